@@ -1,0 +1,52 @@
+"""What a process's variables say about who started it, and which server it uses."""
+
+from __future__ import annotations
+
+import os
+
+from nafuda.base.record import Record
+
+# Every client. The name is that of its program, and of its module in nafuda.clients.
+# name: (variables that hold the id of its session, other variables that it sets for what it starts)
+CLIENTS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
+    "claude": (("CLAUDE_CODE_SESSION_ID",), ("CLAUDECODE", "CLAUDE_CODE_SESSION_ATTENDED")),
+    "codex": (("CODEX_SESSION_ID",), ("CODEX_THREAD_ID", "CODEX_SANDBOX")),
+    "gemini": (("GEMINI_SESSION_ID",), ("GEMINI_CLI",)),
+    "opencode": ((), ("OPENCODE",)),
+}
+# nafuda's hooks set the first where a client has none of its own.
+SESSION_VARIABLES = ("NAFUDA_SESSION", *(name for ids, _ in CLIENTS.values() for name in ids))
+CLIENT_VARIABLES = tuple(name for _, signs in CLIENTS.values() for name in signs)
+_ABOUT_THE_SESSION = ("NAFUDA_WOKEN", "CLAUDE_PROJECT_DIR")  # people set the second too, so it is no sign
+
+
+class Claim(Record):
+    """The evidence of who is calling, before the store has been asked."""
+
+    named: str | None = None  # NAFUDA_AGENT
+    sessions: tuple[str, ...] = ()  # more than one when a client was started from another's shell
+    in_client: bool = False
+    in_ci: bool = False
+    chosen: str | None = None  # --agent: whose shelves
+    acts_as_chosen: bool = False  # nafuda.open(agent=...) also writes in that agent's name
+
+
+def claim_of_process() -> Claim:
+    sessions = tuple(dict.fromkeys(filter(None, map(os.environ.get, SESSION_VARIABLES))))
+    return Claim(
+        named=os.environ.get("NAFUDA_AGENT", "").strip() or None,
+        sessions=sessions,
+        in_client=bool(sessions) or any(map(os.environ.get, CLIENT_VARIABLES)),
+        in_ci=os.environ.get("CI", "").lower() not in ("", "0", "false"),
+    )
+
+
+def server_url() -> str:
+    """Empty unless this is remote mode."""
+    return os.environ.get("NAFUDA_URL", "").strip()
+
+
+def for_agent(name: str) -> dict[str, str]:
+    """The environment of a program started as this agent, with no trace of the session that starts it."""
+    inherited = (*SESSION_VARIABLES, *CLIENT_VARIABLES, *_ABOUT_THE_SESSION)
+    return {key: value for key, value in os.environ.items() if key not in inherited} | {"NAFUDA_AGENT": name}

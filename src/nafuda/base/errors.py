@@ -1,0 +1,82 @@
+"""Every failure that nafuda expects. A message names the cause and the next step."""
+
+from __future__ import annotations
+
+from nafuda.base.record import to_json
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from nafuda.store.notes import Note
+
+
+class Error(Exception):
+    """Something could not be done."""
+
+    code = "failed"
+    exit_code = 1
+
+    def as_json(self) -> dict[str, Any]:
+        return {"error": self.code, "message": str(self), **to_json(self.__dict__)}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Whatever a subclass's constructor takes, it can be pickled, and so cross from a worker process."""
+        return Exception.__new__, (type(self), *self.args), self.__dict__
+
+
+class NotFound(Error):
+    """No such note, message, plan, skill or agent."""
+
+    code = "not_found"
+    exit_code = 2
+
+
+class NoProject(Error):
+    """The folder is in no project that the store knows."""
+
+    code = "no_project"
+
+
+class Conflict(Error):
+    """What was to be changed has changed since it was read."""
+
+    code = "conflict"
+
+
+class StoreError(Error):
+    """The store is locked, full, damaged, too new or out of reach."""
+
+    code = "store_error"
+
+
+class BadInput(Error):
+    """An argument or a file is malformed, or past a limit."""
+
+    code = "bad_input"
+    exit_code = 2
+
+
+class ShelfFull(Error):
+    """A note does not fit. The shelf, `notes`, holds `bytes` of `ceiling`; `needed` more must be freed."""
+
+    code = "shelf_full"
+    exit_code = 3
+
+    def __init__(self, message: str, *, notes: list[Note], bytes: int, ceiling: int, needed: int) -> None:
+        super().__init__(message)
+        self.notes, self.bytes, self.ceiling, self.needed = notes, bytes, ceiling, needed
+
+
+class IdentityUnclear(Error):
+    """It is not certain who is calling, and a wrong identity is worse than none."""
+
+    code = "identity_unclear"
+    exit_code = 4
+
+
+class NotAllowed(Error):
+    """The caller is known, and may not do this."""
+
+    code = "not_allowed"
+    exit_code = 4

@@ -1,0 +1,62 @@
+"""Frozen records, declared like dataclasses but with nothing to import and no code to generate."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, ClassVar, Self, dataclass_transform
+else:
+
+    def dataclass_transform(**_):
+        return lambda cls: cls
+
+
+@dataclass_transform(frozen_default=True)
+class Record:
+    """Annotate the fields in the class body; a value given there is the default."""
+
+    _fields: ClassVar[tuple[str, ...]] = ()
+    _required: ClassVar[frozenset[str]] = frozenset()
+
+    def __init_subclass__(cls) -> None:
+        cls._fields += tuple(name for name in cls.__annotations__ if name not in cls._fields)
+        cls._required = frozenset(name for name in cls._fields if not hasattr(cls, name))
+
+    def __init__(self, *values: Any, **named: Any) -> None:
+        given = self.__dict__
+        given.update(zip(self._fields, values, strict=False), **named)
+        if len(given) != len(values) + len(named) or not self._required <= given.keys() <= {*self._fields}:
+            raise TypeError(f"{type(self).__name__} takes {', '.join(self._fields)}; got {', '.join(given)}")
+
+    def fields(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self._fields}
+
+    def replace(self, **changes: Any) -> Self:
+        return type(self)(**{**self.__dict__, **changes})
+
+    def as_json(self) -> dict[str, Any]:
+        """The form that `--json` and the HTTP API show. A record overrides this to rename or hide fields."""
+        return {name: to_json(value) for name, value in self.fields().items()}
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"{type(self).__name__} is frozen; use replace({name}=...)")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, type(self)) and self.fields() == other.fields()
+
+    def __hash__(self) -> int:
+        return hash(tuple(self.fields().values()))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in self.fields().items())})"
+
+
+def to_json(value: Any) -> Any:
+    """Records, and collections of them, as plain JSON values."""
+    if isinstance(value, Record):
+        return value.as_json()
+    if isinstance(value, dict):
+        return {name: to_json(item) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [to_json(item) for item in value]
+    return value

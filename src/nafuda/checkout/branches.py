@@ -1,0 +1,82 @@
+"""Whether a branch is still open.
+
+Git forgets a branch when it is deleted, so a mark keeps what will be needed then: which clone had it,
+its tip, and where and when it began. A fate is worked out once for each state of the refs that bear on it.
+"""
+
+from __future__ import annotations
+
+import os
+
+from nafuda.base.text import digest
+from nafuda.checkout import git, memo
+
+_TRUNKS = ("main", "master", "trunk", "develop")
+# These are merged again and again, and carry on.
+_LASTING = ("dev", "development", "next", "staging", "stable", "prod", "production", "release", "maint")
+
+
+def mark(repo: git.Repository) -> str:
+    if not (name := git.branch(repo)):
+        return ""
+    start, born = "", 0
+    for move in git.reflog(repo, git.HEADS + name)[:1]:
+        born = move.time
+        # A branch taken from its namesake on a remote already had commits of its own.
+        if move.why.startswith("branch: Created from") and not move.why.endswith("/" + name):
+            start = move.commit
+    return f"{_clone(repo)}.{git.tip(repo, git.HEADS + name)}.{start}.{born}"
+
+
+def fate(repo: git.Repository, name: str, mark: str, allowance: memo.Allowance) -> str:
+    clone, *facts = mark.split(".")
+    if name in _TRUNKS or len(facts) != 3 or clone != _clone(repo):
+        return "open"
+    if name == (default := git.default_branch(repo)):
+        return "open"
+    names = [default] if default and default not in _TRUNKS else []
+    trunks = [place + trunk for trunk in (*names, *_TRUNKS) for place in (git.HEADS, "refs/remotes/origin/")]
+    question = f"fate {repo.common} {name} {mark}"
+    state = git.refs_state(repo, [git.HEADS + name, f"refs/remotes/origin/{name}", *trunks])
+    known = memo.recall(question)
+    if len(known) == 2 and known[0] == state:
+        answer = known[1]
+    elif allowance.spent():
+        return "open"
+    else:
+        try:
+            with allowance as deadline:
+                answer = _work_out(repo, name, facts, trunks, deadline)
+        except (git.Refused, git.Late):
+            answer = "open"  # remembered too, or every hook would wait for git again
+        except git.NoAnswer:
+            return "open"
+        memo.keep(question, [state, answer])
+    if answer != "open" and any(git.branch(tree) == name for tree in git.worktrees(repo)):
+        return "open"  # someone is still at work on it
+    return answer
+
+
+def _work_out(repo: git.Repository, name: str, facts: list[str], trunks: list[str], deadline: float) -> str:
+    from nafuda.checkout.merges import Inquest
+
+    tip, start, born = facts
+    if not born.isdecimal() or (tip and not git.is_commit(tip)):
+        return "open"
+    inquest = Inquest(repo, trunks, deadline)
+    if not git.tip(repo, git.HEADS + name):
+        return inquest.fate_of_gone(name, tip, start, int(born))
+    return "merged" if name.partition("/")[0] not in _LASTING and inquest.is_finished(name) else "open"
+
+
+def _clone(repo: git.Repository) -> str:
+    """Tells this clone from a copy, and from a later one in its place, and survives a move.
+
+    Git writes `description` once, when it makes the clone.
+    """
+    try:
+        made = os.stat(repo.common + "/description").st_mtime_ns
+    except OSError:
+        made = 0
+    inode = memo.stamp(repo.common).rpartition(" ")[2]
+    return digest(f"{os.uname().nodename} {inode} {made}")[:16]

@@ -1,0 +1,135 @@
+"""What became of a branch's work, asked of git itself.
+
+"Deleted" voids notes and "merged" only archives them, so for a branch that is gone any fair sign of a
+merge counts. For one that is still there "open" loses least, so only proof counts.
+"""
+
+from __future__ import annotations
+
+from itertools import pairwise
+
+from nafuda.checkout import git
+
+_MOST_PATHS = 200
+_FOLLOWING = ("merge ", "pull ", "reset: ", "rebase (start): ")
+_PATCH = ("-p", "-U0", "--no-color", "--no-renames", "--no-ext-diff", "--no-textconv", "--full-index")
+
+
+class Inquest:
+    """Raises `git.NoAnswer` where git cannot tell, as when it has pruned the branch's commits."""
+
+    def __init__(self, repo: git.Repository, trunks: list[str], deadline: float) -> None:
+        self._repo, self._trunks, self._deadline = repo, trunks, deadline
+
+    def is_finished(self, name: str) -> bool:
+        """Whether a branch that still exists made commits, and a trunk has them all."""
+        reasons = [move.why for move in git.reflog(self._repo, git.HEADS + name)]
+        if not any(why.startswith(("commit", "cherry-pick", "revert", "am:")) for why in reasons):
+            return False
+        if reasons[-1].startswith(("reset:", "branch: Reset")):
+            return False  # its commits may have been thrown away
+        return bool(self._refs(f"--contains={git.HEADS}{name}", *self._trunks))
+
+    def fate_of_gone(self, name: str, tip: str, start: str, born: int) -> str:
+        """The fate of a branch that began at `start` at the time `born`, and was last marked at `tip`."""
+        refs = self._refs(git.HEADS, "refs/remotes/")
+        logs = [git.reflog(tree, "HEAD") for tree in git.worktrees(self._repo)]
+        local = [ref for ref in refs if ref.startswith(git.HEADS)]
+        moves = [move for log in logs for move in log]
+        moves += (move for ref in local for move in git.reflog(self._repo, ref))
+        moves = [move for move in moves if move.time >= born]
+        names = _later_names(name, moves)
+        if git.HEADS + names[-1] in refs:
+            return "merged" if self.is_finished(names[-1]) else "open"
+
+        published = [ref for ref in refs if ref not in local and ref.split("/", 3)[-1] in names]
+        tips = {tip, *(_left_at(names[-1], log, born) for log in logs)} - {""}
+        if not tips:
+            return "open"  # it never had a commit, so nothing was deleted
+        tips = (tips | {git.tip(self._repo, ref) for ref in published}) - {start}
+        for log in logs:
+            tips -= self._caught_up(name, start, log)
+        targets = [ref for ref in refs if ref in self._trunks]
+        if (here := git.branch(self._repo)) and git.HEADS + here in refs:
+            targets = list({*targets, git.HEADS + here})
+        if (
+            any(self._refs(f"--contains={end}", git.HEADS, *self._trunks) for end in tips)
+            or (not tips and self._merged_by_name(names[-1], start, moves, targets))
+            or any(self._was_copied(end, target) for end in tips for target in targets)
+        ):
+            return "merged"
+        return "open" if published else "deleted"  # a remote has it, and may yet merge it
+
+    def _caught_up(self, name: str, start: str, log: list[git.Move]) -> set[str]:
+        """The tips that the branch reached by following a trunk, before it had any commit of its own."""
+        trunks = {ref.rpartition("/")[2] for ref in self._trunks}
+        empty, is_on_it = {start}, False
+        for was, move in pairwise(log):
+            if move.why.startswith("checkout: "):
+                is_on_it = move.why.endswith(f" to {name}")
+            elif is_on_it and was.commit in empty and move.why.startswith(_FOLLOWING):
+                followed = move.why.removesuffix(": Fast-forward").replace("/", " ").split()[-1]
+                if followed in trunks:
+                    empty.add(move.commit)
+        return empty
+
+    def _merged_by_name(self, name: str, start: str, moves: list[git.Move], targets: list[str]) -> bool:
+        """The only trace of commits that were made after the mark, in a worktree that is gone too."""
+        if any(move.why.startswith(f"merge {name}:") and move.commit != start for move in moves):
+            return True
+        subjects = self._git("log", "--merges", "--format=%s", *targets, f"^{start}", "--").split("\n")
+        return any(f"'{name}'" in subject or subject.endswith(f"/{name}") for subject in subjects)
+
+    def _was_copied(self, tip: str, target: str) -> bool:
+        """Whether `target` took most of the branch's changes as new commits, as a squash or a rebase does.
+
+        Lines are compared, not patches, since conflicts and late fixes leave the patches unequal.
+        """
+        try:
+            base = self._git("merge-base", tip, target).strip()
+        except git.Refused:
+            self._git("cat-file", "-e", tip)
+            return False  # they share no history
+        paths = self._git("diff-tree", "-r", "--name-only", "-z", base, tip).split("\0")[:-1][:_MOST_PATHS]
+        if not paths:
+            return False
+        made = _changes(self._git("diff-tree", *_PATCH, base, tip, "--", *paths))
+        prefixes = ("--src-prefix=a/", "--dst-prefix=b/")
+        taken = _changes(self._git("log", "--format=", *_PATCH, *prefixes, f"{base}..{target}", "--", *paths))
+        return 2 * len(made & taken) > len(made)
+
+    def _refs(self, *selection: str) -> list[str]:
+        return self._git("for-each-ref", "--format=%(refname)", *selection).split("\n")[:-1]
+
+    def _git(self, *arguments: str) -> str:
+        return git.run(self._repo, *arguments, deadline=self._deadline)
+
+
+def _later_names(name: str, moves: list[git.Move]) -> list[str]:
+    """The branch's name, then each that it was renamed to."""
+    renamed = "Branch: renamed " + git.HEADS
+    reasons = (move.why.removeprefix(renamed) for move in moves if move.why.startswith(renamed))
+    successors = dict(why.partition(" to " + git.HEADS)[::2] for why in reasons)
+    names = [name]
+    while names[-1] in successors:
+        names.append(successors.pop(names[-1]))
+    return names
+
+
+def _left_at(name: str, log: list[git.Move], born: int) -> str:
+    """The branch's tip when this worktree last switched away from it."""
+    leaving = f"checkout: moving from {name} to "
+    tips = [was.commit for was, move in pairwise(log) if move.why.startswith(leaving) and move.time >= born]
+    return tips[-1] if tips else ""
+
+
+def _changes(patch: str) -> set[tuple[str, str]]:
+    """Each line added or removed, with its file. A binary or empty file counts as one line, its new id."""
+    changes: set[tuple[str, str]] = set()
+    for section in ("\n" + patch).split("\ndiff --git ")[1:]:
+        header, _, hunks = section.partition("\n@@")
+        file = header.partition("\n")[0]
+        lines = [line for line in hunks.split("\n") if line.startswith(("+", "-"))]
+        lines = lines or [header.partition("\nindex ")[2].partition("..")[2][:40]]
+        changes.update((file, "".join(line.split())) for line in lines)
+    return changes

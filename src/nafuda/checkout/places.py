@@ -1,0 +1,55 @@
+"""The keys under which the store knows a project's folder.
+
+A folder has its own path as a key. In a git checkout it has a second, made of the folder that all the
+clone's worktrees have in common and its path within the checkout, so that worktrees share a project.
+"""
+
+from __future__ import annotations
+
+import os
+
+from nafuda.base.record import Record
+from nafuda.checkout import git
+
+
+class Place(Record):
+    key: str
+    root: str
+
+
+def candidates(start: str) -> list[Place]:
+    """Where the project around `start` may be, innermost first, as far up as the first that is marked."""
+    places: list[Place] = []
+    repo = git.repository(start)
+    for folder in git.upward(start):
+        if repo and len(folder) < len(repo.top):
+            repo = git.repository(folder)
+        places += (Place(key, folder) for key in _keys(folder, repo))
+        if _is_marked(folder):
+            break
+    return places
+
+
+def keys(root: str) -> list[str]:
+    return _keys(os.path.realpath(root), git.repository(root))
+
+
+def marked_root(start: str) -> str | None:
+    return next(filter(_is_marked, git.upward(start)), None)
+
+
+def default_root(start: str) -> str:
+    """Where a project begun from `start` belongs."""
+    repo = git.repository(start)
+    return marked_root(start) or (repo.top if repo else os.path.realpath(start))
+
+
+def _is_marked(folder: str) -> bool:
+    return os.path.isfile(folder + "/.nafuda/config.toml")
+
+
+def _keys(folder: str, repo: git.Repository | None) -> list[str]:
+    found = [folder]
+    if repo:  # no real path holds "//", so the two parts cannot run together
+        found.append(f"git:{repo.common}//{folder[len(repo.top) :].lstrip('/')}")
+    return [os.fsencode(key).decode("utf-8", "backslashreplace") for key in found]

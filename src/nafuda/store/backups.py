@@ -1,0 +1,144 @@
+"""Backing up, checking and restoring. A backup is an SQLite file, whatever the store is."""
+
+import os
+import re
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from itertools import count
+from pathlib import Path
+
+from nafuda.base import clock
+from nafuda.base.errors import BadInput, StoreError
+from nafuda.base.home import private_folder
+from nafuda.store import copying, schema
+from nafuda.store.database import PATIENCE, SCHEMA_VERSION, Database, sqlite_path
+from nafuda.store.migrate import apply_migrations, refuse_newer, statements
+from nafuda.store.sqlite import SQLite
+
+_SIDE_FILES = ("-wal", "-shm")
+
+
+def faults(db: Database) -> list[str]:
+    """What is wrong with the store's pages and references."""
+    if db.dialect != "sqlite":
+        return _postgres_faults(db)
+    pages = [text for (text,) in db.rows("PRAGMA integrity_check(5)") if text != "ok"]
+    return pages or [
+        f"a row of {row[0]} refers to none in {row[2]}" for row in db.rows("PRAGMA foreign_key_check")[:5]
+    ]
+
+
+def _postgres_faults(db: Database) -> list[str]:
+    """PostgreSQL keeps its own references, and raises on a bad page once it is read. But anyone can drop things."""
+    visible = "pg_class c ON c.oid = {} AND pg_table_is_visible(c.oid)"
+    indexes = db.rows(f"SELECT relname FROM pg_index JOIN {visible.format('indexrelid')} WHERE indisvalid")
+    columns = db.rows(f"SELECT relname, attname FROM pg_attribute JOIN {visible.format('attrelid')}")
+    made = "\n".join(sql for number in range(db.format) for sql in statements(number + 1, db.dialect))
+    tables = schema.tables(db.format)
+    found = [f"the table {t.name} is missing" for t in tables if not any(t.name == row[0] for row in columns)]
+    found += [
+        f"the column {table.name}.{column} is missing"
+        for table in tables
+        for column in table.columns
+        if not table.is_derived and (table.name, column) not in columns
+    ]
+    found += [
+        f"the index {name} is missing or invalid"
+        for name in re.findall(r"CREATE (?:UNIQUE )?INDEX (\w+)", made)
+        if (name,) not in indexes
+    ]
+    if not found:
+        with db.unhurried():
+            for table in tables:
+                db.rows(f"SELECT SUM(LENGTH(CAST(t AS text))) FROM {table.name} t")
+    return found
+
+
+def format_of(file: Path) -> int | None:
+    """The format version of a backup, or None if the file is not one. The file is only read."""
+    with suppress(sqlite3.Error), closing(_read_only(file)) as backup:
+        backup.execute("SELECT id, owner, settings FROM projects LIMIT 1")
+        return int(backup.execute("PRAGMA user_version").fetchone()[0]) or None
+    return None
+
+
+def check(file: Path) -> None:
+    if not file.is_file() or (version := format_of(file)) is None:
+        raise BadInput(
+            f"{file} is not a nafuda backup, or is damaged. Give a file that `nafuda backup` wrote."
+        )
+    if version > SCHEMA_VERSION:
+        raise StoreError(f"{file} was written by a newer nafuda (format {version}). Upgrade nafuda first.")
+    with suppress(sqlite3.Error), closing(_read_only(file)) as backup:
+        if backup.execute("PRAGMA integrity_check(1)").fetchone() == ("ok",):
+            return
+    raise BadInput(f"{file} is damaged, and nothing was restored. Use an earlier backup.")
+
+
+def restore_sqlite(file: Path) -> str | None:
+    """Put the backup in the SQLite store's place. Gives the path at which the store that was there is kept."""
+    check(file)
+    path = sqlite_path()
+    kept = name_for_replaced("sqlite") if os.path.exists(path) else None
+    if kept and not _keep_copy(path, kept):
+        for suffix in ("", *_SIDE_FILES):
+            with suppress(FileNotFoundError):
+                os.replace(path + suffix, kept + suffix)
+    with closing(SQLite(path, PATIENCE)) as db, closing(_read_only(file)) as backup:
+        db.overwrite_with(backup)
+    return kept
+
+
+@contextmanager
+def opened(file: Path) -> Iterator[Database]:
+    """The backup at today's format. That is a scratch copy, so the file itself is never changed."""
+    check(file)
+    with (
+        tempfile.TemporaryDirectory(prefix="restoring-", dir=private_folder()) as folder,
+        closing(SQLite(f"{folder}/backup.db", PATIENCE)) as db,
+    ):
+        with closing(_read_only(file)) as backup:
+            db.overwrite_with(backup)
+        with db.transaction(write=True):
+            apply_migrations(db, SCHEMA_VERSION)
+        yield db
+
+
+def write(db: Database, file: str) -> None:
+    """A consistent copy, while others go on writing. It appears whole or not at all."""
+    if isinstance(db, SQLite):
+        db.copy_to(file)
+    else:
+        with db.transaction(write=False):
+            copying.to_file(db, file)
+
+
+def name_for_replaced(dialect: str) -> str:
+    """A path that is not taken, at which to keep a store that is about to be overwritten."""
+    store = sqlite_path() if dialect == "sqlite" else os.path.join(private_folder(), dialect)
+    name = f"{store}.replaced-{clock.now().replace(':', '')}"
+    return next(path for n in count(1) if not os.path.exists(path := name if n == 1 else f"{name}-{n}"))
+
+
+def _keep_copy(path: str, kept: str) -> bool:
+    """Gives False if the store is too damaged to copy."""
+    try:
+        with closing(SQLite(path, PATIENCE)) as db:
+            refuse_newer(db)
+            if faults(db):
+                return False
+            db.copy_to(kept)
+            return True
+    except StoreError as error:
+        code = getattr(error.__cause__, "sqlite_errorcode", 0) & 0xFF
+        if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            return False
+        raise
+
+
+def _read_only(file: Path) -> sqlite3.Connection:
+    # A plain copy of a store that was in use has its latest writes in a log beside it.
+    mode = "mode=ro" if os.path.exists(f"{file}-wal") else "immutable=1"
+    return sqlite3.connect(f"{file.resolve().as_uri()}?{mode}", uri=True)

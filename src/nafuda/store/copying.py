@@ -1,0 +1,130 @@
+"""Copying a whole store between databases of either kind, a few rows at a time.
+
+The caller holds a transaction on each side. Rows are summed up as they leave the source, and again as they are
+read back from the target. The search index is not copied: every note arrives marked as not yet indexed.
+"""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import closing, suppress
+from hashlib import blake2b
+
+from nafuda.base.errors import StoreError
+from nafuda.base.machine import place_prefix
+from nafuda.store import schema
+from nafuda.store.database import PATIENCE, Database
+from nafuda.store.migrate import apply_migrations
+from nafuda.store.schema import Table
+from nafuda.store.sqlite import SQLite
+
+
+class _Tally:
+    """How many rows have passed, and a checksum of them that does not depend on their order."""
+
+    def __init__(self) -> None:
+        self.rows = self.checksum = 0
+
+    def of(self, rows: Iterable[tuple[object, ...]]) -> Iterator[tuple[object, ...]]:
+        for row in rows:
+            self.rows += 1
+            self.checksum += int.from_bytes(blake2b(repr(row).encode(), digest_size=16).digest())
+            yield row
+
+
+def copy(source: Database, target: Database) -> dict[str, int]:
+    """Fill an empty target of the same format. Gives the number of rows in each table."""
+    with source.unhurried():
+        return {table.name: _copy_table(source, target, table) for table in _tables(source, derived=False)}
+
+
+def to_file(source: Database, path: str) -> None:
+    """Write the source, as its transaction sees it, as an SQLite file that appears whole or not at all."""
+    draft = f"{os.path.abspath(path)}.{os.urandom(4).hex()}.tmp"
+    try:
+        with closing(SQLite(draft, PATIENCE)) as file:
+            with file.transaction(write=True):
+                apply_migrations(file, source.schema_version())
+                copy(source, file)
+            file.rows("PRAGMA journal_mode = DELETE")  # everything into the one file
+        os.replace(draft, path)
+    finally:
+        for suffix in ("", ".lock", "-wal", "-shm"):
+            with suppress(OSError):
+                os.unlink(draft + suffix)
+
+
+def holds_data(db: Database) -> bool:
+    return any(db.row(f"SELECT 1 FROM {table.name} LIMIT 1") for table in _tables(db, derived=False))
+
+
+def is_same(one: Database, other: Database) -> bool:
+    """Two URLs may lead to one database."""
+    if "sqlite" in (one.dialect, other.dialect):
+        return one.dialect == other.dialect
+    sql = "SELECT CAST(pg_postmaster_start_time() AS text), current_database(), current_schema()"
+    return one.row(sql) == other.row(sql)
+
+
+def clear(db: Database) -> None:
+    for table in reversed(_tables(db, derived=True)):
+        if (db.dialect, table.name) == ("sqlite", "search_postings"):  # FTS5 cannot list what it holds
+            db.execute("INSERT INTO search_postings (search_postings) VALUES ('delete-all')")
+        else:
+            db.execute(f"DELETE FROM {table.name}")
+
+
+def rehome(db: Database, person: str = "") -> None:
+    """After a copy, spell this machine's places, and the global shelf that was `person`'s, as `db` does.
+
+    A SQLite store names neither, since it is one person's on one machine. Other people's are left as they are.
+    """
+    here = place_prefix() if db.place_prefix or db.row("SELECT 1 FROM places WHERE key LIKE '@%'") else ""
+    for key, project in db.rows("SELECT key, project FROM places"):
+        place = key.removeprefix(here)
+        if not place.startswith("@") and db.place_prefix + place != key:
+            db.execute("DELETE FROM places WHERE key = ?", key)
+            db.upsert("places", {"key": db.place_prefix + place}, {"project": project})
+    # Two shelves are never poured into one, which they might overfill.
+    if not db.row("SELECT 1 FROM projects WHERE owner = ?", db.person):
+        db.update("projects", {"owner": person}, {"owner": db.person})
+        db.update("notes", {"scope": f"global:{person}"}, {"scope": f"global:{db.person}", "indexed": 0})
+
+
+def _tables(db: Database, *, derived: bool) -> list[Table]:
+    return [table for table in schema.tables(db.schema_version()) if derived or not table.is_derived]
+
+
+def _copy_table(source: Database, target: Database, table: Table) -> int:
+    sent, arrived = _Tally(), _Tally()
+    target.load(table.name, table.columns, sent.of(_rows(source, table)))
+    for _ in arrived.of(_rows(target, table)):
+        pass
+    if (sent.rows, sent.checksum) != (arrived.rows, arrived.checksum):
+        raise StoreError(
+            f"The copy of the table {table.name} differs from the original ({arrived.rows:,} rows for "
+            f"{sent.rows:,}), so the target was left as it was. Run `nafuda doctor`, then try again."
+        )
+    if table.counter and (count := _counter(source, table)):
+        _raise_counter(target, table, count)
+    return sent.rows
+
+
+def _rows(db: Database, table: Table) -> Iterator[tuple[object, ...]]:
+    columns = ("0" if (table.name, column) == ("notes", "indexed") else column for column in table.columns)
+    return db.stream(f"SELECT {', '.join(columns)} FROM {table.name} ORDER BY {', '.join(table.key)}")
+
+
+def _counter(db: Database, table: Table) -> int:
+    """The last number given out. Its row may be gone, and readers may still hold it as their place."""
+    if db.dialect == "sqlite":
+        return int(db.value("SELECT seq FROM sqlite_sequence WHERE name = ?", table.name) or 0)
+    sql = "SELECT pg_sequence_last_value(pg_get_serial_sequence(?, ?))"
+    return int(db.value(sql, table.name, table.counter) or 0)
+
+
+def _raise_counter(db: Database, table: Table, count: int) -> None:
+    count = max(count, _counter(db, table))  # never lowered: PostgreSQL would not roll that back
+    if db.dialect == "sqlite":
+        db.upsert("sqlite_sequence", {"name": table.name}, {"seq": count})
+    else:
+        db.execute("SELECT setval(pg_get_serial_sequence(?, ?), ?)", table.name, table.counter, count)

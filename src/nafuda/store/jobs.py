@@ -1,0 +1,50 @@
+"""Wake-ups in procrastinate's queue, which only PostgreSQL has. On SQLite all of this does nothing.
+
+A job says "look at this agent". Each agent has a queue and a lock of its own, and at most one job waiting. Jobs are
+added through procrastinate's SQL functions, on the store's own connection, so that they commit with the mail.
+"""
+
+from __future__ import annotations
+
+from nafuda.store.database import Database
+
+TASK = "nafuda.wake"
+HEARTBEAT = 3  # seconds between a worker's signs of life
+STALLED = 10  # seconds without one, after which its jobs are taken from it
+
+_DEFER = (
+    "SELECT procrastinate_defer_jobs_v1(ARRAY[CAST("
+    " ROW(name, CAST(? AS text), 0, name, name, jsonb_build_object('agent', CAST(? AS text)), NULL)"
+    " AS procrastinate_job_to_defer_v1)]) FROM CAST(? AS text) AS name"
+)
+_DROP = "SELECT procrastinate_finish_job_v1(id, 'aborted', true) FROM ({} FOR UPDATE) AS dropped"
+_TAKEN = "SELECT id FROM procrastinate_jobs j WHERE lock = ? AND status = 'doing'"
+_ITS_WORKER_IS_SILENT = (
+    "NOT EXISTS (SELECT 1 FROM procrastinate_workers w WHERE w.id = j.worker_id"
+    f" AND last_heartbeat > now() - interval '{STALLED} seconds')"
+)
+
+
+def install(db: Database) -> None:
+    if db.dialect == "postgres" and not db.value("SELECT to_regclass('procrastinate_jobs') IS NOT NULL"):
+        from procrastinate.schema import SchemaManager
+
+        db.execute(SchemaManager.get_schema())
+
+
+def queue_of(agent: str) -> str:
+    return f"nafuda.{agent}"
+
+
+def queue(db: Database, agent: str) -> None:
+    """Add a job, unless one is waiting."""
+    waiting = "SELECT 1 FROM procrastinate_jobs WHERE queueing_lock = ? AND status = 'todo'"
+    if db.dialect == "postgres" and not db.row(waiting, queue_of(agent)):
+        db.execute(_DEFER, TASK, agent, queue_of(agent))
+
+
+def take_back(db: Database, agent: str, *, only_if_stalled: bool) -> None:
+    """Drop the job that a dead worker had taken, which frees the agent's lock."""
+    taken = f"{_TAKEN} AND {_ITS_WORKER_IS_SILENT}" if only_if_stalled else _TAKEN
+    if db.dialect == "postgres" and db.row(taken, queue_of(agent)):
+        db.execute(_DROP.format(taken), queue_of(agent))

@@ -1,0 +1,117 @@
+"""Mail."""
+
+from __future__ import annotations
+
+from nafuda.base.authors import Author
+from nafuda.base.record import Record
+from nafuda.store.database import Database, marks
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+class Message(Record):
+    """One message to one recipient."""
+
+    id: str
+    sender_type: str
+    sender: str
+    to: str
+    kind: str
+    subject: str
+    text: str
+    thread: str
+    sent_at: str
+    read_at: str | None = None
+    wake: bool = False
+    once: str | None = None
+    cause: str | None = None
+    hops: int = 0
+    seq: int = 0
+
+    @property
+    def author(self) -> Author:
+        return Author(self.sender_type, self.sender)
+
+    def as_json(self) -> dict[str, Any]:
+        shown = ("to", "kind", "subject", "text", "thread", "sent_at", "read_at", "wake")
+        return {"id": self.id, "from": self.sender, "from_type": self.sender_type} | {
+            name: getattr(self, name) for name in shown
+        }
+
+
+_COLUMNS = tuple("recipient" if name == "to" else name for name in Message._fields)
+_UNREAD = "project = ? AND recipient = ? AND read_at IS NULL"
+
+
+def select(db: Database, where: str, *parameters: object) -> list[Message]:
+    """For this package's other modules: the messages that meet a condition."""
+    rows = db.rows(f"SELECT {', '.join(_COLUMNS)} FROM messages WHERE {where}", *parameters)
+    return [message.replace(wake=bool(message.wake)) for message in (Message(*row) for row in rows)]
+
+
+def insert(db: Database, project: str, message: Message) -> None:
+    values = dict(zip(_COLUMNS, message.fields().values(), strict=True))
+    del values["seq"]
+    db.insert("messages", {**values, "project": project, "wake": int(message.wake)})
+
+
+def by_id(db: Database, project: str, message_id: str) -> Message | None:
+    found = select(db, "id = ? AND project = ?", message_id, project)
+    return found[0] if found else None
+
+
+def sent_once(db: Database, project: str, sender: str, once: str) -> list[Message]:
+    found = select(db, "project = ? AND sender = ? AND once = ?", project, sender, once)
+    return sorted(found, key=lambda message: message.seq)
+
+
+def unread(
+    db: Database, project: str, recipient: str, *, after: int = 0, limit: int = 2**31
+) -> list[Message]:
+    return select(db, f"{_UNREAD} AND seq > ? ORDER BY seq LIMIT ?", project, recipient, after, limit)
+
+
+def count_unread(db: Database, project: str, recipient: str, *, after: int = 0) -> int:
+    return int(
+        db.value(f"SELECT COUNT(*) FROM messages WHERE {_UNREAD} AND seq > ?", project, recipient, after)
+    )
+
+
+def received(db: Database, project: str, recipient: str) -> list[Message]:
+    return select(db, "project = ? AND recipient = ? ORDER BY seq", project, recipient)
+
+
+def latest_seq(db: Database) -> int:
+    return int(db.value("SELECT MAX(seq) FROM messages") or 0)
+
+
+def mark_read(db: Database, ids: list[str], now: str) -> None:
+    db.execute(f"UPDATE messages SET read_at = ? WHERE read_at IS NULL AND id IN ({marks(ids)})", now, *ids)
+
+
+def called_agents(db: Database, project: str) -> set[str]:
+    """The names of the agents that have unread mail which asks for a wake-up."""
+    mail = "SELECT 1 FROM messages WHERE project = a.project AND recipient = a.name AND wake = 1 AND read_at IS NULL"
+    return {
+        name
+        for (name,) in db.rows(f"SELECT name FROM agents a WHERE project = ? AND EXISTS ({mail})", project)
+    }
+
+
+def waking(db: Database, project: str, recipient: str, *, hops: int, tries: int, limit: int) -> list[Message]:
+    """The oldest unread messages that ask for a wake-up, and have had fewer hops and tries than these."""
+    where = f"{_UNREAD} AND wake = 1 AND hops < ? AND tries < ? ORDER BY seq LIMIT ?"
+    return select(db, where, project, recipient, hops, tries, limit)
+
+
+def count_try(db: Database, ids: tuple[str, ...], hops: int) -> list[int]:
+    """Spend a try of each of these messages that could still wake its recipient, and give their counts."""
+    where = f"wake = 1 AND read_at IS NULL AND hops < ? AND id IN ({marks(ids)})"
+    db.execute(f"UPDATE messages SET tries = tries + 1 WHERE {where}", hops, *ids)
+    return [tries for (tries,) in db.rows(f"SELECT tries FROM messages WHERE {where}", hops, *ids)]
+
+
+def reset_tries(db: Database, project: str, recipient: str) -> None:
+    db.execute(f"UPDATE messages SET tries = 0 WHERE {_UNREAD} AND wake = 1", project, recipient)

@@ -1,0 +1,241 @@
+"""The store in PostgreSQL.
+
+It keeps SQLite's promises, so that no rule need know which of the two it runs on. A write transaction opens by
+taking one advisory lock, and so sees every earlier write and meets no other. A read transaction sees one snapshot
+and waits for nobody. A connection that was lost is made again at the next transaction, never within one.
+"""
+
+import itertools
+import os
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+import psycopg
+from psycopg import errors
+from psycopg.pq import TransactionStatus
+
+from nafuda.base.errors import StoreError
+from nafuda.base.home import private_folder
+from nafuda.base.machine import place_prefix
+from nafuda.store import postgres_connection, postgres_dialect
+from nafuda.store.database import Database
+from nafuda.store.postgres_connection import Connection, Location, Row
+
+FORMAT_TABLE = "nafuda_format"
+WRITE_LOCK = int.from_bytes(b"nafuda")
+_RESTART = 5.0  # seconds for which a server that was there is given to come back
+_GRACE = 0.5  # seconds by which the server's own verdict on a lock may be late
+_STREAMED = 200  # rows in memory at once
+
+# Every query has an index meant for it, and a table can grow far past its statistics within one import. The
+# keepalives free the lock of a machine that has vanished. LOCAL, so that a pooler can share the connection.
+_SETTINGS = (
+    "enable_seqscan = off",
+    "jit = off",
+    "tcp_keepalives_idle = 10",
+    "tcp_keepalives_interval = 5",
+    "tcp_keepalives_count = 3",
+)
+_OLDER_SNAPSHOTS = (
+    "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
+    " AND usesysid IS NOT NULL AND age(backend_xmin) > age(CAST(? AS xid))"
+)
+
+
+class Postgres(Database):
+    dialect = "postgres"
+
+    def __init__(self, location: Location, patience: float) -> None:
+        self.location, self.name, self._patience = location, location.name, patience
+        self._in_transaction = False
+        self._streams = itertools.count()
+        self.connection = self._connect(wait=0)
+        self.place_prefix, self.person = place_prefix(), self.connection.info.user
+
+    def rows(self, sql: str, *parameters: object) -> list[Row]:
+        cursor = self._run(postgres_dialect.query(sql), parameters)
+        return [] if cursor.rownumber is None else cursor.fetchall()  # `description` is slow to make
+
+    def stream(self, sql: str, *parameters: object) -> Iterator[Row]:
+        name, held = f"stream_{next(self._streams)}", not self._in_transaction
+        with self._explaining(), psycopg.RawServerCursor(self.connection, name, withhold=held) as cursor:
+            cursor.execute(postgres_dialect.query(sql), parameters)
+            while rows := cursor.fetchmany(_STREAMED):
+                yield from rows
+
+    def execute(self, sql: str, *parameters: object) -> int:
+        self.need_write()
+        return self._run(postgres_dialect.query(sql), parameters).rowcount
+
+    def execute_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
+        self.need_write()
+        if isinstance(rows, Sequence) and len(rows) == 1:  # a pipeline costs a round trip of its own
+            self.execute(sql, *rows[0])
+            return
+        with self._explaining():
+            self.connection.cursor().executemany(postgres_dialect.query(sql), rows)
+
+    def load(self, table: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+        self.need_write()
+        sql = f"COPY {table} ({', '.join(columns)}) FROM STDIN"
+        with self._explaining(), self.connection.cursor().copy(sql.encode()) as copy:
+            for row in rows:
+                copy.write_row(row)
+
+    def begin(self, *, write: bool) -> None:
+        # A writer's snapshot must not be older than its lock, so it takes a new one for each statement.
+        level = "READ COMMITTED" if write else "REPEATABLE READ READ ONLY"
+        settings = (*_SETTINGS, f"lock_timeout = {self._lock_timeout}")
+        steps = [f"BEGIN ISOLATION LEVEL {level}", *(f"SET LOCAL {setting}" for setting in settings)]
+        if write:
+            steps.append(f"SELECT pg_advisory_xact_lock({WRITE_LOCK})")
+        if write and self.format:  # another machine may have upgraded the store since it was opened
+            steps.append(f"SELECT version FROM {FORMAT_TABLE}")
+        try:
+            cursor = self._run("; ".join(steps).encode())
+            self._in_transaction, self.writing = True, write
+            if write and self.format:
+                while cursor.nextset():
+                    pass
+                self.refuse_newer(cursor.fetchall()[0][0], self.format)
+        except BaseException:
+            self.finish(commit=False)
+            raise
+
+    def finish(self, *, commit: bool) -> None:
+        try:
+            if commit:
+                self._commit()
+        finally:
+            self._in_transaction = self.writing = False
+            if not self.connection.closed and self._status != TransactionStatus.IDLE:
+                with suppress(psycopg.Error):  # a transaction ends with its connection
+                    self.connection.execute("ROLLBACK", prepare=False)
+
+    def schema_version(self) -> int:
+        # Not to_regclass, whose cache may not yet know of a table made while this waited for the lock.
+        sql = "SELECT 1 FROM pg_class WHERE relname = ? AND pg_table_is_visible(oid)"
+        return self.value(f"SELECT version FROM {FORMAT_TABLE}") if self.row(sql, FORMAT_TABLE) else 0
+
+    def set_schema_version(self, version: int) -> None:
+        if not self.schema_version():
+            self.execute(f"CREATE TABLE {FORMAT_TABLE} (version INTEGER NOT NULL)")
+        if not self.execute(f"UPDATE {FORMAT_TABLE} SET version = ?", version):
+            self.insert(FORMAT_TABLE, {"version": version})
+
+    def before_upgrade(self, version: int) -> None:
+        from nafuda.store import copying
+
+        copying.to_file(self, os.path.join(private_folder(), f"postgres.format-{version}.backup"))
+
+    def purge(self) -> None:
+        from nafuda.store import schema
+
+        tables = ", ".join(table.name for table in schema.tables(self.format))
+        owned = "SELECT 1 FROM pg_class WHERE oid = CAST(? AS regclass) AND pg_has_role(relowner, 'USAGE')"
+        try:
+            if not self.row(owned, FORMAT_TABLE):
+                raise StoreError(f"{self.name} belongs to another role.")
+            self.rows(f"SET lock_timeout = {self._lock_timeout}")
+            with self.unhurried():
+                self.rows(f"ANALYZE {tables}")  # the planner's statistics hold samples of the text
+                self._outwait_readers()
+                self.rows(f"VACUUM FULL {tables}, pg_statistic")
+        except StoreError as error:
+            raise StoreError(
+                "The text is erased, but may linger in the database's files until its owner runs VACUUM FULL. "
+                f"{error}"
+            ) from error
+
+    @contextmanager
+    def unhurried(self) -> Iterator[None]:
+        self.connection.silence_allowed = None
+        try:
+            yield
+        finally:
+            self.connection.silence_allowed = self._patience + _GRACE
+
+    def close(self, *, exiting: bool = False) -> None:
+        self.connection.close()
+
+    @property
+    def _lock_timeout(self) -> int:
+        return max(1, round(self._patience * 1000))
+
+    @property
+    def _status(self) -> TransactionStatus:
+        return self.connection.info.transaction_status
+
+    def _outwait_readers(self) -> None:
+        """A table that is rewritten keeps every row that an open transaction could still see."""
+        now = self.value("SELECT CAST(xid(pg_current_xact_id()) AS text)")
+        deadline = time.monotonic() + self._patience
+        while self.row(_OLDER_SNAPSHOTS, now):
+            if time.monotonic() > deadline:
+                raise StoreError(f"{self.name} is being read by another process.")
+            time.sleep(0.05)
+
+    def _connect(self, *, wait: float) -> Connection:
+        connection = postgres_connection.connect(self.location, self._patience, wait)
+        connection.silence_allowed = self._patience + _GRACE
+        return connection
+
+    def _run(self, sql: bytes, parameters: Sequence[object] | None = None) -> psycopg.Cursor[Row]:
+        with self._explaining():
+            try:
+                return self.connection.execute(sql, parameters or None, prepare=None if parameters else False)
+            except psycopg.OperationalError as error:
+                lost = self.connection.closed and not isinstance(error, postgres_connection.Silence)
+                if self._in_transaction or not lost:
+                    raise
+            self.connection = self._connect(wait=min(self._patience, _RESTART))
+            return self.connection.execute(sql, parameters or None, prepare=False)
+
+    def _commit(self) -> None:
+        if self.connection.closed or self._status == TransactionStatus.INERROR:
+            raise StoreError(f"{self.name} gave up the transaction, and nothing was changed. Try again.")
+        try:
+            self.connection.execute("COMMIT", prepare=False)
+        except psycopg.Error as error:
+            if not self.connection.closed:
+                raise self._explained(error) from error
+            if self.writing:
+                raise StoreError(
+                    f"{self.name} was lost while it committed, so the change may or may not have been "
+                    "stored. Look before you make it again."
+                ) from error
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except psycopg.Error as error:
+            raise self._explained(error) from error
+
+    def _explained(self, error: psycopg.Error) -> StoreError:
+        cause = self.location.cause(error)
+        match error:
+            case postgres_connection.Silence():
+                advice = (
+                    f"did not answer within {self._patience:g} seconds. Check the server, then try again."
+                )
+            case errors.LockNotAvailable():
+                advice = "is locked by another process. Wait for that one to finish, then try again."
+            case _ if self.connection.closed:
+                advice = "closed the connection, and nothing was changed. Check the server, then try again."
+            case errors.DiskFull():
+                advice = "cannot grow, because the disk is full. Free some space, then try again."
+            case errors.ReadOnlySqlTransaction():
+                advice = "is read-only. Name the primary server in NAFUDA_DATABASE_URL."
+            case errors.InsufficientPrivilege() | errors.InvalidSchemaName():
+                advice = (
+                    f"refused this role ({cause}). Use the role that owns the database, or a member of it."
+                )
+            case errors.DuplicateTable():
+                advice = f"holds another program's tables ({cause}). Give nafuda a database of its own."
+            case errors.DataCorrupted() | errors.IndexCorrupted():
+                advice = f"is damaged ({cause}). Name a new one, and run `nafuda store restore FILE`."
+            case _:
+                advice = f"failed: {cause}. Run `nafuda doctor`."
+        return StoreError(f"{self.name} {advice}")

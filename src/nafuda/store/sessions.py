@@ -1,0 +1,76 @@
+"""Sessions of a client, each bound to one agent or to none."""
+
+from __future__ import annotations
+
+from nafuda.base import jsonlite
+from nafuda.base.record import Record
+from nafuda.store.database import Database
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+class Session(Record):
+    id: str
+    agent: str | None  # its id
+    client: str
+    started_at: str
+    seen_at: str
+    ended_at: str | None = None
+    attended: bool = True
+    briefings: int = 0
+    briefing_due: bool = True
+    prompts: int = 0
+    # What the journal entry is made from.
+    asked: str = ""
+    files: tuple[str, ...] = ()
+    outcome: str = ""
+    journal_entry: str | None = None
+    # What it has been told, so that nothing is told twice.
+    notes_seen: tuple[str, ...] = ()
+    mail_seen: int = 0
+    skills_offered: tuple[str, ...] = ()
+    last_event: str = ""
+    last_wiring: str = ""
+
+
+_LISTS = ("files", "notes_seen", "skills_offered")
+_FLAGS = ("attended", "briefing_due")
+
+
+def select(db: Database, where: str, *parameters: object) -> list[Session]:
+    """For this package's other modules: the sessions that meet a condition."""
+    found = []
+    for row in db.rows(f"SELECT {', '.join(Session._fields)} FROM sessions WHERE {where}", *parameters):
+        values: dict[str, Any] = dict(zip(Session._fields, row, strict=True))
+        values.update({name: tuple(jsonlite.loads(values[name])) for name in _LISTS})
+        values.update({name: bool(values[name]) for name in _FLAGS})
+        found.append(Session(**values))
+    return found
+
+
+def get(db: Database, project: str, session: str) -> Session | None:
+    found = select(db, "project = ? AND id = ?", project, session)
+    return found[0] if found else None
+
+
+def save(db: Database, project: str, session: Session) -> None:
+    values = session.fields()
+    values.update({name: jsonlite.dumps(values[name]) for name in _LISTS})
+    values.update({name: int(values[name]) for name in _FLAGS})
+    db.upsert("sessions", {"project": project, "id": values.pop("id")}, values)
+
+
+def active_since(db: Database, agent: str, moment: str) -> list[Session]:
+    return select(db, "agent = ? AND seen_at >= ? AND ended_at IS NULL", agent, moment)
+
+
+def entry_of_latest_work(db: Database, agent: str) -> str | None:
+    """The journal entry of the agent's latest attended session that changed files."""
+    entry: str | None = db.value(
+        "SELECT journal_entry FROM sessions WHERE agent = ? AND attended = 1 AND files <> '[]'"
+        " ORDER BY seen_at DESC LIMIT 1",
+        agent,
+    )
+    return entry

@@ -1,0 +1,96 @@
+"""Where the notes of one import wait, so that they can be sorted and compared without filling memory.
+
+It is a nameless temporary SQLite file whatever the store is, and it is gone when the import ends.
+"""
+
+import pickle
+import sqlite3
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Self
+
+from nafuda.base.errors import StoreError
+
+_SCHEMA = """
+PRAGMA journal_mode = OFF;
+PRAGMA temp_store = FILE;
+CREATE TABLE notes (
+    position INTEGER PRIMARY KEY, id TEXT, scope TEXT, origin TEXT, digest TEXT,
+    lineage TEXT,          -- the notes of one lineage supersede each other
+    created_at TEXT,
+    rank TEXT,             -- the highest in a lineage holds
+    live INTEGER,
+    UNIQUE (scope, origin, digest)
+);
+CREATE TABLE payloads (position INTEGER PRIMARY KEY, payload BLOB);
+CREATE TABLE ends (origin TEXT PRIMARY KEY, reason TEXT, successor TEXT, is_news INTEGER) WITHOUT ROWID;
+CREATE TABLE claims (space TEXT, name TEXT, owner TEXT, PRIMARY KEY (space, name)) WITHOUT ROWID;
+"""
+_IN_ORDER = """
+SELECT payload, version, reason, COALESCE(successor, next_live) FROM (
+    SELECT position, created_at, reason, successor,
+        ROW_NUMBER() OVER (PARTITION BY scope, lineage ORDER BY rank, position) AS version,
+        CASE WHEN live AND reason IS NULL THEN LEAD(id) OVER (
+            PARTITION BY scope, lineage, live AND reason IS NULL ORDER BY rank, position
+        ) END AS next_live
+    FROM notes LEFT JOIN ends USING (origin)
+    ORDER BY created_at, position LIMIT -1
+) CROSS JOIN payloads USING (position)
+"""
+
+
+class Waiting(NamedTuple):
+    id: str
+    scope: str
+    origin: str
+    digest: str
+    lineage: str
+    created_at: str
+    rank: str
+    live: bool
+
+
+class Staging:
+    def __init__(self) -> None:
+        self._db = sqlite3.connect("")
+        self._db.executescript(_SCHEMA)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        self._db.close()
+        if isinstance(error, sqlite3.OperationalError):
+            raise StoreError(
+                f"The import needs temporary space ({error}). Free some, or set TMPDIR."
+            ) from error
+
+    def add(self, note: Waiting, payload: object) -> bool:
+        """Whether the note is new to this import. Of two that are the same, the higher in rank stays."""
+        insert = "INSERT OR IGNORE INTO notes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)"
+        cursor = self._db.execute(insert, note)
+        if not (is_new := bool(cursor.rowcount)):
+            same = "scope = ? AND origin = ? AND digest = ? AND (live, rank) <= (?, ?)"
+            self._db.execute(f"DELETE FROM notes WHERE {same}", (*note[1:4], note.live, note.rank))
+            cursor = self._db.execute(insert, note)
+        if cursor.rowcount:
+            self._db.execute("REPLACE INTO payloads VALUES (?, ?)", (cursor.lastrowid, pickle.dumps(payload)))
+        return is_new
+
+    def end(self, origin: str, reason: str, successor: str | None, *, is_news: bool) -> None:
+        """Record that the source has ended a note. Only news may end one that is stored already."""
+        self._db.execute("REPLACE INTO ends VALUES (?, ?, ?, ?)", (origin, reason, successor, is_news))
+
+    def claim(self, space: str, name: str, owner: str) -> bool:
+        """Whether `owner` is the first to use this name."""
+        if self._db.execute("INSERT OR IGNORE INTO claims VALUES (?, ?, ?)", (space, name, owner)).rowcount:
+            return True
+        sql = "SELECT 1 FROM claims WHERE space = ? AND name = ? AND owner = ?"
+        return bool(self._db.execute(sql, (space, name, owner)).fetchone())
+
+    def oldest_first(self) -> Iterator[tuple[Any, int, str | None, str | None]]:
+        """Each payload, with its version, why the source ended it, and the id of what supersedes it."""
+        for payload, version, reason, successor in self._db.execute(_IN_ORDER):
+            yield pickle.loads(payload), version, reason, successor
+
+    def news_of_ends(self) -> Iterator[tuple[str, str, str | None]]:
+        return iter(self._db.execute("SELECT origin, reason, successor FROM ends WHERE is_news"))

@@ -1,0 +1,63 @@
+"""The record of what each session was told."""
+
+from __future__ import annotations
+
+from nafuda.base.text import digest
+from nafuda.store import sessions
+from nafuda.store.database import Database
+from nafuda.store.sessions import Session
+
+_PRUNE_EVERY = 100  # tellings; pruning reads the whole record, so it is not done each time
+
+
+def add(
+    db: Database, project: str, session: str, now: str, occasion: str, text: str, notes: list[str]
+) -> None:
+    ids = f" {' '.join(notes)} "
+    key = digest(ids + text)
+    db.execute(
+        "INSERT INTO told_texts (digest, text, notes) VALUES (?, ?, ?) ON CONFLICT DO NOTHING", key, text, ids
+    )
+    db.insert(
+        "tellings",
+        {"project": project, "session": session, "told_at": now, "occasion": occasion, "digest": key},
+    )
+
+
+def prune(db: Database, project: str, keep: int) -> None:
+    """Drop all but about the last `keep` tellings of the project."""
+    if db.value("SELECT MAX(seq) FROM tellings") % min(keep, _PRUNE_EVERY):
+        return
+    oldest = "SELECT seq FROM tellings WHERE project = ? ORDER BY seq DESC LIMIT 1 OFFSET ?"
+    if db.execute(f"DELETE FROM tellings WHERE project = ? AND seq <= ({oldest})", project, project, keep):
+        db.execute("DELETE FROM told_texts WHERE digest NOT IN (SELECT digest FROM tellings)")
+
+
+def of_session(db: Database, project: str, session: str) -> list[tuple[str, str, str, list[str]]]:
+    """When, on what occasion, which text, and the ids of the notes in it; in order."""
+    sql = (
+        "SELECT told_at, occasion, text, notes FROM tellings JOIN told_texts USING (digest)"
+        " WHERE project = ? AND session = ? ORDER BY seq"
+    )
+    return [(at, occasion, text, ids.split()) for at, occasion, text, ids in db.rows(sql, project, session)]
+
+
+def latest_sessions(db: Database, project: str, agent: str | None, limit: int) -> list[Session]:
+    if agent:
+        where = "project = ? AND agent = ? ORDER BY started_at DESC LIMIT ?"
+        return sessions.select(db, where, project, agent, limit)
+    return sessions.select(db, "project = ? ORDER BY started_at DESC LIMIT ?", project, limit)
+
+
+def sessions_named(db: Database, project: str, start: str) -> list[Session]:
+    """Up to two sessions whose id begins so."""
+    return sessions.select(db, "project = ? AND SUBSTR(id, 1, ?) = ? LIMIT 2", project, len(start), start)
+
+
+def sessions_told_of(db: Database, project: str, note: str, agent: str | None, limit: int) -> list[Session]:
+    """Newest first. The record is bounded, so reading all of it is too."""
+    texts = "SELECT digest FROM told_texts WHERE notes LIKE ?"
+    told = f"SELECT session FROM tellings WHERE project = ? AND digest IN ({texts})"
+    whose = [agent] if agent else []
+    where = f"project = ? AND id IN ({told}){' AND agent = ?' * len(whose)} ORDER BY started_at DESC LIMIT ?"
+    return sessions.select(db, where, project, project, f"% {note} %", *whose, limit)

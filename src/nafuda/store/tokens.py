@@ -1,0 +1,53 @@
+"""Tokens for `nafuda serve`. Only a digest of each secret is stored."""
+
+from typing import Any
+
+from nafuda.base.record import Record
+from nafuda.store.database import Database
+
+
+class Token(Record):
+    id: str
+    project: str
+    type: str  # of its author
+    name: str
+    agent: str | None  # its id, so that the token outlasts a change of name
+    read_only: bool
+    created_at: str
+    expires_at: str | None = None
+    revoked_at: str | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        return {name: value for name, value in self.fields().items() if name != "agent"}
+
+
+_COLUMNS = ", ".join("COALESCE(a.name, t.name)" if name == "name" else f"t.{name}" for name in Token._fields)
+
+
+def _select(db: Database, where: str, *parameters: object) -> list[Token]:
+    sql = f"SELECT {_COLUMNS} FROM tokens t LEFT JOIN agents a ON a.id = t.agent WHERE {where}"
+    return [
+        token.replace(read_only=bool(token.read_only))
+        for token in (Token(*r) for r in db.rows(sql, *parameters))
+    ]
+
+
+def insert(db: Database, token: Token, digest: str) -> None:
+    db.insert("tokens", {**token.fields(), "read_only": int(token.read_only), "digest": digest})
+
+
+def by_digest(db: Database, digest: str) -> Token | None:
+    return next(iter(_select(db, "t.digest = ?", digest)), None)
+
+
+def of_project(db: Database, project: str) -> list[Token]:
+    return _select(db, "t.project = ? ORDER BY t.created_at, t.id", project)
+
+
+def revoke(db: Database, token: Token, now: str) -> Token:
+    db.update("tokens", {"id": token.id}, {"revoked_at": now})
+    return token.replace(revoked_at=now)
+
+
+def revoke_of_agent(db: Database, agent: str, now: str) -> None:
+    db.execute("UPDATE tokens SET revoked_at = ? WHERE agent = ? AND revoked_at IS NULL", now, agent)

@@ -1,0 +1,117 @@
+"""How far the logs have been read, and the incidents that were found in them."""
+
+from nafuda.base import jsonlite
+from nafuda.base.record import Record
+from nafuda.store.database import Database
+
+
+class Position(Record):
+    """How far one file has been read."""
+
+    id: str
+    watch: str
+    path: str  # empty once another file has taken its place
+    inode: int
+    offset: int = 0
+    mark: str = ""  # a fingerprint of what has been read
+    in_long_line: bool = False  # the rest of this line is passed over
+    is_spent: bool = False  # a copy or an archive, of which nothing more is wanted
+
+
+class Progress(Record):
+    """All that one reader keeps."""
+
+    version: int
+    begun: list[str]
+    troubles: dict[str, str]
+    positions: list[Position]
+
+
+class Incident(Record):
+    key: str
+    recipient: str
+    log: str
+    headline: str
+    count: int
+    total: int
+    reported_at: str
+    seen_at: str
+    message: str
+
+
+_READER = "project = ? AND reader = ?"
+
+
+def version(db: Database, project: str, reader: str) -> int:
+    return int(db.value(f"SELECT version FROM log_readers WHERE {_READER}", project, reader) or 0)
+
+
+def progress(db: Database, project: str, reader: str, *, with_positions: bool = True) -> Progress:
+    row = db.row(f"SELECT version, begun, troubles FROM log_readers WHERE {_READER}", project, reader)
+    number, begun, troubles = row or (0, "[]", "{}")
+    sql = f"SELECT position FROM log_positions WHERE {_READER} ORDER BY id"
+    rows = db.rows(sql, project, reader) if with_positions else []
+    positions = [Position(**jsonlite.loads(text)) for (text,) in rows]
+    return Progress(number, jsonlite.loads(begun), jsonlite.loads(troubles), positions)
+
+
+def advance(db: Database, project: str, reader: str, changed: Progress, dropped: list[str]) -> None:
+    """`changed` has only the positions that have moved."""
+    key: dict[str, object] = {"project": project, "reader": reader}
+    lists = {"begun": jsonlite.dumps(changed.begun), "troubles": jsonlite.dumps(changed.troubles)}
+    db.upsert("log_readers", key, {"version": changed.version, **lists})
+    for position in changed.positions:
+        db.upsert(
+            "log_positions", {**key, "id": position.id}, {"position": jsonlite.dumps(position.fields())}
+        )
+    for each in dropped:
+        db.execute(f"DELETE FROM log_positions WHERE {_READER} AND id = ?", project, reader, each)
+
+
+def _incidents(db: Database, where: str, *parameters: object) -> list[Incident]:
+    rows = db.rows(f"SELECT {', '.join(Incident._fields)} FROM incidents WHERE {where}", *parameters)
+    return [Incident(*row) for row in rows]
+
+
+def incident(db: Database, project: str, key: str) -> Incident | None:
+    return next(iter(_incidents(db, "project = ? AND key = ?", project, key)), None)
+
+
+def latest_incidents(db: Database, project: str, limit: int) -> list[Incident]:
+    return _incidents(db, "project = ? ORDER BY seen_at DESC, total DESC, key LIMIT ?", project, limit)
+
+
+def save_incident(db: Database, project: str, saved: Incident) -> None:
+    values = saved.fields()
+    db.upsert("incidents", {"project": project, "key": values.pop("key")}, values)
+
+
+def reports_since(db: Database, project: str, recipient: str, moment: str) -> int:
+    sql = "SELECT COUNT(*) FROM incidents WHERE project = ? AND recipient = ? AND reported_at > ?"
+    return int(db.value(sql, project, recipient, moment))
+
+
+def prune_incidents(db: Database, project: str, keep: int) -> None:
+    oldest_kept = "SELECT seen_at FROM incidents WHERE project = ? ORDER BY seen_at DESC LIMIT 1 OFFSET ?"
+    sql = f"DELETE FROM incidents WHERE project = ? AND seen_at < ({oldest_kept})"
+    db.execute(sql, project, project, keep - 1)
+
+
+def reword_unread(db: Database, message: str, old: str, new: str) -> None:
+    sql = "UPDATE messages SET text = REPLACE(text, ?, ?) WHERE id = ? AND read_at IS NULL"
+    db.execute(sql, old, new, message)
+
+
+def runs_during(db: Database, project: str, start: str, end: str) -> list[tuple[str, str, int]]:
+    """The agent's id, the cause and the hops of each run that was under way at some time in this span."""
+    sql = (
+        "SELECT agent, cause, hops FROM runs"
+        " WHERE project = ? AND started_at <= ? AND (ended_at IS NULL OR ended_at >= ?)"
+    )
+    return [(agent, cause, hops) for agent, cause, hops in db.rows(sql, project, end, start)]
+
+
+def outcomes_since(db: Database, agent: str, moment: str) -> list[tuple[str, str]]:
+    """The id and the outcome of the agent's runs, oldest first."""
+    sql = "SELECT id, outcome FROM runs WHERE agent = ? AND started_at > ? ORDER BY started_at, seq"
+    return [(run, outcome) for run, outcome in db.rows(sql, agent, moment)]
