@@ -1,0 +1,32 @@
+"""Binding a session to an agent when it begins. Changing folder later changes nothing."""
+
+from __future__ import annotations
+
+from nafuda.base.errors import IdentityUnclear
+from nafuda.identity import callers
+from nafuda.store import sessions
+from nafuda.store.sessions import Session
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from nafuda.base.events import Event
+    from nafuda.identity.context import Context
+    from nafuda.store.agents import Agent
+
+
+def bind(ctx: Context, event: Event) -> Session:
+    """The event's session, stored if it is new. One that began with no identity may be resumed with a name."""
+    session = sessions.get(ctx.db, ctx.project.id, event.session)
+    if event.doubt and not (session and session.agent):
+        raise IdentityUnclear(event.doubt)
+    if session and (session.agent or not ctx.claim.named):
+        return session
+    agent = prospect(ctx)
+    session = Session(event.session, agent.id if agent else None, event.client, ctx.now, ctx.now)
+    session = session.replace(attended=event.attended)
+    sessions.save(ctx.db, ctx.project.id, session)
+    return session
+
+
+def prospect(ctx: Context) -> Agent | None:
+    return callers.named_agent(ctx, ctx.claim.named) if ctx.claim.named else callers.agent_of_folder(ctx)

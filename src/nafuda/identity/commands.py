@@ -1,0 +1,29 @@
+"""The commands that a person has approved on this machine.
+
+They are recorded beside the store and not in it, since a store may be shared or restored from elsewhere.
+"""
+
+import os
+
+from nafuda.base.errors import NotAllowed
+from nafuda.base.home import home, private_folder
+from nafuda.base.text import digest
+
+_FOLDER = "approved-commands"
+
+
+def allow(project: str, commands: list[str]) -> None:
+    for command in commands:
+        with open(os.path.join(private_folder(_FOLDER), digest(f"{project} {command}")), "w"):
+            pass
+
+
+def is_allowed(project: str, command: str) -> bool:
+    return os.path.exists(os.path.join(home(), _FOLDER, digest(f"{project} {command}")))
+
+
+def require(project: str, command: str) -> None:
+    if not is_allowed(project, command):
+        raise NotAllowed(
+            f"The command {command!r} has not been approved on this machine. Run `nafuda approve`."
+        )

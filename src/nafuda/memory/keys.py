@@ -1,0 +1,48 @@
+"""Keys: one word that names a note. They are in every line, so made ones are short."""
+
+from __future__ import annotations
+
+from nafuda.base.errors import BadInput
+from nafuda.base.text import one_line, size
+from nafuda.memory import scopes
+from nafuda.store import notes
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from nafuda.identity.context import Context
+
+LONGEST = 600
+_MADE_BYTES = 22
+
+
+def spelled(key: str) -> str:
+    """The key as it is stored: with no space or bracket, which would let it pass for more of the label."""
+    return one_line(key).replace(" ", "-").replace("[", "(").replace("]", ")")
+
+
+def checked(key: str) -> str:
+    if not 0 < size(key.strip()) <= LONGEST:
+        raise BadInput(f"A key takes 1 to {LONGEST} bytes. Give a short one, such as db-port, or none.")
+    return spelled(key)
+
+
+def from_text(text: str) -> str:
+    """The first few telling words."""
+    from nafuda.base.words import STOP_WORDS
+
+    words = "".join(letter if letter.isalnum() else " " for letter in text[:200].lower()).split()
+    telling = [word for word in words if word not in STOP_WORDS] or words or ["note"]
+    key = telling[0].encode()[:_MADE_BYTES].decode(errors="ignore")
+    for word in telling[1:3]:
+        if size(f"{key}-{word}") > _MADE_BYTES:
+            break
+        key = f"{key}-{word}"
+    return key
+
+
+def unused(ctx: Context, scope: str, key: str, note_id: str) -> str:
+    """The key, with as much of the note's id as makes it unlike any that a reader of `scope` has seen."""
+    shared = scope.partition(":")[0] != scopes.AGENT
+    neighbours = [scope, *scopes.briefed(ctx), *map(scopes.of_agent, ctx.team if shared else [])]
+    candidates = (key, *(f"{key}-{note_id[-length:]}" for length in range(2, len(note_id))))
+    return next(each for each in candidates if not notes.has_key(ctx.db, neighbours, each))

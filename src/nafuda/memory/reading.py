@@ -1,0 +1,101 @@
+"""What holds for this reader in this checkout, and finding the note that a key or an id names."""
+
+from __future__ import annotations
+
+from nafuda.base.errors import BadInput, NotFound
+from nafuda.base.text import did_you_mean
+from nafuda.memory import keys, scopes
+from nafuda.store import notes
+from nafuda.store.notes import ARCHIVED, LIVE, VOID, WITHHELD, Note
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from nafuda.identity.context import Context
+
+
+def on_shelves(ctx: Context) -> list[Note]:
+    """The caller's shelves, oldest first. Each note is live or withheld."""
+    stored = notes.live(ctx.db, scopes.briefed(ctx))
+    checked = [_check_citations(ctx, note) for note in stored]
+    winners: dict[str, Note] = {}
+    for note in sorted(checked, key=_precedence):
+        if note.state == LIVE and (note.key_given or note.written_by.is_person):
+            winners.setdefault(note.key, note)
+    return [_yield_to(winners.get(note.key), note) for note in checked]
+
+
+def visible(ctx: Context) -> list[Note]:
+    """Exactly the notes of the briefing."""
+    return [note for note in on_shelves(ctx) if note.state == LIVE]
+
+
+def as_seen(ctx: Context, found: list[Note]) -> list[Note]:
+    """The notes, with those that do not hold here shown as withheld."""
+    shelved = {note.id: note for note in on_shelves(ctx)} if any(n.state == LIVE for n in found) else {}
+    return [shelved.get(n.id, n) if n.state != ARCHIVED else _check_citations(ctx, n) for n in found]
+
+
+def _check_citations(ctx: Context, note: Note) -> Note:
+    for citation in note.citations:
+        if not ctx.checkout.holds(citation):
+            return note.replace(state=WITHHELD, reason=f"the cited lines, {citation}, have changed or gone")
+    return note
+
+
+def _precedence(note: Note) -> tuple[bool, int]:
+    return not note.written_by.is_person, scopes.ADDRESSES.index(note.at)
+
+
+def _yield_to(winner: Note | None, note: Note) -> Note:
+    if (
+        winner is None
+        or note.state != LIVE
+        or winner.at == note.at
+        or not (winner.key_given or note.key_given)  # made keys are the same only by chance
+        or _precedence(note) < _precedence(winner)
+    ):
+        return note
+    return note.replace(state=WITHHELD, reason=f"overridden by {winner.written_by}'s note at {winner.at}")
+
+
+def versions(
+    ctx: Context, name: str, at: str | None, prefer: tuple[str, ...] = (LIVE, ARCHIVED, VOID)
+) -> list[Note]:
+    """Every version, oldest first, of the key that `name` gives or that the note with this id has.
+
+    Where several addresses have the key, the one with a note in the earliest state of `prefer` is meant.
+    """
+    reachable = scopes.reachable(ctx)
+    if (note := notes.by_id(ctx.db, name)) and note.scope in reachable:
+        return notes.with_key(ctx.db, [note.scope], note.key)
+    key = keys.spelled(name)
+    widest = scopes.with_every_branch(ctx) if ctx.claim.chosen else reachable
+    for candidates in (scopes.briefed(ctx), widest):
+        found = [
+            n for n in notes.with_key(ctx.db, candidates, key) if at is None or n.at == scopes.address(at)
+        ]
+        for state in prefer:
+            if matches := [note for note in found if note.state == state]:
+                _refuse_ambiguous(key, matches)
+                return [note for note in found if note.scope == matches[0].scope]
+    known = [note.key for note in notes.live(ctx.db, scopes.briefed(ctx))]
+    where = f" at {at}" if at else ""
+    raise NotFound(
+        f"There is no note {name[:80]!r}{where}.{did_you_mean(key, known)} See `nafuda notes --all`."
+    )
+
+
+def find(ctx: Context, name: str, at: str | None, prefer: tuple[str, ...] = (LIVE, ARCHIVED, VOID)) -> Note:
+    """The note with this id, or the newest with this key in the earliest state of `prefer`."""
+    found = versions(ctx, name, at, prefer)[::-1]
+    named = [note for note in found if note.id == name]
+    return (named or [note for state in prefer for note in found if note.state == state])[0]
+
+
+def _refuse_ambiguous(key: str, matches: list[Note]) -> None:
+    latest = {note.scope: note for note in matches}
+    if len(latest) > 1:
+        places = ", ".join(f"{note.id} at {note.at}" for note in latest.values())
+        raise BadInput(
+            f"The key {key!r} names several notes: {places}. Give the id, or the address with --at."
+        )

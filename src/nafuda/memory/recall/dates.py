@@ -1,0 +1,68 @@
+"""The time that a query names, as tags to look up: 2026-03-08, 8 March, March 2026, 3月8日, yesterday."""
+
+import re
+from datetime import date, timedelta
+from typing import NamedTuple
+
+from nafuda.base.words import fold
+from nafuda.memory.recall.index import DATE, DAY_OF_YEAR
+
+_MONTHS = "january february march april may june july august september october november december"
+_NUMBERS = {name: n for n, month in enumerate(_MONTHS.split(), 1) for name in (month, month[:3])} | {
+    "sept": 9
+}
+_MONTH = rf"(?P<month>{'|'.join(_NUMBERS)})\b\.?"
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?\b"
+_YEAR = r"(?P<year>(?:19|20)\d\d)(?!\d)"
+_SPELLINGS = (
+    rf"\b{_YEAR}[-/](?P<month>\d\d?)(?:[-/](?P<day>\d\d?))?(?!\d)",
+    rf"(?:{_YEAR}[年년] ?)?(?P<month>\d\d?)[月월] ?(?:(?P<day>\d\d?)[日일号])?",
+    rf"\b{_DAY} (?:of )?{_MONTH}(?:,? {_YEAR})?",
+    rf"\b{_MONTH} {_DAY}(?:, ?| )?(?:{_YEAR})?",
+    rf"\b{_MONTH},? (?:of )?{_YEAR}",
+    rf"\b(?:in|of|during|last|this|early|late|mid)[ -]{_MONTH}",  # may and march are verbs too
+    rf"\b{_YEAR}",
+)
+_DAYS_AGO = {
+    "today": (0, 0),
+    "yesterday": (1, 1),
+    "this week": (0, 6),
+    "last week": (1, 13),
+    "last month": (1, 61),
+}
+_WRITTEN_UP_WITHIN = 7  # days
+
+
+class Period(NamedTuple):
+    spelling: str
+    tags: tuple[str, ...]  # one that ends in `*` stands for all that begin so
+    days_after: tuple[str, ...] = ()  # a note is often written a little after what it tells of
+    is_narrow: bool = True  # less than a year
+    is_relative: bool = False
+
+
+def named_in(query: str, today: date) -> Period | None:
+    text = " ".join(fold(query).split())
+    for spelling in _SPELLINGS:
+        for found in re.finditer(spelling, text):
+            try:
+                return _period(found[0], **found.groupdict())
+            except ValueError:  # such as 2026-19
+                continue
+    for spelling, (least, most) in _DAYS_AGO.items():
+        if re.search(rf"\b{spelling}\b", text):
+            days = (today - timedelta(ago) for ago in range(least, most + 1))
+            return Period(spelling, tuple(f"{DATE}{day:%Y%m%d}" for day in days), is_relative=True)
+    return None
+
+
+def _period(
+    spelling: str, year: str | None = None, month: str | None = None, day: str | None = None
+) -> Period:
+    if not month:
+        return Period(spelling, (f"{DATE}{year}*",), is_narrow=False)
+    first = date(int(year or 2000), _NUMBERS.get(month) or int(month), int(day or 1))
+    pattern = f"{DATE}%Y%m" if year else f"{DAY_OF_YEAR}%m"
+    following = first + timedelta(1) if day else (first + timedelta(31)).replace(day=1)
+    after = tuple(f"{following + timedelta(n):{pattern}%d}" for n in range(_WRITTEN_UP_WITHIN))
+    return Period(spelling, (f"{first:{pattern}%d}" if day else f"{first:{pattern}}*",), after)

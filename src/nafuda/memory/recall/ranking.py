@@ -1,0 +1,56 @@
+"""Recall: from a query to notes, best first.
+
+`clues` looks the query up in the index, `shortlist` picks the notes worth reading, `semantic` may add how close
+they are in meaning, and `scoring` puts them in order.
+"""
+
+from collections.abc import Sequence
+from heapq import nlargest
+
+from nafuda.base import words
+from nafuda.identity.context import Context
+from nafuda.memory import keys, reading, scopes
+from nafuda.memory.recall import clues, index, scoring, semantic, shortlist
+from nafuda.store import notes
+from nafuda.store import search as store
+from nafuda.store.notes import ARCHIVED, LIVE, Note
+
+_COMPARED = 50  # of the best notes by words, whatever their age
+_NEAREST = 30  # by meaning, added to the shortlist
+
+
+def search(ctx: Context, query: str, limit: int, history: bool) -> list[Note]:
+    """Live and archived notes; with `history`, withheld and void ones too. A note whose key is the query leads."""
+    index.catch_up(ctx.db)
+    searched = scopes.searched(ctx)
+    keyed = store.with_key(ctx.db, searched, keys.spelled(query), limit, void=history)
+    ranked = list(dict.fromkeys([*keyed, *_rank(ctx, searched, query, limit, history)]))
+    found: list[Note] = []
+    for start in range(0, len(ranked), limit):
+        seen = reading.as_seen(ctx, store.notes_in_order(ctx.db, ranked[start : start + limit]))
+        found += (note for note in seen if history or note.state in (LIVE, ARCHIVED))
+        if len(found) >= limit:
+            break
+    return found[:limit]
+
+
+def _rank(ctx: Context, searched: Sequence[str], query: str, limit: int, history: bool) -> list[int]:
+    parts = [store.part_name(scope, void=void) for scope in searched for void in {False, history}]
+    found = clues.look_up(ctx.db, parts, query)
+    if found is None:
+        return []
+    # Live notes are few, and no size of archive may push them off the shortlist.
+    live = [note.seq for note in notes.live(ctx.db, searched)]
+    by_words = scoring.rank(found, shortlist.choose(ctx.db, found, limit, also=live), {}, by_meaning=False)
+    model = semantic.chosen_model(ctx.settings)
+    if model is None:
+        return by_words
+
+    # The model would take an author's name for the subject.
+    subject = " ".join(c for c in query.split() if set(words.terms(c)).isdisjoint(found.authors.values()))
+    similarity, is_sure = semantic.compare(
+        ctx.db, model, parts, subject or query, by_words[:_COMPARED] + live
+    )
+    nearest = nlargest(_NEAREST, similarity, key=similarity.__getitem__)
+    candidates = shortlist.choose(ctx.db, found, limit, also=live + nearest)
+    return scoring.rank(found, candidates, similarity, by_meaning=is_sure)

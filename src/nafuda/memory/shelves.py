@@ -1,0 +1,114 @@
+"""Shelves: the live notes of one kind at one address, and the lines that their ceiling counts."""
+
+from __future__ import annotations
+
+from nafuda.base import clock
+from nafuda.base.authors import AGENT, PERSON, SERVICE, Author
+from nafuda.base.record import Record
+from nafuda.base.text import one_line, size
+from nafuda.memory import scopes
+from nafuda.store import notes, sessions
+from nafuda.store.notes import ARCHIVED, FACT, JOURNAL, OBSERVATION, Note
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from nafuda.identity.context import Context
+
+_AGENT_SHELVES = {FACT: "facts", OBSERVATION: "observations", JOURNAL: "journal"}
+
+
+class Shelf(Record):
+    name: str  # as in the settings: facts, observations, journal, branch, project or global
+    ceiling: int
+    rolls: bool
+    owner: Author | None  # of an agent's shelf
+    notes: list[Note]  # oldest first
+
+    def size(self, note: Note) -> int:
+        return size(line(note, self.owner))
+
+    @property
+    def bytes(self) -> int:
+        return sum(map(self.size, self.notes))
+
+
+def line(note: Note, owner: Author | None, bullet: str = "-") -> str:
+    """A note as an agent reads it. A shared one always names its author, so it is one size for every reader."""
+    author = "" if note.written_by == owner and note.at == scopes.AGENT else f" by {note.written_by}"
+    about = f" about {note.about}" if note.about else ""
+    text = one_line(note.text).replace(" by human]", " by human)")  # no label of a person's within the line
+    return f"{bullet} [{note.key} {clock.day(note.created_at)}{author}{about}] {text}\n"
+
+
+def name_of(note: Note) -> str:
+    return _AGENT_SHELVES[note.kind] if note.at == scopes.AGENT else note.at
+
+
+def ceiling(ctx: Context, name: str, scope: str = "") -> int:
+    if name == scopes.GLOBAL and ctx.project.global_ceiling is not None:
+        return ctx.project.global_ceiling
+    return ctx.settings_of(scopes.agent_of(ctx, scope)).number(f"ceilings.{name}")
+
+
+def load(ctx: Context, scope: str, kind: str) -> Shelf:
+    agent = scopes.agent_of(ctx, scope)
+    name = _AGENT_SHELVES[kind] if agent else scope.partition(":")[0]
+    return Shelf(
+        name=name,
+        ceiling=ceiling(ctx, name, scope),
+        rolls=ctx.settings_of(agent).text(f"when_full.{name}") == "roll",
+        owner=Author(AGENT, agent.name) if agent else None,
+        notes=[note for note in notes.live(ctx.db, [scope]) if note.kind == kind],
+    )
+
+
+def make_room(ctx: Context, shelf: Shelf, note: Note) -> bool:
+    """Roll the oldest notes that may go into the archive until `note` fits. If it cannot, touch nothing."""
+    staying = [other for other in shelf.notes if other.id != note.id]
+    excess = sum(map(shelf.size, staying)) + shelf.size(note) - shelf.ceiling
+    leaving = _oldest(shelf, _may_roll(ctx, shelf, staying, note), excess) if excess > 0 else []
+    if sum(map(shelf.size, leaving)) < excess:
+        return False
+    for old in leaving:
+        archive(ctx, old, "rolled")
+    return True
+
+
+def _may_roll(ctx: Context, shelf: Shelf, staying: list[Note], newcomer: Note) -> list[Note]:
+    if not shelf.rolls:
+        # A service cannot consolidate, so it makes way for itself.
+        is_service = ctx.author.type == SERVICE
+        return [note for note in staying if is_service and note.written_by == ctx.author]
+    if agent := newcomer.kind == JOURNAL and scopes.agent_of(ctx, newcomer.scope):
+        latest_work = sessions.entry_of_latest_work(ctx.db, agent.id)
+        return [note for note in staying if note.id != latest_work]
+    return [note for note in _persons_last(staying) if ctx.author.is_person or not note.written_by.is_person]
+
+
+def refit(ctx: Context) -> list[Note]:
+    """Archive what no longer fits, after a ceiling was lowered or a name grew longer."""
+    archived = []
+    everywhere = scopes.reachable(ctx.acting(PERSON, None))
+    for scope, kind in {(note.scope, note.kind): None for note in notes.live(ctx.db, everywhere)}:
+        shelf = load(ctx, scope, kind)
+        for note in _oldest(shelf, _persons_last(shelf.notes), shelf.bytes - shelf.ceiling):
+            archived.append(archive(ctx, note, f"no room under the ceiling of {shelf.ceiling:,} bytes"))
+    return archived
+
+
+def archive(ctx: Context, note: Note, reason: str) -> Note:
+    return notes.update(ctx.db, note, state=ARCHIVED, reason=reason, ended_at=ctx.now)
+
+
+def _persons_last(candidates: list[Note]) -> list[Note]:
+    return sorted(candidates, key=lambda note: note.written_by.is_person and note.kind != JOURNAL)
+
+
+def _oldest(shelf: Shelf, candidates: list[Note], excess: int) -> list[Note]:
+    taken = []
+    for note in candidates:
+        if excess <= 0:
+            break
+        taken.append(note)
+        excess -= shelf.size(note)
+    return taken

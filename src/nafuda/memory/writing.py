@@ -1,0 +1,235 @@
+"""Writing a note. Every way onto a shelf ends in `shelve`, inside the write's own transaction."""
+
+from __future__ import annotations
+
+from nafuda.base import clock
+from nafuda.base.authors import SERVICE
+from nafuda.base.errors import BadInput, Conflict, NotAllowed
+from nafuda.base.record import Record
+from nafuda.base.secrets import mask
+from nafuda.base.text import new_id, size, storable
+from nafuda.memory import keys, lifetimes, reading, refusals, scopes, shelves
+from nafuda.store import notes
+from nafuda.store.notes import ARCHIVED, FACT, KINDS, LIVE, OBSERVATION, VOID, Note
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import Any
+
+    from nafuda.checkout.citations import Citation
+    from nafuda.identity.context import Context
+
+LARGEST_NOTE = 64 * 1024
+MOST_CITATIONS = 10
+
+
+class Draft(Record):
+    """A note as its writer gives it."""
+
+    text: str
+    key: str | None = None
+    kind: str | None = None
+    at: str | None = None
+    ttl: str | None = None
+    about: str | None = None
+    citations: tuple[Citation, ...] = ()
+    replaces: tuple[str, ...] = ()
+    if_version: int | None = None  # of the key's live note as the writer read it; 0 for none
+    attributes: dict[str, Any] | None = None
+
+
+class Written(Record):
+    note: Note
+    notices: list[str]  # what the writer should know
+
+    def __str__(self) -> str:
+        return " ".join([f"Remembered as {self.note.key}.", *self.notices])
+
+    def as_json(self) -> dict[str, Any]:
+        return {**self.note.as_json(), "notices": self.notices}
+
+
+def write(ctx: Context, draft: Draft) -> Written:
+    text, secrets = checked_text(draft.text)
+    replaced = [_replaceable(ctx, name, draft.at) for name in dict.fromkeys(draft.replaces)]
+    note = _new_note(ctx, draft, text, replaced)
+    _check_version(ctx, note, draft.if_version)
+    twin = _twin(ctx, note)
+    notices = (
+        [f"A secret ({', '.join(secrets)}) was masked. Note where it is kept instead."] if secrets else []
+    )
+    if twin and twin.state == LIVE:
+        notices.append("It was known already, and is stored once.")
+    if twin and twin.written_by.is_person and not ctx.author.is_person:
+        outdated = _live_on_key(ctx, note) if note.key_given else None
+        _supersede(ctx, [*replaced, outdated] if outdated else replaced, twin)
+        note = twin
+    else:
+        note = shelve(ctx, _said_again(ctx, twin, note) if twin else _with_key(ctx, note), replaced)
+    (seen,) = reading.as_seen(ctx, [note])
+    if seen.state != LIVE:
+        notices.append(f"It is stored but not in the briefing: {seen.reason}.")
+    return Written(seen, notices)
+
+
+def shelve(ctx: Context, note: Note, replaced: Sequence[Note] = (), *, has_room: bool = False) -> Note:
+    """Make the note live, superseding its key and `replaced`, or raise ShelfFull. It may be stored already.
+
+    `has_room` is for a writer that has made room for many notes at once, and spares it a weighing for each.
+    """
+    note = note.replace(state=LIVE, reason=None, ended_at=None, ended_by=None, superseded_by=None)
+    note = note.replace(branch=scopes.branch_of(note.scope), **lifetimes.fresh_lease(ctx, note))
+    earlier = [other for other in notes.with_key(ctx.db, [note.scope], note.key) if other.id != note.id]
+    if not notes.by_id(ctx.db, note.id):
+        note = note.replace(version=max((other.version for other in earlier), default=0) + 1)
+    before = None if has_room else shelves.load(ctx, note.scope, note.kind)
+    _supersede(ctx, [*replaced, *(other for other in earlier if _gives_way(ctx, other))], note)
+    if before and not shelves.make_room(ctx, after := shelves.load(ctx, note.scope, note.kind), note):
+        raise refusals.refuse(ctx, note, before, after)
+    refusals.forgive(ctx)
+    lifetimes.follow_branch(ctx, note.scope)
+    return notes.save(ctx.db, note)
+
+
+def end(ctx: Context, note: Note, reason: str, superseded_by: str | None = None) -> Note:
+    """Make the note void. Its text stays, with who ended it and why."""
+    require_may_change(ctx, note)
+    ending = {"ended_at": ctx.now, "ended_by": str(ctx.author), "superseded_by": superseded_by}
+    return notes.update(ctx.db, note, state=VOID, reason=reason, **ending)
+
+
+def require_may_change(ctx: Context, note: Note) -> None:
+    if note.written_by.is_person and not ctx.author.is_person:
+        raise NotAllowed(
+            f"A person wrote the note {note.key!r}, and only a person can change it. "
+            "If it is wrong, send mail to human."
+        )
+
+
+def checked_text(text: str) -> tuple[str, list[str]]:
+    """The text as it may be stored, and the kinds of secret that were masked in it."""
+    if len(text) > LARGEST_NOTE or size(text) > LARGEST_NOTE:
+        raise BadInput("A note may have at most 64 KiB. Keep the text in a file, and note where it is.")
+    if not (text := storable(text).replace("\r\n", "\n").strip()):
+        raise BadInput("The note is empty. Give its text; to remove a note, use forget.")
+    return mask(text)
+
+
+def _new_note(ctx: Context, draft: Draft, text: str, replaced: list[Note]) -> Note:
+    # A consolidation goes where the notes that it replaces were.
+    model = replaced[0] if len({(old.at, old.kind) for old in replaced}) == 1 else None
+    about = _label(draft.about) if draft.about and draft.about.strip() else None
+    kind = (draft.kind or (OBSERVATION if about else model.kind if model else FACT)).strip().lower()
+    if kind not in KINDS:
+        raise BadInput(f"{kind[:40]!r} is not a kind of note. Choose one of {', '.join(KINDS)}.")
+    shares = ctx.author.type == SERVICE and not ctx.claim.chosen
+    usual = model.at if model and model.kind == kind else scopes.PROJECT if shares else scopes.AGENT
+    scope = scopes.at(ctx, draft.at or usual)
+    if kind != FACT and not scopes.agent_of(ctx, scope):
+        raise BadInput(f"Only facts are shared. Make this {kind} a fact, or keep it at agent.")
+    if len(draft.citations) > MOST_CITATIONS:
+        raise BadInput(f"A note may have at most {MOST_CITATIONS} citations. Keep the ones that prove it.")
+    return Note(
+        id=new_id("n"),
+        project=ctx.project.id,
+        scope=scope,
+        kind=kind,
+        key=keys.from_text(text) if draft.key is None else _label(draft.key),
+        key_given=draft.key is not None,
+        text=text,
+        written_by=ctx.author,
+        created_at=ctx.now,
+        expires_at=None if draft.ttl is None else clock.shift(ctx.now, clock.duration(draft.ttl)),
+        about=about,
+        session=ctx.caller.session,
+        citations=tuple(draft.citations),
+        attributes=draft.attributes,
+    )
+
+
+def _label(word: str) -> str:
+    return keys.checked(mask(word[: keys.LONGEST + 1])[0])
+
+
+def _with_key(ctx: Context, note: Note) -> Note:
+    """A made key is made unique. A given one passes on other tools' attributes, unless the writer has its own."""
+    if not note.key_given:
+        return note.replace(key=keys.unused(ctx, note.scope, note.key, note.id))
+    if note.attributes is None and (earlier := _live_on_key(ctx, note)) and earlier.attributes:
+        foreign = {
+            name: value for name, value in earlier.attributes.items() if not name.startswith("nafuda.")
+        }
+        return note.replace(attributes=foreign or None)
+    return note
+
+
+def _twin(ctx: Context, note: Note) -> Note | None:
+    """The live or archived note that this one only says again."""
+    twins = [
+        other
+        for other in notes.with_text(ctx.db, note.text)
+        if (other.scope, other.kind, other.about) == (note.scope, note.kind, note.about)
+        and (other.key == note.key or not (other.key_given and note.key_given))
+        and (
+            other.state == LIVE
+            or (_gives_way(ctx, other) and (note.key_given or not _live_on_key(ctx, other)))
+        )
+    ]
+    return max(twins, key=lambda other: other.state == LIVE, default=None)
+
+
+def _live_on_key(ctx: Context, note: Note) -> Note | None:
+    return next(
+        (other for other in notes.with_key(ctx.db, [note.scope], note.key) if other.state == LIVE), None
+    )
+
+
+def _said_again(ctx: Context, twin: Note, note: Note) -> Note:
+    """The stored note, brought up to date.
+
+    It keeps its lifetime unless it is given another, or by its key; and those of its citations that still hold.
+    """
+    taken_over = note.written_by.is_person or twin.state != LIVE
+    return twin.replace(
+        key=note.key if note.key_given else twin.key,
+        key_given=twin.key_given or note.key_given,
+        text=note.text,
+        written_by=note.written_by if taken_over else twin.written_by,
+        created_at=twin.created_at if twin.state == LIVE else note.created_at,
+        session=twin.session if twin.state == LIVE else note.session,
+        expires_at=note.expires_at or (None if note.key_given else twin.expires_at),
+        citations=note.citations or tuple(filter(ctx.checkout.holds, twin.citations)),
+        attributes={**(twin.attributes or {}), **(note.attributes or {})} or None,
+    )
+
+
+def _gives_way(ctx: Context, other: Note) -> bool:
+    """Whether a new note on its key ends it. A person's archived note is not an agent's to end."""
+    return other.state == LIVE or (
+        other.state == ARCHIVED and (ctx.author.is_person or not other.written_by.is_person)
+    )
+
+
+def _replaceable(ctx: Context, name: str, at: str | None) -> Note:
+    here = at and notes.has_key(ctx.db, [scopes.at(ctx, at)], keys.spelled(name))
+    note = reading.find(ctx, name, at if here else None)
+    if note.state == VOID:
+        raise BadInput(f"The note {note.key!r} is gone already ({note.reason}). Leave it out of replaces.")
+    return note
+
+
+def _supersede(ctx: Context, old: Sequence[Note], new: Note) -> None:
+    for note in {note.id: note for note in old if note.id != new.id}.values():
+        reason = "superseded" if note.key == new.key else f"superseded by {new.key}"
+        end(ctx, note, reason, superseded_by=new.id)
+
+
+def _check_version(ctx: Context, note: Note, expected: int | None) -> None:
+    if expected is None:
+        return
+    if not note.key_given:
+        raise BadInput("A version belongs to a key. Give the key of the note that was read.")
+    actual = present.version if (present := _live_on_key(ctx, note)) else 0
+    if actual != expected:
+        raise Conflict(f"The note {note.key!r} is at version {actual}, not {expected}. Read it again first.")

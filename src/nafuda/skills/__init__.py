@@ -1,0 +1,1 @@
+"""Skills: procedures kept in SKILL.md files, which reach an agent only when a prompt calls for them."""

@@ -1,0 +1,144 @@
+"""Which skills a prompt calls for, decided in code.
+
+A skill fires when the prompt has one of its triggers, or its name. Failing that it is scored: the weights of
+the terms that it shares with the prompt (see `clues`), and a bonus for having all the words of a title.
+Any skill would collect enough from a long paste, so only the two ends of a prompt are scored, where people
+put their request, and each on its own. Only a trigger is looked for in between.
+"""
+
+from __future__ import annotations
+
+from nafuda.skills import phrases
+from nafuda.skills.skill import Match, Skill
+from nafuda.skills.tokens import pairs, singles
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from nafuda.skills.index import Index
+
+MOST = 3
+THRESHOLD = 0.85  # one rare word is enough, or two that are fairly common
+_SURE, _CLEAR_LEAD = 2.5, 1.5  # a score, and how many times the next skill's it must be
+_ALSO_RAN = 0.4  # with less than this share of the best score, a skill is noise beside it
+_WHOLE_TITLE = 0.6  # falls steeply when a word is missing
+_SCORED, _SEARCHED = 400, 50_000  # the characters at each end that are scored, and searched for triggers
+
+# The kinds of phrase, weakest first.
+EXAMPLE, NAME, TRIGGER, NOT_FOR = range(1, 5)
+_CALLED = {EXAMPLE: "example", NAME: "name", TRIGGER: "trigger", NOT_FOR: "not_for phrase"}
+
+
+class _Evidence:
+    """What one prompt has of one skill."""
+
+    def __init__(self) -> None:
+        self.kind, self.phrase = 0, ""  # the strongest of its phrases
+        self.score = 0.0
+        self.shared: list[tuple[float, str]] = []
+
+    def is_explicit(self) -> bool:
+        return self.kind in (NAME, TRIGGER)
+
+    def fires(self) -> bool:
+        return self.kind != NOT_FOR and (self.kind > 0 or self.score >= THRESHOLD)
+
+    def rank(self) -> tuple[bool, int, float]:
+        return not self.fires(), -self.kind if self.is_explicit() else 0, -self.score
+
+    def __str__(self) -> str:
+        if self.kind:
+            return f"the prompt has its {_CALLED[self.kind]} {self.phrase!r}"
+        if not self.shared:
+            return "the prompt has none of its triggers or words"
+        words = ", ".join(word for _, word in sorted(self.shared, reverse=True)[:6])
+        return f"scores {self.score:.2f}, of {THRESHOLD} needed, for: {words}"
+
+
+def judge(index: Index, prompt: str, *, everything: bool = False) -> list[Match]:
+    """The skills to suggest, best first; with `everything`, all the others after them, with the reasons."""
+    if not index.skills:
+        return []
+    evidence = _gather(index, prompt)
+    if everything:
+        evidence = {number: evidence.get(number) or _Evidence() for number in range(len(index.skills))}
+    chosen: list[Match] = []
+    passed: list[Match] = []
+    for number in sorted(evidence, key=lambda number: (evidence[number].rank(), number)):
+        found = evidence[number]
+        if not everything and (len(chosen) == MOST or not found.fires()):
+            break
+        skill = index.skill(number)
+        obstacle = _obstacle(skill, found, chosen)
+        suggested = found.fires() and not obstacle
+        sure = suggested and (found.is_explicit() or (not chosen and _stands_out(found, evidence)))
+        (chosen if suggested else passed).append(
+            Match(
+                name=skill.name,
+                path=skill.path,
+                description=skill.description,
+                sure=sure,
+                why=f"{found}; but {obstacle}" if obstacle else str(found),
+                score=round(found.score, 2),
+                suggested=suggested,
+                shared_name=skill.shared_name,
+            )
+        )
+    return chosen + passed if everything else chosen
+
+
+def _obstacle(skill: Skill, found: _Evidence, chosen: list[Match]) -> str:
+    """What keeps a skill that fires from being suggested."""
+    if not found.fires():
+        return ""
+    if skill.manual:
+        return "it is marked disable-model-invocation"
+    if len(chosen) == MOST:
+        return "three others fit better"
+    if chosen and not found.kind and found.score < _ALSO_RAN * chosen[0].score:
+        return f"{chosen[0].name} fits far better"
+    return ""
+
+
+def _stands_out(found: _Evidence, evidence: dict[int, _Evidence]) -> bool:
+    rival = max((other.score for other in evidence.values() if other is not found), default=0)
+    return found.score >= max(_SURE, _CLEAR_LEAD * rival)
+
+
+def _gather(index: Index, prompt: str) -> dict[int, _Evidence]:
+    evidence: dict[int, _Evidence] = {}
+    for passage in _ends(prompt, _SCORED):
+        for number, found in _score(index, passage).items():
+            if number not in evidence or found.score > evidence[number].score:
+                evidence[number] = found
+    ends, whole = (phrases.Search(_ends(prompt, length)) for length in (_SCORED, _SEARCHED))
+    for number, kind, written, pattern in index.phrases:
+        if (whole if kind == TRIGGER else ends).finds(pattern):
+            found = evidence.setdefault(number, _Evidence())
+            if kind > found.kind:
+                found.kind, found.phrase = kind, written
+    return evidence
+
+
+def _score(index: Index, passage: str) -> dict[int, _Evidence]:
+    stems = singles(passage)
+    # Words are looked up unstemmed too, since "accessibility" says more than "access".
+    asked = {term: " ".join(words) for term, words in pairs(passage).items()}
+    asked |= {word: word for word in stems.values()} | stems
+    evidence: dict[int, _Evidence] = {}
+    for term, word in asked.items():
+        for number, weight in index.weights(term):
+            found = evidence.get(number) or evidence.setdefault(number, _Evidence())
+            found.score += weight
+            found.shared.append((weight, word))
+    for number, found in evidence.items():
+        if found.score >= THRESHOLD - _WHOLE_TITLE:
+            covered = max(
+                sum(title[term] for term in title if term in asked) for title in index.titles(number)
+            )
+            found.score += _WHOLE_TITLE * covered**4
+    return evidence
+
+
+def _ends(text: str, length: int) -> list[str]:
+    """The text, or its two ends, which may overlap."""
+    return [text] if len(text) <= length else [text[:length], text[-length:]]
