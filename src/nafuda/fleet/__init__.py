@@ -1,0 +1,1 @@
+"""Handing work over: mail, plans, wake-ups, watches and audits."""

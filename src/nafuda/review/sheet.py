@@ -1,0 +1,162 @@
+"""The shelves as one Markdown file, and that file read back.
+
+A heading names a shelf, and a list item with a label is a note. Anything else that has words is a new note.
+The further lines of a note are indented, so nothing in its text can pass for a heading or another note.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from unicodedata import normalize
+
+from nafuda.base import clock
+from nafuda.base.authors import AGENT, Author
+from nafuda.base.errors import BadInput
+from nafuda.base.record import Record
+from nafuda.base.text import did_you_mean, digest, one_line, printable
+from nafuda.review.items import Entry, ShelfView
+
+LARGEST = 16 * 1024 * 1024
+
+_HELP = """\
+<!-- Change a note to make it yours. Delete it to forget it. Move it under another heading to move it. -->
+<!-- Write plain prose under a heading to add a note; a blank line ends it. -->
+<!-- For a lifetime, make the label [key for 7d] or [key until YYYY-MM-DD]. Empty the file to give up. -->
+"""
+_HEADING = re.compile(r"#{1,6}\s(.*)")
+_FULLNESS = re.compile(r" \([^()]*bytes\)$", re.IGNORECASE)
+_BULLET = re.compile(r"(?:[-*+•]|\d{1,3}[.)])(?:\s+|$)")
+_LABEL = re.compile(
+    r"\[([^\s\[\]]+)((?:\s+(?:by|about|until|for)\s+[^\s\[\]]+)*)\s*\](?:\s+|$)", re.IGNORECASE
+)
+_COLOURS = re.compile(r"\x1b\[[0-9;]*m")  # come along with text that is pasted from a terminal
+_RULER = re.compile(r"[-*_=\s]{3,}")
+
+
+class Line(Record):
+    """A note as the file gives it."""
+
+    number: int
+    place: str | None  # None above the first heading
+    text: str
+    key: str | None = None
+    about: str | None = None
+    lifetime: str | None = None  # a date, or a span
+
+
+class Shown(Record):
+    """A note as it was put in the file: what the person's changes are measured against."""
+
+    ref: str
+    place: str
+    key: str
+    words: str  # a digest
+    about: str | None
+    lifetime: str | None
+
+
+class Sheet(Record):
+    text: str
+    places: list[str]  # a new note above the first heading goes to the last
+    shown: list[Shown]
+
+
+def render(views: Sequence[ShelfView]) -> Sheet:
+    """People add text at a file's end, so the shelf that comes last is the agent's facts, or the project's."""
+    last = "facts" if len({view.agent for view in views} - {None}) == 1 else "project"
+    views = sorted(views, key=lambda view: (view.name == last, view.agent is not None))
+    parts = [_HELP]
+    shown = []
+    for view in views:
+        parts.append(f"\n## {one_line(view.place)} ({view.bytes:,} of {view.ceiling:,} bytes)\n\n")
+        for entry in (item.entry for item in view.items if item.entry):
+            note = entry.note
+            until = note.expires_at and clock.day(note.expires_at)
+            shown.append(Shown(entry.ref, view.place, note.key, words_of(note.text), note.about, until))
+            parts.append(f"- [{_label(entry, until)}] " + printable(note.text).replace("\n", "\n  ") + "\n")
+    return Sheet(
+        "".join(parts).replace("bytes)\n\n\n#", "bytes)\n\n#"), [view.place for view in views], shown
+    )
+
+
+def _label(entry: Entry, until: str | None) -> str:
+    note = entry.note
+    author = None if note.written_by == Author(AGENT, entry.agent or "") else note.written_by
+    extras = (("by", author), ("about", note.about), ("until", until))
+    return note.key + "".join(f" {word} {value}" for word, value in extras if value)
+
+
+def words_of(text: str) -> str:
+    """The same for texts that differ only as an editor may make them differ."""
+    return digest(normalize("NFC", one_line(printable(text))))
+
+
+def parse(text: str, places: Sequence[str]) -> tuple[list[Line], set[str]]:
+    """The notes, and the shelves whose headings are there."""
+    lines: list[Line] = []
+    headed: set[str] = set()
+    place = None
+    for number, block in _blocks(text):
+        if heading := _HEADING.fullmatch(block):
+            place = _place(heading[1], places, number)
+            headed.add(place)
+        elif (line := _note(number, place, block)).text:
+            lines.append(line)
+    return lines, headed
+
+
+def _blocks(text: str) -> Iterator[tuple[int, str]]:
+    """Each heading, list item and paragraph, with the number of its first line."""
+    block: list[str] = []
+    first, is_item = 0, False
+    for number, row in _outside_comments(text):
+        indented = row[:1].isspace()
+        if block and is_item and (indented or not row):
+            block.append(row.removeprefix("  ") if row.startswith("  ") else row.lstrip())
+            continue
+        row = row.strip()
+        stands_alone = not row or bool(_HEADING.fullmatch(row) or _RULER.fullmatch(row))
+        opens_item = bool(_BULLET.match(row) or _LABEL.match(row))
+        if block and (stands_alone or opens_item or is_item):
+            yield first, "\n".join(block).strip()
+            block = []
+        if _HEADING.fullmatch(row):
+            yield number, row
+        elif not stands_alone:
+            if not block:
+                first, is_item = number, opens_item
+            block.append(row)
+    if block:
+        yield first, "\n".join(block).strip()
+
+
+def _outside_comments(text: str) -> Iterator[tuple[int, str]]:
+    opened = 0
+    for number, row in enumerate(_COLOURS.sub("", text).split("\n"), 1):
+        if not opened and row.startswith("<!--"):
+            opened = number
+        if opened:
+            _, closed, row = row.partition("-->")
+            opened, row = 0 if closed else opened, row.strip()
+        yield number, row.rstrip()
+    if opened:
+        raise BadInput(f"Line {opened} opens a comment that is never closed. End it with -->.")
+
+
+def _place(heading: str, places: Sequence[str], number: int) -> str:
+    wanted = _FULLNESS.sub("", one_line(heading).rstrip("# "))
+    if found := [place for place in places if one_line(place).lower() == wanted.lower()]:
+        return wanted if wanted in found else found[0]
+    raise BadInput(
+        f"Line {number}: the heading {wanted[:60]!r} names no shelf.{did_you_mean(wanted, list(places))} "
+        "Keep the headings as they were, or take the # away to make it a note."
+    )
+
+
+def _note(number: int, place: str | None, block: str) -> Line:
+    text = block[bullet.end() :] if (bullet := _BULLET.match(block)) else block
+    if not (label := _LABEL.match(text)):
+        return Line(number, place, text)
+    words = label[2].split()
+    extras = dict(zip([word.lower() for word in words[::2]], words[1::2], strict=True))
+    lifetime = extras.get("for") or extras.get("until")
+    return Line(number, place, text[label.end() :], label[1], extras.get("about"), lifetime)
