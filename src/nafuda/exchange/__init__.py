@@ -1,0 +1,1 @@
+"""The rules of import and export: between the records of `formats` and those of the store."""

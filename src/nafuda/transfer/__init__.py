@@ -1,0 +1,1 @@
+"""Import and export on the caller's side: reading and writing paths, and calling the operations."""

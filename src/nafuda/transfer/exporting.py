@@ -1,0 +1,169 @@
+"""Exporting to a path, and saying what the format had no place for."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from operator import attrgetter
+from pathlib import Path
+
+from nafuda.base import clock
+from nafuda.base.errors import BadInput
+from nafuda.base.files import read_text
+from nafuda.base.record import Record
+from nafuda.base.text import storable
+from nafuda.checkout import git
+from nafuda.formats import registry
+from nafuda.formats.protocol import Export, Writable
+from nafuda.formats.records import SKILL_PAGES, Entry, Item, Letter, Profile, ProjectFile, Skipped, Tombstone
+from nafuda.formats.source import Source
+from nafuda.identity import layout
+from nafuda.link.connection import Link
+from nafuda.ops import transfer
+from nafuda.ops.transfer import Overview, Page
+from nafuda.transfer.placing import drafting
+from nafuda.transfer.spool import Spool
+
+# Whether an entry has anything in each field that could be lost.
+_USES: dict[str, Callable[[Entry], object]] = {
+    "id": lambda entry: True,
+    "key": lambda entry: not entry.key_is_made,
+    "kind": lambda entry: entry.kind != "fact",
+    "at": lambda entry: entry.at != "agent",
+    "author": lambda entry: entry.author or entry.author_type != "unknown",
+    **{
+        name: attrgetter(name)
+        for name in (
+            "agent",
+            "about",
+            "session",
+            "created_at",
+            "expires_at",
+            "supersedes",
+            "citations",
+            "attributes",
+        )
+    },
+}
+
+
+class Exported(Record):
+    format: str
+    path: str
+    notes: int
+    left_out: int  # notes that are not live, where the format would pass them off as live
+    lost: list[str]  # fields of notes, and parts of the project, that the format cannot hold
+    skipped: list[Skipped]
+
+
+class Gathered:
+    """The caller's notes, on disk, as a format is to see them."""
+
+    def __init__(self, link: Link, spool: Spool, *, only_live: bool) -> None:
+        self._spool = spool
+        self._predecessors: dict[str, list[str]] = defaultdict(list)
+        self.count = self.left_out = 0
+        self.fields: set[str] = set()
+        for item in _paged(link, transfer.notes_page):
+            if isinstance(item, Entry):
+                history = dict(item.history)
+                if successor := history.pop("superseded_by"):
+                    self._predecessors[successor].append(str(item.id))
+                if not history.pop("holds") and only_live:
+                    self.left_out += 1
+                    continue
+                item = item.replace(history=history)
+                self.count += 1
+                self.fields.update(name for name, uses in _USES.items() if uses(item))
+            spool.add(item)
+        self.fields.update(["state"] * bool(self.left_out), ["supersedes"] * bool(self._predecessors))
+
+    def entries(self) -> Iterator[Entry]:
+        for entry in self._spool.only(Entry):
+            earlier = self._predecessors.get(entry.history["id"])
+            yield (
+                entry.replace(supersedes=tuple(dict.fromkeys([*entry.supersedes, *earlier])))
+                if earlier
+                else entry
+            )
+
+
+def export_path(link: Link, path: str, format: str) -> Exported:
+    format, target = format.strip().lower(), Path(path).expanduser()
+    writer, overview = registry.writer(format), transfer.overview(link)
+    merges = getattr(writer, "MERGES", False)
+    with Spool() as notes, Spool() as mail:
+        gathered = Gathered(link, notes, only_live="state" not in writer.HOLDS)
+        for letter in _paged(link, transfer.mail_page):
+            mail.add(letter)
+        is_native = format == "nafuda"
+        pages, skipped = _skill_pages(link.root, overview.profiles)
+        export = Export(
+            entries=gathered.entries,
+            project=overview.project,
+            repository=git.remote(link.root),
+            now=clock.now(),
+            profiles=tuple(
+                _located(link.root, each) for each in overview.profiles if is_native or not each.retired
+            ),
+            rules=overview.rules,
+            letters=lambda: mail.only(Letter),
+            plans=lambda: iter(overview.plans),
+            tombstones=lambda: notes.only(Tombstone),
+            files=(*([ProjectFile(layout.CONFIG, overview.config)] if overview.config else []), *pages),
+            existing=Source(target) if merges and target.exists() else None,
+        )
+        with drafting(target, merged=merges) as draft:
+            writer.write(export, draft)
+        lost = _lost(writer, gathered, overview, has_mail=bool(mail.count), has_skills=bool(pages))
+    return Exported(
+        format, os.path.abspath(target), gathered.count, gathered.left_out, lost, skipped * is_native
+    )
+
+
+def _paged(link: Link, page_of: Callable[[Link, int], Page]) -> Iterator[Item]:
+    after: int | None = 0
+    while after is not None:
+        page = page_of(link, after)
+        yield from page.items
+        after = page.after
+
+
+def _lost(
+    writer: Writable, notes: Gathered, overview: Overview, *, has_mail: bool, has_skills: bool
+) -> list[str]:
+    fields = notes.fields - writer.HOLDS - ({"agent"} if len(overview.profiles) < 2 else set())
+    parts = {
+        "passports": overview.profiles,
+        "rules": overview.rules or any(profile.rules for profile in overview.profiles),
+        "skills": has_skills,
+        "mail": has_mail,
+        "plans": overview.plans,
+    }
+    carried = getattr(writer, "CARRIES", ())
+    return [*sorted(fields), *(name for name, present in parts.items() if present and name not in carried)]
+
+
+def _skill_folders(root: str, agents: list[str]) -> list[Path]:
+    base = Path(root, layout.FOLDER)
+    folders = (base / "skills", *(base / "agents" / name / "skills" for name in agents))
+    return [folder for folder in folders if folder.is_dir()]
+
+
+def _located(root: str, profile: Profile) -> Profile:
+    """The profile with every folder of its skills, as a program outside the project would find them."""
+    named = (Path(root, os.path.expanduser(folder)) for folder in profile.skill_folders)
+    return profile.replace(skill_folders=tuple(map(str, (*_skill_folders(root, [profile.name]), *named))))
+
+
+def _skill_pages(root: str, profiles: list[Profile]) -> tuple[list[ProjectFile], list[Skipped]]:
+    pages, skipped = [], []
+    for folder in _skill_folders(root, [profile.name for profile in profiles]):
+        for file in Source(folder).files():
+            path = storable(file.path.relative_to(Path(root, layout.FOLDER)).as_posix())
+            try:
+                if file.suffix not in SKILL_PAGES:
+                    raise BadInput(f"of a skill, only {', '.join(SKILL_PAGES)} files are exported")
+                pages.append(ProjectFile(path, read_text(file.path, layout.LARGEST_FILE, file.name)))
+            except BadInput as error:
+                skipped.append(Skipped(layout.shown(path), str(error)))
+    return pages, skipped
