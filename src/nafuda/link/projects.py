@@ -1,0 +1,120 @@
+"""Beginning a project, and approving what its checkout holds."""
+
+from nafuda.base import text
+from nafuda.base.errors import BadInput, NoProject
+from nafuda.base.record import Record
+from nafuda.checkout import git, places
+from nafuda.identity import approval, commands, config, layout, names, passports
+from nafuda.link.connection import Link
+from nafuda.link.editing import taking_turns, write, writing
+from nafuda.ops import agents, approvals
+from nafuda.ops.approvals import Approved, Change
+
+FIRST_PASSPORT = passports.Passport(role="Developer of this project", purpose="Build and maintain it")
+
+
+class Proposal(Record):
+    """What approving a checkout would do."""
+
+    root: str
+    project: str
+    joins: bool  # the store does not know this checkout yet
+    changes: list[Change]
+    commands: list[str]  # those not yet approved on this machine
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.joins or self.changes or self.commands)
+
+
+def begin(link: Link, agent: str | None, *, new_id: bool = False) -> bool:
+    """Make the link's folder a project, unless it is one. Gives whether a new one was made."""
+    with taking_turns(link.start):
+        return _begin(link, agent, new_id)
+
+
+def _begin(link: Link, agent: str | None, new_id: bool) -> bool:
+    root = link.start
+    files = layout.read(root)
+    known = joined_project(link) if _is_root(link) else None
+    if known and new_id:
+        approvals.confirm_person(link)
+    if layout.CONFIG not in files:
+        if not known or new_id:
+            _create(link, names.checked(agent or "main"), files)
+            return True
+        if not _is_worktree(root):
+            # The folder was deleted. A new project in its place would let an agent choose who it is.
+            copies = approvals.copies(link)
+            write(root, {path: copy for path, copy in copies.items() if path not in files})
+    elif new_id:
+        fresh = config.edited(files[layout.CONFIG], lambda document: document.update(id=text.new_id("p")))
+        write(root, {layout.CONFIG: fresh})
+    if agent and known and not new_id and agent.lower() not in (each.name for each in agents.team(link)):
+        raise BadInput(f"This is a project already. To add an agent, run `nafuda agent add {agent}`.")
+    return False
+
+
+def _create(link: Link, agent: str, present: dict[str, str]) -> None:
+    project = text.new_id("p")
+    new = {
+        layout.CONFIG: config.new(project, agent),
+        layout.passport_of(agent): passports.as_file(FIRST_PASSPORT),
+    }
+    with writing(link.start, {path: content for path, content in new.items() if path not in present}):
+        approvals.create(link.joining(link.start, project), new)
+
+
+def _is_root(link: Link) -> bool:
+    try:
+        return link.root == link.start
+    except NoProject:
+        return False
+
+
+def _is_worktree(root: str) -> bool:
+    repository = git.repository(root)
+    return bool(repository and repository.own != repository.common)
+
+
+def is_joined(link: Link) -> bool:
+    """Whether the store has this checkout, under the id that its config.toml gives."""
+    project, settings = joined_project(link), layout.read(link.start).get(layout.CONFIG)
+    return bool(project) and (settings is None or config.parse(settings)["id"] == project)
+
+
+def propose(link: Link) -> Proposal:
+    root = places.marked_root(link.start)
+    if root is None:
+        raise NoProject(
+            f"{link.start} has no .nafuda/. Run `nafuda init`, or go to the checkout that has it."
+        )
+    if joined := joined_project(link):
+        approvals.confirm_approver(link)
+    files = layout.read(root)
+    validated = approval.validate(files)
+    project = validated.settings["id"]
+    approvals.confirm_approver(link.joining(root, project))
+    return Proposal(
+        root=root,
+        project=project,
+        joins=joined != project,
+        changes=approvals.pending(link.joining(root, project), files),
+        commands=[each for each in validated.commands if not commands.is_allowed(project, each)],
+    )
+
+
+def approve(link: Link, proposal: Proposal) -> Approved:
+    """Approve exactly what the proposal showed, even if the files have changed since."""
+    changes = {change.path: change.proposed for change in proposal.changes}
+    approved = approvals.approve(link.joining(proposal.root, proposal.project), changes)
+    commands.allow(proposal.project, proposal.commands)
+    return approved
+
+
+def joined_project(link: Link) -> str | None:
+    """The id of the project that the store has for this checkout."""
+    try:
+        return approvals.project_id(link)
+    except NoProject:
+        return None

@@ -1,0 +1,37 @@
+"""Operations on plans. With no id, they mean the current plan."""
+
+from nafuda.fleet import plans
+from nafuda.identity.context import Context
+from nafuda.ops import operation
+from nafuda.store import plans as stored
+from nafuda.store.plans import Plan
+
+
+@operation(writes=True)
+def new(ctx: Context, goal: str, steps: list[str]) -> Plan:
+    return plans.new(ctx, goal, steps)
+
+
+@operation()
+def show(ctx: Context, plan_id: str | None = None) -> Plan:
+    return plans.find(ctx, plan_id)
+
+
+@operation()
+def listing(ctx: Context) -> list[Plan]:
+    return stored.of_agent(ctx.db, ctx.agent.id)
+
+
+@operation(writes=True)
+def step(ctx: Context, steps: list[str], plan_id: str | None = None) -> Plan:
+    return plans.add_steps(ctx, plans.find(ctx, plan_id, to_change=True), steps)
+
+
+@operation(writes=True)
+def done(ctx: Context, numbers: list[int], plan_id: str | None = None) -> Plan:
+    return plans.finish_steps(ctx, plans.find(ctx, plan_id, to_change=True), numbers)
+
+
+@operation(writes=True)
+def close(ctx: Context, outcome: str = "", plan_id: str | None = None) -> Plan:
+    return plans.close(ctx, plans.find(ctx, plan_id, to_change=True), outcome)

@@ -1,0 +1,71 @@
+"""The log watcher's operations. Files are read by the caller; what it found and how far it got are stored together."""
+
+from nafuda.base.record import Record
+from nafuda.fleet import incidents
+from nafuda.fleet.incidents import Sighting
+from nafuda.identity.context import Context
+from nafuda.ops import operation
+from nafuda.ops.wakes import require_operator
+from nafuda.store import watches as stored
+from nafuda.store.watches import Incident, Progress
+
+
+class Watch(Record):
+    path: str
+    owner: str | None = None
+
+
+class Orders(Record):
+    watches: list[Watch]
+    owned: list[str]  # the agents' globs
+    version: int  # of the reader's progress
+
+
+class Advance(Record):
+    """What a reader has done since the version that it names."""
+
+    progress: Progress  # with only the positions that have moved
+    dropped: list[str]
+    sightings: list[Sighting]
+    since: str
+
+
+@operation(settles=False)
+def orders(ctx: Context, reader: str) -> Orders:
+    watches = [Watch(**entry) for entry in ctx.settings_of(None).items("watches")]
+    owned = [glob for agent in ctx.team for glob in agent.owns]
+    return Orders(watches, owned, stored.version(ctx.db, ctx.project.id, reader))
+
+
+@operation(settles=False)
+def progress(ctx: Context, reader: str) -> Progress:
+    require_operator(ctx)
+    return stored.progress(ctx.db, ctx.project.id, reader)
+
+
+@operation(writes=True, settles=False)
+def advance(ctx: Context, reader: str, step: Advance) -> list[Incident] | None:
+    """Gives the incidents that were reported, or None if another waker has stored these lines first."""
+    require_operator(ctx)
+    before = stored.progress(ctx.db, ctx.project.id, reader, with_positions=False)
+    if before.version != step.progress.version:
+        return None
+    stored.advance(
+        ctx.db, ctx.project.id, reader, step.progress.replace(version=before.version + 1), step.dropped
+    )
+    if news := {log: why for log, why in step.progress.troubles.items() if before.troubles.get(log) != why}:
+        incidents.report_troubles(ctx, news)
+    return incidents.note(ctx, step.sightings, step.since)
+
+
+@operation(settles=False)
+def latest_incidents(ctx: Context, limit: int) -> list[Incident]:
+    """An agent sees its own."""
+    found = stored.latest_incidents(ctx.db, ctx.project.id, limit)
+    return [each for each in found if ctx.author.is_person or each.recipient == ctx.author.name]
+
+
+@operation(settles=False)
+def review_runs(ctx: Context) -> None:
+    require_operator(ctx)
+    incidents.report_flaky_runs(ctx)
