@@ -1,0 +1,82 @@
+"""Putting nafuda behind another program's memory interface."""
+
+import json
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from nafuda.base.environment import claim_of_process
+from nafuda.base.errors import BadInput, NotAllowed
+from nafuda.cli import output
+from nafuda.cli.options import linked, with_common_options
+from nafuda.link.connection import Link
+
+_LARGEST_REQUEST = 16 * 2**20
+
+
+@click.group()
+@with_common_options(agent=False)
+def adapter() -> None:
+    """Make nafuda another program's memory."""
+
+
+def _choosing_profiles(command: Callable[..., Any]) -> Callable[..., Any]:
+    about = "Only this profile. Default: all."
+    click.option("--profile", "profiles", metavar="NAME", multiple=True, help=about)(command)
+    click.option("--home", metavar="DIR", help="Hermes's home. Default: HERMES_HOME, or ~/.hermes.")(command)
+    programs = click.Choice(["hermes"], case_sensitive=False)
+    return click.argument("program", type=programs, expose_value=False)(command)
+
+
+@adapter.command()
+@_choosing_profiles
+@linked(agent=True)
+def install(link: Link, home: str | None, profiles: tuple[str, ...]) -> None:
+    """Become Hermes's memory provider.
+
+    Its own memory files are switched off and left as they are. Each profile is the agent that `nafuda import`
+    made of it, unless --agent names another.
+    """
+    from nafuda.adapters.hermes import installing
+
+    changes = installing.install(link, installing.homes(home, profiles))
+    lines = []
+    for change in changes:
+        lines += [f"The profile {change.profile} now remembers as {change.agent}."]
+        lines += [f"  {notice}" for notice in change.notices]
+    for name in filter(os.environ.get, ("NAFUDA_DATABASE_URL", "NAFUDA_URL", "NAFUDA_TOKEN")):
+        lines.append(f"{name} was not copied. Set it where Hermes runs, or in each profile's .env.")
+    lines.append("Restart Hermes. To undo this: nafuda adapter remove hermes")
+    output.show({"profiles": changes}, "\n".join(lines))
+
+
+@adapter.command()
+@_choosing_profiles
+@with_common_options(agent=False)
+def remove(home: str | None, profiles: tuple[str, ...]) -> None:
+    """Give Hermes its own memory back.
+
+    What was remembered meanwhile stays in nafuda.
+    """
+    from nafuda.adapters.hermes import installing
+
+    if (claim := claim_of_process()).named or claim.in_client:  # it must work when the store does not
+        raise NotAllowed("Only a person may do this. Ask the person to run it in their own terminal.")
+    changes = installing.remove(installing.homes(home, profiles))
+    lines = [f"The profile {change.profile} has its own memory again." for change in changes]
+    output.show({"profiles": changes}, "\n".join(lines) or "nafuda was not installed there.")
+
+
+@adapter.command(hidden=True)
+def answer() -> None:
+    """Answer one request of the installed provider."""
+    from nafuda.adapters.hermes import answering
+
+    try:
+        request = answering.Request(**json.loads(sys.stdin.buffer.read(_LARGEST_REQUEST)))
+    except (ValueError, TypeError):
+        raise BadInput("The request is malformed, over 16 MiB, or from another version of nafuda.") from None
+    click.echo(json.dumps(answering.answer(request)))

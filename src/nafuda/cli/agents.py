@@ -1,0 +1,150 @@
+"""Commands on agents."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from nafuda.base.environment import CLIENTS
+from nafuda.base.errors import BadInput, Error
+from nafuda.base.files import write_atomically
+from nafuda.base.home import private_folder
+from nafuda.cli import output
+from nafuda.cli.briefing import say_archived
+from nafuda.cli.options import agent_names, linked, with_common_options
+from nafuda.identity import names, starters
+from nafuda.identity.passports import Passport
+from nafuda.link import agents
+from nafuda.link.connection import Link
+from nafuda.ops import agents as ops
+from nafuda.store.agents import Agent
+
+_name = click.argument("name", shell_complete=agent_names)
+_PASSPORT_OPTIONS = (
+    click.option("--role", help="What it is, in a few words."),
+    click.option("--purpose", help="What it is for."),
+    click.option("--owns", metavar="GLOB", multiple=True, help="Paths that are its to edit."),
+    click.option("--does", metavar="TEXT", multiple=True, help="Something that is its job."),
+    click.option("--does-not", metavar="TEXT", multiple=True, help="Something that is not."),
+    click.option(
+        "--principle", "principles", metavar="TEXT", multiple=True, help="Something that it holds to."
+    ),
+    click.option(
+        "--client", type=click.Choice(CLIENTS, case_sensitive=False), help="The client that it runs in."
+    ),
+    click.option("--command", metavar='"PROGRAM ARGS"', help="Or else the program that it is."),
+)
+
+
+def _passport_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    for option in reversed(_PASSPORT_OPTIONS):
+        function = option(function)
+    return function
+
+
+def _given(options: dict[str, Any]) -> dict[str, Any]:
+    if options["client"] and options["command"]:
+        raise click.UsageError("Give --client or --command, not both.")
+    options["principles"] = "\n".join(f"- {principle}" for principle in options["principles"])
+    return {name: value for name, value in options.items() if value}
+
+
+@click.group()
+@with_common_options(agent=False)
+def agent() -> None:
+    """Add, list, edit, rename and retire agents."""
+
+
+@agent.command()
+@click.argument("name")
+@_passport_options
+@click.option("--like", metavar="STARTER", help="Begin from a starter passport; see `agent starters`.")
+@linked()
+def add(link: Link, name: str, like: str | None, **options: Any) -> None:
+    """Add an agent: write its passport and approve it."""
+    fields = _given(options)
+    if not like and not {"role", "purpose"} <= fields.keys():
+        raise click.UsageError("An agent needs --role and --purpose, or --like.", click.get_current_context())
+    added = agents.add(link, name, starters.named(like).replace(**fields) if like else Passport(**fields))
+    start = f'nafuda send {added.name} "…" --wake' if added.command else f"nafuda run {added.name}"
+    output.show(added, f"Added {added.name}, in .nafuda/agents/{added.name}/passport.md. Start it: {start}")
+
+
+@agent.command("starters")
+@linked()
+def list_starters(link: Link) -> None:
+    """List the starter passports for `agent add --like`."""
+    found = [
+        {"name": name, "role": each.role, "purpose": each.purpose} for name, each in starters.every().items()
+    ]
+    output.show(
+        found, lambda: output.table(("starter", "role", "purpose"), (list(row.values()) for row in found))
+    )
+
+
+@agent.command("list")
+@linked()
+def listing(link: Link) -> None:
+    """List the agents."""
+    team = ops.team(link)
+    rows = [(each.name, each.role, ", ".join(each.owns), each.client or each.command) for each in team]
+    output.show(team, lambda: output.table(("agent", "role", "owns", "runs in"), rows))
+
+
+@agent.command()
+@_name
+@_passport_options
+@linked()
+def edit(link: Link, name: str, **options: Any) -> None:
+    """Change a passport. Without options, it opens in $EDITOR."""
+    fields = _given(options)
+    edited = agents.change(link, name, fields) if fields else _edit_by_hand(link, name)
+    if edited:
+        output.show(edited, f"Approved the passport of {edited.name}. Its next session has it.")
+    else:
+        output.show(names.find(ops.team(link), name), "You changed nothing, so nothing was approved.")
+
+
+def _edit_by_hand(link: Link, name: str) -> Agent | None:
+    present = agents.passport_text(link, name)
+    if not (output.can_ask() or os.environ.get("VISUAL") or os.environ.get("EDITOR")):
+        raise BadInput("There is no terminal or $EDITOR. Give the fields as options, such as --role.")
+    typed = click.edit(present, extension=".md", require_save=False) or present
+    if typed == present:  # the file may hold an agent's draft, and leaving the editor is no consent to that
+        return None
+    try:
+        return agents.rewrite(link, name, typed)
+    except Error as error:
+        kept = os.path.join(private_folder("drafts"), f"{name}-passport.md")
+        write_atomically(kept, typed)
+        raise BadInput(f"{error} What you typed is in {kept}.") from None
+
+
+@agent.command()
+@_name
+@click.argument("new_name")
+@linked()
+def rename(link: Link, name: str, new_name: str) -> None:
+    """Rename an agent. It keeps its memory, mail and skills."""
+    renamed, archived = agents.rename(link, name, new_name)
+    output.show({**renamed.as_json(), "archived": archived}, f"Renamed {name} to {renamed.name}.")
+    say_archived(archived)
+
+
+@agent.command()
+@_name
+@linked()
+def retire(link: Link, name: str) -> None:
+    """Retire an agent. Its memory is kept, and adding the name again brings it back."""
+    folder = os.path.relpath(agents.retire(link, name), link.root)
+    output.show({"name": name, "files": folder}, f"Retired {name}. Its files are in {folder}.")
+
+
+@click.command()
+@linked(agent=True)
+def whoami(link: Link) -> None:
+    """Say who nafuda takes you for."""
+    me = ops.whoami(link)
+    shelves = f", working on the shelves of {me.agent}" if me.agent else ""
+    output.show(me, f"{me.name}: {me.role}" if me.type == "agent" else f"{me.name}{shelves}")

@@ -1,0 +1,141 @@
+"""The table of commands, and the one place where a failure becomes a message and an exit code."""
+
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from nafuda import __version__
+from nafuda.base.errors import BadInput, Error
+from nafuda.cli import output
+from nafuda.cli.options import with_common_options
+
+# heading: {command: its module in this package}. A module is loaded only when its command is used.
+SECTIONS = {
+    "Set up": {
+        "init": "setup", "agent": "agents", "approve": "setup", "run": "wiring", "whoami": "agents",
+        "doctor": "wiring", "uninstall": "wiring", "demo": "demo", "completion": "setup",
+    },
+    "Memory": {
+        "brief": "briefing", "remember": "notes", "notes": "notes", "recall": "notes", "keep": "notes",
+        "forget": "notes", "restore": "notes", "history": "notes", "skill": "skills",
+    },
+    "Mail and work": {
+        "send": "mail", "inbox": "mail", "read": "mail", "reply": "mail", "plan": "plans", "up": "fleet",
+        "status": "fleet", "runs": "fleet", "pause": "fleet", "resume": "fleet", "watch": "watches",
+        "audit": "watches",
+    },
+    "Review": {"review": "review", "edit": "review", "sessions": "sessions"},
+    "Move in and out": {
+        "import": "transfer", "export": "transfer", "adapter": "adapters", "conformance": "conformance",
+        "backup": "store", "store": "store",
+    },
+    "Serve": {"serve": "serve", "token": "serve", "mcp": "protocols", "hook": "protocols"},
+}  # fmt: skip
+_MODULES = {command: module for section in SECTIONS.values() for command, module in section.items()}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        members = vars(import_module(f"nafuda.cli.{_MODULES[cmd_name]}")).values()
+        return next(
+            (each for each in members if isinstance(each, click.Command) and each.name == cmd_name), None
+        )
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in _MODULES and not ctx.resilient_parsing:
+            from nafuda.base.text import did_you_mean
+
+            ctx.fail(f"There is no command {args[0][:40]!r}.{did_you_mean(args[0], list(_MODULES))}")
+        return super().resolve_command(ctx, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for heading, names in SECTIONS.items():
+            commands = ((name, self.get_command(ctx, name)) for name in names)
+            with formatter.section(heading):
+                formatter.write_dl([(f"{n:11}", c.get_short_help_str(80)) for n, c in commands if c])
+
+
+@click.group(cls=_Commands, invoke_without_command=True, context_settings={"max_content_width": 100})
+@click.version_option(__version__, message="nafuda %(version)s")
+@with_common_options(agent=True)
+def nafuda() -> None:
+    """Identity, bounded memory and mail for persistent coding agents. Begin with `nafuda init`."""
+    if (ctx := click.get_current_context()).invoked_subcommand is None:
+        if output.wants_json():
+            ctx.fail("Give a command.")
+        click.echo(ctx.get_help())
+
+
+def run(arguments: list[str]) -> int:
+    arguments = [_as_utf8(argument) for argument in arguments]
+    output.begin(as_json="--json" in (arguments[: arguments.index("--")] if "--" in arguments else arguments))
+    try:
+        code = _exit_code(arguments)
+        sys.stdout.flush()
+        return code
+    except OSError as error:
+        # What is still buffered would fail again at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            output.warn(f"nafuda: The output could not be written: {error.strerror}. Send it elsewhere.")
+        return 1
+
+
+def _exit_code(arguments: list[str]) -> int:
+    try:
+        code = nafuda.main(arguments, "nafuda", standalone_mode=False, obj=arguments)
+        return code if isinstance(code, int) else 0
+    except Error as error:
+        return output.fail(error)
+    except click.ClickException as error:
+        return output.fail(_usage_error(error))
+    except click.Abort:
+        output.fail(Error("Stopped."))
+        return 130
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        cause = f"{error.filename or 'A file'}: {error.strerror or error}"
+        return output.fail(Error(f"{cause}. Check its path, its permissions and the space on its disk."))
+    except Exception as error:
+        return output.fail(_own_fault(error))
+
+
+def _own_fault(error: Exception) -> Error:
+    """The log gets the place and not the exception's words, which may quote a note or a secret."""
+    import traceback
+
+    from nafuda.base import log
+
+    frames = traceback.extract_tb(error.__traceback__)[::-1]
+    places = ", from ".join(
+        f"{frame.filename.rpartition('/nafuda/')[2]}:{frame.lineno}" for frame in frames[:8]
+    )
+    log.warn("", f"{type(error).__name__} at {places}", "error")
+    return Error(
+        f"This is a fault in nafuda ({type(error).__name__}). Please report it, with the last line of {log.path()}."
+    )
+
+
+def _usage_error(error: click.ClickException) -> BadInput:
+    ctx = getattr(error, "ctx", None)
+    if isinstance(error, click.exceptions.NoArgsIsHelpError):
+        return BadInput(f"Give a command.\n\n{error.format_message()}")
+    return BadInput(f"{error.format_message()} See `{ctx.command_path if ctx else 'nafuda'} --help`.")
+
+
+def _as_utf8(argument: str) -> str:
+    """Read an argument as UTF-8 if it is, whatever the locale says."""
+    try:
+        return os.fsencode(argument).decode()
+    except UnicodeError:
+        return argument

@@ -1,0 +1,116 @@
+"""Commands on notes."""
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from nafuda.base.text import count
+from nafuda.cli import output
+from nafuda.cli.options import TAKES_TEXT, linked, text_argument
+from nafuda.link.connection import Link
+from nafuda.memory import answers, shelves
+from nafuda.memory.scopes import ADDRESSES
+from nafuda.memory.writing import Draft
+from nafuda.ops import agents
+from nafuda.ops import notes as ops
+from nafuda.store.notes import KINDS, Note
+
+_ADDRESS = click.Choice(ADDRESSES, case_sensitive=False)
+
+
+def _names_a_note(function: Callable[..., Any]) -> Callable[..., Any]:
+    at = click.option("--at", type=_ADDRESS, help="The address, if several have the key.")
+    return click.argument("key")(at(linked(agent=True)(function)))
+
+
+def _whose(link: Link) -> str:
+    """A person who finds nothing may be looking at another agent's shelves than they think."""
+    me = agents.whoami(link)
+    if me.type != "human" or not me.agent or len(agents.team(link)) < 2:
+        return ""
+    return f" for {me.agent} (--agent NAME chooses another)"
+
+
+@click.command(context_settings=TAKES_TEXT)
+@click.argument("text")
+@click.option("--key", help="A name for it. Writing a key again supersedes its note.")
+@click.option("--kind", type=click.Choice(KINDS, case_sensitive=False), help="By default, fact.")
+@click.option("--at", type=_ADDRESS, help="Who is to see it. By default, the agent alone.")
+@click.option("--ttl", metavar="SPAN", help="How long it holds, such as 90s, 12h or 7d.")
+@click.option(
+    "--cite", metavar="FILE:LINE[-LINE]", multiple=True, help="Withhold it once these lines change."
+)
+@click.option("--about", metavar="NAME", help="The person or agent that an observation is about.")
+@click.option("--replaces", metavar="KEY", multiple=True, help="A note that this one takes the place of.")
+@click.option("--if-version", type=int, metavar="N", help="Write only if the key is still at this version.")
+@linked(agent=True)
+def remember(link: Link, text: str, cite: tuple[str, ...], **fields: Any) -> None:
+    """Write a note. TEXT "-" reads standard input."""
+    written = ops.remember(link, Draft(text_argument(text), citations=link.pin(cite), **fields))
+    output.show(written, str(written))
+
+
+@click.command()
+@click.option("--all", "everything", is_flag=True, help="Every state and every branch.")
+@linked(agent=True)
+def notes(link: Link, everything: bool) -> None:
+    """List the live notes."""
+    found = ops.notes(link, everything=everything)
+    by_shelf: dict[str, list[Note]] = {}
+    for note in found:
+        by_shelf.setdefault(f"{shelves.name_of(note)} {note.branch or ''}".rstrip(), []).append(note)
+    listing = "\n".join(f"{shelf}\n{answers.lines(held)}" for shelf, held in by_shelf.items())
+    output.show(found, listing or f'No notes{_whose(link)}. Write one with `nafuda remember "…"`.')
+
+
+@click.command(context_settings=TAKES_TEXT)
+@click.argument("query")
+@click.option("--limit", type=int, default=10, show_default=True, help="How many to give at most.")
+@click.option("--history", is_flag=True, help="Void and withheld notes too, each with the reason.")
+@linked(agent=True)
+def recall(link: Link, query: str, limit: int, history: bool) -> None:
+    """Search the shelves and the archive."""
+    found = ops.recall(link, query, limit=limit, history=history)
+    output.show(found, answers.lines(found) or f"Nothing found{_whose(link)}.")
+
+
+@click.command()
+@_names_a_note
+def keep(link: Link, key: str, at: str | None) -> None:
+    """Confirm that a note still holds, which renews its lease."""
+    note = ops.keep(link, key, at=at)
+    output.show(
+        note, f"Kept {note.key}" + (f" until {note.lease_ends_at[:10]}." if note.lease_ends_at else ".")
+    )
+
+
+@click.command()
+@click.option("--erase", is_flag=True, help="Remove its text from the store for good; for a person only.")
+@_names_a_note
+def forget(link: Link, key: str, at: str | None, erase: bool) -> None:
+    """Take a note out of the briefing and of recall."""
+    if erase:
+        erased = ops.erase(link, key, at=at)
+        output.show(
+            {"erased": erased}, f"Erased {count(erased, 'note')}. Backups and exports are not touched."
+        )
+    else:
+        note = ops.forget(link, key, at=at)
+        output.show(note, f"Forgot {note.key}. To undo: nafuda restore {note.id}")
+
+
+@click.command()
+@_names_a_note
+def restore(link: Link, key: str, at: str | None) -> None:
+    """Make an archived or forgotten note live again."""
+    note = ops.restore(link, key, at=at)
+    output.show(note, f"Restored {note.key}.")
+
+
+@click.command()
+@_names_a_note
+def history(link: Link, key: str, at: str | None) -> None:
+    """Show each version of a key: who wrote it, and why it left."""
+    versions = ops.history(link, key, at=at)
+    output.show(versions, "".join(f"{note.id} {answers.line(note).removeprefix('- ')}" for note in versions))

@@ -1,0 +1,89 @@
+"""What every command shares: --json, --project and --agent, and the link that they describe."""
+
+import sys
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, TypeVar
+
+import click
+
+from nafuda.base.environment import claim_of_process
+from nafuda.base.errors import BadInput, Error
+from nafuda.base.files import decode
+from nafuda.link.connection import Link, connect
+
+F = TypeVar("F", bound=Callable[..., Any])
+# For a command that takes prose, which may well begin with a dash.
+TAKES_TEXT = {"ignore_unknown_options": True}
+_MOST_INPUT = 1024 * 1024
+
+
+def with_common_options(*, agent: bool) -> Callable[[F], F]:
+    """They are accepted before the command's name as well as after it."""
+
+    def note_down(ctx: click.Context, option: click.Parameter, value: str | None) -> None:
+        if value is not None:
+            ctx.meta[f"nafuda.{option.name}"] = value
+
+    def decorate(function: F) -> F:
+        noted: dict[str, Any] = {"expose_value": False, "callback": note_down}
+        click.option("--json", is_flag=True, expose_value=False, help="Print one JSON value.")(function)
+        click.option("--project", metavar="DIR", help="The project, from outside it.", **noted)(function)
+        if agent:
+            about = "Work on this agent's notes and mail; for a person only."
+            click.option("--agent", metavar="NAME", help=about, shell_complete=agent_names, **noted)(function)
+        return function
+
+    return decorate
+
+
+def linked(*, agent: bool = False) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Give a command the common options, and a link as its first argument. Put it just above the `def`."""
+
+    def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
+        @with_common_options(agent=agent)
+        @wraps(function)
+        def with_link(**arguments: Any) -> Any:
+            with current_link() as link:
+                return function(link, **arguments)
+
+        return with_link
+
+    return decorate
+
+
+def current_link() -> Link:
+    given = click.get_current_context().meta
+    return connect(
+        given.get("nafuda.project"), claim=claim_of_process().replace(chosen=given.get("nafuda.agent"))
+    )
+
+
+def agent_names(_ctx: click.Context, _option: click.Parameter, typed: str) -> list[str]:
+    from nafuda.ops import agents
+
+    try:
+        with connect() as link:
+            return [agent.name for agent in agents.team(link) if agent.name.startswith(typed)]
+    except Error:
+        return []
+
+
+def text_argument(text: str) -> str:
+    """The text itself, or standard input for "-"."""
+    ctx = click.get_current_context()  # its object is the whole command line
+    if text.startswith("--") and text[2:].replace("-", "").isalpha() and "--" not in (ctx.obj or ()):
+        raise click.NoSuchOption(text, ctx=ctx)
+    if any("\udc80" <= letter <= "\udcff" for letter in text):
+        raise BadInput("The text is not UTF-8. Set the terminal to UTF-8, or convert the text.")
+    if text != "-":
+        return text
+    try:
+        data = sys.stdin.buffer.read(_MOST_INPUT + 1) if sys.stdin else b""
+    except OSError as error:
+        raise BadInput(
+            f"Standard input cannot be read: {error.strerror}. Give the text as an argument."
+        ) from None
+    if len(data) > _MOST_INPUT:
+        raise BadInput("Standard input is past the limit: a note takes 64 KiB, a message 256 KiB. Give less.")
+    return decode(data, "Standard input")

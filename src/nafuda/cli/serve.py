@@ -1,0 +1,136 @@
+"""Commands that share a store with other machines: the server, and its tokens."""
+
+import ipaddress
+import sys
+
+import click
+
+from nafuda.base import clock
+from nafuda.base.authors import HUMAN, SERVICE
+from nafuda.base.errors import BadInput
+from nafuda.base.text import count, did_you_mean
+from nafuda.cli import output
+from nafuda.cli.options import agent_names, linked, with_common_options
+from nafuda.identity.tokens import WORDS, digest, is_active, new_secret, spelled
+from nafuda.link.connection import Link
+from nafuda.ops import agents, tokens
+from nafuda.store.tokens import Token
+
+PORT = 8737
+REQUESTS_A_MINUTE = 6000
+
+
+@click.command()
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=PORT, show_default=True, help="0 takes a free one."
+)
+@click.option(
+    "--rate-limit",
+    metavar="N",
+    type=click.IntRange(1, 10**9),
+    default=REQUESTS_A_MINUTE,
+    show_default=True,
+    help="Requests a minute, for each token.",
+)
+@with_common_options(agent=False)
+def serve(host: str, port: int, rate_limit: int) -> None:
+    """Serve this machine's store to holders of tokens.
+
+    It offers remote mode, a JSON API, MCP and the console, for every project in the store.
+    """
+    from nafuda.web.serving import Service
+
+    service = Service(host, port, rate_limit)
+    output.show({"url": service.url}, f"Serving at {service.url}. To let a caller in: nafuda token add NAME")
+    if not ipaddress.ip_address(service.address).is_loopback:
+        output.warn(
+            "This is plain HTTP, open to other machines. Put a reverse proxy with TLS in front of it."
+        )
+    sys.stdout.flush()
+    service.run()
+
+
+@click.group()
+@with_common_options(agent=False)
+def token() -> None:
+    """Make, list and revoke the tokens for `nafuda serve`."""
+
+
+@token.command()
+@click.argument("name", shell_complete=agent_names)
+@click.option("--person", is_flag=True, help="For a person of this name, who may do anything in the project.")
+@click.option("--service", is_flag=True, help="For a service, and fail if an agent has this name.")
+@click.option("--read-only", is_flag=True, help="It can read and be briefed, and cannot write.")
+@click.option(
+    "--ttl",
+    "--expires",
+    metavar="SPAN",
+    help="How long it lasts, such as 12h or 90d. By default, until revoked.",
+)
+@linked()
+def add(link: Link, name: str, person: bool, service: bool, read_only: bool, ttl: str | None) -> None:
+    """Make a token, and show it this once.
+
+    NAME is an agent, or human. Any other name is a service, which has the shared notes and can send mail.
+    """
+    if person and service:
+        raise BadInput("A token is for a person or for a service. Give one of the two options.")
+    secret, wanted = new_secret(), HUMAN if person else SERVICE if service else None
+    made = tokens.add(link, name, digest(secret), type=wanted, read_only=read_only, ttl=ttl)
+    text = spelled(made, secret)
+    # The token alone is on standard output, for $(...) and for pipes.
+    output.show({"token": text, **made.as_json()}, text)
+    if not output.wants_json():
+        guessed = made.type == SERVICE and not service
+        nearest = did_you_mean(made.name, [agent.name for agent in agents.team(link)]) if guessed else ""
+        output.warn(
+            f"This token is for the {WORDS[made.type]} {made.name}, and will not be shown again.{nearest}"
+        )
+
+
+@token.command("list")
+@click.option("--all", "everything", is_flag=True, help="The revoked and expired ones too.")
+@linked()
+def listing(link: Link, everything: bool) -> None:
+    """List the project's tokens, without their secrets."""
+    found = tokens.listing(link, everything=everything)
+    rows = [
+        (
+            t.id,
+            t.name,
+            WORDS[t.type],
+            "read" if t.read_only else "read, write",
+            clock.day(t.created_at),
+            _end(t),
+        )
+        for t in found
+    ]
+    headings = ("id", "name", "for", "may", "made", "ends")
+    output.show(
+        found,
+        (lambda: output.table(headings, rows))
+        if found
+        else "No tokens. Make one with `nafuda token add NAME`.",
+    )
+
+
+def _end(token: Token) -> str:
+    if token.revoked_at:
+        return f"revoked {clock.day(token.revoked_at)}"
+    if token.expires_at:
+        return f"{'' if is_active(token, clock.now()) else 'expired '}{clock.day(token.expires_at)}"
+    return ""
+
+
+@token.command()
+@click.argument("which", metavar="ID|NAME|TOKEN")
+@linked()
+def revoke(link: Link, which: str) -> None:
+    """End a token at once. A name ends all of its tokens."""
+    is_token = which.startswith(tuple(f"nafuda_{word}_" for word in WORDS.values())) and len(which) > 50
+    ended = tokens.revoke(link, digest(which.strip()) if is_token else which)
+    output.show(
+        ended,
+        f"Revoked {count(len(ended), 'token')} of {ended[0].name}." if ended else "It was revoked already.",
+    )

@@ -1,0 +1,183 @@
+"""Commands that begin a project and put its files into effect."""
+
+import difflib
+import os
+from collections.abc import Iterator
+
+import click
+from click.shell_completion import get_completion_class
+
+from nafuda.base.environment import CLIENTS
+from nafuda.base.errors import BadInput
+from nafuda.checkout import places
+from nafuda.cli import output
+from nafuda.cli.briefing import say_archived, show_budget
+from nafuda.cli.options import linked, with_common_options
+from nafuda.clients import wiring
+from nafuda.identity import layout, names
+from nafuda.link import projects
+from nafuda.link.connection import Link, connect
+from nafuda.link.projects import Proposal
+from nafuda.ops import agents
+from nafuda.ops.approvals import Approved
+
+_COLORS = {"+": "green", "-": "red", "@": "cyan"}
+_NO_CLIENT = f"No client is on PATH. Install one of {', '.join(CLIENTS)}, then run `nafuda init` again."
+_PUT_BACK = (
+    "This folder was a project before, so its files were put back as last approved, and it has its memory. "
+    "To start with an empty one, run `nafuda init --new-id`."
+)
+_NOT_JOINED = (
+    "This project's files came from elsewhere, and are not in effect yet. To join it, read them with "
+    "`nafuda approve`; to make this copy a project of its own, run `nafuda init --new-id` first."
+)
+
+
+@click.command()
+@click.argument("folder", metavar="[DIR]", type=click.Path(file_okay=False), required=False)
+@click.option("--agent", metavar="NAME", help='The first agent. By default, "main".')
+@click.option(
+    "--client",
+    "clients",
+    type=click.Choice(CLIENTS, case_sensitive=False),
+    multiple=True,
+    help="A client to wire. By default, those that are installed.",
+)
+@click.option("--user", is_flag=True, help="Wire your own client settings, for every nafuda project.")
+@click.option("--new-id", is_flag=True, help="Make a copied project one of its own, with an empty memory.")
+@with_common_options(agent=False)
+def init(folder: str | None, agent: str | None, clients: tuple[str, ...], user: bool, new_id: bool) -> None:
+    """Make a project with one agent, and wire the clients."""
+    folder = (
+        folder or click.get_current_context().meta.get("nafuda.project") or os.environ.get("NAFUDA_PROJECT")
+    )
+    root = os.path.realpath(os.path.expanduser(folder)) if folder else places.default_root(connect().cwd)
+    chosen = list(dict.fromkeys(clients)) or wiring.found()
+    wiring.check(root, chosen, user=user)
+    if agent is not None:
+        names.checked(agent)
+    os.makedirs(root, exist_ok=True)
+    had_files = layout.CONFIG in layout.locate(root)
+    with connect(root) as link:
+        created = projects.begin(link, agent, new_id=new_id)
+        joined = projects.is_joined(link) or (output.can_ask() and _offer_to_join(link, new_id))
+        wired = wiring.connect(
+            root, chosen, user=user, briefing_bytes=agents.largest_briefing(link) if joined else 0
+        )
+        team = [each.name for each in agents.team(link)] if joined else []
+        result = {"root": root, "created": created, "joined": joined, "agents": team, "clients": wired}
+        output.show(
+            result,
+            f"{'Made' if created else 'Found'} {os.path.join(root, layout.FOLDER)}, which is yours to commit.",
+        )
+        if not (created or had_files) and layout.CONFIG in layout.locate(root):
+            output.say(_PUT_BACK, color="yellow")
+        _describe(wired)
+        if not joined:
+            output.say(_NOT_JOINED, color="yellow")
+        elif created:
+            _show_first_briefing(link, team[0] if len(team) == 1 else None, is_wired=bool(wired))
+
+
+def _offer_to_join(link: Link, has_new_id: bool) -> bool:
+    if not has_new_id:
+        output.say(
+            "This project's files came from elsewhere. Join it and share its memory, or take a new id?"
+        )
+        if click.prompt("Choose", type=click.Choice(["join", "new"]), default="join") == "new":
+            projects.begin(link, None, new_id=True)
+    return offer_to_approve(link) is not None
+
+
+def _describe(wired: list[wiring.Wired]) -> None:
+    for each in wired:
+        output.say(f"Wired {each.client}: {', '.join(each.files)}", color="green")
+        output.say("\n".join(f"  {advice}" for advice in each.advice))
+    if not wired:
+        output.say(_NO_CLIENT, color="yellow")
+
+
+def _show_first_briefing(link: Link, agent: str | None, *, is_wired: bool) -> None:
+    if link.claim.named or link.claim.in_client:
+        output.say("Start a new session to be briefed.")
+        return
+    briefing = agents.brief(link.claiming(link.claim.replace(chosen=agent)))
+    starts = "now starts" if is_wired else "will then start"
+    output.say(f"\nEvery session {starts} with this briefing:\n\n{briefing.text}")
+    show_budget(briefing)
+    go_on = "Open your client as usual. " if is_wired else ""
+    output.say(f"\n{go_on}To say who {briefing.agent} is: nafuda agent edit {briefing.agent}")
+
+
+@click.command()
+@click.option("--yes", is_flag=True, help="Approve without asking.")
+@linked()
+def approve(link: Link, yes: bool) -> None:
+    """Put changed passports, rules and settings into effect.
+
+    They are checked first, and the difference is shown.
+    """
+    proposal = projects.propose(link)
+    if proposal.is_empty:
+        approved: Approved | None = Approved([], [])
+    else:
+        approved = _show_and_approve(link, proposal, yes=yes)
+    if approved is None:
+        raise BadInput("Nothing was approved. Answer yes at a terminal, or run `nafuda approve --yes`.")
+    result = {
+        **approved.as_json(),
+        "joined": proposal.joins,
+        "warnings": _warnings(proposal),
+        "difference": "".join(f"{line}\n" for line in _difference(proposal)),
+    }
+    output.show(result, "Nothing has changed." if proposal.is_empty else "Approved.")
+
+
+def offer_to_approve(link: Link) -> Approved | None:
+    """At a terminal, show what is waiting and ask. Gives None if nothing was approved."""
+    proposal = projects.propose(link)
+    return None if proposal.is_empty else _show_and_approve(link, proposal, yes=False)
+
+
+def _show_and_approve(link: Link, proposal: Proposal, *, yes: bool) -> Approved | None:
+    for line in _difference(proposal):
+        output.say(line, color=_COLORS.get(line[:1]))
+    for warning in _warnings(proposal):
+        output.say(warning, color="yellow")
+    if not (yes or (output.can_ask() and click.confirm("Approve?"))):
+        return None
+    approved = projects.approve(link, proposal)
+    wiring.refresh(proposal.root, agents.largest_briefing(link))
+    say_archived(approved.archived)
+    return approved
+
+
+def _difference(proposal: Proposal) -> Iterator[str]:
+    for change in proposal.changes:
+        name = layout.shown(change.path)
+        before, after = ((text or "").splitlines() for text in (change.approved, change.proposed))
+        yield from difflib.unified_diff(before, after, f"{name} (approved)", name, lineterm="")
+
+
+def _warnings(proposal: Proposal) -> list[str]:
+    return [
+        *([f"This checkout joins the project {proposal.project}."] if proposal.joins else []),
+        *filter(None, (change.warning for change in proposal.changes)),
+        *(f"nafuda will be able to run: {command}" for command in proposal.commands),
+    ]
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@with_common_options(agent=False)
+def completion(shell: str) -> None:
+    """Print a script that completes commands and agents' names.
+
+    For example, in ~/.bashrc: eval "$(nafuda completion bash)"
+    """
+    completer = get_completion_class(shell)
+    assert completer
+    script = completer(
+        click.get_current_context().find_root().command, {}, "nafuda", "_NAFUDA_COMPLETE"
+    ).source()
+    output.show({"script": script}, script)

@@ -1,0 +1,131 @@
+"""Commands on logs and audits."""
+
+import os
+from typing import Any
+
+import click
+
+from nafuda.base.errors import NotFound
+from nafuda.base.text import clip, count, did_you_mean
+from nafuda.cli import output
+from nafuda.cli.options import agent_names, linked, with_common_options
+from nafuda.link.connection import Link
+
+_INCIDENTS_LISTED, _INCIDENTS_IN_TABLE, _FINDINGS_IN_TABLE = 2000, 20, 50
+_NO_AUDITS = """\
+There are no audits. Add one to .nafuda/config.toml, and run `nafuda approve`:
+
+[[audits]]
+name = "lint"
+command = "ruff check ."\
+"""
+
+
+@click.group()
+@with_common_options(agent=False)
+def watch() -> None:
+    """Follow logs, and mail each error to its owner."""
+
+
+@watch.command()
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(readable=False))
+@click.option(
+    "--owner", metavar="AGENT", shell_complete=agent_names, help="Gets the errors that name no owned file."
+)
+@linked()
+def add(link: Link, paths: tuple[str, ...], owner: str | None) -> None:
+    """Follow a file, or a quoted glob, from its present end."""
+    from nafuda.link import watches
+
+    added = [_described(link, watches.add(link, path, owner)) for path in paths]
+    said = [
+        f"Watching {each['path']}."
+        + ("" if each["files"] else " There is no such file yet; it is read once there is.")
+        for each in added
+    ]
+    output.show(added[0] if len(added) == 1 else added, "\n".join([*said, "`nafuda up` reports the errors."]))
+
+
+@watch.command("list")
+@linked()
+def listing(link: Link) -> None:
+    """List the watches and the latest incidents."""
+    from nafuda.link.watches import reader_name
+    from nafuda.ops import watches
+
+    found = [_described(link, each) for each in watches.orders(link, reader_name(link)).watches]
+    incidents = watches.latest_incidents(link, _INCIDENTS_LISTED)
+    rows = [(each["path"], each["owner"] or "human", len(each["files"]) or "none") for each in found]
+    output.show(
+        {"watches": found, "incidents": incidents},
+        (lambda: output.table(("watch", "owner", "files"), rows))
+        if found
+        else "No watches. `nafuda watch add PATH` adds one.",
+    )
+    latest = [
+        (
+            f"{each.count:,}",
+            each.seen_at[5:16].replace("T", " "),
+            each.recipient,
+            each.log,
+            clip(each.headline, 70),
+        )
+        for each in incidents[:_INCIDENTS_IN_TABLE]
+    ]
+    if latest:
+        output.say(" ")
+        output.say(lambda: output.table(("count", "last (UTC)", "sent to", "log", "error"), latest))
+
+
+@watch.command()
+@click.argument("path")
+@linked()
+def remove(link: Link, path: str) -> None:
+    """Stop following a file or a glob."""
+    from nafuda.link import watches
+
+    removed = watches.remove(link, path)
+    output.show(removed, f"No longer watching {removed.path}.")
+
+
+def _described(link: Link, watched: Any) -> dict[str, Any]:
+    from nafuda.fleet.logs import files
+
+    present = filter(os.path.exists, files.named_by(watched.path, link.root))
+    return {**watched.as_json(), "files": [path.removeprefix(f"{link.root}/") for path in present]}
+
+
+@click.command()
+@click.argument("names", metavar="[NAME]...", nargs=-1)
+@linked()
+def audit(link: Link, names: tuple[str, ...]) -> int:
+    """Run the checks, and mail new findings to their owners."""
+    from threading import Event
+
+    from nafuda.daemon import auditing
+    from nafuda.ops import audits
+
+    configured = audits.configured(link)
+    known = [each.name.lower() for each in configured]
+    for name in names:
+        if name.lower() not in known:
+            raise NotFound(
+                f"There is no audit {name[:60]!r}.{did_you_mean(name, known)} Add it to config.toml, "
+                "and run `nafuda approve`."
+            )
+    results = []
+    for each in configured:
+        if not names or each.name.lower() in map(str.lower, names):
+            results.append(result := auditing.run(link, each, Event()))
+            output.say(auditing.summary(result), color="red" if result.problem else None)
+            shown = sorted(result.findings, key=lambda finding: not finding.new)[:_FINDINGS_IN_TABLE]
+            width = max((len(finding.owner) for finding in shown), default=0)
+            for finding in shown * (not result.problem):
+                place = ":".join(str(part) for part in (finding.file, finding.line) if part)
+                output.say(
+                    f"  {'new' if finding.new else '   '}  {finding.owner:{width}}  {place}  {finding.message}"
+                )
+            if left := len(result.findings) - len(shown):
+                output.say(f"  ({count(left, 'more finding')}; --json has all)")
+    output.show(results, "" if configured else _NO_AUDITS)
+    return int(any(result.problem for result in results))

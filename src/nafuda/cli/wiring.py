@@ -1,0 +1,101 @@
+"""Commands that face the clients: starting one as an agent, checking the wiring, and taking it out."""
+
+import os
+
+import click
+
+from nafuda.base.errors import BadInput, Error, NoProject
+from nafuda.base.home import home
+from nafuda.checkout import places
+from nafuda.cli import output
+from nafuda.cli.options import agent_names, linked
+from nafuda.clients import CLIENTS, launching, wiring
+from nafuda.link.connection import Link
+from nafuda.ops import agents
+
+_CLIENT = click.Choice(list(CLIENTS), case_sensitive=False)
+
+
+@click.command()
+@click.argument("agent", shell_complete=agent_names)
+@click.option(
+    "--client", type=_CLIENT, help="By default the passport's, or else the first that is installed."
+)
+@click.argument("arguments", metavar="[-- CLIENT ARGS]", nargs=-1, type=click.UNPROCESSED)
+@linked()
+def run(link: Link, agent: str, client: str | None, arguments: tuple[str, ...]) -> None:
+    """Open a client as this agent.
+
+    It brings its own wiring, so it works from any folder or worktree of the project.
+    """
+    if output.can_ask() and not (link.claim.named or link.claim.in_client):
+        _offer_to_approve(link)
+    # The new session is nobody's but this agent's, whoever starts it.
+    as_agent = link.claiming(link.claim.replace(named=agent, sessions=(), in_client=True, chosen=None))
+    briefing = agents.brief(as_agent)
+    passport = next(each for each in agents.team(link) if each.name == briefing.agent)
+    client = client or passport.client or _installed_client(link.root)
+    folder = os.path.join(link.root, link.folder_in(link.root)).rstrip("/")
+    launch = launching.attended(client, briefing, folder, list(arguments))
+    # Either may have been given from the folder that is now left.
+    absolute = {"NAFUDA_PROJECT": link.root, "NAFUDA_HOME": home()}
+    env = {name: absolute.get(name, value) for name, value in launch.env.items()}
+    link.close()
+    try:
+        os.chdir(folder)
+        os.execvpe(launch.command[0], launch.command, {**env, "PWD": folder})
+    except OSError as error:
+        raise Error(f"{launch.command[0]} could not be started: {error.strerror}. Reinstall it.") from None
+
+
+def _offer_to_approve(link: Link) -> None:
+    from nafuda.cli.setup import offer_to_approve
+
+    try:
+        offer_to_approve(link)
+    except BadInput as error:
+        output.warn(f"{error}\nThe agent runs on the files as they were last approved.")
+    except NoProject:
+        pass  # a worktree from before .nafuda/ was committed has nothing to approve
+
+
+def _installed_client(root: str) -> str:
+    if not (installed := wiring.found()):
+        raise Error(f"No client is on PATH. Install one of {', '.join(CLIENTS)}.")
+    return next((name for name in installed if wiring.is_wired(root, name)), installed[0])
+
+
+@click.command()
+@linked()
+def doctor(link: Link) -> int:
+    """Check that all is in order, and name each fix.
+
+    It runs each wired hook as its client would. It exits with 1 if a check fails.
+    """
+    from nafuda.doctor.checks import examine
+    from nafuda.doctor.findings import FAILED, OK, WARNING
+
+    findings = examine(link)
+    healthy = all(finding.level != FAILED for finding in findings)
+    for finding in findings:
+        color = {OK: None, WARNING: "yellow", FAILED: "red"}[finding.level]
+        output.say(f"{finding.level:8}{finding.check:10}{finding.message}", color=color)
+    output.show({"healthy": healthy, "findings": findings}, "")
+    return 0 if healthy else 1
+
+
+@click.command()
+@click.option("--client", "clients", type=_CLIENT, multiple=True, help="Only this client. By default, all.")
+@click.option("--user", is_flag=True, help="Undo `init --user` instead.")
+@linked()
+def uninstall(link: Link, clients: tuple[str, ...], user: bool) -> None:
+    """Take nafuda out of the clients' settings.
+
+    The files in .nafuda/ and everything in the store are kept.
+    """
+    root = None if user else places.default_root(link.start)
+    files = wiring.disconnect(root, clients or CLIENTS)
+    lines = [f"Took nafuda out of {file}" for file in files] or ["No client was wired here."]
+    if not user and wiring.wired_for_user():
+        lines.append("Your own client settings are still wired. To undo that too: nafuda uninstall --user")
+    output.show({"files": files}, "\n".join(lines))

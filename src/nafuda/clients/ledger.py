@@ -1,0 +1,46 @@
+"""The record of the settings files that nafuda has changed on this machine, and of what they held before."""
+
+import fcntl
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from nafuda.base.files import write_atomically
+from nafuda.base.home import home, private_folder
+from nafuda.base.record import Record, to_json
+
+
+class Entry(Record):
+    client: str
+    root: str | None  # the folder that it wires, or None for the user's own settings
+    before: str | None  # None if nafuda made the file
+    after: str  # the digest of what nafuda wrote, while nobody else has written since
+    made_folders: list[str]
+    briefing_bytes: int
+
+
+def _path() -> str:
+    return os.path.join(home(), "wiring.json")
+
+
+def read() -> dict[str, Entry]:
+    """By the file's path. nafuda's entries can be told without the record, so losing it is no error."""
+    try:
+        with open(_path(), encoding="utf-8") as file:
+            return {path: Entry(**fields) for path, fields in json.load(file).items()}
+    except (OSError, ValueError, TypeError, AttributeError):
+        return {}
+
+
+@contextmanager
+def editing() -> Iterator[dict[str, Entry]]:
+    """The record, to be changed in place. Two runs that start at once take turns."""
+    with open(os.path.join(private_folder(), "wiring.lock"), "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        entries = read()
+        try:
+            yield entries
+        finally:
+            os.close(os.open(_path(), os.O_CREAT, 0o600))  # settings may hold keys
+            write_atomically(_path(), json.dumps(to_json(entries), indent=1))

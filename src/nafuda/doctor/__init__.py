@@ -1,0 +1,1 @@
+"""Finding out why nafuda does not work here, and naming the fix."""

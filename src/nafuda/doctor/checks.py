@@ -1,0 +1,91 @@
+"""The checks. Each takes the link and yields findings; an error that it raises is a finding too."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+
+from nafuda.base import clock, log
+from nafuda.base.environment import server_url
+from nafuda.base.errors import Error, NotAllowed
+from nafuda.base.text import count, one_line
+from nafuda.checkout import places
+from nafuda.doctor import wired
+from nafuda.doctor.findings import FAILED, OK, WARNING, Finding
+from nafuda.identity import layout
+from nafuda.identity.callers import HOW_TO_GET_ONE
+from nafuda.link import projects, stores
+from nafuda.link.connection import Link
+from nafuda.ops import approvals, sessions
+from nafuda.store.opening import database_url
+
+_LOG_DAYS = 7
+_MOST_WARNINGS = 10
+
+
+def examine(link: Link) -> list[Finding]:
+    findings: list[Finding] = []
+    for check in CHECKS:
+        try:
+            findings.extend(check(link))
+        except Error as error:
+            # One fault, such as a store out of reach, stops many checks. It is told once.
+            if not any(str(error) in finding.message for finding in findings):
+                findings.append(Finding(check.__name__, FAILED, str(error)))
+    return findings
+
+
+def project(link: Link) -> Iterator[Finding]:
+    root = link.root
+    approvals.project_id(link)  # a server has not been asked yet
+    yield Finding("project", OK, f"The store knows {root}.")
+
+
+def store(link: Link) -> Iterator[Finding]:
+    if server_url():
+        yield Finding(
+            "store", OK, f"The server accepts this token, for the project {approvals.project_id(link)}."
+        )
+    elif faults := stores.faults():
+        place = "in a new database" if database_url() else "in its place"
+        advice = f"Put a backup {place} with `nafuda store restore FILE`."
+        yield Finding("store", FAILED, f"The store is damaged: {one_line(faults[0])[:200]}. {advice}")
+    else:
+        yield Finding("store", OK, "The store is intact.")
+
+
+def approval(link: Link) -> Iterator[Finding]:
+    if not places.marked_root(link.root):
+        return  # a worktree from before .nafuda/ was committed
+    try:
+        proposal = projects.propose(link)
+        changes, commands = proposal.changes, proposal.commands
+    except NotAllowed:  # whoever cannot approve can still see what waits
+        changes, commands = approvals.pending(link, layout.read(link.root)), []
+    if waiting := [*(layout.shown(change.path) for change in changes), *commands]:
+        yield Finding("approval", WARNING, f"Not yet in effect: {', '.join(waiting)}. Run `nafuda approve`.")
+    else:
+        yield Finding("approval", OK, "Passports, rules and settings are as approved.")
+
+
+def identity(link: Link) -> Iterator[Finding]:
+    if agent := sessions.prospect(link):
+        yield Finding("identity", OK, f"A session started here is {agent}.")
+    else:
+        yield Finding("identity", WARNING, f"A session started here has no identity. {HOW_TO_GET_ONE}")
+
+
+def logged(link: Link) -> Iterator[Finding]:
+    root, since = places.marked_root(link.start), clock.shift(clock.now(), -_LOG_DAYS * clock.DAY)
+    recent = [entry for entry in log.entries() if entry.time >= since and entry.project in (root, "")]
+    last = {entry.message: entry.time[:16].replace("T", " ") for entry in recent}
+    for message, times in Counter(entry.message for entry in recent).most_common(_MOST_WARNINGS):
+        yield Finding("log", WARNING, f"{count(times, 'time')}, last at {last[message]} UTC: {message}")
+
+
+CHECKS: list[Callable[[Link], Iterator[Finding]]] = [
+    project,
+    store,
+    approval,
+    identity,
+    wired.clients,
+    logged,
+]
