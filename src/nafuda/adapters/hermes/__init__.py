@@ -1,0 +1,1 @@
+"""nafuda as a memory provider for Hermes."""

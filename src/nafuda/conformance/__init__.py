@@ -1,0 +1,1 @@
+"""A suite that tests any memory store, through a small driver."""

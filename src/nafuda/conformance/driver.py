@@ -1,0 +1,137 @@
+"""The driver protocol, and the JSON lines that carry it between processes.
+
+The suite always talks to a driver in another process: concurrent writers are then real ones, and a store that
+hangs can be stopped. A driver written in Python is run by this module, as `python -m ... MODULE:NAME FOLDER`.
+"""
+
+import json
+import os
+import pkgutil
+import queue
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from contextlib import redirect_stdout, suppress
+from typing import Any, Protocol
+
+from nafuda.base.errors import BadInput, Error
+
+Json = dict[str, Any]
+ATTRIBUTES, EXPIRY, SUPERSESSION, CEILING = "attributes", "expiry", "supersession", "ceiling"
+_PATIENCE = 60  # seconds for one answer
+
+
+class Driver(Protocol):
+    """Made with the path of a folder. Drivers with the same folder share one store, which starts empty."""
+
+    def describe(self) -> Json:
+        """{"name", "offers": [features], and with a ceiling, "ceiling": its bytes}"""
+
+    def write(self, record: Json) -> bool:
+        """Store {"key", "body", perhaps "attributes", "ttl" in seconds, "replaces": a key}. False if refused."""
+
+    def read(self, key: str) -> Json | None:
+        """{"key", "body", "attributes", and if it was replaced, "replaced_by": a key}"""
+
+    def live(self) -> list[Json]:
+        """Every record that the store would show to a model as current."""
+
+
+class DriverFault(Error):
+    """The driver or its store broke down."""
+
+
+class Program:
+    """A driver that is a program. It gets the folder as its last argument."""
+
+    def __init__(self, command: list[str], folder: str) -> None:
+        self._complaints = tempfile.TemporaryFile()  # noqa: SIM115
+        try:
+            self._process = subprocess.Popen(
+                [*command, folder],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=self._complaints,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise BadInput(
+                f"The driver {command[0]} cannot be run: {error.strerror}. Check its path."
+            ) from None
+        self._answers: queue.Queue[bytes] = queue.Queue()
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def describe(self) -> Json:
+        return dict(self._ask("describe", dict))
+
+    def write(self, record: Json) -> bool:
+        return bool(self._ask("write", bool, record=record))
+
+    def read(self, key: str) -> Json | None:
+        record: Json | None = self._ask("read", dict | None, key=key)
+        return record
+
+    def live(self) -> list[Json]:
+        return [record for record in self._ask("live", list) if isinstance(record, dict)]
+
+    def close(self) -> None:
+        with suppress(OSError, subprocess.TimeoutExpired):
+            assert self._process.stdin
+            self._process.stdin.close()
+            self._process.wait(5)
+        with suppress(OSError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.wait()
+        self._complaints.close()
+
+    def _listen(self) -> None:
+        assert self._process.stdout
+        with self._process.stdout as lines:
+            for line in filter(bytes.strip, lines):
+                self._answers.put(line)
+        self._answers.put(b"")
+
+    def _ask(self, method: str, kind: Any, **arguments: object) -> Any:
+        assert self._process.stdin
+        with suppress(OSError):  # it has ended, which the missing answer shows
+            self._process.stdin.write(json.dumps({"method": method, **arguments}).encode() + b"\n")
+            self._process.stdin.flush()
+        try:
+            line = self._answers.get(timeout=_PATIENCE)
+        except queue.Empty:
+            raise DriverFault(f"{method} got no answer in {_PATIENCE} seconds") from None
+        if not line:
+            self._answers.put(line)
+            self._complaints.seek(0)
+            last_words = self._complaints.read().decode(errors="replace").strip().rpartition("\n")[2]
+            raise DriverFault(f"the driver ended at {method}: {last_words[:300] or 'it gave no reason'}")
+        with suppress(ValueError, TypeError, KeyError):
+            answer = json.loads(line)
+            if "error" in answer:
+                raise DriverFault(f"{method} failed: {str(answer['error'])[:300]}")
+            if isinstance(answer["result"], kind):
+                return answer["result"]
+        raise DriverFault(f"{method} got an answer that the protocol does not allow: {line[:100]!r}")
+
+
+def command_for(python_driver: str) -> list[str]:
+    return [sys.executable, "-m", __spec__.name, python_driver]
+
+
+def _serve(python_driver: str, folder: str) -> None:
+    answers = sys.stdout
+    with redirect_stdout(sys.stderr):  # whatever the store prints is no answer
+        driver = pkgutil.resolve_name(python_driver)(folder)
+        for line in sys.stdin:
+            request = json.loads(line)
+            try:
+                answer = {"result": getattr(driver, request.pop("method"))(**request)}
+            except Exception as error:
+                answer = {"error": f"{type(error).__name__}: {error}"}
+            print(json.dumps(answer), file=answers, flush=True)
+
+
+if __name__ == "__main__":
+    _serve(*sys.argv[1:])

@@ -1,0 +1,1 @@
+"""Drivers for the stores that the suite knows by name."""

@@ -1,0 +1,54 @@
+"""The duty of running the person's `notify` command for each message that they get."""
+
+import os
+import shlex
+
+from nafuda.base.errors import Error
+from nafuda.base.text import clip, one_line
+from nafuda.briefing import mail_text
+from nafuda.daemon import processes, programs
+from nafuda.daemon.duty import Duty, Errand, Turn
+from nafuda.identity import commands
+from nafuda.ops import wakes
+from nafuda.store.messages import Message
+
+_POLL = 3.0
+_LIMIT = 30  # seconds
+
+
+class Notifying(Duty):
+    _errand: Errand | None = None
+
+    def step(self) -> Turn:
+        if self._errand and not self._errand.is_done():
+            return Turn(_POLL, busy=True)
+        command = wakes.notify_command(self.shift.link)
+        if command and not commands.is_allowed(self.shift.project, command):
+            self.shift.say_once("The notify command is not approved on this machine. Run `nafuda approve`.")
+        elif command and (message := wakes.take_announcement(self.shift.link)):
+            self._errand = Errand(self.shift, lambda: self._announce(command, message))
+            return Turn(_POLL, busy=True)
+        return Turn(_POLL)
+
+    def _announce(self, command: str, message: Message) -> None:
+        """Nothing of the message is put into the command line, where it could be taken for code."""
+        about = {
+            "NAFUDA_MESSAGE": message.id,
+            "NAFUDA_FROM": str(message.author),
+            "NAFUDA_SUBJECT": message.subject,
+        }
+        finished = processes.run(
+            shlex.split(command),
+            cwd=self.shift.root,
+            env=programs.portable(dict(os.environ)) | about,
+            stdin=mail_text.whole(message),
+            limit=_LIMIT,
+            stopping=self.shift.stopping,
+        )
+        if finished.code and not self.shift.stopping.is_set():
+            why = clip(one_line(finished.stderr), 200) or f"It ended with status {finished.code}."
+            self.shift.report(Error(f"The notify command failed. {why} Correct it in config.toml."))
+
+    def close(self) -> None:
+        if self._errand:
+            self._errand.wait()

@@ -1,0 +1,1 @@
+"""The doors that speak HTTP: `nafuda serve`, and the console."""

@@ -1,0 +1,84 @@
+"""Everything that `nafuda serve` offers, as one ASGI application."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+from anyio import to_thread
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import RedirectResponse
+from mcp.server.streamable_http_manager import StreamableHTTPASGIApp
+
+from nafuda import __version__
+from nafuda.base.environment import Claim
+from nafuda.base.errors import StoreError
+from nafuda.link import wire
+from nafuda.link.connection import Link
+from nafuda.link.pool import Pool
+from nafuda.link.served import ServedLink
+from nafuda.web import operations, tools, v1
+from nafuda.web.console import app as console
+from nafuda.web.gate import CONSOLE, Gate
+from nafuda.web.replies import HANDLERS, reply
+from nafuda.web.v1 import changes, schemas
+
+# Nearly all of them wait for a connection. With fewer, writers queueing behind an import would shut readers out.
+_THREADS = 256
+
+
+def build(pool: Pool, rate: int, is_stopping: Callable[[], bool]) -> FastAPI:
+    """Open streams end once `is_stopping` says so."""
+    mcp = tools.manager(pool)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        to_thread.current_default_thread_limiter().total_tokens = _THREADS
+        async with mcp.run():
+            yield
+
+    def link_for_console(request: Request) -> Link:
+        return ServedLink(pool, request.state.bearer, Claim())
+
+    app = FastAPI(
+        title="nafuda",
+        version="1",
+        description=v1.__doc__,
+        docs_url=None,  # those pages load their scripts from elsewhere
+        redoc_url=None,
+        redirect_slashes=False,
+        lifespan=lifespan,
+        exception_handlers=HANDLERS,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.pool, app.state.pulse = pool, changes.Pulse(pool, is_stopping)
+    operations.registered()
+    app.add_route(wire.ROUTE + "{operation}", operations.call, ["POST"])
+    app.add_route("/mcp", StreamableHTTPASGIApp(mcp))  # type: ignore[arg-type]
+    app.add_api_route("/", about, tags=["server"], response_model=schemas.About)
+    app.add_api_route(
+        "/health",
+        health,
+        tags=["server"],
+        response_model=schemas.Health,
+        responses={503: {"model": schemas.Health}},
+    )
+    for router in v1.routers():
+        app.include_router(router)
+    app.add_route(CONSOLE, lambda _: RedirectResponse(f"{CONSOLE}/"))
+    app.mount(CONSOLE, console.build(link_for_console))
+    app.add_middleware(Gate, pool, rate)
+    return app
+
+
+async def about() -> Response:
+    """What this is. It needs no token, and does not touch the store."""
+    return reply({"name": "nafuda", "version": __version__, "openapi": "/openapi.json"})
+
+
+def health(request: Request) -> Response:
+    """Whether the store answers. It needs no token."""
+    try:
+        with request.app.state.pool.borrow(write=False) as db, db.transaction(write=False):
+            db.schema_version()
+    except StoreError:
+        return reply({"status": "unavailable"}, 503)
+    return reply({"status": "ok"})

@@ -1,0 +1,135 @@
+"""What a person can do in the console. Each action reads a form, calls one operation and says what came of it."""
+
+from collections.abc import Callable
+
+from starlette.datastructures import ImmutableMultiDict
+
+from nafuda.base.errors import Conflict
+from nafuda.base.record import Record
+from nafuda.base.text import count, digest
+from nafuda.clients import wiring
+from nafuda.fleet.mail import Letter
+from nafuda.link import agents, projects, review
+from nafuda.memory.writing import Draft
+from nafuda.ops import fleet, mail, notes
+from nafuda.ops.agents import largest_briefing
+from nafuda.review.items import Done
+from nafuda.web.console.visit import Visit, address
+
+
+class Form(ImmutableMultiDict[str, str]):
+    """A field that was not sent is empty."""
+
+    def __getitem__(self, name: str) -> str:
+        return self._dict.get(name, "")
+
+    def sent(self, name: str, otherwise: str | None) -> str | None:
+        return self._dict.get(name, otherwise)
+
+
+class Outcome(Record):
+    notice: str
+    undo: str = ""
+    page: str | None = None  # where to go, if not back
+
+
+Action = Callable[[Visit, Form], Outcome]
+
+
+def stamp_of(shown: object) -> str:
+    """A form carries this, so that what it acts on is what its page showed."""
+    return digest(repr(shown))
+
+
+def _reviewing(act: Callable[[Visit, Form], Done], *, can_undo: bool = True) -> Action:
+    def action(visit: Visit, form: Form) -> Outcome:
+        done = act(visit, form)
+        # A note's own page goes on to the note that took its place.
+        page = address("notes", done.note.id) if done.note and form["back"].startswith("notes/") else None
+        return Outcome(done.summary, done.id if can_undo else "", page)
+
+    return action
+
+
+def _move(visit: Visit, form: Form) -> Done:
+    at, _, agent = form["to"].partition(":")
+    return review.move(visit.link, form["ref"], at, agent or None)
+
+
+def _make_skill(visit: Visit, form: Form) -> Done:
+    triggers = [line.strip() for line in form["triggers"].splitlines() if line.strip()]
+    return review.make_skill(
+        visit.link, form["ref"], form["name"], form["description"], form["text"], triggers
+    )
+
+
+def _add(visit: Visit, form: Form) -> Outcome:
+    given = {name: form[name].strip() or None for name in ("key", "kind", "at", "ttl", "about")}
+    # Version 0 is "no note has this key", so a new note never supersedes one unseen.
+    draft = Draft(form["text"]).replace(**given, if_version=0 if given["key"] else None)
+    return Outcome(str(notes.remember(visit.choosing(form["agent"]), draft)))
+
+
+def _rewrite_passport(visit: Visit, form: Form) -> Outcome:
+    if stamp_of(agents.passport_text(visit.link, form["agent"])) != form["stamp"]:
+        raise Conflict("The passport has changed since it was shown. Compare the two, and save again.")
+    agent = agents.rewrite(visit.link, form["agent"], form["text"])
+    return Outcome(f"Saved and approved the passport of {agent.name}.")
+
+
+def _approve(visit: Visit, form: Form) -> Outcome:
+    proposal = projects.propose(visit.link)
+    if stamp_of(proposal) != form["stamp"]:
+        raise Conflict(
+            "The files have changed since they were shown, so nothing was approved. Read them again."
+        )
+    archived = projects.approve(visit.link, proposal).archived
+    wiring.refresh(proposal.root, largest_briefing(visit.link))
+    keys = ", ".join(note.key for note in archived)
+    return Outcome(
+        "Approved." + (keys and f" Archived {count(len(archived), 'note')} that no longer fit: {keys}")
+    )
+
+
+def _send(visit: Visit, form: Form) -> Outcome:
+    given = {name: form[name] or None for name in ("to", "subject", "kind", "once", "reply_to")}
+    sent = mail.send(visit.link, Letter(form["text"], wake=bool(form["wake"])).replace(**given))
+    first, names = sent.messages[0], ", ".join(message.to for message in sent.messages)
+    return Outcome(" ".join([f"Sent to {names}.", *sent.notices]), page=address("mail", first.thread))
+
+
+def _mark_read(visit: Visit, form: Form) -> Outcome:
+    return Outcome(f"Marked {count(len(mail.read(visit.link, form.getlist('id'))), 'message')} as read.")
+
+
+def _pause(visit: Visit, form: Form) -> Outcome:
+    fleet.pause(visit.link, form["agent"] or None)
+    return Outcome(f"{form['agent'] or 'Every agent'} is paused. Mail is kept, and a run under way goes on.")
+
+
+def _resume(visit: Visit, form: Form) -> Outcome:
+    paused = ", ".join(fleet.resume(visit.link, form["agent"] or None))
+    return Outcome(f"Resumed.{paused and f' Still paused: {paused}.'}")
+
+
+ACTIONS: dict[str, Action] = {
+    "keep": _reviewing(lambda visit, form: review.keep(visit.link, form["ref"])),
+    "restore": _reviewing(lambda visit, form: review.restore(visit.link, form["ref"])),
+    "edit": _reviewing(lambda visit, form: review.edit(visit.link, form["ref"], form["text"])),
+    "lifetime": _reviewing(lambda visit, form: review.set_lifetime(visit.link, form["ref"], form["ttl"])),
+    "move": _reviewing(_move),
+    "merge": _reviewing(
+        lambda visit, form: review.merge(visit.link, [form["ref"], *form.getlist("other")], form["text"])
+    ),
+    "forget": _reviewing(lambda visit, form: review.forget(visit.link, form["ref"])),
+    "skill": _reviewing(_make_skill),
+    "rule": _reviewing(lambda visit, form: review.make_rule(visit.link, form["ref"], form["text"])),
+    "undo": _reviewing(lambda visit, form: review.undo(visit.link, form["id"] or None), can_undo=False),
+    "add": _add,
+    "passport": _rewrite_passport,
+    "approve": _approve,
+    "send": _send,
+    "read": _mark_read,
+    "pause": _pause,
+    "resume": _resume,
+}

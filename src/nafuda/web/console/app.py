@@ -1,0 +1,45 @@
+"""The console as an ASGI application, to be mounted under any prefix.
+
+It does not say who is calling: `link_for` does, and whoever mounts it guards the way in.
+"""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+
+from nafuda.base.errors import BadInput, Error
+from nafuda.link.connection import Link
+from nafuda.web.console import forms, pages
+from nafuda.web.console.origin import OwnOrigin
+from nafuda.web.console.visit import render
+from nafuda.web.replies import status_of
+
+
+def build(link_for: Callable[[Request], Link]) -> FastAPI:
+    """`link_for` is called once for each request. It refuses one by raising."""
+    app = FastAPI(openapi_url=None)
+    for kind in (Error, HTTPException, RequestValidationError):
+        app.add_exception_handler(kind, _explain)
+    app.state.link_for = link_for
+    app.include_router(pages.router)
+    app.include_router(forms.router)
+    app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
+    app.add_middleware(OwnOrigin)
+    return app
+
+
+def _explain(request: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        error = BadInput(
+            f"The address has a wrong {error.errors()[0]['loc'][-1]}. Follow the console's links."
+        )
+    if isinstance(error, HTTPException):
+        message = "There is no such page." if error.status_code == 404 else error.detail
+        response = render(request, "problem", error.status_code, error=message)
+        response.headers.update(error.headers or {})
+        return response
+    return render(request, "problem", status_of(error) if isinstance(error, Error) else 500, error=str(error))

@@ -1,0 +1,116 @@
+"""The templates, and how values are shown in them.
+
+Every text that a template prints is escaped, and its control characters are made visible, with no filter to forget.
+"""
+
+import difflib
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+import jinja2
+from markupsafe import Markup
+
+from nafuda.base import clock
+from nafuda.base.record import Record
+from nafuda.base.text import clip, count, one_line, printable
+from nafuda.briefing.assembly import Section
+
+_NEARLY_FULL = 0.9
+_GAP = 0.5  # between a bar's compartments, in hundredths of its width
+_SPANS = ((clock.DAY, "d"), (clock.HOUR, "h"), (clock.MINUTE, "min"))
+_DIFF_KINDS = {"+": "added", "-": "removed", " ": "same"}
+_DIFF_HEADS = ("diff --git ", "+++ b/", "--- a/", "+++ /dev/null", "--- /dev/null")
+
+
+class Compartment(Record):
+    """One section of a bar, in hundredths of the bar's width."""
+
+    section: Section
+    start: float
+    width: float
+    filled: float
+
+
+def compartments(sections: Sequence[Section]) -> Iterator[Compartment]:
+    """Each section gets the width of its own ceiling, since one can be full while the briefing is not."""
+    shown = [section for section in sections if section.ceiling]
+    start, room = 0.0, 100 - _GAP * (len(shown) - 1)
+    for section in shown:
+        width = room * section.ceiling / sum(each.ceiling for each in shown)
+        filled = width * min(section.bytes / section.ceiling, 1)
+        yield Compartment(section, round(start, 2), round(width, 2), round(filled, 2))
+        start += width + _GAP
+
+
+def nearly_full(part: Section) -> bool:
+    """A journal is meant to be full: it rolls."""
+    return part.name != "journal" and part.bytes > _NEARLY_FULL * part.ceiling
+
+
+def when(moment: str) -> Markup:
+    """Near to now, how long ago or hence; otherwise the date."""
+    seconds = clock.seconds_between(moment, clock.now())
+    span = next((f"{abs(seconds) // unit:.0f} {name}" for unit, name in _SPANS if abs(seconds) >= unit), None)
+    if abs(seconds) > 14 * clock.DAY:
+        words = clock.day(moment)
+    elif seconds >= 0:
+        words = f"{span} ago" if span else "just now"
+    else:
+        words = f"in {span or 'a moment'}"
+    return Markup('<time datetime="{}" title="{} UTC">{}</time>').format(moment, _exact(moment), words)
+
+
+def _exact(moment: str) -> str:
+    return f"{datetime.fromisoformat(moment):%Y-%m-%d %H:%M:%S}"
+
+
+def took(seconds: float) -> str:
+    return f"{seconds:.0f} s" if seconds < 100 else f"{seconds / 60:.0f} min"
+
+
+def dollars(cost: float | None) -> str:
+    return "–" if cost is None else "< $0.01" if 0 < cost < 0.005 else f"${cost:,.2f}"
+
+
+def difference(before: str | None, after: str | None) -> list[tuple[str, str]]:
+    """The kind and text of each line. These files are short, so all of each is shown."""
+    old, new = ((text or "").splitlines() for text in (before, after))
+    lines = list(difflib.unified_diff(old, new, n=len(old) + len(new), lineterm=""))[3:]
+    return [(_DIFF_KINDS[line[0]], line) for line in lines]
+
+
+def patch(text: str) -> list[tuple[str, str]]:
+    """The same, of a diff that git made."""
+    lines = text.splitlines()
+    return [
+        ("hunk" if line.startswith(_DIFF_HEADS) else _DIFF_KINDS.get(line[:1], "hunk"), line)
+        for line in lines
+    ]
+
+
+def _as_text(value: object) -> object:
+    if type(value) is not str:
+        return "" if value is None else value
+    return printable(value + "\n" * value.endswith("\n"))
+
+
+TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader(__package__),
+    autoescape=True,
+    finalize=_as_text,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+TEMPLATES.globals.update(compartments=compartments, difference=difference)
+TEMPLATES.tests.update(nearly_full=nearly_full)
+TEMPLATES.filters.update(
+    counted=count,
+    dollars=dollars,
+    excerpt=lambda text, limit=200: clip(one_line(text), limit),
+    number=lambda number: "–" if number is None else f"{number:,}",
+    patch=patch,
+    took=took,
+    when=when,
+)

@@ -1,0 +1,157 @@
+"""Showing a form, and taking it back.
+
+A form is a page of its own, which the script lifts into the page that asked for it. When its action is refused,
+the answer is the same form again: the reason, its subject as that now is, and every word that was typed.
+"""
+
+from contextlib import suppress
+from typing import Annotated, Any
+from urllib.parse import parse_qsl
+
+from fastapi import APIRouter, Depends, Request, Response
+from starlette.exceptions import HTTPException
+
+from nafuda.base.errors import BadInput, Conflict, Error, NotFound, ShelfFull, StoreError
+from nafuda.base.text import new_id, storable
+from nafuda.identity import layout
+from nafuda.link import agents, review
+from nafuda.link.connection import Link
+from nafuda.ops import approvals
+from nafuda.review.items import Entry
+from nafuda.store.notes import VOID
+from nafuda.web.console.actions import ACTIONS, Form, stamp_of
+from nafuda.web.console.visit import ByPerson, Visit, render
+from nafuda.web.replies import status_of
+
+router = APIRouter()
+
+_ON_A_NOTE = ("edit", "lifetime", "move", "merge", "skill", "rule")
+_FORMS = (*_ON_A_NOTE, "add", "passport", "send")
+_LARGEST_BODY = 4 * 2**20  # the largest skill, with every byte escaped
+_MOST_FIELDS = 1000
+_SHARED = ("branch", "project", "global")
+
+
+async def _posted(request: Request) -> Form:
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > _LARGEST_BODY:
+            raise HTTPException(413, "The form is past the limit of 4 MiB. Send less.")
+    if body.count(b"&") > _MOST_FIELDS:
+        raise BadInput(f"The form is past the limit of {_MOST_FIELDS:,} fields. Choose fewer.")
+    return _form(body.decode("utf-8", "replace"))
+
+
+def _form(encoded: str) -> Form:
+    fields = parse_qsl(encoded, keep_blank_values=True)
+    return Form([(name, storable(value).replace("\r\n", "\n")) for name, value in fields])
+
+
+@router.get("/do/{name}")
+def show(visit: ByPerson, name: str) -> Response:
+    if name not in _FORMS:
+        raise HTTPException(404)
+    form = _form(visit.request.url.query)
+    return visit.page(f"forms/{name}", **_blank(name, form) | _subject(visit, name, form))
+
+
+@router.post("/do/{name}")
+def perform(request: Request, name: str, form: Annotated[Form, Depends(_posted)]) -> Response:
+    if name not in ACTIONS:
+        raise HTTPException(404)
+    visit = Visit(request)
+    try:
+        _ = visit.outline
+        outcome = ACTIONS[name](visit, form)
+    except Error as error:
+        if name not in _FORMS:
+            raise
+        return _again(visit, name, form, error)
+    return visit.redirect(
+        form["back"] if outcome.page is None else outcome.page, outcome.notice, outcome.undo
+    )
+
+
+def _again(visit: Visit, name: str, form: Form, error: Error) -> Response:
+    shown = _blank(name, form) | {"error": _worded(error)}
+    if not isinstance(error, StoreError):
+        with suppress(Error):  # whatever else is wrong, the text goes back
+            shown |= _subject(visit, name, form)
+    return render(visit.request, f"forms/{name}", status_of(error), **shown)
+
+
+def _worded(error: Error) -> str:
+    """The advice that goes with a full shelf is an agent's, about its tools."""
+    if not isinstance(error, ShelfFull):
+        return str(error)
+    return (
+        f"The shelf holds {error.bytes:,} of {error.ceiling:,} bytes, and this needs {error.needed:,} more than "
+        "are free. Shorten it, or merge or forget other notes first."
+    )
+
+
+def _blank(name: str, form: Form) -> dict[str, Any]:
+    """What a form shows when nothing can be looked up."""
+    return {
+        **dict.fromkeys(("error", "entry", "present", "approved", "changed")),
+        "action": name,
+        "form": form,
+        "ref": form["ref"],
+        "stamp": form["stamp"],
+        "others": [],
+        "chosen": form.getlist("other"),
+        "once": form["once"] or new_id("w"),
+    }
+
+
+def _subject(visit: Visit, name: str, form: Form) -> dict[str, Any]:
+    """What the form is about, as it is now. `present` is its text; `changed`, that the person saw another."""
+    if name == "passport":
+        return _passport(visit.link, form)
+    if name not in _ON_A_NOTE:
+        return {}
+    ref = form["ref"]
+    if name == "edit" and ref.startswith(layout.FOLDER):
+        skills = [
+            item.skill for item in visit.queue() if item.skill and item.skill.path == ref.rpartition("@")[0]
+        ]
+        if not skills:
+            raise Conflict("That skill has left the queue since it was shown. Look at the queue again.")
+        return {"present": skills[0].text, "ref": skills[0].ref, "changed": skills[0].ref != ref}
+    entry = _latest(visit.link, ref)
+    shown = {"entry": entry, "present": entry.note.text, "ref": entry.ref, "changed": entry.ref != ref}
+    return shown | _to_merge_with(visit.link, entry, form.getlist("other")) if name == "merge" else shown
+
+
+def _passport(link: Link, form: Form) -> dict[str, Any]:
+    text = agents.passport_text(link, form["agent"])
+    return {
+        "present": text,
+        "approved": approvals.copies(link).get(layout.passport_of(form["agent"])),
+        "stamp": stamp_of(text),
+        "changed": form["stamp"] not in ("", stamp_of(text)),
+    }
+
+
+def _latest(link: Link, ref: str) -> Entry:
+    """The note that a ref names, or the one that has since taken its place."""
+    entry, passed = review.entry(link, ref.partition("@")[0]), set()
+    with suppress(NotFound):
+        while (
+            entry.note.state == VOID and (successor := entry.note.superseded_by) and successor not in passed
+        ):
+            passed.add(successor)
+            entry = review.entry(link, successor)
+    return entry
+
+
+def _to_merge_with(link: Link, entry: Entry, refs: list[str]) -> dict[str, Any]:
+    """The notes that were chosen, then the rest of those that are read together with this one."""
+    chosen = [other for ref in refs if (other := _latest(link, ref)).note.state != VOID]
+    shelves = [
+        shelf for shelf in review.shelves(link, agent=entry.agent) if shelf.agent in (None, entry.agent)
+    ]
+    rest = [item.entry for shelf in shelves if shelf.name in (entry.shelf, *_SHARED) for item in shelf.items]
+    others = {other.ref: other for other in (*chosen, *rest) if other and other.ref != entry.ref}
+    return {"others": list(others.values()), "chosen": [other.ref for other in chosen]}

@@ -1,0 +1,75 @@
+"""Running the console on this machine, for the person at its terminal."""
+
+import signal
+import socket
+import sys
+import threading
+import webbrowser
+from collections.abc import Callable
+from contextlib import suppress
+
+import uvicorn
+
+from nafuda.base.errors import Error
+from nafuda.link.connection import Link
+from nafuda.ops import approvals
+from nafuda.web.console.app import build
+from nafuda.web.console.loopback import ADDRESS, Loopback
+
+_GRACE_SECONDS = 5  # for requests under way, after a signal to stop
+
+
+class Console:
+    """The caller is checked and the port taken at once, so that a fault shows before a link is given out."""
+
+    def __init__(self, link: Link, port: int | None = None) -> None:
+        approvals.confirm_person(link)
+        whole_fleet = link.claiming(link.claim.replace(chosen=None))
+        self._socket = _listen(port or 0)
+        self.guard = Loopback(build(lambda _: whole_fleet), self._socket.getsockname()[1])
+        config = uvicorn.Config(
+            self.guard,
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            access_log=False,  # it would hold the secret
+            proxy_headers=False,
+            server_header=False,
+            timeout_graceful_shutdown=_GRACE_SECONDS,
+        )
+        self._server = uvicorn.Server(config)
+
+    def run(self) -> None:
+        """Until a signal, or `stop`."""
+        with self._socket:
+            self._server.run([self._socket])
+
+    def stop(self) -> None:
+        self._server.should_exit = True
+
+
+def serve(link: Link, port: int | None, open_browser: bool, announce: Callable[[str], object]) -> None:
+    """`announce` is given the link once it works. Returns when the process is interrupted or told to stop."""
+    console = Console(link, port)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        announce(console.guard.url)
+        sys.stdout.flush()
+        if open_browser:
+            # Opening one can last for as long as the browser does.
+            threading.Thread(target=webbrowser.open, args=[console.guard.url_for_once()], daemon=True).start()
+        console.run()
+
+
+def _listen(port: int) -> socket.socket:
+    # With its protocol named, or asyncio leaves Nagle's delay on for the connections.
+    listener = socket.socket(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+    try:
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind((ADDRESS, port))
+        listener.listen()
+    except (OSError, OverflowError) as error:
+        listener.close()
+        cause = error.strerror if isinstance(error, OSError) else "there is no such port"
+        raise Error(f"Cannot listen on port {port}: {cause}. Give another --port, or none.") from None
+    return listener

@@ -1,0 +1,142 @@
+// Forms open where their subject is, and are sent without leaving the page. The server makes all the markup, and
+// every link and form works without this file. What it adds is that no draft is lost: not to an action on another
+// note, nor to a console that has stopped.
+
+const UNREACHABLE = "The console did not answer. What you typed is still here; see that it is running, and try again.";
+const NOTICE_SECONDS = 12;
+let noticeTimer;
+
+const isDraft = (form) => "typed" in form.dataset || "refused" in form.dataset;
+const drafts = () => [...document.querySelectorAll("form.editor")].filter(isDraft);
+export const items = () => [...document.querySelectorAll("[data-item]")];
+export const isBusy = () => document.body.ariaBusy === "true";
+
+async function fetchPage(url, options) {
+  const response = await fetch(url, options);
+  const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  return { ok: response.ok, url: response.url, page };
+}
+
+// One request at a time, so that a key pressed twice does not act on the next note unseen.
+async function whileBusy(work) {
+  if (isBusy()) return;
+  document.body.ariaBusy = "true";
+  try {
+    await work();
+  } catch {
+    complain(UNREACHABLE);
+  } finally {
+    document.body.ariaBusy = null;
+  }
+}
+
+function announce(...nodes) {
+  const notice = document.getElementById("notice");
+  notice.replaceChildren(...nodes);
+  clearTimeout(noticeTimer);
+  if (!notice.querySelector("button, .bad")) noticeTimer = setTimeout(announce, NOTICE_SECONDS * 1000);
+}
+
+function complain(text) {
+  announce(Object.assign(document.createElement("p"), { className: "toast bad", textContent: text }));
+}
+
+const problemIn = (page) => page.querySelector("#problem, main p")?.textContent ?? UNREACHABLE;
+
+// Show another state of the page, with the drafts still on their notes and the focus where it was.
+function show({ url, page }, from) {
+  const item = from.closest("[data-item]") ?? document.activeElement.closest("[data-item]");
+  const position = items().indexOf(item);
+  const known = new Set(items().map((each) => each.id));
+  const carried = drafts().map((form) => [form, form.closest("[data-holds-form]")?.id]);
+  for (const id of ["masthead", "main"]) document.getElementById(id).replaceWith(page.getElementById(id));
+  document.title = page.title;
+  announce(...page.getElementById("notice").children);
+  for (const [form, holder] of carried) {
+    if (form.id && document.getElementById(form.id)) document.getElementById(form.id).replaceWith(form);
+    else if (holder && document.getElementById(holder)) document.getElementById(holder).append(form);
+    else document.getElementById("main").prepend(form);
+  }
+  if (url !== location.href) history.pushState(null, "", url);
+  // An edit makes a new note, which goes to the end of its shelf.
+  const written = items().find((each) => each.matches(".note") && !known.has(each.id));
+  const same = item?.id ? document.getElementById(item.id) : null;
+  const next = same ?? written ?? items()[Math.min(position, items().length - 1)];
+  (next ?? document.getElementById("main")).focus({ preventScroll: !next });
+}
+
+function enter(form) {
+  const field = form.querySelector("textarea, select, input:not([type=hidden])");
+  field.focus();
+  if (field.matches("textarea")) field.setSelectionRange(field.value.length, field.value.length);
+  else field.select?.();
+  form.scrollIntoView({ block: "nearest" });
+}
+
+async function open(link) {
+  const holder = link.closest("[data-holds-form]");
+  const present = holder.querySelector("form.editor");
+  link.closest("details")?.removeAttribute("open");
+  if (present && !close(present)) return;
+  const { ok, page } = await fetchPage(link.href);
+  if (!ok) return complain(problemIn(page));
+  enter(holder.appendChild(page.querySelector("form.editor")));
+}
+
+// Gives whether it was closed.
+export function close(form) {
+  const holder = form.closest("[data-holds-form]");
+  if (isDraft(form) && !confirm("Discard what you typed?")) return false;
+  form.remove();
+  (holder?.matches("[data-item]") ? holder : holder?.querySelector("[data-opens]"))?.focus();
+  return true;
+}
+
+async function send(form, button) {
+  const body = new URLSearchParams(new FormData(form));
+  const answer = await fetchPage(button?.getAttribute("formaction") ?? form.action, { method: "POST", body });
+  const again = answer.page.querySelector("form.editor[data-refused]");
+  if (answer.ok) {
+    delete form.dataset.typed;
+    delete form.dataset.refused;
+    show(answer, form);
+  } else if (again) {
+    again.id = form.id;
+    form.replaceWith(again);
+    enter(again);
+  } else {
+    const fresh = form.matches(".single") && (await fetchPage(location.href));
+    if (fresh.ok) show(fresh, form);
+    complain(problemIn(answer.page));
+  }
+}
+
+document.addEventListener("submit", (event) => {
+  if (event.target.method !== "post") return;
+  event.preventDefault();
+  whileBusy(() => send(event.target, event.submitter));
+});
+
+document.addEventListener("click", (event) => {
+  for (const menu of document.querySelectorAll("details[open]")) menu.open = menu.contains(event.target);
+  if (event.target.closest(".toast") && !event.target.closest("button")) announce();
+  const link = event.target.closest("a[data-opens], a[data-stays], [data-holds-form] a[data-cancels]");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  if (link.matches("[data-cancels]")) close(link.closest("form"));
+  else if (link.matches("[data-opens]")) whileBusy(() => open(link));
+  else whileBusy(async () => show(await fetchPage(link.href), items().at(-1)));
+});
+
+document.addEventListener("input", ({ target }) => {
+  if (!target.form?.matches(".editor")) return;
+  target.form.dataset.typed = "";
+  const text = target.form.querySelector("textarea");
+  // A note that is ticked for a merge brings its words along.
+  if (target.checked && target.dataset.text && !text.value.includes(target.dataset.text)) {
+    text.value += `\n${target.dataset.text}`;
+  }
+});
+
+addEventListener("beforeunload", (event) => drafts().length && event.preventDefault());
+addEventListener("popstate", () => location.hash || location.reload());

@@ -1,0 +1,132 @@
+"""What a request must pass before any route sees it: a good token, the rate limit and the size limit.
+
+A path is closed unless it is listed as open, so a new route cannot be left unguarded. What a token may do is
+decided further down, in link/served.py.
+"""
+
+import base64
+import logging
+import math
+import time
+from contextlib import suppress
+
+from anyio import to_thread
+from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from nafuda.base.authors import HUMAN
+from nafuda.base.errors import Error, StoreError
+from nafuda.identity import tokens
+from nafuda.link import wire
+from nafuda.link.pool import Pool
+from nafuda.store.tokens import Token
+from nafuda.web.replies import refusal
+
+OPEN = ("/", "/health", "/openapi.json")
+CONSOLE = "/console"
+
+
+class Gate:
+    """It leaves the token's text in `request.state.bearer`, and its record in `request.state.token`."""
+
+    def __init__(self, app: ASGIApp, pool: Pool, rate: int) -> None:
+        self._app, self._pool, self._allowance = app, pool, Allowance(rate)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan" or scope["path"] in OPEN:
+            return await self._app(scope, receive, send)
+        request = HTTPConnection(scope)
+        try:
+            bearer = _bearer(request)
+            token = await to_thread.run_sync(recognise, self._pool, bearer)
+            self._allowance.spend(token.id)
+            limit = _largest_body(scope["path"], token)
+            _check_size(int(request.headers.get("content-length", 0)), limit)
+        except (Error, HTTPException) as error:
+            response = refusal(error)
+            if response.status_code == 401 and _is_console(request):
+                response.headers["WWW-Authenticate"] = (
+                    'Basic realm="nafuda: any name, and your token as the password"'
+                )
+            return await response(scope, receive, send)
+        request.state.bearer, request.state.token = bearer, token
+        return await self._app(scope, _limited(receive, limit), send)
+
+
+def recognise(pool: Pool, bearer: str) -> Token:
+    def look_up() -> Token:
+        with pool.borrow(write=False) as db:  # one statement, which needs no transaction
+            return tokens.recognise(db, bearer)
+
+    with suppress(StoreError):
+        return look_up()
+    try:
+        return look_up()  # on a new connection, in case the database has only restarted
+    except StoreError as error:
+        # The cause names the store, and this caller is not yet known.
+        logging.getLogger(__name__).warning("%s", error)
+        raise StoreError(
+            "The server's store is busy or out of reach; its log has the cause. Try again."
+        ) from None
+
+
+class Allowance:
+    """Each token may spend a minute's requests at once, and gets them back evenly."""
+
+    def __init__(self, rate: int) -> None:
+        self._rate = rate
+        self._left: dict[str, tuple[float, float]] = {}  # and when
+
+    def spend(self, token: str) -> None:
+        now = time.monotonic()
+        left, then = self._left.get(token, (self._rate, now))
+        left = min(self._rate, left + (now - then) * self._rate / 60)
+        if left < 1:
+            wait = math.ceil((1 - left) * 60 / self._rate)
+            message = (
+                f"This token is past the limit of {self._rate:,} requests a minute. Try again in {wait} s."
+            )
+            raise HTTPException(429, message, {"Retry-After": str(wait)})
+        self._left[token] = left - 1, now
+
+
+def _bearer(request: HTTPConnection) -> str:
+    scheme, _, text = request.headers.get("authorization", "").partition(" ")
+    # A browser sends its password to any page that asks. Only the console refuses other sites' requests.
+    if scheme.lower() == "basic" and _is_console(request):
+        with suppress(ValueError):
+            scheme, text = "bearer", base64.b64decode(text).decode().rpartition(":")[2]
+    if scheme.lower() != "bearer" or not text.strip():
+        raise tokens.TokenRefused(
+            "This needs a token. Send `Authorization: Bearer TOKEN`, with one from `nafuda token add NAME`."
+        )
+    return text.strip()
+
+
+def _is_console(request: HTTPConnection) -> bool:
+    return f"{request.scope['path']}/".startswith(f"{CONSOLE}/")
+
+
+def _largest_body(path: str, token: Token) -> int:
+    may_import = token.type == HUMAN and not token.read_only and path.startswith(wire.ROUTE)
+    return wire.LARGEST_STREAM if may_import else wire.LARGEST_BODY
+
+
+def _check_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise HTTPException(413, f"The request is past the limit of {limit // 2**20:,} MiB. Send less.")
+
+
+def _limited(receive: Receive, limit: int) -> Receive:
+    """For a body that does not say how long it is."""
+    size = 0
+
+    async def counting() -> Message:
+        nonlocal size
+        message = await receive()
+        size += len(message.get("body", b""))
+        _check_size(size, limit)
+        return message
+
+    return counting

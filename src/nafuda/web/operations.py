@@ -1,0 +1,99 @@
+"""The one route of remote mode: any registered operation, by name. It is between versions of nafuda, and private."""
+
+import json
+import pkgutil
+from collections.abc import Iterator
+from importlib import import_module
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any
+
+from anyio import to_thread
+from fastapi import Request, Response
+from starlette.requests import ClientDisconnect
+
+from nafuda import __version__, ops
+from nafuda.base.environment import Claim
+from nafuda.base.errors import BadInput, Error
+from nafuda.base.record import Record
+from nafuda.link import conforming, wire
+from nafuda.link.questions import Answered, Unanswered
+from nafuda.link.served import LONGEST_KEY, ServedLink
+from nafuda.web.replies import as_text, status_of
+
+_LONGEST_LINE = 64 * 2**20
+
+
+class Call(Record):
+    """The first line of a request."""
+
+    claim: Claim = Claim()
+    folder: str | None = None
+    project: str | None = None
+    branch: str | None = None
+    answers: dict[str, str | bool] | None = None
+    key: str | None = None
+
+
+def registered() -> dict[str, ops.Operation]:
+    for module in pkgutil.iter_modules(ops.__path__, f"{ops.__name__}."):
+        import_module(module.name)
+    return ops.REGISTRY
+
+
+async def call(request: Request) -> Response:
+    # The whole body is taken in first, so that a slow client never holds the store's lock.
+    with SpooledTemporaryFile(wire.LARGEST_BODY) as body:
+        try:
+            async for piece in request.stream():
+                body.write(piece)
+            status, answer = 200, await to_thread.run_sync(_perform, request, body)
+        except ClientDisconnect:
+            return Response(status_code=400)
+        except Unanswered as unanswered:
+            status, answer = 200, as_text({"questions": unanswered.questions})
+        except Error as error:
+            plain = {"error": error.code, "message": str(error)}
+            status, answer = status_of(error), as_text({**plain, "raised": wire.encode(error)})
+    return Response(answer, status, {"Cache-Control": "no-store"}, "application/json")
+
+
+def _perform(request: Request, body: IO[bytes]) -> str:
+    name = request.path_params["operation"]
+    if not (operation := ops.REGISTRY.get(name)):
+        raise BadInput(
+            f"The server, nafuda {__version__}, has no operation {name[:80]!r}. Use the same version."
+        )
+    opening = next(iter(_Lines(body, 0)), None)
+    if not isinstance(opening, dict):
+        raise BadInput(
+            "The request does not open with a JSON object. Use nafuda itself, or the API under /v1."
+        )
+    args, kwargs = opening.pop("args", []), opening.pop("kwargs", {})
+    caller: Call = conforming.checked({**opening, wire.TAG: wire.name_of(Call)}, Call, "call")
+    if not (isinstance(args, list) and isinstance(kwargs, dict) and len(caller.key or "") <= LONGEST_KEY):
+        raise BadInput(
+            "The request's arguments or key are malformed. Use nafuda itself, or the API under /v1."
+        )
+    arguments = conforming.arguments(operation, args, kwargs, _Lines(body, body.tell()))
+    checkout = Answered(caller.branch, caller.answers or {})
+    link = ServedLink(
+        request.app.state.pool, request.state.bearer, caller.claim,
+        checkout=checkout, folder=caller.folder, project=caller.project, key=caller.key,
+    )  # fmt: skip
+    result = wire.encode(link.run(operation, (), arguments))
+    return as_text({"result": result, "asked": list(checkout.asked), "erased": link.erased})
+
+
+class _Lines:
+    """The JSON values of a body from some offset, as often as they are wanted."""
+
+    def __init__(self, body: IO[bytes], offset: int) -> None:
+        self._body, self._offset = body, offset
+
+    def __iter__(self) -> Iterator[Any]:
+        self._body.seek(self._offset)
+        while line := self._body.readline(_LONGEST_LINE):
+            try:
+                yield json.loads(line)
+            except (ValueError, RecursionError):
+                raise BadInput("A line of the request is not JSON, or is past 64 MiB. Send less.") from None

@@ -1,0 +1,66 @@
+"""Results and errors as HTTP responses. An error has the same JSON as on the command line."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from nafuda.base import errors
+from nafuda.base.record import to_json
+from nafuda.identity.tokens import TokenRefused
+
+_STATUS: dict[type[Exception], int] = {
+    TokenRefused: 401,
+    errors.IdentityUnclear: 403,
+    errors.NotAllowed: 403,
+    errors.NotFound: 404,
+    errors.Conflict: 409,
+    errors.ShelfFull: 409,
+    errors.StoreError: 503,
+}
+_CODES = {404: errors.NotFound.code, 429: "rate_limited"}
+
+
+def reply(value: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff", **(headers or {})}
+    return Response(as_text(to_json(value)), status, headers, "application/json")
+
+
+def as_text(value: Any) -> str:
+    """In ASCII, so that no character of a note can end a line or fail to be encoded."""
+    return json.dumps(value, separators=(",", ":"))
+
+
+def status_of(error: errors.Error) -> int:
+    return next((_STATUS[kind] for kind in type(error).__mro__ if kind in _STATUS), 400)
+
+
+def refusal(error: Exception) -> Response:
+    if isinstance(error, errors.Error):
+        challenge = {"WWW-Authenticate": "Bearer"} if isinstance(error, TokenRefused) else {}
+        return reply(error.as_json(), status_of(error), challenge)
+    if isinstance(error, RequestValidationError):
+        fault = error.errors()[0]
+        where = ".".join(map(str, fault["loc"]))[:80]
+        return refusal(errors.BadInput(f"{where}: {fault['msg']}. Correct it; /openapi.json has the schema."))
+    if isinstance(error, HTTPException):
+        advice = "" if error.detail.endswith(".") else ". See /openapi.json."
+        body = {
+            "error": _CODES.get(error.status_code, errors.BadInput.code),
+            "message": error.detail + advice,
+        }
+        return reply(body, error.status_code, error.headers)
+    # Its own text might quote anything, so that goes only to the server's log.
+    return reply(errors.Error("nafuda itself failed. The server's log has the cause.").as_json(), 500)
+
+
+async def _handle(_: Request, error: Exception) -> Response:
+    return refusal(error)
+
+
+HANDLERS: dict[Any, Any] = dict.fromkeys(
+    (errors.Error, RequestValidationError, HTTPException, Exception), _handle
+)

@@ -1,0 +1,28 @@
+"""Routes that say who the caller and the agents are."""
+
+from fastapi import Response
+
+from nafuda.ops import agents
+from nafuda.web.replies import reply
+from nafuda.web.v1 import schemas
+from nafuda.web.v1.callers import Reader, router_for
+
+router = router_for("agents")
+
+
+@router.get("/whoami", response_model=schemas.Identity)
+def whoami(link: Reader) -> Response:
+    """Who the token is, and in which project."""
+    return reply(agents.whoami(link))
+
+
+@router.get("/agents", response_model=list[schemas.Agent])
+def list_agents(link: Reader) -> Response:
+    """The project's agents, as last approved."""
+    return reply(agents.team(link))
+
+
+@router.get("/briefing", response_model=schemas.Briefing)
+def get_briefing(link: Reader) -> Response:
+    """What the agent is told when a session starts."""
+    return reply(agents.brief(link))

@@ -1,0 +1,77 @@
+"""What all the routes share: the caller's link, made from the request, and the ways of being refused."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Header, Query, Request
+from fastapi.security import HTTPBearer
+
+from nafuda.base.environment import Claim
+from nafuda.base.errors import BadInput
+from nafuda.link.connection import Link
+from nafuda.link.served import LONGEST_KEY, ServedLink
+from nafuda.web.v1.schemas import Problem
+
+_REFUSALS = {
+    400: "`bad_input`: the request is malformed, or past a limit.",
+    401: "`identity_unclear`: the token is missing, unknown, revoked or expired.",
+    403: "`not_allowed` or `identity_unclear`: this caller may not do this.",
+    404: "`not_found`: there is no such note, message, plan or agent.",
+    409: "`conflict`: the version or the idempotency key does not match. `shelf_full`: the note does not fit.",
+    413: "`bad_input`: the body is past 2 MiB.",
+    429: "`rate_limited`: wait for the seconds in `Retry-After`.",
+    503: "`store_error`: the store is busy or out of reach. A write may be sent again with the same key.",
+    "4XX": "Any other refusal.",
+}
+_BEARER = HTTPBearer(scheme_name="token", description="From `nafuda token add NAME`.", auto_error=False)
+
+_Agent = Annotated[str, Query(max_length=64, description="For a person's token: whose shelves and mail.")]
+_Branch = Annotated[str, Query(max_length=250, description="The git branch whose notes are meant.")]
+_Named = Annotated[
+    str,
+    Header(
+        max_length=64,
+        description="As NAFUDA_AGENT: a person's token acts as this agent, and any other must be its.",
+    ),
+]
+_Key = Annotated[
+    str, Header(max_length=LONGEST_KEY, description="Any text that is new for each write, such as a UUID.")
+]
+
+
+def router_for(tag: str) -> APIRouter:
+    responses: dict[Any, Any] = {
+        code: {"model": Problem, "description": text} for code, text in _REFUSALS.items()
+    }
+    return APIRouter(prefix="/v1", tags=[tag], responses=responses, dependencies=[Depends(_BEARER)])
+
+
+async def _reader(
+    request: Request, agent: _Agent = "", branch: _Branch = "", nafuda_agent: _Named = ""
+) -> Link:
+    return _link(request, agent, branch, nafuda_agent, "")
+
+
+async def _writer(
+    request: Request,
+    agent: _Agent = "",
+    branch: _Branch = "",
+    nafuda_agent: _Named = "",
+    idempotency_key: _Key = "",
+) -> Link:
+    # Ignoring a condition would overwrite the very thing that the caller meant to protect.
+    if {"if-match", "if-none-match"} & {*request.headers} or "if_version" in request.query_params:
+        raise BadInput(
+            "A condition is not taken from a header or the query, and nothing was changed. Give if_version in "
+            "the body of a new note; to keep or forget only the version that you read, name it by its id."
+        )
+    return _link(request, agent, branch, nafuda_agent, idempotency_key)
+
+
+def _link(request: Request, agent: str, branch: str, named: str, key: str) -> Link:
+    claim = Claim(named=named or None, chosen=agent or None)
+    pool, bearer = request.app.state.pool, request.state.bearer
+    return ServedLink(pool, bearer, claim, branch=branch or None, key=key or None)
+
+
+Reader = Annotated[Link, Depends(_reader)]
+Writer = Annotated[Link, Depends(_writer)]

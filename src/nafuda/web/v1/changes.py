@@ -1,0 +1,112 @@
+"""The notes as they change: by the page, or as server-sent events.
+
+The store is the only record of changes, so a stream sees what other servers and local commands write, and can
+be resumed on any server. All of a server's streams share one look at the store's counter.
+"""
+
+import time
+from collections import Counter
+from collections.abc import AsyncIterator, Callable
+from typing import Annotated
+
+import anyio
+from anyio import to_thread
+from fastapi import Header, HTTPException, Query, Request, Response
+from fastapi.responses import StreamingResponse
+
+from nafuda.base.errors import Error
+from nafuda.link.connection import Link
+from nafuda.link.pool import Pool
+from nafuda.ops import changes
+from nafuda.ops.changes import MOST_CHANGES, Changes
+from nafuda.store.changes import latest
+from nafuda.web.replies import as_text, reply
+from nafuda.web.v1 import schemas
+from nafuda.web.v1.callers import Reader, router_for
+
+MOST_STREAMS = 100  # of one token
+_BEAT = 0.2  # seconds between looks at the counter
+_QUIET = 5  # seconds after which a stream checks its token, ends the notes whose time is up, and shows life
+
+router = router_for("changes")
+_After = Annotated[int, Query(ge=0, description="The last cursor that was dealt with; 0 gives every note.")]
+
+
+class Pulse:
+    def __init__(self, pool: Pool, is_stopping: Callable[[], bool]) -> None:
+        self._pool, self.is_stopping = pool, is_stopping
+        self._latest, self._looked = 0, 0.0
+        self.streams: Counter[str] = Counter()
+
+    async def wait(self, cursor: int) -> None:
+        """Until something may have changed after `cursor`, or it has been quiet for long enough."""
+        with anyio.move_on_after(_QUIET):
+            while not self.is_stopping():
+                await anyio.sleep(_BEAT)
+                if time.monotonic() - self._looked >= _BEAT:
+                    self._looked = time.monotonic()
+                    self._latest = await to_thread.run_sync(self._look)
+                if self._latest > cursor:
+                    return
+
+    def _look(self) -> int:
+        with self._pool.borrow(write=False) as db, db.transaction(write=False):
+            return latest(db)
+
+
+@router.get("/changes", response_model=schemas.Changes)
+def list_changes(
+    link: Reader, after: _After = 0, limit: Annotated[int, Query(ge=1, le=MOST_CHANGES)] = MOST_CHANGES
+) -> Response:
+    """The notes that changed after a cursor, in order. A note that changed twice comes once, as it is now."""
+    return reply(changes.since(link, after, limit=limit))
+
+
+@router.get(
+    "/changes/stream",
+    response_class=StreamingResponse,
+    responses={
+        200: {
+            "description": "Events, for as long as the client listens.",
+            "content": {"text/event-stream": {}},
+        }
+    },
+)
+def stream_changes(
+    request: Request,
+    link: Reader,
+    after: _After = 0,
+    last_event_id: Annotated[int | None, Header(ge=0, description="Takes the place of `after`.")] = None,
+) -> Response:
+    """The same changes as server-sent events, and then each new one as it comes.
+
+    A `note` event has the cursor as its id and the note as its data. If the token is revoked or the store fails,
+    an `error` event with the usual JSON ends the stream.
+    """
+    pulse, token = request.app.state.pulse, request.state.token.id
+    if pulse.streams[token] >= MOST_STREAMS:
+        raise HTTPException(
+            429, f"A token may have {MOST_STREAMS} streams open. Close one.", {"Retry-After": "5"}
+        )
+    first = changes.since(link, after if last_event_id is None else last_event_id)
+    unbuffered = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+    return StreamingResponse(
+        _events(pulse, token, link, first), headers=unbuffered, media_type="text/event-stream"
+    )
+
+
+async def _events(pulse: Pulse, token: str, link: Link, page: Changes) -> AsyncIterator[str]:
+    pulse.streams[token] += 1
+    try:
+        while not pulse.is_stopping():
+            events = (
+                f"id: {c.cursor}\nevent: note\ndata: {as_text(c.note.as_json())}\n\n" for c in page.changes
+            )
+            yield "".join(events) or ": no news\n\n"
+            if not page.more:
+                await pulse.wait(page.cursor)
+            page = await to_thread.run_sync(changes.since, link, page.cursor)
+    except Error as error:
+        yield f"event: error\ndata: {as_text(error.as_json())}\n\n"
+    finally:
+        pulse.streams[token] -= 1

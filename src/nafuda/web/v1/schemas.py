@@ -1,0 +1,194 @@
+"""The shapes in /openapi.json. Requests are checked against theirs; a response is its record's own `as_json`."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from nafuda.fleet.plans import MOST_STEPS
+
+Time = Annotated[str, Field(json_schema_extra={"format": "date-time"})]
+Kind = Literal["fact", "observation", "journal"]
+Address = Literal["agent", "branch", "project", "global"]
+AuthorType = Literal["human", "agent", "service", "unknown"]
+MailKind = Literal["task", "status", "bug"]
+
+
+def _about(text: str, **more: Any) -> Any:
+    return Field(description=text, **more)
+
+
+class _Request(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class NewNote(_Request):
+    text: str = _about("At most 64 KiB. Secrets in it are masked.", examples=["Orders use integer cents"])
+    key: str | None = _about("Writing a key again supersedes its note.", default=None, examples=["money"])
+    kind: Kind | None = None
+    at: Address | None = _about("By default `agent`, and for a service, `project`.", default=None)
+    ttl: str | None = _about("How long it holds.", default=None, examples=["7d"])
+    about: str | None = _about("Whom an observation is about.", default=None)
+    replaces: list[str] = _about(
+        "Keys or ids of notes that this one supersedes.", default=[], max_length=1000
+    )
+    if_version: int | None = _about(
+        "The `version` of the key's live note as it was read, or 0 for none. Any other gives a conflict.",
+        default=None,
+        ge=0,
+    )
+
+
+class NewMessage(_Request):
+    text: str = _about("At most 256 KiB.", examples=["The cart API changed"])
+    to: str | None = _about(
+        "An agent, `human` or `all`. A reply needs none.", default=None, examples=["human"]
+    )
+    subject: str | None = _about("By default, the first line.", default=None)
+    kind: MailKind | None = None
+    wake: bool = _about("Have `nafuda up` start the recipient.", default=False)
+    id: str | None = _about("The sender's own id for it. The same id sends once.", default=None)
+    reply_to: str | None = _about("The id of the message that this answers.", default=None)
+
+
+class NewPlan(_Request):
+    goal: str = Field(examples=["Move orders to integer cents"])
+    steps: list[str] = Field(default=[], max_length=MOST_STEPS)
+
+
+class NewSteps(_Request):
+    steps: list[str] = Field(max_length=MOST_STEPS, examples=[["Migrate the table"]])
+
+
+class Closing(_Request):
+    outcome: str = _about("For the agent's journal.", default="")
+
+
+class Author(BaseModel):
+    type: AuthorType
+    name: str
+
+
+class Note(BaseModel):
+    id: str
+    key: str
+    text: str
+    kind: Kind
+    at: Address
+    state: Literal["live", "archived", "withheld", "void", "erased"] = _about(
+        "Only a change can be `erased`. It has no key or text: remove your copy of that id."
+    )
+    reason: str | None = _about("Why it is not live.")
+    written_by: Author
+    created_at: Time
+    expires_at: Time | None
+    lease_ends_at: Time | None
+    version: int = _about("Counts up each time that the key is given another note.")
+    about: str | None
+    branch: str | None
+    ended_at: Time | None
+    ended_by: str | None
+    superseded_by: str | None
+    citations: list[str] = _about("As FILE:LINE-LINE. The server has no checkout, and does not check them.")
+
+
+class WrittenNote(Note):
+    notices: list[str] = _about("What the writer should know.")
+
+
+class Erased(BaseModel):
+    erased: int = _about("How many notes.")
+
+
+class Change(BaseModel):
+    cursor: int
+    note: Note
+
+
+class Changes(BaseModel):
+    changes: list[Change]
+    cursor: int = _about("Give this as `after` to go on.")
+    more: bool = _about("Whether further changes are waiting already.")
+
+
+class Message(BaseModel):
+    id: str
+    sender: str = Field(alias="from")
+    from_type: AuthorType
+    to: str
+    kind: str
+    subject: str
+    text: str
+    thread: str
+    sent_at: Time
+    read_at: Time | None
+    wake: bool
+
+
+class SentMessage(Message):
+    delivered: dict[str, str] = _about("The id of each recipient's copy.")
+    notices: list[str]
+
+
+class Step(BaseModel):
+    number: int
+    text: str
+    done: bool
+
+
+class Plan(BaseModel):
+    id: str
+    goal: str
+    steps: list[Step]
+    created_at: Time
+    closed_at: Time | None
+
+
+class Identity(BaseModel):
+    type: AuthorType
+    name: str
+    agent: str | None = _about("Whose shelves the caller works on. A service has none.")
+    role: str | None
+    project: str
+    session: str | None
+
+
+class Agent(BaseModel):
+    name: str
+    role: str
+    purpose: str
+    owns: list[str]
+    client: str | None
+    command: str | None
+
+
+class Section(BaseModel):
+    name: str
+    bytes: int
+    ceiling: int
+
+
+class Briefing(BaseModel):
+    agent: str
+    text: str
+    bytes: int
+    ceiling: int
+    sections: list[Section]
+
+
+class Problem(BaseModel):
+    error: str = _about("A code for programs.")
+    message: str = _about("The cause and the next step.")
+    notes: list[Note] = _about("For `shelf_full`: the whole shelf.", default=[])
+    bytes: int = _about("For `shelf_full`: what the shelf holds.", default=0)
+    ceiling: int = _about("For `shelf_full`: what it may hold.", default=0)
+    needed: int = _about("For `shelf_full`: what must be freed.", default=0)
+
+
+class About(BaseModel):
+    name: str
+    version: str
+    openapi: str
+
+
+class Health(BaseModel):
+    status: Literal["ok", "unavailable"]
