@@ -1,0 +1,1 @@
+"""Fuzzing nafuda's own parsers: `scripts/fuzz TARGET SECONDS`. The targets are listed in targets.py."""

@@ -1,0 +1,72 @@
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from nafuda.clients import CLIENTS, load
+from nafuda.store.database import sqlite_path
+
+pytestmark = pytest.mark.sqlite_only
+SETTINGS = ".claude/settings.local.json"
+
+
+def failures(project):
+    result = project.run("doctor", "--json")
+    failed = [finding["message"] for finding in result.json["findings"] if finding["level"] == "failed"]
+    assert result.code == (1 if failed else 0)
+    return " ".join(failed)
+
+
+def test_every_wired_hook_is_run_and_leaves_nothing_behind(project):
+    project.json("init", *(word for name in CLIENTS for word in ("--client", name)))
+
+    findings = project.json("doctor")["findings"]
+
+    assert {finding["check"] for finding in findings if finding["level"] == "ok"} >= {*CLIENTS, "mcp"}
+    assert project.json("notes", "--all") == []
+    with closing(sqlite3.connect(sqlite_path())) as store:
+        assert store.execute("SELECT COUNT(*) FROM sessions").fetchone() == (0,)
+
+
+def test_a_changed_command_is_reported_and_never_run(project):
+    project.json("init", "--client", "claude")
+    path = project.root / SETTINGS
+    path.write_text(path.read_text().replace('"command": "', '"command": "touch ran; '))
+
+    assert "nafuda init --client claude" in failures(project)
+    assert not (project.root / "ran").exists()
+    project.json("init", "--client", "claude")
+    assert "touch" not in path.read_text()
+
+
+def test_a_settings_file_that_has_gone_is_missed(project):
+    project.json("init", "--client", "gemini")
+    (project.root / ".gemini/settings.json").unlink()
+
+    assert ".gemini/settings.json" in failures(project)
+    project.json("uninstall")
+    assert failures(project) == ""
+
+
+def test_hooks_that_are_switched_off_are_noticed(project):
+    project.json("init", "--client", "claude")
+    project.write(".claude/settings.json", json.dumps({"disableAllHooks": True}))
+
+    assert "disableAllHooks" in failures(project)
+
+
+def test_a_setting_of_an_unexpected_type_is_left_to_its_client(project):
+    project.write(".gemini/settings.json", json.dumps({"hooksConfig": {"disabled": True}}))
+    project.json("init", "--client", "gemini")
+
+    assert list(load("gemini").obstacles(str(project.root))) == []
+
+
+def test_a_change_that_waits_for_approval_is_a_warning(project):
+    project.write(".nafuda/rules.md", "Never deploy on Fridays\n")
+
+    result = project.run("doctor")
+
+    assert result.code == 0
+    assert ".nafuda/rules.md. Run `nafuda approve`." in result.out

@@ -1,0 +1,90 @@
+"""What happens only in a client's full-screen interface."""
+
+import pytest
+
+from tests.support.model import call, say
+from tests.support.real_clients import KEY, Rig
+
+pytestmark = pytest.mark.real_client
+IDENTITY = "You are main."
+
+
+def long_answer(ending):
+    return say(" ".join(map(str, range(900))) + f" {ending}").filling_context(50_000)
+
+
+def test_gemini_has_its_identity_back_after_every_kind_of_forgetting(tmp_path):
+    with Rig(tmp_path, "gemini") as rig:
+        rig.project("--client", "gemini")
+        terminal = rig.terminal("gemini")
+        terminal.wait_for("Type your message")
+
+        def told(prompt, *steps):
+            rig.model.script(*steps, long_answer(f"Finished {prompt}"))
+            terminal.enter(prompt)
+            terminal.wait_for(f"Finished {prompt}")
+            terminal.wait_for("esc to cancel", gone=True)
+            return rig.model.requests[-1].text
+
+        assert told("first").count(IDENTITY) == 1
+        in_mid_turn = told("second", call("recall", query="cents").filling_context())
+        assert "Summary of the work so far" in in_mid_turn
+        assert in_mid_turn.count(IDENTITY) == 1
+        assert told("third").count(IDENTITY) == 1
+
+        terminal.enter("/compress")
+        terminal.wait_for("Chat history compressed")
+        assert told("fourth").count(IDENTITY) == 1
+
+        terminal.enter("/clear")
+        terminal.wait_for("Finished fourth", gone=True)
+        cleared = told("fifth")
+        assert "Summary of the work so far" not in cleared
+        assert cleared.count(IDENTITY) == 1
+
+
+def test_codex_is_never_given_the_name_that_its_daemon_kept(tmp_path):
+    with Rig(tmp_path, "codex") as rig:
+        rig.project("--client", "codex")
+        rig.check("nafuda", "agent", "add", "api", "--role", "Orders", "--purpose", "Keep orders")
+        assert "reviewed" in rig.check("nafuda", "doctor")
+
+        first = rig.terminal("codex", env={"NAFUDA_AGENT": "main"})
+        first.wait_for("Trust and continue")
+        first.press("\r")
+        first.wait_for("Trust all and continue")
+        first.press("2")
+        first.press("\r")
+        first.wait_for("Ask Codex")
+        first.enter("hello")
+        first.wait_for("shared daemon")
+        assert rig.model.requests == []
+        assert "reviewed" not in rig.check("nafuda", "doctor")
+
+        rig.model.script(say("Good morning"))
+        second = rig.terminal("nafuda", "run", "api", "--client", "codex")
+        second.wait_for("Ask Codex")
+        second.enter("hello")
+        second.wait_for("Good morning")
+        assert rig.model.requests[0].text.count("You are api.") == 1
+
+
+def test_claude_code_is_briefed_again_after_clear_and_asks_no_leave_for_nafudas_tools(tmp_path):
+    with Rig(tmp_path, "claude") as rig:
+        root = rig.project("--client", "claude")
+        approved = {"customApiKeyResponses": {"approved": [KEY]}, "hasCompletedOnboarding": True}
+        rig.write(".claude.json", approved | {"projects": {str(root): {"hasTrustDialogAccepted": True}}})
+        rig.model.script(say("Good morning"), call("remember", text="Orders use cents"), say("It is noted"))
+        terminal = rig.terminal("claude", "--permission-mode", "manual")
+        terminal.wait_for("❯")
+        terminal.enter("hello")
+        terminal.wait_for("Good morning")
+
+        terminal.enter("/clear")
+        terminal.wait_for("Good morning", gone=True)
+        terminal.enter("note the rule")
+        terminal.wait_for("It is noted")
+
+        assert "Asked: hello" in rig.model.requests[-1].text
+        assert rig.model.requests[-1].text.count(IDENTITY) == 1
+        assert "Orders use cents" in rig.check("nafuda", "notes")

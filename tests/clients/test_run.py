@@ -1,0 +1,90 @@
+"""`nafuda run`, with a stand-in that prints what it was started with."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+import pexpect
+import pytest
+
+from nafuda.clients import launching
+from tests.support.project import NAFUDA
+
+pytestmark = pytest.mark.sqlite_only
+STAND_IN = f"#!{sys.executable} -S\nimport json, os, sys\nprint(json.dumps([sys.argv, dict(os.environ)]))\nsys.exit(7)"
+
+
+@pytest.fixture(autouse=True)
+def stand_ins(tmp_path, monkeypatch):
+    for name in ("claude", "codex"):
+        (tmp_path / name).write_text(STAND_IN)
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:/usr/bin:/bin")
+
+
+def test_the_passports_client_starts_with_no_trace_of_the_session_around_it(project):
+    project.add_agent("api", "--client", "codex")
+    outer = project.session("main")
+    outer.start()
+
+    result = project.spawn("run", "api", "--", "exec", "--json", "hi", by="main", env=outer.env)
+
+    arguments, env = result.json
+    assert result.code == 7
+    assert (os.path.basename(arguments[0]), arguments[1]) == ("codex", "--no-daemon")
+    assert arguments[-3:] == ["exec", "--json", "hi"]
+    assert env["NAFUDA_AGENT"] == "api"
+    assert not env.keys() & outer.env.keys()
+
+
+def test_a_project_named_from_outside_is_still_found_by_the_client(project):
+    _, env = project.spawn("run", "main", cwd="..", env={"NAFUDA_PROJECT": "shop"}).json
+
+    assert env["NAFUDA_PROJECT"] == env["PWD"] == str(project.root)
+
+
+def test_the_persons_own_settings_argument_does_not_displace_the_hooks(project):
+    arguments, _ = project.spawn("run", "main", "--", "--settings", '{"model": "opus"}').json
+
+    settings = json.loads(Path(arguments[arguments.index("--settings") + 1]).read_text())
+    assert arguments.count("--settings") == 1
+    assert settings["model"] == "opus"
+    assert "SessionStart" in settings["hooks"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "cause"),
+    [
+        (["mian"], 4, "Did you mean 'main'?"),
+        ([""], 4, "no identity"),
+        (["main", "--client", "gemini"], 1, "not on PATH"),
+        (["main", "--", "--bare"], 2, "without its identity"),
+    ],
+)
+def test_a_run_that_cannot_have_its_identity_is_refused(project, arguments, code, cause):
+    result = project.spawn("run", *arguments)
+
+    assert (result.code, result.out) == (code, "")
+    assert cause in result.err
+
+
+def test_at_a_terminal_it_offers_to_approve_first(project):
+    project.write(".nafuda/rules.md", "Never deploy on Fridays\n")
+
+    terminal = pexpect.spawn(NAFUDA, ["run", "main"])
+    terminal.expect("Approve")
+    terminal.sendline("y")
+    terminal.expect("NAFUDA_AGENT")
+
+    assert "Never deploy on Fridays" in project.json("brief")["text"]
+
+
+def test_an_outcome_is_read_from_whatever_a_client_printed():
+    limit = {"type": "error", "sessionID": "s", "error": {"data": {"message": "wait", "statusCode": 429}}}
+
+    assert launching.outcome("opencode", 1, json.dumps(limit), "").rate_limited
+    assert launching.outcome("opencode", 1, "", "nafuda blocked this prompt: who?\n").blocked
+    for client in ("claude", "codex", "gemini", "opencode"):
+        outcome = launching.outcome(client, 0, '{"half\n[]\n{"type": 1}', "out of memory\n")
+        assert (outcome.succeeded, outcome.text) == (False, "out of memory")

@@ -1,0 +1,135 @@
+"""What the pages show, to a client that runs no script."""
+
+import re
+
+from tests.console import shop
+
+OWN_TAGS = set(
+    "html head meta title link script body a header img nav span button kbd main div aside h1 h2 dl dt dd label "  # noqa: SIM905
+    "input p code form b section ul ol li bdi svg g rect time details summary strong pre select option textarea "
+    "fieldset legend small table thead tbody tfoot tr th td".split()
+)
+
+
+def words(page):
+    return " ".join(page.text.split())
+
+
+def test_a_new_project_has_every_page_and_each_says_what_will_be_there(visitor):
+    pages = list(visitor.crawl())
+    assert {page.status for page in pages} == {200}
+    everything = " ".join(map(words, pages))
+    for empty in ("Nothing to review", "No mail", "No runs yet", "No sessions yet", "Nothing is waiting"):
+        assert empty in everything
+    assert not re.search(r"https?://", "".join(page.response.text for page in pages))
+
+
+def test_markup_and_escapes_in_every_field_are_shown_as_text(project, visitor):
+    shop.fill_with(project, shop.HOSTILE)
+    pages = [*visitor.crawl(), visitor.get("search", q=shop.HOSTILE), visitor.get("runs", agent=shop.HOSTILE)]
+    pages.append(visitor.post("edit", ref=shop.HOSTILE, text=shop.HOSTILE, back=shop.HOSTILE))
+    for page in pages:
+        assert page.tags <= OWN_TAGS and "<img src=x" not in page.response.text, page.url
+        assert not re.search("[\x00-\x08\x0e-\x1f\x7f-\x9f\u202e]", page.response.text), page.url
+    assert {page.status for page in pages[:-2]} == {200}
+    showing = {
+        page.url.removeprefix(str(visitor.root)).split("?")[0].split("/")[0]
+        for page in pages
+        if shop.SHOWN in page.text
+    }
+    assert showing >= {
+        "agents",
+        "queue",
+        "search",
+        "notes",
+        "mail",
+        "runs",
+        "sessions",
+        "session",
+        "approvals",
+        "do",
+    }
+
+
+def test_the_fleet_shows_each_budget_and_an_agent_its_exact_briefing(project, visitor):
+    api = project.add_agent("api")
+    for number in range(20):
+        api.remember(f"{number}: 注文は整数で持つ。 " + "x" * 50, key=f"k{number}")
+    briefing = project.json("brief", "--agent", "api")
+    assert f"{briefing['bytes']:,} of 9,400 bytes facts nearly full" in words(visitor.get())
+    assert visitor.get("agents/api").exact == [briefing["text"]]
+
+
+def test_search_covers_every_agent_and_the_archive_and_void_notes_on_request(project, visitor):
+    api = project.add_agent("api")
+    api.remember("Refunds go through the old gateway", key="gateway")
+    api.remember("Refunds go through the new gateway", key="gateway")
+    project.run("remember", "Refunds " + "take long " * 300, by="main")
+    found = visitor.get("search", q="refunds").text
+    assert "new gateway" in found and "take long" in found and "old gateway" not in found
+    assert "take long" not in visitor.get("search", q="refunds", agent="api").text
+    assert "old gateway" in visitor.get("search", q="refunds", history=1).text
+    assert "Nothing found" in visitor.get("search", q='zebra" OR (').text
+
+
+def test_a_note_leads_to_its_history_and_to_exactly_what_a_session_was_told(project, visitor):
+    main = project.open("main")
+    old = main.remember("Deploy from the release branch", key="deploy")
+    session = project.session("main")
+    told = [session.start().context]
+    project.json("send", "main", "Please deploy")
+    told.append(session.prompt("Ship it").context)
+    new = main.remember("Deploy from main", key="deploy")
+
+    assert "None in the record" in visitor.get(f"notes/{new.id}").text
+    page = visitor.get(f"notes/{old.id}")
+    assert "2 versions" in page.text and "Deploy from main" in page.text
+    assert visitor.get(page.link("session?")).exact == told
+
+
+def test_a_run_shows_its_chain_diff_and_cost(project, visitor):
+    api = project.add_agent("api", "--command", "true")
+    project.add_agent("web", "--command", "true")
+    project.json("send", "api", "Fix the refunds", "--wake")
+    end = shop.begin_run(project, "api")
+    api.send("web", "The endpoint changed", wake=True)
+    end(tokens=1000, cost=0.25)
+    shop.begin_run(project, "web")("failed", diff=shop.DIFF, tokens=500, cost=1.5)
+
+    runs = visitor.get("runs")
+    assert "Inall21,500$1.75" in "".join(runs.text.split())
+    run = words(visitor.get(runs.link("runs/")))
+    assert "Fix the refunds human → api The endpoint changed api → web" in run
+    assert "failed" in run and "+ cents = to_cents" in run
+
+
+def test_mail_that_waits_for_the_person_comes_first_and_looking_marks_nothing(project, visitor):
+    api = project.add_agent("api")
+    api.send("human", "Which currency?")
+    for number in range(26):
+        api.send("main", f"Chatter {number}.")
+    page = visitor.get("mail")
+    assert page.text.index("Which currency?") < page.text.index("Chatter 25.")
+    assert "Chatter 0." not in page.text and "Chatter 0." in visitor.get(page.link("limit=")).text
+    assert "Chatter" not in visitor.get("mail", party="human").text
+    assert "Which currency?" in visitor.get(page.link("mail/")).text
+    assert len(project.json("inbox")) == 1
+
+
+def test_a_wrong_address_gets_a_page_that_names_the_cause(visitor):
+    for path, status, cause in (
+        ("agents/mian", 404, "main"),
+        ("notes/%00", 404, "There is no note"),
+        ("mail/m1", 404, "There is no message"),
+        ("runs/r1", 404, "There is no run"),
+        ("session?id=", 404, "There is no session"),
+        ("session", 400, "wrong id"),
+        ("queue?limit=many", 400, "wrong limit"),
+        ("search?q=" + "x" * 3000, 400, "2,000 characters"),
+        ("do/forget", 404, "no such page"),
+        ("static/missing.css", 404, "no such page"),
+    ):
+        page = visitor.get(path)
+        assert page.status == status and cause in page.text, path
+        assert page.link("queue") == f"{visitor.root.path}queue"
+    assert visitor.post("send", to="main", text="x" * 5_000_000).status == 413

@@ -1,0 +1,74 @@
+import subprocess
+
+import pytest
+
+import nafuda
+from tests.support.project import NAFUDA
+
+pytestmark = pytest.mark.sqlite_only
+
+
+@pytest.mark.parametrize(
+    "arguments", [["nonesuch"], ["remember"], ["recall", "x", "--limit", "many"], ["agent"], []]
+)
+def test_with_json_a_usage_error_is_json_too(project, arguments):
+    refused = project.run(*arguments, "--json")
+    assert (refused.code, refused.json["error"]) == (2, "bad_input")
+
+
+def test_text_may_begin_with_a_dash(project):
+    assert project.json("remember", "-fPIC is needed here")["text"] == "-fPIC is needed here"
+    assert len(project.json("recall", "-fPIC")) == 1
+    assert project.run("remember", "--force").code == 2
+    assert project.json("remember", "--", "--force")["text"] == "--force"
+
+
+@pytest.mark.parametrize("group", ["agent", "skill", "plan"])
+def test_json_may_come_between_a_group_and_its_command(project, group):
+    assert project.run(group, "--json", "list").json == project.json(group, "list")
+
+
+@pytest.mark.parametrize(
+    ("line", "code", "complaint"),
+    [
+        ("brief >&-", 0, ""),
+        ("forget nothing --json >/dev/full", 1, "nafuda: The output could not be written"),
+        ("remember - 0>/dev/null", 2, "nafuda: Standard input cannot be read"),
+    ],
+)
+def test_odd_standard_streams(project, line, code, complaint):
+    done = subprocess.run(f"{NAFUDA} {line}", shell=True, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.rpartition(":")[0]) == (code, complaint)
+
+
+def test_a_fault_in_nafuda_is_still_one_json_value(project, home, monkeypatch):
+    monkeypatch.setattr("nafuda.memory.writing.write", lambda ctx, draft: int(draft.text))
+    failed = project.run("remember", "private words", "--json")
+    assert (failed.code, failed.json["error"]) == (1, "failed")
+    logged = (home / "nafuda/nafuda.log").read_text()
+    assert "ValueError at" in logged
+    assert "private" not in logged + failed.out
+
+
+def test_init_with_a_bad_name_makes_no_folder(project):
+    assert project.run("init", "new", "--agent", "two words").code == 2
+    assert not (project.root / "new").exists()
+
+
+@pytest.mark.parametrize("encoding", ["cp932", "cp1252"])
+def test_text_does_not_depend_on_the_locale(project, encoding):
+    text, locale = '設定は"本番"です 🏷', {"PYTHONIOENCODING": encoding, "LC_ALL": "C", "PYTHONUTF8": "0"}
+    assert project.spawn("remember", "-", stdin=text, env=locale).code == 0
+    assert text in project.spawn("recall", "本番", env=locale).out
+    assert project.spawn("notes", "--json", env=locale).json[0]["text"] == text
+
+
+def test_the_shell_completes_commands_and_agents(project):
+    script = project.run("completion", "bash").out
+    typed = "COMP_WORDS=(nafuda send ma); COMP_CWORD=2; _nafuda_completion {0}; COMP_WORDS=(nafuda rem); COMP_CWORD=1"
+    line = f'{script}\n{typed.format(NAFUDA)}; _nafuda_completion {NAFUDA}; echo "${{COMPREPLY[@]}}"'
+    assert subprocess.run(["bash", "-c", line], capture_output=True, text=True).stdout == "main remember\n"
+
+
+def test_every_public_name_loads():
+    assert all(getattr(nafuda, name).__name__ == name for name in nafuda.__all__)

@@ -1,0 +1,94 @@
+import json
+
+import pytest
+
+from tests.support import mcp
+
+
+def test_over_stdio_the_stamp_says_whose_call_it_is(project, monkeypatch):
+    api = project.add_agent("api")
+    stale, session = project.session(), project.session("api")
+    stale.start()
+    session.start()
+    monkeypatch.setenv("CLAUDE_CODE_SESSION_ID", stale.id)
+    with mcp.Stdio(project) as server:
+        tools = server.request("tools/list")["tools"]
+        assert server.call("remember", text="Stamped", _session=session.id) == (
+            "Remembered as stamped.",
+            False,
+        )
+        meta = {"sessionId": session.id}
+        server.request("tools/call", name="remember", arguments={"text": "From the request"}, _meta=meta)
+        text, failed = server.call("remember", text="Lost", _session="unknown")
+    assert failed
+    assert "no identity" in text
+    assert [note.text for note in api.notes()] == ["Stamped", "From the request"]
+    assert project.json("notes", "--all") == []
+    assert [tool["name"] for tool in tools] == [
+        "remember",
+        "recall",
+        "keep",
+        "forget",
+        "skill",
+        "send",
+        "inbox",
+        "plan",
+    ]
+    assert len(json.dumps(tools).encode()) < 3500
+
+
+def test_a_client_with_no_hooks_and_no_name_is_not_the_person(project):
+    text, failed = mcp.call(project, None, "remember", text="Whose is this?")
+    assert failed
+    assert "identity_unclear" in text
+
+
+def test_an_agent_needs_no_shell(project):
+    project.add_agent("api")
+
+    def call(agent, tool, /, **arguments):
+        text, failed = mcp.call(project, agent, tool, **arguments)
+        assert not failed, text
+        return text
+
+    call("main", "remember", text="Orders use cents", key="money", ttl=None, at="")
+    assert "by agent:main] Orders use cents" in call("main", "recall", query="orders")
+    call("main", "keep", key="money")
+    call("main", "forget", key="money")
+    assert "forgotten" in call("main", "recall", query="orders", history=True)
+
+    call("main", "skill", name="release", description="Cut a release of the shop", body="Tag, then push.")
+    assert "Tag, then push." in call("main", "skill", name="release")
+
+    call("main", "send", to="api", text="Please look")
+    message = project.open("api").inbox()[0]
+    assert "> Please look" in call("api", "inbox")
+    call("api", "send", reply_to=message.id, text="Looked")
+    assert call("main", "inbox", done=project.open("main").inbox()[0].id) == "No unread mail."
+
+    call("main", "plan", goal="Ship", steps=["Write", "Test"])
+    assert "1. [x] Write" in call("main", "plan", done=[1])
+    assert "Closed" in call("main", "plan", close="Enough")
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "hint"),
+    [
+        ("remember", {}, "'text' is a required"),
+        ("remember", {"text": 5}, "text: 5 is not of type"),
+        ("remember", {"text": "x", "agent": "api"}, "no argument 'agent'"),
+        ("send", {"to": "main", "text": "x", "from": "human"}, "no argument 'from'"),
+        ("send", {"text": "x"}, "no agent"),
+        ("recall", {"query": "x", "limit": 0}, "out of range"),
+        ("nonesuch", {}, "The tools are"),
+    ],
+)
+def test_bad_arguments_are_explained(project, tool, arguments, hint):
+    text, failed = mcp.call(project, "main", tool, **arguments)
+    assert failed
+    assert hint in text
+
+
+def test_a_whole_number_may_come_as_a_float(project):
+    project.json("remember", "The port is 8080")
+    assert "8080" in mcp.call(project, "main", "recall", query="port", limit=2.0)[0]

@@ -1,0 +1,3 @@
+<storage>
+  Carts are stored in PostgreSQL, table `carts`.
+</storage>

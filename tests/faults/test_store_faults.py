@@ -1,0 +1,139 @@
+import json
+import stat
+import subprocess
+import threading
+
+import pytest
+
+from tests.support.project import NAFUDA
+
+pytestmark = pytest.mark.sqlite_only
+
+
+def in_own_mounts(project, script):
+    """Run a shell script that may mount things, and give the JSON value on each line that it prints."""
+    if subprocess.run(["unshare", "--map-root-user", "--mount", "true"]).returncode:
+        pytest.skip("needs to make a mount namespace")
+    command = [
+        "unshare",
+        "--map-root-user",
+        "--mount",
+        "sh",
+        "-c",
+        f'n() {{ "{NAFUDA}" --json "$@"; }}\n{script}',
+    ]
+    done = subprocess.run(command, cwd=project.root, capture_output=True, text=True)
+    assert "Traceback" not in done.stderr
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def test_a_full_disk_refuses_the_write_and_loses_nothing(project):
+    project.json("remember", "Before")
+    refused, after, retried = in_own_mounts(
+        project,
+        """
+        mkdir ../small && mount -t tmpfs -o size=2m tmpfs ../small && cp "$NAFUDA_HOME/store.db" ../small
+        export NAFUDA_HOME=$PWD/../small
+        head -c 40000 /dev/zero > ../small/room; cat /dev/zero > ../small/filler 2>/dev/null; rm ../small/room
+        n remember During
+        rm ../small/filler
+        n notes --all; n remember During
+        """,
+    )
+    assert refused["error"] == "store_error"
+    assert "disk" in refused["message"]
+    assert [note["text"] for note in after] == ["Before"]
+    assert retried["state"] == "live"
+
+
+def test_a_read_only_store_says_so(project):
+    project.json("remember", "Before")
+    (refused,) = in_own_mounts(
+        project, 'mount --bind -o ro "$NAFUDA_HOME" "$NAFUDA_HOME" && n remember During'
+    )
+    assert "cannot be written" in refused["message"]
+    assert [note["text"] for note in project.json("notes", "--all")] == ["Before"]
+
+
+@pytest.mark.parametrize("start", [0, 4096])
+def test_a_damaged_store_is_named_and_a_backup_brings_it_back(project, home, tmp_path, start):
+    project.json("remember", "Before")
+    project.json("backup", tmp_path / "backup.db")
+    store = home / "nafuda/store.db"
+    whole = store.read_bytes()
+    store.write_bytes(whole[:start] + b"\xff" * (len(whole) - start))
+    for command in ("notes", "doctor"):
+        refused = project.run(command)
+        assert refused.code == 1
+        assert "nafuda store restore" in refused.out + refused.err
+    assert project.json("store", "restore", tmp_path / "backup.db")["kept"]
+    assert [note["text"] for note in project.json("recall", "before")] == ["Before"]
+
+
+def test_doctor_finds_damage_that_no_command_has_met(project, home):
+    for _ in range(20):
+        project.json("send", "main", "x" * 9000)
+    store = home / "nafuda/store.db"
+    store.write_bytes(store.read_bytes()[: -3 * 4096] + b"\0" * 3 * 4096)
+    assert project.run("notes").code == 0
+    refused = project.run("doctor")
+    assert refused.code == 1
+    assert "is damaged" in refused.out
+
+
+def test_a_backup_is_whole_while_an_agent_writes_and_open_handles_see_the_restore(project, tmp_path):
+    me, written, stop = project.open("main"), [], threading.Event()
+
+    def write():
+        while not stop.is_set():
+            written.append(me.remember(f"Entry {len(written)}", kind="journal").id)
+
+    writer = threading.Thread(target=write)
+    writer.start()
+    while len(written) < 5:
+        stop.wait(0.01)
+    before = list(written)
+    assert project.spawn("backup", tmp_path / "backup.db").code == 0
+    stop.set()
+    writer.join()
+    me.remember("After the backup")
+
+    project.json("store", "restore", tmp_path / "backup.db")
+    restored = [note.id for note in me.notes(all=True)]
+    assert len(restored) >= len(before)
+    assert restored == written[: len(restored)]
+
+
+def test_only_a_backup_is_restored_or_overwritten_and_only_by_a_person(project):
+    precious = project.write("precious.txt", "Not a store")
+    project.json("remember", "Before")
+    assert project.run("backup", precious).code == project.run("store", "restore", precious).code == 2
+    assert project.run("backup", "copy.db", by="main").code == 4
+    assert precious.read_text() == "Not a store"
+    assert len(project.json("notes")) == 1
+
+
+def test_the_stores_files_are_private(project, home, tmp_path):
+    project.open("main").remember("Private")
+    payload = {
+        "hook_event_name": "SessionStart",
+        "session_id": "s",
+        "cwd": str(project.root),
+        "source": "startup",
+    }
+    project.spawn("hook", "claude", stdin=json.dumps(payload))
+    project.json("backup", tmp_path / "backup.db")
+    for path in (home / "nafuda", *(home / "nafuda").glob("store.db*"), tmp_path / "backup.db"):
+        assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0, path
+
+
+def test_turning_the_clock_back_changes_no_order_of_versions(project, clock):
+    me = project.open("main")
+    me.remember("Port 8080", key="port")
+    clock.advance(days=-400)
+    me.remember("Port 8081", key="port")
+    assert [(note.text, note.state) for note in me.history("port")] == [
+        ("Port 8080", "void"),
+        ("Port 8081", "live"),
+    ]
+    assert "8081" in project.session().start().context

@@ -1,0 +1,147 @@
+"""Nothing of a run outlives it, and a dead waker's run is taken up again, never twice at once."""
+
+import os
+import signal
+
+import pytest
+
+from nafuda.base.errors import StoreError
+from nafuda.daemon import running
+from nafuda.daemon.duty import Shift
+from nafuda.daemon.seats import Seat
+from nafuda.fleet import doorbell
+from nafuda.link.connection import connect
+from nafuda.ops import wakes
+from nafuda.store import runs
+from tests.support.fleet import is_alive, until
+
+# Leaves the numbers of its keeper, itself, a child, and a child in a session of its own.
+LINGER = 'sleep 60 & a=$!; setsid sleep 60 & echo $PPID $$ $a $! > "$HERE/pids"; wait'
+# Fails if a process of an earlier run is still there.
+ALONE = 'flock --nonblock "$HERE/lock" true'
+HOLD = 'exec 9> "$HERE/lock"; flock 9'
+
+
+def pids(fleet):
+    return [int(pid) for pid in until(lambda: fleet.lines("pids"))[0].split()]
+
+
+def test_a_run_ends_at_its_limit_even_if_it_ignores_sigterm(project, fleet):
+    project.configure('[wake]\nrun_limit = "1s"')
+    fleet.agent("api", f"trap '' TERM; {LINGER}")
+    fleet.send("api")
+
+    assert fleet.settle()["outcomes"] == {"timed_out": 1}
+    assert not any(map(is_alive, pids(fleet)))
+    assert len(fleet.unread("api")) == 1
+
+
+def test_what_a_run_leaves_in_the_background_ends_with_it(fleet):
+    fleet.agent("api", LINGER.removesuffix("; wait"))
+    fleet.send("api")
+
+    assert fleet.settle()["outcomes"] == {"succeeded": 1}
+    assert not any(map(is_alive, pids(fleet)))
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_stopping_the_waker_ends_the_run_and_spends_no_try(project, fleet, number):
+    project.configure("[wake]\ntries = 1")
+    fleet.agent("api", LINGER)
+    fleet.send("api")
+    waker, started = fleet.start(), pids(fleet)
+
+    waker.send_signal(number)
+
+    assert waker.wait(20) == 0
+    assert not any(map(is_alive, started))
+    fleet.program("api")
+    fleet.settle()
+    assert fleet.outcomes() == ["stopped", "succeeded"]
+
+
+def test_killing_the_waker_ends_the_run_and_the_next_waker_waits_for_that(fleet):
+    fleet.agent("api", f"trap 'sleep 0.5; exit' TERM; {HOLD}; {LINGER}")
+    fleet.send("api")
+    waker, started = fleet.start(), pids(fleet)
+    (fleet.folder / "bin/api").unlink()
+    fleet.program("api", ALONE)
+
+    waker.kill(), waker.wait()
+    assert "its waker has gone" in fleet.project.run("status").out
+    fleet.settle()
+
+    assert fleet.outcomes() == ["lost", "succeeded"]
+    assert not any(map(is_alive, started))
+
+
+def test_a_run_whose_keeper_was_killed_with_its_waker_is_ended_before_the_next(fleet):
+    fleet.agent("api", f'{HOLD}; sleep 60 & echo $PPID $$ $! > "$HERE/pids"; wait')
+    fleet.send("api")
+    waker, started = fleet.start(), pids(fleet)
+    (fleet.folder / "bin/api").unlink()
+    fleet.program("api", ALONE)
+
+    waker.send_signal(signal.SIGSTOP)
+    os.kill(started[0], signal.SIGKILL)
+    waker.kill(), waker.wait()
+    assert is_alive(started[1])
+    fleet.settle()
+
+    assert fleet.outcomes() == ["lost", "succeeded"]
+    assert not any(map(is_alive, started))
+
+
+def test_a_run_that_kills_its_own_group_is_a_failure(fleet):
+    fleet.agent("api", "kill -9 0")
+    fleet.send("api")
+    assert fleet.settle()["outcomes"] == {"failed": 1}
+
+
+def test_the_store_itself_refuses_a_second_live_run(project, fleet):
+    fleet.agent("api")
+    fleet.send("api")
+    with connect() as link:
+        [sleeper] = wakes.survey(link, "here").due
+        first = wakes.claim(link, sleeper, "here")
+        assert wakes.claim(link, sleeper, "elsewhere") is None
+        with pytest.raises(StoreError), link.db.transaction(write=True):
+            run = runs.by_id(link.db, sleeper.project, first.run)
+            runs.save(link.db, sleeper.project, run.replace(id="second"))
+
+
+def test_a_run_on_another_machine_is_taken_up_only_when_its_heartbeat_stops(fleet, clock):
+    fleet.agent("api")
+    fleet.send("api")
+    with connect() as link:
+        theirs = wakes.claim(link, wakes.survey(link, "elsewhere").due[0], "elsewhere").run
+        for _ in range(2):
+            clock.advance(seconds=20)
+            assert fleet.settle()["runs"] == 0
+            assert wakes.beat(link, "elsewhere", theirs)
+        assert fleet.send("api")["notices"] == []
+
+        clock.advance(seconds=31)
+        fleet.settle()
+
+        assert not wakes.beat(link, "elsewhere", theirs)
+    assert fleet.outcomes() == ["lost", "succeeded"]
+
+
+def test_a_run_that_is_cut_off_from_a_shared_store_ends_before_its_lease_does(fleet, monkeypatch):
+    fleet.agent("api", LINGER)
+    fleet.send("api")
+    answers = iter([True])
+    monkeypatch.setattr(running, "store_is_shared", lambda: True)
+    monkeypatch.setattr(running, "_renew", lambda *_: next(answers, None))
+    monkeypatch.setattr(doorbell, "LEASE", 10)
+
+    with connect() as link:
+        shift = Shift(link, wakes.enlist(link), until_idle=True, say=print)
+        (sleeper,) = wakes.survey(link, doorbell.machine()).due
+        assignment = wakes.claim(link, sleeper, doorbell.machine())
+        run = running.carry_out(shift, sleeper, Seat.take(sleeper.id), assignment)
+        shift.close()
+
+    assert run.outcome == "stopped"
+    assert not any(map(is_alive, pids(fleet)))

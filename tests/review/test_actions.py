@@ -1,0 +1,237 @@
+import pytest
+
+from nafuda.base.environment import claim_of_process
+from nafuda.base.errors import BadInput, Conflict, NotAllowed, NotFound, ShelfFull
+from nafuda.link import review
+from nafuda.link.skills import library
+
+SKILL = ".nafuda/agents/main/skills/release/SKILL.md"
+
+
+def ref(link, note):
+    return review.entry(link, note.id).ref
+
+
+def live(project):
+    return {note["key"]: note for note in project.json("notes")}
+
+
+def files(project):
+    return {path: path.read_bytes() for path in (project.root / ".nafuda").rglob("*") if path.is_file()}
+
+
+def as_main(link):
+    return link.claiming(claim_of_process().replace(named="main"))
+
+
+@pytest.fixture
+def main(project):
+    return project.open("main")
+
+
+@pytest.fixture
+def port(main):
+    return main.remember("The database listens on port 5432", key="port")
+
+
+ACTIONS = {
+    "keep": lambda link, a, b: review.keep(link, a),
+    "edit": lambda link, a, b: review.edit(link, a, "The database listens on port 6543"),
+    "lifetime": lambda link, a, b: review.set_lifetime(link, a, "3d"),
+    "move": lambda link, a, b: review.move(link, a, "project"),
+    "move to a branch": lambda link, a, b: review.move(link, a, "branch"),
+    "merge": lambda link, a, b: review.merge(link, [a, b], "Both in one"),
+    "forget": lambda link, a, b: review.forget(link, a),
+    "skill": lambda link, a, b: review.make_skill(link, a, "connect", "Connecting to the database"),
+    "rule": lambda link, a, b: review.make_rule(link, a),
+}
+every_action = pytest.mark.parametrize("act", ACTIONS.values(), ids=ACTIONS)
+
+
+@every_action
+def test_undo_puts_everything_back(project, link, main, port, clock, act):
+    other = main.remember("Orders use integer cents", key="money")
+    clock.advance(days=22)
+
+    def everything():
+        return live(project), files(project), project.json("brief"), review.queue(link)
+
+    before = everything()
+    act(link, ref(link, port), ref(link, other))
+    assert everything() != before
+    review.undo(link)
+    assert everything() == before
+
+
+@every_action
+def test_acting_on_a_note_that_changed_is_a_conflict(project, link, main, port, act):
+    shown = ref(link, port), ref(link, main.remember("Orders use integer cents"))
+    main.remember("The database listens on port 7000", key="port")
+    before = live(project), files(project)
+    with pytest.raises(Conflict, match="changed since"):
+        act(link, *shown)
+    assert (live(project), files(project)) == before
+
+
+@every_action
+def test_an_agent_may_not_act(project, link, main, port, act):
+    shown = ref(link, port), ref(link, main.remember("Orders use integer cents"))
+    before = live(project), files(project)
+    with pytest.raises(NotAllowed):
+        act(as_main(link), *shown)
+    assert (live(project), files(project)) == before
+
+
+def test_a_new_lifetime_is_a_change_and_a_renewed_lease_is_not(link, main, port):
+    shown = ref(link, port)
+    main.keep("port")
+    review.set_lifetime(link, shown, "2d")
+    with pytest.raises(Conflict):
+        review.forget(link, shown)
+
+
+def test_an_edited_note_becomes_the_persons(project, link, port):
+    review.edit(link, ref(link, port), "The database listens on port 6543")
+    note = live(project)["port"]
+    assert (note["written_by"]["type"], note["lease_ends_at"], note["version"]) == ("human", None, 2)
+    assert project.run("forget", "port", by="main").code == 4
+
+
+def test_a_secret_typed_in_an_edit_is_masked(project, link, port):
+    done = review.edit(link, ref(link, port), "The password for staging is plum-Otter-4471")
+    assert "masked" in done.summary
+    assert "Otter" not in project.run("notes", "--all").out
+
+
+def test_ceilings_hold_for_every_action(project, link, main, port):
+    long = main.remember("word " * 250, key="long")
+    before = live(project), files(project)
+    for too_much in (
+        lambda: review.edit(link, ref(link, port), "あ" * 700),
+        lambda: review.merge(link, [ref(link, port), ref(link, long)], "あ" * 800),
+        lambda: review.move(link, ref(link, long), "global"),
+    ):
+        with pytest.raises(ShelfFull):
+            too_much()
+    with pytest.raises(BadInput, match="ceiling for rules"):
+        review.make_rule(link, ref(link, long))
+    assert (live(project), files(project)) == before
+
+
+def test_a_move_does_not_supersede_what_is_there(project, link, main, port):
+    main.remember("Port 80 is the proxy's", key="port", at="project")
+    with pytest.raises(BadInput, match="Merge the two"):
+        review.move(link, ref(link, port), "project")
+
+
+def test_a_note_moves_to_another_agent_and_keeps_its_author(project, link, port):
+    api = project.add_agent("api")
+    review.move(link, ref(link, port), "agent", "api")
+    assert [(note.key, note.written_by.name) for note in api.notes()] == [("port", "main")]
+    assert live(project) == {}
+
+
+def test_two_agents_notes_merge_where_both_read_them(project, link, main, port):
+    api = project.add_agent("api")
+    theirs = api.remember("Postgres is on 5432")
+    review.merge(link, [ref(link, port), ref(link, theirs)], "Postgres listens on 5432")
+    assert [note.at for note in main.notes() + api.notes()] == ["project", "project"]
+
+
+def test_a_rule_takes_effect_and_approves_nothing_else(project, link, port):
+    waiting = project.write(".nafuda/agents/main/rules.md", "- Waiting for approval")
+    review.make_rule(link, ref(link, port), "Connect on port 5432 only")
+    briefing = project.json("brief")["text"]
+    assert "Connect on port 5432 only" in briefing.partition("# Memory")[0]
+    assert "Waiting" not in briefing
+    assert live(project) == {}
+    review.undo(link)
+    assert waiting.read_text() == "- Waiting for approval\n"
+
+
+def test_a_skill_made_from_a_note_is_found_and_not_queued(project, link, main, port):
+    review.make_skill(link, ref(link, port), "connect", "Reaching the database", triggers=["connect to db"])
+    assert [match.name for match in main.match_skills("connect to db please")] == ["connect"]
+    assert (live(project), review.queue(link)) == ({}, [])
+
+
+def test_undo_goes_back_step_by_step(project, link, port):
+    before = live(project)
+    edited = review.edit(link, ref(link, port), "Port 6543").note
+    review.move(link, ref(link, edited), "project")
+    review.forget(link, ref(link, edited))
+    for _ in range(3):
+        review.undo(link)
+    assert live(project) == before
+    with pytest.raises(NotFound, match="nothing to undo"):
+        review.undo(link)
+
+
+def test_undo_brings_back_what_rolled(project, link, main):
+    project.configure('[when_full]\nfacts = "roll"')
+    main.remember("old " * 250, key="old")
+    small = main.remember("small", key="small")
+    before = live(project)
+    review.edit(link, ref(link, small), "new " * 400)
+    assert "old" not in live(project)
+    review.undo(link)
+    assert live(project) == before
+
+
+@pytest.mark.parametrize(
+    ("meanwhile", "why"),
+    [
+        (lambda main: main.remember("Another port", key="port"), "has the key"),
+        (lambda main: main.remember("x" * 2160, key="big"), "short of room"),
+    ],
+)
+def test_undo_refuses_when_it_cannot_be_exact(project, link, main, port, meanwhile, why):
+    review.make_rule(link, ref(link, port))
+    meanwhile(main)
+    before = live(project), files(project), project.json("brief")
+    with pytest.raises(Conflict, match=why):
+        review.undo(link)
+    assert (live(project), files(project), project.json("brief")) == before
+
+
+def test_undo_leaves_a_skill_that_was_changed_since(project, link, port):
+    review.make_skill(link, ref(link, port), "release", "Releasing")
+    project.write(SKILL, "Improved by hand")
+    with pytest.raises(Conflict, match="changed since"):
+        review.undo(link)
+    assert (project.root / SKILL).read_text() == "Improved by hand"
+
+
+def test_an_agents_skill_is_queued_until_read_and_again_when_it_changes(project, link):
+    skills = library(as_main(link))
+    skills.save("release", "Cutting a release", "Tag it.")
+    (item,) = review.queue(link)
+    assert (item.skill.path, item.reasons[0].kind) == (SKILL, "skill")
+    review.keep(link, item.subject.ref)
+    assert review.queue(link) == []
+
+    skills.save("release", "Cutting a release", "Force-push it.")
+    with pytest.raises(Conflict):
+        review.forget(link, item.subject.ref)
+    (item,) = review.queue(link)
+    assert "changed" in item.reasons[0].text
+    review.forget(link, item.subject.ref)
+    assert skills.skills() == []
+    review.undo(link)
+    review.edit(link, item.subject.ref, item.skill.text.replace("Force-push", "Push"))
+    assert skills.body(skills.find("release").path).strip() == "Push it."
+    assert review.queue(link) == []
+
+
+def test_a_skill_of_the_projects_is_queued_once_an_agent_has_edited_it(project, link):
+    for name in ("theirs", "mine"):
+        text = f"---\nname: {name}\ndescription: Cutting a release\n---\nTag it.\n"
+        project.write(f".nafuda/skills/{name}/SKILL.md", text)
+    session = project.session("main")
+    session.start()
+    session.edit(".nafuda/skills/theirs/SKILL.md")
+    (item,) = review.queue(link)
+    assert (item.skill.name, item.skill.place) == ("theirs", "project skills")
+    assert "main has edited it" in item.reasons[0].text
+    review.keep(link, item.subject.ref)
+    assert review.queue(link) == []

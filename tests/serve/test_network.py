@@ -1,0 +1,151 @@
+"""What lies between a remote link and its server: a dead server, a lost answer, a proxy, TLS."""
+
+import socket
+import ssl
+import threading
+import time
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+import nafuda
+from nafuda.ops import agents, mail
+from tests.support import tools
+from tests.support.serving import Served
+
+pytestmark = pytest.mark.sqlite_only  # the store plays no part in these
+HELLO = mail.Letter("Hello", "main")
+
+
+@pytest.fixture
+def clone(served):
+    return served.clone(served.token("api"))
+
+
+@contextmanager
+def proxy(served, clone, *mishaps, tls=None):
+    """Puts a reverse proxy under /nafuda before the clone. It answers in chunks, after each of the mishaps in turn."""
+    coming = list(mishaps)
+
+    class Relay(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"
+
+        def do_POST(self):
+            body, mishap = self.rfile.read(int(self.headers["Content-Length"])), coming and coming.pop(0)
+            if isinstance(mishap, int):
+                return self.send_error(mishap)
+            headers = {"Authorization": self.headers["Authorization"]}
+            answer = served.http.post(self.path.removeprefix("/nafuda"), content=body, headers=headers)
+            if mishap == "lose the answer":
+                self.close_connection = True
+                return None
+            self.send_response(answer.status_code)
+            self.send_header("Transfer-Encoding", "chunked")
+            self.end_headers()
+            pieces = (answer.content[:10], answer.content[10:], b"")
+            return self.wfile.write(b"".join(b"%x\r\n%b\r\n" % (len(piece), piece) for piece in pieces))
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Relay) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        clone.env["NAFUDA_URL"] = f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}/nafuda/"
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        try:
+            yield
+        finally:
+            server.shutdown()
+
+
+def test_write_whose_answer_is_lost_is_done_once(project, served, clone):
+    with proxy(served, clone, 502, "lose the answer", "lose the answer"):
+        sent = clone.json("send", "main", "Hello")
+    assert [message["id"] for message in project.json("inbox", by="main")] == [sent["id"]]
+
+
+def test_write_that_is_never_answered_says_that_it_may_be_stored(served, clone):
+    with (
+        proxy(served, clone, *["lose the answer"] * 20),
+        clone.link(patience=0.5) as link,
+        pytest.raises(nafuda.StoreError, match="not known whether this was stored"),
+    ):
+        mail.send(link, HELLO)
+
+
+def test_write_to_a_server_that_is_down_fails_clearly_and_works_once_it_is_back(project, served, clone):
+    with clone.link() as link:
+        agents.whoami(link)
+        served.stop()
+        failed = clone.run("remember", "A note", "--json")
+        assert (failed.code, failed.json["error"]) == (1, "store_error")
+        assert (
+            f"{served.url} cannot be reached (Connection refused). Nothing was stored."
+            in failed.json["message"]
+        )
+
+        served.start()
+        mail.send(link, HELLO)
+    assert project.json("notes", "--all", by="api") == []
+    assert len(project.json("inbox", by="main")) == 1
+
+
+def test_silent_server_is_given_up_within_the_links_patience(clone):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        clone.env["NAFUDA_URL"] = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        with clone.link(patience=0.2) as link, pytest.raises(nafuda.StoreError, match="timed out"):
+            agents.whoami(link)
+
+
+def test_remote_link_waits_out_the_rate_limit(project):
+    with Served(project, rate=60) as served, served.clone(served.token("main")).link() as link:
+        began = time.monotonic()
+        for _ in range(61):
+            agents.whoami(link)
+        assert time.monotonic() - began > 0.9
+
+
+@pytest.mark.parametrize(("status", "code"), [(301, 1), (404, 1), (401, 4), (413, 2)])
+def test_answer_that_is_not_nafudas_is_named(served, clone, status, code):
+    with proxy(served, clone, status):
+        failed = clone.run("notes")
+    assert failed.code == code
+    assert f"status {status}" in failed.err
+
+
+def test_address_that_is_not_one_is_refused(project):
+    for url in (
+        "127.0.0.1:1",
+        "ftp://127.0.0.1",
+        "http://",
+        "http://127.0.0.1:port",
+        "http://me:pw@127.0.0.1:1",
+    ):
+        failed = project.run("notes", env={"NAFUDA_URL": url, "NAFUDA_TOKEN": "x"})
+        assert (failed.code, "NAFUDA_URL is not" in failed.err) == (2, True), url
+
+
+def test_https_needs_a_certificate_that_is_trusted(served, clone, tmp_path):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    tools.run(
+        tools.debian("openssl", provides="openssl"), "req", "-x509", "-newkey", "ed25519", "-nodes",
+        "-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate,
+    )  # fmt: skip
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+
+    with proxy(served, clone, tls=tls):
+        assert clone.json("whoami", env={"SSL_CERT_FILE": str(certificate)})["name"] == "api"
+        with (
+            clone.link(patience=2) as link,
+            pytest.raises(nafuda.StoreError, match="certificate verify failed"),
+        ):
+            agents.whoami(link)
+
+
+def test_serve_names_a_port_that_is_taken(project, served):
+    failed = project.run("serve", "--port", served.url.rpartition(":")[2])
+    assert failed.code == 1
+    assert "Cannot listen on 127.0.0.1" in failed.err

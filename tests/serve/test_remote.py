@@ -1,0 +1,234 @@
+"""Remote mode: the same commands, from a plain clone that has only NAFUDA_URL and NAFUDA_TOKEN."""
+
+import json
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
+
+import pytest
+
+import nafuda
+from nafuda.link.remote_http import Server
+from tests.support.mcp import Stdio
+
+
+@pytest.fixture
+def trips():
+    """Counts the requests that this process makes."""
+    with mock.patch.object(Server, "post", autospec=True, side_effect=Server.post) as post:
+        yield post
+
+
+def context(output):
+    return output.get("hookSpecificOutput", {}).get("additionalContext", "")
+
+
+def test_commands_give_what_they_give_locally(project, served):
+    clone = served.clone(served.token("api"))
+    clone.json("remember", "注文は整数のセントで持つ 🏷", "--key", "money", "--ttl", "7d")
+    clone.json("remember", "Orders use integer cents", "--key", "money")
+    clone.json("plan", "new", "Move to cents")
+    project.json("send", "api", "Is it done?")
+    clone.json("send", "main", "The cart API changed")
+
+    reads = (
+        "whoami",
+        "brief",
+        "notes",
+        "notes --all",
+        "recall cents",
+        "history money",
+        "inbox",
+        "plan show",
+        "agent list",
+    )
+    for command in reads:
+        for style in ([], ["--json"]):
+            assert clone.run(*command.split(), *style) == project.run(*command.split(), *style, by="api")
+    for failing in ("forget nothing", "send nobody Hello", "notes --agent main", "forget money --erase"):
+        remote = clone.run(*failing.split(), "--json")
+        assert remote.code and remote == project.run(*failing.split(), "--json", by="api")
+    assert project.json("inbox", by="main")[0]["from"] == "api"
+
+
+def test_python_api_has_the_same_records_and_errors(served):
+    with served.clone(served.token("api")).open() as me:
+        note = me.remember("Orders use integer cents", key="money")
+        assert me.recall("cents")[0].written_by == nafuda.Author("agent", "api")
+        with pytest.raises(nafuda.Conflict):
+            me.remember("Orders use floats", key="money", if_version=note.version + 1)
+        with pytest.raises(nafuda.ShelfFull) as full:
+            me.remember("long " * 600)
+        assert [each.key for each in full.value.notes] == ["money"]
+        assert full.value.needed > 0
+        with pytest.raises(nafuda.BadInput, match="64 KiB"):
+            me.remember("x" * 3_000_000)
+        with ThreadPoolExecutor(8) as threads:
+            list(threads.map(lambda n: me.send("main", f"Message {n}"), range(24)))
+    assert len(served.project.json("inbox", by="main")) == 24
+
+
+@pytest.mark.sqlite_only
+def test_mcp_server_works_from_the_clone(served):
+    clone = served.clone(served.token("api"))
+    with clone.variables(), Stdio(clone) as server:
+        assert not server.call("remember", text="Totals are sums", key="total", cite=["src/cart.py:2"])[1]
+        assert not server.call("skill", name="deploy", description="Ship a release", body="Run make")[1]
+    assert served.project.json("notes", by="api")[0]["citations"] == ["src/cart.py:2"]
+    assert list(clone.root.glob(".nafuda/agents/api/skills/deploy/SKILL.md"))
+
+
+def test_hooks_brief_bring_news_and_fall_back_on_the_last_briefing(project, served):
+    clone = served.clone(served.token("api"))
+    clone.json("remember", "Orders use integer cents")
+    assert context(clone.hook("SessionStart", "one", source="startup")) == clone.json("brief")["text"]
+    project.json("remember", "Deploys are frozen", "--at", "project")
+    assert "Deploys are frozen" in context(clone.hook("UserPromptSubmit", "one", prompt="Go on. " * 500_000))
+    assert not (clone.home / "store.db").exists()
+
+    served.stop()
+    cached = clone.hook("SessionStart", "two", source="startup")
+    assert "integer cents" in context(cached)
+    assert "cached copy" in context(cached)
+    assert "cannot be reached" in cached["systemMessage"]
+
+
+@pytest.mark.sqlite_only
+def test_hook_gives_no_briefing_once_its_token_is_revoked(project, served):
+    clone = served.clone(served.token("api"))
+    clone.json("remember", "Orders use integer cents")
+    clone.hook("SessionStart", "one", source="startup")
+    project.json("token", "revoke", "api")
+
+    refused = clone.hook("SessionStart", "two", source="startup")
+    assert "revoked" in refused["systemMessage"]
+    assert "integer cents" not in context(refused)
+
+
+@pytest.mark.sqlite_only
+def test_hook_imports_nothing_heavy(served):
+    clone = served.clone(served.token("api"))
+    payload = json.dumps({"hook_event_name": "SessionStart", "session_id": "s", "cwd": str(clone.root)})
+    program = (
+        "import sys; print('from here', file=sys.stderr); from nafuda.hook import main; main(['claude'])"
+    )
+    with clone.variables():
+        done = subprocess.run(
+            [sys.executable, "-X", "importtime", "-c", program], input=payload, capture_output=True, text=True
+        )
+    imported = {
+        line.rpartition("|")[2].strip() for line in done.stderr.partition("from here")[2].splitlines()
+    }
+    assert "You are api" in done.stdout
+    assert "nafuda.link.remote" in imported
+    assert not imported & {
+        "re",
+        "json",
+        "typing",
+        "socket",
+        "ssl",
+        "http.client",
+        "_sqlite3",
+        "enum",
+        "hashlib",
+    }
+
+
+def test_citations_are_checked_in_each_callers_checkout(project, served, trips):
+    token = served.token("api")
+    mine, theirs = served.clone(token), served.clone(token)
+    mine.json("remember", "Totals are in cents", "--key", "total", "--cite", "src/cart.py:2")
+    theirs.write("src/cart.py", "def total(items):\n    raise NotImplementedError\n")
+    (project.root / "src/cart.py").unlink()
+
+    assert [note["key"] for note in mine.json("notes")] == ["total"]
+    assert theirs.json("notes") == []
+    assert theirs.json("notes", "--all")[0]["state"] == "withheld"
+    assert len(project.json("history", "total", by="api")) == 1
+
+    mine.write("src/cart.py", "")
+    with mine.open() as me:
+        trips.reset_mock()
+        assert me.notes() == []
+    assert trips.call_count == 1
+
+
+@pytest.mark.parametrize(("merge", "state"), [(True, "archived"), (False, "void")])
+def test_only_the_clone_that_had_a_branch_ends_its_notes(served, merge, state):
+    token = served.token("api")
+    mine, theirs = served.clone(token), served.clone(token)
+    mine.git("switch", "--quiet", "--create", "refunds")
+    mine.write("refunds.py", "pass\n")
+    mine.commit()
+    mine.json("remember", "Refunds are half done", "--key", "refunds", "--at", "branch")
+    assert theirs.json("notes") == []
+    served.json(token, "POST", "/v1/notes?branch=refunds", json={"text": "Its build is red", "at": "branch"})
+
+    mine.git("switch", "--quiet", "main")
+    if merge:
+        mine.git("merge", "--quiet", "refunds")
+    mine.git("branch", "--quiet", "-D", "refunds")
+
+    assert theirs.json("history", "refunds")[0]["state"] == "live"
+    read_only = {"NAFUDA_TOKEN": served.token("api", "--read-only")}
+    assert mine.json("history", "refunds", env=read_only)[0]["state"] == "live"
+    assert mine.json("history", "refunds")[0]["state"] == state
+
+
+def test_refused_branch_note_is_archived_once(served):
+    clone = served.clone(served.token("api"))
+    clone.git("switch", "--quiet", "--create", "refunds")
+
+    assert clone.run("remember", "long " * 200, "--at", "branch").code == 3
+    assert [note["state"] for note in clone.json("notes", "--all")] == ["archived"]
+
+
+def test_person_imports_exports_and_approves_from_a_clone(project, served, tmp_path):
+    clone = served.clone(served.token("alice", "--person"))
+    source = tmp_path / "notes.jsonl"
+    source.write_text("".join(json.dumps({"text": f"Note {n} " + "長い " * 3000}) + "\n" for n in range(60)))
+
+    assert clone.json("import", source, "--agent", "api", "--dry-run")["archived"] == 60
+    assert project.json("notes", "--all", by="api") == []
+    assert clone.json("import", source, "--agent", "api")["archived"] == 60
+    clone.json("export", tmp_path / "out", "--format", "nafuda")
+    assert (tmp_path / "out").read_text().count("長い " * 2999) == 60
+
+    clone.write(".nafuda/rules.md", "Never deploy on Fridays.\n")
+    clone.json("approve", "--yes")
+    assert "Fridays" in project.json("brief", by="api")["text"]
+    assert clone.json("init")["joined"]
+
+
+@pytest.mark.sqlite_only
+def test_doctor_checks_the_server_and_the_token(project, served):
+    clone = served.clone(served.token("api"))
+    assert clone.json("doctor")["healthy"]
+    project.json("token", "revoke", "api")
+    assert "revoked" in clone.run("doctor").out
+
+
+def test_erasing_takes_the_clones_cached_briefing(served):
+    clone = served.clone(served.token("human"))
+    clone.json("remember", "The customer is Ada Example", "--key", "who")
+    assert "Ada Example" in context(clone.hook("SessionStart", "one", source="startup"))
+
+    assert clone.spawn("forget", "who", "--erase").code == 0
+    assert not any(b"Ada Example" in file.read_bytes() for file in clone.home.rglob("*") if file.is_file())
+
+
+@pytest.mark.sqlite_only
+def test_a_token_without_an_address_is_named_and_doctor_finds_no_store(project, tmp_path):
+    env = {"NAFUDA_HOME": str(tmp_path / "new"), "NAFUDA_TOKEN": "nafuda_service_x", "NAFUDA_URL": ""}
+    refused = project.run("remember", "The build is green", env=env)
+    assert (refused.code, "Set NAFUDA_URL" in refused.err) == (1, True)
+    assert "There is no store" in project.run("doctor", env=env).out
+
+
+@pytest.mark.sqlite_only
+def test_an_address_with_a_path_that_the_server_lacks_is_named(project, served):
+    refused = project.run(
+        "notes", env={"NAFUDA_URL": f"{served.url}/v1", "NAFUDA_TOKEN": served.token("main")}
+    )
+    assert (refused.code, "Check NAFUDA_URL" in refused.err) == (1, True)

@@ -1,0 +1,73 @@
+"""The manual is true: its examples run, its commands exist, its links lead somewhere."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import click
+import pytest
+
+from nafuda.cli.app import nafuda
+from scripts import reference
+
+ROOT = Path(__file__).parents[1]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.S | re.M)
+
+
+def pages_with(language):
+    return pytest.mark.parametrize(
+        "page", [p for p in PAGES if blocks(p, language)], ids=lambda page: page.name
+    )
+
+
+@pytest.mark.sqlite_only
+@pages_with("sh")
+def test_the_shell_examples_run(project, page):
+    path = f"{Path(sys.executable).parent}:/usr/bin:/bin"
+    script = "\n".join(blocks(page, "sh"))
+    done = subprocess.run(
+        ["bash", "-ec", script], env={**os.environ, "PATH": path}, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.sqlite_only
+def test_the_python_example_runs(project, capsys):
+    exec(blocks(ROOT / "docs/python.md", "python")[0], {})
+    assert "['money']" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_command_and_option_that_is_mentioned_exists(page):
+    """This covers the examples that need a terminal, a client or a server, and those within sentences."""
+    for mention in re.findall(r"(?:`|\$ (?:\w+=\S+ )*)nafuda ([^`\n#|>]+)", page.read_text("utf-8")):
+        words = shlex.split(mention.rstrip("\\ ").partition(" -- ")[0].partition(")")[0], posix=False)
+        command, ctx = nafuda, click.Context(nafuda)
+        while isinstance(command, click.Group) and words and words[0].isalpha() and words[0].islower():
+            command = command.get_command(ctx, words.pop(0))
+            assert command, mention
+        known = {name for option in command.get_params(ctx) for name in option.opts}
+        assert {word.partition("=")[0] for word in words if word.startswith("--")} <= known, mention
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text("utf-8"), flags=re.S)
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+@pytest.mark.parametrize("name", reference.PAGES)
+def test_the_reference_pages_are_those_of_the_code(name):
+    assert (reference.DOCS / name).read_text("utf-8") == reference.PAGES[name](), "run scripts/reference.py"

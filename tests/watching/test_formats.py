@@ -1,0 +1,197 @@
+"""Logs as real programs write them: what is an error, what belongs to it, and whose it is."""
+
+from collections import Counter
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from nafuda.fleet.logs import reading
+from nafuda.fleet.logs.files import STRETCH, LogFile
+from nafuda.fleet.logs.scanning import ENDED, GROWING, PAUSED
+from nafuda.fleet.logs.sources import Sources
+from nafuda.fleet.logs.tally import Tally
+from nafuda.store.watches import Position
+
+LOGS = Path(__file__).parent / "logs"
+BILLING = "api/src/main/java/com/shop/Billing.java"
+FILES = ("api/orders.py", "api/orders.js", "api/pay.go", "api/stock.rs", "api/refund.rb", BILLING)
+FILES += ("web/cart.py", "web/cart.js", "web/views.py", "web/app.rb", "main.py")
+POOL, MAP = "TimeoutError: QueuePool limit", "TypeError: Cannot read properties"
+# Each has one incident: its count, its file, and words of its headline.
+EXPECTED = {
+    "python-chained": (2, "api/orders.py", "RuntimeError: the order is unreadable"),
+    "python-group": (1, "api/orders.py", "KeyError: 'total'"),
+    "python-interleaved": (1, "api/orders.py", POOL),
+    "python-line-by-line": (1, "api/orders.py", POOL),
+    "python-json": (1, "api/orders.py", POOL),
+    "uvicorn": (1, "api/orders.py", POOL),
+    "django": (2, "api/orders.py", POOL),
+    "docker": (1, "api/orders.py", POOL),
+    "compose": (1, "api/orders.py", POOL),
+    "syslog": (1, "api/orders.py", POOL),
+    "loguru": (2, "api/orders.py", "KeyError: 'total'"),
+    "loguru-json": (2, "api/orders.py", "KeyError: 'total'"),
+    "structlog": (2, "api/orders.py", "KeyError: 'total'"),
+    "structlog-logfmt": (1, "api/orders.py", "KeyError: 'total'"),
+    "pino-pretty": (2, "web/cart.js", MAP),
+    "winston-simple": (1, "web/cart.js", MAP),
+    "node": (1, "web/cart.js", MAP),
+    "pino": (2, "web/cart.js", MAP),
+    "winston": (1, "web/cart.js", MAP),
+    "winston-colour": (1, "web/cart.js", MAP),
+    "kubernetes": (1, "web/cart.js", MAP),
+    "java": (1, BILLING, "NestedServletException"),
+    "go": (1, "api/pay.go", "nil pointer dereference"),
+    "rust": (1, "api/stock.rs", "index out of bounds"),
+    "ruby": (1, "api/refund.rb", "undefined method"),
+    "rails": (1, "api/refund.rb", "undefined method"),
+    "nginx": (2, "", "Connection refused"),
+    "logfmt": (2, "api/pay.go", "charge failed"),
+}
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("shop")
+    for name in FILES:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+    return folder
+
+
+def read(root, *pieces, between=GROWING, last=PAUSED):
+    """The sightings in a log that is written piece by piece, and read after each."""
+    tally, position = Tally(Sources(str(root))), Position("f", "app.log", "app.log", 0)
+    with open(root / "app.log", "wb", buffering=0) as stream:
+        file = LogFile(stream.name)
+        for number, piece in enumerate(pieces, 1):
+            stream.write(piece if isinstance(piece, bytes) else piece.encode())
+            for entries, after in reading.read_on(file, position, last if number == len(pieces) else between):
+                tally.add("app.log", "app.log", 0, entries)
+                position = after
+        file.close()
+    return tally.sightings()
+
+
+def sample(name):
+    return (LOGS / f"{name}.log").read_text()
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_a_programs_error_is_one_incident_in_the_right_file_however_it_is_saved(root, name):
+    text, (count, file, words) = sample(name), EXPECTED[name]
+
+    [found] = read(root, text)
+
+    assert (found.count, found.file) == (count, file)
+    assert words in found.headline and "\x1b" not in found.sample and "INFO" not in found.sample
+    for saved in (text.replace("\n", "\r\n"), *map(text.encode, ("utf-8-sig", "utf-16", "utf-16-be"))):
+        assert read(root, saved) == [found]
+    assert read(root, *text.splitlines(keepends=True)) == [found]
+
+
+@settings(max_examples=60)
+@given(st.lists(st.sampled_from(sorted(EXPECTED)), min_size=1, max_size=3), st.lists(st.integers(0, 3000)))
+def test_it_makes_no_difference_where_the_writing_is_interrupted(root, names, cuts):
+    data = "INFO 次へ\n".join(map(sample, names)).encode()
+    edges = [0, *sorted(cuts), None]
+    assert read(root, *(data[start:end] for start, end in pairwise(edges))) == read(root, data)
+
+
+def test_lines_that_only_speak_of_errors_raise_no_alarm(root):
+    assert [found.sample for found in read(root, sample("quiet"))] == []
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "ERROR boom",
+        "error: boom",
+        "Error: boom",
+        "[ERROR] boom",
+        "CRITICAL:shop:boom",
+        "2027-03-01T09:00:00Z ERROR request_id=7 boom",
+        "2027-03-01T09:00:00Z error boom",
+        "2027-03-01 09:00:00,123 - shop - ERROR - boom",
+        "2027-03-01 09:00:00.123 | ERROR    | shop:pay:12 - boom",
+        "2027-03-01 09:00:00 [error    ] boom",
+        "2027-03-01 09:00:00 ValueError: boom",
+        "[2027-03-01 09:00:00,123: ERROR/ForkPoolWorker-1] boom",
+        "[2027-03-01 09:00:00] production.ERROR: boom",
+        "[Mon Mar 01 09:00:00.1 2027] [proxy:error] [pid 7] boom",
+        "[09:00:00 ERR] boom",
+        "2027-03-01T09:00:00.000Z\terror\tpay/pay.go:9\tboom",
+        "2027-03-01 09:00:00 UTC [81] FATAL:  boom",
+        "E0301 09:00:00.000001       1 pay.go:9] boom",
+        "Mar  1 09:00:00 box sshd[7]: error: boom",
+        "Mar  1 09:00:00 box kernel: boom[7]: segfault at 0 ip 000055",
+        "fail: Shop.Pay[0] boom",
+        '{"severity": "ERROR", "message": "boom"}',
+        '{"log.level": "error", "message": "failed", "error.message": "boom"}',
+        '{"level": "error", "detail": "boom"}',
+        '{"level": "error", "message": "boom", "cut": "sho',
+        '{"msg": "boom", "level": "50"},',
+    ],
+)
+def test_an_error_of_one_line_is_found_among_others(root, line):
+    [found] = read(root, f"INFO before\n{line}\nINFO after\n")
+    assert "boom" in found.headline
+
+
+def test_repeats_are_one_kind_and_different_errors_are_not(root):
+    alike = [
+        "Mon Mar 1 09:00:00 ERROR order 7 of ann@example.com failed in 35ms req=ab id: Xk_z-Q at 0x7f3a",
+        "Tue Apr 13 19:10:59 ERROR order -1,200 of b.b@example.org failed in 1.5 s req=77 id: 9 at 0xffff",
+    ]
+    ids = ["3f2b8c1e-0d4a-4b6e-9a7c-5e1f2d3c4b5a", "deadbeef-face-4abc-bade-abcdefabcdef"]
+    different = ["KeyError: 'price'", "KeyError: 'sku'", "ERROR disk A is full", "ERROR disk B is full"]
+    text = "\n".join([*different, *alike, *(f"ERROR [{each}] timed out" for each in ids), ""])
+    assert Counter(found.count for found in read(root, text)) == {2: 2, 1: 4}
+
+
+def test_half_a_line_or_half_a_traceback_waits_for_the_rest_but_not_for_ever(root):
+    text = sample("uvicorn")
+    for cut in (text.index("application"), text.index("    return session"), text.index("QueuePool")):
+        assert read(root, text[:cut]) == []
+        assert read(root, text[:cut], text[cut:], between=PAUSED) == read(root, text)
+        assert len(read(root, text[:cut], last=ENDED)) == 1
+
+
+def test_invalid_bytes_holes_and_huge_lines_hide_no_error(root):
+    huge = b"x" * (2 * STRETCH + 5)
+    pieces = [
+        b"\xff\xfe caf\xe9\nERROR caf\xe9 is shut\n",
+        b"INFO " + huge + b" ERROR no\n",
+        b"ERROR big " + huge,
+    ]
+    pieces += [
+        b"\n" + b"\0" * 5000 + b"ERROR after the hole\n",
+        b"ERROR deep\n" + b"  at f (a.js:1:1)\n" * 70_000,
+    ]
+    found = read(root, *pieces, b'{"level":"error","x":' + b"[" * 50_000 + b"}\n")
+    assert [each.headline[:9] for each in found] == [
+        "ERROR caf",
+        "ERROR big",
+        "ERROR aft",
+        "ERROR dee",
+        '{"level":',
+    ]
+    assert max(len(each.sample) for each in found) < 2000
+
+
+def test_an_exception_whose_message_has_a_level_in_it_ends_its_traceback(root):
+    text = sample("uvicorn").replace("sqlalchemy.exc.TimeoutError:", "shop.Declined: error: INFO")
+    [found] = read(root, text)
+    assert found.headline.startswith("shop.Declined")
+
+
+def test_a_character_may_be_written_in_two_halves(root):
+    for encoding in ("utf-8", "utf-16"):
+        data = "ERROR the tag 🏷 fell off\n".encode(encoding)
+        for cut in range(1, len(data)):
+            assert [found.headline for found in read(root, data[:cut], data[cut:])] == [
+                "ERROR the tag 🏷 fell off"
+            ]
