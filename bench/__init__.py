@@ -1,0 +1,1 @@
+"""Measurements. Run one with `.venv/bin/python -m bench.NAME`."""

@@ -1,0 +1,102 @@
+"""The review queue: whether planted faults reach its first ten, and how its cost grows.
+
+python -m bench.review quality [SET...]
+python -m bench.review cost
+"""
+
+import os
+import random
+import sys
+from collections import Counter
+from pathlib import Path
+
+from bench import harness
+from nafuda.base.authors import AGENT, Author
+from nafuda.link import review
+from nafuda.link.connection import connect
+from nafuda.memory import refusals, scopes
+from nafuda.ops import agents
+from nafuda.review import claims
+from nafuda.store import notes
+from tests.review import planting
+from tests.support.project import Project
+
+AGENTS = 30
+# The ranking was adjusted on every set but the last two.
+SETS = (
+    "shop", "pipeline", "devices", "library", "clinic", "game", "freight", "campus", "newsroom", "energy",
+    "hotel", "farm", "transit", "music",
+)  # fmt: skip
+# name: (notes in all, live notes of each agent)
+STORES = {"10,000 notes": (10_000, 25), "100,000 notes": (100_000, 25), "4 times as many live": (10_000, 100)}
+
+
+def quality(names):
+    for name in names or SETS:
+        sections, found, stores = planting.read(name), {}, []
+        with harness.scratch_project() as root:
+            project = Project(root)
+            planting.stock(project, planting.ordinary(sections, planting.FORMULAS))
+            for faults in planting.draws(sections):
+                results = planting.found_in_first_ten(project, faults)
+                stores.append(all(hit for _, hit in results))
+                for fault, (_, hit) in zip([*faults, ("citation", ())], results, strict=True):
+                    found[fault] = found.get(fault, True) and hit
+            project.close()
+        planted, hits = (
+            Counter(kind for kind, _ in found),
+            Counter(kind for (kind, _), hit in found.items() if hit),
+        )
+        figures = ", ".join(f"{kind} {hits[kind]}/{number}" for kind, number in planted.items())
+        print(f"{name:9} all five in {sum(stores)}/{len(stores)} stores; {figures}")
+        for (_, texts), hit in found.items():
+            if not hit:
+                print(f"          missed: {' | '.join(texts)}")
+    return True
+
+
+def cost():
+    with harness.scratch_project() as root:
+        links = {
+            name: _fleet(root.parent / f"store{n}", *size) for n, (name, size) in enumerate(STORES.items())
+        }
+
+        def from_cold(link):
+            claims.read.cache_clear()
+            review.queue(link)
+
+        seconds = harness.medians(
+            {name: lambda _, link=link: from_cold(link) for name, link in links.items()}, 7
+        )
+    small, large, crowded = (seconds[name] for name in STORES)
+    for name in STORES:
+        print(f"{name:24} {seconds[name] * 1000:7.0f} ms {seconds[name] / small:5.2f} x")
+    return large <= 1.5 * small and crowded <= 6 * small
+
+
+def _fleet(folder, total, live):
+    """A project in a store of its own. A tenth of the archive is refused writes."""
+    os.environ["NAFUDA_HOME"] = str(folder / "store")
+    project = Project.create(Path(folder, "project"))
+    for number in range(AGENTS - 1):
+        project.add_agent(f"agent{number}")
+    project.configure("[ceilings]\nfacts = 20000")
+    link, chance = connect(str(project.root)), random.Random(0)
+    team, project_id = agents.team(link), agents.whoami(link).project
+    with link.db.transaction(write=True):
+        for number in range(total):
+            agent = team[number % AGENTS]
+            fields = (f"n{number}", project_id, scopes.of_agent(agent), notes.FACT, f"k{number}")
+            note = notes.Note(
+                *fields, harness.sample_text(chance), Author(AGENT, agent.name), "2026-01-01T00:00:00.000Z"
+            )
+            if number >= live * AGENTS:
+                note = note.replace(
+                    state=notes.ARCHIVED, reason="rolled" if number % 10 else refusals.REFUSED
+                )
+            notes.insert(link.db, note)
+    return link
+
+
+if __name__ == "__main__":
+    sys.exit(0 if (cost() if sys.argv[1:] == ["cost"] else quality(sys.argv[2:])) else 1)
