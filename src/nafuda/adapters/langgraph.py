@@ -77,7 +77,7 @@ def _put(op: PutOp) -> Put:
 
 def _labels(namespace: tuple[str, ...]) -> list[str]:
     if isinstance(namespace, str) or not all(isinstance(label, str) for label in namespace):
-        raise BadInput('The namespace is not a tuple of strings. Give one such as ("users", "mara").')
+        raise BadInput('The namespace is not a tuple of strings. Give one such as ("users", "42").')
     return list(namespace)
 
 

@@ -1,0 +1,118 @@
+"""The manual's `console` examples, which need a client, a server or a history, run and print what it shows.
+
+Each page has a stage, which makes what the examples take for granted and says what stands for their sample values.
+"""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.support import postgres
+from tests.support.real_clients import Rig
+
+ROOT = Path(__file__).parents[1]
+RUN_ELSEWHERE = ("uv tool install", "nafuda conformance")  # by test_installing.py and test_conformance.py
+# These need a Docker engine, or the service manager of a login session.
+NOT_RUN = ("docker ", "systemctl ", "loginctl ", "journalctl ", "launchctl ")
+KEEPS_RUNNING = ("nafuda serve", "nafuda review --web")
+AGENT = ("agent", "add", "api", "--role", "API engineer", "--purpose", "Keep the API correct")
+
+
+def transcript(page):
+    """The commands of a page, each with the lines that are shown after it."""
+    blocks = re.findall(r"^```console\n(.*?)^```", page.read_text("utf-8"), re.S | re.M)
+    steps = [step.splitlines() for block in blocks for step in re.split(r"^\$ ", block, flags=re.M)[1:]]
+    return [(command, shown) for command, *shown in steps if not command.startswith(RUN_ELSEWHERE + NOT_RUN)]
+
+
+def plain(rig, request):
+    rig.project()
+    return {}
+
+
+def hermes_home(rig, request):
+    shutil.copytree(ROOT / "tests/data/samples/hermes", rig.home / ".hermes")
+    (rig.home / "webshop").mkdir()
+    return {}
+
+
+def two_clients(rig, request):
+    rig.add_client("claude")
+    rig.add_client("codex")
+    rig.project()
+    rig.check("nafuda", *AGENT, "--client", "claude")
+    return {}
+
+
+def a_run_that_left_work(rig, request):
+    rig.add_client("claude")
+    rig.project()
+    rig.check("nafuda", *AGENT, "--client", "claude")
+    rig.check("nafuda", "send", "api", "Look at the cart", "--wake")
+    rig.check("nafuda", "up", "--until-idle")
+    return {}
+
+
+def a_past_session(rig, request):
+    rig.project()
+    rig.check("nafuda", "remember", "The port is 8081", "--key", "port")
+    start = f'{{"hook_event_name": "SessionStart", "session_id": "3f9c1a2e-77", "cwd": "{rig.cwd}"}}'
+    rig.check("nafuda", "hook", "claude", input=start)
+    return {}
+
+
+def a_token(rig, request):
+    rig.project()
+    return {"nafuda_agent_…": rig.check("nafuda", "token", "add", "main").split()[0]}
+
+
+def an_empty_cluster(rig, request):
+    server = request.getfixturevalue("postgres_server")
+    rig.install(postgres.programs() / "createdb")
+    rig.env |= {"PGHOST": str(server.folder), "PGUSER": "nafuda"}
+    rig.project()
+    moved_to = server.url(server.new_database(options=""))
+    return {
+        "postgresql://you@db.internal/nafuda?sslmode=verify-full": f"'{server.url('nafuda')}'",
+        "postgresql://you@db.internal/nafuda": f"'{moved_to}'",
+    }
+
+
+STAGES = {
+    "adapters.md": hermes_home,
+    "clients.md": two_clients,
+    "console.md": plain,
+    "fleet.md": a_run_that_left_work,
+    "moving-in.md": hermes_home,
+    "review.md": a_past_session,
+    "store.md": an_empty_cluster,
+    "teams.md": a_token,
+}
+
+
+def as_script(command):
+    if command.startswith(KEEPS_RUNNING):
+        return f'exec 3< <(exec {command} 2>&1); read -r line <&3; echo "$line"'
+    return f"{{ {command}\n}} <<< 'A prompt, for a client that is waiting for one'"
+
+
+def as_pattern(shown):
+    """Counts and ports vary, and an ellipsis stands for anything."""
+    return re.sub(r"\d[\d,]*", r"[\\d,]+", re.escape(shown)).replace("…", ".+")
+
+
+@pytest.mark.real_client
+@pytest.mark.parametrize(
+    "page", [p for p in sorted(ROOT.glob("docs/*.md")) if transcript(p)], ids=lambda p: p.name
+)
+def test_the_examples_run_and_print_what_is_shown(tmp_path, request, page):
+    with Rig(tmp_path) as rig:
+        stand_ins = STAGES[page.name](rig, request)
+        script = "\n".join(as_script(command) for command, _ in transcript(page))
+        for sample, real in stand_ins.items():
+            script = script.replace(sample, real)
+        printed = rig.check("bash", "-ec", f"exec 2>&1\n{script}").replace(str(rig.home), "/home/you")
+    for line in (line for _, shown in transcript(page) for line in shown):
+        assert re.search(as_pattern(line), printed), f"{line!r} is not in:\n{printed}"
