@@ -10,9 +10,12 @@ import pytest
 
 from nafuda.daemon.duty import Shift
 from nafuda.daemon.watching import Logs
+from nafuda.fleet.logs.following import Follower
+from nafuda.fleet.logs.positions import Matching
 from nafuda.link.connection import connect
 from nafuda.link.watches import reader_name
 from nafuda.ops import wakes
+from nafuda.store.watches import Progress
 
 
 def shift_older(log):
@@ -107,6 +110,49 @@ def test_the_copy_is_not_read_in_the_moment_before_the_log_is_truncated(shop):
         shop.log("ERROR too late for the copy\n"), step()
         os.truncate(log, 0), step()
     assert shop.counts() == {"one": 1, "two": 1, "too late for the copy": 1}
+
+
+def errors_read(follower):
+    follower.look(["app.log"])
+    return [entry.lines[0] for reading in follower.read() for entry in reading.entries]
+
+
+@pytest.fixture
+def follower(tmp_path, home):
+    (tmp_path / "app.log").touch()
+    with closing(Follower(str(tmp_path), Progress(0, [], {}, []))) as made:
+        errors_read(made)
+        yield made
+
+
+def test_a_log_that_is_packed_before_any_of_it_was_read_is_read_once(tmp_path, follower):
+    (tmp_path / "app.log").write_text("ERROR one\n")
+    pack(tmp_path / "app.log")
+    assert errors_read(follower) + errors_read(follower) == ["ERROR one"]
+
+
+def test_a_log_that_is_rotated_again_while_files_are_being_matched_is_not_read_again(
+    tmp_path, follower, monkeypatch
+):
+    (log := tmp_path / "app.log").write_text("ERROR one\n")
+    assert errors_read(follower) == ["ERROR one"]
+    copytruncate(log)
+    match = Matching._match
+    with monkeypatch.context() as patch:
+        patch.setattr(Matching, "_match", lambda matching: (shift_older(log), match(matching)))
+        assert errors_read(follower) == []
+    log.write_text("ERROR two\n")
+    assert errors_read(follower) == ["ERROR two"]
+
+
+def test_a_log_that_is_truncated_and_refilled_in_the_middle_of_a_reading_loses_nothing(tmp_path, follower):
+    (log := tmp_path / "app.log").write_text("ERROR one\n")
+    follower.look(["app.log"])
+    readings = follower.read()
+    next(readings)
+    copytruncate(log), log.write_text("ERROR two\nERROR six\n")
+    assert list(readings) == []
+    assert errors_read(follower) == ["ERROR two", "ERROR six"]
 
 
 @pytest.mark.sqlite_only

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from nafuda.base import log
 from nafuda.fleet.logs import files, own_log, positions, reading, scanning
-from nafuda.fleet.logs.files import UNREADABLE, Found, LogFile
+from nafuda.fleet.logs.files import MARKED, UNREADABLE, Found, LogFile
 from nafuda.fleet.logs.scanning import ENDED, GROWING, PAUSED, Entry
 from nafuda.store.watches import Position, Progress
 
@@ -75,7 +75,7 @@ class Follower:
             self.troubles[file.path] = _NOT_TEXT
         else:
             self.troubles.pop(file.path, None)
-        if position.offset and not opened.is_packed and not opened.has_mark(position.offset, position.mark):
+        if not opened.is_packed and not positions.holds(position, opened):
             raise FileNotFoundError
         scan = own_log.scanner(self._root) if position.watch == own_log.WATCH else scanning.scan
         for entries, after in reading.read_on(opened, position, state, scan):
@@ -120,7 +120,7 @@ class Follower:
         wanted = {*found.values(), *self.begun}
         matching = positions.Matching(list(self.positions.values()), found, set(self._placed), self._opened)
         placed = {file: each for file, each in matching.placed.items() if each.watch in wanted}
-        for file in found.keys() - covered:
+        for file in (found.keys() & placed.keys()) - covered:
             try:
                 placed[file] = positions.at_end(placed[file], self._opened(file))
             except UNREADABLE:
@@ -129,7 +129,9 @@ class Follower:
         have_files = {position.id for position in placed.values()}
         for position in self.positions.values():
             if position.id not in have_files and (deleted := self._unread_and_gone(position)):
-                placed[deleted] = left.pop(position.id, position)
+                # With nothing read yet, it had no mark by which to claim its archive.
+                if position.offset or not any(self._is_archive_of(deleted, file) for file in placed):
+                    placed[deleted] = left.pop(position.id, position)
         self.positions = left | {position.id: position for position in placed.values()}
         self._placed = {file: position.id for file, position in placed.items()}
         for inode in self._open.keys() - {file.inode for file in placed}:
@@ -144,10 +146,15 @@ class Follower:
         ):
             with suppress(*UNREADABLE):
                 status = opened.status()
-                fits = not position.offset or opened.has_mark(position.offset, position.mark)
-                if status.st_size > position.offset and fits:
+                if status.st_size > position.offset and positions.holds(position, opened):
                     return Found("", position.inode, status.st_size, status.st_mtime, is_rotated=True)
         return None
+
+    def _is_archive_of(self, deleted: Found, file: Found) -> bool:
+        with suppress(*UNREADABLE):
+            start = self._opened(deleted).read(0, MARKED)
+            return file.path.endswith(".gz") and self._opened(file).read(0, MARKED) == start
+        return False
 
     def _opened(self, file: Found) -> LogFile:
         if not (opened := self._open.pop(file.inode, None)):

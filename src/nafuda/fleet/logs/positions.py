@@ -18,7 +18,7 @@ _MOST_KEPT = 100  # positions whose files have gone, and may come back packed or
 
 
 class Matching:
-    """`placed` has a position for each file, by its path, and `left` has those that fit no file."""
+    """`placed` has the files with their positions, and `left` has those that fit no file."""
 
     def __init__(
         self,
@@ -45,9 +45,10 @@ class Matching:
                     any(self._try(position, file) for file in self._heirs(position))
         for position in [each for each in self.left if each.path]:
             any(self._try(position, file) for file in self._renamed(position))
-        read_before = list(self.placed)
+        matched = list(self.placed)
         for file in self._unplaced():
-            self.placed[file] = self._fresh(file, read_before)
+            if fresh := self._fresh(file, matched):
+                self.placed[file] = fresh
         taken = {file.path for file in self.placed}
         kept = (each.replace(path="") if each.path in taken else each for each in self.left if each.offset)
         self.left = sorted(kept, key=lambda each: not (each.path and os.path.lexists(each.path)))[:_MOST_KEPT]
@@ -86,20 +87,38 @@ class Matching:
         if file.size < position.offset and not file.path.endswith(".gz"):
             return False
         try:
-            return self._opened(file).has_mark(position.offset, position.mark)
+            return holds(position, self._opened(file))
         except UNREADABLE:
             return is_same
 
-    def _fresh(self, file: Found, read_before: list[Found]) -> Position:
+    def _fresh(self, file: Found, matched: list[Found]) -> Position | None:
+        """None if the next look must decide, since rotation is under way."""
         position = Position(new_id("f"), self.found[file], file.path, file.inode)
-        with suppress(*UNREADABLE):
-            if file.is_rotated and file.size and not file.path.endswith(".gz"):
-                # Between the two steps of copying and truncating, the same lines are in two files.
-                mark = self._opened(file).mark(file.size)
-                originals = (each for each in read_before if not each.is_rotated and self.placed[each].offset)
-                if any(self._opened(each).has_mark(file.size, mark) for each in originals):
-                    return spent(position, self._opened(file))
+        try:
+            original = self._original_of(file, matched)
+            if files.look_at(file.path).inode != file.inode:
+                return None  # it moved while positions were tried on it, so one of them may fit after all
+            if original:
+                return spent(position, self._opened(file)) if original.offset else None
+        except FileNotFoundError:
+            return None
+        except UNREADABLE:
+            pass
         return position
+
+    def _original_of(self, file: Found, matched: list[Found]) -> Position | None:
+        """Between the two steps of copying and truncating, the same lines are in two files."""
+        if file.is_rotated and file.size and not file.path.endswith(".gz"):
+            mark = self._opened(file).mark(file.size)
+            for other in matched:
+                if not other.is_rotated and self._opened(other).has_mark(file.size, mark):
+                    return self.placed[other]
+        return None
+
+
+def holds(position: Position, file: LogFile) -> bool:
+    """Whether the file still has what was read from it."""
+    return not position.offset or file.has_mark(position.offset, position.mark)
 
 
 def spent(position: Position, file: LogFile) -> Position:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from nafuda.fleet.logs import positions, scanning
-from nafuda.fleet.logs.files import STRETCH, LogFile
+from nafuda.fleet.logs.files import MARKED, STRETCH, LogFile
 from nafuda.fleet.logs.scanning import ENDED, GROWING, Entry
 from nafuda.store.watches import Position
 
@@ -35,15 +35,17 @@ def read_on(
         if not used:
             break
         size = len(text[:used].encode(encoding, errors))
-        offset, data = offset + size, data[size:]
+        start, data = data[: min(size, MARKED)], data[size:]
+        offset += size
         # Among bytes that are not text, an error's words are a program's own strings.
         entries = entries if known else [entry for entry in entries if entry.lines[0].isprintable()]
         if file.is_packed:
             yield entries, None
-        elif file.read(offset - size, min(size, 64)) != text[:64].encode(encoding, errors)[: min(size, 64)]:
+            continue
+        after = position.replace(offset=offset, mark=file.mark(offset), in_long_line=in_long_line)
+        if not positions.holds(position, file) or file.read(position.offset, len(start)) != start:
             return  # it was truncated under our hands; the next look finds where these lines went
-        else:
-            yield entries, position.replace(offset=offset, mark=file.mark(offset), in_long_line=in_long_line)
+        yield entries, (position := after)
     if file.is_packed:
         yield [], positions.spent(position, file)
 
