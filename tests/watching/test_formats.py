@@ -18,12 +18,22 @@ from nafuda.store.watches import Position
 LOGS = Path(__file__).parent / "logs"
 BILLING = "api/src/main/java/com/shop/Billing.java"
 FILES = ("api/orders.py", "api/orders.js", "api/pay.go", "api/stock.rs", "api/refund.rb", BILLING)
-FILES += ("web/cart.py", "web/cart.js", "web/views.py", "web/app.rb", "main.py")
+FILES += (
+    "web/cart.py",
+    "web/cart.js",
+    "web/views.py",
+    "web/app.rb",
+    "main.py",
+    "api/pay.php",
+    "web/index.php",
+)
 POOL, MAP = "TimeoutError: QueuePool limit", "TypeError: Cannot read properties"
 # Each has one incident: its count, its file, and words of its headline.
 EXPECTED = {
     "python-chained": (2, "api/orders.py", "RuntimeError: the order is unreadable"),
     "python-group": (1, "api/orders.py", "KeyError: 'total'"),
+    "python-nested-group": (1, "api/orders.py", "FileNotFoundError"),
+    "python-asyncio": (1, "api/orders.py", "KeyError: 'in task'"),
     "python-interleaved": (1, "api/orders.py", POOL),
     "python-line-by-line": (1, "api/orders.py", POOL),
     "python-json": (1, "api/orders.py", POOL),
@@ -39,6 +49,8 @@ EXPECTED = {
     "pino-pretty": (2, "web/cart.js", MAP),
     "winston-simple": (1, "web/cart.js", MAP),
     "node": (1, "web/cart.js", MAP),
+    "node-named": (1, "api/orders.js", "Declined: card"),
+    "node-console": (1, "api/orders.js", "Request failed: AssertionError"),
     "pino": (2, "web/cart.js", MAP),
     "winston": (1, "web/cart.js", MAP),
     "winston-colour": (1, "web/cart.js", MAP),
@@ -47,6 +59,11 @@ EXPECTED = {
     "go": (1, "api/pay.go", "nil pointer dereference"),
     "rust": (1, "api/stock.rs", "index out of bounds"),
     "ruby": (1, "api/refund.rb", "undefined method"),
+    "ruby-logger": (1, "api/refund.rb", "undefined method"),
+    "rust-overflow": (1, "", "stack overflow"),
+    "php": (1, "api/pay.php", "Uncaught RuntimeException"),
+    "postgres": (2, "", "duplicate key"),
+    "postgres-json": (2, "", "duplicate key"),
     "rails": (1, "api/refund.rb", "undefined method"),
     "nginx": (2, "", "Connection refused"),
     "logfmt": (2, "api/pay.go", "charge failed"),
@@ -150,6 +167,24 @@ def test_repeats_are_one_kind_and_different_errors_are_not(root):
     different = ["KeyError: 'price'", "KeyError: 'sku'", "ERROR disk A is full", "ERROR disk B is full"]
     text = "\n".join([*different, *alike, *(f"ERROR [{each}] timed out" for each in ids), ""])
     assert Counter(found.count for found in read(root, text)) == {2: 2, 1: 4}
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "ERROR request {id} got HTTP {code}",
+        "ERROR the bank returned {code} for order {id}",
+        "ERROR GET /orders/{id} -> {code}",
+        "ERROR job {id} ended with exit status {code}",
+        "level=error msg=refused status_code={code} took={id}ms",
+        "OSError: [Errno {code}] on block {id}",
+        '{{"level": "error", "msg": "refused", "status": {code}, "bytes": {id}}}',
+        'Traceback (most recent call last):\n  File "api/orders.py", line {code}, in total\nKeyError: {id}',
+    ],
+)
+def test_a_number_that_says_what_went_wrong_tells_errors_apart(root, error):
+    text = "".join(error.format(code=code, id=id) + "\n" for code in (404, 500) for id in (401, 502, 7))
+    assert [found.count for found in read(root, text)] == [3, 3]
 
 
 def test_half_a_line_or_half_a_traceback_waits_for_the_rest_but_not_for_ever(root):

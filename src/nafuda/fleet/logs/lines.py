@@ -1,7 +1,7 @@
 """One line of a log: taking off what a terminal or a collector put round it, and telling whether it is an error.
 
 A line's first level decides, so an INFO line may say what it likes. With no level, only the ways in which
-runtimes announce a crash count; the word "error" in a sentence does not.
+runtimes announce a crash or print a stack count; the word "error" in a sentence does not.
 """
 
 import json
@@ -19,6 +19,7 @@ SIGNS = (
     "fault", "out of memory", ".rb:",
 )  # fmt: skip
 PATTERN_SIGNS = (re.compile(rb'level[\\": ]+[56]0'), re.compile(rb"\n[ef][01]\d{3} "))  # of pino, and of klog
+FRAME_SIGNS = (b"    at ", b"\tat ")  # or else the next line has one of these
 
 _JSON = json.JSONDecoder(strict=False)
 _FOLDED = re.compile(r"\\n(?:  File |    at |\\t)|#012(?:  File |    at |\t|#011)")
@@ -57,10 +58,12 @@ EXCEPTION = re.compile(
 _RAISED = re.compile(r"(?:[\w<>]+\.)*([A-Z]\w*[a-z]\w*): ")  # an exception of any name
 _CRASH = re.compile(
     r"^(?:Exception in thread |Unhandled(?:PromiseRejection| [Rr]ejection| [Ee]xception)|Fatal (?:Python )?error)"
-    r"|^fatal error: |^thread '.*panicked at |\bpanic serving |\bPHP (?:Fatal|Parse) error"
+    r"|^fatal (?:runtime )?error: |^thread '.*panicked at |\bpanic serving |\bPHP (?:Fatal|Parse) error"
     r"|^\S+\.rb:\d+:in .*\([A-Z][\w:]+\)$|Segmentation fault|\bsegfault at |\bOut of memory: Kill"
     r"|^[\d\[][\d:.,/TZ\]+ -]{7,40}(?:[\w$]+\.)*[A-Z]\w*(?:Error|Exception): "
+    r'|^[^"]{1,200}: [A-Z]\w*Error(?: \[\w+\])?: '  # as console.error("It failed:", error) prints
 )
+_STACK_FRAME = re.compile(r"(?:    |\t)at .*(?::\d+\)?|\((?:<anonymous>|Native Method)\))$")
 _TIMED = re.compile(
     r"\W{0,2}(?:\d{4}[-/]\d\d[-/]\d\d|\d\d:\d\d:\d\d|\d\d?[-/]\w{3}[-/]\d{4}|[A-Z][a-z]{2} [ \d]\d )"
 )
@@ -121,6 +124,12 @@ def begins_error(line: str) -> bool:
     if level := level_of(line):
         return is_grave(level)
     return bool(EXCEPTION.match(line) or _CRASH.search(line))
+
+
+def heads_stack(line: str, following: str) -> bool:
+    """Whether this line, which has no level, has a stack under it. So Node prints an error of any name."""
+    is_bare = bool(line[:1].strip()) and "Warning: " not in line and not level_of(line)
+    return is_bare and bool(_STACK_FRAME.match(following))
 
 
 def is_record(line: str) -> bool:

@@ -6,6 +6,7 @@ file is all the state that there is.
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
 from nafuda.fleet.logs import lines, structured, traces
@@ -18,9 +19,12 @@ _CHAINED = ("During handling of the above exception", "The above exception was t
 _GOES_ON = re.compile(
     r"Caused by\b|Suppressed: |goroutine \d+ .*\[|\[signal |created by |exit status \d|stack backtrace:"
     r"|note: (?:run with|Some details)|Stack trace:|#\d+ |Stack \(most recent|[\])}]+,?$|\S+:\d+:in [`']"
+    r"|(?:future|task|handle|protocol|transport): <"  # asyncio's
+    r"|(?:\d{4}-\d\d-\d\d .{8,100}? )?(?:DETAIL|HINT|CONTEXT|STATEMENT|QUERY):  "  # PostgreSQL's
 )
 _DIGITS = str.maketrans("123456789", "0" * 9)
 _MOST_BLANKS = 2
+_MOST_MESSAGE_LINES = 12  # between an exception's first line and the rest of its trace
 _MOST_INTRUDERS = 5  # lines of other threads within one traceback
 
 
@@ -41,13 +45,19 @@ class _Stretch:
             line = self._plain[number] = lines.unwrapped(self.raw[number]) if number < len(self.raw) else ""
         return line
 
+    def length_from(self, number: int) -> int:
+        return sum(len(line) + 1 for line in self.raw[number:])
+
+    def bare_from(self, number: int) -> list[str]:
+        """The lines that may be more of a message: those before the next record or error."""
+        ahead = map(self.__getitem__, range(number, min(number + _MOST_MESSAGE_LINES, len(self.raw))))
+        return list(takewhile(lambda line: not (lines.is_record(line) or lines.begins_error(line)), ahead))
+
 
 def scan(text: str, state: int) -> tuple[list[Entry], int]:
     """The errors in these lines, and how many characters at the end must be read again with what follows."""
-    if not (suspects := dict.fromkeys(_suspects(text))):
-        return [], 0
     stretch, found, done = _Stretch(text), [], 0
-    for number in suspects:
+    for number in sorted(set(_suspects(text))):
         if number < done:
             continue
         line = stretch[number]
@@ -57,28 +67,36 @@ def scan(text: str, state: int) -> tuple[list[Entry], int]:
         elif unfolded := lines.unfolded(line):
             if lines.begins_error(unfolded[0]):
                 found.append(Entry(unfolded))
-        elif lines.begins_error(line[: lines.LONGEST]):
+        elif lines.begins_error(line[: lines.LONGEST]) or lines.heads_stack(line, stretch[number + 1]):
             entry = _Gathering(stretch, number)
             if entry.may_grow and state < (ENDED if entry.is_cut_short else PAUSED):
-                return found, sum(map(len, stretch.raw[number:])) + len(stretch.raw) - number
+                return found, stretch.length_from(number)
             found.append(Entry(entry.lines))
             done = entry.end
-    return found, 0
+    last = len(stretch.raw) - 1
+    may_head_stack = state == GROWING and last >= done and not lines.level_of(stretch[last][: lines.LONGEST])
+    return found, stretch.length_from(last) if may_head_stack and stretch[last][:1] != "{" else 0
 
 
 def _suspects(text: str) -> Iterator[int]:
-    """The numbers of the lines that have a sign of an error."""
+    """The numbers of the lines that have a sign of an error, or a frame under them."""
     lowered = b"\n" + text.encode("utf-8", "replace").lower()
     places = [found.start() for sign in lines.PATTERN_SIGNS for found in sign.finditer(lowered)]
     for sign in map(str.encode, lines.SIGNS):
-        at = lowered.find(sign)
-        while at >= 0:
-            places.append(at)
-            at = lowered.find(sign, lowered.find(b"\n", at))
+        places += _once_a_line(sign, lowered)
+    for sign in lines.FRAME_SIGNS:
+        places += (max(lowered.rfind(b"\n", 0, at) - 1, 0) for at in _once_a_line(sign, lowered))
     number, counted = -1, 0
     for at in sorted(places):
         number, counted = number + lowered.count(b"\n", counted, at + 1), at + 1
         yield number
+
+
+def _once_a_line(sign: bytes, text: bytes) -> Iterator[int]:
+    at = text.find(sign)
+    while at >= 0:
+        yield at
+        at = text.find(sign, text.find(b"\n", at))
 
 
 class _Gathering:
@@ -112,8 +130,8 @@ class _Gathering:
             elif self._in_traceback and intruders < _MOST_INTRUDERS and not lines.begins_error(line):
                 intruders += 1
                 continue
-            # A bare last line may turn out to head a frame.
-            self.may_grow = number + 1 == len(stretch.raw) and not lines.is_record(line)
+            # Bare last lines may turn out to have more of the trace under them.
+            self.may_grow = number + len(stretch.bare_from(number)) == len(stretch.raw)
             return
 
     def _without_margin(self, line: str) -> str:
@@ -146,10 +164,11 @@ class _Gathering:
             return is_first
         if lines.begins_error(line):
             return False
-        # The message of a Rust panic; a function in a Go trace; more of a message that a trace follows.
-        following = stretch[number + 1]
-        return (
-            ("panicked at" in last and last.endswith(":"))
-            or (following.startswith((" ", "\t")) and traces.is_frame(following))
-            or any(stretch[number + ahead].startswith(_CHAINED) for ahead in (2, 3, 4))
-        )
+        if "panicked at" in last and last.endswith(":"):
+            return True  # the message of a Rust panic
+        following = stretch.bare_from(number + 1)
+        if not self._has_trace:
+            return any(map(traces.is_frame, following))  # more of a message that has a trace under it
+        # A function in a Go trace, or more of a Python exception's message.
+        is_function = any(map(traces.is_frame, following[:1])) and not lines.heads_stack(line, following[0])
+        return is_function or any(each.startswith(_CHAINED) for each in following)

@@ -7,17 +7,10 @@ from typing import Any
 from nafuda.fleet.logs import lines
 
 _LEVEL = (
-    "levelname",
-    "level_name",
-    "level",
-    "severity",
-    "severitytext",
-    "lvl",
-    "loglevel",
-    "log_level",
-    "@l",
-)
-_MESSAGE = ("message", "msg", "event", "@m", "@mt", "body", "text")
+    "levelname", "level_name", "level", "severity", "severitytext", "error_severity", "lvl", "loglevel",
+    "log_level", "@level", "@l",
+)  # fmt: skip
+_MESSAGE = ("message", "msg", "event", "@message", "@m", "@mt", "body", "text")
 _FAILURE = (
     "err", "error", "exception", "exc_info", "exc_text", "exc", "@x", "traceback", "stack", "stacktrace",
     "stack_trace", "trace",

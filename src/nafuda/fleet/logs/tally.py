@@ -34,7 +34,9 @@ class Tally:
         for entry in entries:
             trace = traces.frames(entry.lines)
             file, line = self._place(trace) or ("", 0)
-            key = (watch, file, traces.signature(entry.lines, trace))
+            # In a line by itself, a place may well be a row of some data file.
+            raised_at = line if len(entry.lines) > 1 else 0
+            key = (watch, file, f"{raised_at} {traces.signature(entry.lines, trace, entry.source)}")
             if key not in self._first:
                 if len(self._first) >= _MOST_KINDS:
                     key, file = (watch, "", FLOOD), ""

@@ -4,13 +4,15 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from nafuda.fleet.logs.lines import EXCEPTION, TRACEBACK
+from nafuda.fleet.logs.lines import EXCEPTION, TRACEBACK, is_record
 
 _PYTHON = re.compile(r'[\s|>]*File "([^"]+)", line (\d+)(?:, in (\S+))?')
 _JVM = re.compile(r"\s+at (?:\S*/)?((?:[\w$]+\.)*)[\w$]+\.([\w$<>-]+)\(([\w$]+\.\w+):(\d+)\)")
 _NODE = re.compile(r"\s+at (?:(?:async )?([^(]*) \()?(?:file://)?((?:/|[A-Z]:\\)[^:]*):(\d+):\d+\)?(?: \{)?$")
 _PLACE = re.compile(r"(?<![\w./\\@~+-])([\w./\\@~+-]+\.[a-z]{1,5})(?::(?:line )?|\(| on line )(\d+)")
-_FRAME = re.compile(r'[\s|]+(?:at |from |File "|\S+\.\w+:\d+)')
+_FRAME = re.compile(r'[\s|]+(?:at |from |File "|\S+\.\w+:\d+)|\S+\.rb:\d+:in [`\']')
+_NAMES_INNERMOST = re.compile(r":in [`']|panicked at |\bPHP \w+ error")
+_GROUP_MARGIN = re.compile(r"^ +\| ")
 
 _MONTHS_AND_DAYS = "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec|Mon|Tue|Wed|Thu|Fri|Sat|Sun|AM|PM"
 _NUMBERED = re.compile(r"(?<![A-Za-z0-9])[A-Za-z]*+[0-9][A-Za-z0-9]*+")
@@ -23,9 +25,19 @@ _VARYING = re.compile(
     """,
     re.X,
 )
+# Numbers that say what went wrong, in lower case.
+_CODE = re.compile(
+    r"""\b(?:errno|sqlstate|signal|exit|(?:error|exit|return|status|response|state)[-_ ]?code|ora(?=-))
+          [-\ =:"'\[(]+(\d\w{0,4})\b
+      | \b(?:(?:http_?)?status|code|exited\ with)[\ =:"']+(\d{1,3})\b
+      | \b(?:http(?:/[\d.]+|\ ?error)?|returned|responded|(?:failed|responded)\ with|(?:get|put|post|patch|delete)\ /\S*)
+          [-\ =:>"']+([45][0-3]\d)\b(?![.,]\d|\ ?(?:ms|bytes|rows)\b)
+    """,
+    re.X,
+)
 _RUN_OF_THEM = re.compile(r"-?#(?:[-_:.,/+ ]*#| ?(?:[mµun]?s|[kKMG]i?B)\b)*")
 _OPENING = re.compile(
-    r"(?:time=|ts=|[\[(])?\d{4}[-/]\d\d[-/]\d\d[T ][\d:.,]+(?:Z| ?[+-]\d\d:?\d\d)?[\])]?[ :|-]*"
+    r"(?:time=|ts=|[\[(])?\d{4}[-/]\d\d[-/]\d\d[T ][\d:.,]+(?:Z| UTC| ?[+-]\d\d:?\d\d)?[\])]?[ :|-]*"
 )
 _COMPARED = 600  # characters of a message
 _TELLING_FRAMES = 3
@@ -55,8 +67,8 @@ def frames(lines: list[str]) -> list[Frame]:
     traced = [frame for cause in reversed(causes) for frame in cause]
     if not (named := _frame_in(lines[0])):
         return traced
-    # Ruby and Rust name the innermost place in the first line; a logger names only its own caller.
-    return [named, *traced] if ":in " in lines[0] or "panicked at" in lines[0] else [*traced, named]
+    # Ruby, Rust and PHP name the innermost place in the first line; a logger names only its own caller.
+    return [named, *traced] if _NAMES_INNERMOST.search(lines[0]) else [*traced, named]
 
 
 @lru_cache(maxsize=512)
@@ -75,7 +87,7 @@ def headline(lines: list[str]) -> str:
         return lines[0]
     for number in reversed(range(len(lines))):
         if lines[number].endswith(TRACEBACK):
-            rest = (line.removeprefix("    | ").removeprefix("  | ") for line in lines[number + 1 :])
+            rest = (_GROUP_MARGIN.sub("", line) for line in lines[number + 1 :])
             return next((line for line in rest if line[:1] not in " \t>"), lines[0])
     if "panicked at" in lines[0] and lines[0].endswith(":"):
         return f"{lines[0]} {lines[1]}"
@@ -87,13 +99,14 @@ def without_time(line: str) -> str:
     return (line[opening.end() :] if opening else line).strip() or line
 
 
-def signature(lines: list[str], trace: list[Frame]) -> str:
-    """The same for errors that differ only in times, ids and numbers."""
+def signature(lines: list[str], trace: list[Frame], source: str) -> str:
+    """The same for errors that differ only in times, ids and numbers other than codes."""
     said = [headline(lines), *(line for line in lines[1:] if line.startswith("Caused by"))]
     if len(lines) > 1 and not trace:
-        said += lines[:2]
+        said += [lines[0], *(line for line in lines[1:2] if not is_record(line))]
     places = (f"{frame.path.rpartition('/')[2]} {frame.function}" for frame in trace[:_TELLING_FRAMES])
-    return "\n".join([*map(generalised, said), *(places if len(lines) > 1 else ())])
+    codes = (found[found.lastindex or 0] for found in _CODE.finditer("\n".join([*said, source]).lower()))
+    return "\n".join([*map(generalised, said), *codes, *(places if len(lines) > 1 else ())])
 
 
 def generalised(text: str) -> str:
