@@ -128,10 +128,11 @@ class Follower:
         left = {position.id: position for position in matching.left}
         have_files = {position.id for position in placed.values()}
         for position in self.positions.values():
-            if position.id not in have_files and (deleted := self._unread_and_gone(position)):
-                # With nothing read yet, it had no mark by which to claim its archive.
-                if position.offset or not any(self._is_archive_of(deleted, file) for file in placed):
-                    placed[deleted] = left.pop(position.id, position)
+            if position.id in have_files or not (deleted := self._unread_and_gone(position)):
+                continue
+            # With nothing read yet, it had no mark by which to claim its archive.
+            if position.offset or not any(self._is_archive_of(deleted, file) for file in placed):
+                placed[deleted] = left.pop(position.id, position)
         self.positions = left | {position.id: position for position in placed.values()}
         self._placed = {file: position.id for file, position in placed.items()}
         for inode in self._open.keys() - {file.inode for file in placed}:

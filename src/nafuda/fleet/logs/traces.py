@@ -30,7 +30,8 @@ _CODE = re.compile(
     r"""\b(?:errno|sqlstate|signal|exit|(?:error|exit|return|status|response|state)[-_ ]?code|ora(?=-))
           [-\ =:"'\[(]+(\d\w{0,4})\b
       | \b(?:(?:http_?)?status|code|exited\ with)[\ =:"']+(\d{1,3})\b
-      | \b(?:http(?:/[\d.]+|\ ?error)?|returned|responded|(?:failed|responded)\ with|(?:get|put|post|patch|delete)\ /\S*)
+      | \b(?:http(?:/[\d.]+|\ ?error)?|returned|responded|(?:failed|responded)\ with
+            |(?:get|put|post|patch|delete)\ /\S*)
           [-\ =:>"']+([45][0-3]\d)\b(?![.,]\d|\ ?(?:ms|bytes|rows)\b)
     """,
     re.X,
