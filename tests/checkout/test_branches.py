@@ -141,7 +141,7 @@ def test_a_renamed_branch_shares_the_fate_of_its_new_name(repo):
     repo.git("switch", "main")
     repo.git("branch", "--move", "feature", "better")
     repo.git("branch", "--move", "better", "best")
-    assert fate() == "open"
+    assert fate() == "renamed best"
     repo.git("merge", "best")
     assert fate() == "merged"
     repo.git("branch", "-d", "best")

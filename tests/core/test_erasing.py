@@ -1,10 +1,21 @@
 """`forget --erase`, where the text has been repeated in some other shape."""
 
+import json
+import sqlite3
+from contextlib import closing
+
 import pytest
+
+from nafuda.base import log
+from nafuda.link import review
+from nafuda.link.connection import connect
+from tests.support.project import Project
+
+WORDS = 'Zanzibarquux keeps the "xylophönium" ledger'
 
 
 def erase(project, name):
-    project.json("forget", name, "--erase")
+    return project.json("forget", name, "--erase")["notices"]
 
 
 def assert_gone(home, *words):
@@ -68,7 +79,86 @@ def test_words_that_only_happen_to_be_the_same_are_left(project):
     me.remember("Before a release:\nrun the whole suite", key="long")
     kept = me.remember("On Postgres, run the whole suite")
     sent = me.send("main", "Hello\nOn Postgres, run the whole suite")
-    erase(project, "short")
+    assert erase(project, "short")[0].endswith(f"left there: {kept.id}, {sent.id}.")
     erase(project, "long")
     assert [note.text for note in me.notes()] == [kept.text]
     assert me.inbox()[0].text == sent.text
+
+
+def test_a_short_text_goes_where_it_cannot_be_chance(project, home):
+    me = project.open("main")
+    me.remember("hunter2", key="code")
+    me.remember("Quuxley", key="name")
+    me.send("main", "Try hunter2 at the door")
+    me.send("main", "quuxley.")
+    assert erase(project, "code") == erase(project, "name") == []
+    assert_gone(home, "hunter2", "quuxley")
+    assert [message.text for message in me.inbox()] == ["Try [erased] at the door", "[erased]"]
+
+
+def test_a_quotation_goes_as_json_spells_it_and_from_the_log(project, home):
+    me = project.open("main")
+    me.remember(WORDS, key="who")
+    me.send("main", f"It answered {json.dumps([WORDS])}, then {json.dumps([WORDS], ensure_ascii=False)}")
+    log.warn(str(project.root), f"Run of main: failed. {WORDS}")
+    erase(project, "who")
+    assert_gone(home, "zanzibar", "xyloph")
+    assert log.entries()[-1].message == "Run of main: failed. [erased]"
+
+
+def test_a_global_note_goes_from_every_project_that_read_it(project, home, tmp_path):
+    other = Project.create(tmp_path / "other")
+    project.json("remember", WORDS, "--key", "who", "--at", "global")
+    project.json("remember", "Both projects say the same", "--key", "own")
+    other.json("remember", "Both projects say the same")
+    other.json("send", "main", f"I read that {WORDS}")
+    other.session().prompt(f"Is it true that {WORDS}?")
+    erase(project, "who")
+    erase(project, "own")
+    assert_gone(home, "zanzibar", "xyloph")
+    assert "Both projects say the same" in other.run("notes").out
+
+
+def test_only_the_undoing_that_holds_the_text_is_lost(project, home):
+    private, other = (project.json("remember", text, by="main") for text in (WORDS, "Staging is slow"))
+    with connect() as link:
+        review.make_skill(link, other["id"], "staging", "Working on staging")
+        review.make_skill(link, private["id"], "ledger", "Finding the ledger")
+    erase(project, private["id"])
+    assert_gone(home, "zanzibar", "xyloph")
+    project.json("review", "--undo")
+    assert [note["text"] for note in project.json("notes")] == ["Staging is slow"]
+
+
+def test_a_store_that_a_restore_replaced_loses_the_text_and_keeps_the_rest(project, home, tmp_path):
+    project.json("remember", WORDS, "--key", "who")
+    project.json("backup", tmp_path / "backup")
+    project.json("remember", "Only the replaced store has this")
+    project.json("send", "main", WORDS)
+    kept = project.json("store", "restore", tmp_path / "backup")["kept"]
+    assert erase(project, "who") == []
+    assert_gone(home, "zanzibar", "xyloph")
+    project.json("store", "restore", kept)
+    assert [note["text"] for note in project.json("recall", "replaced")] == [
+        "Only the replaced store has this"
+    ]
+
+
+def test_a_backup_that_cannot_be_rewritten_is_removed_only_if_it_holds_the_text(project, home):
+    earlier, older_format, damaged = (
+        home / "nafuda" / f"store.db.{name}" for name in ("format-1.backup", "format-2.backup", "replaced-1")
+    )
+    project.json("backup", earlier)
+    project.json("remember", WORDS, "--key", "who")
+    project.json("backup", older_format)
+    for file in (earlier, older_format):
+        with closing(sqlite3.connect(file)) as db:
+            db.execute("PRAGMA user_version = 1")
+    damaged.write_bytes(older_format.read_bytes()[100:])
+    notices = erase(project, "who")
+    assert [notice.partition(",")[0] for notice in notices] == [
+        f"Removed {older_format}",
+        f"Removed {damaged}",
+    ]
+    assert_gone(home, "zanzibar", "xyloph")
+    assert earlier.exists()

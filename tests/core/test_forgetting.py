@@ -67,6 +67,45 @@ def test_warnings_alone_do_not_end_a_lease(project, clock):
     assert me.notes() == []
 
 
+def test_a_program_with_no_sessions_is_warned_on_three_days_instead(project, clock):
+    me = project.open("main")
+    me.remember("Left alone", key="alone")
+    clock.advance(days=10)
+    me.remember("Written later", key="later")
+    clock.advance(days=19)
+    for _ in range(4):
+        project.json("brief")  # a person's look warns no agent
+        clock.advance(days=1)
+    for _ in range(3):
+        for _ in range(4):
+            assert "? [alone" in me.brief().text
+        clock.advance(days=1, minutes=1)
+    assert states(me) == {"alone": ("archived", "lease lapsed"), "later": ("live", None)}
+
+
+def test_a_span_that_may_mean_months_is_refused(project):
+    assert project.run("remember", "The freeze is on", "--ttl", "6M").code == 2
+
+
+def test_a_text_that_only_looks_empty_replaces_nothing(project):
+    project.json("remember", "The port is 8080", "--key", "port")
+    assert project.run("remember", "\ufeff\u200b", "--replaces", "port").code == 2
+
+
+def test_branch_notes_follow_a_branch_that_is_renamed(project):
+    project.commit()
+    project.git("switch", "--create", "wip")
+    me = project.open("main")
+    me.remember("The walrus flag is on here", key="flag", at="branch")
+    project.write("feature.py", "x = 1\n")
+    project.commit()
+    project.git("branch", "--move", "walrus")
+    assert [note.branch for note in me.notes()] == [note.branch for note in me.recall("flag")] == ["walrus"]
+    project.git("switch", "main")
+    project.git("merge", "walrus")
+    assert states(me) == {"flag": ("archived", "branch merged")}
+
+
 def test_history_shows_each_version_and_why_it_left(project):
     me = project.open("main")
     me.remember("Port 8080", key="port")
@@ -178,7 +217,7 @@ def test_erased_text_is_in_no_file(project, home):
     session.prompt(f"Remember that {words}")
     me.send("human", f"I noted: {words}")
     assert me.recall("xylophonium")
-    assert project.json("forget", "oops", "--erase") == {"erased": 2}
+    assert project.json("forget", "oops", "--erase") == {"erased": 2, "notices": []}
     stored = bytes_of_store(home).lower()
     assert b"zanzibarquux" not in stored
     assert b"xylophon" not in stored
@@ -244,6 +283,7 @@ def test_a_withheld_note_is_shown_as_such_and_holds_again_when_it_is_said_again(
     with pytest.raises(nafuda.ShelfFull) as refused:
         me.remember("y" * 2200)
     assert [note.state for note in refused.value.notes] == ["withheld"]
+    assert "not in the briefing: the cited lines" in project.run("keep", "totals-cents").out
     assert me.remember("Totals are in cents").state == "live"
 
 

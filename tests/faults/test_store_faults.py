@@ -113,6 +113,11 @@ def test_only_a_backup_is_restored_or_overwritten_and_only_by_a_person(project):
     assert len(project.json("notes")) == 1
 
 
+@pytest.mark.parametrize("name", ["store.db", "store.db-wal", "store.db-shm"])
+def test_a_backup_never_takes_the_place_of_a_file_of_the_store(project, home, name):
+    assert "of the store itself" in project.run("backup", home / "nafuda" / name).err
+
+
 def test_the_stores_files_are_private(project, home, tmp_path):
     project.open("main").remember("Private")
     payload = {
@@ -123,7 +128,9 @@ def test_the_stores_files_are_private(project, home, tmp_path):
     }
     project.spawn("hook", "claude", stdin=json.dumps(payload))
     project.json("backup", tmp_path / "backup.db")
-    for path in (home / "nafuda", *(home / "nafuda").glob("store.db*"), tmp_path / "backup.db"):
+    project.json("init", "--client", "claude")
+    project.add_agent("bot", "--command", "true")
+    for path in (home / "nafuda", *(home / "nafuda").rglob("*"), tmp_path / "backup.db"):
         assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0, path
 
 

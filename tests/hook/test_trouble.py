@@ -115,6 +115,26 @@ def test_a_session_that_is_under_way_gets_its_own_copy_after_a_compaction(projec
     assert context(*outputs).count("You are main.") == 1
 
 
+def test_a_cached_briefing_has_no_note_that_may_have_ended_since(project):
+    project.write("limits.py", "RETRIES = 3\n")
+    for words in (
+        "Lasting",
+        "Forgotten --key one",
+        "Superseded --key two",
+        "Cited --cite limits.py:1",
+        "Branched --at branch",
+    ):
+        project.json("remember", *words.split())
+    Hooks(project, "claude", agent="main").open()
+    project.json("forget", "one")
+    project.json("remember", "Corrected", "--key", "two")
+    damage_the_store()
+
+    cached = context(*Hooks(project, "claude", "two", agent="main").open())
+
+    assert [line.split()[-1] for line in cached.splitlines() if line.startswith("- [")] == ["Lasting"]
+
+
 def test_an_erased_note_is_in_no_cached_briefing(project, home):
     project.json("remember", "The vault is behind the heron", "--key", "vault")
     hooks = Hooks(project, "claude", agent="main")

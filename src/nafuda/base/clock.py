@@ -44,6 +44,8 @@ def duration(text: str) -> int:
     """The seconds in a span such as 90s, 30m, 12h, 7d or 2w."""
     spelling = text.strip().lower()
     number, unit = spelling[:-1].strip(), _UNITS.get(spelling[-1:])
+    if text.strip().endswith("M"):
+        unit = None  # to many that means months
     if unit and number.isdecimal() and len(number) < 12 and 0 < int(number) * unit <= _LONGEST:
         return int(number) * unit
     raise BadInput(

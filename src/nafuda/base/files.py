@@ -64,6 +64,8 @@ def write_atomically(path: StrPath, data: str | bytes) -> None:
         with open(draft, "wb") as file:
             if os.path.exists(target):
                 os.chmod(draft, os.stat(target).st_mode)
+            elif not os.stat(os.path.dirname(target)).st_mode & 0o077:
+                os.chmod(draft, 0o600)  # as private as its folder
             file.write(data.encode() if isinstance(data, str) else data)
         os.replace(draft, target)
     finally:

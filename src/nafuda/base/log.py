@@ -24,6 +24,11 @@ def path() -> str:
     return os.path.join(home(), "nafuda.log")
 
 
+def files() -> list[str]:
+    """Oldest first."""
+    return list(filter(os.path.isfile, (f"{path()}.1", path())))
+
+
 def warn(project: str, message: str, level: str = "warning") -> None:
     """Never fails: whoever calls this is already dealing with a failure."""
     line = jsonlite.dumps(Entry(clock.now(), level, project, clip(message, _MESSAGE_BYTES)).fields())
@@ -40,7 +45,7 @@ def warn(project: str, message: str, level: str = "warning") -> None:
 def entries() -> list[Entry]:
     """Oldest first."""
     found = []
-    for name in filter(os.path.isfile, (f"{path()}.1", path())):
+    for name in files():
         with open(name, encoding="utf-8", errors="replace") as file:
             for line in file:
                 try:

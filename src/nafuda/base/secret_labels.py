@@ -18,9 +18,11 @@ if TYPE_CHECKING:
 _LABELS = {
     "pass": PASSWORD, "pw": PASSWORD, "secret": TOKEN, "token": TOKEN, "key": TOKEN, "credential": PASSWORD,
     "authorization": TOKEN, "bearer": TOKEN, "login": PASSWORD,
+    "contraseña": PASSWORD, "senha": PASSWORD, "пароль": PASSWORD,
 }  # fmt: skip
 _ENDINGS = {
-    "pass": ("words", "word", "wd", "phrase", "code", ""), "pw": ("d", ""), "credential": ("s", ""),
+    "pass": ("words", "word", "wd", "phrase", "code", "wort", "e", ""), "pw": ("d", ""),
+    "credential": ("s", ""),
 }  # fmt: skip
 _EASTERN_LABELS = {
     "パスワード": PASSWORD, "パスフレーズ": PASSWORD, "暗証番号": PASSWORD, "合言葉": PASSWORD,
@@ -34,10 +36,17 @@ _SECRET_KEYS = (
 _OPEN_KEYS = ("public", "cache", "primary", "foreign", "sort", "partition", "storage", "routing", "project")
 _NAME_TAILS = {"key", "base", "value", "prod", "production", "staging", "dev", "test", "old", "new", ""}
 _SCHEMES = ("bearer ", "basic ", "token ", "bot ", "apikey ")
-_LINKS = {"is", "was", "are", "be", "to", "now", "still", "always", "just", "currently", "=", ":", "->", "/"}
+_LINKS = {
+    "is", "was", "are", "be", "to", "now", "still", "always", "just", "currently", "=", ":", "->", "/",
+    "ist", "est", "es", "é",
+}  # fmt: skip
 _LEADS = _LINKS | {
     "for", "of", "on", "in", "at", "has", "will", "should", "changed", "set", "rotated", "we", "i",
     "you", "that", "here", "there", "used",
+}  # fmt: skip
+_PASSWORD_FLAGS = {
+    "curl ": (" -u ", " --user "), "mysql": (" -p",), "sshpass": (" -p ",), "docker login": (" -p ",),
+    "redis-cli": (" -a ",),
 }  # fmt: skip
 _REACH = 120
 _WORDS = 14
@@ -58,7 +67,7 @@ def find(text: str) -> Iterator[Span]:
             yield from filter(
                 None, (_after_particle(text, at + len(label), kind) for at in hits(lower, label))
             )
-    for program, flags in (("curl ", (" -u ", " --user ")), ("mysql", (" -p",)), ("sshpass", (" -p ",))):
+    for program, flags in _PASSWORD_FLAGS.items():
         if program in text:
             yield from _in_command(text, program, flags)
 
@@ -94,6 +103,8 @@ def _names_a_secret(label: str, before: str, is_capitals: bool) -> bool:
         return is_variable or before.rstrip(" _-").endswith(_SECRET_KEYS)
     if label == "pass":  # not "tests pass: 12"
         return before.endswith("_")
+    if label == "passe":
+        return before.endswith("mot de ")
     return not (before[-1:].isalpha() if label in ("pw", "pwd") else before.endswith("["))
 
 

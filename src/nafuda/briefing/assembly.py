@@ -57,7 +57,7 @@ class Briefing(Record):
     sections: list[Section]
     notes: list[str]  # the ids of those in it
     lapsing: list[str]
-    passing: tuple[str, ...] = ()  # the keys of those that have a ttl
+    passing: tuple[str, ...] = ()  # the keys of those that a ttl, a citation or a branch can end unseen
 
     def as_json(self) -> dict[str, Any]:
         hidden = ("notes", "lapsing", "passing")
@@ -95,7 +95,7 @@ def assemble(ctx: Context) -> Briefing:
         sections=[Section(name, used[name], ceiling) for name, ceiling in limits.items()],
         notes=[note.id for note in visible],
         lapsing=[note.id for note in lapsing],
-        passing=tuple(note.key for note in visible if note.expires_at),
+        passing=tuple(note.key for note in visible if note.expires_at or note.citations or note.branch),
     )
 
 

@@ -68,8 +68,9 @@ def _is_own(ctx: Context, session: Session, note: Note) -> bool:
 def _retraction(ctx: Context, gone: set[str], live_keys: set[str]) -> str:
     """The keys of notes that the session was told and that someone else has since struck out."""
     ended = filter(None, (notes.by_id(ctx.db, note_id) for note_id in sorted(gone)))
-    struck = [n.key for n in ended if n.state == VOID and n.ended_by not in (None, str(ctx.author))]
-    keys = [key for key in struck if key not in live_keys]
+    struck = [n for n in ended if n.state == VOID and n.ended_by not in (None, str(ctx.author))]
+    ctx.struck += map(shelves.label, struck)  # it may have been done on another machine
+    keys = [note.key for note in struck if note.key not in live_keys]
     return f"No longer true: {', '.join(keys)}\n" if keys else ""
 
 

@@ -35,7 +35,7 @@ class Checkout:
         return branches.mark(repo) if repo else ""
 
     def branch_fate(self, name: str, mark: str) -> str:
-        """One of "open", "merged" and "deleted". Any clone but the one that made the mark says "open"."""
+        """One of "open", "merged", "deleted" and "renamed NAME". Any clone but the mark's own says "open"."""
         if not (repo := self._repository()) or name == git.branch(repo):
             return "open"
         from nafuda.checkout import branches

@@ -40,7 +40,7 @@ class Inquest:
         moves = [move for move in moves if move.time >= born]
         names = _later_names(name, moves)
         if git.HEADS + names[-1] in refs:
-            return "merged" if self.is_finished(names[-1]) else "open"
+            return "merged" if self.is_finished(names[-1]) else f"renamed {names[-1]}"
 
         published = [ref for ref in refs if ref not in local and ref.split("/", 3)[-1] in names]
         tips = {tip, *(_left_at(names[-1], log, born) for log in logs)} - {""}

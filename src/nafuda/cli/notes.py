@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 
-from nafuda.base.text import count
 from nafuda.cli import output
 from nafuda.cli.options import TAKES_TEXT, linked, text_argument
 from nafuda.link.connection import Link
@@ -80,9 +79,8 @@ def recall(link: Link, query: str, limit: int, history: bool) -> None:
 def keep(link: Link, key: str, at: str | None) -> None:
     """Confirm that a note still holds, which renews its lease."""
     note = ops.keep(link, key, at=at)
-    output.show(
-        note, f"Kept {note.key}" + (f" until {note.lease_ends_at[:10]}." if note.lease_ends_at else ".")
-    )
+    until = f" until {note.lease_ends_at[:10]}" if note.lease_ends_at else ""
+    output.show(note, f"Kept {note.key}{until}.{answers.absence(note)}")
 
 
 @click.command()
@@ -92,9 +90,7 @@ def forget(link: Link, key: str, at: str | None, erase: bool) -> None:
     """Take a note out of the briefing and of recall."""
     if erase:
         erased = ops.erase(link, key, at=at)
-        output.show(
-            {"erased": erased}, f"Erased {count(erased, 'note')}. Backups and exports are not touched."
-        )
+        output.show(erased, str(erased))
     else:
         note = ops.forget(link, key, at=at)
         output.show(note, f"Forgot {note.key}. To undo: nafuda restore {note.id}")
@@ -105,7 +101,7 @@ def forget(link: Link, key: str, at: str | None, erase: bool) -> None:
 def restore(link: Link, key: str, at: str | None) -> None:
     """Make an archived or forgotten note live again."""
     note = ops.restore(link, key, at=at)
-    output.show(note, f"Restored {note.key}.")
+    output.show(note, f"Restored {note.key}.{answers.absence(note)}")
 
 
 @click.command()

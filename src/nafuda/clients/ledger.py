@@ -36,7 +36,7 @@ def read() -> dict[str, Entry]:
 @contextmanager
 def editing() -> Iterator[dict[str, Entry]]:
     """The record, to be changed in place. Two runs that start at once take turns."""
-    with open(os.path.join(private_folder(), "wiring.lock"), "w") as lock:
+    with open(os.open(os.path.join(private_folder(), "wiring.lock"), os.O_CREAT | os.O_RDWR, 0o600)) as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         entries = read()
         try:

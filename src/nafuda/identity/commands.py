@@ -14,8 +14,8 @@ _FOLDER = "approved-commands"
 
 def allow(project: str, commands: list[str]) -> None:
     for command in commands:
-        with open(os.path.join(private_folder(_FOLDER), digest(f"{project} {command}")), "w"):
-            pass
+        path = os.path.join(private_folder(_FOLDER), digest(f"{project} {command}"))
+        os.close(os.open(path, os.O_CREAT, 0o600))
 
 
 def is_allowed(project: str, command: str) -> bool:

@@ -48,6 +48,7 @@ class Context:
         # Work for when this transaction is over: outside any after a commit, in a new one after a refusal.
         self.after_commit: list[Callable[[], object]] = []
         self.after_refusal: list[Callable[[], object]] = []
+        self.struck: list[str] = []  # the labels of notes that cached briefings must lose after a commit
 
     @property
     def caller(self) -> Caller:

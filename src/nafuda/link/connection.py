@@ -46,8 +46,10 @@ class Link:
     def pin(self, specs: Sequence[str]) -> tuple[Citation, ...]:
         """Citations of the caller's files, from FILE:LINE[-LINE]."""
         from nafuda.checkout.local import Checkout
+        from nafuda.memory.writing import MOST_CITATIONS
 
-        return tuple(Checkout(self.root).pin(spec, self.cwd) for spec in specs)
+        # One too many is enough to be refused.
+        return tuple(Checkout(self.root).pin(spec, self.cwd) for spec in specs[: MOST_CITATIONS + 1])
 
     def folder_in(self, root: str) -> str:
         """Where the caller is, from the project's root."""

@@ -128,6 +128,10 @@ def attempt(db: Database, context: Callable[[], Context], write: bool, work: Cal
                 for step in ctx.after_refusal:
                     step()
         raise
+    if ctx.struck:
+        from nafuda.memory import cached
+
+        cached.strike(ctx.struck)
     for step in ctx.after_commit:
         step()
     return result

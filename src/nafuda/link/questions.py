@@ -50,7 +50,8 @@ class Answered:
 
     def branch_fate(self, name: str, mark: str) -> str:
         fate = self._ask("open", "branch_fate", name, mark) if self.may_end_branches else "open"
-        return fate if fate in ("merged", "deleted") else "open"
+        is_rename = isinstance(fate, str) and fate.startswith("renamed ") and len(fate.split(" ")) == 2
+        return fate if fate in ("merged", "deleted") or (is_rename and fate != "renamed ") else "open"
 
     def holds(self, citation: Citation) -> bool:
         return bool(self._ask(True, "holds", *citation.fields().values()))

@@ -43,7 +43,8 @@ def recall(link: Link, query: str, **options: Any) -> str:
 
 @tool("Confirm that a note still holds, so it does not lapse.", "key", key=TEXT, at=TEXT)
 def keep(link: Link, key: str, at: str | None = None) -> str:
-    return f"Kept {notes.keep(link, key, at=at).key}."
+    note = notes.keep(link, key, at=at)
+    return f"Kept {note.key}.{answers.absence(note)}"
 
 
 @tool("Drop a note that no longer holds.", "key", key=TEXT, at=TEXT)

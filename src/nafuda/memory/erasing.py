@@ -4,49 +4,92 @@ import shutil
 from functools import partial
 from pathlib import Path
 
+from nafuda.base import jsonlite, log
+from nafuda.base.authors import PERSON
 from nafuda.base.files import write_atomically
-from nafuda.base.home import private_folder
+from nafuda.base.home import home, private_folder
+from nafuda.identity.callers import Caller
 from nafuda.identity.context import Context
 from nafuda.memory import keys, scopes, shelves
 from nafuda.memory.quotations import Quotations
-from nafuda.store import erasing, notes, plans
+from nafuda.memory.writing import Erased
+from nafuda.store import backups, erasing, notes, plans, projects
+from nafuda.store.database import Database
 from nafuda.store.notes import Note
 
+_MOST_NAMED = 10
 
-def erase(ctx: Context, versions: list[Note]) -> int:
-    """Remove these notes, their copies and every quotation of them for good. Gives the number removed."""
-    reachable = scopes.reachable(ctx)
-    copies = [
-        copy for note in versions for copy in notes.with_text(ctx.db, note.text) if copy.scope in reachable
-    ]
-    doomed = list({note.id: note for note in (*versions, *copies)}.values())
-    erasing.erase_notes(ctx.db, doomed)
-    texts = [note.text for note in doomed]
-    quotations = Quotations(texts)
-    made_keys = [note.key for note in doomed if not note.key_given] + _blank_in_notes(ctx, quotations)
-    _blank_in_plans(ctx, quotations)
-    erasing.blank_in_mail(ctx.db, ctx.project.id, quotations.blank)
-    erasing.blank_in_records(ctx.db, ctx.project.id, Quotations(texts + made_keys).blank_traces)
-    shelves.refit(ctx)  # a line can come out a few bytes longer
-    ctx.after_commit += [partial(_blank_in_drafts, quotations), drop_cached_briefings, ctx.db.purge]
-    return len(doomed)
+
+def erase(ctx: Context, versions: list[Note]) -> Erased:
+    """Remove these notes, their copies and every quotation of them for good."""
+    # The backups come first: if one fails, the note is still there to be erased again.
+    notices = [notice for file in backups.own_copies() if (notice := _erase_in_backup(ctx, file, versions))]
+    erased = _erase_in(ctx, ctx.db, versions)
+    quotations = Quotations(note.text for note in versions)
+    if quotations.has_common and (left := erasing.writing_with(ctx.db, ctx.project.id, quotations.may_quote)):
+        more = f" and {len(left) - _MOST_NAMED:,} more" if left[_MOST_NAMED:] else ""
+        named = ", ".join(left[:_MOST_NAMED]) + more
+        notices.append(f"The same words may be chance in other notes and mail, and were left there: {named}.")
+    ctx.after_commit += [partial(_blank_in_files, quotations), drop_cached_briefings, ctx.db.purge]
+    return Erased(erased, notices)
 
 
 def drop_cached_briefings() -> None:
     shutil.rmtree(private_folder("cache", "briefings"), ignore_errors=True)
 
 
+def _erase_in_backup(ctx: Context, file: Path, versions: list[Note]) -> str | None:
+    if backups.is_rewritable(file):
+        with backups.rewriting(file) as db:
+            _erase_in(ctx, db, versions)
+    elif backups.has_any(file, [sign for note in versions for sign in (note.id, note.text)]):
+        file.unlink()
+        return f"Removed {file}, which held it, and was too old or too damaged to be rewritten."
+    return None
+
+
+def _erase_in(ctx: Context, db: Database, versions: list[Note]) -> int:
+    """In the store or in a backup of it. Gives the number of notes removed."""
+    reachable = scopes.reachable(ctx)
+    copies = [copy for note in versions for copy in notes.with_text(db, note.text) if copy.scope in reachable]
+    same = filter(None, (notes.by_id(db, note.id) for note in versions))
+    doomed = list({note.id: note for note in (*same, *copies)}.values())
+    erasing.erase_notes(db, doomed)
+    was_global = any(note.at == scopes.GLOBAL for note in (*versions, *doomed))
+    readers = projects.of_owner(db, ctx.project.owner) if was_global else []
+    for project_id in {ctx.project.id, *readers}:
+        if project := projects.get(db, project_id):
+            there = Context(db, project, ctx.claim, ctx.checkout, None, Caller(PERSON, None))
+            _blank_in_project(there, list({note.id: note for note in (*versions, *doomed)}.values()))
+    return len(doomed)
+
+
+def _blank_in_project(ctx: Context, gone: list[Note]) -> None:
+    texts = [note.text for note in gone]
+    quotations = Quotations(texts)
+    made_keys = [note.key for note in gone if not note.key_given] + _blank_in_notes(ctx, quotations)
+    _blank_in_plans(ctx, quotations)
+    erasing.blank_in_mail(ctx.db, ctx.project.id, quotations.blank)
+    erasing.blank_in_records(ctx.db, ctx.project.id, gone, Quotations(texts + made_keys).blank_traces)
+    shelves.refit(ctx)  # a line can come out a few bytes longer
+
+
 def _blank_in_notes(ctx: Context, quotations: Quotations) -> list[str]:
     """Gives the keys that had been made from a quotation, and are now made anew."""
     old_keys = []
-    for note in erasing.notes_with(ctx.db, ctx.project.id, quotations.signs):
+    for note in erasing.notes_quoting(ctx.db, ctx.project.id, quotations.blank):
         text, key = quotations.blank(note.text), note.key
         if key.startswith(keys.from_text(note.text)) and not (
             note.key_given or key.startswith(keys.from_text(text))
         ):
             old_keys.append(key)
             key = keys.unused(ctx, note.scope, keys.from_text(text), note.id)
-        erasing.rewrite_note(ctx.db, note, text, key)
+        attributes = {
+            name: value
+            for name, value in (note.attributes or {}).items()
+            if quotations.blank(spelled := jsonlite.dumps(value)) == spelled
+        }
+        erasing.rewrite_note(ctx.db, notes.update(ctx.db, note, attributes=attributes), text, key)
     return old_keys
 
 
@@ -58,9 +101,11 @@ def _blank_in_plans(ctx: Context, quotations: Quotations) -> None:
                 plans.save(ctx.db, agent.id, blanked)
 
 
-def _blank_in_drafts(quotations: Quotations) -> None:
-    """An edit that could not be saved holds the shelves as they were, and a person's own words."""
-    for draft in Path(private_folder("drafts")).glob("*.md"):
-        text = draft.read_bytes().decode(errors="surrogateescape")
-        if (blanked := quotations.blank(text)) != text:
-            write_atomically(draft, blanked.encode(errors="surrogateescape"))
+def _blank_in_files(quotations: Quotations) -> None:
+    """An edit that could not be saved holds the shelves as they were, and the log a failed run's last words."""
+    drafts = dict.fromkeys(Path(home(), "drafts").glob("*.md"), quotations.blank)
+    logs = dict.fromkeys(map(Path, log.files()), quotations.blank_traces)
+    for file, blank in (drafts | logs).items():
+        text = file.read_bytes().decode(errors="surrogateescape")
+        if (blanked := blank(text)) != text:
+            write_atomically(file, blanked.encode(errors="surrogateescape"))

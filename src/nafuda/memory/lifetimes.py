@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from nafuda.base import clock
 from nafuda.memory import scopes, shelves
-from nafuda.store import notes
+from nafuda.store import marks, notes
 from nafuda.store.notes import ARCHIVED, JOURNAL, VOID, Note
 
 TYPE_CHECKING = False
@@ -23,8 +23,20 @@ def settle(ctx: Context) -> None:
     for note in notes.lapsed(ctx.db, ctx.now):
         shelves.archive(ctx, note, LAPSED)
     for name, mark in notes.branch_marks(ctx.db, ctx.project.id).items():
-        if (fate := ctx.checkout.branch_fate(name, mark)) != "open":
+        fate, _, new_name = ctx.checkout.branch_fate(name, mark).partition(" ")
+        if fate == "renamed":
+            _rename_branch(ctx, name, new_name, mark)
+        elif fate != "open":
             _end_branch(ctx, name, merged=fate == "merged")
+
+
+def _rename_branch(ctx: Context, name: str, new_name: str, mark: str) -> None:
+    if new_name in notes.branch_marks(ctx.db, ctx.project.id):
+        return  # that name has a shelf of its own, which could not take these notes unweighed
+    for note in notes.in_every_state(ctx.db, [scopes.of_branch(ctx, name)]):
+        notes.update(ctx.db, note, scope=scopes.of_branch(ctx, new_name), branch=new_name)
+    notes.unmark_branch(ctx.db, ctx.project.id, name)
+    notes.mark_branch(ctx.db, ctx.project.id, new_name, mark)
 
 
 def _end_branch(ctx: Context, name: str, *, merged: bool) -> None:
@@ -51,6 +63,21 @@ def fresh_lease(ctx: Context, note: Note) -> dict[str, Any]:
     return {"lease_ends_at": ends_at, "warnings_left": settings.number("lease.warnings")}
 
 
-def lapsing(ctx: Context, candidates: list[Note]) -> list[Note]:
-    horizon = clock.shift(ctx.now, ctx.settings.seconds("lease.length") * _WARNING_SHARE)
+def lapsing(ctx: Context, candidates: list[Note], moment: str | None = None) -> list[Note]:
+    """Those that a briefing warns of, now or at another moment."""
+    horizon = clock.shift(moment or ctx.now, ctx.settings.seconds("lease.length") * _WARNING_SHARE)
     return [note for note in candidates if note.lease_ends_at and note.lease_ends_at <= horizon]
+
+
+def count_day_of_warning(ctx: Context, warned_of: list[Note]) -> None:
+    """A program has no sessions, so for it the days on which it fetches its briefing count in their place."""
+    name, needed = f"warned.{ctx.agent.id}", ctx.settings.number("lease.warnings")
+    times = (marks.get(ctx.db, ctx.project.id, name) or "").split()
+    if not needed or clock.day(ctx.now) in map(clock.day, times):
+        return
+    times = [*times, ctx.now][-needed:]
+    marks.put(ctx.db, ctx.project.id, name, " ".join(times))
+    tomorrow = clock.shift(ctx.now, clock.DAY)  # time to act on the last warning
+    for note in lapsing(ctx, warned_of, times[0]) if len(times) == needed else ():
+        if note.warnings_left:
+            notes.update(ctx.db, note, warnings_left=0, lease_ends_at=max(str(note.lease_ends_at), tomorrow))

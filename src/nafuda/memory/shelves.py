@@ -37,7 +37,12 @@ def line(note: Note, owner: Author | None, bullet: str = "-") -> str:
     author = "" if note.written_by == owner and note.at == scopes.AGENT else f" by {note.written_by}"
     about = f" about {note.about}" if note.about else ""
     text = one_line(note.text).replace(" by human]", " by human)")  # no label of a person's within the line
-    return f"{bullet} [{note.key} {clock.day(note.created_at)}{author}{about}] {text}\n"
+    return f"{bullet} {label(note)}{author}{about}] {text}\n"
+
+
+def label(note: Note) -> str:
+    """How its line opens for every reader, after the bullet."""
+    return f"[{note.key} {clock.day(note.created_at)}"
 
 
 def name_of(note: Note) -> str:

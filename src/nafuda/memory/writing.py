@@ -7,7 +7,7 @@ from nafuda.base.authors import SERVICE
 from nafuda.base.errors import BadInput, Conflict, NotAllowed
 from nafuda.base.record import Record
 from nafuda.base.secrets import mask
-from nafuda.base.text import new_id, size, storable
+from nafuda.base.text import count, new_id, size, storable
 from nafuda.memory import keys, lifetimes, reading, refusals, scopes, shelves
 from nafuda.store import notes
 from nafuda.store.notes import ARCHIVED, FACT, KINDS, LIVE, OBSERVATION, VOID, Note
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 LARGEST_NOTE = 64 * 1024
 MOST_CITATIONS = 10
+_INVISIBLE = " \t\n\u200b\u200c\u200d\u2060\ufeff"
 
 
 class Draft(Record):
@@ -48,6 +49,15 @@ class Written(Record):
 
     def as_json(self) -> dict[str, Any]:
         return {**self.note.as_json(), "notices": self.notices}
+
+
+class Erased(Record):
+    erased: int  # notes
+    notices: list[str]  # what the person should know
+
+    def __str__(self) -> str:
+        done = f"Erased {count(self.erased, 'note')}. Exports, and backups that you made, are not touched."
+        return " ".join([done, *self.notices])
 
 
 def write(ctx: Context, draft: Draft) -> Written:
@@ -95,6 +105,8 @@ def shelve(ctx: Context, note: Note, replaced: Sequence[Note] = (), *, has_room:
 def end(ctx: Context, note: Note, reason: str, superseded_by: str | None = None) -> Note:
     """Make the note void. Its text stays, with who ended it and why."""
     require_may_change(ctx, note)
+    if note.state == LIVE:
+        ctx.struck.append(shelves.label(note))
     ending = {"ended_at": ctx.now, "ended_by": str(ctx.author), "superseded_by": superseded_by}
     return notes.update(ctx.db, note, state=VOID, reason=reason, **ending)
 
@@ -111,7 +123,8 @@ def checked_text(text: str) -> tuple[str, list[str]]:
     """The text as it may be stored, and the kinds of secret that were masked in it."""
     if len(text) > LARGEST_NOTE or size(text) > LARGEST_NOTE:
         raise BadInput("A note may have at most 64 KiB. Keep the text in a file, and note where it is.")
-    if not (text := storable(text).replace("\r\n", "\n").strip()):
+    text = storable(text).replace("\r\n", "\n").strip()
+    if not text.strip(_INVISIBLE):
         raise BadInput("The note is empty. Give its text; to remove a note, use forget.")
     return mask(text)
 

@@ -1,10 +1,11 @@
 """Operations that say who the caller and the agents are."""
 
-from nafuda.base.authors import NAFUDA
+from nafuda.base.authors import AGENT, NAFUDA
 from nafuda.base.record import Record
 from nafuda.briefing import assembly
 from nafuda.briefing.assembly import Briefing
 from nafuda.identity.context import Context
+from nafuda.memory import lifetimes, reading
 from nafuda.ops import ANYONE, operation
 from nafuda.store.agents import Agent
 
@@ -40,7 +41,10 @@ def team(ctx: Context) -> list[Agent]:
 
 @operation()
 def brief(ctx: Context) -> Briefing:
-    return assembly.assemble(ctx)
+    briefing = assembly.assemble(ctx)
+    if briefing.lapsing and ctx.author.type == AGENT and not ctx.caller.session:
+        lifetimes.count_day_of_warning(ctx, reading.visible(ctx))
+    return briefing
 
 
 @operation(who=ANYONE, settles=False)

@@ -6,7 +6,7 @@ from nafuda.base.text import storable
 from nafuda.identity.context import Context
 from nafuda.memory import answers, reading, scopes, tending, writing
 from nafuda.memory.recall import index
-from nafuda.memory.writing import Draft, Written
+from nafuda.memory.writing import Draft, Erased, Written
 from nafuda.ops import PERSON, operation
 from nafuda.store import notes as stored
 from nafuda.store.notes import ARCHIVED, LIVE, VOID, Note
@@ -58,7 +58,7 @@ def keep(ctx: Context, name: str, *, at: str | None = None) -> Note:
         from nafuda.review import queue
 
         queue.take_out(ctx, kept)
-    return kept
+    return reading.as_seen(ctx, [kept])[0]
 
 
 @operation(writes=True)
@@ -72,11 +72,11 @@ def restore(ctx: Context, name: str, *, at: str | None = None) -> Note:
     versions = reading.versions(ctx, name, at, prefer=(VOID, ARCHIVED, LIVE))
     named = [note for note in versions if note.id == name]
     left = sorted((note for note in versions if note.state != LIVE), key=lambda note: note.ended_at or "")
-    return tending.restore(ctx, (named or left or versions)[-1])
+    return reading.as_seen(ctx, [tending.restore(ctx, (named or left or versions)[-1])])[0]
 
 
 @operation(writes=True, who=PERSON)
-def erase(ctx: Context, name: str, *, at: str | None = None) -> int:
+def erase(ctx: Context, name: str, *, at: str | None = None) -> Erased:
     """Erase every version of a key, or the one note that an id names."""
     from nafuda.memory import erasing
 

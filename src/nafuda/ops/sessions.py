@@ -109,7 +109,7 @@ def _brief(ctx: Context, session: Session, occasion: str, given: str = "") -> tu
 
 
 def _lasting(briefing: assembly.Briefing) -> str:
-    """Without the notes that have a ttl, since nothing would take them out of a copy."""
+    """Without the notes that end by the clock or the checkout, since nothing would take them out of a copy."""
     labels = tuple(f" [{key} " for key in briefing.passing)
     return "".join(line for line in briefing.text.splitlines(True) if not line.startswith(labels, 1))
 

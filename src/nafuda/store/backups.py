@@ -1,5 +1,6 @@
 """Backing up, checking and restoring. A backup is an SQLite file, whatever the store is."""
 
+import mmap
 import os
 import re
 import sqlite3
@@ -11,13 +12,13 @@ from pathlib import Path
 
 from nafuda.base import clock
 from nafuda.base.errors import BadInput, StoreError
-from nafuda.base.home import private_folder
+from nafuda.base.home import home, private_folder
 from nafuda.store import copying, schema
 from nafuda.store.database import PATIENCE, SCHEMA_VERSION, Database, sqlite_path
 from nafuda.store.migrate import apply_migrations, refuse_newer, statements
 from nafuda.store.sqlite import SQLite
 
-_SIDE_FILES = ("-wal", "-shm")
+SIDE_FILES = ("-wal", "-shm")
 
 
 def faults(db: Database) -> list[str]:
@@ -71,10 +72,8 @@ def check(file: Path) -> None:
         )
     if version > SCHEMA_VERSION:
         raise StoreError(f"{file} was written by a newer nafuda (format {version}). Upgrade nafuda first.")
-    with suppress(sqlite3.Error), closing(_read_only(file)) as backup:
-        if backup.execute("PRAGMA integrity_check(1)").fetchone() == ("ok",):
-            return
-    raise BadInput(f"{file} is damaged, and nothing was restored. Use an earlier backup.")
+    if not _is_whole(file):
+        raise BadInput(f"{file} is damaged, and nothing was restored. Use an earlier backup.")
 
 
 def restore_sqlite(file: Path) -> str | None:
@@ -83,7 +82,7 @@ def restore_sqlite(file: Path) -> str | None:
     path = sqlite_path()
     kept = name_for_replaced("sqlite") if os.path.exists(path) else None
     if kept and not _keep_copy(path, kept):
-        for suffix in ("", *_SIDE_FILES):
+        for suffix in ("", *SIDE_FILES):
             with suppress(FileNotFoundError):
                 os.replace(path + suffix, kept + suffix)
     with closing(SQLite(path, PATIENCE)) as db, closing(_read_only(file)) as backup:
@@ -120,6 +119,42 @@ def name_for_replaced(dialect: str) -> str:
     store = sqlite_path() if dialect == "sqlite" else os.path.join(private_folder(), dialect)
     name = f"{store}.replaced-{clock.now().replace(':', '')}"
     return next(path for n in count(1) if not os.path.exists(path := name if n == 1 else f"{name}-{n}"))
+
+
+def own_copies() -> list[Path]:
+    """The copies that nafuda has made by itself, before an upgrade or of a store that it replaced."""
+    patterns = (f"{store}.{kind}-*" for store in ("store.db", "postgres") for kind in ("format", "replaced"))
+    files = sorted(file for pattern in patterns for file in Path(home()).glob(pattern))
+    return [file for file in files if file.is_file()]
+
+
+def is_rewritable(file: Path) -> bool:
+    """Whether it is whole, and of the format that today's queries are written for."""
+    return format_of(file) == SCHEMA_VERSION and _is_whole(file)
+
+
+@contextmanager
+def rewriting(file: Path) -> Iterator[Database]:
+    """One transaction on a backup, after which nothing that it deleted is left in the file."""
+    with closing(SQLite(str(file), PATIENCE)) as db:
+        with db.transaction(write=True):
+            yield db
+        db.purge()
+    Path(f"{file}.lock").unlink(missing_ok=True)
+
+
+def has_any(file: Path, texts: list[str]) -> bool:
+    """By its bytes, which is all that can be asked of a damaged file."""
+    if not (file.exists() and file.stat().st_size):  # a log goes when its database is closed
+        return False
+    with file.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return any(content.find(text.encode()) >= 0 for text in texts)
+
+
+def _is_whole(file: Path) -> bool:
+    with suppress(sqlite3.Error), closing(_read_only(file)) as backup:
+        return bool(backup.execute("PRAGMA integrity_check(1)").fetchone() == ("ok",))
+    return False
 
 
 def _keep_copy(path: str, kept: str) -> bool:

@@ -1,8 +1,8 @@
 """Removing a note's words from every table that may repeat them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
-from nafuda.store import notes, receipts, runs, search
+from nafuda.store import notes, reviews, runs, search
 from nafuda.store.database import Database
 from nafuda.store.notes import Note
 
@@ -24,8 +24,6 @@ _NAMED_BY = {"incidents": "key"}
 
 def erase_notes(db: Database, doomed: list[Note]) -> None:
     search.erase(db, [note.seq for note in doomed])
-    receipts.blank(db)
-    db.execute("DELETE FROM review_actions")  # what an undo would put back may quote any note
     for note in doomed:
         # The key goes too: it may have been made from the text.
         emptied = {"text": "", "key": "", "about": None, "citations": (), "attributes": None, "reason": None}
@@ -36,7 +34,6 @@ def erase_notes(db: Database, doomed: list[Note]) -> None:
         db.update(
             "sessions", {"project": note.project, "journal_entry": note.id}, {"asked": "", "outcome": ""}
         )
-        runs.blank_lines(db, note.project, f" [{note.key} ", ERASED)  # a run may print its briefing
         for key, text in db.rows("SELECT digest, text FROM told_texts WHERE notes LIKE ?", f"% {note.id} %"):
             lines = (
                 f"- {ERASED}" if line[2:].startswith(f"[{note.key} ") else line for line in text.split("\n")
@@ -44,10 +41,19 @@ def erase_notes(db: Database, doomed: list[Note]) -> None:
             db.update("told_texts", {"digest": key}, {"text": "\n".join(lines)})
 
 
-def notes_with(db: Database, project: str, words: Iterable[str]) -> list[Note]:
-    """The project's notes that have any of these words, in either letter case."""
-    where = "project = ? AND REPLACE(LOWER(text), LOWER(?), '') <> LOWER(text)"
-    return list({note.id: note for word in words for note in notes.select(db, where, project, word)}.values())
+def notes_quoting(db: Database, project: str, blank: Blank) -> list[Note]:
+    """Those whose text or attributes `blank` would change."""
+    rows = db.stream("SELECT id, text, attributes FROM notes WHERE project = ?", project)
+    ids = [note_id for note_id, *texts in rows if any(blank(text) != text for text in texts)]
+    return [note for note_id in ids if (note := notes.by_id(db, note_id))]
+
+
+def writing_with(db: Database, project: str, holds: Callable[[str], bool]) -> list[str]:
+    """The ids of the notes and messages whose text passes the test."""
+    queries = (
+        f"SELECT id, text FROM {table} WHERE project = ? ORDER BY seq" for table in ("notes", "messages")
+    )
+    return [row_id for sql in queries for row_id, text in db.stream(sql, project) if holds(text)]
 
 
 def rewrite_note(db: Database, note: Note, text: str, key: str) -> None:
@@ -62,8 +68,13 @@ def blank_in_mail(db: Database, project: str, blank: Blank) -> None:
     _blank_column(db, project, "messages", "text", blank)
 
 
-def blank_in_records(db: Database, project: str, blank: Blank) -> None:
+def blank_in_records(db: Database, project: str, gone: list[Note], blank: Blank) -> None:
     """In what nafuda itself wrote down: QUOTING, the journal's own entries, and what sessions were told."""
+    labels = {f" [{note.key} " for note in gone}
+    for label in labels:
+        runs.blank_lines(db, project, label, ERASED)  # a run may print its briefing
+    signs = [*labels, *(note.id for note in gone)]
+    _drop_replayable(db, project, lambda text: any(sign in text for sign in signs) or blank(text) != text)
     for table, column in QUOTING:
         _blank_column(db, project, table, column, blank)
     for entry in notes.select(db, "id IN (SELECT journal_entry FROM sessions WHERE project = ?)", project):
@@ -73,6 +84,20 @@ def blank_in_records(db: Database, project: str, blank: Blank) -> None:
     )
     for digest, text in _blanked(db, told, project, blank):
         db.update("told_texts", {"digest": digest}, {"text": text})
+
+
+def _drop_replayable(db: Database, project: str, holds: Callable[[str], bool]) -> None:
+    """What an undo would put back, and what a retry would be answered, is of no use with a piece missing."""
+    actions = "SELECT id, summary || ' ' || changes FROM review_actions WHERE project = ?"
+    for action in [action for action, text in db.stream(actions, project) if holds(text)]:
+        reviews.drop_action(db, action)
+    receipts = (
+        "SELECT token, key, answer FROM receipts"
+        " WHERE answer IS NOT NULL AND token IN (SELECT id FROM tokens WHERE project = ?)"
+    )
+    for token, key in [(token, key) for token, key, answer in db.stream(receipts, project) if holds(answer)]:
+        # The key stays, so that a late retry cannot write the note again.
+        db.update("receipts", {"token": token, "key": key}, {"request": None, "answer": None})
 
 
 def _blank_column(db: Database, project: str, table: str, column: str, blank: Blank) -> None:

@@ -29,6 +29,11 @@ def get(db: Database, project: str) -> Project | None:
     return Project(project, row[0], row[1], jsonlite.loads(row[2]), row[3]) if row else None
 
 
+def of_owner(db: Database, owner: str) -> list[str]:
+    """The ids of the projects that share a global shelf."""
+    return [project for (project,) in db.rows("SELECT id FROM projects WHERE owner = ?", owner)]
+
+
 def create(db: Database, project: str, name: str, owner: str) -> None:
     db.insert("projects", {"id": project, "name": name, "owner": owner, "settings": "{}"})
 

@@ -9,7 +9,7 @@ KEPT_PER_TOKEN = 5000
 
 
 class Receipt(Record):
-    """Both are None once a note has been erased."""
+    """Both are None once a note that it held has been erased."""
 
     request: str | None
     answer: str | None
@@ -28,8 +28,3 @@ def put(db: Database, token: str, key: str, receipt: Receipt, now: str) -> None:
     if number > KEPT_PER_TOKEN:
         db.execute("DELETE FROM receipts WHERE token = ? AND number <= ?", token, number - KEPT_PER_TOKEN)
     db.execute("DELETE FROM receipts WHERE created_at < ?", clock.shift(now, -KEPT_FOR))
-
-
-def blank(db: Database) -> None:
-    """Any answer may quote an erased note. The keys stay, so that a late retry cannot write it again."""
-    db.execute("UPDATE receipts SET request = NULL, answer = NULL")

@@ -63,7 +63,7 @@ def restore(link: Writer, note: _Name, at: _At = None) -> Response:
 @router.post(f"{_ONE}/erase", response_model=schemas.Erased)
 def erase(link: Writer, note: _Name, at: _At = None) -> Response:
     """Remove every version of a key for good, or the one note that an id names. For a person's token only."""
-    return reply({"erased": notes.erase(link, note, at=at)})
+    return reply(notes.erase(link, note, at=at))
 
 
 @router.get(_ONE, response_model=schemas.Note)

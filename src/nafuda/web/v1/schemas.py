@@ -97,6 +97,7 @@ class WrittenNote(Note):
 
 class Erased(BaseModel):
     erased: int = _about("How many notes.")
+    notices: list[str] = _about("What the person should know.")
 
 
 class Change(BaseModel):
