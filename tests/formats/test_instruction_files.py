@@ -88,3 +88,10 @@ def test_a_note_cannot_become_a_heading_a_marker_or_an_import(tmp_path, text):
     assert [token.type for token in tokens].count("heading_open") == 1
     assert saved.count("<!-- nafuda:end -->") == 1
     assert not any("@" in child.content for child in inline if child.type != "code_inline")
+
+
+def test_a_flood_of_imports_is_refused_by_its_limit(tmp_path):
+    path = save(tmp_path / "CLAUDE.md", "\n".join(f"@page{number}.md" for number in range(1001)))
+
+    with pytest.raises(BadInput, match="line 1 passes the limit of 1,000 @imports"):
+        entries(path)

@@ -375,3 +375,52 @@ def test_the_memory_tool_s_folder_gives_no_code_keys_or_links_out(tmp_path):
 
     assert [entry.key for entry in entries(folder)] == ["testing.md", "shop/storage.xml"]
     assert all(name in skipped(folder) for name in (".env", "deploy.sh", "server.pem"))
+
+
+TEA = "Mara drinks sencha."
+DUMPS = {
+    "a page of Mem0's JavaScript client": ("mem0", [{"id": "1", "memory": TEA, "createdAt": "2026-09-01"}]),
+    "what Mem0's add returns": ("mem0", [{"id": "1", "data": {"memory": TEA}, "event": "ADD"}]),
+    "Letta's list of blocks": ("letta", [{"id": "block-1", "label": "human", "value": TEA, "limit": 5000}]),
+    "Letta's list of agents": ("letta", [{"id": "a", "memory": {"blocks": [{"label": "h", "value": TEA}]}}]),
+    "rows of a LangGraph table": ("langgraph", [{"prefix": "a.b", "key": "k", "value": {"text": TEA}}]),
+    "LangMem's memories": (
+        "langgraph", {"memories": [{"namespace": ["a"], "key": "k", "value": {"content": TEA}}]}
+    ),
+    "a graph with mentions, whose times were printed by Python": (
+        "graphiti",
+        {"edges": [{"uuid": "1", "fact": TEA, "invalid_at": "None"}, {"uuid": "2", "source_node_uuid": "a"}]},
+    ),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(("name", "dump"), DUMPS.values(), ids=DUMPS)
+def test_what_a_tools_api_returns_is_read_as_saved(tmp_path, name, dump):
+    path = save(tmp_path / "dump.json", dump)
+
+    assert (detected(path), states(path)) == ([name], {TEA: "live"})
+
+
+def test_an_openmemory_backup_is_read_with_its_states(tmp_path):
+    memories = [
+        {"id": "1", "content": TEA, "state": "active"},
+        {"id": "2", "content": REDIS, "state": "deleted"},
+    ]
+    save(tmp_path / "backup/memories.json", {"user": {"user_id": "mara"}, "apps": [], "memories": memories})
+    save(tmp_path / "backup/memories.jsonl.gz", "")
+
+    archive = shutil.make_archive(str(tmp_path / "export"), "zip", tmp_path / "backup")
+
+    assert states(tmp_path / archive) == {TEA: "live", REDIS: "void"}
+
+
+def test_a_mem0_page_says_that_more_follow(tmp_path):
+    page = {"next": "/v2/memories/?page=2", "results": [{"id": "1", "memory": TEA}]}
+
+    assert "further page" in skipped(save(tmp_path / "page.json", page))
+
+
+def test_places_are_named_alike_through_a_linked_folder(tmp_path):
+    (tmp_path / "link").symlink_to(SAMPLES / "hermes")
+
+    assert entries(tmp_path / "link") == entries(SAMPLES / "hermes")

@@ -300,3 +300,11 @@ def test_an_erased_note_does_not_return_from_a_format_without_ids(project, tmp_p
     project.json("forget", "gone", "--erase")
 
     assert counts(project.json("import", tmp_path / "out", "--agent", "main")) == (0, 0, 0)
+
+
+def test_a_secret_is_known_by_its_fields_name_in_any_spelling(project, home):
+    fields = {"clientSecret": "plum-Otter", "db": {"Password": 44714471}, "api_key": {"old": "plum-Otter"}}
+
+    project.json("import", write_lines(project, {"text": "The shop has a database", **fields}))
+
+    assert not is_anywhere_in(home, "plum-Otter") and not is_anywhere_in(home, "44714471")

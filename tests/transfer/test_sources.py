@@ -147,11 +147,25 @@ def test_an_archive_cannot_unpack_past_the_limit(tmp_path, monkeypatch, pack):
     "spelling",
     [
         "2026-09-01T09:00:00Z", "2026-09-01 18:00+09:00", "2026/9/1 9:00", "2026-09-01t09:00:00z",
-        "Tue, 01 Sep 2026 09:00:00 GMT", 1788253200, 1788253200000,
+        "Tue, 01 Sep 2026 09:00:00 GMT", 1788253200, 1788253200000, 1788253200000000,
+        "2026/09/01 (Tue) 09:00", "2026-09-01 06:00:00 PM UTC+0900", "9:00 am on 1 September, 2026",
+        "Tuesday, September 1st, 2026 at 9:00 AM", "2026-09-01T09:00:00.000000000Z[UTC]", "2026年9月1日 9:00",
+        "Tue Sep 01 2026 18:00:00 GMT+0900 (Japan Standard Time)", "Tue Sep  1 09:00:00 2026",
     ],
 )  # fmt: skip
 def test_dates_are_read_in_any_clear_spelling(spelling):
     assert values.moment(spelling, "here") == "2026-09-01T09:00:00.000Z"
+
+
+def test_the_afternoon_is_not_taken_for_the_morning():
+    assert values.moment("1 Sep 2026 1:56 PM", "here") == "2026-09-01T13:56:00.000Z"
+    assert values.moment("1 Sep 2026 12:05 AM", "here") == "2026-09-01T00:05:00.000Z"
+
+
+@pytest.mark.parametrize("spelling", ["1 Sep 2026 09:00 (IST)", "1 Sep 26", "01.09.2026", "September 2026"])
+def test_a_date_that_needs_a_guess_is_refused(spelling):
+    with pytest.raises(BadInput, match="not a clear date"):
+        values.moment(spelling, "here")
 
 
 def test_front_matter_keeps_words_as_words():

@@ -260,3 +260,75 @@ def test_an_agent_that_goes_out_and_in_again_is_told_the_same(
     other.json("import", tmp_path / "out")
 
     assert briefing(other, agent) == briefing(project, agent)
+
+
+def test_the_shapes_of_aipass_s_installer_and_first_versions_are_read(project, tmp_path):
+    source = sample("aipass-2.2/webshop", tmp_path)
+    home = source / "src/checkout"
+    edit_json(
+        source / "WEBSHOP_REGISTRY.json",
+        lambda registry: registry.update(branches={each.pop("name"): each for each in registry["branches"]}),
+    )
+    tasks = {
+        "today_focus": "Vouchers",
+        "pending": ["Price the gift wrap"],
+        "key_learnings": {"tax": "Round up"},
+    }
+    sessions = [{"date": "2026-09-01", "activities": ["Fixed the cart", "Wrote its test"]}]
+    edit_json(home / ".trinity/local.json", lambda local: local.update(active_tasks=tasks, sessions=sessions))
+    observed = [
+        {"session": 1, "entries": [{"title": "Tone", "detail": "Likes it short"}]},
+        {"insight": "Asks why"},
+    ]
+    (home / ".trinity/observations.json").write_text(json.dumps({"observations": observed}))
+    (home / ".ai_mail.local/inbox.json").write_text('{"inbox": [{"from": "@catalog", "message": "Hello"}]}')
+
+    project.json("import", source)
+
+    told = briefing(project, "checkout")
+    for words in ("Round up", "Fixed the cart | Wrote its test", "Likes it short", "Asks why", "Hello"):
+        assert words in told
+    assert "Price the gift wrap" in project.run("plan", "list", "--json", by="checkout").out
+    assert project.json("recall", "vouchers", by="checkout")
+
+
+def test_an_agent_that_aipass_retired_stays_out(project, tmp_path):
+    source = sample("aipass-2.8/webshop", tmp_path)
+    edit_json(source / "WEBSHOP_REGISTRY.json", lambda r: r["branches"][1].update(status="retired"))
+
+    report = project.json("import", source)
+
+    assert report["agents"] == ["catalog", "support"]
+    assert {"where": CHECKOUT, "why": "this agent is retired in the registry"} in report["skipped"]
+
+
+def test_aipass_plans_are_found_in_subfolders_and_without_their_templates_ticks(project, tmp_path):
+    source = sample("aipass-2.8/webshop", tmp_path)
+    there = Project(source)
+    plan = (
+        "# DPLAN-000{}: {}\n\n## Work\n- [ ] Pick a provider\n- [ ] Item 2\n\n"
+        "## Status\n- [x] Planning\n- [{}] Abandoned\n"
+    )
+    there.write(f"{CHECKOUT}/docs/DPLAN-0001_wallets_2027-01-02.md", plan.format(1, "Wallets", " "))
+    there.write(f"{CHECKOUT}/docs/DPLAN-0002_cheques_2027-01-03.md", plan.format(2, "Cheques", "x"))
+    there.write(f"{CHECKOUT}/.archive/DPLAN-0003_coins_2027-01-04.md", plan.format(3, "Coins", " "))
+    there.write("DPLAN-0004_all_2027-01-05.md", plan.format(4, "All", " "))
+
+    report = project.json("import", source)
+
+    current = project.json("plan", "show", by="checkout")
+    assert (current["goal"], [step["text"] for step in current["steps"]]) == ("Wallets", ["Pick a provider"])
+    assert {"where": "DPLAN-0004_all_2027-01-05.md", "why": "is no agent's plan"} in report["skipped"]
+
+
+def test_hermes_s_configured_prompt_and_skill_folders_come_too(project, tmp_path, home):
+    source = sample("hermes", tmp_path)
+    (home / "runbooks").mkdir()
+    (source / "config.yaml").write_text(
+        "memory: true\nagent:\n  system_prompt: Answer in Dutch.\nskills:\n  external_dirs: ['${HOME}/runbooks']\n"
+    )
+
+    project.json("import", source)
+
+    assert "Answer in Dutch." in briefing(project, "default")
+    assert str(home / "runbooks") in (project.root / ".nafuda/config.toml").read_text()

@@ -28,6 +28,7 @@ _PUBLIC = (
     "chatcmpl-", "price_", "prod_", "cus_", "sub_", "evt_", "pi_", "ch_", "acct_", "dpl_", "prj_",
 )  # fmt: skip
 _PUBLIC_AFTER = ("sha256:", "base64,", "h1:", "sha1-", "sha256-", "sha384-", "sha512-")
+_HASH_SCHEMES = ("$2a$", "$2b$", "$2y$", "$5$", "$6$", "$y$", "$argon2", "$scrypt$", "$pbkdf2", "pbkdf2_sha")
 _SECRET_URLS = ("hooks.slack.com/", "/webhook")
 _STAND_INS = {"password", "pass", "passwd", "pwd", "pw", "secret", "token", "redacted"}
 
@@ -42,6 +43,7 @@ def _alphabet(letters: str) -> bytes:
 _ANY_TOKEN = _alphabet(ALNUM + "_-+/.")
 _WORD = _alphabet(ALNUM + "_-")
 _BASE64 = _alphabet(ALNUM + "+/")
+_HASH = _alphabet(ALNUM + "$./+=,_-")
 
 
 def find(text: str) -> Iterator[Span]:
@@ -58,6 +60,8 @@ def find(text: str) -> Iterator[Span]:
         yield from _private_keys(text)
     if "://" in text and "@" in text:
         yield from _url_passwords(text)
+    if "$" in text:
+        yield from _password_hashes(text)
 
 
 def is_stand_in(value: str) -> bool:
@@ -163,6 +167,13 @@ def _wordiness(word: str) -> float:
 def _is_word(piece: str) -> bool:
     vowels = sum(letter in "aeiouy" for letter in piece.lower())
     return len(piece) >= 3 + piece.isupper() and 5 * vowels >= len(piece) and bool(piece.strip(_HEX))
+
+
+def _password_hashes(text: str) -> Iterator[Span]:
+    for start, end in _runs(text, _HASH, 50):
+        for scheme in _HASH_SCHEMES:
+            if (at := text.find(scheme, start, end - 40)) >= 0:
+                yield at, end, "password hash"
 
 
 def _private_keys(text: str) -> Iterator[Span]:

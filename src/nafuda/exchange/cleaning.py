@@ -11,7 +11,9 @@ from nafuda.memory import keys
 
 OUR_ID = re.compile(r"[nmp][0-9a-hjkmnp-tv-z]{11}")
 _SECRET_FIELD = re.compile(
-    r"(^|[._-])(pass(word|wd|phrase)([_-]?hash)?|secret|(api|private|secret)[_-]?key|(access|auth|refresh)[_-]?token)$",
+    r"(?:^|[._ -]|(?-i:(?<=[a-z])(?=[A-Z])))"  # the start of a word, also in camelCase
+    r"(?:pass(?:word|wd|phrase)(?:[_-]?hash)?|secret|(?:api|private|secret)[_-]?key"
+    r"|(?:access|api|auth|bearer|bot|refresh|session)[_-]?token)$",
     re.IGNORECASE,
 )
 
@@ -34,12 +36,15 @@ def key(text: str | None) -> str | None:
     return (cleaned := label(text)) and keys.spelled(cleaned)
 
 
-def attributes(value: Any, name: str = "") -> Any:
+def attributes(value: Any, is_secret: bool = False) -> Any:
     """The JSON value with its secrets masked, whether their shape or their field's name gives them away."""
     if isinstance(value, Mapping):
-        return {prose(field): attributes(item, field) for field, item in value.items()}
+        return {
+            prose(name): attributes(item, is_secret or bool(_SECRET_FIELD.search(name)))
+            for name, item in value.items()
+        }
     if isinstance(value, list | tuple):
-        return [attributes(item, name) for item in value]
-    if isinstance(value, str):
-        return MASK if value and _SECRET_FIELD.search(name) else prose(value)
-    return value
+        return [attributes(item, is_secret) for item in value]
+    if is_secret and value and value is not True:
+        return MASK
+    return prose(value) if isinstance(value, str) else value

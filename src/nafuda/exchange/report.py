@@ -57,7 +57,7 @@ class Tally:
         notices = {
             "masked": "Secrets were masked in {:,} of the records.",
             "no room": "No room under the ceilings for {:,} of the notes: `recall` finds them in the archive.",
-            "ended": "The import superseded or deleted {:,} of the notes that were here.",
+            "ended": "The import superseded or deleted {:,} of the notes that were here: `notes --all` shows them.",
             "refitted": "The imported settings lower a ceiling, which archived {:,} of the notes that were here.",
         }
         return Report(

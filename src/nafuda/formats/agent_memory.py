@@ -23,19 +23,11 @@ from nafuda.formats.documents import (
 from nafuda.formats.lookup import Lookup
 from nafuda.formats.parse import dump_json
 from nafuda.formats.protocol import FIELDS, Export
-from nafuda.formats.records import (
-    ADDRESSES,
-    AUTHOR_TYPES,
-    KINDS,
-    STATES,
-    Citation,
-    Entry,
-    Item,
-    Skipped,
-    derived_id,
-)
+from nafuda.formats.records import AUTHOR_TYPES, STATES, Citation, Entry, Item, Skipped, derived_id
 from nafuda.formats.source import Source
 from nafuda.formats.values import Fields
+from nafuda.memory.scopes import ADDRESSES
+from nafuda.store.notes import KINDS
 
 HOLDS = FIELDS
 SPEC = "agent-memory/0.1"

@@ -35,7 +35,7 @@ _IMPORT = re.compile(r"(?<!\S)@((?:\\ |\S)+)")
 _MENTION = r"(?<![^\W_])@[^\s`\\]+"
 _OPENS_A_BLOCK = re.compile(r"^\d+(?=[.)](\s|$))|^(?=[#><]|```|~~~|[-*_+=]+(\s|$))")
 _DOCUMENT = re.compile(r"[^.].*\.(md|mdx|mdc|markdown|txt|rst)|readme", re.IGNORECASE)
-_MAX_HOPS = 4
+_MAX_HOPS, _MOST_IMPORTS = 4, 1000
 
 
 def detect(source: Source) -> bool:
@@ -60,6 +60,7 @@ def read(source: Source) -> Iterator[Item]:
         raise source.is_not("a folder of instructions", "AGENTS.md or CLAUDE.md")
     yield from source.links_out("AGENTS.md", "CLAUDE.md")
     seen: set[Path] = set()
+    imports = 0
     for file, hops in waiting:  # it grows as imports are found, so each file is met by its shortest way
         if (real := file.path.resolve()) in seen:
             continue
@@ -69,6 +70,8 @@ def read(source: Source) -> Iterator[Item]:
             continue
         for item in _file(file):
             targets = _imports(item, file) if isinstance(item, Entry) and not item.id else []
+            if (imports := imports + len(targets)) > _MOST_IMPORTS:
+                raise BadInput(f"{item.where} passes the limit of {_MOST_IMPORTS:,} @imports. Remove some.")
             for target in targets:
                 if why := _why_not(file, target, hops + 1):
                     yield Skipped(item.where, f"imports @{target[:100]}, which {why}")
@@ -85,7 +88,9 @@ def _imports(entry: Entry, file: Source) -> list[str]:
     return [
         path
         for path in paths
-        if path.startswith(("/", "~", ".")) or _DOCUMENT.fullmatch(path) or (file.parent / path).is_file
+        if path.startswith(("/", "~", "."))
+        or _DOCUMENT.fullmatch(path)
+        or os.path.isfile(os.path.join(os.path.dirname(file.path), path))
     ]
 
 

@@ -16,14 +16,14 @@ _PREFIX = "claude-memory."
 _INDEX = "MEMORY.md"
 _LOADED_LINES, _LOADED_BYTES = 200, 25_000
 _POINTER = re.compile(r"\**\[.*?\]\(([^):]+\.md)\)\**[\s—–:-]*(.*)", re.DOTALL)
-_TOPIC = (r"^name\s*:", r"^\s*type\s*:\W*(user|feedback|project|reference)\b")
+_TOPIC = (r"^name\s*:", r"^\s*(type\s*:\W*(user|feedback|project|reference)\b|originSessionId\s*:)")
 
 
 def detect(source: Source) -> bool:
     if any(folder.path.name != "memories" and (folder / _INDEX).is_file for folder in _folders(source)):
         return True
     return any(
-        front_matter_has(file, *_TOPIC) for file in [source, *source.children("*.md")[:5]] if file.is_file
+        front_matter_has(file, *_TOPIC) for file in [source, *source.children("*.md", most=5)] if file.is_file
     )
 
 

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from nafuda.formats.records import ADDRESSES, AUTHOR_TYPES, KINDS, STATES, Citation, Entry
+from nafuda.formats.records import AUTHOR_TYPES, STATES, Citation, Entry
 from nafuda.formats.values import Fields
+from nafuda.memory.scopes import ADDRESSES
+from nafuda.store.notes import KINDS
 
 KEY = "nafuda"
 _TEXTS = ("id", "key", "agent", "branch", "about", "reason", "session")

@@ -11,7 +11,7 @@ from nafuda.formats.source import Source
 from nafuda.formats.values import Fields
 
 _LISTS = {
-    "node": ("nodes", "entities", "entity_nodes"),
+    "node": ("nodes", "entities", "entity_nodes", "communities"),
     "edge": ("edges", "facts", "entity_edges"),
     "episode": ("episodes", "episodic_nodes"),
 }
@@ -58,9 +58,11 @@ def _records(source: Source) -> Iterator[tuple[str, Fields]]:
             raise BadInput(f"{record.where} is not a graph: it has no `edges` or `nodes`. Check the format.")
 
 
-def _edge(record: Fields, id: str | None, labels: Lookup) -> Entry:
+def _edge(record: Fields, id: str | None, labels: Lookup) -> Item:
     ends = [labels.get(record.peek(f"{end}_node_uuid") or record.peek(end)) for end in ("source", "target")]
     verb = record.peek("name") or record.peek("relation")
+    if record.has("source_node_uuid") and not record.has("fact") and verb in (None, "MENTIONS", "HAS_MEMBER"):
+        return Skipped(record.where, "links a node to its episode or community, and states no fact")
     spelled_out = not record.peek("fact") and verb and all(ends)
     text = f"{ends[0]} {verb} {ends[1]}" if spelled_out else record.required("fact")
     # `expired_at` is when the graph retired the edge. It is set even if `invalid_at` is still to come.

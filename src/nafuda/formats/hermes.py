@@ -7,6 +7,7 @@ from pathlib import Path
 
 import yaml
 
+from nafuda.formats.documents import as_object
 from nafuda.formats.protocol import Export
 from nafuda.formats.records import Entry, Item, Profile, Skipped
 from nafuda.formats.source import Source
@@ -33,7 +34,10 @@ _LEFT_BEHIND = {
 
 
 def detect(source: Source) -> bool:
-    return any(_homes(source)) or any(_SEPARATOR in file.head() for file in _loose_files(source))
+    return any(_homes(source)) or any(
+        _SEPARATOR in file.head() or (file.parent / f"{file.name}.lock").is_file
+        for file in _loose_files(source)
+    )
 
 
 def _loose_files(source: Source) -> list[Source]:
@@ -43,8 +47,12 @@ def _loose_files(source: Source) -> list[Source]:
     return [file for name in _MEMORIES if (file := source / name).is_file]
 
 
+def _root(source: Source) -> Source:
+    return source / ".hermes" if (source / ".hermes").is_dir else source
+
+
 def _homes(source: Source) -> Iterator[tuple[str, Source]]:
-    root = source / ".hermes" if (source / ".hermes").is_dir else source
+    root = _root(source)
     if _has_state(root):
         is_profile = root.path.parent.name == "profiles" or (root / "profile.yaml").is_file
         yield (root.name if is_profile else _ROOT_PROFILE), root
@@ -65,16 +73,16 @@ def read(source: Source) -> Iterator[Item]:
             yield from _memories(
                 loose, None, "observation" if loose.name.lower() == "user.md" else "fact", True
             )
-    active = (source / "active_profile").head().strip().lower() or _ROOT_PROFILE
+    active = (_root(source) / "active_profile").head().strip().lower() or _ROOT_PROFILE
     for name, home in _homes(source):
         config = _settings(home / "config.yaml")
         profile = _profile(name, home, config)
         yield profile.replace(is_default=name == active)
         for file, (kind, switch, _, _) in _MEMORIES.items():
-            shown = str(config.child("memory").take(switch)).lower() not in ("false", "no", "off")
+            shown = str(_section(config, "memory").take(switch)).lower() not in ("false", "no", "off")
             yield from _memories(home / f"memories/{file}", profile.name, kind, shown)
         for left, why in _LEFT_BEHIND.items():
-            if (home / left).is_file or (home / left).children():
+            if (home / left).is_file or (home / left).children(most=1):
                 yield Skipped((home / left).where, why)
         yield from home.links_out("SOUL.md", "memories/MEMORY.md", "memories/USER.md")
 
@@ -83,11 +91,17 @@ def _settings(file: Source) -> Fields:
     return Fields(file.yaml() if file.is_file else {}, file.where)
 
 
+def _section(config: Fields, name: str) -> Fields:
+    """Hermes passes over a section that is not a mapping."""
+    return Fields(as_object(config.peek(name)), f"{config.where}, {name}")
+
+
 def _profile(name: str, home: Source, config: Fields) -> Profile:
     about = _settings(home / "profile.yaml")
     soul = (home / "SOUL.md").text().strip() if (home / "SOUL.md").is_file else ""
     heading = re.match(r"#+ +(.{1,80})$", soul, re.MULTILINE)
-    elsewhere = map(os.path.expanduser, config.child("skills").texts("external_dirs"))
+    listed = _section(config, "skills").texts("external_dirs")
+    elsewhere = (os.path.expanduser(os.path.expandvars(folder)) for folder in listed)
     folders = [(home / "skills").path, *(home.path / folder for folder in elsewhere)]
     return Profile(
         name=about.text("nafuda_agent") or name,
@@ -95,6 +109,7 @@ def _profile(name: str, home: Source, config: Fields) -> Profile:
         role=heading[1].strip() if heading else _STOCK_ROLE,
         purpose=about.text("description") or _STOCK_PURPOSE,
         principles=soul,
+        rules=_section(config, "agent").text("system_prompt") or "",
         skill_folders=tuple(os.path.normpath(folder) for folder in folders if os.path.isdir(folder)),
         attributes={"hermes.profile": about.rest()},
     )
@@ -138,8 +153,7 @@ def _write_home(export: Export, profile: Profile, home: Path) -> None:
         joined = _SEPARATOR.join(dict.fromkeys(texts))
         (home / "memories" / file).write_text(joined, encoding="utf-8")
         limits[limit] = max(usual, len(joined))
-    kept = profile.attributes.get("hermes.profile")
-    about = {**(kept if isinstance(kept, dict) else {}), "nafuda_agent": profile.name}
+    about = {**as_object(profile.attributes.get("hermes.profile")), "nafuda_agent": profile.name}
     if profile.purpose != _STOCK_PURPOSE:
         about["description"] = profile.purpose
     config = {"memory": limits, "skills": {"external_dirs": list(profile.skill_folders)}}

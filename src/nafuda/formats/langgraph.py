@@ -20,6 +20,7 @@ from nafuda.formats.values import Fields
 
 _PREFIX = "langgraph."
 _SQLITE = "SQLite format 3"
+_WRAPPERS = ("items", "memories", "results")
 TEXT_FIELDS = ("content", "text", "memory", "data")
 
 
@@ -28,14 +29,17 @@ def detect(source: Source) -> bool:
         log = source.parent / f"{source.name}-wal"
         return any("store_migrations" in file.head() for file in (source, log))
     found = outline(source)
-    return {"namespace", "value"} <= found or {"items.namespace", "items.value"} <= found
+    return {"prefix", "key", "value"} <= found or any(
+        {f"{within}namespace", f"{within}value"} <= found
+        for within in ("", *(f"{name}." for name in _WRAPPERS))
+    )
 
 
 def read(source: Source) -> Iterator[Item]:
     if source.head().startswith(_SQLITE):
         items = _rows(source)
     else:
-        items = (item for page in objects(source) for item in unwrapped(page, "items"))
+        items = (item for page in objects(source) for item in unwrapped(page, *_WRAPPERS))
     with Lookup() as keys:
         for item in items:
             yield _entry(item, keys)
@@ -67,12 +71,13 @@ def _select(database: sqlite3.Connection, name: str) -> Iterator[Fields]:
             key: decode(value, where) if isinstance(value, bytes) else value
             for key, value in dict(row).items()
         }
-        item["namespace"] = str(item.pop("prefix", "")).split(".")
         yield Fields(item | {"value": parse_json(str(item.get("value")), where)}, where)
 
 
 def _entry(item: Fields, keys: Lookup) -> Entry:
-    namespace, key, value = item.texts("namespace"), item.required("key"), item.child("value")
+    # A database's row has the namespace joined with dots.
+    namespace = item.texts("namespace") if item.has("namespace") else (item.text("prefix") or "").split(".")
+    key, value = item.required("key"), item.child("value")
     if item.peek("value") is None:
         raise BadInput(f"{item.where}: `value` is missing. Add it, or check the format.")
     sealed = value.take(envelope.KEY)
@@ -89,7 +94,7 @@ def _entry(item: Fields, keys: Lookup) -> Entry:
     )
     kept = {"namespace": list(namespace), "key": key, "prose": path, "value": unused or None, **item.rest()}
     entry = entry.replace(attributes={_PREFIX + name: found for name, found in present(kept).items()})
-    return envelope.unseal(names.with_free_key(entry, ascii(namespace), keys), sealed)
+    return envelope.unseal(names.with_free_key(entry, ascii(tuple(namespace)), keys), sealed)
 
 
 def _text(value: Fields) -> tuple[str, list[str] | None, dict[str, object]]:

@@ -23,7 +23,10 @@ HOLDS = FIELDS - {"state"}
 CARRIES = frozenset({"passports"})
 _PREFIX = "letta."
 _BLOCK_LISTS = ("blocks", "core_memory", "memory_blocks")
-_SIGNS = {"core_memory", "blocks.label", "agents.block_ids", *(f"agents.{name}" for name in _BLOCK_LISTS)}
+_SIGNS = {
+    *("core_memory", "blocks.label", "memory_blocks.label", "memory.blocks", "agents.block_ids"),
+    *(f"agents.{name}" for name in _BLOCK_LISTS),
+}
 _CODE, _SECRETS = "code is never imported", "secrets are never imported"
 _LEFT_BEHIND = {
     "tools": _CODE,
@@ -40,12 +43,15 @@ _LETTA_LIMIT = 100_000
 
 def detect(source: Source) -> bool:
     encoded_twice = re.match(r'"\{(\\n|\s)*\\"(agents|agent_type)\\"', source.head())
-    return (source.is_file and source.suffix == ".af") or bool(encoded_twice or outline(source) & _SIGNS)
+    found = outline(source)
+    is_block_list = {"label", "value", "limit"} <= found and "external_id" not in found
+    return (source.is_file and source.suffix == ".af") or bool(
+        encoded_twice or found & _SIGNS or is_block_list
+    )
 
 
 def read(source: Source) -> Iterator[Item]:
-    value = source.json()
-    file = Fields(parse_json(value, source.where) if isinstance(value, str) else value, source.where)
+    file = _agent_file(source)
     if not any(map(file.has, ("agents", "memory", *_BLOCK_LISTS))):
         raise BadInput(
             f"{source.where} is not an Agent File: it has no `agents` or `blocks`. Check the format."
@@ -60,6 +66,16 @@ def read(source: Source) -> Iterator[Item]:
             for name, why in _LEFT_BEHIND.items():
                 if holder.peek(name):
                     yield Skipped(f"{holder.where}, {name}", why)
+
+
+def _agent_file(source: Source) -> Fields:
+    """Some are encoded twice, and Letta's API gives bare lists of blocks or of agents."""
+    value = source.json()
+    if isinstance(value, str):
+        value = parse_json(value, source.where)
+    if isinstance(value, list):
+        value = {"blocks" if any("label" in as_object(item) for item in value) else "agents": value}
+    return Fields(value, source.where)
 
 
 def _block(block: Fields, keys: Lookup) -> Iterator[Item]:

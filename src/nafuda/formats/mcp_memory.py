@@ -13,9 +13,10 @@ from nafuda.formats.documents import objects, outline
 from nafuda.formats.lookup import Lookup
 from nafuda.formats.parse import dump_json
 from nafuda.formats.protocol import Export
-from nafuda.formats.records import KINDS, Entry, Item, Skipped, derived_id
+from nafuda.formats.records import Entry, Item, Skipped, derived_id
 from nafuda.formats.source import Source
 from nafuda.formats.values import Fields
+from nafuda.store.notes import KINDS
 
 HOLDS = frozenset({"key", "kind"})
 ENTITY, RELATION, EMPTY = "mcp-memory.entity", "mcp-memory.relation", "mcp-memory.empty"

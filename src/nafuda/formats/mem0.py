@@ -1,4 +1,4 @@
-"""What Mem0's `get_all`, `search` and `history` return, saved as JSON. Mem0 has no file format of its own."""
+"""What Mem0's `get_all`, `search` and `history` return, saved as JSON, and the backup of its OpenMemory."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from nafuda.base import clock
 from nafuda.formats import names
 from nafuda.formats.documents import objects, outline, present, unwrapped
 from nafuda.formats.lookup import Lookup
-from nafuda.formats.records import Entry, Item, Tombstone, derived_id
+from nafuda.formats.records import Entry, Item, Skipped, Tombstone, derived_id
 from nafuda.formats.source import Source
 from nafuda.formats.values import Fields
 
@@ -17,9 +17,11 @@ _ENDED = {"deleted": ("void", "forgotten"), "archived": ("archived",) * 2, "paus
 
 
 def detect(source: Source) -> bool:
-    found = outline(source)
+    found = outline(_dump(source))
+    is_memory = "memory" in found and not found.isdisjoint({"id", "user_id", "hash"})
     return (
-        ({"id", "memory"} <= found and found.isdisjoint({"text", "memory.blocks"}))
+        (is_memory and found.isdisjoint({"text", "memory.blocks"}))
+        or {"user.user_id", "apps", "memories"} <= found
         or {"memory_id", "new_memory"} <= found
         or found in ({"results"}, {"results", "relations"})
         or {"results", "relations.relationship"} <= found
@@ -27,15 +29,21 @@ def detect(source: Source) -> bool:
     )
 
 
+def _dump(source: Source) -> Source:
+    return source / "memories.json" if source.is_dir else source
+
+
 def read(source: Source) -> Iterator[Item]:
     with Lookup() as histories:
-        for page in objects(source):
+        for page in objects(_dump(source)):
             for record in unwrapped(page, *_WRAPPERS):
                 if record.has("new_memory"):
                     histories.add(record.required("memory_id"), [record.raw, record.where])
                 else:
                     yield _memory(record)
             yield from map(_relation, page.each("relations"))
+            if page.peek("next"):
+                yield Skipped(f"{page.where}, next", "names a further page, which needs a file of its own")
         for id, changes in histories.groups():
             yield from _history(names.global_id(id, "mem0"), [Fields(*change) for change in changes])
 
@@ -44,7 +52,8 @@ def _memory(record: Fields) -> Entry:
     id, deleted = record.text("id"), record.peek("event") == "DELETE" or record.peek("is_deleted")
     state, reason = _ENDED.get("deleted" if deleted else str(record.peek("state")), ("live", None))
     record.drop("hash", "score", "embedding", "vector")
-    text = record.first_text("memory", "text", "content") or ""
+    holder = record.child("data") if isinstance(record.peek("data"), dict) else record  # as `add` returns it
+    text = holder.first_text("memory", "text", "content") or ""
     return Entry(
         text=text if text or record.has("memory") else record.required("memory"),
         where=record.where,
@@ -53,8 +62,8 @@ def _memory(record: Fields) -> Entry:
         reason=reason,
         author_type="service",  # `role` says whose message a model drew it from, not who wrote it
         author="mem0",
-        created_at=record.time("created_at"),
-        updated_at=record.time("updated_at"),
+        created_at=record.time("created_at") or record.time("createdAt"),
+        updated_at=record.time("updated_at") or record.time("updatedAt"),
         expires_at=_expiry(record),
         attributes=present(record.rest(_PREFIX)),
     )

@@ -8,9 +8,11 @@ from nafuda.base.errors import BadInput
 from nafuda.formats import envelope
 from nafuda.formats.parse import dump_json
 from nafuda.formats.protocol import FIELDS, Export
-from nafuda.formats.records import ADDRESSES, AUTHOR_TYPES, KINDS, STATES, Entry, Item
+from nafuda.formats.records import AUTHOR_TYPES, STATES, Entry, Item
 from nafuda.formats.source import Source
 from nafuda.formats.values import Fields
+from nafuda.memory.scopes import ADDRESSES
+from nafuda.store.notes import KINDS
 
 # Most readers of this format take every line as true, so only live notes go out.
 HOLDS = FIELDS - {"state"}

@@ -14,7 +14,15 @@ from typing import Any
 from nafuda.base.errors import BadInput
 from nafuda.base.files import decode
 from nafuda.formats import envelope, names
-from nafuda.formats.documents import bundle_of, front_matter, front_matter_has, objects, outline, present
+from nafuda.formats.documents import (
+    as_object,
+    bundle_of,
+    front_matter,
+    front_matter_has,
+    objects,
+    outline,
+    present,
+)
 from nafuda.formats.lookup import Lookup
 from nafuda.formats.parse import dump_json
 from nafuda.formats.protocol import FIELDS, Export
@@ -99,7 +107,8 @@ def _memory(record: Fields, origin: str, known: Lookup, keys: Lookup) -> Item:
         return Skipped(record.where, f"is {media_type[:40]}, not text")
     # A history holds an identifier at several versions. Only the last is current.
     outdated = _order(version) < max(map(_order, known.values(("memory", id))))
-    reason = "superseded" if outdated else None
+    replaced = outdated or as_object(record.peek("cognee")).get("invalidated_by")
+    reason = "superseded" if replaced else None
     reason = "forgotten" if version and version in known.values(("tombstone", id)) else reason
     links = [link for link in record.each("links") if link.peek("rel") == "supersedes"]
     author_type, author = _author(record)

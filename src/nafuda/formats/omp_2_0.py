@@ -26,7 +26,7 @@ def detect(source: Source) -> bool:
         not found.isdisjoint({"omp_version", "manifest.omp_version"})
         or {"record_type", "content"} <= found
         or {"message_count", "platform", "messages"} <= found
-        or any("record_type" in outline(file) for file in (source / "memories").children("*.json")[:1])
+        or any("record_type" in outline(file) for file in (source / "memories").children("*.json", most=1))
     )
 
 
@@ -48,7 +48,7 @@ def read(source: Source) -> Iterator[Item]:
                 yield _entry(record, real_ids)
     if found < promised:
         yield Skipped("manifest.json", f"counts {promised:,} memories, but the archive holds {found:,}")
-    if (source / "attachments").children():
+    if (source / "attachments").children(most=1):
         yield Skipped("attachments", "holds files, not memories")
 
 

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any
 
+from nafuda.base.authors import AGENT, HUMAN, SERVICE, UNKNOWN
 from nafuda.base.record import Record
+from nafuda.store.notes import ARCHIVED, LIVE, VOID
 
-KINDS = ("fact", "observation", "journal")
-ADDRESSES = ("agent", "branch", "project", "global")
-STATES = ("live", "archived", "void")
-AUTHOR_TYPES = ("human", "agent", "service", "unknown")
+STATES = (LIVE, ARCHIVED, VOID)
+AUTHOR_TYPES = (HUMAN, AGENT, SERVICE, UNKNOWN)
 SKILL_PAGES = (".md", ".txt", ".csv", ".tsv", ".json", ".yaml", ".yml")  # never code
 NOTHING: Mapping[str, Any] = MappingProxyType({})
 _ID_SPACE = uuid.UUID("6e616675-6461-4000-8000-000000000000")

@@ -30,7 +30,6 @@ FORMATS = {
     "agents-md": "agents_md",
     "anthropic-memory": "anthropic_memory",
 }
-_MOST_LOOKED_AT = 20
 
 
 def _format_of(source: Source) -> str | None:
@@ -57,7 +56,7 @@ def writer(name: str) -> Writable:
 def detect(source: Source) -> str:
     if name := _format_of(source):
         return name
-    within = [(child, _format_of(child)) for child in source.children("[!.]*")[:_MOST_LOOKED_AT]]
+    within = [(child, _format_of(child)) for child in source.children("[!.]*", most=20)]
     if known := [f"{child.where} ({name})" for child, name in within if name]:
         raise BadInput(f"{source.where} is no export itself. Import what it holds: {', '.join(known)}.")
     raise BadInput(

@@ -51,14 +51,21 @@ class Destination(Record):
 class Source:
     """A path that may not exist. `where` is its name in messages; links out of `root` read as absent."""
 
-    def __init__(self, path: Path, where: str = "", root: Path | None = None, meter: Meter | None = None):
+    root: Path
+    meter: Meter
+    _base: Path
+
+    def __init__(self, path: Path, where: str = "", within: "Source | None" = None):
         self.path = Path(os.path.abspath(path))
-        self.where = where or storable(self.path.name)
-        self.root = root or (path.resolve() if path.is_dir() else path.resolve().parent)
-        self.meter = meter or Meter()
         self.name, self.suffix = self.path.name, self.path.suffix.lower()
+        self.where = where or storable(self.name)
         self.destination = Destination()
-        self._named = root is None
+        self._named = within is None
+        if within is None:
+            self.root, self.meter = path.resolve() if path.is_dir() else path.resolve().parent, Meter()
+            self._base = self.path if path.is_dir() else self.path.parent  # the root as it was typed
+        else:
+            self.root, self.meter, self._base = within.root, within.meter, within._base
 
     def __truediv__(self, relative: str) -> "Source":
         """What is at a relative path, in whatever letter case it was saved."""
@@ -70,7 +77,7 @@ class Source:
         return self._at(path)
 
     def _at(self, path: Path) -> "Source":
-        return Source(path, storable(os.path.relpath(path, self.root)), self.root, self.meter)
+        return Source(path, storable(os.path.relpath(path, self._base)), within=self)
 
     @property
     def parent(self) -> "Source":
@@ -88,10 +95,10 @@ class Source:
     def is_dir(self) -> bool:
         return os.path.isdir(self.path) and self.is_inside
 
-    def children(self, pattern: str = "*") -> list["Source"]:
+    def children(self, pattern: str = "*", most: int | None = None) -> list["Source"]:
         """What is directly in this folder, by name."""
         names = sorted(name for name in _names_in(self.path) if _matches(name, pattern))
-        return [child for name in names if (child := self._at(self.path / name)).is_inside]
+        return [child for name in names[:most] if (child := self._at(self.path / name)).is_inside]
 
     def files(self, pattern: str = "*") -> Iterator["Source"]:
         """The files at any depth whose names match, in order; or this file, whatever it is called."""

@@ -2,23 +2,30 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 from typing import Any
 
 from nafuda.base import clock
 from nafuda.base.errors import BadInput
 
-_YEAR_FIRST = re.compile(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?(?:[T ]+(\d\d?)(:.*))?")
-_IN_WORDS = ("%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y")
+_NO_TIME = ("", "NONE", "NULL")  # as programs print a missing one
+_WEEKDAY = r"\(?\b(?:MON|TUES?|WED(?:NES)?|THU(?:RS?)?|FRI|SAT(?:UR)?|SUN)(?:DAY)?\b\)?"
+_ZONE_AFTER_OFFSET = r"(?:(?<=Z)|(?<=[+-]\d{4})|(?<=[+-]\d\d:\d\d)) ?[\[(][\w/ ]+[\])]$"
+_FILLER = re.compile(rf"{_WEEKDAY}|{_ZONE_AFTER_OFFSET}|\b(?:AT|ON|OF)\b|(?<=\d)(?:ST|ND|RD|TH)\b|,")
+_TIME_OF_DAY = re.compile(
+    r"T?(\d\d?):(\d\d(?::\d\d(?:\.\d+)?)?)\s*([AP]M)?\s*(?:UTC|GMT|Z)?\s*([+-]\d\d:?(?:\d\d)?)?"
+)
+# None has the day and the month as numbers before the year, since 01/02/2026 may mean either.
+_DAYS = ("%Y %m %d", "%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y")
 
 
 def moment(value: Any, where: str) -> str | None:
     """A time in the stored form, from ISO 8601, Unix time or any spelling that cannot be misread."""
-    if value is None or (isinstance(value, str) and not value.strip()):
+    if (text := str(value).strip().upper()) in _NO_TIME:
         return None
     try:
-        return clock.stamp(_datetime(str(value).strip().upper()))
+        return clock.stamp(_datetime(text))
     except (ValueError, OverflowError, OSError):
         raise BadInput(
             f"{where}: {str(value)[:40]!r} is not a clear date. Write it like 2026-09-01T09:00:00Z."
@@ -26,22 +33,28 @@ def moment(value: Any, where: str) -> str | None:
 
 
 def _datetime(text: str) -> datetime:
-    if re.fullmatch(r"\d{9,13}(\.\d+)?", text):
-        return datetime.fromtimestamp(float(text) / (1000 if float(text) > 1e11 else 1), UTC)
+    if re.fullmatch(r"(\d{9,13}|\d{16}|\d{19})(\.\d+)?", text):
+        seconds = float(text)
+        while seconds > 1e11:  # it counts thousandths, or finer still
+            seconds /= 1000
+        return datetime.fromtimestamp(seconds, UTC)
     try:
         return datetime.fromisoformat(text)
     except ValueError:
-        pass
-    if match := _YEAR_FIRST.fullmatch(text):
-        year, month, day, hour, rest = match.groups("0")
-        rest = re.sub(r"\s|UTC|GMT", "", rest if match[5] else ":00")
-        return datetime.fromisoformat(f"{year}-{month:0>2}-{day:0>2}T{hour:0>2}{rest}")
-    for spelling in _IN_WORDS:
-        try:
-            return datetime.strptime(text.replace(",", ""), spelling)
-        except ValueError:
-            pass
-    return parsedate_to_datetime(text)
+        return _in_words(_FILLER.sub(" ", text[:100]))
+
+
+def _in_words(text: str) -> datetime:
+    time_of_day = "00:00"
+    if found := _TIME_OF_DAY.search(text):
+        hour, minutes, half, offset = found.groups("")
+        hours = int(hour) % 12 + 12 * (half == "PM") if half else int(hour)
+        time_of_day, text = f"{hours:02}:{minutes}{offset}", text.replace(found[0], " ")
+    day = " ".join(re.split(r"[-/.年月日\s]", text)).strip()
+    for spelling in _DAYS:
+        with suppress(ValueError):
+            return datetime.fromisoformat(f"{datetime.strptime(day, spelling).date()}T{time_of_day}")
+    raise ValueError(text)
 
 
 class Fields:

@@ -17,17 +17,15 @@ def to_profile(passport: Fields, name: str, description: str | None) -> Profile:
     role, purpose = identity.text("role"), identity.text("purpose")
     lines = []
     for label, field in _LISTS.items():
-        if items := _wording(identity.take(field) or passport.take(field)):
+        if items := wording(identity.take(field) or passport.take(field)):
             lines.append(f"{label}: {items}")
     personality = identity.take("personality") or {}
     facets = personality if isinstance(personality, dict) else {"summary": personality}
     principles = identity.take("principles") or passport.take("principles") or []
     identity.take("citizen_class")
     for label, values in (("Personality", facets), ("Also", identity.rest())):
-        lines += [f"{label} ({one_line(key)}): {_wording(value)}" for key, value in values.items() if value]
-    lines += [
-        f"- {_wording(item)}" for item in (principles if isinstance(principles, list) else [principles])
-    ]
+        lines += [f"{label} ({one_line(key)}): {wording(value)}" for key, value in values.items() if value]
+    lines += [f"- {wording(item)}" for item in (principles if isinstance(principles, list) else [principles])]
     return Profile(
         name=name,
         where=passport.where,
@@ -38,12 +36,12 @@ def to_profile(passport: Fields, name: str, description: str | None) -> Profile:
     )
 
 
-def _wording(value: Any) -> str:
+def wording(value: Any) -> str:
     """Any value on one line, since agents edit passports by hand and keep to no shape."""
     if isinstance(value, list):
-        return " | ".join(map(_wording, value))
+        return " | ".join(map(wording, value))
     if isinstance(value, dict):
-        return " | ".join(f"{one_line(key)}: {_wording(item)}" for key, item in value.items())
+        return " | ".join(f"{one_line(key)}: {wording(item)}" for key, item in value.items())
     return "" if value is None else one_line(str(value))
 
 
@@ -60,7 +58,7 @@ def to_identity(profile: Profile, kept: dict[str, Any]) -> dict[str, Any]:
             identity["principles"].append(line.removeprefix("- "))
         elif facet[1] == "Personality":
             identity["personality"][facet[2]] = facet[3]
-        elif _wording(kept.get(facet[2])) != facet[3]:
+        elif wording(kept.get(facet[2])) != facet[3]:
             identity[facet[2]] = facet[3]
     return {
         name: value for name, value in identity.items() if value or name not in ("personality", "anti_traits")

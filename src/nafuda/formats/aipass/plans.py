@@ -17,17 +17,29 @@ _STEP = re.compile(r"^[ \t]*(?:[-*+]|\d+\.)[ \t]+\[([ xX])\][ \t]+(.+)", re.MULT
 _PRIORITY = re.compile(r"(.*) \(priority: (\w+)\)", re.DOTALL)
 # The template has checklists of its own about how to use AIPass, and steps that are still blanks.
 _TEMPLATE_SECTION = re.compile(
-    r"## (?:Agent Prep|Agent Instructions|Completion Checklist|What Are|When to Use)"
+    r"## (?:Agent Prep|Agent Instructions|(?:Final )?Completion Checklist|Execution Philosophy|Status\s*\n"
+    r"|What (?:Are|is an? \w+ ?PLAN)|When to Use)",
+    re.IGNORECASE,
 )
-_TEMPLATE_STEP = re.compile(r".*: \[\w+\]|Created [A-Z]*PLAN-\d+|Memories updated|Step \d")
+_TEMPLATE_STEP = re.compile(
+    r".*: \[\w+\]|.*-____|Created [A-Z]*PLAN-\d+|Memories updated|(?:Step|Item|Test case) \d"
+    r"|(?:Item|Issue) description.*|Example resolved issue.*"
+)
+_TICKED_AS_OVER = re.compile(r"^## Status\s*\n(?:- .*\n)*- \[x\] (?:Complete|Abandoned|Closed)", re.I | re.M)
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _CLOSED = ("closed", "complete", "done", "archived", "cancel")
+
+
+def order(file: Source) -> tuple[list[str], str]:
+    """A plan's name ends with the day on which it was made."""
+    return _DAY.findall(file.name)[-1:], file.name
 
 
 def read_plan(file: Source, agent: str) -> Iterator[Item]:
     text = file.text().strip()
     number = file.name.partition("_")[0].removesuffix(".md").lower()
     header = {name.lower(): value.strip() for name, value in re.findall(r"\*\*(\w+)\*\*:(.*)", text[:600])}
-    created = re.search(r"\d{4}-\d\d-\d\d", header.get("created", "") + file.name)
+    created = _DAY.search(header.get("created", "") + file.name)
     created_at = Fields({"Created": created and created[0]}, file.where).time("Created")
     own_sections = [part for part in re.split(r"(?m)^(?=## )", text) if not _TEMPLATE_SECTION.match(part)]
     title = _TITLE.match(text)
@@ -41,7 +53,7 @@ def read_plan(file: Source, agent: str) -> Iterator[Item]:
             for mark, step in _STEP.findall("".join(own_sections))
             if not _TEMPLATE_STEP.fullmatch(step.strip())
         ),
-        closed=header.get("status", "").lower().startswith(_CLOSED),
+        closed=header.get("status", "").lower().startswith(_CLOSED) or bool(_TICKED_AS_OVER.search(text)),
         created_at=created_at,
     )
     # A plan here is a goal and steps, so its prose is kept where recall finds it.
@@ -62,7 +74,10 @@ def read_plan(file: Source, agent: str) -> Iterator[Item]:
 
 
 def todo_step(todo: Fields) -> Step:
-    text, priority = todo.text("task") or todo.required("text"), todo.text("priority")
+    text, priority = (
+        todo.first_text("task", "text", "title", "description") or todo.required("text"),
+        todo.text("priority"),
+    )
     done = todo.take("done") is True or (todo.text("status") or "").lower().startswith(_CLOSED)
     return Step(f"{text} (priority: {priority})" if priority else text, done)
 

@@ -5,7 +5,8 @@ import os
 import re
 from collections.abc import Iterator
 
-from nafuda.formats.aipass import passport, plans
+from nafuda.formats.aipass import memories, passport, plans
+from nafuda.formats.documents import as_object
 from nafuda.formats.records import Entry, Item, Letter, Plan, Rules, Skipped, derived_id
 from nafuda.formats.source import Source
 from nafuda.formats.values import Fields
@@ -14,6 +15,8 @@ _PASSPORT = ".trinity/passport.json"
 _PROMPT = ".aipass/aipass_local_prompt.md"
 _PROJECT_PROMPTS = ("aipass_global_prompt.md", "tier0_kernel.md", "tier1_navmap.md")
 _MAIL_FOOTER = re.compile(r"\n---\n(?:▶.*\n+)?⚠\ufe0f? TASK CHECKLIST[\s\S]*\n---\s*\Z")
+_COPY = re.compile(r"(^|/)(\.backup|\.archive|processed_plans|templates|fixtures|site-packages)/")
+_ENDED = ("retired", "archived", "deleted")
 _LEFT_BEHIND = {
     ".ai_mail.local/deleted": "closed mail is not imported",
     ".ai_mail.local/sent": "copies of sent mail are not imported",
@@ -29,7 +32,7 @@ def detect(source: Source) -> bool:
 def _project(source: Source) -> Source:
     """The source, or the one project that is directly in it."""
     is_project = _registries(source) or (source / _PASSPORT).is_file
-    inside = [] if is_project else [child for child in source.children() if _registries(child)]
+    inside = [] if is_project else [child for child in source.children(most=200) if _registries(child)]
     return inside[0] if len(inside) == 1 else source
 
 
@@ -44,9 +47,12 @@ def read(source: Source) -> Iterator[Item]:
     homes: dict[str, tuple[Source, Fields]] = {}
     unlisted = {file.parent.parent.path: file.parent.parent for file in _passports(source)}
     for registry in _registries(source):
-        for listing in Fields(registry.json(), registry.where).each("branches"):
+        for listing in _listings(registry):
             name = listing.required("name").lower()
-            if home := _home(source, listing.required("path"), name, list(unlisted.values())):
+            home = _home(source, listing.required("path"), name, list(unlisted.values()))
+            if home and (state := str(listing.peek("status")).lower()) in _ENDED:
+                yield Skipped(unlisted.pop(home.path, home).where, f"this agent is {state} in the registry")
+            elif home:
                 homes[name] = unlisted.pop(home.path, home), listing
             else:
                 yield Skipped(listing.where, f"{name} has no {_PASSPORT} inside this project")
@@ -60,6 +66,7 @@ def read(source: Source) -> Iterator[Item]:
     yield from (Rules(file.text(), file.where) for file in prompts)
     for name, (home, listing) in homes.items():
         yield from _agent(source, name, home, listing)
+    yield from _plans(source, {name: home for name, (home, _) in homes.items()})
     if all(home.path != source.path for home, _ in homes.values()):
         yield from _mail(source, "human")
     if (status := source / "STATUS.local.md").is_file:
@@ -68,10 +75,17 @@ def read(source: Source) -> Iterator[Item]:
         )
 
 
+def _listings(registry: Source) -> Iterator[Fields]:
+    """AIPass's installer writes them by name, and its commands as a list."""
+    listed = _document(registry).take("branches")
+    if isinstance(listed, dict):
+        listed = [{"name": name, **as_object(listing)} for name, listing in listed.items()]
+    return Fields({"branches": listed}, registry.where).each("branches")
+
+
 def _passports(source: Source) -> Iterator[Source]:
     for file in source.files("passport.json"):
-        is_copy = re.search(r"(^|/)(\.backup|\.archive|templates|fixtures|site-packages)/", file.where)
-        if file.parent.name.lower() == ".trinity" and not is_copy:
+        if file.parent.name.lower() == ".trinity" and not _COPY.search(file.where):
             yield file
 
 
@@ -95,8 +109,7 @@ def _agent(source: Source, name: str, home: Source, listing: Fields) -> Iterator
     profile = passport.to_profile(_document(home / _PASSPORT), name, listing.text("description"))
     local = _document(home / ".trinity/local.json")
     observed = _document(home / ".trinity/observations.json")
-    notes = [*_sessions(local, name), *_learnings(local, name), *_observations(observed, name)]
-    todos = [plans.todo_step(todo) for todo in _oldest_first(local, "todos", "task")]
+    notes, todos = list(memories.notes(local, observed, name)), memories.todos(local)
     yield profile.replace(
         rules=(home / _PROMPT).text().strip() if (home / _PROMPT).is_file else "",
         owns=()
@@ -111,83 +124,36 @@ def _agent(source: Source, name: str, home: Source, listing: Fields) -> Iterator
     )
     yield from notes
     if todos:
-        yield Plan(derived_id("aipass", name, "todos"), name, plans.TODO_GOAL, local.where, tuple(todos))
+        yield Plan(derived_id("aipass", name, "todos"), name, plans.TODO_GOAL, local.where, todos)
     for rolled in _document(source / f".backup/todo/{name}/backlog.json").each("entries"):
-        text = f"To do: {plans.todo_step(rolled.child('entry')).text}"
-        yield _note(rolled, name, text, "journal").replace(state="archived", reason="rolled")
-    for file in home.children(plans.FILES):
-        yield from plans.read_plan(file, name)
+        yield memories.rolled_todo(rolled, name)
     yield from _mail(home, name)
     yield from (
-        Skipped((home / left).where, why) for left, why in _LEFT_BEHIND.items() if (home / left).children()
+        Skipped((home / left).where, why)
+        for left, why in _LEFT_BEHIND.items()
+        if (home / left).children(most=1)
     )
     yield from home.links_out(_PROMPT, ".trinity/local.json", ".trinity/observations.json")
 
 
-def _oldest_first(document: Fields, name: str, text_field: str) -> list[Fields]:
-    """The entries of a list, which AIPass keeps newest first. A bare text stands for an entry."""
-    value = document.take(name)
-    if isinstance(value, dict):
-        value = [
-            {"key": key, **(item if isinstance(item, dict) else {text_field: item})}
-            for key, item in reversed(value.items())
-        ]
-    if isinstance(value, list):
-        value = [{text_field: item} if isinstance(item, str) else item for item in value]
-    entries = list(Fields({name: value}, document.where).each(name))[::-1]
-    if all(_date(entry) for entry in entries):
-        entries.sort(key=lambda entry: _date(entry) or "")
-    return entries
+def _plans(source: Source, homes: dict[str, Source]) -> Iterator[Item]:
+    """Oldest first, so that the newest is current. Each is the agent's whose folder is nearest above it."""
+    nearest_first = sorted(homes, key=lambda name: -len(homes[name].path.parts))
+    for file in sorted(source.files(plans.FILES), key=plans.order):
+        owner = next((name for name in nearest_first if file.path.is_relative_to(homes[name].path)), None)
+        if not _COPY.search(file.where):
+            yield from plans.read_plan(file, owner) if owner else [Skipped(file.where, "is no agent's plan")]
 
 
-def _date(entry: Fields) -> str | None:
-    return entry.time("date") or entry.time("created")
-
-
-def _note(entry: Fields, agent: str, text: str, kind: str) -> Entry:
-    created_at = _date(entry)
-    entry.take("number"), entry.take("session_number")  # places in a list, which an export counts afresh
-    return Entry(
-        text,
-        entry.where,
-        kind=kind,
-        agent=agent,
-        author_type="agent",
-        author=agent,
-        created_at=created_at,
-        attributes=entry.rest("aipass."),
-        injected=kind != "journal",
-    )
-
-
-def _sessions(local: Fields, agent: str) -> Iterator[Item]:
-    for session in _oldest_first(local, "sessions", "summary"):
-        summary = session.text("summary")
-        yield (
-            _note(session, agent, summary, "journal") if summary else Skipped(session.where, "has no summary")
-        )
-
-
-def _learnings(local: Fields, agent: str) -> Iterator[Item]:
-    keys: set[str | None] = set()
-    for learning in _oldest_first(local, "key_learnings", "value"):
-        key, value = learning.text("key"), learning.text("value")
-        if not value:
-            yield Skipped(learning.where, "has no value")
-            continue
-        # AIPass shows two learnings with one key side by side, so neither may supersede the other.
-        yield _note(learning, agent, value, "fact").replace(key=None if key in keys else key)
-        keys.add(key)
-
-
-def _observations(observed: Fields, agent: str) -> Iterator[Item]:
-    for entry in _oldest_first(observed, "observations", "note"):
-        text = entry.text("note") or entry.text("pattern") or entry.text("observation")
-        yield _note(entry, agent, text, "observation") if text else Skipped(entry.where, "has no note")
+def _inbox(file: Source) -> list[Fields]:
+    """Older ones are a bare list, or call it `inbox`."""
+    value = file.json() if file.is_file else []
+    inbox = Fields({"messages": value} if isinstance(value, list) else value, file.where)
+    return list(inbox.each("messages" if inbox.has("messages") else "inbox"))
 
 
 def _mail(home: Source, to: str) -> Iterator[Item]:
-    for message in reversed(list(_document(home / ".ai_mail.local/inbox.json").each("messages"))):
+    for message in reversed(_inbox(home / ".ai_mail.local/inbox.json")):
         status = (message.text("status") or "").strip().lower()
         is_read = status in ("opened", "closed") or (status != "new" and message.take("read") is True)
         sent_at, text = message.time("timestamp"), _MAIL_FOOTER.sub("", message.text("message") or "")

@@ -9,6 +9,7 @@ from typing import Any
 from nafuda.base import clock
 from nafuda.base.text import digest
 from nafuda.formats.aipass import passport, plans
+from nafuda.formats.documents import as_object
 from nafuda.formats.envelope import own_attributes
 from nafuda.formats.parse import dump_json
 from nafuda.formats.protocol import Export
@@ -93,8 +94,7 @@ def _passport(profile: Profile, listing: dict[str, Any], registry_id: str) -> di
 
 
 def _part(document: Mapping[str, Any], name: str) -> dict[str, Any]:
-    part = document.get(name)
-    return part if isinstance(part, dict) else {}
+    return as_object(document.get(name))
 
 
 def _stamped(document: dict[str, Any], kind: str, agent: str, today: str) -> dict[str, Any]:
