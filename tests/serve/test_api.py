@@ -2,7 +2,8 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 
 import anyio
 import httpx2
@@ -217,6 +218,7 @@ def test_each_token_has_its_own_rate_limit(project):
         assert "3 requests a minute" in answers[-1].json()["message"]
         assert served.request(calm, "GET", "/v1/whoami").status_code == 200
         assert served.json(None, "GET", "/health") == {"status": "ok"}
+        assert served.request(None, "HEAD", "/health").status_code == 200
 
 
 def test_store_that_fails_is_reported_without_its_name(served, token, monkeypatch):
@@ -265,3 +267,39 @@ def test_a_condition_in_the_wrong_place_is_refused_and_not_ignored(project, serv
     ):
         assert (refused.status_code, "if_version" in refused.text) == (400, True)
     assert [note["text"] for note in project.json("notes")] == ["First"]
+
+
+@pytest.mark.sqlite_only
+def test_a_parameter_that_a_route_lacks_is_refused_and_not_ignored(project, served, token):
+    served.json(token, "POST", "/v1/notes?branch=main", json={"text": "First", "key": "a/b"})
+    for method, path, name in [
+        ("DELETE", "/v1/notes/a/b?erase=true", "erase"),
+        ("POST", "/v1/notes?ttl=7d", "ttl"),
+        ("GET", "/v1/changes/stream?since=1", "since"),
+    ]:
+        refused = served.request(token, method, path, json={"text": "Second"})
+        assert (refused.status_code, repr(name) in refused.text) == (400, True)
+    assert [note["text"] for note in project.json("notes", by="api")] == ["First"]
+
+
+@pytest.mark.sqlite_only
+def test_a_body_sent_as_a_form_is_told_its_content_type(served, token):
+    headers = {"Content-Type": "application/x-www-form-urlencoded"}
+    refused = served.request(token, "POST", "/v1/notes", content='{"text": "A note"}', headers=headers)
+    assert (refused.status_code, "Content-Type: application/json" in refused.text) == (400, True)
+
+
+@pytest.mark.sqlite_only
+def test_a_client_that_sends_its_whole_body_first_can_read_the_refusal(served, token, monkeypatch):
+    monkeypatch.setattr("nafuda.web.gate._DISCARD_SECONDS", 60)  # however busy the machine is
+    pieces = [b" " * 2**20] * 12
+    for bearer, body, status in [
+        (token, b"".join(pieces), 413),
+        (token, pieces, 413),
+        ("wrong", pieces, 401),
+    ]:
+        with closing(HTTPConnection(served.url.removeprefix("http://"))) as connection:
+            connection.request(
+                "POST", "/v1/notes", body, {"Authorization": f"Bearer {bearer}", "Connection": "close"}
+            )
+            assert connection.getresponse().status == status

@@ -11,6 +11,8 @@ import pytest
 
 import nafuda
 from nafuda.ops import agents, mail
+from nafuda.store.database import OutcomeUnknown
+from nafuda.store.sqlite import SQLite
 from tests.support import tools
 from tests.support.serving import Served
 
@@ -149,3 +151,29 @@ def test_serve_names_a_port_that_is_taken(project, served):
     failed = project.run("serve", "--port", served.url.rpartition(":")[2])
     assert failed.code == 1
     assert "Cannot listen on 127.0.0.1" in failed.err
+
+
+def test_write_whose_commit_got_no_answer_is_sent_again_until_it_is_known(project, clone, monkeypatch):
+    finish, lost = SQLite.finish, [OutcomeUnknown("The change may or may not have been stored.")]
+
+    def losing(db, *, commit):
+        wrote = db.writing
+        finish(db, commit=commit)
+        if wrote and lost:
+            raise lost.pop()
+
+    monkeypatch.setattr(SQLite, "finish", losing)
+    monkeypatch.setattr("nafuda.link.remote._SHARE_IF_DOWN", 0)  # the store is away for longer than that
+    sent = clone.json("send", "main", "Hello")
+    assert [message["id"] for message in project.json("inbox", by="main")] == [sent["id"]]
+
+
+def test_erased_text_that_may_linger_is_reported_and_not_retried_away(served, monkeypatch):
+    def refuse(_):
+        raise nafuda.StoreError("The text may linger.")
+
+    clone = served.clone(served.token("human"))
+    clone.json("remember", "The customer is Ada Example", "--key", "who")
+    monkeypatch.setattr(SQLite, "purge", refuse)
+    erased = clone.run("forget", "who", "--erase")
+    assert (erased.code, "may linger" in erased.err) == (1, True)

@@ -232,3 +232,56 @@ def test_an_address_with_a_path_that_the_server_lacks_is_named(project, served):
         "notes", env={"NAFUDA_URL": f"{served.url}/v1", "NAFUDA_TOKEN": served.token("main")}
     )
     assert (refused.code, "Check NAFUDA_URL" in refused.err) == (1, True)
+
+
+@pytest.mark.sqlite_only
+def test_another_projects_checkout_cannot_change_the_tokens_team(project, served):
+    clone = served.clone(served.token("human"))
+    settings = clone.root / ".nafuda/config.toml"
+    before = settings.read_text()
+    assert clone.run("init", "--new-id").code == 2
+    assert settings.read_text() == before
+
+    settings.write_text(before.replace(clone.json("whoami")["project"], "p00000000000"))
+    for command in (
+        ("agent", "add", "new", "--role", "R", "--purpose", "P"),
+        ("agent", "retire", "api"),
+        ("init",),
+    ):
+        refused = clone.run(*command)
+        assert (refused.code, "another project" in refused.err) == (4, True)
+    assert "another project" in clone.run("doctor").out
+    assert [agent["name"] for agent in project.json("agent", "list")] == ["api", "main"]
+
+
+@pytest.mark.sqlite_only
+def test_doctor_knows_that_a_service_has_no_sessions(served):
+    assert "the service ci" in served.clone(served.token("ci")).run("doctor").out
+
+
+@pytest.mark.sqlite_only
+def test_the_users_own_hooks_do_nothing_outside_a_project(served, tmp_path):
+    clone = served.clone(served.token("api"))
+    for session, folder, is_briefed in [("one", tmp_path, False), ("two", clone.root, True)]:
+        start = {
+            "hook_event_name": "SessionStart",
+            "source": "startup",
+            "session_id": session,
+            "cwd": str(folder),
+        }
+        done = clone.spawn("hook", "claude", "--via", "user", stdin=json.dumps(start))
+        assert ("You are api" in done.out) == is_briefed
+
+
+@pytest.mark.sqlite_only
+def test_cached_briefing_goes_by_the_token_and_with_a_persons_by_the_folder(served):
+    clone, other = served.clone(served.token("human")), served.token("api")
+    clone.hook("SessionStart", "one", source="startup")
+    clone.hook("SessionStart", "two", source="startup", env={"NAFUDA_AGENT": "api"})
+    served.stop()
+
+    assert "You are main" in context(clone.hook("SessionStart", "three", source="startup"))
+    elsewhere = clone.hook("SessionStart", "four", source="startup", cwd=str(clone.root / "src"))
+    assert "no identity" in context(elsewhere)
+    env = {"NAFUDA_TOKEN": other, "NAFUDA_AGENT": "main"}
+    assert "You are" not in context(clone.hook("SessionStart", "five", source="startup", env=env))

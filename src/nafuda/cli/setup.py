@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import click
 from click.shell_completion import get_completion_class
 
-from nafuda.base.environment import CLIENTS
+from nafuda.base.environment import CLIENTS, server_url
 from nafuda.base.errors import BadInput
 from nafuda.checkout import places
 from nafuda.cli import output
@@ -27,6 +27,7 @@ _PUT_BACK = (
     "This folder was a project before, so its files were put back as last approved, and it has its memory. "
     "To start with an empty one, run `nafuda init --new-id`."
 )
+_FROM_SERVER = "Its files were written as the server has them approved."
 _NOT_JOINED = (
     "This project's files came from elsewhere, and are not in effect yet. To join it, read them with "
     "`nafuda approve`; to make this copy a project of its own, run `nafuda init --new-id` first."
@@ -71,7 +72,7 @@ def init(folder: str | None, agent: str | None, clients: tuple[str, ...], user: 
             f"{'Made' if created else 'Found'} {os.path.join(root, layout.FOLDER)}, which is yours to commit.",
         )
         if not (created or had_files) and layout.CONFIG in layout.locate(root):
-            output.say(_PUT_BACK, color="yellow")
+            output.say(_FROM_SERVER if server_url() else _PUT_BACK, color="yellow")
         _describe(wired)
         if not joined:
             output.say(_NOT_JOINED, color="yellow")

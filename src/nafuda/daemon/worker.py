@@ -69,7 +69,10 @@ class Worker:
     async def _serve(self) -> None:
         app = procrastinate.App(connector=procrastinate.PsycopgConnector())
         app.task(name=jobs.TASK)(self._hold)
-        pool = AsyncConnectionPool(self._conninfo, min_size=1, max_size=2, timeout=_CONNECTING, open=False)
+        unprepared = {"prepare_threshold": None}  # for a pooler's sake
+        pool = AsyncConnectionPool(
+            self._conninfo, kwargs=unprepared, min_size=1, max_size=2, timeout=_CONNECTING, open=False
+        )
         async with pool, app.open_async(pool):
             await app.run_worker_async(
                 queues=[jobs.queue_of(agent) for agent in self.agents],

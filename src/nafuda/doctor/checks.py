@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 
 from nafuda.base import clock, log
+from nafuda.base.authors import SERVICE
 from nafuda.base.environment import server_url
 from nafuda.base.errors import Error, NotAllowed
 from nafuda.base.text import count, one_line
@@ -14,7 +15,8 @@ from nafuda.identity import layout
 from nafuda.identity.callers import HOW_TO_GET_ONE
 from nafuda.link import projects, stores
 from nafuda.link.connection import Link
-from nafuda.ops import approvals, sessions
+from nafuda.link.editing import require_own_checkout
+from nafuda.ops import agents, approvals, sessions
 from nafuda.store.opening import database_url
 
 _LOG_DAYS = 7
@@ -36,6 +38,7 @@ def examine(link: Link) -> list[Finding]:
 def project(link: Link) -> Iterator[Finding]:
     root = link.root
     approvals.project_id(link)  # a server has not been asked yet
+    require_own_checkout(link)
     yield Finding("project", OK, f"The store knows {root}.")
 
 
@@ -67,7 +70,9 @@ def approval(link: Link) -> Iterator[Finding]:
 
 
 def identity(link: Link) -> Iterator[Finding]:
-    if agent := sessions.prospect(link):
+    if server_url() and not link.claim.in_client and (me := agents.whoami(link)).type == SERVICE:
+        yield Finding("identity", OK, f"The token is for the service {me.name}, which has no sessions.")
+    elif agent := sessions.prospect(link):
         yield Finding("identity", OK, f"A session started here is {agent}.")
     else:
         yield Finding("identity", WARNING, f"A session started here has no identity. {HOW_TO_GET_ONE}")

@@ -10,7 +10,7 @@ import os
 import time
 
 from nafuda.base import clock, events
-from nafuda.base.environment import server_url
+from nafuda.base.environment import claim_of_process, server_url
 from nafuda.base.home import home, private_folder
 from nafuda.base.text import digest
 
@@ -32,7 +32,7 @@ def note(root: str, event: Event, answer: Answer) -> None:
         log.warn(root, answer.warning)
     if answer.agent and answer.briefing:
         put(_of_agent(root, answer.agent), f"{clock.day(clock.now())}\n{answer.briefing}")
-        if name := _of_token():
+        if name := _of_token(event):
             put(name, answer.agent)
     if answer.agent and (answer.briefing or event.kind == events.START):
         mark(event.session, answer.agent, BRIEFED if answer.briefing else DUE)
@@ -44,14 +44,21 @@ def briefing(root: str, agent: str) -> tuple[str, str]:
     return day, text
 
 
-def agent_of_token() -> str:
-    """In remote mode with an agent's token, every session is that agent's."""
-    return get(name) if (name := _of_token()) else ""
+def agent_of_token(event: Event) -> str:
+    """In remote mode, whom the server last took such a session for."""
+    return get(name) if (name := _of_token(event)) else ""
 
 
-def _of_token() -> str:
-    token = os.environ.get("NAFUDA_TOKEN", "").strip()
-    return digest(token) if server_url() and token.startswith("nafuda_agent_") else ""
+def _of_token(event: Event) -> str:
+    """An agent's token is always that agent. With a person's, a new session that has no name goes by its folder."""
+    if (token := _token()).startswith("nafuda_agent_"):
+        return digest(token)
+    goes_by_folder = token and event.source == "startup" and not claim_of_process().named
+    return digest(f"{token} {event.cwd}") if goes_by_folder else ""
+
+
+def _token() -> str:
+    return os.environ.get("NAFUDA_TOKEN", "").strip() if server_url() else ""
 
 
 def mark(session: str, agent: str, state: str) -> None:
@@ -70,7 +77,8 @@ def marked(session: str) -> tuple[str, str]:
 def _of_agent(root: str, agent: str) -> str:
     from nafuda.checkout import places
 
-    return digest(f"{places.keys(root)[-1]} {agent.lower()}")  # the key that worktrees share
+    # The last key is the one that worktrees share. In remote mode it is the token that names the project.
+    return digest(f"{places.keys(root)[-1]} {_token()} {agent.lower()}")
 
 
 def _path(name: str, folder: str = _BRIEFINGS) -> str:

@@ -140,9 +140,13 @@ def _quoted_in(request: str) -> str:
 
 
 def _ask_store(event: Event) -> Reply:
+    from nafuda.base.environment import server_url
+    from nafuda.checkout import places
     from nafuda.link import connection, hooks
 
     link = connection.connect(cwd=event.cwd, patience=_STORE_PATIENCE)
+    if event.wiring == "user" and server_url() and not places.marked_root(link.start):
+        return Reply()  # the server would take any folder for the token's project, and journal its prompts
     if event.edits:
         event = event.replace(edits=_within(link.root, event.cwd, event.edits))
     if event.kind in (events.START, events.PROMPT):

@@ -53,7 +53,7 @@ def _without_store(root: str, event: Event, cause: str, unjoined: bool, refused:
     if event.kind == events.PROMPT and (state == copies.BRIEFED or event.briefing or event.in_subagent):
         return Reply() if unjoined else Reply(notice=f"nafuda: news could not be loaded. {cause}")
 
-    known = bound or copies.agent_of_token()
+    known = bound or copies.agent_of_token(event)
     agent = named or known
     contradicted = refused or bool(named and known and named.lower() != known)
     day, copy = copies.briefing(root, agent) if agent and not (unjoined or contradicted) else ("", "")

@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from nafuda.base.environment import server_url
 from nafuda.base.errors import BadInput
 from nafuda.base.files import write_atomically
 from nafuda.identity import config, layout
@@ -33,6 +34,7 @@ def in_config(change: Callable[[Any], object]) -> dict[str, Edit]:
 def editing(link: Link, edits: dict[str, Edit]) -> Iterator[dict[str, str | None]]:
     """Write the files and give the changes to approve. If the block fails, the files are put back."""
     approvals.confirm_person(link)
+    require_own_checkout(link)
     with taking_turns(link.root):
         approved, working = approvals.copies(link), layout.read(link.root)
         if layout.CONFIG not in working:
@@ -42,6 +44,12 @@ def editing(link: Link, edits: dict[str, Edit]) -> Iterator[dict[str, str | None
         changes = {path: edit(approved.get(path)) for path, edit in edits.items()}
         with writing(link.root, {path: edit(working.get(path)) for path, edit in edits.items()}):
             yield changes
+
+
+def require_own_checkout(link: Link) -> None:
+    """A token names its project wherever it is used, so the files at hand may be those of another."""
+    if server_url() and (settings := layout.read(link.root).get(layout.CONFIG)):
+        approvals.project_id(link.joining(link.root, config.parse(settings)["id"]))
 
 
 @contextmanager

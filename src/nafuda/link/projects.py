@@ -1,12 +1,13 @@
 """Beginning a project, and approving what its checkout holds."""
 
 from nafuda.base import text
+from nafuda.base.environment import server_url
 from nafuda.base.errors import BadInput, NoProject
 from nafuda.base.record import Record
 from nafuda.checkout import git, places
 from nafuda.identity import approval, commands, config, layout, names, passports
 from nafuda.link.connection import Link
-from nafuda.link.editing import taking_turns, write, writing
+from nafuda.link.editing import require_own_checkout, taking_turns, write, writing
 from nafuda.ops import agents, approvals
 from nafuda.ops.approvals import Approved, Change
 
@@ -29,6 +30,11 @@ class Proposal(Record):
 
 def begin(link: Link, agent: str | None, *, new_id: bool = False) -> bool:
     """Make the link's folder a project, unless it is one. Gives whether a new one was made."""
+    if new_id and server_url():
+        raise BadInput(
+            "NAFUDA_TOKEN names the project, so this folder cannot take a new id. Unset NAFUDA_URL first."
+        )
+    require_own_checkout(link)
     with taking_turns(link.start):
         return _begin(link, agent, new_id)
 

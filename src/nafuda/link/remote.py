@@ -96,11 +96,7 @@ class RemoteLink(Link):
             raise StoreError(
                 "The notes kept changing while they were checked against this checkout. Try again."
             )
-        if reply.get("erased"):
-            from nafuda.memory.erasing import drop_cached_briefings
-
-            drop_cached_briefings()
-        elif reply.get("asked", expected) != expected:
+        if not reply.get("erased") and reply.get("asked", expected) != expected:
             questions.remember(memo, reply["asked"])
         return wire.decode(reply["result"])
 
@@ -155,6 +151,10 @@ class RemoteLink(Link):
             reply = None
         if not isinstance(reply, dict) or reply.keys().isdisjoint(("result", "questions", "raised", "error")):
             raise _foreign(self._server.url, response.status)
+        if reply.get("erased"):
+            from nafuda.memory.erasing import drop_cached_briefings
+
+            drop_cached_briefings()
         if "raised" in reply and isinstance(raised := wire.decode(reply["raised"]), Error):
             raise raised
         if "error" in reply:

@@ -27,6 +27,10 @@ class NeedsWrite(Exception):
     """A read transaction found something to change. Whoever began it starts again as a writer."""
 
 
+class OutcomeUnknown(StoreError):
+    """A commit got no answer."""
+
+
 class Database:
     """A connection. Driver errors leave it as StoreError."""
 

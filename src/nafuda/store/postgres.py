@@ -19,13 +19,12 @@ from nafuda.base.errors import StoreError
 from nafuda.base.home import private_folder
 from nafuda.base.machine import place_prefix
 from nafuda.store import postgres_connection, postgres_dialect
-from nafuda.store.database import Database
-from nafuda.store.postgres_connection import Connection, Location, Row
+from nafuda.store.database import Database, OutcomeUnknown
+from nafuda.store.postgres_connection import GRACE, Location, Row
 
 FORMAT_TABLE = "nafuda_format"
 WRITE_LOCK = int.from_bytes(b"nafuda")
 _RESTART = 5.0  # seconds for which a server that was there is given to come back
-_GRACE = 0.5  # seconds by which the server's own verdict on a lock may be late
 _STREAMED = 200  # rows in memory at once
 
 # Every query has an index meant for it, and a table can grow far past its statistics within one import. The
@@ -50,7 +49,7 @@ class Postgres(Database):
         self.location, self.name, self._patience = location, location.name, patience
         self._in_transaction = False
         self._streams = itertools.count()
-        self.connection = self._connect(wait=0)
+        self._connect(wait=0)
         self.place_prefix, self.person = place_prefix(), self.connection.info.user
 
     def rows(self, sql: str, *parameters: object) -> list[Row]:
@@ -154,7 +153,7 @@ class Postgres(Database):
         try:
             yield
         finally:
-            self.connection.silence_allowed = self._patience + _GRACE
+            self.connection.silence_allowed = self._patience + GRACE
 
     def close(self, *, exiting: bool = False) -> None:
         self.connection.close()
@@ -176,32 +175,31 @@ class Postgres(Database):
                 raise StoreError(f"{self.name} is being read by another process.")
             time.sleep(0.05)
 
-    def _connect(self, *, wait: float) -> Connection:
-        connection = postgres_connection.connect(self.location, self._patience, wait)
-        connection.silence_allowed = self._patience + _GRACE
-        return connection
+    def _connect(self, *, wait: float) -> None:
+        self.connection = postgres_connection.connect(self.location, self._patience, wait)
+        self._cursor = self.connection.cursor()  # one for all statements, since it is slow to make
 
     def _run(self, sql: bytes, parameters: Sequence[object] | None = None) -> psycopg.Cursor[Row]:
         with self._explaining():
             try:
-                return self.connection.execute(sql, parameters or None, prepare=None if parameters else False)
+                return self._cursor.execute(sql, parameters or None, prepare=None if parameters else False)
             except psycopg.OperationalError as error:
                 lost = self.connection.closed and not isinstance(error, postgres_connection.Silence)
                 if self._in_transaction or not lost:
                     raise
-            self.connection = self._connect(wait=min(self._patience, _RESTART))
-            return self.connection.execute(sql, parameters or None, prepare=False)
+            self._connect(wait=min(self._patience, _RESTART))
+            return self._cursor.execute(sql, parameters or None, prepare=False)
 
     def _commit(self) -> None:
         if self.connection.closed or self._status == TransactionStatus.INERROR:
             raise StoreError(f"{self.name} gave up the transaction, and nothing was changed. Try again.")
         try:
-            self.connection.execute("COMMIT", prepare=False)
+            self._cursor.execute("COMMIT", prepare=False)
         except psycopg.Error as error:
             if not self.connection.closed:
                 raise self._explained(error) from error
             if self.writing:
-                raise StoreError(
+                raise OutcomeUnknown(
                     f"{self.name} was lost while it committed, so the change may or may not have been "
                     "stored. Look before you make it again."
                 ) from error

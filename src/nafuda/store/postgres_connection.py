@@ -22,12 +22,14 @@ _DEFAULTS = {
     "keepalives_interval": "5",
     "keepalives_count": "3",
 }
+GRACE = 0.5  # seconds by which the server's own verdict on a lock may be late
 _LONGEST_ATTEMPT = 10  # seconds for one host to answer
 # A failure to connect carries no code, only words.
 _PASSING = re.compile("system is (starting up|shutting down|in recovery|not yet)|too many (clients|conn)")
 _ADVICE = {
     "password|authentication|role .* does not exist": "Check the user and password in its URL.",
     "database .* does not exist": "Create it with `createdb`, or correct its URL.",
+    "certificate|support SSL": "Check sslmode and sslrootcert in its URL.",
     "too many|connection slots": "Close other connections, or share one through `nafuda serve`.",
     "": "Start the server, or correct its URL.",
 }
@@ -110,17 +112,17 @@ def connect(location: Location, patience: float, wait: float) -> Connection:
                 cursor_factory=psycopg.RawCursor,
                 connect_timeout=None if location.sets_timeout else max(1, math.floor(left)),
             )
+            connection.silence_allowed = patience + GRACE
+            return _checked(connection, location)
         except (psycopg.Error, UnicodeError) as error:
             cause = location.cause(error) if isinstance(error, psycopg.Error) else "bad host name"
             if time.monotonic() - began >= (patience if _PASSING.search(cause) else wait):
                 advice = next(text for sign, text in _ADVICE.items() if re.search(sign, str(error)))
                 raise StoreError(f"{location.name} cannot be reached ({cause}). {advice}") from None
             time.sleep(0.1)
-        else:
-            return _prepared(connection, location)
 
 
-def _prepared(connection: Connection, location: Location) -> Connection:
+def _checked(connection: Connection, location: Location) -> Connection:
     encoding = connection.info.parameter_status("server_encoding")
     if encoding not in ("UTF8", "SQL_ASCII"):
         connection.close()
@@ -131,4 +133,8 @@ def _prepared(connection: Connection, location: Location) -> Connection:
     if encoding == "SQL_ASCII":  # it keeps bytes as they come, and its SUBSTR may cut a character
         connection.execute("SET client_encoding = 'SQL_ASCII'")
     postgres_dialect.adapt(connection.adapters)
+    # A pooler makes up the process id. It may give each transaction to another process, where the name of a
+    # prepared statement is unknown, or is that of another client's.
+    if connection.execute("SELECT pg_backend_pid()").fetchone() != (connection.info.backend_pid,):
+        connection.prepare_threshold = None
     return connection

@@ -61,6 +61,7 @@ def build(pool: Pool, rate: int, is_stopping: Callable[[], bool]) -> FastAPI:
         response_model=schemas.Health,
         responses={503: {"model": schemas.Health}},
     )
+    app.add_route("/health", health, ["HEAD"])  # as monitors ask
     for router in v1.routers():
         app.include_router(router)
     app.add_route(CONSOLE, lambda _: RedirectResponse(f"{CONSOLE}/"))

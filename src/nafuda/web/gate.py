@@ -10,7 +10,7 @@ import math
 import time
 from contextlib import suppress
 
-from anyio import to_thread
+from anyio import move_on_after, to_thread
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -25,6 +25,7 @@ from nafuda.web.replies import refusal
 
 OPEN = ("/", "/health", "/openapi.json")
 CONSOLE = "/console"
+_DISCARD_SECONDS = 1
 
 
 class Gate:
@@ -44,6 +45,8 @@ class Gate:
             limit = _largest_body(scope["path"], token)
             _check_size(int(request.headers.get("content-length", 0)), limit)
         except (Error, HTTPException) as error:
+            if "expect" not in request.headers:  # else the client is holding its body back
+                await _discard(receive)
             response = refusal(error)
             if response.status_code == 401 and _is_console(request):
                 response.headers["WWW-Authenticate"] = (
@@ -126,7 +129,16 @@ def _limited(receive: Receive, limit: int) -> Receive:
         nonlocal size
         message = await receive()
         size += len(message.get("body", b""))
+        if size > limit and message.get("more_body"):
+            await _discard(receive)
         _check_size(size, limit)
         return message
 
     return counting
+
+
+async def _discard(receive: Receive) -> None:
+    """Closing a connection on a body that is still coming resets it, and the sender never reads the refusal."""
+    with move_on_after(_DISCARD_SECONDS):
+        while (await receive()).get("more_body"):
+            pass

@@ -13,11 +13,12 @@ from starlette.requests import ClientDisconnect
 
 from nafuda import __version__, ops
 from nafuda.base.environment import Claim
-from nafuda.base.errors import BadInput, Error
+from nafuda.base.errors import BadInput, Error, StoreError
 from nafuda.base.record import Record
 from nafuda.link import conforming, wire
 from nafuda.link.questions import Answered, Unanswered
 from nafuda.link.served import LONGEST_KEY, ServedLink
+from nafuda.store.database import OutcomeUnknown
 from nafuda.web.replies import as_text, status_of
 
 _LONGEST_LINE = 64 * 2**20
@@ -52,8 +53,9 @@ async def call(request: Request) -> Response:
         except Unanswered as unanswered:
             status, answer = 200, as_text({"questions": unanswered.questions})
         except Error as error:
-            plain = {"error": error.code, "message": str(error)}
-            status, answer = status_of(error), as_text({**plain, "raised": wire.encode(error)})
+            # 504 is what a proxy says when it cannot tell, so the link sends the write again until it knows.
+            status = 504 if isinstance(error, OutcomeUnknown) else status_of(error)
+            answer = as_text({"error": error.code, "message": str(error), "raised": wire.encode(error)})
     return Response(answer, status, {"Cache-Control": "no-store"}, "application/json")
 
 
@@ -80,7 +82,13 @@ def _perform(request: Request, body: IO[bytes]) -> str:
         request.app.state.pool, request.state.bearer, caller.claim,
         checkout=checkout, folder=caller.folder, project=caller.project, key=caller.key,
     )  # fmt: skip
-    result = wire.encode(link.run(operation, (), arguments))
+    try:
+        result = wire.encode(link.run(operation, (), arguments))
+    except StoreError as error:
+        if isinstance(error, OutcomeUnknown) or not link.erased:
+            raise
+        # Only the rewriting of the files failed. A retry would be given the receipt, and hide that.
+        return as_text({"raised": wire.encode(error), "erased": True})
     return as_text({"result": result, "asked": list(checkout.asked), "erased": link.erased})
 
 

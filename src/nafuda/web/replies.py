@@ -43,6 +43,8 @@ def refusal(error: Exception) -> Response:
         challenge = {"WWW-Authenticate": "Bearer"} if isinstance(error, TokenRefused) else {}
         return reply(error.as_json(), status_of(error), challenge)
     if isinstance(error, RequestValidationError):
+        if isinstance(error.body, bytes):  # as `curl --data` sends it
+            return refusal(errors.BadInput("The body must be JSON. Send `Content-Type: application/json`."))
         fault = error.errors()[0]
         where = ".".join(map(str, fault["loc"]))[:80]
         return refusal(errors.BadInput(f"{where}: {fault['msg']}. Correct it; /openapi.json has the schema."))

@@ -45,6 +45,16 @@ def router_for(tag: str) -> APIRouter:
     return APIRouter(prefix="/v1", tags=[tag], responses=responses, dependencies=[Depends(_BEARER)])
 
 
+def _refuse_unknown_parameters(request: Request) -> None:
+    """To ignore `?ttl=7d` or `?erase=true` would be to do something other than what was asked."""
+    described = request.app.openapi()["paths"][request.scope["route"].path_format][request.method.lower()]
+    known = [each["name"] for each in described["parameters"] if each["in"] == "query"]
+    if unknown := [name for name in request.query_params if name not in known]:
+        raise BadInput(
+            f"This route has no query parameter {unknown[0][:80]!r}. Leave it out; it takes {', '.join(known)}."
+        )
+
+
 async def _reader(
     request: Request, agent: _Agent = "", branch: _Branch = "", nafuda_agent: _Named = ""
 ) -> Link:
@@ -68,6 +78,8 @@ async def _writer(
 
 
 def _link(request: Request, agent: str, branch: str, named: str, key: str) -> Link:
+    if request.query_params:
+        _refuse_unknown_parameters(request)
     claim = Claim(named=named or None, chosen=agent or None)
     pool, bearer = request.app.state.pool, request.state.bearer
     return ServedLink(pool, bearer, claim, branch=branch or None, key=key or None)
