@@ -57,6 +57,11 @@ def test_a_passport_reads_the_same_however_it_was_saved(project, saved):
             "line 4: 'onws' is not a field. Did you mean 'owns'",
         ),
         (PASSPORT, "---\nrole: a\npurpose: b\nowns: [../x]\n---\n", "passport.md, line 4"),
+        (PASSPORT, "---\nrole: a\npurpose: b\nowns: [src, '!src/x']\n---\n", "line 4: owns takes no exc"),
+        (PASSPORT, "---\nrole: a\npurpose: b\nowns: x" + "{a,b}" * 40 + "\n---\n", "1,000 globs"),
+        pytest.param(PASSPORT, "---\nowns: [" + "a," * 130_000 + "]\n---\n", "limit of 32 KiB", id="list"),
+        pytest.param(CONFIG, 'id = "ID"\n' + "a." * 120_000 + "b = 1", "line 2: this is not", id="key"),
+        pytest.param(CONFIG, 'id = "ID"\n[' + "'=' . " * 40_000 + "b]", "limit of 100", id="table"),
         (PASSPORT, "---\nrole: a\n---\n", "no purpose"),
         (PASSPORT, GOOD.encode("latin-1"), "passport.md, line 2"),
         (PASSPORT, GOOD + "x" * 1200, "ceiling for identity"),
@@ -224,7 +229,7 @@ def test_files_as_people_type_and_paste_them(project):
     project.write(PASSPORT, "---\nrole:\xa0Cook\npurpose: Feed\nowns: src/*.{c,h}, docs/**\n---\n")
     project.write(".nafuda/rules.md", "# Rules\n\n- Wash up\n")
     project.json("approve", "--yes")
-    assert project.json("agent", "list")[0]["owns"] == ["src/*.{c,h}", "docs/**"]
+    assert project.json("agent", "list")[0]["owns"] == ["src/*.c", "src/*.h", "docs/**"]
     assert "docs/**\n# Rules\n- Wash up\n" in project.json("brief")["text"]
     project.write(PASSPORT, "---\nrole: Cook\npurpose: \x1b[32mFeed\n---\n")
     assert "line 3: there is a control character" in project.run("approve").err
@@ -242,3 +247,11 @@ def test_commands_that_change_the_settings_at_once_lose_nothing(project):
     assert [each.wait() for each in running] == [0, 0, 0]
     assert len(project.json("watch", "list")["watches"]) == 3
     assert project.json("approve")["files"] == []
+
+
+def test_braces_in_owns_stand_for_several_globs(project):
+    project.add_agent("api", "--owns", "src/{api, db}/*.{py,sql}", "--owns", "{{name}}/**")
+    assert project.json("agent", "list")[0]["owns"] == [
+        *(f"src/{folder}/*.{ending}" for folder in ("api", "db") for ending in ("py", "sql")),
+        "{{name}}/**",
+    ]

@@ -7,12 +7,12 @@ entry is known by its name or its command. So nothing of the person's is touched
 import json
 import os
 import re
-import tomllib
 from collections.abc import Iterator, MutableMapping
 from contextlib import suppress
 from copy import deepcopy
 from typing import Any
 
+from nafuda.base import toml
 from nafuda.base.errors import BadInput
 from nafuda.base.files import decode
 from nafuda.clients import jsonc
@@ -44,14 +44,12 @@ def read(path: str) -> str | None:
 def parse(path: str, text: str) -> dict[str, Any]:
     text = text.removeprefix(_BOM)
     try:
-        loads = tomllib.loads if path.endswith(".toml") else jsonc.loads
+        loads = toml.loads if path.endswith(".toml") else jsonc.loads
         value = loads(text) if text.strip() else {}
     except json.JSONDecodeError as error:
         raise _malformed(path, *_fault(error)) from None
-    except tomllib.TOMLDecodeError as error:
-        line = re.search(r"at line (\d+)", str(error))
-        cause = str(error).partition(" (at ")[0]
-        raise _malformed(path, int(line[1]) if line else len(text.splitlines()), cause) from None
+    except toml.Malformed as error:
+        raise _malformed(path, error.line, str(error)) from None
     except (RecursionError, ValueError):
         raise _malformed(path, 1, "It is nested too deeply, or a number is too long") from None
     if not isinstance(value, dict):
@@ -108,8 +106,8 @@ def _edited(path: str, text: str, entries: dict[str, Any], adding: bool) -> str:
     if not path.endswith(".toml"):
         return mark + jsonc.rewrite(text if text.strip() else "{}\n", new)
     for edited in _toml_edits(path, text, entries, adding):
-        with suppress(tomllib.TOMLDecodeError):
-            if tomllib.loads(edited) == new:
+        with suppress(toml.Malformed):
+            if toml.loads(edited) == new:
                 return mark + edited
     raise BadInput(
         f"{path} is laid out so that nafuda's entry would disturb the rest. Nothing was changed. "

@@ -2,11 +2,10 @@
 
 import re
 import shlex
-import tomllib
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from nafuda.base import clock, settings
+from nafuda.base import clock, settings, toml
 from nafuda.base.errors import BadInput
 from nafuda.base.text import did_you_mean
 from nafuda.identity import layout
@@ -51,13 +50,12 @@ def new(project: str, default_agent: str | None) -> str:
 def parse(text: str, agents: list[str] | None = None) -> dict[str, Any]:
     """The settings by their dotted names. With `agents`, every agent that they name must be among those."""
     try:
-        values = dict(_flattened(tomllib.loads(text)))
-    except (ValueError, RecursionError) as error:
-        place = re.search(r"at line (\d+)", str(error))
-        line = int(place[1]) if place else text.rstrip().count("\n") + 1
+        values = dict(_flattened(toml.loads(text)))
+    except (toml.Malformed, RecursionError) as error:
+        line = error.line if isinstance(error, toml.Malformed) else 1
         pasted = any(letter in "\xa0“”" for letter in "".join(text.split("\n")[line - 1 : line]))
         advice = "Type its no-break spaces or curly quotes as plain ones" if pasted else "Correct it"
-        raise _fault(line, f"this is not valid TOML ({str(error).partition(' (at ')[0]}). {advice}") from None
+        raise _fault(line, f"this is not valid TOML ({error}). {advice}") from None
     for name, value in values.items():
         try:
             values[name] = _checked(name, value, agents)

@@ -10,11 +10,14 @@ from yaml.reader import ReaderError
 from nafuda.base.environment import CLIENTS
 from nafuda.base.errors import BadInput
 from nafuda.base.record import Record
-from nafuda.base.text import did_you_mean, one_line, printable, storable
+from nafuda.base.text import did_you_mean, one_line, printable, size, storable
 
 _LISTS = ("owns", "does", "does_not")
 _TEXTS = ("role", "purpose", "client", "command")
 _NO_PRINCIPLES = "<!-- Principles go here, one to a line. Then run `nafuda approve`. -->"
+_LARGEST_FRONT_MATTER = 32 * 1024  # PyYAML takes seconds over much more
+_ALTERNATIVES = re.compile(r"\{([^{},]*,[^{}]*)\}")
+_MOST_GLOBS = 1000
 _FRONT_MATTER = re.compile(r"(\s*)---[ \t]*\n(.*?)^---[ \t]*$\n?(.*)", re.S | re.M)
 
 
@@ -56,6 +59,10 @@ def parse(text: str, where: str) -> Passport:
 
 
 def _entries(front_matter: str, where: str, first_line: int) -> list[tuple[yaml.Node, yaml.Node]]:
+    if size(front_matter) > _LARGEST_FRONT_MATTER:
+        raise BadInput(
+            f"{where}, line {first_line}: the front matter is larger than the limit of 32 KiB. Shorten it."
+        )
     # Nodes, not values: they know their lines, and `role: no` stays a word.
     try:
         node = yaml.compose(front_matter.replace("\xa0", " "), yaml.BaseLoader)  # as pasted from a page
@@ -85,12 +92,8 @@ def _checked(field: str, node: yaml.Node) -> Any:
         )
     items = list(dict.fromkeys(items))  # an alias is the same node again, and could stand for gigabytes
     values = [storable(item.value).strip() for item in items if item.value.strip() not in ("", "~", "null")]
-    if field == "owns":  # `a/**, b/**` is two, and as one would match nothing
-        values = [glob for value in values for glob in re.split(r",\s+", value)]
-    if field == "owns" and any(glob.startswith(("/", "~")) or ".." in glob.split("/") for glob in values):
-        raise ValueError("owns reaches outside the project. Give paths from its root, such as src/api/**")
     if field in _LISTS:
-        return tuple(map(one_line, values))
+        return tuple(map(one_line, _globs(values) if field == "owns" else values))
     if not values:
         return None
     if field == "command":
@@ -98,6 +101,26 @@ def _checked(field: str, node: yaml.Node) -> Any:
     if field == "client" and values[0].lower() not in CLIENTS:
         raise ValueError(f"{values[0][:40]!r} is not a client. Choose one of {', '.join(CLIENTS)}")
     return values[0].lower() if field == "client" else one_line(values[0])
+
+
+def _globs(values: list[str]) -> list[str]:
+    """`a/**, b/**` and `{a,b}/**` are two globs each, and as one would match nothing."""
+    found = list[str]()
+    waiting = [glob for value in values for glob in re.split(r",\s+(?![^{}]*+\})", value)][::-1]
+    while waiting:
+        value = waiting.pop()
+        if braces := _ALTERNATIVES.search(value):
+            before, after = value[: braces.start()], value[braces.end() :]
+            waiting += [before + each.strip() + after for each in reversed(braces[1].split(","))]
+        else:
+            found.append(value)
+        if len(found) + len(waiting) > _MOST_GLOBS:
+            raise ValueError(f"owns has more than {_MOST_GLOBS:,} globs. Name their folders instead")
+    if any(glob.startswith(("/", "~")) or ".." in glob.split("/") for glob in found):
+        raise ValueError("owns reaches outside the project. Give paths from its root, such as src/api/**")
+    if any(glob.startswith("!") for glob in found):
+        raise ValueError("owns takes no exceptions. Give that path to another agent: the narrower glob wins")
+    return list(dict.fromkeys(filter(None, found)))
 
 
 def check_command(command: str) -> str:
