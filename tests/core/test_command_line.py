@@ -72,3 +72,14 @@ def test_the_shell_completes_commands_and_agents(project):
 
 def test_every_public_name_loads():
     assert all(getattr(nafuda, name).__name__ == name for name in nafuda.__all__)
+
+
+def test_with_json_the_version_and_the_help_are_json_too(project):
+    assert project.json("--version") == {"version": nafuda.__version__}
+    for command in ([], ["send"], ["agent"], ["agent", "add"]):
+        assert project.json(*command, "--help") == {"help": project.run(*command, "--help").out.rstrip()}
+
+
+def test_with_json_the_hooks_usage_error_is_json_too(project):
+    refused = project.spawn("hook", "nonesuch", "--json")
+    assert (refused.code, refused.json["error"]) == (2, "bad_input")

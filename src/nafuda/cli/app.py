@@ -64,8 +64,21 @@ class _Commands(click.Group):
                 formatter.write_dl([(f"{n:11}", c.get_short_help_str(80)) for n, c in commands if c])
 
 
+def _show_version(ctx: click.Context, _option: click.Parameter, asked: bool) -> None:
+    if asked and not ctx.resilient_parsing:
+        output.show({"version": __version__}, f"nafuda {__version__}")
+        ctx.exit()
+
+
 @click.group(cls=_Commands, invoke_without_command=True, context_settings={"max_content_width": 100})
-@click.version_option(__version__, message="nafuda %(version)s")
+@click.option(
+    "--version",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_show_version,
+    help="Show the version.",
+)
 @with_common_options(agent=True)
 def nafuda() -> None:
     """Identity, bounded memory and mail for persistent coding agents. Begin with `nafuda init`."""

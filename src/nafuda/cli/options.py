@@ -10,6 +10,7 @@ import click
 from nafuda.base.environment import claim_of_process
 from nafuda.base.errors import BadInput, Error
 from nafuda.base.files import decode
+from nafuda.cli import output
 from nafuda.link.connection import Link, connect
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -27,6 +28,7 @@ def with_common_options(*, agent: bool) -> Callable[[F], F]:
 
     def decorate(function: F) -> F:
         noted: dict[str, Any] = {"expose_value": False, "callback": note_down}
+        click.help_option(callback=_show_help)(function)
         click.option("--json", is_flag=True, expose_value=False, help="Print one JSON value.")(function)
         click.option("--project", metavar="DIR", help="The project, from outside it.", **noted)(function)
         if agent:
@@ -35,6 +37,12 @@ def with_common_options(*, agent: bool) -> Callable[[F], F]:
         return function
 
     return decorate
+
+
+def _show_help(ctx: click.Context, _option: click.Parameter, asked: bool) -> None:
+    if asked and not ctx.resilient_parsing:
+        output.show({"help": ctx.get_help()}, ctx.get_help())
+        ctx.exit()
 
 
 def linked(*, agent: bool = False) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
