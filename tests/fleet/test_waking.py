@@ -301,3 +301,14 @@ def test_a_commands_run_counts_as_a_session(project, fleet, clock):
 
     assert ["? [cart" in given for given in fleet.given("api")] == [True, True, True, False]
     assert len(project.json("sessions", "--note", "cart", "--agent", "api")) == 3
+
+
+def test_the_times_of_runs_name_their_zone(project, fleet):
+    fleet.agent("api")
+    fleet.send("api")
+    fleet.settle()
+    [run], tokyo = project.json("runs"), {"TZ": "JST-9"}
+    time = f"{(int(run['started_at'][11:13]) + 9) % 24:02}{run['started_at'][13:19]}"
+
+    assert "when (JST)" in project.spawn("runs", env=tokyo).out
+    assert f"{time} JST" in project.spawn("runs", run["id"], env=tokyo).out

@@ -75,7 +75,7 @@ def _status_row(agent: AgentStatus) -> list[object]:
 
 
 def _explained(agent: AgentStatus) -> str:
-    until = f" until {_local(agent.until, '%a %H:%M:%S')}" if agent.until else ""
+    until = f" until {_local(agent.until, '%a %H:%M:%S %Z')}" if agent.until else ""
     return f"{agent.name} is {agent.state}{until}{': ' * bool(agent.why)}{agent.why}."
 
 
@@ -102,7 +102,17 @@ def runs(link: Link, run_id: str | None, limit: int | None) -> None:
         output.show({**run.as_json(), "chain": chain}, _in_full(run, chain))
         return
     found = fleet.runs(link, limit or (1000 if output.wants_json() else _RUNS_IN_TABLE))
-    headings = ("run", "when", "agent", "outcome", "took", "tokens", "cost", "files", "cause")
+    headings = (
+        "run",
+        f"when ({_local(clock.now(), '%Z')})",
+        "agent",
+        "outcome",
+        "took",
+        "tokens",
+        "cost",
+        "files",
+        "cause",
+    )
     output.show(
         found, (lambda: _table(headings, map(_run_row, found), ("cause",))) if found else "No runs yet."
     )
@@ -130,7 +140,7 @@ def _run_row(run: RunReport) -> list[object]:
 def _in_full(run: RunReport, chain: list[Step]) -> str:
     facts = [
         f"{run.id}: {run.agent} ({run.program}), {run.outcome.replace('_', ' ')}",
-        f"started {_local(run.started_at, '%Y-%m-%d %H:%M:%S')}, took {_took(run)}",
+        f"started {_local(run.started_at, '%Y-%m-%d %H:%M:%S %Z')}, took {_took(run)}",
         f"given {count(len(run.mail), 'message')}",
         run.tokens is not None and count(run.tokens, "token"),
         run.cost is not None and f"${run.cost:.4f}",
