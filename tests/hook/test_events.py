@@ -205,3 +205,24 @@ def test_the_hook_imports_nothing_slow(project, client):
         imported = {line.rpartition("|")[2].strip() for line in report.splitlines()}
         assert "nafuda.store.sqlite" in imported
         assert imported & slow == set()
+
+
+@pytest.mark.parametrize("worktree", ["../beside", ".claude/worktrees/inside"])
+def test_the_guard_holds_across_worktrees(project, worktree):
+    project.add_agent("web", "--owns", "web/**")
+    project.commit()
+    project.git("worktree", "add", worktree)
+    hooks, there = Hooks(project, "claude"), (project.root / worktree).resolve()
+    at_home = {"tool_name": "Write", "tool_input": {"file_path": str(project.root / "web/a.js")}}
+
+    assert "web/a.js belongs to web" in refusal(edit(hooks, str(there / "web/a.js")))
+    assert "web/a.js belongs to web" in refusal(hooks.send("PreToolUse", cwd=str(there), **at_home))
+    assert edit(hooks, str(there / "a.js")) == edit(hooks, str(project.root.parent / "web/a.js")) == {}
+
+
+def test_whoever_owns_all_markdown_owns_no_passport_and_no_shared_skill(project):
+    project.add_agent("docs", "--owns", "*.md")
+
+    flagged = edit(Hooks(project, "claude"), ".nafuda/agents/main/passport.md")
+    assert (refusal(flagged), "nafuda approve" in notice(flagged)) == ("", True)
+    assert refusal(edit(Hooks(project, "claude", "two", "docs"), ".nafuda/skills/deploy/SKILL.md"))

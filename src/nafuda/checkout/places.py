@@ -44,6 +44,15 @@ def default_root(start: str) -> str:
     return marked_root(start) or (repo.top if repo else os.path.realpath(start))
 
 
+def path_within(root: str, path: str) -> str | None:
+    """A real path from the project's root, if it is in this checkout or in another worktree of the same clone."""
+    ours, theirs = git.repository(root), git.repository(os.path.dirname(path))
+    if ours and theirs and ours.common == theirs.common:
+        path = os.path.join(ours.top, os.path.relpath(path, theirs.top))
+    top = os.path.join(root, "")
+    return path.removeprefix(top) if path.startswith(top) else None
+
+
 def _is_marked(folder: str) -> bool:
     return os.path.isfile(folder + "/.nafuda/config.toml")
 

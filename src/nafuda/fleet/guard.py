@@ -25,7 +25,7 @@ def check(ctx: Context, paths: tuple[str, ...]) -> Reply:
 
 
 def _trespass(ctx: Context, path: str) -> str:
-    owners = _skill_owners(ctx, path) or names.owners(ctx.agents, path)
+    owners = _owners(ctx, path)
     if not owners and path.startswith(f"{_PREFIX}skills/"):
         return (
             f"{_PREFIX}skills/ holds every agent's skills, and you write only your own. Use the skill tool, or "
@@ -40,7 +40,10 @@ def _trespass(ctx: Context, path: str) -> str:
     )
 
 
-def _skill_owners(ctx: Context, path: str) -> list[Agent]:
+def _owners(ctx: Context, path: str) -> list[Agent]:
+    """A glob such as *.md does not reach into .nafuda/, whose files are the person's unless they are skills."""
+    if not path.startswith(_PREFIX):
+        return names.owners(ctx.agents, path)
     return [agent for agent in ctx.team if path.startswith(f"{_PREFIX}agents/{agent.name}/skills/")]
 
 

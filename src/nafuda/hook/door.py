@@ -34,7 +34,10 @@ def serve(argv: list[str]) -> int:
     try:
         call = Call([word for word in argv if word != "--json"])  # it prints nothing else
     except BadInput as error:
-        print(f"{error}\n{USAGE}", file=sys.stderr)
+        if "--json" in argv:
+            print(jsonlite.dumps(error.as_json()))
+        else:
+            print(f"{error}\n{USAGE}", file=sys.stderr)
         return 2
     start_new_thread(call.keep_time, ())
     try:
@@ -167,7 +170,8 @@ def _ask_store(event: Event) -> Reply:
 
 def _within(root: str, cwd: str, paths: tuple[str, ...]) -> tuple[str, ...]:
     """Those of the paths that are in the project, from its root, with links followed."""
-    top = os.path.join(root, "")
+    from nafuda.checkout.places import path_within
+
     possible = (path for path in paths if len(path) <= _LONGEST_PATH)
     real = (os.path.realpath(os.path.join(cwd, os.path.expanduser(path))) for path in possible)
-    return tuple(dict.fromkeys(path.removeprefix(top) for path in real if path.startswith(top)))
+    return tuple(dict.fromkeys(filter(None, (path_within(root, path) for path in real))))
