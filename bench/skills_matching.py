@@ -3,8 +3,8 @@
     python -m bench.skills_matching
 
 The skills are the 166 public ones in ../shared/skills-eval. The prompts are that set's own, and a second set
-in tests/skills/prompts.jsonl. Both are model-written and model-labelled. The weights were chosen with both
-sets in view, and the vocabulary with these skills, so expect less of other skills and prompts.
+in tests/skills/prompts.jsonl. Both are model-written and model-labelled. The second set was used in
+tuning, so its share of right skills is no estimate; docs/figures.md says what else was in view.
 """
 
 import json

@@ -94,6 +94,31 @@ def test_tags_quoted_examples_and_when_to_use_all_count(checkout):
     assert checkout.matches("print the results for zebra") == []
 
 
+def test_a_subject_is_known_by_its_jargon(checkout):
+    checkout.add("kubernetes-triage", "Find out why a workload is unhealthy.")
+
+    assert checkout.matches("the pod is in CrashLoopBackOff") == ["kubernetes-triage"]
+
+
+@pytest.mark.parametrize(("written", "asked"), [("Anonymize", "anonymising"), ("Anonymise", "anonymizing")])
+def test_british_and_american_spellings_meet(checkout, written, asked):
+    checkout.add("scrub", f"{written} a dump.")
+
+    assert checkout.matches(f"try {asked} it") == ["scrub"]
+
+
+def test_a_small_edit_brings_no_skill_for_a_word_in_passing_unless_the_skill_is_for_such_edits(checkout):
+    checkout.add("gifts", "Wrap a parcel, and issue a voucher.")
+    assert checkout.matches("she lost her voucher") == ["gifts"]
+
+    [verdict] = checkout.library().explain("rename the voucher variable")
+    assert not verdict.suggested
+    assert "small edit: rename, variable" in verdict.why
+
+    checkout.add("variable-renaming", "Change a name everywhere.")
+    assert checkout.matches("rename the voucher variable") == ["variable-renaming"]
+
+
 def test_what_a_skill_is_not_for_does_not_bring_it(checkout):
     checkout.add("invoices", "Send invoices. Not for payroll or pensions.", more="not_for: credit note")
 

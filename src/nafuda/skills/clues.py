@@ -17,7 +17,6 @@ from nafuda.skills.tokens import pairs, singles
 from nafuda.skills.vocabulary import ALIASES, FALSE_FRIENDS, RELATED, worth
 
 _NAME, _TRIGGER, _DESCRIPTION, _HINT = 1.1, 0.7, 1.0, 0.9
-_PROPER_NOUN = 1.4  # the name of a tool or a standard says more than any plain word
 _ALIAS = 0.8
 _RELATED_TO_NAME, _RELATED_TO_REST = 0.75, 0.5
 _ANY_PAIR, _PAIR = 0.2, 0.25  # a pair has the first, and the second times the worth of each word
@@ -31,7 +30,7 @@ _MOST_CHARACTERS = 4000
 
 _SENTENCE_END = re.compile(r"(?<=[.!?。])\s+")
 _CLAUSE_END = re.compile(r"[,;:()]|\. ")
-_CAPITALISED = re.compile(r"(?<=[^.!?:] )[A-Z]\w+|\b\w[a-z]*[A-Z]\w*")
+_ISE = re.compile(r"(?<=\w{3}[iy])[sz](?=(e[drs]?|ing|ations?)$)")  # optimise, analyze
 _ELSEWHERE = re.compile(r"\b(not for|(do not|don't|never) (use|trigger)|skip (only )?(when|if|for))\b", re.I)
 _REFERRAL = re.compile(r"for .*\b(see|use) [a-z0-9]+-[a-z]", re.I)
 _CUE = re.compile(r"\b(trigger\w*|mentions?|says?|asks?|phrases?|keywords?)\b", re.I)
@@ -47,7 +46,7 @@ def weigh(cards: list[Card]) -> dict[str, dict[int, float]]:
     crowd = len(cards) + _IMAGINED_SKILLS
     for term, weights in clues.items():
         holders = sum(weights.values()) / max(weights.values())  # a faint holder is part of one
-        rarity = math.log(crowd / holders, crowd)
+        rarity = math.sqrt(math.log(crowd / holders, crowd))
         clues[term] = {number: weight * rarity for number, weight in weights.items()}
     return clues
 
@@ -101,7 +100,7 @@ def _profile(card: Card) -> dict[str, float]:
     for subject, weight in [(term, weight) for term, weight in profile.items() if term in RELATED]:
         nearness = _RELATED_TO_NAME if subject in named else _RELATED_TO_REST * min(1, weight)
         for term in RELATED[subject]:
-            note(term, nearness * worth(term))
+            note(term, nearness * math.sqrt(worth(term)))  # even a common word is there for a reason
     return profile
 
 
@@ -109,8 +108,8 @@ def _terms(text: str) -> Iterator[tuple[str, float]]:
     for clause in _CLAUSE_END.split(_plain(text)):
         for term, words in pairs(clause).items():
             yield term, _ANY_PAIR + _PAIR * sum(worth(stem(word)) for word in words)
-    proper = singles(_plain(" ".join(_CAPITALISED.findall(text))))
     for term, word in singles(_plain(text)).items():
-        yield term, _PROPER_NOUN if term in proper and worth(term) == 1 else worth(term)
+        spellings = (term, *(stem(_ISE.sub(letter, word)) for letter in "sz"))
+        yield from ((spelling, min(map(worth, spellings))) for spelling in spellings)
         if word in FALSE_FRIENDS:
             yield word, 1 - worth(term)

@@ -35,6 +35,7 @@ class Index(Record):
     skills: list[bytes]  # each is unpacked only if a prompt has something of it
     clues: dict[str, str]  # see `pack_clues`
     phrases: list[tuple[int, int, str, Pattern]]  # the skill, the kind of phrase, and the phrase as written
+    chores: frozenset[str]  # see `vocabulary`, which the hook has no time to import
 
     def skill(self, number: int) -> Skill:
         return Skill(*marshal.loads(self.skills[number])[0])
@@ -77,7 +78,7 @@ def current(places: list[tuple[str, str]], *, refresh: bool) -> Index:
         return index
     found = folders.search(places)
     if not found.files:
-        index = Index(found.stamps, [], {}, [])
+        index = Index(found.stamps, [], {}, [], frozenset())
     else:
         from nafuda.skills.indexing import build
 

@@ -10,6 +10,7 @@ from nafuda.skills.index import Index, pack_clues, pack_skill
 from nafuda.skills.matching import EXAMPLE, NAME, NOT_FOR, TRIGGER
 from nafuda.skills.reader import Card
 from nafuda.skills.skill import Problem, Skill
+from nafuda.skills.vocabulary import CHORES
 
 
 def survey(found: Search) -> tuple[list[tuple[Skill, Card]], list[Problem]]:
@@ -59,6 +60,7 @@ def build(found: Search) -> Index:
             for kind, phrase in _phrases(card)
             if (pattern := phrases.pattern(phrase))
         ],
+        chores=CHORES,
     )
 
 

@@ -2,6 +2,7 @@
 
 A skill fires when the prompt has one of its triggers, or its name. Failing that it is scored: the weights of
 the terms that it shares with the prompt (see `clues`), and a bonus for having all the words of a title.
+Words such as "rename" and "variable" mark a small edit, and lower the score of any skill not named for them.
 Any skill would collect enough from a long paste, so only the two ends of a prompt are scored, where people
 put their request, and each on its own. Only a trigger is looked for in between.
 """
@@ -17,10 +18,11 @@ if TYPE_CHECKING:
     from nafuda.skills.index import Index
 
 MOST = 3
-THRESHOLD = 0.85  # one rare word is enough, or two that are fairly common
+THRESHOLD = 0.8  # one rare word is enough, or two that are fairly common
 _SURE, _CLEAR_LEAD = 2.5, 1.5  # a score, and how many times the next skill's it must be
 _ALSO_RAN = 0.4  # with less than this share of the best score, a skill is noise beside it
 _WHOLE_TITLE = 0.6  # falls steeply when a word is missing
+_CHORE, _MOST_CHORES = 0.7, 2  # what is left of a score after each word that marks a small edit
 _SCORED, _SEARCHED = 400, 50_000  # the characters at each end that are scored, and searched for triggers
 
 # The kinds of phrase, weakest first.
@@ -35,6 +37,7 @@ class _Evidence:
         self.kind, self.phrase = 0, ""  # the strongest of its phrases
         self.score = 0.0
         self.shared: list[tuple[float, str]] = []
+        self.chores: list[str] = []
 
     def is_explicit(self) -> bool:
         return self.kind in (NAME, TRIGGER)
@@ -51,7 +54,8 @@ class _Evidence:
         if not self.shared:
             return "the prompt has none of its triggers or words"
         words = ", ".join(word for _, word in sorted(self.shared, reverse=True)[:6])
-        return f"scores {self.score:.2f}, of {THRESHOLD} needed, for: {words}"
+        against = f"; lowered for words of a small edit: {', '.join(self.chores[:3])}" if self.chores else ""
+        return f"scores {self.score:.2f}, of {THRESHOLD} needed, for: {words}{against}"
 
 
 def judge(index: Index, prompt: str, *, everything: bool = False) -> list[Match]:
@@ -130,12 +134,16 @@ def _score(index: Index, passage: str) -> dict[int, _Evidence]:
             found = evidence.get(number) or evidence.setdefault(number, _Evidence())
             found.score += weight
             found.shared.append((weight, word))
+    chores = {term: word for term, word in stems.items() if term in index.chores}
     for number, found in evidence.items():
         if found.score >= THRESHOLD - _WHOLE_TITLE:
-            covered = max(
-                sum(title[term] for term in title if term in asked) for title in index.titles(number)
-            )
+            titles = index.titles(number)
+            covered = max(sum(title[term] for term in title if term in asked) for title in titles)
+            found.chores = [
+                word for term, word in chores.items() if not any(term in title for title in titles)
+            ]
             found.score += _WHOLE_TITLE * covered**4
+            found.score *= _CHORE ** min(len(found.chores), _MOST_CHORES)
     return evidence
 
 

@@ -15,85 +15,97 @@ from nafuda.skills.tokens import singles
 
 # Said in a request about anything.
 _FILLER = """
-able according across actual actually add additional ago ahead allow almost alone along already alternative
-although always among another anymore anyone anything anyway anywhere apply appropriate around ask assume
-attempt available avoid away bad based basic become begin behind best better beyond big bit bring build call
-came care case certain chance change check choose clear come common complete comprehensive consider continue
-correct cover create current day decide desired determine different done due earlier early easier easily
-easy effective eg eight either else elsewhere enable end enough ensure entire especially essentially etc
-even ever every everything everywhere exactly example exist expect expert explicitly fact fairly far feel
-feels final find fine finish first five fix follow found four full fully general genuinely get give given go
-goes going gone good got great greater guess guidance guide half handle happen hard hello help hey hi high
-higher hour however idea ideally ie implement implementation important improve include indicate inside
-instead intended issue keep kept kind kinds know known large larger last later latest least leave less let
-like likely little long longer look lot lots low lower made main make many master may maybe mean meant
-mention might minute moment month morning mostly much multiple must myself necessary need neither never new
-next nice night nine non none normal nothing now obvious often ok okay old one ones onto open others
-otherwise part particular past people per perhaps place please possible potentially practice prefer pretty
-previous primarily prior proactively probably problem proper provide purpose put quick quite rather ready
-real really reason recent recommend regardless related relevant require right roughly run said saw say
-second see seem seems seen sense set setup seven several shall short show shown similar simple simply since
-single sit situation six skill slightly small smaller someone something sometimes somewhat somewhere soon
-sorry special specific specify spend start stay step still stop stuff successfully support suppose sure take
-taken talk task tell ten thank therefore thing think third though three thus time today together told
-tomorrow tonight took top truly try turn twice two typically unable understand unless unlike update upon us
-use useful user using usually various via want way week well went whatever whenever whether whole wish
-within without work write written wrong year yes yesterday yet
+able according across actual actually add additional advice afterwards ago ahead allow almost alone along
+already alternative although always among another anymore anyone anything anyway anywhere apart apply
+appropriate around arrive ask assume attempt available avoid aware away bad based basic basis become begin
+behind believe belong best better beyond big bigger bit briefly bring build call came care case certain chance
+change check choose chosen clear come common complete comprehensive concrete consider consideration continue
+convenient correct couple cover create current day decide desired determine different difficult done due
+earlier early easier easily easy effective eg eight either else elsewhere enable end enough ensure entire
+especially essentially etc even ever every everyone everything everywhere exactly example exist expect expert
+explicitly fact fairly far feel feels final find fine finish first five fix follow forth found four full fully
+general genuinely get give given go goes going gone good got great greater guess guidance guide half handle
+happen hard hear hello help hence hey hi high higher honest hour however idea ideally ie implement
+implementation important improve include indicate inside instead intended issue keep kept kind kinds know
+known lack large larger last later latest least leave less let like likely little long longer look lot lots
+low lower made main make many master matter may maybe mean meaningful meant mention might minute moment month
+morning mostly much multiple must myself necessary need neither never new newer next nice night nine nobody
+non none normal nothing now obtain obvious often ok okay old older one ones onto open ordinary others
+otherwise part particular past people per perhaps place please possible potentially practice precise prefer
+pretty previous primarily prior proactively probably problem proper provide purpose put quick quite rather
+ready real realistic really reason recent recommend regardless related relevant remember require right roughly
+run said saw say second see seem seems seen sense sent set setup seven several shall short show shown similar
+simple simply since single sit situation six skill slightly small smaller solve someone something sometimes
+somewhat somewhere soon sorry special specific specify spend stand start stay step still stop straight stuff
+successfully sufficient suitable support suppose sure suspect take taken talk task tell ten thank therefore
+thing think third though three thus time today together told tomorrow tonight took top toward truly try turn
+twice two typically unable understand unfortunately unless unlike update upon us use useful user using usually
+various vary versus via vs want way week well went whatever whenever whether whole wish within without work
+worse worst worth write written wrong year yes yesterday yet
 これ それ お願い ください ほしい 方法 場合 使用 利用 作成 追加 変更 修正 確認 実行 必要 問題 今日
 対応 内容 一下 这个 那个 如何 怎么 可以 需要 我们 请问 添加 修改 创建 问题 帮我 时候 用于 进行
 """
 
 # The stuff of everyday programming, and plain English that any subject may need.
 _EVERYDAY = """
-ability absolute abstract accept access account achieve action active address adjust advanced affect alias
-align amount answer api app appear append application approach area args argument array aspect assign assist
-attach attribute author auto automatic average back background banner bar base batch behavior behaviour
-binary bind blank block body bool boolean bottom bound box branch break broken browser buffer bug built
-button byte calculate callback caller cancel capability capture carry catch cause cell center chain
-character checkbox child choice claim class clean cleanup cli click client clone close code codebase collect
-collection color colour column combine comma command comment commit compare comparison compatibility compile
-complex component compute concept condition config configuration configure confirm conflict connect
-connection consistent console const constant construct constructor contact contain content context control
-convention convert copy copyright core count crash creation cross css csv custom cut cycle daily dark data
-database date datetime db deal debug decimal declare decode decorator deep def default define definition
-delay delete deliver depend deprecated describe description design detail dev develop developer development
-dialog dict dictionary diff difference digit directly directory disable discover disk display doc docstring
-document documentation dot double down download drive driven drop dropdown dump duplicate duration dynamic
-edge edit editor efficient element elif empty encoding encounter endpoint enforce engineer enhance enter
-entry enum env environment equal error escape establish event exception exclude execute execution existing
-exit expand expensive explain export expose expression extend extension external extra extract face factor
-fail failure fall fallback false fast faster feature fetch field figure file filename fill filter fit flag
-flexible float flow fn focus folder font footer force forget form format forward frame framework free fresh
-front func function future gather generate generic global goal grade group grow guard hand handler hash head
-header height helper hide hint hit hold horizontal host hourly hover html http human icon id identify ignore
-image immediately import incorrect increase indent independent index individual info information inherit
-initial inline input insert inspect install instance instruction int integer integrate integration interface
-internal interval introduce invalid invoke involve item job join js json key keyword knowledge label
-language late latest layer lead left length letter level leverage library light limit line link list listen
-literal live load local location log logger logic logo lookup loop lose lost machine magic maintain
-maintainable major manage management manual map mark match max maximum md member memory menu merge message
-metadata method min minimal minimum miss missing modal mode model modern modify module monthly move multi
-name native natural navbar near negative nest nightly nil node note notice null number object occur offer
-offset operation optimization optimize option order organize oriented original outcome output outside
-overlap override overwrite package padding page pair paragraph param parameter parent parse partial pass
-patch path pattern payload percent perform person phase phone pick piece pipe placeholder plain plan plugin
-plus point popup port position post pre prefix prepare present preserve prevent principle print private
-process produce product program progress project prop property public pull push py query question quote
-raise random range rank raw re reach read readable reader readme ready receive record recursive redirect
-reduce refactor refer reference refresh register regular reject reload rely remain remote remove rename
-render repeat replace repo report repository represent reproduce request reset resize resolve resource
-response rest restore restrict result retrieve return reusable reuse reverse revert rewrite rich robust root
-round route row rule runtime safe sample save scalable scale scope score screen script scroll search section
-select self send sentence separate sequence serve server service session settings shape share sheet side
-sidebar sign signature silently simplify site size skip sleep slow software solution sort source space speed
-spinner split src stack standard state statement static status stdout store str strategy strict string strip
-strong struct structure style subclass subject submit suffix suggest sum summary surface switch syntax
-system tab table tag target team technique template temporary term terminal test text throw tidy timestamp
-title todo toggle tool toolkit tooltip topic total touch trace traceback track transform treat tree trick
-trigger trim true ts tuple txt type typo ui undefined unexpected union unique unit unknown unused upload url
-username util utility valid validate validation value var variable variant verify version vertical view
-visible void wait walk warning web weekly whitespace wide widget width window word workflow world wrap
-wrapper yield zero zip
+ability abort absent absolute abstract accept access account accumulate achieve act action active adapt
+address adjust advanced affect alias align alter ambiguous amount annotation answer api app appear append
+application approach approximate arbitrary area args argument array ascii aspect assert assign assist
+associate attach attr attribute author auto automatic average back background backward banner bar bare base
+batch behavior behaviour bin binary bind blank block blue body bold bool boolean bottom bound box bracket
+branch break broken browser buffer bug built builtin button byte calculate callback caller cancel capability
+capitalize capture carry cast catch category caught cause cell center chain char character checkbox child
+choice claim class clean cleanup cli click client clone close cls code codebase collapse collect collection
+colon color colour column combine comma command comment commit compact compare comparison compatibility
+compile complex component compute concatenate concept condition config configuration configure confirm
+conflict connect connection consecutive consistent console const constant construct constructor consume
+contact contain content context control convention convert copy copyright core correspond count counter crash
+creation criteria cross css csv custom cut cycle daily dark dash data database date datetime db deal debug
+decimal declare decode decorator deep def default defer define definition delay delete delimiter deliver
+depend deprecated depth derive describe description design detail dev develop developer development dialog
+dict dictionary diff difference digit dir directly directory disable discard discover disk display distinct
+divide doc docstring document documentation dot double down download drive driven drop dropdown dummy dump
+duplicate duration dynamic echo edge edit editor efficient elapsed element elif emit empty encoding encounter
+endpoint enforce engineer enhance enter entry enum enumerate env environment equal equivalent err error escape
+establish event exceed exception exclude exec execute execution existing exit expand expensive explain export
+expose expression extend extension external extra extract face factor fail failure fall fallback false fast
+faster feature fetch field figure file filename fill filter fit flag flat flatten flexible float flow fn focus
+fold folder font footer force forget form format forward fraction frame framework free fresh front func
+function future gap gather generate generic global goal grade green group grow guarantee guard hand handler
+hash head header height helper hidden hide highlight hint hit hold horizontal host hourly hover html http
+human icon id identify ignore image immediately implicit import incoming incomplete incorrect increase
+increment indent independent index individual infinite info information inherit init initial inline inner
+input insert inspect install instance instantiate instruction int integer integrate integration intent
+interact interface internal interpret interval introduce invalid invert invoke involve item iterate job join
+js json key keyword knowledge kwargs label language late latest layer lead left len length letter level
+leverage lib library light limit line link list listen literal live load local location log logger logic logo
+lookup loop lose lost lowercase machine magic maintain maintainable major manage management manual map mark
+match math max maximum md member memory menu merge message metadata method middle min minimal minimum minor
+mismatch miss missing mix modal mode model modern modify module monthly move msg multi mutable name native
+natural navbar near negative nest newline nightly nil node note notice null number numeric obj object occur
+offer offset omit operation optimization optimize option order organize oriented original os outcome outer
+output outside overflow overlap override overwrite package padding page pair paragraph param parameter parent
+parse parser partial pass patch path pattern payload pending percent perform period persist person phase phone
+pick piece pin pipe placeholder plain plan plugin plus point pop populate popup port position post pre prefix
+prepare prepend present preserve prevent primary principle print private process produce product program
+progress project prop property public pull push py query question quiet quote raise random range rank raw re
+reach read readable reader readme ready receive record recursive red redirect reduce redundant refactor refer
+reference reflect refresh register regular reject reload rely remain remote remove rename render reorder
+repeat replace repo report repository represent reproduce request reset resize resolve resource respect
+respond response rest restore restrict result retrieve return reusable reuse reverse revert rewrite rich
+robust root round route row rule runtime safe sample save scalable scale scope score scratch screen script
+scroll search section select self send sentence separate sequence serve server service session settings shape
+share sheet shorten side sidebar sign signature silently simplify site size skip slash sleep slice slot slow
+snippet software solution sort source space speed spinner split spot spread square src stack standard state
+statement static status stderr stdin stdout stick store str strategy strict string strip strong struct
+structure stuck style sub subclass subject submit subset substitute succeed suffix suggest sum summarize
+summary suppress surface switch symbol syntax sys system tab table tag target team technique temp template
+temporary term terminal test text throw tidy tight timestamp title tmp todo toggle tool toolkit tooltip topic
+total touch trace traceback track trailing transform treat tree trick trigger trim true truncate ts tuple txt
+type typeerror typo ui unchanged undefined underscore unexpected union unique unit unknown unused upload upper
+uppercase url username util utility uuid valid validate validation value valueerror var variable variant
+verbose verify version vertical view visible visit void wait walk warning watch web weekly welcome white
+whitespace wide widget width window wire word workflow world wrap wrapper yield zero zip
 ファイル コード テスト エラー データ 関数 変数 設定 削除 表示 更新 実装 処理 取得 説明 名前 画面
 クラス メソッド ページ ユーザー ボタン リスト ログ バグ コメント フォルダ 文件 代码 测试 错误 数据
 函数 变量 设置 删除 显示 实现
@@ -101,40 +113,63 @@ wrapper yield zero zip
 
 # Subjects that often come up in passing.
 _FAMILIAR = """
-admin age agent ai air alert algorithm analysis analyze architecture article assess async asynchronous
-attention audio auth automate automation await backend bank bash blog book bucket budget bump bundle
-business cache car card cart cash channel chart chat checkout chrome chunk city clock cloud communication
-community company complexity concurrent container contract cookie cost country course credential culture
-customer dashboard dataset decision dependency deploy deployment detect device discount distributed docker
-dockerfile domain door drag draw economy education effort email energy enterprise entity estimate evaluate
-experience expire eye factory family fee feedback firefox fixture flip food friend frontend game git github
-google governance government graph grid guideline health history home hook house industry infer inject
-insight interest inventory invoice iso isolation java javascript jpeg jpg kid kill kotlin land launch law
-layout leak legacy license life lifecycle liner lint linux lock login love mac market material measure media
-meet metric middleware migrate migration mind mobile mock money monitor music namespace network notification
-npm office orchestrate owner pagination paper parallel party password paste pay payment performance
-permission php pipeline pixel platform player png policy pool power pr pressure price prioritize priority
-prod production profile prompt protect protocol proxy publish purge python quality queue race rate react
-recommendation recover regex region release reliable requirement research resolution restart retry review
-risk roadmap role roll room rotate ruby rust safari scan schedule schema school sdk season secret secure
-security segment sell shell shift ship shop signal snapshot social socket sound speak spec sport sql stage
-stale star storage story stream student study subscription success suite summarize svg swap swift sync tax
-theme thread timeout token traffic train transaction transition translate travel trend trust typescript undo
-unicode upgrade usage utc utf vendor video virtual visual voice water weather website weight win windows
-wipe worker workload workspace xml yaml
+admin adopt age agent aggregate agree ai air alert algorithm analysis analyze anchor angle annual approve
+architecture archive article artifact assess asset assumption async asynchronous attention audio auth automate
+automation await backend balance bank baseline bash beat beginner benefit blog book boot border boundary brain
+breakdown brief bucket budget bump bundle burn business buy cache calendar calm cap car card cart cash chair
+challenge channel charge chart chat checklist checkout chrome chunk circuit circular city classic classify
+clock cloud cold communication community company complexity compose compress concern concise concurrent
+confident confuse constraint consult container contract cookie coordinate cost country course credential crew
+critical culture cursor curve customer damage dangerous dashboard dataset dead decision deduplicate delegate
+deliberate demand demo deny dependency deploy deployment detect device dimension discipline discount discuss
+dispatch distributed docker dockerfile dollar domain door downstream draft drag draw drill driver economy
+education effort email energy engage english enterprise entity estimate evaluate evidence evolve examine
+exchange experience expire explore eye factory fake family fee feed feedback fire firefox fixture flip floor
+flush food formal formula foundation freeze friday friend frontend game gate gentle git github google
+governance government graph grid ground guideline habit health hierarchy history hole holiday home hook hot
+house hub idle immutable impact industry infer inject insight intelligence interest interrupt intro inventory
+investigate invoice iso isolation java javascript jpeg jpg judgment kid kill kit kotlin land lane launch law
+layout lazy leak learn legacy license life lifecycle liner lint linux lock login loss love mac market material
+matrix measure mechanics media meet mess metric middleware migrate migration mind mirror mistake mobile mock
+monday money monitor motivate music namespace narrow navigate net network news notification npm observe office
+official online opinion orchestrate outline owner pace pack pagination pain panel paper parallel party
+password paste pay payment performance permission perspective pet php phrase physics pile pipeline pixel
+platform play player png policy polite poll pool power pr pressure price prioritize priority prod production
+profile promise promote prompt propose protect protocol prove proxy publish purge python quality queue race
+rate react rebuild recognize recommendation recover refine refuse regex region relationship release reliable
+reminder repair reply requirement research reserve resolution restart retain retry review risk roadmap role
+roll room rotate routine ruby rust safari safety scan scenario schedule schema scheme school sdk season secret
+secure security segment sell senior sensitive settle sharp shell shift ship shop shortcut shuffle shutdown
+signal smart snapshot social socket soft sound span speak spec sport sql stable stage stale star storage story
+stream stress student study subscription substring success suite supply surprise svg swap sweep swift symptom
+sync tax technical theme thread threshold tie timeout timezone tip token traffic train transaction transfer
+transition translate trap travel trend trust truth tune typescript undo unicode upgrade urgent usage utc utf
+vendor verdict video virtual visual voice volume warm waste water weak weather website weight win windows wipe
+worker workload workspace xml yaml zone
 ビルド コミット ブランチ サーバー データベース バージョン 環境 数据库 服务器 版本 本番
+"""
+
+# The mark of a small change to the code at hand, which needs no procedure whatever it touches.
+_CHORES = """
+argument array boolean button callback caller checkbox class column comma comment constant constructor decimal
+default dict dictionary docstring dropdown element empty enum field folder footer function getter helper import
+indent integer label line list loop lowercase method module navbar null object parameter print property regex
+rename return script setter snippet sort string struct syntax tooltip traceback tuple typeerror typo undefined
+unused uppercase value variable whitespace
 """
 
 # Subjects in their own right, though their stems are those of common words.
 _FALSE_FRIENDS = """
-accessibility responsive generative productivity modernization positioning activation
-transformer operator executive
+accessibility accountant accounting activation authorization compiler designer digital disability engagement
+executive expense expenses generative localization modernization operator organizational personalization
+positioning presentation productivity responsive retrieval severance transformer
 """
 
 # Each line holds the names of one thing, of one word or two.
 _ALIASES = """
 kubernetes, k8s, kubectl
 postgresql, postgres, psql
+mongodb, mongo
 javascript, js
 typescript, ts
 golang, goroutine
@@ -182,10 +217,9 @@ slides, powerpoint, pptx, deck
 photo, picture, image
 ios, iphone, ipad
 technical, tech
-analyze, analyse, analysis
-optimize, optimise, optimisation
-organize, organise
+analyze, analysis
 color, colour
+behavior, behaviour
 license, licence
 verify, verification
 """
@@ -202,6 +236,8 @@ def worth(term: str) -> float:
     """How much it says that a prompt has this term, from 0 to 1."""
     if term in STOP_WORDS or (term.isascii() and len(term) <= (2 if term.isdigit() else 1)):
         return FILLER
+    if term.removeprefix("v").isdigit():  # a count, a year or a version far more often than a standard
+        return EVERYDAY
     return _WORTH.get(term, 1.0) * (_pair_worth(term) if len(term) < 3 and is_unspaced(term) else 1.0)
 
 
@@ -239,5 +275,6 @@ def _related() -> dict[str, list[str]]:
     return found
 
 
+CHORES = frozenset(singles(_CHORES))
 FALSE_FRIENDS = frozenset(_FALSE_FRIENDS.split())
 ALIASES, RELATED = _aliases(), _related()
