@@ -1,5 +1,7 @@
 """Logs as real programs write them: what is an error, what belongs to it, and whose it is."""
 
+import random
+import string
 from collections import Counter
 from itertools import pairwise
 from pathlib import Path
@@ -175,6 +177,11 @@ def test_repeats_are_one_kind_and_different_errors_are_not(root):
         "ERROR request {id} got HTTP {code}",
         "ERROR the bank returned {code} for order {id}",
         "ERROR GET /orders/{id} -> {code}",
+        "ERROR POST https://bank.example/pay/{id} {code}",
+        "ERROR the bank answered with a {code} for order {id}",
+        "ERROR order {id} got {code} from the bank",
+        "ERROR order {id}: <Response [{code}]>",
+        "ERROR API error ({code}) for order {id}",
         "ERROR job {id} ended with exit status {code}",
         "level=error msg=refused status_code={code} took={id}ms",
         "OSError: [Errno {code}] on block {id}",
@@ -230,3 +237,28 @@ def test_a_character_may_be_written_in_two_halves(root):
             assert [found.headline for found in read(root, data[:cut], data[cut:])] == [
                 "ERROR the tag 🏷 fell off"
             ]
+
+
+@pytest.mark.parametrize(
+    "letters", [string.ascii_lowercase, string.ascii_letters, string.ascii_letters + "-_"]
+)
+@pytest.mark.parametrize(
+    "error",
+    [
+        "09:00:00 ERROR [{}] the {} timed out",
+        "ERROR charge ch_{} failed: no {}",
+        '{{"level": "error", "msg": "GET /orders/{} lost its {}"}}',
+        'Traceback (most recent call last):\n  File "api/orders.py", line 4, in total\nKeyError: {} in {}',
+    ],
+)
+def test_a_random_id_that_looks_like_a_word_makes_no_new_kind(root, letters, error):
+    chance = random.Random(1)
+    ids = ["wordlikeword", *("".join(chance.choices(letters + string.digits, k=12)) for _ in range(999))]
+    errors = [error.format(each, "database") for each in ids]
+    errors.insert(500, error.format(ids[0], "exchange"))
+    assert [found.count for found in read(root, "\n".join([*errors, ""]))] == [1000, 1]
+
+
+def test_words_in_the_place_of_a_few_numbered_names_stay_apart(root):
+    names = ("worker-1", "worker-2", "worker-3", "database", "sha256", "length")
+    assert len(read(root, "".join(f"ERROR {name} failed\n" for name in names))) == 4

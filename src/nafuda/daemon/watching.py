@@ -42,7 +42,7 @@ class Logs(Duty):
         # The watches must be no older than the positions, or one that was just added would seem removed.
         while orders.version != self._reader.stored.version or not self._is_sound:
             self._reader.reload()
-            self._tally, self._is_sound = Tally(self._tally.sources), True
+            self._tally, self._is_sound = self._tally.emptied(), True
             orders = self._reader.orders()
         if orders.owned != self._owned:
             self._owned, self._tally.sources = orders.owned, Sources(self.shift.root, orders.owned)
@@ -81,7 +81,7 @@ class Logs(Duty):
         if not (has_news or self.shift.until_idle or time.monotonic() - self._stored_at > _STORE_EVERY):
             return True
         reported = self._reader.store(self._tally.sightings(), troubles, self._since)
-        self._tally, self._stored_at = Tally(self._tally.sources), time.monotonic()
+        self._tally, self._stored_at = self._tally.emptied(), time.monotonic()
         if reported is None:
             return False
         for log in sorted(troubles.keys() - stored.troubles.keys()):

@@ -8,6 +8,7 @@ from nafuda.base.secrets import mask
 from nafuda.base.text import clip, digest, one_line, printable, storable
 from nafuda.fleet.incidents import FLOOD, REPORTS_AN_HOUR, Sighting
 from nafuda.fleet.logs import traces
+from nafuda.fleet.logs.ids import Ids
 from nafuda.fleet.logs.scanning import Entry
 from nafuda.fleet.logs.sources import Sources
 from nafuda.fleet.logs.traces import Frame
@@ -17,11 +18,12 @@ _SAMPLE_BYTES = 1200  # of a sample of one line; each of many lines has a share
 _LINE_BYTES = 160
 _MOST_KINDS = 500
 _MOST_REMEMBERED = 1000
+_MOST_STUDIED = 200  # errors of one stretch
 
 
 class Tally:
-    def __init__(self, sources: Sources) -> None:
-        self.sources = sources
+    def __init__(self, sources: Sources, ids: Ids | None = None) -> None:
+        self.sources, self._ids = sources, ids or Ids()
         self._first: dict[tuple[str, str, str], Sighting] = {}
         self._counts: Counter[tuple[str, str, str]] = Counter()
         self._kinds: Counter[tuple[str, str]] = Counter()
@@ -30,13 +32,23 @@ class Tally:
     def __bool__(self) -> bool:
         return bool(self._first)
 
+    def emptied(self) -> "Tally":
+        """One with no counts, that knows what this has learned of the project and its logs."""
+        return Tally(self.sources, self._ids)
+
     def add(self, watch: str, log: str, written: float, entries: list[Entry]) -> None:
+        for entry in entries[:_MOST_STUDIED]:
+            for said in {entry.lines[0], traces.headline(entry.lines)}:
+                self._ids.learn(said)
         for entry in entries:
             trace = traces.frames(entry.lines)
             file, line = self._place(trace) or ("", 0)
             # In a line by itself, a place may well be a row of some data file.
             raised_at = line if len(entry.lines) > 1 else 0
             key = (watch, file, f"{raised_at} {traces.signature(entry.lines, trace, entry.source)}")
+            if key not in self._first:
+                plain = [self._ids.made_plain(each) for each in entry.lines]
+                key = (watch, file, f"{raised_at} {traces.signature(plain, trace, entry.source)}")
             if key not in self._first:
                 if len(self._first) >= _MOST_KINDS:
                     key, file = (watch, "", FLOOD), ""

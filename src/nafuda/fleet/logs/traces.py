@@ -30,9 +30,11 @@ _CODE = re.compile(
     r"""\b(?:errno|sqlstate|signal|exit|(?:error|exit|return|status|response|state)[-_ ]?code|ora(?=-))
           [-\ =:"'\[(]+(\d\w{0,4})\b
       | \b(?:(?:http_?)?status|code|exited\ with)[\ =:"']+(\d{1,3})\b
-      | \b(?:http(?:/[\d.]+|\ ?error)?|returned|responded|(?:failed|responded)\ with
-            |(?:get|put|post|patch|delete)\ /\S*)
-          [-\ =:>"']+([45][0-3]\d)\b(?![.,]\d|\ ?(?:ms|bytes|rows)\b)
+      | \b(?:http(?:/[\d.]+|\ ?error)?|response|error(?=\ \()
+            |(?:returned|responded|answered|replied|failed(?=\ with))(?:\ with)?(?:\ an?)?
+            |(?:get|put|post|patch|delete)\ (?:/|https?:)\S*)
+          [-\ =:>"'\[(]+([45][0-3]\d)\b(?![.,]\d|\ ?(?:ms|bytes|rows)\b)
+      | \b(?:got|received)\ (?:an?\ )?([45][0-3]\d)\ (?:from|response)\b
     """,
     re.X,
 )
