@@ -101,3 +101,11 @@ def test_a_subject_that_was_made_from_the_first_line_is_not_read_twice(project):
     sent = project.json("send", "main", "Opening  words " + "and more " * 50)
 
     assert project.run("read", sent["id"]).out.count("Opening") == 1
+
+
+def test_the_words_of_a_plan_may_begin_with_a_dash_or_come_on_standard_input(project):
+    project.json("plan", "new", "-", stdin="Link it\n")
+    plan = project.json("plan", "step", "-fPIC everywhere")
+
+    assert (plan["goal"], plan["steps"][0]["text"]) == ("Link it", "-fPIC everywhere")
+    assert project.run("plan", "close", "--force").code == 2

@@ -3,7 +3,7 @@
 import click
 
 from nafuda.cli import output
-from nafuda.cli.options import linked, with_common_options
+from nafuda.cli.options import TAKES_TEXT, linked, text_argument, with_common_options
 from nafuda.link.connection import Link
 from nafuda.ops import plans
 from nafuda.store.plans import Plan
@@ -17,13 +17,13 @@ def plan() -> None:
     """Keep a goal and its steps. The next open steps are in the briefing."""
 
 
-@plan.command()
+@plan.command(context_settings=TAKES_TEXT)
 @click.argument("goal")
 @click.option("--step", "steps", metavar="TEXT", multiple=True, help="A step, in order.")
 @linked(agent=True)
 def new(link: Link, goal: str, steps: tuple[str, ...]) -> None:
     """Begin a plan. It is current until it is closed or a newer one begins."""
-    _show(plans.new(link, goal, list(steps)))
+    _show(plans.new(link, text_argument(goal), list(steps)))
 
 
 @plan.command()
@@ -34,13 +34,13 @@ def show(link: Link, plan_id: str | None) -> None:
     _show(plans.show(link, plan_id))
 
 
-@plan.command()
+@plan.command(context_settings=TAKES_TEXT)
 @click.argument("steps", metavar="TEXT...", nargs=-1, required=True)
 @_which
 @linked(agent=True)
 def step(link: Link, steps: tuple[str, ...], plan_id: str | None) -> None:
     """Add steps at the end."""
-    _show(plans.step(link, list(steps), plan_id))
+    _show(plans.step(link, list(map(text_argument, steps)), plan_id))
 
 
 @plan.command()
@@ -52,13 +52,13 @@ def done(link: Link, numbers: tuple[int, ...], plan_id: str | None) -> None:
     _show(plans.done(link, list(numbers), plan_id))
 
 
-@plan.command()
+@plan.command(context_settings=TAKES_TEXT)
 @click.argument("outcome", default="")
 @_which
 @linked(agent=True)
 def close(link: Link, outcome: str, plan_id: str | None) -> None:
     """Close a plan, which leaves a journal entry."""
-    _show(plans.close(link, outcome, plan_id))
+    _show(plans.close(link, text_argument(outcome), plan_id))
 
 
 @plan.command("list")
