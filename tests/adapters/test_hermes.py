@@ -189,3 +189,24 @@ def test_hermes_itself_gets_the_briefing_the_news_the_tools_and_the_journal(tmp_
     ]
     assert '"type": "agent"' in printed  # a shell that Hermes starts is not the person
     assert files(profile / "memories") == memories
+
+
+@pytest.mark.sqlite_only
+def test_doctor_and_uninstall_know_of_a_profile_wherever_it_is(project, hermes):
+    def findings():
+        return [
+            each for each in project.run("doctor", "--json").json["findings"] if each["check"] == "hermes"
+        ]
+
+    elsewhere = hermes.rename(hermes.parent / "elsewhere")
+    before = files(elsewhere)
+    project.json("adapter", "install", "hermes", "--home", elsewhere, "--profile", "tenpo", "--agent", "main")
+    assert [each["level"] for each in findings()] == ["ok"]
+
+    project.json("agent", "rename", "main", "lead")
+    [finding] = findings()
+    assert (finding["level"], "adapter install hermes" in finding["message"]) == ("failed", True)
+
+    assert project.json("uninstall", "--client", "claude")["files"] == []
+    assert project.json("uninstall")["files"] == [str(elsewhere / "profiles/tenpo/config.yaml")]
+    assert (files(elsewhere), findings()) == (before, [])

@@ -198,3 +198,18 @@ def test_a_file_of_the_persons_in_the_plugins_place_is_kept(project):
     assert "not written by nafuda" in project.run("init", "--client", "opencode").err
     assert project.json("uninstall") == {"files": []}
     assert path.read_text() == "// mine\n"
+
+
+def test_an_agent_cannot_take_out_the_hooks_that_brief_and_guard_it(project):
+    project.json("init", "--client", "claude")
+
+    assert project.run("uninstall", by="main").code == 4
+    assert project.run("uninstall", env={"CLAUDECODE": "1"}).code == 4
+    assert project.json("uninstall")["files"]
+
+
+def test_wiring_the_user_from_their_home_makes_no_project_of_all_their_folders(project, home):
+    made = project.json("init", "--user", "--client", "claude", cwd=home)
+
+    assert (made["created"], (home / ".nafuda").exists()) == (False, False)
+    assert "hook claude --via user" in (home / ".claude/settings.json").read_text()

@@ -8,10 +8,9 @@ from typing import Any
 
 import click
 
-from nafuda.base.environment import claim_of_process
-from nafuda.base.errors import BadInput, NotAllowed
+from nafuda.base.errors import BadInput
 from nafuda.cli import output
-from nafuda.cli.options import linked, with_common_options
+from nafuda.cli.options import linked, refuse_agents, with_common_options
 from nafuda.link.connection import Link
 
 _LARGEST_REQUEST = 16 * 2**20
@@ -63,9 +62,8 @@ def remove(home: str | None, profiles: tuple[str, ...]) -> None:
     """
     from nafuda.adapters.hermes import installing
 
-    if (claim := claim_of_process()).named or claim.in_client:  # it must work when the store does not
-        raise NotAllowed("Only a person may do this. Ask the person to run it in their own terminal.")
-    changes = installing.remove(installing.homes(home, profiles))
+    refuse_agents()
+    changes = installing.remove(installing.homes(home, profiles).values())
     lines = [f"The profile {change.profile} has its own memory again." for change in changes]
     output.show({"profiles": changes}, "\n".join(lines) or "nafuda was not installed there.")
 

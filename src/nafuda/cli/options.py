@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import click
 
 from nafuda.base.environment import claim_of_process
-from nafuda.base.errors import BadInput, Error
+from nafuda.base.errors import BadInput, Error, NotAllowed
 from nafuda.base.files import decode
 from nafuda.cli import output
 from nafuda.link.connection import Link, connect
@@ -65,6 +65,12 @@ def current_link() -> Link:
     return connect(
         given.get("nafuda.project"), claim=claim_of_process().replace(chosen=given.get("nafuda.agent"))
     )
+
+
+def refuse_agents() -> None:
+    """For a command that takes nafuda out, and so must work when the store does not."""
+    if (claim := claim_of_process()).named or claim.in_client:
+        raise NotAllowed("Only a person may do this. Ask the person to run it in their own terminal.")
 
 
 def agent_names(_ctx: click.Context, _option: click.Parameter, typed: str) -> list[str]:

@@ -3,6 +3,7 @@
 import difflib
 import os
 from collections.abc import Iterator
+from pathlib import Path
 
 import click
 from click.shell_completion import get_completion_class
@@ -55,6 +56,9 @@ def init(folder: str | None, agent: str | None, clients: tuple[str, ...], user: 
     root = os.path.realpath(os.path.expanduser(folder)) if folder else places.default_root(connect().cwd)
     chosen = list(dict.fromkeys(clients)) or wiring.found()
     wiring.check(root, chosen, user=user)
+    if user and not (folder or agent or places.marked_root(root)) and root == os.path.realpath(Path.home()):
+        _wire_user_only(root, chosen)
+        return
     if agent is not None:
         names.checked(agent)
     os.makedirs(root, exist_ok=True)
@@ -78,6 +82,14 @@ def init(folder: str | None, agent: str | None, clients: tuple[str, ...], user: 
             output.say(_NOT_JOINED, color="yellow")
         elif created:
             _show_first_briefing(link, team[0] if len(team) == 1 else None, is_wired=bool(wired))
+
+
+def _wire_user_only(home: str, clients: list[str]) -> None:
+    """A project in the home folder would take in every folder below it."""
+    wired = wiring.connect(home, clients, user=True)
+    _describe(wired)
+    result = {"root": home, "created": False, "joined": False, "agents": [], "clients": wired}
+    output.show(result, "Your home folder was not made a project. Run `nafuda init` in each repository.")
 
 
 def _offer_to_join(link: Link, has_new_id: bool) -> bool:

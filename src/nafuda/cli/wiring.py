@@ -8,7 +8,7 @@ from nafuda.base.errors import BadInput, Error, NoProject
 from nafuda.base.home import home
 from nafuda.checkout import places
 from nafuda.cli import output
-from nafuda.cli.options import agent_names, linked
+from nafuda.cli.options import agent_names, linked, refuse_agents
 from nafuda.clients import CLIENTS, launching, wiring
 from nafuda.link.connection import Link
 from nafuda.ops import agents
@@ -91,10 +91,16 @@ def doctor(link: Link) -> int:
 def uninstall(link: Link, clients: tuple[str, ...], user: bool) -> None:
     """Take nafuda out of the clients' settings.
 
-    The files in .nafuda/ and everything in the store are kept.
+    Without options, Hermes profiles that remember in this project get their own memory back too. The files in
+    .nafuda/ and everything in the store are kept.
     """
+    from nafuda.adapters.hermes import installing
+
+    refuse_agents()
     root = None if user else places.default_root(link.start)
     files = wiring.disconnect(root, clients or CLIENTS)
+    if root and not clients:
+        files += [f"{change.home}/config.yaml" for change in installing.remove(installing.serving(root))]
     lines = [f"Took nafuda out of {file}" for file in files] or ["No client was wired here."]
     if not user and wiring.wired_for_user():
         lines.append("Your own client settings are still wired. To undo that too: nafuda uninstall --user")

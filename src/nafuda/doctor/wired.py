@@ -5,9 +5,11 @@ differs is reported and never started.
 """
 
 import json
+import shlex
 import subprocess
 from collections.abc import Iterator
 
+from nafuda.adapters.hermes import installing
 from nafuda.base import events
 from nafuda.base.errors import BadInput
 from nafuda.base.text import one_line
@@ -37,8 +39,9 @@ def clients(link: Link) -> Iterator[Finding]:
             findings += _client(name, root, briefing_bytes)
         except BadInput as error:
             findings.append(Finding(name, FAILED, str(error)))
-    yield from findings
-    if not findings:
+    profiles = list(_hermes(link))
+    yield from findings + profiles
+    if not (findings or profiles):
         yield Finding(
             "clients", WARNING, "No client is installed or wired. Install one, then run `nafuda init`."
         )
@@ -69,6 +72,17 @@ def _client(name: str, root: str, briefing_bytes: int) -> Iterator[Finding]:
             yield Finding(name, OK, f"Its hook in {changes[0].file.path} gives the briefing.")
     for obstacle in load(name).obstacles(root) if scopes else ():
         yield Finding(name, WARNING if obstacle.expected else FAILED, obstacle.message)
+
+
+def _hermes(link: Link) -> Iterator[Finding]:
+    for home in installing.serving(link.root):
+        if fault := installing.fault(home, [agent.name for agent in agents.team(link)]):
+            fix = (
+                f"Run `nafuda adapter install hermes --home {shlex.quote(str(home))}`, or `remove` likewise."
+            )
+            yield Finding("hermes", FAILED, f"The profile in {home} is not briefed. {fault} {fix}")
+        else:
+            yield Finding("hermes", OK, f"The profile in {home} has nafuda as its memory.")
 
 
 def _rehearse(name: str, root: str, change: wiring.Change) -> str:

@@ -8,7 +8,8 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -17,9 +18,12 @@ from nafuda import __version__
 from nafuda.adapters.hermes import config
 from nafuda.base.errors import BadInput
 from nafuda.base.files import read_text, write_atomically
+from nafuda.base.home import home as own_home
+from nafuda.base.home import private_folder
 from nafuda.base.record import Record
 from nafuda.base.secrets import mask
 from nafuda.base.text import count, did_you_mean, digest
+from nafuda.clients.common import dig
 from nafuda.clients.wiring import program
 from nafuda.formats.records import Profile
 from nafuda.link.connection import Link
@@ -29,6 +33,7 @@ from nafuda.transfer.naming import Naming
 
 _ROOT_PROFILE = "default"
 _PLUGIN, _SETTINGS, _COPY = "plugins/nafuda", "nafuda.json", "config.before"
+_KNOWN = "hermes-profiles"  # in nafuda's home, with a link to each profile that has the plugin
 _LARGEST_FILE = 4 * 2**20
 _MANIFEST = (
     f"name: nafuda\nversion: {__version__}\ndescription: Identity, bounded memory and mail from nafuda\n"
@@ -77,17 +82,43 @@ def install(link: Link, profiles: dict[str, Path]) -> list[Change]:
     return [change for change, _, _ in planned]
 
 
-def remove(profiles: dict[str, Path]) -> list[Change]:
-    planned = [(name, home, _restored(home)) for name, home in profiles.items() if (home / _PLUGIN).is_dir()]
+def remove(profiles: Iterable[Path]) -> list[Change]:
+    planned = [(home, _restored(home)) for home in profiles if (home / _PLUGIN).is_dir()]
     changes = []
-    for profile, home, text in planned:
-        changes.append(Change(profile, str(home), _agent_of(home), []))
+    for home, text in planned:
+        changes.append(Change(_profile_at(home), str(home), _agent_of(home), []))
         if text is None:
             (home / "config.yaml").unlink(missing_ok=True)
         else:
             write_atomically(home / "config.yaml", text)
         shutil.rmtree(home / _PLUGIN)
+        _link_to(home).unlink(missing_ok=True)
     return changes
+
+
+def serving(root: str) -> list[Path]:
+    """The folders of the profiles that remember in this project."""
+    known = sorted(link.readlink() for link in Path(own_home(), _KNOWN).glob("*") if link.is_symlink())
+    return [home for home in known if dig(_installed(home), "environment", "NAFUDA_PROJECT") == root]
+
+
+def fault(home: Path, team: list[str]) -> str:
+    """Why the provider in this profile would not serve; or nothing."""
+    if (agent := _agent_of(home)) not in team:
+        return f"It remembers as {agent or 'another profile'}, which is no agent here."
+    if _installed(home).get("command") != _command():
+        return "Its plugin starts another nafuda, or one that has moved."
+    if config.settings(_config(home), str(home / "config.yaml")).get("provider") != config.OURS["provider"]:
+        return "Its config.yaml no longer names nafuda as the provider."
+    return ""
+
+
+def _link_to(home: Path) -> Path:
+    return Path(private_folder(_KNOWN), digest(str(home)))
+
+
+def _command() -> list[str]:
+    return [*program(), "adapter", "answer"]
 
 
 def _config(home: Path) -> str:
@@ -141,7 +172,7 @@ def _put_in(home: Path, environment: dict[str, str], before: str, after: str) ->
             record |= {"before": earlier, "existed": path.exists(), "digest": digest(after)}
     record |= {
         "profile": _profile_at(home),
-        "command": [*program(), "adapter", "answer"],
+        "command": _command(),
         "environment": environment,
     }
     write_atomically(folder / _SETTINGS, json.dumps(record, indent=2, default=str) + "\n")
@@ -149,6 +180,8 @@ def _put_in(home: Path, environment: dict[str, str], before: str, after: str) ->
     write_atomically(
         folder / "__init__.py", resources.files(__package__).joinpath("provider.py").read_bytes()
     )
+    with suppress(FileExistsError):
+        _link_to(home).symlink_to(home)
     write_atomically(path, after)
 
 
