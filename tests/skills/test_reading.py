@@ -154,3 +154,10 @@ def test_a_skill_is_found_by_name_folder_or_path_and_a_slip_gets_the_nearest(che
         library.find("newsleter")
     with pytest.raises(NotFound):
         library.find("/etc/passwd")
+
+
+def test_asking_for_a_broken_skill_says_what_is_wrong_with_it(checkout):
+    checkout.write("refund", "---\nname: refund\n")
+
+    with pytest.raises(NotFound, match=r"refund/SKILL\.md is broken: the front matter is never closed"):
+        checkout.library().find("refund")

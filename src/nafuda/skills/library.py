@@ -49,6 +49,9 @@ class Library:
         ):
             if skill := next(filter(fits, skills), None):
                 return skill
+        for problem in self.check():
+            if problem.broken and fold(os.path.basename(os.path.dirname(problem.path))) == wanted:
+                raise NotFound(f"The skill at {problem.path} is broken: {problem.message}")
         nearest = did_you_mean(name, [skill.name for skill in skills])
         raise NotFound(f"There is no skill {name[:100]!r}.{nearest} `nafuda skill list` shows them all.")
 
