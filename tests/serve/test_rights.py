@@ -101,9 +101,9 @@ def ask(served, token, route, name, **query):
         with_name(BODIES.get(route_id), name),
         {"Authorization": f"Bearer {token}"} if token else {},
     )
-    with served.http.stream(
-        method, url, params={"query": name, **query}, json=body, headers=headers
-    ) as response:
+    taken = [each["name"] for each in served.app.openapi()["paths"][path][method.lower()]["parameters"]]
+    query = {key: value for key, value in {"query": name, **query}.items() if key in taken}
+    with served.http.stream(method, url, params=query, json=body, headers=headers) as response:
         return response.status_code, next(
             response.iter_text()
         ) if "stream" in path else response.read().decode()
