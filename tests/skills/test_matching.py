@@ -149,6 +149,12 @@ def test_a_paste_brings_no_skill_by_its_bulk_but_a_request_or_trigger_in_it_does
     assert team.matches(f"{log}ERROR inventory count is off\n{log}") == ["stock"]
 
 
+def test_fenced_source_code_brings_a_skill_only_by_a_trigger_but_fenced_output_is_read(team):
+    assert team.matches("Tidy this:\n```python\nrefund = customer.owed()\n```") == []
+    assert team.matches("Tidy this:\n```python\ninventory_count = 0\n```") == ["stock"]
+    assert team.matches("I get:\n```\nrefund failed for customer 7\n```") == ["refund-order"]
+
+
 @pytest.mark.parametrize(
     ("prompt", "expected"),
     [

@@ -4,7 +4,7 @@ A skill fires when the prompt has one of its triggers, or its name. Failing that
 the terms that it shares with the prompt (see `clues`), and a bonus for having all the words of a title.
 Words such as "rename" and "variable" mark a small edit, and lower the score of any skill not named for them.
 Any skill would collect enough from a long paste, so only the two ends of a prompt are scored, where people
-put their request, and each on its own. Only a trigger is looked for in between.
+put their request, and each on its own. Only a trigger is looked for in between, or in fenced source code.
 """
 
 from __future__ import annotations
@@ -24,6 +24,7 @@ _ALSO_RAN = 0.4  # with less than this share of the best score, a skill is noise
 _WHOLE_TITLE = 0.6  # falls steeply when a word is missing
 _CHORE, _MOST_CHORES = 0.7, 2  # what is left of a score after each word that marks a small edit
 _SCORED, _SEARCHED = 400, 50_000  # the characters at each end that are scored, and searched for triggers
+_OUTPUT = ("", "text", "txt", "log", "console")  # a fence with such a label holds symptoms, not source code
 
 # The kinds of phrase, weakest first.
 EXAMPLE, NAME, TRIGGER, NOT_FOR = range(1, 5)
@@ -110,11 +111,12 @@ def _stands_out(found: _Evidence, evidence: dict[int, _Evidence]) -> bool:
 
 def _gather(index: Index, prompt: str) -> dict[int, _Evidence]:
     evidence: dict[int, _Evidence] = {}
-    for passage in _ends(prompt, _SCORED):
+    passages = _ends(_without_code(prompt), _SCORED)
+    for passage in passages:
         for number, found in _score(index, passage).items():
             if number not in evidence or found.score > evidence[number].score:
                 evidence[number] = found
-    ends, whole = (phrases.Search(_ends(prompt, length)) for length in (_SCORED, _SEARCHED))
+    ends, whole = phrases.Search(passages), phrases.Search(_ends(prompt, _SEARCHED))
     for number, kind, written, pattern in index.phrases:
         if (whole if kind == TRIGGER else ends).finds(pattern):
             found = evidence.setdefault(number, _Evidence())
@@ -145,6 +147,16 @@ def _score(index: Index, passage: str) -> dict[int, _Evidence]:
             found.score += _WHOLE_TITLE * covered**4
             found.score *= _CHORE ** min(len(found.chores), _MOST_CHORES)
     return evidence
+
+
+def _without_code(prompt: str) -> str:
+    """The prompt with each fenced block of source code cut down to the name of its language."""
+    pieces = prompt.split("```")
+    for at in range(1, len(pieces) - 1, 2):
+        language = pieces[at].partition("\n")[0].strip()
+        if language.lower() not in _OUTPUT:
+            pieces[at] = language
+    return " ".join(pieces)
 
 
 def _ends(text: str, length: int) -> list[str]:
