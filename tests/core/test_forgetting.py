@@ -83,6 +83,15 @@ def test_a_program_with_no_sessions_is_warned_on_three_days_instead(project, clo
     assert states(me) == {"alone": ("archived", "lease lapsed"), "later": ("live", None)}
 
 
+def test_the_list_of_notes_says_what_will_end_each(project, clock):
+    project.write("limits.py", "RETRIES = 3\n")
+    project.json("remember", "Lasting")
+    project.json("remember", "Retries are three for now", "--ttl", "2d", "--cite", "limits.py:1")
+    *_, lasting, _, ends = project.run("notes").out.splitlines()
+    assert lasting.endswith("Lasting")
+    assert ends.startswith("    until 2027-03-03 ") and ends.endswith(" UTC; cites limits.py:1")
+
+
 def test_a_span_that_may_mean_months_is_refused(project):
     assert project.run("remember", "The freeze is on", "--ttl", "6M").code == 2
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from nafuda.base.text import one_line
 from nafuda.cli import output
 from nafuda.cli.options import TAKES_TEXT, linked, text_argument
 from nafuda.link.connection import Link
@@ -29,6 +30,13 @@ def _whose(link: Link) -> str:
     if me.type != "human" or not me.agent or len(agents.team(link)) < 2:
         return ""
     return f" for {me.agent} (--agent NAME chooses another)"
+
+
+def _with_ends(note: Note) -> str:
+    """Its line, and under it what will end it, for which the briefing has no bytes."""
+    ends = [f"until {note.expires_at[:16].replace('T', ' ')} UTC"] if note.expires_at else []
+    ends += [f"cites {one_line(str(citation))}" for citation in note.citations]
+    return answers.line(note) + (f"    {'; '.join(ends)}\n" if ends else "")
 
 
 @click.command(context_settings=TAKES_TEXT)
@@ -59,7 +67,7 @@ def notes(link: Link, everything: bool) -> None:
     by_shelf: dict[str, list[Note]] = {}
     for note in found:
         by_shelf.setdefault(f"{shelves.name_of(note)} {note.branch or ''}".rstrip(), []).append(note)
-    listing = "\n".join(f"{shelf}\n{answers.lines(held)}" for shelf, held in by_shelf.items())
+    listing = "\n".join(f"{shelf}\n{''.join(map(_with_ends, held))}" for shelf, held in by_shelf.items())
     output.show(found, listing or f'No notes{_whose(link)}. Write one with `nafuda remember "…"`.')
 
 
