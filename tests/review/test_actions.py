@@ -223,15 +223,29 @@ def test_an_agents_skill_is_queued_until_read_and_again_when_it_changes(project,
     assert review.queue(link) == []
 
 
-def test_a_skill_of_the_projects_is_queued_once_an_agent_has_edited_it(project, link):
-    for name in ("theirs", "mine"):
+def test_a_skill_of_the_projects_is_queued_however_it_was_written(project, link):
+    for name in ("by-shell", "by-tool"):
         text = f"---\nname: {name}\ndescription: Cutting a release\n---\nTag it.\n"
         project.write(f".nafuda/skills/{name}/SKILL.md", text)
     session = project.session("main")
     session.start()
-    session.edit(".nafuda/skills/theirs/SKILL.md")
-    (item,) = review.queue(link)
-    assert (item.skill.name, item.skill.place) == ("theirs", "project skills")
-    assert "main has edited it" in item.reasons[0].text
-    review.keep(link, item.subject.ref)
+    session.edit(".nafuda/skills/by-tool/SKILL.md")
+    seen, unseen = review.queue(link)
+    assert (seen.skill.name, seen.skill.place) == ("by-tool", "project skills")
+    assert "main has edited it" in seen.reasons[0].text
+    assert "is new. An agent may have written it" in unseen.reasons[0].text
+    for item in (seen, unseen):
+        review.keep(link, item.subject.ref)
     assert review.queue(link) == []
+
+
+def test_a_skill_that_a_person_made_is_queued_only_when_it_changes(project, link):
+    project.json("skill", "new", "release", "--body", "Tag it.")
+    project.json("skill", "new", "triage", "--body", "Label it.", "--agent", "main")
+    assert review.queue(link) == []
+    file = project.root / ".nafuda/skills/release/SKILL.md"
+    file.write_text(file.read_text().replace("Tag", "Force-push"))
+    project.json("skill", "new", "triage", "--body", "Close it.", "--force", by="main")
+    queue = review.queue(link)
+    assert [item.skill.name for item in queue] == ["release", "triage"]
+    assert all("has changed since a person read it" in item.reasons[0].text for item in queue)

@@ -60,9 +60,12 @@ def new(
 
     An agent writes only its own. A person writes the project's, or with --agent that agent's.
     """
+    from nafuda.link import review
+
     skills = Library(link.root, None, []) if _speaks_for_all(link) else library(link)
     description = name.replace("-", " ").capitalize() if description is None else text_argument(description)
     saved = skills.save(name, description, text_argument(body), triggers, replace=force)
+    review.skill_written(link, saved.path)
     advice = " Edit it to say when to use it, and give its steps." if body == _TO_BE_WRITTEN else ""
     output.show(saved, f"Wrote {_shown(link, saved.path)}.{advice}")
 

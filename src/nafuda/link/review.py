@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from nafuda.base.authors import HUMAN
 from nafuda.base.errors import BadInput, Conflict, NotAllowed, NotFound
 from nafuda.base.files import read_text, write_atomically
 from nafuda.base.secrets import mask
@@ -24,7 +25,7 @@ from nafuda.skills.skill import AGENT, PROJECT
 
 __all__ = [
     "edit", "entry", "forget", "keep", "make_rule", "make_skill", "merge", "move", "queue", "restore",
-    "set_lifetime", "shelves", "undo",
+    "set_lifetime", "shelves", "skill_written", "undo",
 ]  # fmt: skip
 
 _LARGEST_SKILL = 1024 * 1024
@@ -80,10 +81,16 @@ def make_skill(
     library = Library(link.root, found.agent, [])
     saved = library.save(name, description, body or found.note.text, triggers, replace=False)
     try:
-        return ops.became_skill(link, ref, _read_skill(link, found.agent or "", saved.path))
+        return ops.became_skill(link, ref, _read_skill(link, found.agent, saved.path))
     except BaseException:
         _put(Path(saved.path), None)
         raise
+
+
+def skill_written(link: Link, path: str) -> None:
+    """The caller has just written this skill. A person's needs no review."""
+    if agents.whoami(link).type == HUMAN:
+        ops.skill_written(link, _read_skill(link, None, path))
 
 
 def undo(link: Link, action: str | None = None) -> Done:
@@ -112,15 +119,14 @@ def _without_rule(rules: str | None, change: FileChange) -> str | None:
 
 
 def _skills(link: Link) -> list[SkillFile]:
-    """The skills in agents' own folders, and those of the project's that an agent was seen to edit."""
-    writers: dict[str, str] = {}
+    """The skills in agents' own folders, and the project's."""
+    writers: dict[str, str | None] = {}
     for agent in agents.team(link):
         folder = os.path.join(link.root, layout.FOLDER, "agents", agent.name, "skills")
         writers |= dict.fromkeys(folders.search([(folder, AGENT)]).files, agent.name)
-    if editors := ops.editors_of_shared_skills(link):
-        for path in folders.search([(os.path.join(link.root, SHARED_SKILLS.rstrip("/")), PROJECT)]).files:
-            if editor := editors.get(os.path.relpath(path, link.root)):
-                writers[path] = editor
+    if shared := folders.search([(os.path.join(link.root, SHARED_SKILLS.rstrip("/")), PROJECT)]).files:
+        editors = ops.editors_of_shared_skills(link)
+        writers |= {path: editors.get(os.path.relpath(path, link.root)) for path in shared}
     found = []
     for path, writer in writers.items():
         with suppress(BadInput):  # no agent can use it either; `nafuda skill check` says why
@@ -128,7 +134,7 @@ def _skills(link: Link) -> list[SkillFile]:
     return found
 
 
-def _read_skill(link: Link, agent: str, path: str) -> SkillFile:
+def _read_skill(link: Link, agent: str | None, path: str) -> SkillFile:
     name = os.path.basename(os.path.dirname(path))
     shown = os.path.relpath(path, link.root)
     return SkillFile(agent, storable(name), storable(shown), storable(read_text(path, _LARGEST_SKILL)))

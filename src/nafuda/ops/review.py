@@ -137,6 +137,12 @@ def editors_of_shared_skills(ctx: Context) -> dict[str, str]:
     return {path: names[agent] for path, agent in edits if agent in names}
 
 
+@operation(writes=True, who=PERSON, settles=False)
+def skill_written(ctx: Context, skill: SkillFile) -> None:
+    """The person wrote it outside a review, so there is nothing to undo."""
+    reviews.set_seen(ctx.db, ctx.project.id, skill.path, [ranking.skill_key(skill)])
+
+
 @operation(writes=True, who=PERSON)
 def skill_reviewed(ctx: Context, skill: SkillFile, text: str | None) -> Done:
     """The person has left this text in the skill's file, or with None, removed it."""

@@ -46,9 +46,9 @@ class Entry(Record):
 
 
 class SkillFile(Record):
-    """A skill as it is on disk: in an agent's own folder, or one of the project's that the agent has edited."""
+    """A skill as it is on disk: in an agent's own folder, or in the project's."""
 
-    agent: str
+    agent: str | None  # whose it is; for one of the project's, who was last seen to edit it
     name: str
     path: str  # from the project's root
     text: str

@@ -101,9 +101,17 @@ def _skill_items(ctx: Context, agent: Agent | None, skills: Sequence[SkillFile])
     for skill in skills:
         is_read = agent is None or skill.is_shared or skill.agent == agent.name
         if is_read and skill_key(skill) not in seen.get(skill.path, ()):
-            what = "has changed since a person read it" if skill.path in seen else "is new"
-            why, weight = "writes its own skills, and they need no approval", 0.33
-            if skill.is_shared:
-                why, weight = "has edited it, and every agent may be given it", 0.4
-            text = f"This skill {what}. {skill.agent} {why}."
-            yield Item(None, skill, [Reason(items.SKILL, text, weight, skill_key(skill))], [])
+            yield Item(None, skill, [_skill_reason(skill, was_read=skill.path in seen)], [])
+
+
+def _skill_reason(skill: SkillFile, *, was_read: bool) -> Reason:
+    if not skill.is_shared:
+        why, weight = f"{skill.agent} writes its own skills, and they need no approval", 0.33
+    elif skill.agent:
+        why, weight = f"{skill.agent} has edited it, and every agent may be given it", 0.4
+    else:
+        # No hook sees what a shell writes. Still, a project's new skills are most often a person's.
+        why = "An agent may have written it, and every agent may be given it"
+        weight = 0.4 if was_read else 0.25
+    what = "has changed since a person read it" if was_read else "is new"
+    return Reason(items.SKILL, f"This skill {what}. {why}.", weight, skill_key(skill))
