@@ -22,23 +22,23 @@ from tests.review import planting
 from tests.support.project import Project
 
 AGENTS = 30
-# The ranking was adjusted on every set but the last two.
-SETS = (
-    "shop", "pipeline", "devices", "library", "clinic", "game", "freight", "campus", "newsroom", "energy",
-    "hotel", "farm", "transit", "music",
-)  # fmt: skip
 # name: (notes in all, live notes of each agent)
 STORES = {"10,000 notes": (10_000, 25), "100,000 notes": (100_000, 25), "4 times as many live": (10_000, 100)}
 
 
 def quality(names):
-    for name in names or SETS:
+    for name in names or planting.SETS:
         sections, found, stores = planting.read(name), {}, []
         with harness.scratch_project() as root:
             project = Project(root)
-            planting.stock(project, planting.ordinary(sections, planting.FORMULAS))
-            for faults in planting.draws(sections):
-                results = planting.found_in_first_ten(project, faults)
+            shelves = planting.shelves(sections)
+            for shelf, texts in shelves.items():
+                planting.stock(project, texts, shelf)
+            team = [shelf for shelf in shelves if shelf not in (scopes.PROJECT, scopes.GLOBAL)]
+            for turn, faults in enumerate(planting.draws(sections)):
+                # In every other store, a pair's two notes are on two agents' shelves.
+                writers = team[turn % len(team)], team[(turn + turn % 2) % len(team)]
+                results = planting.found_in_first_ten(project, faults, writers)
                 stores.append(all(hit for _, hit in results))
                 for fault, (_, hit) in zip([*faults, ("citation", ())], results, strict=True):
                     found[fault] = found.get(fault, True) and hit
@@ -48,7 +48,8 @@ def quality(names):
             Counter(kind for (kind, _), hit in found.items() if hit),
         )
         figures = ", ".join(f"{kind} {hits[kind]}/{number}" for kind, number in planted.items())
-        print(f"{name:9} all five in {sum(stores)}/{len(stores)} stores; {figures}")
+        use = planting.SETS[name].parent.name.replace("_", " ")
+        print(f"{name:9} ({use}) all five in {sum(stores)}/{len(stores)} stores; {figures}")
         for (_, texts), hit in found.items():
             if not hit:
                 print(f"          missed: {' | '.join(texts)}")

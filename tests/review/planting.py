@@ -1,11 +1,16 @@
-"""Stores of ordinary notes with faults planted among them. The sets are the text files in planted/."""
+"""Stores of ordinary notes with faults planted among them.
+
+The sets are the text files in planted/. The ranking was adjusted on those in tuned/. Those in held_out/ were only
+measured: move one to tuned/ before acting on what it misses.
+"""
 
 import json
 import random
 from itertools import product
 from pathlib import Path
 
-FOLDER = Path(__file__).parent / "planted"
+SETS = {path.stem: path for path in sorted(Path(__file__).parent.glob("planted/*/*.txt"))}
+_SHARED = {"project": "[ceilings]\nproject = 5000", "global": ""}
 _SERVICES = [
     "ledger", "mailer", "geocoder", "scheduler", "importer", "exporter", "notifier", "indexer", "archiver", "router",
     "uploader", "renderer", "planner", "matcher", "auditor", "sampler", "crawler", "resizer", "signer", "tracker",
@@ -49,7 +54,7 @@ def _names(number):
 def read(name):
     """Each section's lines; a line with a bar is a pair."""
     sections = {}
-    for line in (FOLDER / f"{name}.txt").read_text("utf-8").splitlines():
+    for line in SETS[name].read_text("utf-8").splitlines():
         if line.startswith("["):
             held = sections.setdefault(line.strip("[]"), [])
         elif line and not line.startswith("#"):
@@ -79,22 +84,39 @@ def draws(sections):
         ]
 
 
-def stock(project, texts):
-    """Put the texts on a roomy shelf, as notes that the agent has just written."""
-    project.configure("[agents.main.ceilings]\nfacts = 100000")
-    author = {"type": "agent", "name": "main"}
-    lines = (json.dumps({"text": text, "author": author}) + "\n" for text in texts)
-    assert project.json("import", project.write("../notes.jsonl", "".join(lines)))["live"] == len(texts)
+def shelves(sections):
+    """The set's 200 ordinary notes, by agent or shared address. Most sets are all of one agent."""
+    spread = {name[6:]: [text for (text,) in held] for name, held in sections.items() if name[:6] == "shelf "}
+    return spread or {"main": ordinary(sections, FORMULAS)}
 
 
-def found_in_first_ten(project, faults):
-    """Plant the faults and a dead citation, and say of each whether it is among the queue's first ten."""
-    me = project.open("main")
+def stock(project, texts, shelf="main"):
+    """Put the texts on a roomy shelf, as notes that an agent has just written."""
+    agent, at = ("main", shelf) if shelf in _SHARED else (shelf, "agent")
+    if agent != "main":
+        project.add_agent(agent)
+    project.configure(f"[agents.{agent}.ceilings]\nfacts = 100000" if at == "agent" else _SHARED[at])
+    author = {"type": "agent", "name": agent}
+    lines = (json.dumps({"text": text, "author": author, "at": at}) + "\n" for text in texts)
+    file = project.write("../notes.jsonl", "".join(lines))
+    assert project.json("import", file, "--agent", agent)["live"] == len(texts)
+
+
+def found_in_first_ten(project, faults, writers=("main", "main")):
+    """Plant the faults and a dead citation, and say of each whether it is among the queue's first ten.
+
+    The first of the `writers` writes a pair's first note, and the second its other.
+    """
     project.write("limits.py", "PAGE_SIZE = 50\n")
-    cited = project.json("remember", "Listings come in pages of fifty", "--cite", "limits.py:1", by="main")
+    text = "Listings come in pages of fifty"
+    cited = project.json("remember", text, "--cite", "limits.py:1", by=writers[0])
     project.write("limits.py", "def page_size(request): ...\n")
     planted = [
-        (kind, {project.json("remember", text, by="main")["id"] for text in texts}) for kind, texts in faults
+        (
+            kind,
+            {project.json("remember", text, by=by)["id"] for text, by in zip(texts, writers, strict=False)},
+        )
+        for kind, texts in faults
     ]
     planted.append(("citation", {cited["id"]}))
     first_ten = [
@@ -102,5 +124,5 @@ def found_in_first_ten(project, faults):
     ]
     for _, ids in planted:
         for note in ids:
-            me.forget(note)
+            project.json("forget", note)
     return [(kind, any(ids <= item for item in first_ten)) for kind, ids in planted]

@@ -61,6 +61,16 @@ def test_notes_that_agree_are_not_called_a_contradiction(project, main, one, oth
     assert not any("contradiction" in found for found in kinds(project).values())
 
 
+def test_a_duplicate_that_shares_hardly_a_word_is_found(project, main):
+    planting.stock(project, planting.ordinary(planting.read("clinic"), planting.FORMULAS, total=80))
+    main.remember("Uploaded pictures are shrunk before they are stored")
+    main.remember("We resize incoming photos prior to saving them")
+    found = [item for item in project.json("review")[:10] if "resize" in item["text"]]
+    assert [other["text"] for item in found for other in item["others"]] == [
+        "Uploaded pictures are shrunk before they are stored"
+    ]
+
+
 def test_what_is_said_of_two_people_is_not_compared(project, main):
     main.remember("Prefers tabs for indentation", about="dana")
     main.remember("Prefers spaces for indentation", about="tom")

@@ -34,7 +34,8 @@ _ANSWERS = re.compile(
 
 
 class Word(Record):
-    meaning: str
+    meaning: str  # the same for its synonyms
+    root: str  # the same for its forms
     spelling: str
     clause: int
     choice: str | None  # what it is a value of: NUMBER, NAME, CODE, or a group of the lexicon
@@ -77,15 +78,15 @@ def _words(tokens: list[str], clause: int) -> Iterator[Word]:
             amount = _amount(quantity[1], following if is_unit else quantity[2])
             labels = leads and not is_unit and at > 0 and _is_label(tokens[at - 1], following)
             spelling = f"{token} {following}" if is_unit else token
-            yield Word(amount, spelling, clause, None if labels else NUMBER, False, labels)
+            yield Word(amount, amount, spelling, clause, None if labels else NUMBER, False, labels)
         else:
             answers = at == 0 and bool(_ANSWERS.match(" ".join(tokens[1:4])))
             leads = leads and not answers
             kind = None if leads else _kind(token, opens=at == 0 and not answers)
-            for meaning, choice, light in _senses(token):
+            for meaning, root, choice, light in _senses(token):
                 leads = leads and not light and choice != _NEGATOR
                 choice = choice or (None if light else kind)
-                yield Word(meaning, token, clause, choice, light, leads)
+                yield Word(meaning, root, token, clause, choice, light, leads)
             leads = leads and lower not in _VERBS and not (at > 0 and lower in STOP_WORDS) and at < 3
 
 
@@ -110,20 +111,20 @@ def _amount(digits: str, unit: str | None) -> str:
 
 
 @lru_cache(maxsize=50_000)
-def _senses(token: str) -> tuple[tuple[str, str | None, bool], ...]:
-    """The meaning of each word in the token, what it is a value of, and whether it is light."""
+def _senses(token: str) -> tuple[tuple[str, str, str | None, bool], ...]:
+    """The meaning and root of each word in the token, what it is a value of, and whether it is light."""
     pieces = parts(token)
     whole = "".join(pieces)
     is_code = any(letter.isdigit() for letter in whole) or lexicon.meaning(whole) in lexicon.CHOICE_OF
     if pieces and is_code and not is_unspaced(pieces[0]):
         pieces = [whole]
-    senses: list[tuple[str, str | None, bool]] = []
+    senses: list[tuple[str, str, str | None, bool]] = []
     for piece in pieces:
-        meaning = lexicon.meaning(piece)
+        meaning, root = lexicon.meaning(piece), lexicon.root(piece)
         if len(pieces) == 1 and stem(piece) in lexicon.NEGATORS:
-            senses.append((meaning, _NEGATOR, False))
+            senses.append((meaning, root, _NEGATOR, False))
         elif choice := lexicon.CHOICE_OF.get(meaning) if len(pieces) == 1 else None:
-            senses.append((meaning, choice, piece in STOP_WORDS))
+            senses.append((meaning, root, choice, piece in STOP_WORDS))
         elif piece not in STOP_WORDS:
-            senses.append((meaning, None, stem(piece) in lexicon.LIGHT))
+            senses.append((meaning, root, None, stem(piece) in lexicon.LIGHT))
     return tuple(senses)

@@ -61,6 +61,11 @@ def compare(one: Claim, other: Claim, weights: Mapping[str, float]) -> Verdict:
     return Verdict(False, 0.95 * evidence * common / (common + 0.4 * less + 0.5 * more), clean=clean)
 
 
+def same_subject(one: Claim, other: Claim) -> float:
+    """How likely it is that the two are about one thing."""
+    return _same_subject(_leftover(one, other), _leftover(other, one), parallel=_in_step(one, other))
+
+
 def _leftover(claim: Claim, other: Claim) -> list[Word]:
     unshared = [
         [w for m, w in a.words.items() if m not in b.words] for a, b in ((claim, other), (other, claim))

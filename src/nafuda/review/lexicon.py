@@ -1,6 +1,9 @@
 """What the comparison of notes knows about English, and about the tools that programmers choose between."""
 
+from pathlib import Path
+
 from nafuda.base.stemmer import stem
+from nafuda.memory.recall import forms
 
 # They turn a clause into its opposite.
 _NEGATORS = """
@@ -41,7 +44,7 @@ backup snapshot | server machine box | endpoint route | column field attribute |
 parameter param argument arg | image imagery picture photo | email mail | kubernetes k8s | javascript js | typescript ts
 postgres postgresql pg | production prod | development dev | staging stage | local locally laptop | minimum min
 info information | admin administrator | script command | reply answer response | colour color | catalogue catalog
-save persist record | rotate renew refresh | reset reinitialise reinitialize | function helper method | string text
+save persist record | rotate renew refresh | reset reinitialise reinitialize | function helper method
 """
 
 # A thing is one of a group at a time. Spellings of one choice are joined by a slash.
@@ -53,9 +56,9 @@ before/prior/ahead after | ascending descending | public private | tabs spaces |
 uppercase lowercase camelcase snakecase pascalcase kebabcase | increase/raise decrease/reduce/lower
 manual automatic | short long | fast slow | big small | mutable immutable | stateless stateful | eager lazy
 internal external | parallel/concurrently serial/sequential/sequentially | inclusive exclusive | soft hard
-oldest newest/latest | integer float | singular plural | absolute relative | left right | light dark | delete retain
-up down | stable/reliable/accurate flaky/unreliable | open closed | high low | strict lenient
-formal informal/casual | main master trunk develop | squash rebase | utc gmt cet jst pst est
+oldest newest/latest | integer float string uuid | singular plural | absolute relative | left right
+light dark | delete retain | up down | stable/reliable/accurate flaky/unreliable | open closed | high low
+strict lenient | formal informal/casual | main master trunk develop | squash rebase | utc gmt cet jst pst est
 cents dollars euros yen | npm yarn pnpm bun | pip uv poetry pipenv conda pdm hatch
 pytest unittest nose/nose2 tox nox | jest vitest mocha jasmine ava | playwright cypress selenium puppeteer
 black ruff yapf autopep8 flake8 pylint | eslint biome oxlint prettier | mypy pyright
@@ -66,8 +69,8 @@ react vue angular svelte | django flask fastapi rails express | nginx apache cad
 aws gcp azure heroku vercel netlify cloudflare | docker podman | terraform pulumi cloudformation ansible
 jenkins circleci buildkite travis | github gitlab bitbucket | jira linear trello asana | slack discord
 datadog grafana prometheus splunk | stripe paypal adyen braintree | rest graphql grpc soap
-json yaml toml xml csv protobuf parquet avro | gzip zstd brotli bzip2 | bcrypt argon2 scrypt pbkdf2 md5 | http https
-tcp udp | debian ubuntu alpine fedora | bash zsh fish | english japanese german french spanish
+json yaml toml xml csv protobuf parquet avro plaintext | gzip zstd brotli bzip2 | bcrypt argon2 scrypt pbkdf2 md5
+http https | tcp udp | debian ubuntu alpine fedora | bash zsh fish | english japanese german french spanish
 """
 
 # Two notes that name different ones of a group are about different things, however alike they look.
@@ -101,6 +104,14 @@ PHRASES = {
     r"(?:is|are) (?:backed|powered|driven) by": "use",
     r"falls? back": "fallback",
     r"(?:turn|switch)(?:s|ed)? on": "enable",
+    r"(?:sign|log)(?:s|g?ed|g?ing)?[- ]in(?:to)?": "login",
+    r"(?:sign|log)(?:s|g?ed|g?ing)?[- ]out": "logout",
+    r"sign(?:s|ed|ing)?[- ]ups?": "signup",
+    r"check(?:s|ed|ing)? in(?:to)?(?= git| the repo| source| version)": "commit",
+    r"(?:source|version) control": "git",
+    r"start[- ]up": "startup",
+    r"e-mail": "email",
+    r"plain[- ]text": "plaintext",
     r"local time": "localtime",
     r"(?:set|clean|look|spin|pick|speed|warm|use|using)s? up": "use",
     r"ない|ません|禁止|無効|不要|不可|[不别勿]|않|금지": " not ",
@@ -112,35 +123,12 @@ PHRASES = {
     },
 }
 
-NUMBER_WORDS = {
-    word: str(number)
-    for number, word in enumerate(
-        [
-            "zero",
-            "one",
-            "two",
-            "three",
-            "four",
-            "five",
-            "six",
-            "seven",
-            "eight",
-            "nine",
-            "ten",
-            "eleven",
-            "twelve",
-        ]
-    )
-    if word != "one"
-} | {
-    "twice": "2",
-    "fifteen": "15",
-    "twenty": "20",
-    "thirty": "30",
-    "fifty": "50",
-    "sixty": "60",
-    "ninety": "90",
-}
+# Not "one", which is as often a pronoun.
+_NUMBERS = """
+zero 0 | two 2 | twice 2 | three 3 | four 4 | five 5 | six 6 | seven 7 | eight 8 | nine 9 | ten 10 | eleven 11
+twelve 12 | fourteen 14 | fifteen 15 | twenty 20 | thirty 30 | forty 40 | fifty 50 | sixty 60 | seventy 70 | eighty 80
+ninety 90 | hundred 100 | thousand 1000
+"""
 
 _SECONDS = {
     "ms millisecond": 0.001, "s sec second": 1, "m min minute": 60, "h hr hour": 3600, "d day": 86400,
@@ -153,12 +141,18 @@ SECONDS["ms"] = 0.001
 
 
 def _lines(table: str) -> list[list[str]]:
-    return [line.split() for line in table.replace("|", "\n").splitlines() if line.strip()]
+    lines = table.replace("|", "\n").splitlines()
+    return [line.split() for line in lines if line.strip() and not line.startswith("#")]
 
 
-_STANDS_FOR = {stem(word): stem(line[0]) for line in _lines(_SYNONYMS) for word in line}
+def root(word: str) -> str:
+    """One spelling for a folded word's forms: pays, paying and paid."""
+    return forms.same(stem(word))[0]
+
+
+_STANDS_FOR = {root(word): root(line[0]) for line in _lines(_SYNONYMS) for word in line}
 _STANDS_FOR |= {
-    stem(word): stem(choice.split("/")[0])
+    root(word): root(choice.split("/")[0])
     for line in _lines(_ALTERNATIVES)
     for choice in line
     for word in choice.split("/")[1:]
@@ -172,15 +166,25 @@ def meaning(word: str) -> str:
     """One spelling for a folded word's forms and its synonyms."""
     if word in _UNSTEMMED:
         return _UNSTEMMED[word]
-    root = stem(word)
+    plain = root(word)
     # A linter lints.
-    return _STANDS_FOR.get(root) or (root.removesuffix("er") if len(root) > 5 else root)
+    return _STANDS_FOR.get(plain) or (plain.removesuffix("er") if len(plain) > 5 else plain)
 
 
 def _groups(table: str) -> dict[str, str]:
     return {meaning(choice.split("/")[0]): line[0] for line in _lines(table) for choice in line}
 
 
+def _related() -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for number, group in enumerate(_lines(Path(__file__).with_name("related.txt").read_text("utf-8"))):
+        for word in group:
+            groups.setdefault(root(word), []).append(f"group {number}")
+    return groups
+
+
+RELATED = _related()
+NUMBER_WORDS = {line[0]: line[1] for line in _lines(_NUMBERS)}
 NEGATORS = frozenset(map(stem, _NEGATORS.split()))
 LIGHT = frozenset(map(stem, _LIGHT.split()))
 CHOICE_OF = _groups(_ALTERNATIVES)

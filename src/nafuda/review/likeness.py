@@ -3,6 +3,7 @@
 No text is compared with every other. Each looks up its rarest words, for a fixed number of steps, and keeps
 the few texts that share most with it. Those neighbours also tell a fault from a pattern: two notes that look
 alike are suspect, but twenty are a family, in which only a pair that stands out from the rest counts.
+Pairs with few words in common come from `paraphrases`.
 """
 
 from collections import Counter, defaultdict
@@ -10,13 +11,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from math import log
 
 from nafuda.review import claims
-from nafuda.review.comparing import Verdict, compare
+from nafuda.review.comparing import Verdict, compare, same_subject
+from nafuda.review.paraphrases import Paraphrases
 
 _STEPS = 100  # texts looked at for each text
 _NEIGHBOURS = 8
 _FAMILY = 4  # look-alikes that make a text one of a family
 _LEAST_LIKENESS = 0.15
 _LEAST_CONFIDENCE = 0.3
+_SUREST_ECHO = 0.7
 
 
 class Likeness:
@@ -30,24 +33,33 @@ class Likeness:
         # A word that only the two of a pair have weighs 1; a common one less, but never nothing.
         self._weights = {m: 1 / (1 + 0.3 * log(max(1, len(held) / 2))) for m, held in self._holders.items()}
         self._heft = [sum(map(self._weights.__getitem__, words)) for words in self._words]
+        self._paraphrases = Paraphrases(self._claims)
         self._near: dict[int, dict[int, float]] = {}
 
     def pairs(self, among: Iterable[int]) -> Iterator[tuple[int, int, Verdict]]:
         """Each suspect pair that one of these texts is in, once, the later text first."""
         done = set()
         for index in among:
-            for other, likeness in self._neighbours(index).items():
-                pair = max(index, other), min(index, other)
-                if pair in done or likeness < _LEAST_LIKENESS or index not in self._neighbours(other):
-                    continue
-                done.add(pair)
-                if (standing := self._standing(index, other)) < _LEAST_CONFIDENCE:
-                    continue
-                verdict = compare(self._claims[pair[0]], self._claims[pair[1]], self._weights)
-                if self._in_family(index) and self._in_family(other):
-                    standing *= (0.7 if verdict.disagree else 0.55) if verdict.clean else 0.35
-                if (confidence := verdict.confidence * standing) >= _LEAST_CONFIDENCE:
-                    yield *pair, verdict.replace(confidence=confidence)
+            echoes = self._paraphrases.of(index)
+            for other in sorted({*self._neighbours(index), *echoes}):
+                if (pair := (max(index, other), min(index, other))) not in done:
+                    done.add(pair)
+                    if verdict := self._judged(*pair, echoes.get(other, 0.0)):
+                        yield *pair, verdict
+
+    def _judged(self, later: int, earlier: int, echo: float) -> Verdict | None:
+        """By the words that they share or, failing that, by their `echo`: how far one may paraphrase the other."""
+        standing = self._standing(later, earlier)
+        if max(standing, echo) < _LEAST_CONFIDENCE:
+            return None
+        one, other = self._claims[later], self._claims[earlier]
+        verdict = compare(one, other, self._weights)
+        confidence = verdict.confidence * standing
+        if self._in_family(later) and self._in_family(earlier):
+            confidence *= (0.7 if verdict.disagree else 0.55) if verdict.clean else 0.35
+        else:
+            confidence = max(confidence, min(echo * same_subject(one, other), _SUREST_ECHO))
+        return verdict.replace(confidence=confidence) if confidence >= _LEAST_CONFIDENCE else None
 
     def _neighbours(self, index: int) -> dict[int, float]:
         """The texts most like this one, each with the share of their words' weight that the two have in common."""
@@ -71,7 +83,10 @@ class Likeness:
 
     def _standing(self, index: int, other: int) -> float:
         """1 if the two are much more like each other than like any third, and less with each such rival."""
-        bar = 0.85 * self._neighbours(index)[other]
+        likeness = self._neighbours(index).get(other, 0.0)
+        if likeness < _LEAST_LIKENESS or index not in self._neighbours(other):
+            return 0.0
+        bar = 0.85 * likeness
         rivals = min(
             sum(each >= bar for each in self._neighbours(one).values()) - 1 for one in (index, other)
         )

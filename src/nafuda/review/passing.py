@@ -13,13 +13,16 @@ _TROUBLE = (
 )
 _DAY = "(?:mon|tues|wednes|thurs|fri|satur|sun)day"
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_MENDED = "replace|fix|land|merge|ship|release|resolve|patch|repair|restore|back|recover|sort|finish|upgrade|over|renew"
+_MENDED = (
+    "replace|fix|land|merge|ship|release|resolve|patch|repair|restore|back|recover|sort|finish|upgrade|over|renew"
+    "|redeploy|rebuilt|reopen"
+)
 
 # Each pattern, and how sure it makes us by itself.
 _CUES = {
     r"for now|for the (?:time being|moment)|at the moment|right now|in the meantime|until further notice": 0.75,
     r"temporarily|(?:is|a|as) temporary|temporary (?:fix|hack|workaround|measure|outage|issue)": 0.75,
-    r"(?:temp|temporary|tmp|fixme|hack)(?=[:\])])|^temporary": 0.75,
+    r"(?:temp|temporary|tmp|fixme|hack)(?=[:\])])|^temporary(?! (?:file|dir|folder|table|cred|token|url))": 0.75,
     r"today|tonight|tomorrow|yesterday|(?:this|next) (?:morning|afternoon|evening|week|weekend|sprint|month)": 0.7,
     rf"(?:until|till|through|since) (?:the )?(?:{_DAY}|{_MONTH} \d|\d|next|end of)": 0.7,
     r"since (?:the|our|last) (?:\w+ ){0,2}\w+(?=$|[,.;])": 0.45,
@@ -30,7 +33,8 @@ _CUES = {
     r"waiting (?:for|on)|blocked (?:on|by)|work-?around|stop-?gap|hot-?fix|wip|todo|investigating": 0.5,
     rf"(?:should|will|to) be (?:{_MENDED})\w*": 0.6,
     r"(?:revert|re-?enable|remove (?:this|it)|undo|put \w+ back) (?:\w+ )?(?:after|once|later)": 0.6,
-    r"until (?:it|we|they|that|this|someone)|while (?:we|they|i)": 0.55,
+    r"until (?:we|that|this|someone)|while (?:we|they|i)": 0.55,
+    r"until (?:it|they)": 0.3,
     r"placeholder|interim": 0.3,
     r"in the (?:middle|process) of|last (?:night|week)": 0.55,
     r"(?:is|are) (?:slow|locked|full|empty|disabled|missing|stale|out)|died|crashed|broke|went wrong": 0.3,

@@ -9,7 +9,7 @@ import re
 from math import prod
 
 _STATES = (
-    r"down|broken|busted|borked|dead|red|flaky|unstable|unreliable|un(?:reachable|available|responsive|healthy|usable)"
+    r"down|broken|busted|borked|dead|red|flaky|unstable|unreliable|patchy|un(?:reachable|available|responsive|healthy|usable)"
     r"|offline|stuck|wedged|hung|jammed|blocked|degraded|frozen|paused|suspended|overloaded|saturated|exhausted|full"
     r"|corrupt(?:ed)?|misconfigured|expired|revoked|delayed|backed up|behind schedule|throttled|rate[- ]limited|slow"
     r"|stale|missing|empty|gone|wrong|locked|closed|disabled|skipped|muted|quarantined|read-only"
@@ -29,13 +29,14 @@ _SYMPTOM = re.compile(
     # After an article, or at the start, such a word only describes a kind of thing: "a failed job is retried".
     rf"|(?<=\w )(?<!\ba )(?<!\bthe )(?<!\bof )(?:{_HAPPENINGS})"
     r"|(?:can['’]?t|cannot|won['’]t|does(?:n['’]t| not)|unable to|no longer) (?!be\b|need|have|use|support|allow)\w+"
-    r"|(?:is|are)(?:n['’]t| not) (?:being )?\w+ing|(?:has|have)(?:n['’]t| not) \w+|(?:the )?wrong \w+|bad \w+"
+    r"|(?:is|are)(?:n['’]t| not) (?:being )?\w+ing|(?:has|have|did)(?:n['’]t| not) \w+|(?:the )?wrong \w+|bad \w+"
     r"|outage|incident|backlog|regression|(?:memory|connection) leak|(?:a|known|upstream) bug|bug in|downtime"
     r"|(?:full|no) disk|disk (?:is )?full|no space|out of (?:disk|space|memory|sync|date|credits?|quota|order)"
     r"|(?:return|throw|giv|get|answer|respond)\w* (?:with |an? |http )*(?:5\d\d|429)s?|(?:5\d\d|429)s"
     r"|(?:having|has|have|seeing) (?:\w+ )?(?:problems|issues|trouble)"
     r"|no (?:data|results|power|network|access)"
-    r"|connection refused|mix-?up|glitch|hiccup|commented out|freeze|maintenance|(?:i|we) (?:disabled|skipped))\b"
+    r"|connection refused|mix-?up|glitch|hiccup|commented out|freeze|maintenance"
+    r"|(?:i|we) (?:disabled|skipped|turned off))\b"
 )
 _WORKSHOP = re.compile(
     r"\b(?:ci|staging|sandbox|runners?|registry|mirror|vpn|dns|proxy|builds?|pipeline|tests?|test_\w+|specs?|suite"
@@ -47,7 +48,7 @@ _WORKSHOP = re.compile(
 # A lasting fact is in the simple present. These tell of something that has happened, or is happening.
 _EVENT = re.compile(
     r"\b(?:(?:has|have)(?:n['’]t| not)? (?:been|\w{2,}ed|gone|run|come)|(?:i|we|someone|somebody) \w{2,}ed"
-    r"|(?:is|are|am|keeps?)(?:n['’]t| not)? (?!\w*thing|string|warning)\w{2,}ing|was|were|went|got|broke|died|ran"
+    r"|(?:is|are|am|keeps?)(?:n['’]t| not)? (?!\w*thing|string|warning)\w{2,}ing|was|were|did|went|got|broke|died|ran"
     r"|stopped|started|began|since|again|still|latest|recent(?:ly)?|now|yet|than usual|because of|due to"
     r"|the (?:new|old)"
     r"|after (?:the|an?|\w+['’]s) (?:\w+ ){0,2}\w+(?=$|[,.;]))\b"
