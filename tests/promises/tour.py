@@ -79,8 +79,7 @@ def _set_up(project, run):
         "Roll back a deploy",
         "--trigger",
         "roll back",
-        "--agent",
-        "api",
+        by="api",
     )
     run("skill show", "rollback", by="api")
     run("skill match", "roll back the deploy", by="api")
