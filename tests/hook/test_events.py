@@ -226,3 +226,10 @@ def test_whoever_owns_all_markdown_owns_no_passport_and_no_shared_skill(project)
     flagged = edit(Hooks(project, "claude"), ".nafuda/agents/main/passport.md")
     assert (refusal(flagged), "nafuda approve" in notice(flagged)) == ("", True)
     assert refusal(edit(Hooks(project, "claude", "two", "docs"), ".nafuda/skills/deploy/SKILL.md"))
+
+
+def test_a_large_edit_full_of_braces_is_still_guarded(project):
+    project.add_agent("web", "--owns", "web/**")
+    call = {"tool_name": "Write", "tool_input": {"file_path": "web/a.json", "content": "}" * 15 * 2**20}}
+
+    assert "belongs to web" in refusal(Hooks(project, "claude").send("PreToolUse", **call))

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 USAGE = f"""Usage: nafuda hook {"|".join(clients.CLIENTS)} [--via NAME] [--part N/M] < PAYLOAD"""
 PAYLOAD_LIMIT = 16 * 2**20
+_PARSED_AT_ONCE = 2**18  # bytes; beyond those, parsing at every brace that ends a read would take seconds
 DEADLINE = 3.5  # seconds; with the start of Python on a busy machine, still within five
 _STORE_PATIENCE = 2.5
 _LONGEST_PATH = 4096
@@ -112,6 +113,8 @@ def _read_payload() -> tuple[str, Json]:
         data += (chunk := os.read(0, 2**20))
         if chunk and (not chunk.rstrip().endswith(b"}") or len(data) > PAYLOAD_LIMIT):
             continue
+        if chunk and len(data) > _PARSED_AT_ONCE and _more_is_coming():
+            continue
         text = data.decode("utf-8", "replace").removeprefix("\ufeff")
         try:
             payload = jsonlite.loads(text)
@@ -123,6 +126,12 @@ def _read_payload() -> tuple[str, Json]:
             return text, payload
         raise BadInput("The hook's input is not a whole JSON object.")
     raise BadInput("The hook's input is over the limit of 16 MiB.")
+
+
+def _more_is_coming() -> bool:
+    from select import select
+
+    return bool(select([0], [], [], 0.1)[0])
 
 
 def _as_woken(event: Event) -> Event:
