@@ -88,3 +88,22 @@ def test_an_outcome_is_read_from_whatever_a_client_printed():
     for client in ("claude", "codex", "gemini", "opencode"):
         outcome = launching.outcome(client, 0, '{"half\n[]\n{"type": 1}', "out of memory\n")
         assert (outcome.succeeded, outcome.text) == (False, "out of memory")
+
+
+@pytest.mark.parametrize("odd", ['"free"', "{}", "true", "-1", "1e999", "9" * 30])
+def test_a_count_or_a_cost_that_is_no_amount_is_left_out(odd):
+    printed = {
+        "claude": '{"type": "result", "total_cost_usd": X, "usage": {"input_tokens": X, "output_tokens": 5}}',
+        "opencode": '{"type": "step_finish", "part": {"cost": X, "tokens": {"total": 5}}}',
+    }
+    for client, line in printed.items():
+        outcome = launching.outcome(client, 0, line.replace("X", odd), "")
+        assert (outcome.succeeded, outcome.tokens, outcome.cost or 0) == (True, 5, 0)
+
+
+def test_a_client_whose_settings_turn_hooks_off_is_not_started(project):
+    project.write(".claude/settings.json", '{"disableAllHooks": true}')
+
+    result = project.spawn("run", "main")
+
+    assert (result.code, result.out, "disableAllHooks" in result.err) == (1, "", True)

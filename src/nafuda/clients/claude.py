@@ -164,7 +164,7 @@ def outcome(exit_code: int, stdout: str, stderr: str) -> Outcome:
         text=text,
         session=text_at(result, "session_id"),
         tokens=common.total(common.table_at(result, "usage"), *counts),
-        cost=result.get("total_cost_usd"),
+        cost=common.amount_at(result, "total_cost_usd"),
         rate_limited=failed and (result.get("api_error_status") == 429 or common.tells_of_rate_limit(text)),
         blocked=blocked,
     )

@@ -27,6 +27,7 @@ CLAUDE_STYLE_EVENTS = {
 }
 _PATCH_HEADERS = ("*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: ")
 _LONGEST_SESSION_ID = 200
+_LARGEST_AMOUNT = 10**12
 
 
 def dig(value: Any, *names: str) -> Any:
@@ -132,7 +133,13 @@ def json_lines(output: str) -> list[Json]:
 
 
 def total(table: Json, *names: str) -> int:
-    return sum(count for name in names if isinstance(count := table.get(name), int))
+    return sum(int(amount_at(table, name) or 0) for name in names)
+
+
+def amount_at(value: Any, *names: str) -> float | None:
+    """A count or a cost, if it is one that can be stored and added up."""
+    found = dig(value, *names)
+    return found if type(found) in (int, float) and 0 <= found < _LARGEST_AMOUNT else None
 
 
 def last_words(stderr: str, exit_code: int) -> str:

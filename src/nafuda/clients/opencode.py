@@ -151,7 +151,7 @@ def outcome(exit_code: int, stdout: str, stderr: str) -> Outcome:
         return Outcome(False, stderr.partition(_BLOCKED)[2].partition("\n")[0], session, 0, blocked=True)
     steps = [table_at(line, "part") for line in lines if line.get("type") == "step_finish"]
     tokens = sum(common.total(table_at(step, "tokens"), "total") for step in steps)
-    cost = sum(step.get("cost") or 0 for step in steps)
+    cost = sum(common.amount_at(step, "cost") or 0 for step in steps)
     if exit_code or "error" in last or not steps:
         error = table_at(last, "error", "error", "data")
         text = text_at(error, "message") or common.last_words(stderr, exit_code)
