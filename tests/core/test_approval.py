@@ -185,7 +185,7 @@ def test_a_clone_joins_by_approval_or_takes_a_new_id(project, tmp_path):
         project.git("clone", project.root, clone.root)
         assert "nafuda approve" in clone.run("notes").err
         assert not clone.json("init", "--client", "claude")["joined"]
-    leaver.json("init", "--client", "claude", "--new-id")
+    assert "It has a new id" in leaver.run("init", "--client", "claude", "--new-id").out
     for clone in (joiner, leaver):
         assert clone.json("approve", "--yes")["joined"]
     assert len(joiner.json("notes")) == 1
@@ -255,3 +255,12 @@ def test_braces_in_owns_stand_for_several_globs(project):
         *(f"src/{folder}/*.{ending}" for folder in ("api", "db") for ending in ("py", "sql")),
         "{{name}}/**",
     ]
+
+
+def test_a_very_long_file_is_shown_whole_and_not_compared(project):
+    for step in (7, 11):
+        project.write(
+            ".nafuda/rules.md", "<!--\n" + "".join(f"{n * step % 300}\n" for n in range(50_000)) + "-->"
+        )
+        shown = project.json("approve", "--yes")["difference"]
+    assert (shown.count("\n-299\n"), shown.count("\n+299\n")) == (166, 167)

@@ -109,3 +109,7 @@ def test_the_words_of_a_plan_may_begin_with_a_dash_or_come_on_standard_input(pro
 
     assert (plan["goal"], plan["steps"][0]["text"]) == ("Link it", "-fPIC everywhere")
     assert project.run("plan", "close", "--force").code == 2
+
+
+def test_mail_without_a_recipient_says_so(project):
+    assert "no recipient" in project.run("send", " ", "Hello").err

@@ -29,6 +29,8 @@ _PUT_BACK = (
     "To start with an empty one, run `nafuda init --new-id`."
 )
 _FROM_SERVER = "Its files were written as the server has them approved."
+_NEW_ID_WAITS = "It has a new id, which takes effect once you have read its files with `nafuda approve`."
+_MOST_LINES_COMPARED = 2000  # difflib can take minutes over many more
 _NOT_JOINED = (
     "This project's files came from elsewhere, and are not in effect yet. To join it, read them with "
     "`nafuda approve`; to make this copy a project of its own, run `nafuda init --new-id` first."
@@ -79,7 +81,7 @@ def init(folder: str | None, agent: str | None, clients: tuple[str, ...], user: 
             output.say(_FROM_SERVER if server_url() else _PUT_BACK, color="yellow")
         _describe(wired)
         if not joined:
-            output.say(_NOT_JOINED, color="yellow")
+            output.say(_NEW_ID_WAITS if new_id else _NOT_JOINED, color="yellow")
         elif created:
             _show_first_briefing(link, team[0] if len(team) == 1 else None, is_wired=bool(wired))
 
@@ -169,7 +171,9 @@ def _difference(proposal: Proposal) -> Iterator[str]:
     for change in proposal.changes:
         name = layout.shown(change.path)
         before, after = ((text or "").splitlines() for text in (change.approved, change.proposed))
-        yield from difflib.unified_diff(before, after, f"{name} (approved)", name, lineterm="")
+        is_long = min(len(before), len(after)) > _MOST_LINES_COMPARED
+        for old, new in [(before, []), ([], after)] if is_long else [(before, after)]:
+            yield from difflib.unified_diff(old, new, f"{name} (approved)", name, lineterm="")
 
 
 def _warnings(proposal: Proposal) -> list[str]:

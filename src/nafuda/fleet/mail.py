@@ -143,6 +143,8 @@ def _answer_to(ctx: Context, original: Message) -> str:
 
 def _recipients(ctx: Context, to: str) -> list[str]:
     wanted = to.strip().removeprefix("@").lower()
+    if not wanted:
+        raise BadInput("The message has no recipient. Name an agent, human or all, or a message to answer.")
     if wanted == PERSON.name:
         return [wanted]
     if wanted != EVERYONE:
