@@ -91,7 +91,7 @@ def test_hooks_brief_bring_news_and_fall_back_on_the_last_briefing(project, serv
     cached = clone.hook("SessionStart", "two", source="startup")
     assert "integer cents" in context(cached)
     assert "cached copy" in context(cached)
-    assert "cannot be reached" in cached["systemMessage"]
+    assert "cannot be reached" in cached["systemMessage"] and "stored" not in cached["systemMessage"]
 
 
 @pytest.mark.sqlite_only

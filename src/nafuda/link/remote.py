@@ -63,10 +63,9 @@ class RemoteLink(Link):
             raise IdentityUnclear(
                 "NAFUDA_URL is set, but NAFUDA_TOKEN holds no token. Set it to one from `nafuda token add NAME`."
             )
-        # The events of a session are one operation, and each kind is asked different things.
-        occasion = "".join(value.kind for value in args if isinstance(value, Event))
-        memo = digest(f"{self._token} {self.root} {operation.name} {occasion}")
         body = _Body(args, kwargs)
+        # The events of a session are one operation, and each kind is asked different things.
+        memo = digest(f"{self._token} {self.root} {operation.name} {body.event_kind}")
         try:
             return self._converse(operation, body, memo)
         except ValueError as error:
@@ -129,19 +128,23 @@ class RemoteLink(Link):
             if time.monotonic() + pause > began + self._patience * share:
                 if response and response.status in (429, 503) and not unsure:
                     return response
-                raise self._out_of_reach(cause, operation.writes, unsure)
+                raise self._out_of_reach(cause, operation.writes and not body.event_kind, unsure)
             time.sleep(pause)
             pause = min(pause * 2, 1)
 
-    def _out_of_reach(self, cause: str, writes: bool, unsure: bool) -> StoreError:
+    def _out_of_reach(self, cause: str, stores: bool, unsure: bool) -> StoreError:
         outcome = (
             "It is not known whether this was stored; look before you repeat it."
             if unsure
             else "Nothing was stored."
         )
+        advice = (
+            "Check the name in NAFUDA_URL, or set SSL_CERT_FILE to the certificate of whoever signed the server's."
+            if "certificate" in cause
+            else "Check NAFUDA_URL and that `nafuda serve` is running, then try again."
+        )
         return StoreError(
-            f"The server {self._server.url} cannot be reached ({cause}). {outcome + ' ' if writes else ''}"
-            "Check NAFUDA_URL and that `nafuda serve` is running, then try again."
+            f"The server {self._server.url} cannot be reached ({cause}). {outcome + ' ' if stores else ''}{advice}"
         )
 
     def _read(self, response: Response) -> dict[str, Any]:
@@ -192,6 +195,7 @@ class _Body:
     def __init__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self._items: IO[bytes] | None = None
         self._opening = b""
+        self.event_kind = "".join(value.kind for value in args if isinstance(value, Event))
         try:
             self._arguments = {
                 "args": [self._encoded(value) for value in args],
