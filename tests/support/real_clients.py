@@ -148,6 +148,7 @@ def _opencode(rig):
         "models": {"mock": {"limit": {"context": 200_000, "output": 8000}}},
     }
     settings = {"provider": {"mock": provider}, "model": "mock/mock", "autoupdate": False, "snapshot": False}
+    settings |= {"lsp": False, "formatter": False}  # or an edit has it try to download them
     rig.write(".config/opencode/opencode.json", settings)
     return {
         "OPENCODE_DISABLE_MODELS_FETCH": "1",

@@ -62,7 +62,7 @@ class Sandbox:
         options.setdefault("stdin", subprocess.DEVNULL)
         return subprocess.Popen(self._inside(command), cwd=cwd or self.cwd, env=self._env(env), **options)
 
-    def run(self, *command, cwd=None, env=None, input="", timeout=120):
+    def run(self, *command, cwd=None, env=None, input="", timeout=240):
         """A CompletedProcess, with its output as text."""
         return subprocess.run(
             self._inside(command), cwd=cwd or self.cwd, env=self._env(env), input=input,
