@@ -142,7 +142,7 @@ def test_https_needs_a_certificate_that_is_trusted(served, clone, tmp_path):
         assert clone.json("whoami", env={"SSL_CERT_FILE": str(certificate)})["name"] == "api"
         with (
             clone.link(patience=2) as link,
-            pytest.raises(nafuda.StoreError, match="certificate verify failed.*SSL_CERT_FILE"),
+            pytest.raises(nafuda.StoreError, match=r"certificate verify failed.*SSL_CERT_FILE"),
         ):
             agents.whoami(link)
 
