@@ -71,6 +71,12 @@ def test_a_failing_test_is_one_finding_whatever_its_traceback_and_warnings_name(
         "api\\a b.py(3,5): error TS2322: bad thing",
         "error[E0425]: bad thing\n --> api/a b.py:3:5\n  |\nnote: defined here\n --> api/a b.py:9:1",
         "\nROOT/api/a b.py\n  3:5  error  bad thing  no-undef\n\n1 problem",
+        '[\n  {\n    "filename": "ROOT/api/a b.py", "message": "bad thing",\n    "location": {"row": 3}\n  }\n]\nDone',
+        '{"file": "api/a b.py", "line": 3, "message": "bad thing"}\n{"file": "api/a b.py", "severity": "note", '
+        '"message": "see"}\n{"level": "info", "file": "api/a b.py", "message": "up"}\n{"file": 1}\n{"cut',
+        '[{"filePath": "ROOT/api/a b.py", "messages": [{"ruleId": "no-undef", "line": 3, "message": "bad thing"}]}]',
+        "::error title=ruff (F401),file=ROOT/api/a b.py,line=3,col=8::api/a b.py:3:8: bad thing%0A  help: x",
+        "api/a b.py:\n  3:8 F401 [*] bad thing\n\nFound 1 error.",
         "12:30:45: started\n/usr/lib/x.py:1: elsewhere\nhttp://a.example:80: down\napi/a b.py:3: bad thing",
     ],
 )
