@@ -1,3 +1,4 @@
+import json
 import shutil
 import subprocess
 
@@ -264,3 +265,24 @@ def test_a_very_long_file_is_shown_whole_and_not_compared(project):
         )
         shown = project.json("approve", "--yes")["difference"]
     assert (shown.count("\n-299\n"), shown.count("\n+299\n")) == (166, 167)
+
+
+@pytest.mark.parametrize(
+    ("command", "warned"),
+    [
+        ("ruff check . && mypy", True),
+        ("cat >> mail.txt", True),
+        ("CI=1 pytest", True),
+        ("sh -c 'a | b' \"c;d\"", False),
+        ("find . -exec wc {} \\; --name=a>b", False),
+    ],
+)
+def test_a_command_that_was_written_for_a_shell_is_pointed_out(project, command, warned):
+    added = project.run("agent", "add", "api", "--role", "r", "--purpose", "p", "--command", command)
+    approved = project.configure(f"notify = {json.dumps(command + ' x')}")
+
+    assert (added.code, "no shell" in added.err, "no shell" in str(approved["warnings"])) == (
+        0,
+        warned,
+        warned,
+    )

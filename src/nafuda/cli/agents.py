@@ -13,7 +13,7 @@ from nafuda.base.home import private_folder
 from nafuda.cli import output
 from nafuda.cli.briefing import say_archived
 from nafuda.cli.options import agent_names, linked, with_common_options
-from nafuda.identity import names, starters
+from nafuda.identity import commands, names, starters
 from nafuda.identity.passports import Passport
 from nafuda.link import agents
 from nafuda.link.connection import Link
@@ -46,6 +46,8 @@ def _passport_options(function: Callable[..., Any]) -> Callable[..., Any]:
 def _given(options: dict[str, Any]) -> dict[str, Any]:
     if options["client"] and options["command"]:
         raise click.UsageError("Give --client or --command, not both.")
+    if caveat := commands.caveat(options["command"] or ""):
+        output.warn(caveat)
     options["principles"] = "\n".join(f"- {principle}" for principle in options["principles"])
     return {name: value for name, value in options.items() if value}
 

@@ -15,7 +15,7 @@ from nafuda.cli import output
 from nafuda.cli.briefing import say_archived, show_budget
 from nafuda.cli.options import linked, with_common_options
 from nafuda.clients import wiring
-from nafuda.identity import layout, names
+from nafuda.identity import commands, layout, names
 from nafuda.link import projects
 from nafuda.link.connection import Link, connect
 from nafuda.link.projects import Proposal
@@ -181,6 +181,7 @@ def _warnings(proposal: Proposal) -> list[str]:
         *([f"This checkout joins the project {proposal.project}."] if proposal.joins else []),
         *filter(None, (change.warning for change in proposal.changes)),
         *(f"nafuda will be able to run: {command}" for command in proposal.commands),
+        *filter(None, map(commands.caveat, proposal.commands)),
     ]
 
 

@@ -4,6 +4,7 @@ They are recorded beside the store and not in it, since a store may be shared or
 """
 
 import os
+import re
 
 from nafuda.base.errors import NotAllowed
 from nafuda.base.home import home, private_folder
@@ -20,6 +21,14 @@ def allow(project: str, commands: list[str]) -> None:
 
 def is_allowed(project: str, command: str) -> bool:
     return os.path.exists(os.path.join(home(), _FOLDER, digest(f"{project} {command}")))
+
+
+def caveat(command: str) -> str:
+    """For a person who approves a command that was written for a shell; or nothing."""
+    unquoted = re.sub(r"""\\.|'[^']*'|"(?:[^"\\]|\\.)*\"""", "q", command)
+    if not (sign := re.search(r"&&|\|\||[|;]|(?<!\S)\d?[<>]+|\$\w+|^\w+=", unquoted)):
+        return ""
+    return f"The command runs with no shell, so {sign[0]} in it is only text. For a shell, use sh -c '…'."
 
 
 def require(project: str, command: str) -> None:
