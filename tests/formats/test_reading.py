@@ -424,3 +424,9 @@ def test_places_are_named_alike_through_a_linked_folder(tmp_path):
     (tmp_path / "link").symlink_to(SAMPLES / "hermes")
 
     assert entries(tmp_path / "link") == entries(SAMPLES / "hermes")
+
+
+def test_a_hermes_memory_file_is_known_though_its_lines_end_in_spaces(tmp_path):
+    path = save(tmp_path / "MEMORY.md", f"{TEA}  \n§  \n{REDIS}  ")
+
+    assert (detected(path)[0], states(path)) == ("hermes", {TEA: "live", REDIS: "live"})

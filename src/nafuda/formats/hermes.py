@@ -15,7 +15,7 @@ from nafuda.formats.values import Fields
 
 HOLDS = frozenset({"agent"})
 CARRIES = frozenset({"passports", "rules", "skills"})
-_SEPARATOR = "\n§\n"
+_SEPARATOR, _SEPARATOR_LINE = "\n§\n", re.compile(r"(?m)^§(?=[ \t]*$)")
 _ROOT_PROFILE = "default"
 _STOCK_ROLE, _STOCK_PURPOSE = "Assistant", "Carry on the work that began in Hermes."
 # For each file: the kind of its notes, the setting that turns it off, its limit and that limit's default.
@@ -35,7 +35,7 @@ _LEFT_BEHIND = {
 
 def detect(source: Source) -> bool:
     return any(_homes(source)) or any(
-        _SEPARATOR in file.head() or (file.parent / f"{file.name}.lock").is_file
+        _SEPARATOR_LINE.search(file.head()) or (file.parent / f"{file.name}.lock").is_file
         for file in _loose_files(source)
     )
 
@@ -119,7 +119,7 @@ def _memories(file: Source, agent: str | None, kind: str, shown: bool) -> Iterat
     if not file.is_file:
         return
     seen: set[str] = set()
-    for number, text in enumerate(re.split(r"(?m)^§[ \t]*$", file.text()), 1):
+    for number, text in enumerate(_SEPARATOR_LINE.split(file.text()), 1):
         where, text = f"{file.where}, entry {number}", text.strip()
         if text in seen:
             yield Skipped(where, "repeats an earlier entry")
@@ -145,7 +145,7 @@ def _write_home(export: Export, profile: Profile, home: Path) -> None:
     for file, (kind, _, limit, usual) in _MEMORIES.items():
         # Hermes has no escape for its separator, so a lone § is moved off the margin.
         texts = (
-            re.sub(r"(?m)^§(?=[ \t]*$)", " §", entry.text)
+            _SEPARATOR_LINE.sub(" §", entry.text)
             for entry in export.entries()
             if entry.agent in (None, profile.name)
             and (entry.kind == "observation") == (kind == "observation")
