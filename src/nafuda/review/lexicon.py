@@ -45,6 +45,7 @@ parameter param argument arg | image imagery picture photo | email mail | kubern
 postgres postgresql pg | production prod | development dev | staging stage | local locally laptop | minimum min
 info information | admin administrator | script command | reply answer response | colour color | catalogue catalog
 save persist record | rotate renew refresh | reset reinitialise reinitialize | function helper method
+millimetre millimeter mm | centimetre centimeter cm
 """
 
 # A thing is one of a group at a time. Spellings of one choice are joined by a slash.
@@ -97,6 +98,9 @@ PHRASES = {
     r"(?:every|each|once an?) hour": "hourly",
     r"(?:every|each|once a) week": "weekly",
     r"(?:every|each|once a) month": "monthly",
+    r"half (?:an )?hour": "30 minutes",
+    r"half a minute": "30 seconds",
+    r"half a second": "500 ms",
     r"at most|up to": "maximum",
     r"at least": "minimum",
     r"(?:an?|one)(?= (?:second|minute|hour|day|week|month|year)\b)": "1",

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 from heapq import nlargest
+from itertools import pairwise
 from math import log
 
 from nafuda.review import lexicon
@@ -17,6 +18,7 @@ from nafuda.review.claims import Claim
 _STEPS = 60  # claims looked at for each claim
 _NEIGHBOURS = 4
 _RELATED, _SAME_KIND, _LIGHT = 0.85, 0.5, 0.6  # what such a word is worth, where the same word is worth 1
+_IN_A_PHRASE = 0.5  # "audit trail" in both is less than two things in common
 _PLAINLY_ALIKE = 0.77  # a closeness that leaves no doubt
 _RIVAL, _PER_RIVAL = (
     0.27,
@@ -44,6 +46,7 @@ class Paraphrases:
             sum(self._rarity[m] * (_LIGHT if word.light else 1) for m, word in claim.words.items())
             for claim in claims
         ]
+        self._phrases = [set(pairwise(claim.words)) for claim in claims]
         self._near: dict[int, dict[int, float]] = {}
 
     def of(self, index: int) -> dict[int, float]:
@@ -83,10 +86,11 @@ class Paraphrases:
         ]
         paired: dict[str, str] = {}
         common = 0.0
+        in_a_phrase = {second for _, second in self._phrases[index] & self._phrases[other]}
         for worth, my_word, their_word in sorted(matches, reverse=True):
             if my_word not in paired and their_word not in paired.values():
                 paired[my_word] = their_word
-                common += worth
+                common += worth * (_IN_A_PHRASE if my_word in in_a_phrase else 1)
         # One word in common is chance.
         return 2 * common / (self._heft[index] + self._heft[other] + 1) if len(paired) > 1 else 0.0
 

@@ -21,7 +21,7 @@ _MENDED = (
 # Each pattern, and how sure it makes us by itself.
 _CUES = {
     r"for now|for the (?:time being|moment)|at the moment|right now|in the meantime|until further notice": 0.75,
-    r"temporarily|(?:is|a|as) temporary|temporary (?:fix|hack|workaround|measure|outage|issue)": 0.75,
+    r"temporarily|(?:is|as) temporary|temporary (?:fix|hack|workaround|measure|outage|issue)": 0.75,
     r"(?:temp|temporary|tmp|fixme|hack)(?=[:\])])|^temporary(?! (?:file|dir|folder|table|cred|token|url))": 0.75,
     r"today|tonight|tomorrow|yesterday|(?:this|next) (?:morning|afternoon|evening|week|weekend|sprint|month)": 0.7,
     rf"(?:until|till|through|since) (?:the )?(?:{_DAY}|{_MONTH} \d|\d|next|end of)": 0.7,
@@ -36,7 +36,9 @@ _CUES = {
     r"until (?:we|that|this|someone)|while (?:we|they|i)": 0.55,
     r"until (?:it|they)": 0.3,
     r"placeholder|interim": 0.3,
-    r"in the (?:middle|process) of|last (?:night|week)": 0.55,
+    r"(?:code|feature|merge|deploy|release|change) freeze": 0.4,
+    r"still \w{3,}ing|(?<=\w )not \w{3,}ing|stuck (?:at|in|on)": 0.4,
+    r"in the (?:middle|process) of|(?:half|mid|part)way through|last (?:night|week)": 0.55,
     r"(?:is|are) (?:slow|locked|full|empty|disabled|missing|stale|out)|died|crashed|broke|went wrong": 0.3,
     r"currently|at present|not yet|lately|for a (?:few|couple of) (?:hours|days|weeks)": 0.45,
     r"outage|incident|flaky|intermittent(?:ly)?|broken|regression|(?:returning|throwing) \w+": 0.3,

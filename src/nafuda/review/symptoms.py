@@ -24,8 +24,10 @@ _HAPPENINGS = (
     r"|(?:rejects|drops|loses) (?:all|every|our)|rejecting|(?:hit|over|exceeded|used up) (?:\w+ ){0,3}(?:limit|quota)"
 )
 _SYMPTOM = re.compile(
-    rf"\b(?:(?:is|are|was|were|been|['’](?:s|re)|seems?|looks?|got|went|comes? back)(?: \w+ly| still| all| very)?"
+    rf"\b(?:(?:is|are|was|were|been|['’](?:s|re)|seems?|looks?|got|went|comes? back)(?: \w+ly| still| all| very| \d+%)?"
     rf" (?:{_STATES})"
+    # Jottings leave the verb out: "scanner not reading", "sensor stuck at 0".
+    r"|(?<=\w )not \w{3,}ing|(?<=\w )(?<!\ba )(?<!\bthe )(?:stuck|offline|broken|unreachable)|(?:nearly|almost) full"
     # After an article, or at the start, such a word only describes a kind of thing: "a failed job is retried".
     rf"|(?<=\w )(?<!\ba )(?<!\bthe )(?<!\bof )(?:{_HAPPENINGS})"
     r"|(?:can['’]?t|cannot|won['’]t|does(?:n['’]t| not)|unable to|no longer) (?!be\b|need|have|use|support|allow)\w+"
@@ -48,7 +50,8 @@ _WORKSHOP = re.compile(
 # A lasting fact is in the simple present. These tell of something that has happened, or is happening.
 _EVENT = re.compile(
     r"\b(?:(?:has|have)(?:n['’]t| not)? (?:been|\w{2,}ed|gone|run|come)|(?:i|we|someone|somebody) \w{2,}ed"
-    r"|(?:is|are|am|keeps?)(?:n['’]t| not)? (?!\w*thing|string|warning)\w{2,}ing|was|were|did|went|got|broke|died|ran"
+    r"|(?:is|are|am|[’']m|keeps?)(?:n['’]t| not)? (?!\w*thing|string|warning)\w{2,}ing"
+    r"|was|were|did|went|got|broke|died|ran"
     r"|stopped|started|began|since|again|still|latest|recent(?:ly)?|now|yet|than usual|because of|due to"
     r"|the (?:new|old)"
     r"|after (?:the|an?|\w+['’]s) (?:\w+ ){0,2}\w+(?=$|[,.;]))\b"
