@@ -145,3 +145,11 @@ def test_a_run_that_is_cut_off_from_a_shared_store_ends_before_its_lease_does(fl
 
     assert run.outcome == "stopped"
     assert not any(map(is_alive, pids(fleet)))
+
+
+def test_a_program_may_be_named_from_the_home_folder(project, fleet, home):
+    fleet.program("api").rename(home / "api")
+    project.add_agent("api", "--command", "~/api")
+    fleet.send("api")
+
+    assert fleet.settle()["outcomes"] == {"succeeded": 1}

@@ -47,6 +47,7 @@ def run(
     lease: Lease | None = None,
 ) -> Finished:
     """When this returns, or this process dies, all that the program started is ended."""
+    command = [*map(os.path.expanduser, command[:1]), *command[1:]]
     line, theirs = socket.socketpair()
     settings = (theirs.fileno(), pulse, limit, lease.lasts if lease else math.inf)
     # A file and not a pipe, since the program need not read it.
