@@ -233,3 +233,14 @@ def test_a_large_edit_full_of_braces_is_still_guarded(project):
     call = {"tool_name": "Write", "tool_input": {"file_path": "web/a.json", "content": "}" * 15 * 2**20}}
 
     assert "belongs to web" in refusal(Hooks(project, "claude").send("PreToolUse", **call))
+
+
+def test_escapes_do_not_take_a_briefing_that_fits_past_the_clients_limit(project):
+    project.configure("[ceilings]\nfacts = 6000")
+    project.json("remember", text := "本番の設定🏷" * 300)
+
+    done = project.spawn(
+        "hook", "claude", stdin=json.dumps(Hooks(project, "claude").payload("UserPromptSubmit"))
+    )
+
+    assert (text in context(done.json), len(done.out.encode()) <= 10_000) == (True, True)

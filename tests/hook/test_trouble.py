@@ -187,3 +187,11 @@ def test_the_log_does_not_grow_without_end(home):
 
     assert sum(file.stat().st_size for file in (home / "nafuda").iterdir()) < 2 * 260 * 1024
     assert log.entries()[-1].message.startswith("999 ")
+
+
+@pytest.mark.parametrize("folder", ["missing", "."])
+def test_a_project_that_is_named_and_not_there_is_not_passed_over(project, tmp_path, folder):
+    env = {"NAFUDA_PROJECT": str(tmp_path / folder)}
+
+    assert NOT_LOADED in notice(*Hooks(project, "claude").open(env=env))
+    assert NOT_LOADED in refusal(*Hooks(project, "claude", "two", "main").open(env=env))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from _json import encode_basestring_ascii, make_scanner
+from _json import encode_basestring, encode_basestring_ascii, make_scanner
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -37,14 +37,15 @@ def loads(text: str) -> Any:
     return json.loads(text)  # fails too, and says where
 
 
-def dumps(value: Any) -> str:
-    """Compact ASCII JSON, which is the same in every locale."""
+def dumps(value: Any, *, escaped: bool = True) -> str:
+    """Compact JSON. Escaped, it is ASCII, which is the same in every locale."""
     if isinstance(value, str):
-        return encode_basestring_ascii(value)
+        return encode_basestring_ascii(value) if escaped else encode_basestring(value)
     if isinstance(value, dict):
-        return "{" + ",".join(f"{dumps(str(name))}:{dumps(item)}" for name, item in value.items()) + "}"
+        members = (f"{dumps(str(name))}:{dumps(item, escaped=escaped)}" for name, item in value.items())
+        return "{" + ",".join(members) + "}"
     if isinstance(value, list | tuple):
-        return "[" + ",".join(map(dumps, value)) + "]"
+        return "[" + ",".join(dumps(item, escaped=escaped) for item in value) + "]"
     if value is None or (isinstance(value, float) and value - value != 0):  # JSON has no infinity or NaN
         return "null"
     if isinstance(value, int | float):

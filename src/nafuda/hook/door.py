@@ -29,6 +29,7 @@ _PARSED_AT_ONCE = 2**18  # bytes; beyond those, parsing at every brace that ends
 DEADLINE = 3.5  # seconds; with the start of Python on a busy machine, still within five
 _STORE_PATIENCE = 2.5
 _LONGEST_PATH = 4096
+_TAKEN_WHOLE = 10_000  # bytes
 
 
 def serve(argv: list[str]) -> int:
@@ -101,9 +102,18 @@ class Call:
             silent = outside and reply == Reply()
             if not silent and (output := self.client.write(self.payload, event, reply)):
                 with open(1, "wb", closefd=False) as stdout:
-                    stdout.write(jsonlite.dumps(output).encode() + b"\n")
+                    stdout.write(_encoded(output) + b"\n")
         finally:
             os._exit(0)  # tidying the interpreter away would take a tenth of the hook's time
+
+
+def _encoded(output: Json) -> bytes:
+    """ASCII, unless only its escapes would take it past what clients take whole."""
+    escaped = jsonlite.dumps(output).encode()
+    if len(escaped) < _TAKEN_WHOLE:
+        return escaped
+    plain = jsonlite.dumps(output, escaped=False).encode("utf-8", "backslashreplace")
+    return plain if len(plain) < _TAKEN_WHOLE else escaped
 
 
 def _read_payload() -> tuple[str, Json]:

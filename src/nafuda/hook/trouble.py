@@ -27,10 +27,11 @@ _CONSEQUENCES = {
 
 
 def reply(event: Event, error: Exception) -> Reply:
-    root = places.marked_root(os.environ.get("NAFUDA_PROJECT") or event.cwd)
+    project = os.environ.get("NAFUDA_PROJECT")
+    root = places.marked_root(project or event.cwd)
     unjoined, briefs = isinstance(error, NoProject), event.kind in (events.START, events.PROMPT)
     # Only the user's own wiring runs everywhere. A project's may be in a worktree that lacks .nafuda/.
-    belongs = server_url() or (event.wiring in ("project", "run") and not unjoined)
+    belongs = project or server_url() or (event.wiring in ("project", "run") and not unjoined)
     if root is None and not belongs:
         return Reply()
     if (unjoined and not briefs) or (event.fingerprint and not copies.is_first(event)):
