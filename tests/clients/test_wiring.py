@@ -213,3 +213,12 @@ def test_wiring_the_user_from_their_home_makes_no_project_of_all_their_folders(p
 
     assert (made["created"], (home / ".nafuda").exists()) == (False, False)
     assert "hook claude --via user" in (home / ".claude/settings.json").read_text()
+
+
+def test_a_file_in_the_place_of_one_clients_folder_leaves_every_client_unwired(project):
+    project.write(".codex", "")
+
+    refused = project.run("init", "--client", "claude", "--client", "codex")
+
+    assert (refused.code, ".codex is a file" in refused.err) == (2, True)
+    assert not (project.root / ".claude").exists()

@@ -52,8 +52,8 @@ def program() -> tuple[str, ...]:
 
 
 def check(root: str, names: Iterable[str], user: bool = False) -> None:
-    """Raise, writing nothing, if a settings file of these clients is malformed."""
-    plan(None if user else root, names, DEFAULT_BRIEFING_BYTES)
+    """Raise, writing nothing, if a settings file of these clients is malformed or cannot be written."""
+    _check_writable(plan(None if user else root, names, DEFAULT_BRIEFING_BYTES))
 
 
 def connect(
@@ -103,6 +103,7 @@ def disconnect(root: str | None, names: Iterable[str] = CLIENTS) -> list[str]:
         more = [it.root for it in entries.values() if root and it.root and _same_project(it.root, root)]
         folders = list(dict.fromkeys([root, *more]))
         changed = [it for folder in folders for it in _removals(folder, names) if it.new != it.old]
+        _check_writable(changed)
         for change in changed:
             _restore(change, entries.get(change.file.path))
         for file in (it for folder in folders for name in names for it in load(name).settings_files(folder)):
@@ -181,6 +182,17 @@ def _restore(change: Change, entry: ledger.Entry | None) -> None:
         os.unlink(change.file.path)
     else:
         _write(change.file.path, text)
+
+
+def _check_writable(changes: list[Change]) -> None:
+    for path in (change.file.path for change in changes if change.new != change.old):
+        folder = next(filter(os.path.exists, git.upward(path)[1:]))
+        if not os.path.isdir(folder):
+            raise BadInput(
+                f"{folder} is a file, and {path} needs a folder there. Nothing was changed. Move it away."
+            )
+        if not os.access(folder, os.W_OK | os.X_OK):
+            raise Error(f"{path} cannot be written. Nothing was changed. Check the permissions of {folder}.")
 
 
 def _write(path: str, text: str) -> None:
