@@ -9,6 +9,7 @@ with its authors' questions and evidence labels. The weights were chosen on thes
 import json
 import os
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import mean
 from typing import NamedTuple
@@ -39,28 +40,32 @@ def scores(me, questions):
         yield mean(key in found for key in question["evidence"])
 
 
-def main(folder):
-    talks, within = list(conversations(folder.resolve())), True
+def chosen_folder():
+    return Path(sys.argv[1]) if sys.argv[1:] else DEFAULT_FOLDER
+
+
+@contextmanager
+def imported(folder):
+    """A scratch project with an agent for each conversation, and the conversations."""
+    talks = list(conversations(folder.resolve()))
     if not talks:
         raise SystemExit(f"{folder} holds no *.notes.jsonl.")
     # The model comes through the user's own hub settings and cache.
     hub = {"HF_HOME": os.path.expanduser("~/.cache/huggingface")}
     hub |= {name: value for name, value in os.environ.items() if name.startswith(("HF_", "SSL_"))}
     with scratch_project() as root:
+        os.environ.update(hub)
         for talk in talks:
-            run(
-                NAFUDA,
-                "agent",
-                "add",
-                talk.name,
-                "--role",
-                "listener",
-                "--purpose",
-                "Remember a conversation",
-            )
+            run(NAFUDA, "agent", "add", talk.name, "--role", "listener", "--purpose", "Remember a talk")
             run(NAFUDA, "import", talk.notes, "--format", "notes", "--agent", talk.name)
+        yield root, talks
+
+
+def main():
+    within = True
+    with imported(chosen_folder()) as (root, talks):
         for mode, least in LEAST.items():
-            os.environ.update(hub, NAFUDA_SEMANTIC=mode)
+            os.environ["NAFUDA_SEMANTIC"] = mode
             each = []
             for talk in talks:
                 with nafuda.open(root, agent=talk.name) as me:
@@ -74,4 +79,4 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    sys.exit(0 if main(Path(sys.argv[1]) if sys.argv[1:] else DEFAULT_FOLDER) else 1)
+    sys.exit(0 if main() else 1)

@@ -31,6 +31,18 @@ def test_in_a_journal_a_question_leads_to_its_answer(project):
     assert set(keys(archive(project, talk("journal")).recall("queue"))) == {"question", "answer"}
 
 
+def test_in_a_journal_the_words_of_a_passage_count_together(project):
+    said = ["The importer is new", "Coffee", "Lunch", "Tea", "It crashed on start"]
+    notes = [{"key": f"n{n}", "text": text, "session": "s1"} for n, text in enumerate(said)]
+    notes += [
+        {"text": "Tea", "session": "s2"},
+        {"key": "other", "text": "It crashed on start", "session": "s2"},
+    ]
+    found = keys(archive(project, [note | {"kind": "journal"} for note in notes]).recall("importer crashed"))
+
+    assert found == ["n0", "n4", "other"]
+
+
 def test_facts_get_no_credit_from_their_neighbours(project):
     assert keys(archive(project, talk("fact")).recall("Ann queue")) == ["question"]
 

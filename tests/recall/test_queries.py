@@ -110,6 +110,13 @@ def test_a_note_with_more_of_the_query_comes_first(me):
     assert keys(me.recall("authentication gateway", limit=1)) == ["login"]
 
 
+def test_a_plain_note_with_every_word_beats_a_detailed_one_with_most(me):
+    me.remember("The nightly export job is slow", key="exact")
+    me.remember("Yesterday the nightly export job on `db-2` failed", key="detailed")
+
+    assert keys(me.recall("slow nightly export job")) == ["exact", "detailed", "ticket-4471"]
+
+
 @pytest.mark.parametrize(
     "when", ["2027-03-01", "on 1st March 2027", "March 1, 2027", "in March", "Mar 2027", "3月1日"]
 )
@@ -121,6 +128,15 @@ def test_a_date_prefers_the_notes_written_then(project, clock, when):
 
     assert keys(me.recall("deploy")) == ["now", "then"]
     assert keys(me.recall(f"deploy {when}")) == ["then", "now"]
+
+
+def test_the_day_itself_comes_before_the_week_after(project, clock):
+    me = project.open()
+    me.remember("The deploy failed", key="then")
+    clock.advance(days=2)
+    me.remember("The deploy worked", key="after")
+
+    assert keys(me.recall("deploy 2027-03-01")) == ["then", "after"]
 
 
 def test_a_day_alone_finds_what_was_written_on_it(project, clock):

@@ -41,7 +41,7 @@ def me(project, monkeypatch):
 
 @pytest.fixture
 def embedded(project, hub_cache, monkeypatch):
-    """Chooses the model by its folder, and lists the texts that it is given."""
+    """Chooses the model by its folder, and lists the notes that it embeds."""
     folder = str(next(hub_cache.glob("models--*/snapshots/*")))
     project.configure(f'[recall]\nmodel = "{folder}"')
     texts, embed = [], model.load(folder).embed
@@ -69,6 +69,21 @@ def test_meaning_adds_no_padding(me, embedded):
     assert {query: keys(me.recall(query)) for query in expected} == expected
 
 
+def test_one_word_of_a_note_on_several_things_can_answer(me, embedded):
+    me.remember("Ann fixed the login page, renamed two queues and fed her puppy", key="several")
+    me.remember("Ann fixed the login page and renamed two queues", key="shorter")
+
+    assert keys(me.recall("Ann dog")) == ["several", "shorter"]
+
+
+def test_an_exact_match_leads_even_where_the_model_stopped_reading(me, embedded):
+    opening = "New people get a laptop, a badge and a tour of the office. " * 12
+    me.remember(opening + "The printer password is in the red folder", key="exact")
+    me.remember("The scanner password is rotated monthly", key="alike")
+
+    assert keys(me.recall("printer password")) == ["exact", "alike"]
+
+
 def test_only_recall_embeds_and_only_once_a_note(project, me, embedded):
     me.remember("The car needs new tyres")
     session = project.session("main")
@@ -80,7 +95,7 @@ def test_only_recall_embeds_and_only_once_a_note(project, me, embedded):
     assert "The car needs new tyres" in embedded
     embedded.clear()
     me.recall("automobile")
-    assert embedded == ["automobile"]
+    assert embedded == []
 
 
 def test_a_large_backlog_is_embedded_bit_by_bit_from_the_best_match(me, embedded, monkeypatch):
@@ -88,7 +103,7 @@ def test_a_large_backlog_is_embedded_bit_by_bit_from_the_best_match(me, embedded
     monkeypatch.setattr(semantic, "BIT_BY_BIT", 1)
 
     assert keys(me.recall("integer")) == ["three"]
-    assert embedded == [NOTES["three"], "integer"]
+    assert embedded == [NOTES["three"]]
 
 
 def test_a_note_can_be_erased_while_the_model_runs(project, me, embedded, monkeypatch):

@@ -4,18 +4,19 @@ from collections.abc import Iterable, Sequence
 
 from nafuda.store.database import Database, marks
 
-_VECTORS = (
-    "SELECT e.seq, v.vector FROM search_entries e LEFT JOIN search_vectors v ON v.seq = e.seq AND v.model = ?"
-)
+
+def latest(db: Database, model: str, part: str, limit: int, *, width: int) -> dict[int, bytes | None]:
+    """The part's latest notes, each with the first `width` bytes of its vector by this model if it has one."""
+    sql = (
+        f"SELECT e.seq, SUBSTR(v.vector, 1, {width:d}) FROM search_entries e "
+        "LEFT JOIN search_vectors v ON v.seq = e.seq AND v.model = ? WHERE e.part = ? ORDER BY e.seq DESC LIMIT ?"
+    )
+    return dict(db.rows(sql, model, part, limit))
 
 
-def latest(db: Database, model: str, part: str, limit: int) -> dict[int, bytes | None]:
-    """The part's latest notes, each with its vector by this model if it has one."""
-    return dict(db.rows(f"{_VECTORS} WHERE e.part = ? ORDER BY e.seq DESC LIMIT ?", model, part, limit))
-
-
-def of_notes(db: Database, model: str, seqs: Sequence[int]) -> dict[int, bytes | None]:
-    return dict(db.rows(f"{_VECTORS} WHERE e.seq IN ({marks(seqs)})", model, *seqs))
+def of_notes(db: Database, model: str, seqs: Sequence[int]) -> dict[int, bytes]:
+    sql = f"SELECT seq, vector FROM search_vectors WHERE model = ? AND seq IN ({marks(seqs)})"
+    return dict(db.rows(sql, model, *seqs))
 
 
 def put(db: Database, model: str, vectors: Iterable[tuple[int, str, bytes]]) -> None:

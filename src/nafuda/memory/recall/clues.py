@@ -18,9 +18,8 @@ from nafuda.store.postings import AnyOf
 MOST_WORDS = 48
 FETCHED = 1000  # notes for each clue
 _ENOUGH = 50  # notes that hold a word, to make related words needless
-_RARITY_POWER = 1.4  # above 1, one rare word outweighs several ordinary ones
 _AKIN = 0.8  # the worth of a related word, at most
-_FACET_WORD = 0.1  # the weight left to a word that names an author or a time
+_FACET_WORD = 0.2  # the weight left to a word that names an author or a time
 
 
 @dataclass
@@ -139,5 +138,5 @@ def _combine(db: Database, parts: Sequence[str], clues: list[Clue]) -> None:
 
 
 def _rarity(holders: int, total: int) -> float:
-    """BM25's inverse document frequency, raised to a power."""
-    return math.pow(math.log(1 + (max(total - holders, 0) + 0.5) / (holders + 0.5)), _RARITY_POWER)
+    """BM25's inverse document frequency."""
+    return math.log(1 + (max(total - holders, 0) + 0.5) / (holders + 0.5))

@@ -31,6 +31,10 @@ _DAYS_AGO = {
     "last month": (1, 61),
 }
 _WRITTEN_UP_WITHIN = 7  # days
+_TOLD = re.compile(
+    r"\b(?:yesterday|today|tonight|tomorrow|ago|recently|(?:mon|tues|wednes|thurs|fri|satur|sun)day"
+    r"|(?:last|next|this) (?:night|week|weekend|month|year)|weeks|months|years|(?:19|20)\d\d)\b"
+)
 
 
 class Period(NamedTuple):
@@ -54,6 +58,11 @@ def named_in(query: str, today: date) -> Period | None:
             days = (today - timedelta(ago) for ago in range(least, most + 1))
             return Period(spelling, tuple(f"{DATE}{day:%Y%m%d}" for day in days), is_relative=True)
     return None
+
+
+def told_in(text: str) -> bool:
+    """Whether the text says when something happens."""
+    return bool(_TOLD.search(text.lower()))
 
 
 def _period(

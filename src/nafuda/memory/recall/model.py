@@ -11,6 +11,7 @@ import huggingface_hub as hub
 import numpy
 from huggingface_hub.constants import HF_HUB_ETAG_TIMEOUT
 from huggingface_hub.errors import EntryNotFoundError
+from numpy.typing import NDArray
 from tokenizers import Tokenizer, Truncation
 
 from nafuda.base.errors import Error
@@ -20,8 +21,11 @@ from nafuda.base.text import clip, digest, one_line
 _WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
 _TOKENIZER = "tokenizer.json"
 _LONGEST = 128  # tokens
-_SCALE = 127  # vectors are kept as one signed byte a dimension
+_LAYOUT = 2  # of what `embed` makes; notes that are stored in another are embedded again
+_UNRELATED = 0.1  # the cosine that two tokens reach by chance
 _RETRY_AFTER = 600  # seconds, so that recall is not slow on every call while the hub is out of reach
+
+Vectors = NDArray[numpy.float32]
 
 
 class Model:
@@ -39,18 +43,18 @@ class Model:
         self._session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
         self._inputs = [given.name for given in self._session.get_inputs()]
         self._frame = len(self._tokenizer.encode("").ids)
-        self.fingerprint = f"{zlib.crc32(weights.read_bytes()):08x}"
-        self.embed("Fail now if this is some other kind of model.")
+        self.fingerprint = f"{zlib.crc32(weights.read_bytes()):08x}-{_LAYOUT}"
+        self.width = self._run("Fail now if this is some other kind of model.").shape[1]
 
     def embed(self, text: str) -> bytes:
-        """One text at a time: in a batch, a quantized model's result depends on the other texts."""
-        ids = numpy.array([self._tokenizer.encode(text).ids], numpy.int64)
-        given = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
-        output = self._session.run(None, {name: given[name] for name in self._inputs})[0][0]
-        vector = output.mean(axis=0) if output.ndim == 2 else output
-        return bytes(
-            numpy.rint(vector * _SCALE / (numpy.abs(vector).max() or 1)).astype(numpy.int8).tobytes()
-        )
+        """The whole text in a signed byte a dimension, and then each of its tokens in a bit a dimension."""
+        tokens = self._run(text)
+        whole = tokens.mean(axis=0)
+        scaled = numpy.rint(whole * 127 / (numpy.abs(whole).max() or 1)).astype(numpy.int8)
+        return bytes(scaled.tobytes() + numpy.packbits(_unframed(tokens) > 0, axis=1).tobytes())
+
+    def read(self, query: str) -> "Query":
+        return Query(self._run(query))
 
     def knows(self, text: str) -> bool:
         """False for a script or an id that the model must spell out or skip. All such texts seem alike to it."""
@@ -61,14 +65,48 @@ class Model:
         )
         return kept >= 0.8 * letters and len(tokens) - self._frame <= 0.5 * letters
 
+    def _run(self, text: str) -> Vectors:
+        """A vector for each token. One text at a time: a quantized model's result depends on the whole batch."""
+        ids = numpy.array([self._tokenizer.encode(text).ids], numpy.int64)
+        given = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
+        return numpy.atleast_2d(self._session.run(None, {name: given[name] for name in self._inputs})[0][0])
 
-def similarities(query: bytes, vectors: Mapping[int, bytes]) -> dict[int, float]:
-    """The cosine of each vector with the query's."""
-    rows = numpy.frombuffer(b"".join([query, *vectors.values()]), numpy.int8).reshape(-1, len(query))
-    matrix = rows.astype(numpy.float32)
-    lengths = numpy.sqrt(numpy.einsum("ij,ij->i", matrix, matrix)).clip(min=1)
-    cosines = numpy.einsum("ij,j->i", matrix[1:], matrix[0]) / (lengths[1:] * lengths[0])
-    return dict(zip(vectors, cosines.tolist(), strict=True))
+
+class Query:
+    """A query's vectors, to compare with what `Model.embed` made of notes."""
+
+    def __init__(self, tokens: Vectors) -> None:
+        self._width = tokens.shape[1]
+        self._whole = _unit(tokens.mean(axis=0))
+        self._tokens = _unit(_unframed(tokens))
+
+    def similarities(self, embedded: Mapping[int, bytes]) -> dict[int, float]:
+        """The cosine of each note, as a whole, with the query."""
+        wholes = numpy.frombuffer(b"".join(each[: self._width] for each in embedded.values()), numpy.int8)
+        rows = _unit(wholes.reshape(-1, self._width).astype(numpy.float32))
+        return dict(zip(embedded, numpy.einsum("ij,j->i", rows, self._whole).tolist(), strict=True))
+
+    def likeness(self, embedded: bytes) -> list[float]:
+        """For each token of the query, how near the note's nearest token comes.
+
+        A note on several things is far from the query as a whole, even where one of its words is the answer.
+        """
+        packed = numpy.frombuffer(embedded, numpy.uint8, offset=self._width).reshape(
+            -1, (self._width + 7) // 8
+        )
+        signs = numpy.unpackbits(packed, axis=1, count=self._width).astype(numpy.float32) * 2 - 1
+        cosines = numpy.einsum("ij,kj->ik", self._tokens, signs) / self._width**0.5
+        return list((cosines.max(axis=1) - _UNRELATED).clip(min=0).tolist())
+
+
+def _unframed(tokens: Vectors) -> Vectors:
+    """Without the marks that begin and end a text."""
+    return tokens[1:-1] if len(tokens) > 2 else tokens
+
+
+def _unit(vectors: Vectors) -> Vectors:
+    lengths = numpy.sqrt(numpy.einsum("...i,...i->...", vectors, vectors)).clip(min=1e-9)
+    return numpy.asarray(vectors / lengths[..., None])
 
 
 @cache

@@ -1,11 +1,10 @@
 """Recall: from a query to notes, best first.
 
 `clues` looks the query up in the index, `shortlist` picks the notes worth reading, `semantic` may add how close
-they are in meaning, and `scoring` puts them in order.
+they are in meaning, `matching` reads them, and `scoring` puts them in order.
 """
 
 from collections.abc import Sequence
-from heapq import nlargest
 
 from nafuda.base import words
 from nafuda.identity.context import Context
@@ -16,7 +15,6 @@ from nafuda.store import search as store
 from nafuda.store.notes import ARCHIVED, LIVE, Note
 
 _COMPARED = 50  # of the best notes by words, whatever their age
-_NEAREST = 30  # by meaning, added to the shortlist
 
 
 def search(ctx: Context, query: str, limit: int, history: bool) -> list[Note]:
@@ -41,16 +39,16 @@ def _rank(ctx: Context, searched: Sequence[str], query: str, limit: int, history
         return []
     # Live notes are few, and no size of archive may push them off the shortlist.
     live = [note.seq for note in notes.live(ctx.db, searched)]
-    by_words = scoring.rank(found, shortlist.choose(ctx.db, found, limit, also=live), {}, by_meaning=False)
+    by_words = scoring.rank(found, shortlist.choose(ctx.db, found, limit, also=live), {})
     model = semantic.chosen_model(ctx.settings)
     if model is None:
         return by_words
 
     # The model would take an author's name for the subject.
     subject = " ".join(c for c in query.split() if set(words.terms(c)).isdisjoint(found.authors.values()))
-    similarity, is_sure = semantic.compare(
-        ctx.db, model, parts, subject or query, by_words[:_COMPARED] + live
-    )
-    nearest = nlargest(_NEAREST, similarity, key=similarity.__getitem__)
-    candidates = shortlist.choose(ctx.db, found, limit, also=live + nearest)
-    return scoring.rank(found, candidates, similarity, by_meaning=is_sure)
+    meaning = semantic.compare(ctx.db, model, parts, subject or query, by_words[:_COMPARED] + live)
+    if meaning is None:
+        return by_words
+    candidates = shortlist.choose(ctx.db, found, limit, also=live + meaning.nearest)
+    likeness = meaning.likeness(ctx.db, [note.seq for note in candidates])
+    return scoring.rank(found, candidates, likeness, meaning.alike)

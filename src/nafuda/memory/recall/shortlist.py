@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterable
 from heapq import nlargest
 
-from nafuda.memory.recall import scoring
 from nafuda.memory.recall.clues import Clues
 from nafuda.store import search
 from nafuda.store.database import Database
 
 SIZE = 80
+_IN_PERIOD = 0.3  # on the scale where holding every word is 1
 
 
 def choose(db: Database, clues: Clues, limit: int, *, also: Iterable[int] = ()) -> list[search.Candidate]:
@@ -21,9 +21,9 @@ def choose(db: Database, clues: Clues, limit: int, *, also: Iterable[int] = ()) 
         for seq in word.akin.holders - word.exact.holders:
             promise[seq] += word.weight * word.akin_worth
     for seq in clues.in_period.holders:
-        promise[seq] = (promise[seq] + scoring.IN_PERIOD) * (1 + scoring.PERIOD)
+        promise[seq] = (promise[seq] + _IN_PERIOD) * 2
     for seq in clues.by_author.holders:
-        promise[seq] *= 1 + scoring.AUTHOR
+        promise[seq] *= 2
     seqs = {seq for _, seq in nlargest(SIZE + limit, zip(promise.values(), promise, strict=True))}.union(also)
     chosen = search.candidates(db, seqs)
     beside = {seq for note in chosen for seq in note.neighbours if seq}
