@@ -222,3 +222,13 @@ def test_a_file_in_the_place_of_one_clients_folder_leaves_every_client_unwired(p
 
     assert (refused.code, ".codex is a file" in refused.err) == (2, True)
     assert not (project.root / ".claude").exists()
+
+
+def test_a_server_entry_that_the_person_wrote_for_nafuda_comes_back(project):
+    theirs = '{"mcpServers": {"nafuda": {"command": "uvx", "args": ["nafuda", "mcp"]}}}'
+    file = project.write(".mcp.json", theirs)
+
+    project.json("init", "--client", "claude")
+    assert file.read_text() != theirs
+    project.json("uninstall")
+    assert file.read_text() == theirs

@@ -146,7 +146,7 @@ def _connect(root: str | None, names: list[str], briefing_bytes: int) -> list[Ch
         for change in changes:
             path, known = change.file.path, entries.get(change.file.path)
             if not known or change.old is None:
-                before = change.old and _removal(change.client, change.file, change.old).new
+                before = _as_the_person_had_it(change)
                 known = ledger.Entry(change.client, root, before, digest(change.old or ""), _missing(path), 0)
             untouched = known.after == digest(change.old or "")
             if change.new != change.old:
@@ -158,6 +158,14 @@ def _connect(root: str | None, names: list[str], briefing_bytes: int) -> list[Ch
             elif root:
                 unshared.set_ignored(path, True)
     return changes
+
+
+def _as_the_person_had_it(change: Change) -> str | None:
+    """Without what an earlier `init` wrote. An entry of nafuda's name that they wrote themselves is theirs."""
+    signs = (" --via ", "nafuda_at=", program()[0])
+    if change.old and any(sign in change.old for sign in signs):
+        return _removal(change.client, change.file, change.old).new
+    return change.old
 
 
 def _removals(root: str | None, names: Iterable[str]) -> list[Change]:
