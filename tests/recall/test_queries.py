@@ -47,6 +47,18 @@ def test_words_are_found_in_their_other_forms(me):
     assert found(me, expected) == expected
 
 
+def test_a_word_that_no_note_holds_is_found_with_another_ending(me):
+    me.remember("Резервные копии базы делаются ночью", key="russian")
+    expected = {"резервная копия": "russian", "база": "russian", "копилка": ""}
+    assert found(me, expected) == expected
+
+
+def test_a_hash_is_found_at_any_length(me):
+    me.remember("Commit 9d6f482ab0c1 broke the build", key="hash")
+    expected = {"9d6f482": "hash", "9d6f482ab0c177d03b5c": "hash", "9d6f483": "", "447": ""}
+    assert found(me, expected) == expected
+
+
 def test_code_names_and_paths_are_found_whole_and_by_their_parts(me):
     expected = dict.fromkeys(("get_user_by_id", "getUserById", "src/api/accounts.py", "accounts.py"), "code")
     assert found(me, expected) == expected

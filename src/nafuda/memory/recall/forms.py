@@ -20,6 +20,8 @@ woman women, write wrote written
 _FAMILIES = [tuple(map(stem, family.split())) for family in _IRREGULAR.split(",")]
 _FORMS = {form: family for family in _FAMILIES for form in family}
 _SHORTEST, _SHARED = 4, 6
+_ENDING = 2  # letters, of a word in a language that has no stemmer here
+_SHORT_HASHES = range(7, 13)
 
 
 def same(term: str) -> tuple[str, ...]:
@@ -29,11 +31,21 @@ def same(term: str) -> tuple[str, ...]:
 
 def akin(term: str) -> tuple[str, ...]:
     """Terms that begin as this one does, and so may be related: auth and authentication, or a late typo."""
-    if len(term) < _SHORTEST or not term.isalpha():
+    if len(term) < _SHORTEST or term.isdigit():
         return ()
+    if not term.isascii():
+        return (_root(term) + "*",)
+    if not term.isalpha():  # sha256 and sha256sum, or a commit's hash at two lengths
+        return (term + "*", *(term[:end] for end in _SHORT_HASHES if end < len(term)))
     return (term[:_SHARED] + "*", *(term[:end] for end in range(_SHORTEST, min(len(term), _SHARED))))
 
 
-def abbreviates(term: str, other: str) -> bool:
-    """Whether one is the start of the other, and long enough for that to be no accident."""
+def stands_for(term: str, other: str) -> bool:
+    """Whether an akin term is this one cut short, written out or with another ending, and not so by accident."""
+    if not term.isascii() and len(other) <= len(term) + _ENDING:
+        return True
     return other.startswith(term) or (len(other) >= _SHARED and term.startswith(other))
+
+
+def _root(term: str) -> str:
+    return term[: max(len(term) - _ENDING, _SHORTEST - 1)]

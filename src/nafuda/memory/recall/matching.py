@@ -48,7 +48,7 @@ def matches(clues: Clues, notes: list[Candidate]) -> dict[int, Match]:
         for term in akin.keys() & terms:
             place, word = akin[term], clues.words[akin[term]]
             credit[place] = credit[place] or word.akin_worth
-            if not word.exact.count and forms.abbreviates(word.term, term):
+            if not word.exact.count and forms.stands_for(word.term, term):
                 held.add(place)
         # In a conversation a name is mostly the one addressed. Elsewhere it is what the note is about.
         mentions = () if note.before or note.after else (*terms, *tags)
