@@ -92,3 +92,9 @@ def test_bad_arguments_are_explained(project, tool, arguments, hint):
 def test_a_whole_number_may_come_as_a_float(project):
     project.json("remember", "The port is 8080")
     assert "8080" in mcp.call(project, "main", "recall", query="port", limit=2.0)[0]
+
+
+def test_a_call_of_plan_that_is_refused_in_part_changes_nothing(project):
+    text, failed = mcp.call(project, "main", "plan", goal="Ship", steps=["Write"], done=[2])
+    assert failed and "no step 2" in text
+    assert project.json("plan", "list") == []

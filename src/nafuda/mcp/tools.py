@@ -113,9 +113,6 @@ def inbox(link: Link, done: Sequence[str] = (), id: str | None = None) -> str:
 def plan(
     link: Link, goal: str = "", steps: Sequence[str] = (), done: Sequence[int] = (), close: str = ""
 ) -> str:
-    current = plans.new(link, goal, list(steps)) if goal else plans.show(link)
-    if steps and not goal:
-        current = plans.step(link, list(steps))
-    if done:
-        current = plans.done(link, list(done))
-    return str(plans.close(link, close) if close else current)
+    if goal or steps or done or close:
+        return str(plans.revise(link, goal, list(steps), list(done), close))
+    return str(plans.show(link))

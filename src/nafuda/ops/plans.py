@@ -35,3 +35,12 @@ def done(ctx: Context, numbers: list[int], plan_id: str | None = None) -> Plan:
 @operation(writes=True)
 def close(ctx: Context, outcome: str = "", plan_id: str | None = None) -> Plan:
     return plans.close(ctx, plans.find(ctx, plan_id, to_change=True), outcome)
+
+
+@operation(writes=True)
+def revise(ctx: Context, goal: str, steps: list[str], numbers: list[int], outcome: str) -> Plan:
+    """Whichever of `new`, `step`, `done` and `close` have been given something, all or none."""
+    plan = plans.new(ctx, goal, []) if goal else plans.find(ctx, None)
+    plan = plans.add_steps(ctx, plan, steps)
+    plan = plans.finish_steps(ctx, plan, numbers) if numbers else plan
+    return plans.close(ctx, plan, outcome) if outcome else plan
