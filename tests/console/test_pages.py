@@ -60,6 +60,13 @@ def test_the_fleet_shows_each_budget_and_an_agent_its_exact_briefing(project, vi
     assert visitor.get("agents/api").exact == [briefing["text"]]
 
 
+def test_an_agents_page_quotes_the_note_that_one_of_its_own_clashes_with(project, visitor):
+    project.open("main").remember("The gateway timeout is 30 seconds")
+    project.add_agent("api").remember("The gateway timeout is 10 seconds", at="project")
+    facts = visitor.get("agents/main").text.partition("Observations")[0]
+    assert "The gateway timeout is 10 seconds" in facts
+
+
 def test_search_covers_every_agent_and_the_archive_and_void_notes_on_request(project, visitor):
     api = project.add_agent("api")
     api.remember("Refunds go through the old gateway", key="gateway")

@@ -175,6 +175,20 @@ def test_a_mistake_is_named_and_the_text_kept(project, main, edit, addition, cau
     assert addition in Path(result.json["draft"]).read_text()
 
 
+def test_a_withheld_note_is_pointed_out_and_rewriting_it_brings_it_back(project, main, edit):
+    project.write("limits.py", "PAGE_SIZE = 50\n")
+    project.json("remember", "Pages of fifty", "--key", "page", "--cite", "limits.py:1", by="main")
+    project.write("limits.py", "pass\n")
+
+    def rewrite(text):
+        assert re.search(r"<!-- The next note is withheld.*-->\n- \[page\]", text)
+        return text.replace("of fifty", "of any size")
+
+    assert edit(rewrite).code == 0
+    assert sorted(note.version for note in main.notes()) == [1, 1, 2]
+    assert "Pages of any size" in main.brief().text
+
+
 def test_a_secret_in_prose_is_masked(project, main, edit):
     assert "masked" in edit(lambda text: text + "The password for staging is plum-Otter-4471").json["summary"]
     assert "otter" not in project.run("notes", "--all").out.lower()

@@ -71,6 +71,14 @@ def test_a_duplicate_that_shares_hardly_a_word_is_found(project, main):
     ]
 
 
+def test_among_notes_of_one_shape_even_a_faint_pair_is_offered_as_a_guess(project, main):
+    planting.stock(project, planting.ordinary({}, ["numbered"], written=False, total=60))
+    main.remember("Report word error rate separately for each accent")
+    main.remember("Scores in the report should be broken down by accent")
+    (item,) = project.json("review")
+    assert item["reasons"][0]["text"] == "Another note may say the same in other words."
+
+
 def test_what_is_said_of_two_people_is_not_compared(project, main):
     main.remember("Prefers tabs for indentation", about="dana")
     main.remember("Prefers spaces for indentation", about="tom")
@@ -154,6 +162,7 @@ def test_a_reviewed_note_returns_when_its_citation_dies(project, link):
     review.keep(link, note["id"])
     project.write("limits.py", "pass\n")
     assert kinds(project) == {"page": ["citation"]}
+    assert "stays withheld" in review.keep(link, note["id"]).summary
     review.edit(link, note["id"], "Page sizes come from the request")
     assert (kinds(project), project.json("notes")[0]["citations"]) == ({}, [])
 

@@ -16,7 +16,7 @@ from nafuda.review.reconciling import Saved
 from nafuda.review.sheet import Sheet
 from nafuda.review.undoing import Action
 from nafuda.store import projects, reviews
-from nafuda.store.notes import FACT
+from nafuda.store.notes import FACT, LIVE
 
 
 @operation(who=PERSON)
@@ -39,7 +39,9 @@ def entry(ctx: Context, ref: str) -> Entry:
 def keep(ctx: Context, ref: str) -> Done:
     action = Action(ctx)
     note = actions.keep(ctx, action, holdings.find(ctx, ref))
-    return action.finish(f"Kept {note.key}.", note)
+    is_withheld = note.state == LIVE and holdings.dead_citations(ctx, note)
+    caveat = " It stays withheld from agents; an edit would drop the dead citation." if is_withheld else ""
+    return action.finish(f"Kept {note.key}.{caveat}", note)
 
 
 @operation(writes=True, who=PERSON)

@@ -8,6 +8,7 @@ Pairs with few words in common come from `paraphrases`.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from math import log
 
 from nafuda.review import claims
@@ -18,8 +19,11 @@ _STEPS = 100  # texts looked at for each text
 _NEIGHBOURS = 8
 _FAMILY = 4  # look-alikes that make a text one of a family
 _LEAST_LIKENESS = 0.15
-_LEAST_CONFIDENCE = 0.3
-_SUREST_ECHO = 0.7
+_LEAST_CONFIDENCE, _LEAST_IN_FAMILY = (
+    0.1,
+    0.3,
+)  # even a faint pair will do as a long shot, if there is no better
+SUREST_ECHO = 0.7
 
 
 class Likeness:
@@ -35,6 +39,7 @@ class Likeness:
         self._heft = [sum(map(self._weights.__getitem__, words)) for words in self._words]
         self._paraphrases = Paraphrases(self._claims)
         self._near: dict[int, dict[int, float]] = {}
+        self._in_family = cache(self._is_of_a_family)
 
     def pairs(self, among: Iterable[int]) -> Iterator[tuple[int, int, Verdict]]:
         """Each suspect pair that one of these texts is in, once, the later text first."""
@@ -50,16 +55,18 @@ class Likeness:
     def _judged(self, later: int, earlier: int, echo: float) -> Verdict | None:
         """By the words that they share or, failing that, by their `echo`: how far one may paraphrase the other."""
         standing = self._standing(later, earlier)
-        if max(standing, echo) < _LEAST_CONFIDENCE:
+        are_family = self._in_family(later) and self._in_family(earlier)
+        least, echo = (_LEAST_IN_FAMILY, 0.0) if are_family else (_LEAST_CONFIDENCE, echo)
+        if max(standing, echo) < least:
             return None
         one, other = self._claims[later], self._claims[earlier]
         verdict = compare(one, other, self._weights)
         confidence = verdict.confidence * standing
-        if self._in_family(later) and self._in_family(earlier):
+        if are_family:
             confidence *= (0.7 if verdict.disagree else 0.55) if verdict.clean else 0.35
-        else:
-            confidence = max(confidence, min(echo * same_subject(one, other), _SUREST_ECHO))
-        return verdict.replace(confidence=confidence) if confidence >= _LEAST_CONFIDENCE else None
+        elif echo:
+            confidence = max(confidence, min(echo * same_subject(one, other), SUREST_ECHO))
+        return verdict.replace(confidence=confidence) if confidence >= least else None
 
     def _neighbours(self, index: int) -> dict[int, float]:
         """The texts most like this one, each with the share of their words' weight that the two have in common."""
@@ -92,7 +99,7 @@ class Likeness:
         )
         return max(0.0, 1 - 0.12 * rivals)
 
-    def _in_family(self, index: int) -> bool:
+    def _is_of_a_family(self, index: int) -> bool:
         """Whether it has many look-alikes, or is made wholly of stock words."""
         if len(self._words[index]) > 3 and all(
             len(self._holders[m]) > 2 * _FAMILY for m in self._words[index]

@@ -7,12 +7,13 @@ from nafuda.base.text import clip, one_line
 from nafuda.review import items
 from nafuda.review.comparing import Verdict
 from nafuda.review.items import Entry, Reason, key_of
-from nafuda.review.likeness import Likeness
+from nafuda.review.likeness import SUREST_ECHO, Likeness
 from nafuda.store.agents import Agent
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=。)|\n(?![ \t]*[a-z])")
 _BULLET = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+")
 _LIKELY, _MOST_LONG_SHOTS = 0.47, 5
+_LEAST_WEIGHT = 0.21  # above a note that is merely unread
 _ACROSS_AGENTS = 0.85  # no one reads both, and each may be right in its own part of the code
 
 
@@ -65,11 +66,13 @@ def _with_note(entry: Entry, other: Entry, verdict: Verdict) -> Reason:
             items.CONTRADICTION,
             f"It may contradict another note: {_difference(verdict, entry, other.note.text)}.",
         )
+    elif verdict.confidence <= SUREST_ECHO:
+        kind, text = items.DUPLICATE, "Another note may say the same in other words."
     elif apart:
         kind, text = items.DUPLICATE, "Another agent has much the same note. One at project would serve both."
     else:
         kind, text = items.DUPLICATE, "Another note says much the same."
-    weight = round(verdict.confidence * (_ACROSS_AGENTS if apart else 1), 3)
+    weight = round(max(verdict.confidence * (_ACROSS_AGENTS if apart else 1), _LEAST_WEIGHT), 3)
     return Reason(kind, text, weight, key_of(*sorted((entry.note.id, other.note.id))), other=other.note.id)
 
 
@@ -78,7 +81,8 @@ def _with_rule(entry: Entry, rule: str, verdict: Verdict) -> Reason:
     if verdict.disagree:
         text = f"It may contradict a rule: {_difference(verdict, entry, rule)}."
         return Reason(items.AGAINST_RULE, text, round(verdict.confidence**0.5, 3), key, rule=rule)
-    return Reason(items.DUPLICATE, "A rule says much the same.", round(verdict.confidence, 3), key, rule=rule)
+    text = "A rule says much the same." if verdict.confidence > SUREST_ECHO else "A rule may say the same."
+    return Reason(items.DUPLICATE, text, round(verdict.confidence, 3), key, rule=rule)
 
 
 def _difference(verdict: Verdict, entry: Entry, other: str) -> str:

@@ -14,6 +14,7 @@ from nafuda.base.errors import BadInput
 from nafuda.base.record import Record
 from nafuda.base.text import did_you_mean, digest, one_line, printable
 from nafuda.review.items import Entry, ShelfView
+from nafuda.store.notes import WITHHELD
 
 LARGEST = 16 * 1024 * 1024
 
@@ -22,6 +23,7 @@ _HELP = """\
 <!-- Write plain prose under a heading to add a note; a blank line ends it. -->
 <!-- For a lifetime, make the label [key for 7d] or [key until YYYY-MM-DD]. Empty the file to give up. -->
 """
+_WITHHELD = "<!-- The next note is withheld, since the lines that it cites have changed. Rewrite it or delete it. -->\n"
 _HEADING = re.compile(r"#{1,6}\s(.*)")
 _FULLNESS = re.compile(r" \([^()]*bytes\)$", re.IGNORECASE)
 _BULLET = re.compile(r"(?:[-*+•]|\d{1,3}[.)])(?:\s+|$)")
@@ -72,6 +74,7 @@ def render(views: Sequence[ShelfView]) -> Sheet:
             note = entry.note
             until = note.expires_at and clock.day(note.expires_at)
             shown.append(Shown(entry.ref, view.place, note.key, words_of(note.text), note.about, until))
+            parts += [_WITHHELD] if note.state == WITHHELD else []
             parts.append(f"- [{_label(entry, until)}] " + printable(note.text).replace("\n", "\n  ") + "\n")
     return Sheet(
         "".join(parts).replace("bytes)\n\n\n#", "bytes)\n\n#"), [view.place for view in views], shown

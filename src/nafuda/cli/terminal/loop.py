@@ -144,6 +144,8 @@ class Review:
         ]
         heading = Text(one_line(f"Sessions that were told {entry.note.key}:"), "bold")
         lines = [heading, *(Text(one_line(row)) for row in rows or ["None on record."])]
+        if rows:
+            lines.insert(1, Text("`nafuda sessions ID` shows all that one was told.", "dim"))
         self._desk.page([Text.assemble("  ", line) for line in lines])
 
     def _chosen_id(self) -> str | None:
