@@ -122,6 +122,16 @@ def test_a_note_with_more_of_the_query_comes_first(me):
     assert keys(me.recall("authentication gateway", limit=1)) == ["login"]
 
 
+def test_a_long_note_with_every_word_beats_a_short_one_with_the_rarest(project):
+    me = project.open("main")
+    for number in range(20):
+        me.remember(f"Printer {number} works", kind="journal")
+    me.remember("The printer password is in the folder. " + "More detail. " * 60, key="long")
+    me.remember("Rotate the password", key="short")
+
+    assert keys(me.recall("printer password", limit=2)) == ["long", "short"]
+
+
 def test_a_plain_note_with_every_word_beats_a_detailed_one_with_most(me):
     me.remember("The nightly export job is slow", key="exact")
     me.remember("Yesterday the nightly export job on `db-2` failed", key="detailed")
