@@ -78,7 +78,7 @@ def test_an_agent_needs_no_shell(project):
         ("remember", {"text": 5}, "text: 5 is not of type"),
         ("remember", {"text": "x", "agent": "api"}, "no argument 'agent'"),
         ("send", {"to": "main", "text": "x", "from": "human"}, "no argument 'from'"),
-        ("send", {"text": "x"}, "no agent"),
+        ("send", {"text": "x"}, "no recipient"),
         ("recall", {"query": "x", "limit": 0}, "out of range"),
         ("nonesuch", {}, "The tools are"),
     ],
