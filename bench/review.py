@@ -16,7 +16,7 @@ from nafuda.link import review
 from nafuda.link.connection import connect
 from nafuda.memory import refusals, scopes
 from nafuda.ops import agents
-from nafuda.review import claims
+from nafuda.review import claims, likeness
 from nafuda.store import notes
 from tests.review import planting
 from tests.support.project import Project
@@ -64,6 +64,7 @@ def cost():
 
         def from_cold(link):
             claims.read.cache_clear()
+            likeness.of.cache_clear()
             review.queue(link)
 
         seconds = harness.medians(

@@ -13,10 +13,13 @@ NUMBER, NAME, CODE = "number", "name", "code"
 _NEGATOR = "negator"
 _MOST_CHARACTERS = 1000  # a longer note is judged by its beginning
 
+_SPACED = [phrase for phrase in lexicon.PHRASES if phrase[0].isascii()]
+_UNSPACED = [phrase for phrase in lexicon.PHRASES if phrase not in _SPACED]
+# Each list is behind one test, so that most places in a text are passed over at once.
 _PHRASE = re.compile(
-    "|".join(rf"\b({p})\b" if p[0].isascii() else f"({p})" for p in lexicon.PHRASES), re.IGNORECASE
+    rf"\b(?=[a-z])(?:({')|('.join(_SPACED)}))\b|(?![ -~])(?:({')|('.join(_UNSPACED)}))", re.IGNORECASE
 )
-_MEANT = list(lexicon.PHRASES.values())
+_MEANT = [lexicon.PHRASES[phrase] for phrase in _SPACED + _UNSPACED]
 # Japanese grammar is written in hiragana, so what lies between is its content.
 _HIRAGANA = re.compile("[\u3041-\u309f]+")
 _CLAUSE_END = re.compile(

@@ -6,6 +6,7 @@ subjects do, they are two facts of one shape. If next to nothing is left, one re
 """
 
 from collections.abc import Mapping
+from functools import lru_cache
 
 from nafuda.base.record import Record
 from nafuda.review import lexicon
@@ -67,11 +68,10 @@ def same_subject(one: Claim, other: Claim) -> float:
 
 
 def _leftover(claim: Claim, other: Claim) -> list[Word]:
-    unshared = [
-        [w for m, w in a.words.items() if m not in b.words] for a, b in ((claim, other), (other, claim))
-    ]
-    implied = {lexicon.KIND_OF.get(word.choice or "") for word in unshared[1]}
-    return [word for word in unshared[0] if word.meaning not in implied]
+    implied = {
+        lexicon.KIND_OF.get(w.choice) for m, w in other.words.items() if w.choice and m not in claim.words
+    }
+    return [word for m, word in claim.words.items() if m not in other.words and m not in implied]
 
 
 def _weight(word: Word, weights: Mapping[str, float]) -> float:
@@ -87,12 +87,13 @@ def _clashes(left: list[Word], right: list[Word]) -> list[tuple[Word, Word]]:
     """One pair of differing values for each kind of value that both sides give."""
     found: dict[str, tuple[Word, Word]] = {}
     for mine in left:
+        opposites = _opposites(mine.meaning)
         for theirs in right:
             if mine.choice and (
                 mine.choice == theirs.choice or {mine.choice, theirs.choice} == lexicon.RIVALS
             ):
                 found.setdefault(mine.choice, (mine, theirs))
-            elif _opposed(mine.meaning, theirs.meaning) or _opposed(theirs.meaning, mine.meaning):
+            elif theirs.meaning in opposites:
                 found.setdefault(mine.meaning, (mine, theirs))
     # A tool that the lexicon knows may stand against one that it knows only to be a name.
     names = [[w for w in side if w.choice and w.spelling.istitle()] for side in (left, right)]
@@ -101,8 +102,12 @@ def _clashes(left: list[Word], right: list[Word]) -> list[tuple[Word, Word]]:
     return list(found.values())
 
 
-def _opposed(word: str, other: str) -> bool:
-    return len(word) > 3 and other.endswith(word) and other[: -len(word)] in _OPPOSING_PREFIXES
+@lru_cache(maxsize=50_000)
+def _opposites(word: str) -> frozenset[str]:
+    """The word with an opposing prefix put on, or taken off."""
+    longer = [prefix + word for prefix in _OPPOSING_PREFIXES if len(word) > 3]
+    shorter = [word[len(prefix) :] for prefix in _OPPOSING_PREFIXES if word.startswith(prefix)]
+    return frozenset(longer + [each for each in shorter if len(each) > 3])
 
 
 def _same_subject(left: list[Word], right: list[Word], *, parallel: bool) -> float:

@@ -8,7 +8,7 @@ Pairs with few words in common come from `paraphrases`.
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from math import log
 
 from nafuda.review import claims
@@ -39,7 +39,7 @@ class Likeness:
         self._heft = [sum(map(self._weights.__getitem__, words)) for words in self._words]
         self._paraphrases = Paraphrases(self._claims)
         self._near: dict[int, dict[int, float]] = {}
-        self._in_family = cache(self._is_of_a_family)
+        self._in_family, self._verdict = cache(self._is_of_a_family), cache(self._judged)
 
     def pairs(self, among: Iterable[int]) -> Iterator[tuple[int, int, Verdict]]:
         """Each suspect pair that one of these texts is in, once, the later text first."""
@@ -49,7 +49,7 @@ class Likeness:
             for other in sorted({*self._neighbours(index), *echoes}):
                 if (pair := (max(index, other), min(index, other))) not in done:
                     done.add(pair)
-                    if verdict := self._judged(*pair, echoes.get(other, 0.0)):
+                    if verdict := self._verdict(*pair, echoes.get(other, 0.0)):
                         yield *pair, verdict
 
     def _judged(self, later: int, earlier: int, echo: float) -> Verdict | None:
@@ -108,3 +108,9 @@ class Likeness:
         mine = self._claims[index].words.keys()
         theirs = (self._claims[other].words.keys() for other in self._neighbours(index))
         return sum(4 * len(mine & each) >= len(mine) + len(each) for each in theirs) >= _FAMILY
+
+
+@lru_cache(maxsize=2)
+def of(texts: tuple[str, ...]) -> Likeness:
+    """A review asks again after every key, and most keys change no text."""
+    return Likeness(texts)

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from nafuda.base.text import clip, one_line
-from nafuda.review import items
+from nafuda.review import items, likeness
 from nafuda.review.comparing import Verdict
 from nafuda.review.items import Entry, Reason, key_of
-from nafuda.review.likeness import SUREST_ECHO, Likeness
+from nafuda.review.likeness import SUREST_ECHO
 from nafuda.store.agents import Agent
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=。)|\n(?![ \t]*[a-z])")
@@ -26,7 +26,7 @@ def reasons(
     entries = sorted(entries, key=lambda entry: entry.note.seq)
     first = len(sentences)
     among = [index for index, entry in enumerate(entries, first) if only in (None, entry.note.id)]
-    found = Likeness(sentences + [entry.note.text for entry in entries]).pairs(among)
+    found = likeness.of((*sentences, *(entry.note.text for entry in entries))).pairs(among)
     for later, earlier, verdict in found if only else _worth_a_look(found, len(entries)):
         entry = entries[later - first]
         if earlier < first:
