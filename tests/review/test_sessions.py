@@ -31,6 +31,7 @@ def test_a_note_names_the_sessions_that_saw_it(project, clock):
     assert (len(ids()), len(ids("--agent", "main")), len(ids("--limit", 1))) == (3, 2, 1)
     project.json("remember", "Port 6432", "--key", "port", by="main")
     assert (ids("--note", "port"), ids("--note", first["id"])) == ([], [saw.id])
+    assert "For an earlier one, give its id" in project.run("sessions", "--note", "port").out
 
 
 def test_the_record_is_bounded_and_holds_a_text_once(project, link):

@@ -43,7 +43,8 @@ def sessions(link: Link, session: str | None, note: str | None, at: str | None, 
     if note is not None:
         found, none = (
             tellings.seen_by(link, note, at=at, limit=limit),
-            "No session on record was told that note.",
+            "No session on record was told this version of the note. "
+            "For an earlier one, give its id, which `nafuda history KEY` shows.",
         )
     else:
         found, none = (
