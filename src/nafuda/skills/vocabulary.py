@@ -8,6 +8,7 @@ that is in none of them is taken to be rare, and so to be worth the most.
 from __future__ import annotations
 
 import os
+from functools import lru_cache
 
 from nafuda.base.stemmer import stem
 from nafuda.base.words import STOP_WORDS, is_unspaced, parts
@@ -232,6 +233,7 @@ _WORTH = {
 }
 
 
+@lru_cache(maxsize=20_000)
 def worth(term: str) -> float:
     """How much it says that a prompt has this term, from 0 to 1."""
     if term in STOP_WORDS or (term.isascii() and len(term) <= (2 if term.isdigit() else 1)):
