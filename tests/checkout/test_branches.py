@@ -1,6 +1,7 @@
 """With git 2.45 or later, GIT_DEFAULT_REF_FORMAT=reftable runs these on reftable repositories."""
 
 import shutil
+import time
 
 import pytest
 
@@ -146,6 +147,34 @@ def test_a_renamed_branch_shares_the_fate_of_its_new_name(repo):
     assert fate() == "merged"
     repo.git("branch", "-d", "best")
     assert fate() == "merged"
+
+
+@pytest.mark.parametrize(
+    ("ending", "start", "expected"),
+    [
+        (["branch -D feature"], "main", "deleted"),
+        (["merge feature", "branch -d feature"], "main", "merged"),
+        (["branch --move feature earlier"], "main", "renamed earlier"),
+        (["tag was feature", "branch -D feature"], "was", "open"),
+    ],
+)
+@pytest.mark.parametrize("later", [False, True])
+def test_a_new_branch_is_not_taken_for_one_that_had_its_name(
+    repo, monkeypatch, ending, start, expected, later
+):
+    repo.git("switch", "--create", "feature")
+    repo.commit("one")
+    fate = watch(repo, repo)
+    repo.commit("one", "amended\n")
+    assert fate() == "open"
+    repo.git("switch", "main")
+    for command in ending:
+        repo.git(*command.split())
+    if later:
+        monkeypatch.setenv("GIT_COMMITTER_DATE", f"{int(time.time()) + 60} +0000")
+    repo.git("switch", "--create", "feature", start)
+    repo.commit("two")
+    assert fate() == expected
 
 
 def test_only_the_clone_that_had_the_branch_can_declare_it_gone(repo):

@@ -115,6 +115,19 @@ def test_branch_notes_follow_a_branch_that_is_renamed(project):
     assert states(me) == {"flag": ("archived", "branch merged")}
 
 
+def test_a_branch_that_is_renamed_over_another_ends_that_one_and_keeps_its_own_notes(project):
+    me = project.open("main")
+    project.commit()
+    for name in ("second", "first"):
+        project.git("switch", "--create", name, "main")
+        project.write(name, f"{name}\n")
+        project.commit()
+        me.remember(f"Tried the {name} way", key=name, at="branch")
+    project.git("branch", "-M", "second")
+    assert states(me) == {"first": ("live", None), "second": ("void", "branch deleted unmerged")}
+    assert [note.key for note in me.notes()] == ["first"]
+
+
 def test_history_shows_each_version_and_why_it_left(project):
     me = project.open("main")
     me.remember("Port 8080", key="port")

@@ -7,7 +7,9 @@ its tip, and where and when it began. A fate is worked out once for each state o
 from __future__ import annotations
 
 import os
+import time
 
+from nafuda.base.clock import DAY
 from nafuda.base.text import digest
 from nafuda.checkout import git, memo
 
@@ -22,9 +24,7 @@ def mark(repo: git.Repository) -> str:
     start, born = "", 0
     for move in git.reflog(repo, git.HEADS + name)[:1]:
         born = move.time
-        # A branch taken from its namesake on a remote already had commits of its own.
-        if move.why.startswith("branch: Created from") and not move.why.endswith("/" + name):
-            start = move.commit
+        start = move.commit if _begins(move, name) else ""
     return f"{_clone(repo)}.{git.tip(repo, git.HEADS + name)}.{start}.{born}"
 
 
@@ -32,11 +32,12 @@ def fate(repo: git.Repository, name: str, mark: str, allowance: memo.Allowance) 
     clone, *facts = mark.split(".")
     if name in _TRUNKS or len(facts) != 3 or clone != _clone(repo):
         return "open"
-    if name == (default := git.default_branch(repo)):
+    reused_at = _name_reused_at(repo, name, facts)
+    if (name == git.branch(repo) and not reused_at) or name == (default := git.default_branch(repo)):
         return "open"
     names = [default] if default and default not in _TRUNKS else []
     trunks = [place + trunk for trunk in (*names, *_TRUNKS) for place in (git.HEADS, "refs/remotes/origin/")]
-    question = f"fate {repo.common} {name} {mark}"
+    question = f"fate {repo.common} {name} {mark} {reused_at}"
     state = git.refs_state(repo, [git.HEADS + name, f"refs/remotes/origin/{name}", *trunks])
     known = memo.recall(question)
     if len(known) == 2 and known[0] == state:
@@ -46,26 +47,44 @@ def fate(repo: git.Repository, name: str, mark: str, allowance: memo.Allowance) 
     else:
         try:
             with allowance as deadline:
-                answer = _work_out(repo, name, facts, trunks, deadline)
+                answer = _work_out(repo, name, facts, reused_at, trunks, deadline)
         except (git.Refused, git.Late):
             answer = "open"  # remembered too, or every hook would wait for git again
         except git.NoAnswer:
             return "open"
         memo.keep(question, [state, answer])
-    if answer != "open" and any(git.branch(tree) == name for tree in git.worktrees(repo)):
+    if answer != "open" and not reused_at and any(git.branch(tree) == name for tree in git.worktrees(repo)):
         return "open"  # someone is still at work on it
     return answer
 
 
-def _work_out(repo: git.Repository, name: str, facts: list[str], trunks: list[str], deadline: float) -> str:
+def _name_reused_at(repo: git.Repository, name: str, facts: list[str]) -> int:
+    """When the branch that has this name now was made, if it is another than the one that was marked."""
+    tip, _, born = facts
+    log = git.reflog(repo, git.HEADS + name)
+    if not (tip and born != "0" and log and _begins(log[0], name)):
+        return 0
+    # Git counts whole seconds, so two may have one birth. But in time it drops amended tips from its log.
+    lacks_tip = time.time() - log[0].time < DAY and all(move.commit != tip for move in log)
+    return log[0].time if str(log[0].time) != born or lacks_tip else 0
+
+
+def _begins(move: git.Move, name: str) -> bool:
+    """A branch that is taken from its namesake on a remote began earlier, and has commits of its own."""
+    return move.why.startswith("branch: Created from") and not move.why.endswith("/" + name)
+
+
+def _work_out(
+    repo: git.Repository, name: str, facts: list[str], reused_at: int, trunks: list[str], deadline: float
+) -> str:
     from nafuda.checkout.merges import Inquest
 
     tip, start, born = facts
     if not born.isdecimal() or (tip and not git.is_commit(tip)):
         return "open"
     inquest = Inquest(repo, trunks, deadline)
-    if not git.tip(repo, git.HEADS + name):
-        return inquest.fate_of_gone(name, tip, start, int(born))
+    if reused_at or not git.tip(repo, git.HEADS + name):
+        return inquest.fate_of_gone(name, tip, start, int(born), reused_at)
     return "merged" if name.partition("/")[0] not in _LASTING and inquest.is_finished(name) else "open"
 
 

@@ -36,11 +36,10 @@ class Checkout:
 
     def branch_fate(self, name: str, mark: str) -> str:
         """One of "open", "merged", "deleted" and "renamed NAME". Any clone but the mark's own says "open"."""
-        if not (repo := self._repository()) or name == git.branch(repo):
-            return "open"
         from nafuda.checkout import branches
 
-        return branches.fate(repo, name, mark, self._allowance)
+        repo = self._repository()
+        return branches.fate(repo, name, mark, self._allowance) if repo else "open"
 
     def pin(self, spec: str, cwd: str) -> Citation:
         """The citation of FILE:LINE[-LINE], where FILE is relative to `cwd`, or else to the root."""

@@ -30,8 +30,11 @@ class Inquest:
             return False  # its commits may have been thrown away
         return bool(self._refs(f"--contains={git.HEADS}{name}", *self._trunks))
 
-    def fate_of_gone(self, name: str, tip: str, start: str, born: int) -> str:
-        """The fate of a branch that began at `start` at the time `born`, and was last marked at `tip`."""
+    def fate_of_gone(self, name: str, tip: str, start: str, born: int, reused_at: int) -> str:
+        """The fate of a branch that began at `start` at the time `born`, and was last marked at `tip`.
+
+        `reused_at` is when another branch of its name was made, or 0.
+        """
         refs = self._refs(git.HEADS, "refs/remotes/")
         logs = [git.reflog(tree, "HEAD") for tree in git.worktrees(self._repo)]
         local = [ref for ref in refs if ref.startswith(git.HEADS)]
@@ -39,9 +42,11 @@ class Inquest:
         moves += (move for ref in local for move in git.reflog(self._repo, ref))
         moves = [move for move in moves if move.time >= born]
         names = _later_names(name, moves)
-        if git.HEADS + names[-1] in refs:
+        if git.HEADS + names[-1] in refs and names[-1] != name:
             return "merged" if self.is_finished(names[-1]) else f"renamed {names[-1]}"
 
+        if reused_at and names[-1] == name:
+            logs = [[move for move in log if move.time <= max(born, reused_at)] for log in logs]
         published = [ref for ref in refs if ref not in local and ref.split("/", 3)[-1] in names]
         tips = {tip, *(_left_at(names[-1], log, born) for log in logs)} - {""}
         if not tips:
@@ -49,6 +54,9 @@ class Inquest:
         tips = (tips | {git.tip(self._repo, ref) for ref in published}) - {start}
         for log in logs:
             tips -= self._caught_up(name, start, log)
+        for end in tips if reused_at else ():
+            if self._refs(f"--contains={end}", git.HEADS + name, *self._trunks) == [git.HEADS + name]:
+                return "open"  # it was brought back
         targets = [ref for ref in refs if ref in self._trunks]
         if (here := git.branch(self._repo)) and git.HEADS + here in refs:
             targets = list({*targets, git.HEADS + here})

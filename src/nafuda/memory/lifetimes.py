@@ -22,12 +22,15 @@ def settle(ctx: Context) -> None:
         notes.update(ctx.db, note, state=VOID, reason="expired", ended_at=note.expires_at)
     for note in notes.lapsed(ctx.db, ctx.now):
         shelves.archive(ctx, note, LAPSED)
+    renames = []
     for name, mark in notes.branch_marks(ctx.db, ctx.project.id).items():
         fate, _, new_name = ctx.checkout.branch_fate(name, mark).partition(" ")
         if fate == "renamed":
-            _rename_branch(ctx, name, new_name, mark)
+            renames.append((name, new_name, mark))  # last, since it may take the name of one that has ended
         elif fate != "open":
             _end_branch(ctx, name, merged=fate == "merged")
+    for rename in renames:
+        _rename_branch(ctx, *rename)
 
 
 def _rename_branch(ctx: Context, name: str, new_name: str, mark: str) -> None:
