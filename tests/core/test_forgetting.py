@@ -277,6 +277,17 @@ def test_secrets_are_masked_by_every_way_in(project, home, sentence, secret):
     assert secret.lower().encode() not in bytes_of_store(home).lower()
 
 
+def test_keys_that_look_like_secrets_are_masked_and_still_name_their_own_notes(project):
+    first, second = (f"tok_{letter}9fK2mQ7xLp4Rt8Vw1Zb6Nc3H" for letter in "ab")
+    written = project.json("remember", "For billing", "--key", first)
+    assert first not in str(written) and "masked" in written["notices"][0]
+    project.json("remember", "For shipping", "--key", second)
+    project.json("remember", "For invoices", "--key", first)
+    assert [note["text"] for note in project.json("notes")] == ["For shipping", "For invoices"]
+    assert project.json("forget", second)["text"] == "For shipping"
+    assert first not in project.run("forget", first, "--at", "global").err
+
+
 def test_saying_where_a_secret_is_kept_is_no_secret(project):
     text = "The staging password is kept in the team vault"
     assert project.json("remember", text)["text"] == text

@@ -16,13 +16,13 @@ if TYPE_CHECKING:
     from nafuda.base.secret_shapes import Span
 
 _LABELS = {
-    "pass": PASSWORD, "pw": PASSWORD, "secret": TOKEN, "token": TOKEN, "key": TOKEN, "credential": PASSWORD,
+    "pass": PASSWORD, "pw": PASSWORD, "secret": TOKEN, "token": TOKEN, "key": TOKEN, "cred": PASSWORD,
     "authorization": TOKEN, "bearer": TOKEN, "login": PASSWORD,
     "contraseña": PASSWORD, "senha": PASSWORD, "пароль": PASSWORD,
 }  # fmt: skip
 _ENDINGS = {
     "pass": ("words", "word", "wd", "phrase", "code", "wort", "e", ""), "pw": ("d", ""),
-    "credential": ("s", ""),
+    "cred": ("entials", "ential", "s", ""),
 }  # fmt: skip
 _EASTERN_LABELS = {
     "パスワード": PASSWORD, "パスフレーズ": PASSWORD, "暗証番号": PASSWORD, "合言葉": PASSWORD,
@@ -33,21 +33,35 @@ _SECRET_KEYS = (
     "api", "access", "secret", "private", "signing", "encryption", "license", "master", "auth", "account",
     "app", "admin", "service", "deploy", "aws", "stripe", "openai", "anthropic",
 )  # fmt: skip
-_OPEN_KEYS = ("public", "cache", "primary", "foreign", "sort", "partition", "storage", "routing", "project")
+_OPEN_KEYS = (
+    "public", "cache", "primary", "foreign", "sort", "partition", "storage", "routing", "project", "object",
+    "lock", "idempotency",
+)  # fmt: skip
 _NAME_TAILS = {"key", "base", "value", "prod", "production", "staging", "dev", "test", "old", "new", ""}
 _SCHEMES = ("bearer ", "basic ", "token ", "bot ", "apikey ")
 _LINKS = {
     "is", "was", "are", "be", "to", "now", "still", "always", "just", "currently", "=", ":", "->", "/",
-    "ist", "est", "es", "é",
+    "-", "–", "—", "→", "=>", "ist", "est", "es", "é",
 }  # fmt: skip
 _LEADS = _LINKS | {
     "for", "of", "on", "in", "at", "has", "will", "should", "changed", "set", "rotated", "we", "i",
     "you", "that", "here", "there", "used",
 }  # fmt: skip
+_PLACING = {
+    "moved",
+    "migrated",
+    "copied",
+    "sent",
+    "passed",
+    "written",
+    "saved",
+    "added",
+}  # to where it is kept
 _PASSWORD_FLAGS = {
     "curl ": (" -u ", " --user "), "mysql": (" -p",), "sshpass": (" -p ",), "docker login": (" -p ",),
     "redis-cli": (" -a ",),
 }  # fmt: skip
+_SQL_CLAUSES = (" password '", " identified by '")
 _REACH = 120
 _WORDS = 14
 
@@ -70,6 +84,16 @@ def find(text: str) -> Iterator[Span]:
     for program, flags in _PASSWORD_FLAGS.items():
         if program in text:
             yield from _in_command(text, program, flags)
+    for clause in _SQL_CLAUSES:
+        for at in hits(lower, clause):
+            start, end, is_quoted = extent(text, at + len(clause) - 1)
+            is_statement = text[at + 1].isupper() and text[at + 2].isupper()
+            if (
+                is_quoted
+                and (is_statement or text.startswith("';", end))
+                and not is_stand_in(text[start:end])
+            ):
+                yield start, end, PASSWORD
 
 
 def _labelled(text: str, lower: str, at: int, stem: str, kind: str) -> Span | None:
@@ -92,6 +116,11 @@ def _labelled(text: str, lower: str, at: int, stem: str, kind: str) -> Span | No
         value = sign.removeprefix(":").lstrip("=>：").removeprefix("** ").lstrip(" \t")
         is_tight = sign[0] == "=" and len(sign) - len(value) == 1
         return _assigned(text, end + len(rest) - len(value), kind, is_tight, is_capitals)
+    if sign.startswith(">") and (value := sign[1:].partition("<")[0]) and f"{value}</" in sign:  # in XML
+        start = end + len(rest) - len(sign) + 1
+        is_sure = kind == PASSWORD and " " not in value and not is_ordinary(value, True)
+        found = (is_sure or looks_secret(value, kind)) and not is_reference(value, True)
+        return (start, start + len(value), kind) if found else None
     if label == "authorization":
         return None
     return _in_sentence(text, end + len(tail), kind, _LINKS) or _before_label(text, at, kind)
@@ -102,7 +131,7 @@ def _names_a_secret(label: str, before: str, is_capitals: bool) -> bool:
         is_variable = is_capitals and before.endswith("_") and not before[:-1].endswith(_OPEN_KEYS)
         return is_variable or before.rstrip(" _-").endswith(_SECRET_KEYS)
     if label == "pass":  # not "tests pass: 12"
-        return before.endswith("_")
+        return before.endswith("_") or "user:" in before or ("user" in before and before.endswith(", "))
     if label == "passe":
         return before.endswith("mot de ")
     return not (before[-1:].isalpha() if label in ("pw", "pwd") else before.endswith("["))
@@ -145,13 +174,17 @@ def _in_sentence(text: str, at: int, kind: str, links: set[str]) -> Span | None:
             if is_stand_in(value) and value.lower() != "password":
                 return None
             is_said = kind == PASSWORD and previous in ("is", "was", "now")
-            is_last = (number == len(words) and not value.istitle()) or word == value + "."
+            is_last = (
+                number == len(words) and not (value.istitle() and value.isalpha())
+            ) or word == value + "."
             is_plain = (
                 is_said and (is_quoted or is_last) and len(value) >= 5 and not is_ordinary(value, False)
             )
             is_odd = looks_secret(value, kind) and (previous != "" or not value.replace("-", "").isalpha())
             if (is_plain or is_odd) and not is_reference(value, is_quoted and text[at] != "`"):
                 return start, end, kind
+        if word in _PLACING:
+            return None
         if word.endswith((".", "!", "?", ";")) or not (previous or word.lower() in _LEADS or word[0] == "("):
             return None
         previous, at = word.lower(), at + len(word)
@@ -189,9 +222,20 @@ def _after_particle(text: str, at: int, kind: str) -> Span | None:
 def _in_command(text: str, program: str, flags: tuple[str, ...]) -> Iterator[Span]:
     for flag in flags:
         for at in hits(text, flag):
-            if program in text[max(at - 2 * _REACH, 0) : at + 1].rpartition("\n")[2]:
+            line = text[max(at - 2 * _REACH, 0) : at + 1].rpartition("\n")[2]
+            if program in line and _are_arguments(line.rpartition(program.rstrip())[2]):
                 start, end, _ = extent(text, at + len(flag))
                 if program == "curl ":  # user:password
                     start = text.find(":", start, end) + 1 or end
-                if not is_stand_in(text[start:end]):
+                value = text[start:end]
+                is_port_mapping = ":" in value and value.replace(":", "").isdigit()
+                if not (is_stand_in(value) or is_port_mapping):
                     yield start, end, PASSWORD
+
+
+def _are_arguments(between: str) -> bool:
+    """Whether what stands between a program's name and a flag is of one command, and not prose or another."""
+    unquoted = "".join(between.replace("'", '"').split('"')[::2])
+    words = f"program{unquoted}".split()
+    unflagged = (word for last, word in enumerate(words[1:]) if not words[last].startswith("-"))
+    return sum(word.rstrip(",;").isalpha() for word in unflagged) <= 1

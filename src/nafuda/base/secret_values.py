@@ -13,9 +13,10 @@ _ORDINARY = {
     "set", "short", "shown", "somewhere", "stale", "str", "string", "strong", "tbd", "text", "there", "todo",
     "true", "undefined", "unique", "unknown", "unset", "valid", "vault", "weak", "wrong", "yes", "bcrypt",
     "scrypt", "inherit", "insecure", "absent", "present", "important", "bitwarden", "lastpass", "keychain",
-    "required", "optional", "disabled", "enabled",
+    "required", "optional", "disabled", "enabled", "lowercase", "uppercase",
 }  # fmt: skip
 _ORDINARY_ENDS = ("ed", "ing", "ble", "al", "ive", "ly", "ary", "ory", "less", "tion", "ic", "ous")
+_ORDINARY_STARTS = ("per-", "auto-", "non-", "case-")
 _JARGON = (
     "1password", "argon2", "base32", "base64", "sha1", "sha2", "sha5", "sha-", "md5", "pbkdf2", "utf-",
     "oauth", "aes", "rsa", "hs256", "rs256", "es256", "ed25519", "x509", "pkcs", "auth0", "uuid",
@@ -73,8 +74,9 @@ def is_reference(value: str, is_literal: bool) -> bool:
 def is_ordinary(value: str, is_literal: bool) -> bool:
     """Whether this describes a secret, as "required" does."""
     lower = value.lower()
-    is_word = not is_literal and lower.replace("-", "").isalpha()
-    return lower in _ORDINARY or (is_word and lower.endswith(_ORDINARY_ENDS))
+    is_word = not is_literal and lower.replace("-", "").removesuffix("'s").isalpha()
+    is_shaped_so = lower.startswith(_ORDINARY_STARTS) or lower.endswith((*_ORDINARY_ENDS, "'s"))
+    return lower in _ORDINARY or (is_word and is_shaped_so)
 
 
 def looks_secret(value: str, kind: str) -> bool:

@@ -28,6 +28,17 @@ def one_line(text: str) -> str:
     return line if line.isprintable() else line.translate(_VISIBLE)
 
 
+def unsigned(line: str) -> str:
+    """The line, of the same size, with nothing in it that closes like the label of a person's note or mail."""
+    for signature in (" by human", "[from human"):
+        head, *tails = line.split(signature)
+        tails = [
+            tail.replace("]", ")", 1) if tail.startswith(("]", ":", " about ")) else tail for tail in tails
+        ]
+        line = signature.join([head, *tails])
+    return line
+
+
 def quoted(text: str) -> str:
     """The text with every line marked as someone else's words."""
     return "\n".join(f"> {line}".rstrip() for line in printable(text).split("\n"))

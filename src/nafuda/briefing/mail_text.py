@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from nafuda.base import clock
-from nafuda.base.text import clip, first_lines, one_line, quoted, size
+from nafuda.base.text import clip, first_lines, one_line, quoted, size, unsigned
 from nafuda.store import messages
 
 TYPE_CHECKING = False
@@ -23,7 +23,9 @@ def summary(ctx: Context) -> str:
     if not total or size(opening) > ceiling:
         return ""
     first = messages.unread(ctx.db, ctx.project.id, ctx.agent.name, limit=ceiling // _LEAST_LINE)
-    lines = [f"- [from {message.author}] {clip(message.subject, _SUBJECT_BYTES)}\n" for message in first]
+    lines = [
+        f"- [from {message.author}] {unsigned(clip(message.subject, _SUBJECT_BYTES))}\n" for message in first
+    ]
     return opening + first_lines(lines, total, ceiling - size(opening))
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from nafuda.base.errors import BadInput
-from nafuda.base.text import one_line, size
+from nafuda.base.text import digest, one_line, size
 from nafuda.memory import scopes
 from nafuda.store import notes
 
@@ -18,6 +18,14 @@ _MADE_BYTES = 22
 def spelled(key: str) -> str:
     """The key as it is stored: with no space or bracket, which would let it pass for more of the label."""
     return one_line(key).replace(" ", "-").replace("[", "(").replace("]", ")")
+
+
+def masked(key: str) -> tuple[str, list[str]]:
+    """The key without secrets, and their kinds. It then ends in a digest, or two would supersede each other."""
+    from nafuda.base.secrets import mask
+
+    text, secrets = mask(key[: LONGEST + 1])
+    return text + digest(key)[:8] if secrets else text, secrets
 
 
 def checked(key: str) -> str:

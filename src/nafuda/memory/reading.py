@@ -69,6 +69,9 @@ def versions(
     if (note := notes.by_id(ctx.db, name)) and note.scope in reachable:
         return notes.with_key(ctx.db, [note.scope], note.key)
     key = keys.spelled(name)
+    if not notes.has_key(ctx.db, reachable, key):
+        name = keys.masked(name)[0]  # as it was when the note was written
+        key = keys.spelled(name)
     widest = scopes.with_every_branch(ctx) if ctx.claim.chosen else reachable
     for candidates in (scopes.briefed(ctx), widest):
         found = [

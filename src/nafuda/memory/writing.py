@@ -62,6 +62,8 @@ class Erased(Record):
 
 def write(ctx: Context, draft: Draft) -> Written:
     text, secrets = checked_text(draft.text)
+    in_labels = (kind for word in (draft.key, draft.about) for kind in keys.masked(word or "")[1])
+    secrets = list(dict.fromkeys([*secrets, *in_labels]))
     replaced = [_replaceable(ctx, name, draft.at) for name in dict.fromkeys(draft.replaces)]
     note = _new_note(ctx, draft, text, replaced)
     _check_version(ctx, note, draft.if_version)
@@ -162,7 +164,7 @@ def _new_note(ctx: Context, draft: Draft, text: str, replaced: list[Note]) -> No
 
 
 def _label(word: str) -> str:
-    return keys.checked(mask(word[: keys.LONGEST + 1])[0])
+    return keys.checked(keys.masked(word)[0])
 
 
 def _with_key(ctx: Context, note: Note) -> Note:
