@@ -111,6 +111,31 @@ def test_an_export_that_comes_back_adds_nothing(lived_in, tmp_path, format):
     assert everything(lived_in) == before and tree(lived_in.root / ".nafuda") == files
 
 
+@pytest.mark.parametrize("format", ["nafuda", "agent-memory", "cogx", "lorekit", "mem", "omp-0.6", "omp-2.0"])
+def test_forgetting_travels_both_ways_between_two_stores(project, tmp_path, clock, monkeypatch, format):
+    def go(name):
+        clock.advance(hours=1)
+        monkeypatch.setenv("NAFUDA_HOME", str(tmp_path / f"store-of-{name}"))
+        return Project(tmp_path / name) if (tmp_path / name).exists() else Project.create(tmp_path / name)
+
+    def carry(source, target, *forgotten):
+        for key in forgotten:
+            go(source).json("forget", key)
+        go(source).json("export", path := tmp_path / f"from-{source}", "--format", format)
+        go(target).json("import", path)
+        return sorted(texts(go(target)))
+
+    monkeypatch.delenv("NAFUDA_DATABASE_URL", raising=False)
+    for key in "abc":
+        go("laptop").json("remember", f"Note {key}", "--key", key, by="main")
+
+    assert carry("laptop", "desktop") == ["Note a", "Note b", "Note c"]
+    assert carry("laptop", "desktop", "a") == ["Note b", "Note c"]
+    assert carry("desktop", "laptop", "b") == ["Note c"]
+    go("laptop").json("restore", "b")
+    assert carry("desktop", "laptop") == ["Note b", "Note c"]
+
+
 def test_imported_commands_and_wake_settings_wait_for_approval(lived_in, other, tmp_path):
     lived_in.configure('notify = "true --loud"\nwake.allow = ["make"]')
     lived_in.json("export", tmp_path / "all.jsonl", "--format", "nafuda")

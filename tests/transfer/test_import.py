@@ -165,6 +165,38 @@ def test_a_later_export_of_the_source_carries_its_edits_and_ends(project):
     assert texts(project) == ["Second 0", "Successor"]
 
 
+def test_a_later_export_may_expire_or_archive_what_an_earlier_one_brought(project, clock):
+    project.json("import", write_lines(project, *(sealed(f"Note {n}", id=f"urn:{n}") for n in range(4))))
+    later = [
+        sealed("Note 0", id="urn:0", expires_at="2020-01-01"),
+        sealed("Note 1", id="urn:1", expires_at="2030-01-01"),
+        sealed("Note 2", id="urn:2", state="archived"),
+        sealed("Note 3", id="urn:3", state="void"),
+        sealed("Note 3, corrected", id="urn:3"),
+    ]
+
+    project.json("import", write_lines(project, *later))
+
+    assert list(states(project).values()) == ["void", "live", "archived", "void", "live"]
+    clock.advance(days=2000)
+    assert texts(project) == ["Note 3, corrected"]
+
+
+@pytest.mark.parametrize("was_live", [False, True])
+@pytest.mark.parametrize("end", [{"state": "void"}, {"state": "archived"}, {"expires_at": "2020-01-01"}])
+def test_a_note_restored_here_outlives_the_file_that_ended_it(project, end, was_live):
+    if was_live:
+        project.json("import", write_lines(project, sealed("True after all", id="urn:a")))
+    path = write_lines(project, sealed("True after all", id="urn:a", **end))
+    project.json("import", path)
+    assert texts(project) == []
+    project.json("restore", project.json("notes", "--all")[0]["id"])
+
+    project.json("import", path)
+
+    assert texts(project) == ["True after all"]
+
+
 def test_a_lease_starts_at_the_import(project, clock):
     project.json("import", write_lines(project, {"text": "Old but true", "created_at": "2019-01-01"}))
 

@@ -7,7 +7,7 @@ outlives forgetting and even erasing, which is why nothing that was ended here r
 from nafuda.base import clock
 from nafuda.base.errors import BadInput, IdentityUnclear
 from nafuda.base.record import Record
-from nafuda.exchange import cleaning, conversion
+from nafuda.exchange import cleaning, conversion, endings
 from nafuda.exchange.report import KNOWN, Tally
 from nafuda.formats.records import Entry, Tombstone
 from nafuda.identity import callers, names
@@ -104,12 +104,10 @@ def _met_before(intake: Intake, entry: Entry, note: Note) -> str | None:
     if any(other.state == ERASED for other in known):
         return "was erased here, or ended at its source"
     same = [other for other in known if _says_the_same(other, note)]
-    if (
-        same
-        and note.state == VOID
-        and all(other.state != VOID and other.origin == entry.id for other in same)
-    ):
-        intake.staging.end(str(note.origin), str(note.reason), None, is_news=True)
+    if entry.id and all(other.state != VOID for other in same):
+        for other in same:
+            if reason := endings.follow(intake.ctx, other, note):
+                intake.staging.end(other.id, reason, None, is_news=True)
     if same:
         return KNOWN
     if any(other.ended_by for other in known):

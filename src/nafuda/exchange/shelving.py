@@ -6,10 +6,12 @@ under its ceiling, so memory stays flat, and at the end those are made live as f
 
 from collections import deque
 from collections.abc import Iterator
+from itertools import chain, filterfalse
+from operator import itemgetter
 
 from nafuda.base.authors import NAFUDA
 from nafuda.base.text import new_id
-from nafuda.exchange import cleaning
+from nafuda.exchange import cleaning, endings
 from nafuda.exchange.arrivals import DELETED, Arrival, Intake
 from nafuda.exchange.report import Raised
 from nafuda.memory import keys, lifetimes, scopes, shelves
@@ -73,6 +75,7 @@ def _arrivals(intake: Intake) -> Iterator[Arrival]:
     """Each with its key, and void if the source's other records or the clock say so."""
     for arrival, version, reason, successor in intake.staging.oldest_first():
         note: Note = arrival.note
+        endings.record(intake.ctx, note)
         changes = {"version": note.version or version, "superseded_by": successor}
         if not note.key_given:
             changes["key"] = _free_key(intake, note)
@@ -125,7 +128,9 @@ def _among_earlier(intake: Intake, arrival: Arrival, *, may_supersede: bool) -> 
 def _end_earlier(intake: Intake) -> None:
     """End the stored notes that the source has ended, and keep out any that it may send again."""
     ctx = intake.ctx
-    for origin, reason, successor in intake.staging.news_of_ends():
+    # Successors first: a note may be ended twice, and only one of the two says by what.
+    news = intake.staging.news_of_ends
+    for origin, reason, successor in chain(filter(itemgetter(2), news()), filterfalse(itemgetter(2), news())):
         known = intake.known_as(origin)
         for note in known:
             if note.state in (LIVE, ARCHIVED) and note.seq <= intake.before:
