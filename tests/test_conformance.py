@@ -59,3 +59,34 @@ def test_the_manuals_driver_passes_what_it_offers_and_a_careless_one_fails_every
 )
 def test_a_driver_that_does_not_work_is_bad_input(project, driver):
     assert project.run("conformance", *driver).code == 2
+
+
+@pytest.mark.parametrize(
+    ("about", "cause"),
+    [({"offers": None}, "offers"), ({"offers": ["ttl"]}, "expiry"), ({"offers": ["ceiling"]}, "bytes")],
+)
+def test_a_wrong_description_is_named_and_not_taken_for_offering_nothing(project, about, cause):
+    project.write("mine.py", f"{EXAMPLE}\nDriver.describe = lambda self: {about}")
+
+    done = project.run("conformance", "--driver", "mine:Driver")
+
+    assert done.code == 2 and cause in done.err
+
+
+@pytest.mark.parametrize("name", ["mine.py", "./mine.py:Driver", "mine.py:Driver", "mine"])
+def test_a_misspelled_driver_is_shown_the_spelling(project, name):
+    assert "give mine:Driver" in project.run("conformance", "--driver", name).err
+
+
+def test_a_high_ceiling_is_filled_and_a_write_must_keep_its_own_body(project):
+    subtle = """
+class Subtle(Driver):
+    def describe(self):
+        return {"name": "subtle", "offers": ["ceiling"], "ceiling": 700_000}
+
+    def write(self, named_otherwise):
+        return super().write(named_otherwise | ({"body": "1-7"} if named_otherwise["key"] == "2-7" else {}))
+"""
+    project.write("mine.py", EXAMPLE + subtle)
+
+    assert results(project, "--driver", "mine:Subtle") == ["passed", *["not offered"] * 3, "failed", "failed"]

@@ -84,11 +84,11 @@ def supersession(connect: Connect) -> None:
 
 def ceiling(connect: Connect) -> None:
     store = connect()
-    limit = store.describe().get("ceiling")
-    if not isinstance(limit, int) or limit <= 0:
-        raise Unmet("the driver offers a ceiling but does not give its bytes")
-    for number in range(12):  # a ceiling that counted characters would let all of these in
-        store.write({"key": f"key-{number}", "body": f"{number}{'語' * min(limit // 16, 16_000)}"})
+    limit = store.describe()["ceiling"]
+    filler = "語" * min(limit // 16 or 1, 16_000)
+    # Twice the ceiling in bytes: one that counted characters would let all of these in.
+    for number in range(2 * limit // len(filler.encode()) + 1):
+        store.write({"key": f"key-{number}", "body": f"{number}{filler}"})
         if (used := sum(len(str(body).encode()) for body in _live(store).values())) > limit:
             raise Unmet(f"{used:,} bytes are live under a ceiling of {limit:,}")
     _expect(bool(_live(store)), True, "for whether anything at all fits, got")
@@ -103,7 +103,7 @@ def concurrent_writers(connect: Connect) -> None:
     with ThreadPoolExecutor(_WRITERS) as pool:
         acknowledged = [key for keys in pool.map(work, range(_WRITERS), stores) for key in keys]
     _expect(bool(acknowledged), True, "for whether any write was accepted, got")
-    if lost := [key for key in acknowledged if not stores[0].read(key)]:
+    if lost := [key for key in acknowledged if (stores[0].read(key) or {}).get("body") != key]:
         raise Unmet(f"{len(lost)} of {len(acknowledged)} acknowledged writes were lost")
 
 
@@ -127,9 +127,7 @@ def examine(command: list[str]) -> Report:
                 f"The driver does not start: {fault}. Check it against the protocol in the manual."
             ) from None
     results = [
-        _run(check, command)
-        if feature in (None, *about.get("offers", ()))
-        else Result(check.__name__, NOT_OFFERED)
+        _run(check, command) if feature in (None, *about["offers"]) else Result(check.__name__, NOT_OFFERED)
         for check, feature in CHECKS.items()
     ]
     return Report(str(about.get("name", command[0])), results)

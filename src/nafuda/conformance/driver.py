@@ -8,6 +8,7 @@ import json
 import os
 import pkgutil
 import queue
+import re
 import signal
 import subprocess
 import sys
@@ -20,7 +21,9 @@ from nafuda.base.errors import BadInput, Error
 
 Json = dict[str, Any]
 ATTRIBUTES, EXPIRY, SUPERSESSION, CEILING = "attributes", "expiry", "supersession", "ceiling"
+FEATURES = (ATTRIBUTES, EXPIRY, SUPERSESSION, CEILING)
 _PATIENCE = 60  # seconds for one answer
+_HIGHEST_CEILING = 4_000_000  # bytes, since the suite has to fill it
 
 
 class Driver(Protocol):
@@ -64,7 +67,13 @@ class Program:
         threading.Thread(target=self._listen, daemon=True).start()
 
     def describe(self) -> Json:
-        return dict(self._ask("describe", dict))
+        about: Json = {"offers": [], **self._ask("describe", dict)}
+        offers, limit = about["offers"], about.get("ceiling")
+        if not isinstance(offers, list) or any(feature not in FEATURES for feature in offers):
+            raise DriverFault(f"`offers` is {str(offers)[:100]}, not a list of any of {', '.join(FEATURES)}")
+        if CEILING in offers and not (isinstance(limit, int) and 0 < limit <= _HIGHEST_CEILING):
+            raise DriverFault(f"`ceiling` is not a number of bytes from 1 to {_HIGHEST_CEILING:,}")
+        return about
 
     def write(self, record: Json) -> bool:
         return bool(self._ask("write", bool, record=record))
@@ -107,9 +116,9 @@ class Program:
             self._complaints.seek(0)
             last_words = self._complaints.read().decode(errors="replace").strip().rpartition("\n")[2]
             raise DriverFault(f"the driver ended at {method}: {last_words[:300] or 'it gave no reason'}")
-        with suppress(ValueError, TypeError, KeyError):
+        with suppress(ValueError, AttributeError, KeyError):
             answer = json.loads(line)
-            if "error" in answer:
+            if answer.get("error") is not None:
                 raise DriverFault(f"{method} failed: {str(answer['error'])[:300]}")
             if isinstance(answer["result"], kind):
                 return answer["result"]
@@ -117,6 +126,10 @@ class Program:
 
 
 def command_for(python_driver: str) -> list[str]:
+    if not re.fullmatch(r"[\w.]+:[\w.]+", python_driver) or ".py:" in python_driver:
+        raise BadInput(
+            f"{python_driver[:100]!r} does not name a driver. For the class Driver in mine.py, give mine:Driver."
+        )
     return [sys.executable, "-m", __spec__.name, python_driver]
 
 
@@ -127,7 +140,7 @@ def _serve(python_driver: str, folder: str) -> None:
         for line in sys.stdin:
             request = json.loads(line)
             try:
-                answer = {"result": getattr(driver, request.pop("method"))(**request)}
+                answer = {"result": getattr(driver, request.pop("method"))(*request.values())}
             except Exception as error:
                 answer = {"error": f"{type(error).__name__}: {error}"}
             print(json.dumps(answer), file=answers, flush=True)
