@@ -57,8 +57,15 @@ def test_an_agent_needs_no_shell(project):
     call("main", "forget", key="money")
     assert "forgotten" in call("main", "recall", query="orders", history=True)
 
-    call("main", "skill", name="release", description="Cut a release of the shop", body="Tag, then push.")
-    assert "Tag, then push." in call("main", "skill", name="release")
+    call(
+        "main",
+        "skill",
+        name="release",
+        description="Cut a release of the shop",
+        body="Tag, then push.\x1b[2J",
+    )
+    loaded = call("main", "skill", name="release")
+    assert "Tag, then push." in loaded and "\x1b" not in loaded
 
     call("main", "send", to="api", text="Please look")
     message = project.open("api").inbox()[0]

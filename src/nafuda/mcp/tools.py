@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from nafuda.base.errors import BadInput
+from nafuda.base.text import printable
 from nafuda.fleet.mail import KINDS as MAIL_KINDS
 from nafuda.fleet.mail import Letter
 from nafuda.link import skills
@@ -73,7 +74,7 @@ def skill(
         return f"Saved the skill {library.save(name, description, body, triggers).name}."
     if name:
         path = library.find(name).path
-        return f"From {path}:\n{library.body(path)}"
+        return printable(f"From {path}:\n{library.body(path)}")
     if query:
         return (
             "\n".join(f"{match.name}: {match.description}" for match in library.match(query)) or "None fits."
