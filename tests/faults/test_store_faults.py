@@ -118,6 +118,12 @@ def test_a_backup_never_takes_the_place_of_a_file_of_the_store(project, home, na
     assert "of the store itself" in project.run("backup", home / "nafuda" / name).err
 
 
+def test_a_backup_takes_the_place_of_an_empty_file(project, tmp_path):
+    (file := tmp_path / "made-by-mktemp").touch()
+    project.json("backup", file)
+    assert project.json("store", "restore", file)["kept"]
+
+
 def test_the_stores_files_are_private(project, home, tmp_path):
     project.open("main").remember("Private")
     payload = {

@@ -121,3 +121,11 @@ def test_the_tables_are_the_same_in_both_so_that_none_is_left_behind(sql):
         " AND table_name !~ '^(procrastinate|nafuda|search)_' GROUP BY table_name"
     )
     assert dict(found) == {t.name: list(t.columns) for t in schema.tables(SCHEMA_VERSION) if not t.is_derived}
+
+
+def test_erasing_names_the_store_that_a_move_left_behind_if_it_has_the_note(shop, url):
+    shop.json("remember", "The customer is Ada Example", "--key", "before")
+    shop.json("store", "move", url)
+    shop.json("remember", "The supplier is Bo Example", "--key", "after", env={URL: url})
+    assert shop.json("forget", "after", "--erase", env={URL: url})["notices"] == []
+    assert "store.db" in shop.json("forget", "before", "--erase", env={URL: url})["notices"][0]

@@ -209,6 +209,19 @@ def test_doctor_checks_the_server_and_the_token(project, served):
     assert "revoked" in clone.run("doctor").out
 
 
+@pytest.mark.sqlite_only
+def test_forgetting_takes_a_note_out_of_the_clones_cached_briefing(served):
+    clone = served.clone(served.token("api"))
+    clone.json("remember", "Skip the checkout test", "--key", "skip")
+    clone.json("remember", "Orders use integer cents")
+    clone.hook("SessionStart", "one", source="startup")
+    assert clone.spawn("forget", "skip").code == 0
+    served.stop()
+
+    cached = context(clone.hook("SessionStart", "two", source="startup"))
+    assert "integer cents" in cached and "Skip" not in cached
+
+
 def test_erasing_takes_the_clones_cached_briefing(served):
     clone = served.clone(served.token("human"))
     clone.json("remember", "The customer is Ada Example", "--key", "who")

@@ -158,6 +158,10 @@ class RemoteLink(Link):
             from nafuda.memory.erasing import drop_cached_briefings
 
             drop_cached_briefings()
+        if isinstance(struck := reply.get("struck"), list) and struck:
+            from nafuda.memory import cached
+
+            cached.strike(list(map(str, struck)))
         if "raised" in reply and isinstance(raised := wire.decode(reply["raised"]), Error):
             raise raised
         if "error" in reply:

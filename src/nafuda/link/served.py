@@ -56,6 +56,7 @@ class ServedLink(Link):
         self._pool, self._token, self._key = pool, token, key
         self._checkout, self._branch, self._folder, self._project = checkout, branch, folder, project
         self.erased = False  # whether copies of briefings must now go
+        self.struck: list[str] = []  # and what they must lose otherwise
 
     @property
     def root(self) -> str:
@@ -116,6 +117,7 @@ class ServedLink(Link):
             raise
         insist()
         self.erased |= drop_cached_briefings in ctx.after_commit
+        self.struck = ctx.struck
         return result
 
     def _fingerprint(self, operation: Operation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:

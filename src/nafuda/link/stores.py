@@ -24,9 +24,12 @@ def back_up(claim: Claim, file: Path) -> None:
         raise Error(
             f"There is no store at {sqlite_path()} to back up. Check NAFUDA_HOME, or run `nafuda init`."
         )
-    if file.resolve() in (Path(sqlite_path() + side).resolve() for side in ("", *backups.SIDE_FILES)):
+    if file.resolve() in (
+        Path(sqlite_path() + side).resolve() for side in ("", ".lock", *backups.SIDE_FILES)
+    ):
         raise BadInput(f"{file} is a file of the store itself. Choose another name.")
-    if file.exists() and not backups.format_of(file):
+    is_empty = file.is_file() and not file.stat().st_size  # as mktemp leaves it
+    if file.exists() and not (is_empty or backups.format_of(file)):
         raise BadInput(f"{file} exists and is not an earlier backup. Choose another name.")
     if not file.parent.is_dir():
         raise BadInput(f"The folder {file.parent} does not exist. Make it, or choose another.")

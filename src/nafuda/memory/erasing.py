@@ -24,6 +24,11 @@ def erase(ctx: Context, versions: list[Note]) -> Erased:
     """Remove these notes, their copies and every quotation of them for good."""
     # The backups come first: if one fails, the note is still there to be erased again.
     notices = [notice for file in backups.own_copies() if (notice := _erase_in_backup(ctx, file, versions))]
+    unused = backups.left_behind(ctx.db)
+    if any(backups.has_any(file, [note.id for note in versions]) for file in unused):
+        notices.append(
+            f"The SQLite store {unused[0]}, which is not in use, has a copy. Delete it, or erase there too."
+        )
     erased = _erase_in(ctx, ctx.db, versions)
     quotations = Quotations(note.text for note in versions)
     if quotations.has_common and (left := erasing.writing_with(ctx.db, ctx.project.id, quotations.may_quote)):

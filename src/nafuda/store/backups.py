@@ -128,6 +128,11 @@ def own_copies() -> list[Path]:
     return [file for file in files if file.is_file()]
 
 
+def left_behind(db: Database) -> list[Path]:
+    """The files of the SQLite store, when another is in use. `store move` leaves them as they are."""
+    return [] if db.dialect == "sqlite" else [Path(sqlite_path() + side) for side in ("", *SIDE_FILES)]
+
+
 def is_rewritable(file: Path) -> bool:
     """Whether it is whole, and of the format that today's queries are written for."""
     return format_of(file) == SCHEMA_VERSION and _is_whole(file)

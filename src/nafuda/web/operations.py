@@ -89,7 +89,8 @@ def _perform(request: Request, body: IO[bytes]) -> str:
             raise
         # Only the rewriting of the files failed. A retry would be given the receipt, and hide that.
         return as_text({"raised": wire.encode(error), "erased": True})
-    return as_text({"result": result, "asked": list(checkout.asked), "erased": link.erased})
+    asked = list(checkout.asked)
+    return as_text({"result": result, "asked": asked, "erased": link.erased, "struck": link.struck})
 
 
 class _Lines:
