@@ -52,7 +52,8 @@ def everything(project):
 
 
 def test_the_own_format_loses_nothing_on_the_way_to_another_store(lived_in, tmp_path, monkeypatch):
-    before, files = everything(lived_in), tree(lived_in.root / ".nafuda/agents")
+    before = everything(lived_in)
+    files = {folder: tree(lived_in.root / ".nafuda" / folder) for folder in ("agents", "retired")}
     assert lived_in.json("export", tmp_path / "all.jsonl", "--format", "nafuda")["lost"] == []
     monkeypatch.setenv("NAFUDA_HOME", str(tmp_path / "elsewhere"))
     monkeypatch.delenv("NAFUDA_DATABASE_URL", raising=False)
@@ -63,7 +64,7 @@ def test_the_own_format_loses_nothing_on_the_way_to_another_store(lived_in, tmp_
     assert moved.json("import", tmp_path / "all.jsonl")["skipped"] == []
 
     assert everything(moved) == before
-    assert tree(moved.root / ".nafuda/agents") == files
+    assert {folder: tree(moved.root / ".nafuda" / folder) for folder in files} == files and files["retired"]
     moved.json("export", tmp_path / "again.jsonl", "--format", "nafuda")
     first, second = (
         [n for n in lines_of(tmp_path / f) if n.get("type") == "note"] for f in ("all.jsonl", "again.jsonl")
@@ -158,12 +159,13 @@ def test_an_export_that_was_cut_short_imports_nothing(lived_in, other, tmp_path)
 
 def test_a_file_in_an_export_cannot_land_outside_the_skills(project):
     paths = ("../escaped.md", "skills/../../escaped.md", "agents/main/passport.md", "skills/a/run.sh")
+    paths += ("retired/a/../../rules.md", "retired/../rules.md", "retired/a/run.sh")
     files = ({"type": "file", "path": path, "text": "x"} for path in paths)
     before = tree(project.root)
 
     report = project.json("import", write_lines(project, {"format": "nafuda"}, *files, {"type": "end"}))
 
-    assert report["skipped_count"] == 4 and tree(project.root) == before
+    assert report["skipped_count"] == len(paths) and tree(project.root) == before
 
 
 def test_an_agent_exports_only_what_it_can_read(lived_in, tmp_path):

@@ -127,7 +127,7 @@ class Plan(Record):
 
 
 class ProjectFile(Record):
-    """config.toml or a page of a skill, by its path from .nafuda/."""
+    """config.toml, or a page of a skill or of a retired agent, by its path from .nafuda/."""
 
     path: str
     text: str

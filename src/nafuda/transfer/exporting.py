@@ -96,7 +96,13 @@ def export_path(link: Link, path: str, format: str) -> Exported:
         for letter in _paged(link, transfer.mail_page):
             mail.add(letter)
         is_native = format == "nafuda"
-        pages, skipped = _skill_pages(link.root, overview.profiles)
+        pages, skipped = _pages(
+            link.root, _skill_folders(link.root, [each.name for each in overview.profiles])
+        )
+        has_skills = bool(pages)
+        if is_native and overview.config:
+            resting, left = _pages(link.root, [Path(link.root, layout.FOLDER, "retired")])
+            pages, skipped = pages + resting, skipped + left
         export = Export(
             entries=gathered.entries,
             project=overview.project,
@@ -114,7 +120,7 @@ def export_path(link: Link, path: str, format: str) -> Exported:
         )
         with drafting(target, merged=merges) as draft:
             writer.write(export, draft)
-        lost = _lost(writer, gathered, overview, has_mail=bool(mail.count), has_skills=bool(pages))
+        lost = _lost(writer, gathered, overview, has_mail=bool(mail.count), has_skills=has_skills)
     return Exported(
         format, os.path.abspath(target), gathered.count, gathered.left_out, lost, skipped * is_native
     )
@@ -155,9 +161,9 @@ def _located(root: str, profile: Profile) -> Profile:
     return profile.replace(skill_folders=tuple(map(str, (*_skill_folders(root, [profile.name]), *named))))
 
 
-def _skill_pages(root: str, profiles: list[Profile]) -> tuple[list[ProjectFile], list[Skipped]]:
+def _pages(root: str, folders: list[Path]) -> tuple[list[ProjectFile], list[Skipped]]:
     pages, skipped = [], []
-    for folder in _skill_folders(root, [profile.name for profile in profiles]):
+    for folder in filter(Path.is_dir, folders):
         for file in Source(folder).files():
             path = storable(file.path.relative_to(Path(root, layout.FOLDER)).as_posix())
             try:

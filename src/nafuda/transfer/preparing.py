@@ -23,6 +23,7 @@ from nafuda.transfer.naming import Naming
 
 _HARMLESS = ("ceilings.", "when_full.", "lease.", "journal.", "reminder.", "review.", "skills.")
 _SKILL_PAGE = re.compile(r"(agents/([\w-]+)/)?(skills/(?:[^/.\\\0][^/\\\0]{0,80}/){0,8}[^/\\\0]{1,80})", re.I)
+_RETIRED_PAGE = re.compile(r"retired/[\w-]{1,80}/(?:[^/.\\\0][^/\\\0]{0,80}/){0,9}[^/\\\0]{1,80}")
 _HIGHEST = 10_000_000
 
 
@@ -64,7 +65,7 @@ class Preparation:
                 elif item.path == layout.CONFIG:
                     self._add_settings(item)
                 else:
-                    self._add_skill(item)
+                    self._add_document(item)
         if self.to_approve:
             self._fit_identities()
 
@@ -146,16 +147,20 @@ class Preparation:
         }
         return renamed if all(renamed.values()) else None
 
-    def _add_skill(self, file: ProjectFile) -> None:
-        match = _SKILL_PAGE.fullmatch(storable(file.path))
-        if not match or not file.path.lower().endswith(SKILL_PAGES):
+    def _add_document(self, file: ProjectFile) -> None:
+        path, is_page = storable(file.path), file.path.lower().endswith(SKILL_PAGES)
+        if is_page and _RETIRED_PAGE.fullmatch(path):
+            self._add_page(path, file)
+        elif not is_page or not (match := _SKILL_PAGE.fullmatch(path)):
             self.skipped.append(Skipped(file.where, "is not a page of a skill"))
         elif not match[2] or self._naming.of(match[2]):
-            path = f"agents/{self._naming.of(match[2])}/{match[3]}" if match[2] else match[3]
-            if os.path.lexists(os.path.join(self._root, layout.shown(path))):
-                self.skipped.append(Skipped(file.where, KNOWN))
-            else:
-                self._working[path] = storable(file.text)
+            self._add_page(f"agents/{self._naming.of(match[2])}/{match[3]}" if match[2] else match[3], file)
+
+    def _add_page(self, path: str, file: ProjectFile) -> None:
+        if os.path.lexists(os.path.join(self._root, layout.shown(path))):
+            self.skipped.append(Skipped(file.where, KNOWN))
+        else:
+            self._working[path] = storable(file.text)
 
     def _fit_identities(self) -> None:
         def rules_size(*paths: str) -> int:
