@@ -430,3 +430,40 @@ def test_a_hermes_memory_file_is_known_though_its_lines_end_in_spaces(tmp_path):
     path = save(tmp_path / "MEMORY.md", f"{TEA}  \n§  \n{REDIS}  ")
 
     assert (detected(path)[0], states(path)) == ("hermes", {TEA: "live", REDIS: "live"})
+
+
+@pytest.mark.parametrize("own_list", [[], [{"to": "b"}]])
+@pytest.mark.parametrize(
+    ("name", "record", "field"),
+    [
+        ("mcp-memory", {"name": "a", "entityType": "b", "observations": ["x"]}, "relations"),
+        ("graphiti", {"uuid": "1", "name": "a", "content": "x"}, "entity_edges"),
+        ("mem0", {"id": "1", "memory": "x"}, "relations"),
+        ("mem0", {"id": "1", "memory": "x"}, "items"),
+        ("langgraph", {"namespace": ["a"], "key": "b", "value": {"text": "x"}}, "results"),
+        ("omp-2.0", {"id": "1", "record_type": "fact", "content": "x", "active": True}, "conversations"),
+    ],
+)
+def test_a_record_with_a_list_of_its_own_is_not_taken_for_a_wrapper(tmp_path, name, record, field, own_list):
+    (entry,) = entries(save(tmp_path / "in.json", record | {field: own_list}), name)
+
+    assert entry.text == "x" and (not own_list or str(own_list) in str(entry.attributes))
+
+
+def test_the_fields_of_a_wrapped_observation_are_kept(tmp_path):
+    entity = {"name": "a", "entityType": "b", "observations": [{"text": "x", "version": "1.0"}]}
+
+    (entry,) = entries(save(tmp_path / "in.jsonl", [entity]))
+
+    assert entry.attributes["mcp-memory.observation.version"] == "1.0"
+
+
+def test_nothing_in_claude_s_memory_folder_goes_missing_without_a_word(tmp_path):
+    save(tmp_path / "memory/MEMORY.md", "- [Ports](ports.md) - the first\n- [Again](ports.md) - the second")
+    save(tmp_path / "memory/ports.md", "---\nname: ports\n---\n8081")
+    save(tmp_path / "memory/hosts.txt", "staging")
+
+    (entry,) = entries(tmp_path / "memory")
+
+    assert entry.attributes["claude-memory.hint"] == "the first\nthe second"
+    assert skipped(tmp_path / "memory") == "hosts.txt: is not Markdown"

@@ -332,3 +332,13 @@ def test_hermes_s_configured_prompt_and_skill_folders_come_too(project, tmp_path
 
     assert "Answer in Dutch." in briefing(project, "default")
     assert str(home / "runbooks") in (project.root / ".nafuda/config.toml").read_text()
+
+
+def test_memory_files_outside_their_place_in_a_hermes_home_are_read_or_reported(project):
+    for name in ("SOUL.md", "MEMORY.md", "USER.md", "memories/USER.md", "memories/topics/a.md"):
+        home = project.write(f"../backup/{name}", f"From {name}").parents[name.count("/")]
+
+    report = project.json("import", home)
+
+    assert set(texts(project, "--agent", "default")) == {"From MEMORY.md", "From memories/USER.md"}
+    assert [each["where"] for each in report["skipped"]] == ["USER.md", "memories/topics/a.md"]

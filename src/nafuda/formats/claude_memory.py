@@ -1,7 +1,9 @@
 """Claude Code's automatic memory: a file for each topic, and `MEMORY.md`, an index or more notes."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 from urllib.parse import unquote
 
 from nafuda.base.text import size
@@ -53,14 +55,14 @@ def read(source: Source) -> Iterator[Item]:
 
 
 def _folder(folder: Source) -> Iterator[Item]:
-    index, hints = folder / _INDEX, {}
+    index, hints = folder / _INDEX, defaultdict[Path, list[str]](list)
     body, first_line = body_of(index.text()) if index.is_file else ("", 1)
     found = list(passages(body, first_line))
     last_loaded = first_line - 1 + _lines_loaded(body, first_line, found)
     for passage in found:
         if pointer := _POINTER.fullmatch(passage.text):
             topic = folder / unquote(pointer[1])
-            hints[topic.path] = pointer[2]
+            hints[topic.path] += filter(None, [pointer[2]])
             if not topic.is_file:
                 yield Skipped(
                     f"{index.where}, line {passage.line}", f"points to {pointer[1][:100]}, which is not there"
@@ -71,9 +73,11 @@ def _folder(folder: Source) -> Iterator[Item]:
             entry = _passage(passage, index, passage.heading)
             # Claude Code never showed what is past its limit, so it does not start to be shown here.
             yield entry if passage.line <= last_loaded else entry.replace(state="archived", reason="archived")
-    for file in folder.files("*.md"):
-        if file.path != index.path:
-            yield from _topic(file, hints.get(file.path))
+    for file in folder.files():
+        if file.suffix != ".md" and not folder.is_file:
+            yield from [Skipped(file.where, "is not Markdown")] * (not file.name.startswith("."))
+        elif file.path != index.path:
+            yield from _topic(file, "\n".join(hints[file.path]))
 
 
 def _lines_loaded(body: str, first_line: int, found: list[Passage]) -> int:
@@ -103,7 +107,7 @@ def _passage(passage: Passage, file: Source, topic: str) -> Entry:
     )
 
 
-def _topic(file: Source, hint: str | None) -> Iterator[Entry]:
+def _topic(file: Source, hint: str) -> Iterator[Entry]:
     body, first_line = body_of(file.text())
     hinted = {f"{_PREFIX}hint": hint} if hint else {}
     if first_line == 1:  # an older file, which holds many notes
@@ -115,7 +119,7 @@ def _topic(file: Source, hint: str | None) -> Iterator[Entry]:
     nested = matter.child("metadata") if isinstance(matter.peek("metadata"), dict) else matter
     about_the_person = "user" in (nested.peek("type"), matter.peek("type"))
     yield Entry(
-        text=body.strip() or str(matter.peek("description") or hint or ""),
+        text=body.strip() or str(matter.peek("description") or hint),
         where=file.where,
         key=file.path.stem,
         kind="observation" if about_the_person else "fact",

@@ -70,9 +70,12 @@ def lines_of(file: Source) -> Iterator[Fields]:
     return objects(file) if file.is_file else iter(())
 
 
-def unwrapped(record: Fields, *wrappers: str) -> Iterator[Fields]:
-    """The objects in the record's lists with these names; or the record itself, if it has no such list."""
-    lists = [name for name in wrappers if isinstance(record.peek(name), list)]
+def unwrapped(record: Fields, *wrappers: str, unless: str) -> Iterator[Fields]:
+    """The objects in the record's lists with these names; or the record itself, if it has no such list.
+
+    `unless` is a field that only a memory has, whose lists are its own whatever they are called.
+    """
+    lists = [name for name in wrappers if isinstance(record.peek(name), list) and not record.has(unless)]
     if not lists:
         yield record
     for name in lists:

@@ -24,7 +24,7 @@ _SIGNS = {
 
 def detect(source: Source) -> bool:
     found = outline(source)
-    return bool(found & _SIGNS) or ("fact" in found and bool(found & {"uuid", "uuid_"}))
+    return bool(found & _SIGNS) or bool(found & {"fact", "entity_edges"} and found & {"uuid", "uuid_"})
 
 
 def read(source: Source) -> Iterator[Item]:
@@ -46,9 +46,11 @@ def read(source: Source) -> Iterator[Item]:
 
 def _records(source: Source) -> Iterator[tuple[str, Fields]]:
     for record in objects(source):
+        # An episode has a list called `entity_edges` too.
+        is_one = record.has("content") and (record.has("uuid") or record.has("uuid_"))
         if record.has("fact") or record.has("source_node_uuid"):
             yield "edge", record
-        elif any(record.has(name) for lists in _LISTS.values() for name in lists):
+        elif not is_one and any(record.has(name) for lists in _LISTS.values() for name in lists):
             yield from (
                 (sort, item) for sort, lists in _LISTS.items() for name in lists for item in record.each(name)
             )

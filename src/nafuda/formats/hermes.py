@@ -80,11 +80,27 @@ def read(source: Source) -> Iterator[Item]:
         yield profile.replace(is_default=name == active)
         for file, (kind, switch, _, _) in _MEMORIES.items():
             shown = str(_section(config, "memory").take(switch)).lower() not in ("false", "no", "off")
-            yield from _memories(home / f"memories/{file}", profile.name, kind, shown)
+            yield from _memories(_memory_file(home, file), profile.name, kind, shown)
+        yield from (Skipped(file.where, "is not a file that Hermes reads") for file in _strays(home))
         for left, why in _LEFT_BEHIND.items():
             if (home / left).is_file or (home / left).children(most=1):
                 yield Skipped((home / left).where, why)
         yield from home.links_out("SOUL.md", "memories/MEMORY.md", "memories/USER.md")
+
+
+def _memory_file(home: Source, name: str) -> Source:
+    """Backups, and agents that came from other programs, may have it beside SOUL.md."""
+    usual = home / f"memories/{name}"
+    return usual if usual.is_file else home / name
+
+
+def _strays(home: Source) -> Iterator[Source]:
+    """What looks like memory, and was not read as such."""
+    taken = {_memory_file(home, name).path for name in _MEMORIES}
+    folders = (home / name for name in ("memories", "memory"))
+    for file in (*(home / name for name in _MEMORIES), *(f for each in folders for f in each.files("*.md"))):
+        if file.is_file and file.path not in taken:
+            yield file
 
 
 def _settings(file: Source) -> Fields:

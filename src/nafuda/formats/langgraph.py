@@ -39,7 +39,7 @@ def read(source: Source) -> Iterator[Item]:
     if source.head().startswith(_SQLITE):
         items = _rows(source)
     else:
-        items = (item for page in objects(source) for item in unwrapped(page, *_WRAPPERS))
+        items = (item for page in objects(source) for item in unwrapped(page, *_WRAPPERS, unless="value"))
     with Lookup() as keys:
         for item in items:
             yield _entry(item, keys)

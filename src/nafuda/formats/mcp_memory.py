@@ -20,6 +20,7 @@ from nafuda.store.notes import KINDS
 
 HOLDS = frozenset({"key", "kind"})
 ENTITY, RELATION, EMPTY = "mcp-memory.entity", "mcp-memory.relation", "mcp-memory.empty"
+_OF_OBSERVATION = "mcp-memory.observation."
 _UNKEYED = ", unkeyed"  # its name was made from its text
 _OUR_TYPES = {f"nafuda {kind}{ending}": kind for kind in KINDS for ending in ("", _UNKEYED)}
 
@@ -36,7 +37,8 @@ def detect(source: Source) -> bool:
 
 def read(source: Source) -> Iterator[Item]:
     for record in objects(source):
-        if record.has("entities") or record.has("relations"):  # the result of read_graph
+        is_graph = record.has("entities") or record.has("relations")  # the result of read_graph
+        if is_graph and not (record.has("observations") or record.has("entityType")):
             yield from (entry for entity in record.each("entities") for entry in entity_entries(entity))
             yield from map(relation_entry, record.each("relations"))
             continue
@@ -55,23 +57,27 @@ def entity_entries(record: Fields) -> Iterator[Entry]:
     entity = {"name": name, "entityType": sort, **record.rest()}
     if sort in _OUR_TYPES and len(observations) == 1:
         yield Entry(
-            observations[0], record.where, key=name, key_is_made=_UNKEYED in sort, kind=_OUR_TYPES[sort]
+            observations[0][0], record.where, key=name, key_is_made=_UNKEYED in sort, kind=_OUR_TYPES[sort]
         )
         return
-    for text in observations:
-        yield _entry(text, name, record.where, {ENTITY: entity}).replace(kind=_OUR_TYPES.get(sort, "fact"))
+    for text, details in observations:
+        entry = _entry(text, name, record.where, {ENTITY: entity})
+        yield entry.replace(kind=_OUR_TYPES.get(sort, "fact"), attributes={ENTITY: entity, **details})
     if not observations:
         yield _entry(f"{name} ({sort})" if sort else name, name, record.where, {ENTITY: entity, EMPTY: True})
 
 
-def _observations(record: Fields) -> list[str]:
-    """Forks of the server wrap each in an object."""
+def _observations(record: Fields) -> list[tuple[str, dict[str, Any]]]:
+    """Each with its other fields, since forks of the server wrap it in an object."""
     found = record.peek("observations")
     if isinstance(found, list) and any(isinstance(item, dict) for item in found):
         record.drop("observations")
         wrapped = (Fields(item if isinstance(item, dict) else {"text": item}, record.where) for item in found)
-        return [item.first_text("content", "observation") or item.required("text") for item in wrapped]
-    return list(record.texts("observations"))
+        return [
+            (item.first_text("content", "observation") or item.required("text"), item.rest(_OF_OBSERVATION))
+            for item in wrapped
+        ]
+    return [(text, {}) for text in record.texts("observations")]
 
 
 def relation_entry(record: Fields) -> Entry:

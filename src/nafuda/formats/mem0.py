@@ -36,12 +36,13 @@ def _dump(source: Source) -> Source:
 def read(source: Source) -> Iterator[Item]:
     with Lookup() as histories:
         for page in objects(_dump(source)):
-            for record in unwrapped(page, *_WRAPPERS):
+            for record in unwrapped(page, *_WRAPPERS, unless="memory"):
                 if record.has("new_memory"):
                     histories.add(record.required("memory_id"), [record.raw, record.where])
                 else:
                     yield _memory(record)
-            yield from map(_relation, page.each("relations"))
+            if not page.has("memory"):
+                yield from map(_relation, page.each("relations"))
             if page.peek("next"):
                 yield Skipped(f"{page.where}, next", "names a further page, which needs a file of its own")
         for id, changes in histories.groups():

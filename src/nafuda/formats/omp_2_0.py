@@ -57,7 +57,7 @@ def _records(source: Source) -> Iterator[Fields]:
     beside = source.children("*.json") if source.is_dir else [source]
     for file in (*beside, *(file for folder in folders for file in folder.files("*.json"))):
         for record in objects(file):
-            yield from unwrapped(record, "memories", "conversations")
+            yield from unwrapped(record, "memories", "conversations", unless="content")
 
 
 def _entry(record: Fields, real_ids: Lookup) -> Entry:
