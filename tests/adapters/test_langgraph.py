@@ -1,12 +1,17 @@
 import asyncio
 import json
 import random
+from dataclasses import make_dataclass
+from datetime import UTC, date, datetime
+from enum import Enum
 from typing import TypedDict
+from uuid import UUID
 
 import pytest
 from langgraph.graph import START, StateGraph
 from langgraph.store.base import BaseStore, GetOp, PutOp
 from langgraph.store.memory import InMemoryStore
+from langgraph.store.sqlite import SqliteStore
 
 import nafuda
 from nafuda.adapters import LangGraphStore
@@ -78,6 +83,21 @@ def test_random_calls_give_what_the_in_memory_store_gives(project, items):
         ])  # fmt: skip
         ours, theirs = (plain(getattr(store, method)(*arguments, **options)) for store in (items, reference))
         assert ours == theirs, (method, arguments, options)
+
+
+@pytest.mark.peer
+def test_dates_and_ids_are_stored_and_compared_as_in_the_sqlite_store(items):
+    def answers(store):
+        for day in (1, 2, 3):
+            value = {"at": datetime(2026, 1, day, tzinfo=UTC), "id": UUID(int=day), "mood": Mood.GLAD}
+            store.put(MARA, str(day), value | {"stay": Stay(date(2026, 2, day))})
+        found = store.search(MARA, filter={"at": {"$gte": "2026-01-02"}})
+        return {item.key: item.value for item in found}
+
+    Mood, Stay = Enum("Mood", {"GLAD": "glad"}), make_dataclass("Stay", ["until"])
+    with SqliteStore.from_conn_string(":memory:") as reference:
+        reference.setup()
+        assert answers(items) == answers(reference) and sorted(answers(items)) == ["2", "3"]
 
 
 def test_a_value_comes_back_exactly(items):

@@ -93,11 +93,19 @@ def test_every_way_out_of_the_folder_is_refused(project, memory):
         "/memories/..\\x",
     ]
     disguised = ["%2e%2e%2fx", "%252e%252e/x", "a%2fb", "．．/x", ".. /x", "a\0b", "a\nb", "a" * 600, SECRET]
+    disguised += [".\u200d./x", "a\u202eb", "a\u2028b"]
     for path in [*outside, *(f"/memories/{rest}" for rest in disguised)]:
         assert refusal(memory, "create", path, file_text="y")
         assert refusal(memory, "rename", old_path=FILE, new_path=path)
         assert "does not exist" not in refusal(memory, "delete", path)
     assert keys(project, "--all") == ["notes.md"]
+
+
+@pytest.mark.parametrize("name", ["日本語\u3000メモ", "می\u200cخواهم", "👩\u200d💻", "\U0001fae9"])
+def test_a_file_may_be_named_in_any_script(memory, name):
+    memory("create", f"/memories/{name}.md", file_text="x")
+
+    assert memory("view", "/memories").endswith(f"/memories/{name}.md")
 
 
 def test_a_file_comes_back_exactly(memory):

@@ -2,8 +2,11 @@
 
 import json
 from collections.abc import Iterable
-from datetime import datetime
+from dataclasses import asdict, is_dataclass
+from datetime import date, datetime, time
+from enum import Enum
 from typing import Any
+from uuid import UUID
 
 from anyio.to_thread import run_sync
 from langgraph.store.base import (
@@ -83,9 +86,24 @@ def _labels(namespace: tuple[str, ...]) -> list[str]:
 
 def _plain(value: Any) -> Any:
     try:
-        return None if value is None else json.loads(json.dumps(dict(value), allow_nan=False))
+        return (
+            None if value is None else json.loads(json.dumps(dict(value), allow_nan=False, default=_spelled))
+        )
     except (TypeError, ValueError, RecursionError) as error:
         raise BadInput(f"A value or filter must be a JSON object ({error}). Convert it first.") from None
+
+
+def _spelled(value: object) -> Any:
+    """What LangGraph's database stores accept besides JSON, as they give it back."""
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, UUID):
+        return str(value)
+    if isinstance(value, Enum):
+        return value.value
+    if is_dataclass(value) and not isinstance(value, type):
+        return asdict(value)
+    raise TypeError(f"it holds a {type(value).__name__}")
 
 
 def _result(op: Op, found: list[Stored]) -> Result:

@@ -4,7 +4,7 @@ A file is one note, and a folder exists while it has a file. The agent's other n
 show too, in a folder where they can be read and its own can be deleted.
 """
 
-from unicodedata import normalize
+from unicodedata import category, normalize
 from urllib.parse import unquote
 
 from nafuda.base.errors import BadInput, NotAllowed, NotFound
@@ -22,6 +22,8 @@ _LONGEST_PATH = 500
 _ADVICE = f"Shorten it, or first shorten or delete files under {ROOT} that matter less."
 _MASKED = "\nA secret in it was masked. Note where it is kept instead."
 _UNSAFE_IN_NAME = str.maketrans("/\\%", "---")
+_CONTROLS = ("Cc", "Cf", "Cs", "Zl", "Zp")
+_JOINERS = str.maketrans("", "", "\u200c\u200d")  # Persian, Indic scripts and emoji are spelled with them
 
 Files = dict[str, Note]
 
@@ -126,10 +128,11 @@ def _resolved(path: str) -> str:
     if path != ROOT and not path.startswith(f"{ROOT}/"):
         raise BadInput(f"Path must start with {ROOT}, got: {path}")
     plain = path
-    while (decoded := unquote(normalize("NFKC", plain))) != plain:
+    while (decoded := unquote(normalize("NFKC", plain)).translate(_JOINERS)) != plain:
         plain = decoded
     climbs = any(part.strip() == ".." for part in plain.split("/"))
-    if climbs or "\\" in plain or plain.count("/") != path.count("/") or not plain.isprintable():
+    has_control = any(category(letter) in _CONTROLS for letter in plain)
+    if climbs or has_control or "\\" in plain or plain.count("/") != path.count("/"):
         raise BadInput(
             f"Error: The path {path!r} could lead out of {ROOT}. "
             "Give one without .., backslashes, encoded separators or control characters."

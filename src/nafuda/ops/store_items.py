@@ -29,7 +29,7 @@ _NAMESPACE, _KEY, _PROSE, _REST, _TTL, _INDEX = (
 _ADVICE = "Put a shorter value, delete items that matter less, or have a person raise the ceiling."
 _LONGEST_TTL = 36500 * 24 * 60
 _MOST_RANKED = 1000
-_ORDERINGS: dict[str, Callable[[float, float], bool]] = {
+_ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {
     "$gt": operator.gt,
     "$gte": operator.ge,
     "$lt": operator.lt,
@@ -143,8 +143,8 @@ def _compares(value: Any, name: str, operand: Any) -> bool:
         raise BadInput(f"Unsupported operator: {name[:40]}. Use $eq, $ne, {', '.join(_ORDERINGS)}.")
     try:
         return _ORDERINGS[name](float(value), float(operand))
-    except (TypeError, ValueError, OverflowError):
-        return False
+    except (TypeError, ValueError, OverflowError):  # such as two dates, which SqliteStore compares as text
+        return isinstance(value, str) and isinstance(operand, str) and _ORDERINGS[name](value, operand)
 
 
 def _value(note: Note) -> dict[str, Any]:
