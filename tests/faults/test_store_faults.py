@@ -46,13 +46,55 @@ def test_a_full_disk_refuses_the_write_and_loses_nothing(project):
     assert retried["state"] == "live"
 
 
-def test_a_read_only_store_says_so(project):
+def test_a_read_only_store_says_so_and_can_still_be_read_and_backed_up(project):
     project.json("remember", "Before")
-    (refused,) = in_own_mounts(
-        project, 'mount --bind -o ro "$NAFUDA_HOME" "$NAFUDA_HOME" && n remember During'
+    refused, found, _ = in_own_mounts(
+        project,
+        """
+        mount --bind -o ro "$NAFUDA_HOME" "$NAFUDA_HOME"
+        n remember During; n recall before; n backup ../rescued
+        """,
     )
     assert "cannot be written" in refused["message"]
+    assert found == project.json("notes", "--all")
+    project.json("store", "restore", "../rescued")
     assert [note["text"] for note in project.json("notes", "--all")] == ["Before"]
+
+
+def test_a_store_that_was_read_only_takes_writes_again(project):
+    refused, written = in_own_mounts(
+        project,
+        f"""
+        n() {{ unshare --user --map-user=1 "{NAFUDA}" --json "$@"; }}  # root would write regardless
+        chmod 400 "$NAFUDA_HOME/store.db"; n remember During
+        chmod 600 "$NAFUDA_HOME/store.db"; n remember After
+        """,
+    )
+    assert "cannot be written" in refused["message"]
+    assert written["text"] == "After"
+
+
+def test_a_backup_with_no_room_names_its_own_disk(project):
+    (refused,) = in_own_mounts(
+        project, "mkdir ../small && mount -t tmpfs -o size=100k tmpfs ../small && n backup ../small/copy"
+    )
+    assert refused["message"].startswith("../small/copy cannot be written (its disk is full)")
+
+
+def test_erasing_with_no_room_to_rewrite_the_store_says_that_the_note_is_gone(project):
+    project.json("remember", "The customer is Ada Example", "--key", "who")
+    for _ in range(8):
+        project.json("send", "main", "x " * 100_000)
+    refused, left = in_own_mounts(
+        project,
+        """
+        mkdir ../small && mount -t tmpfs -o size=3m tmpfs ../small && cp "$NAFUDA_HOME/store.db" ../small
+        export NAFUDA_HOME=$PWD/../small
+        n forget who --erase; n notes --all; grep -rl Ada ../small
+        """,
+    )
+    assert refused["message"].startswith("The note is erased") and "disk" in refused["message"]
+    assert left == []
 
 
 @pytest.mark.parametrize("start", [0, 4096])

@@ -11,6 +11,7 @@ from nafuda.memory.recall import index
 from nafuda.store import backups, copying
 from nafuda.store.database import Database, sqlite_path
 from nafuda.store.opening import URL_VARIABLE, connect, database_url, open_store, store_exists, up_to_date
+from nafuda.store.sqlite import SIDE_FILES
 
 
 class Moved(Record):
@@ -24,9 +25,7 @@ def back_up(claim: Claim, file: Path) -> None:
         raise Error(
             f"There is no store at {sqlite_path()} to back up. Check NAFUDA_HOME, or run `nafuda init`."
         )
-    if file.resolve() in (
-        Path(sqlite_path() + side).resolve() for side in ("", ".lock", *backups.SIDE_FILES)
-    ):
+    if file.resolve() in (Path(sqlite_path() + side).resolve() for side in ("", ".lock", *SIDE_FILES)):
         raise BadInput(f"{file} is a file of the store itself. Choose another name.")
     is_empty = file.is_file() and not file.stat().st_size  # as mktemp leaves it
     if file.exists() and not (is_empty or backups.format_of(file)):

@@ -16,9 +16,7 @@ from nafuda.base.home import home, private_folder
 from nafuda.store import copying, schema
 from nafuda.store.database import PATIENCE, SCHEMA_VERSION, Database, sqlite_path
 from nafuda.store.migrate import apply_migrations, refuse_newer, statements
-from nafuda.store.sqlite import SQLite
-
-SIDE_FILES = ("-wal", "-shm")
+from nafuda.store.sqlite import SIDE_FILES, SQLite
 
 
 def faults(db: Database) -> list[str]:

@@ -22,8 +22,11 @@ if TYPE_CHECKING:
 
     from nafuda.store.database import Row
 
+SIDE_FILES = ("-wal", "-shm")
 _PRAGMAS = ("synchronous = FULL", "foreign_keys = ON", "secure_delete = ON", "mmap_size = 0")
 _SMALL_WAL = 512 * 1024  # bytes that the next process can replay faster than this one could checkpoint
+
+_NO_ROOM_FOR_LOG = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR)
 
 _LOCKED = "is locked by another process. Wait for that one to finish, then try again."
 _DAMAGED = "is damaged. Run `nafuda doctor`, or put a backup in its place with `nafuda store restore FILE`."
@@ -46,17 +49,7 @@ class SQLite(Database):
     def __init__(self, path: str, patience: float) -> None:
         self.path, self.name, self._patience = path, f"The store {path}", patience
         self._lock: int | None = None
-        try:
-            if not os.path.exists(path):
-                os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
-                os.close(os.open(path, os.O_CREAT, 0o600))  # SQLite gives its other files the same mode
-            self._connection = sqlite3.connect(
-                path, timeout=patience, isolation_level=None, check_same_thread=False
-            )
-        except (OSError, sqlite3.Error) as error:
-            raise self._explained(error) from error
-        for pragma in _PRAGMAS:
-            self.rows(f"PRAGMA {pragma}")
+        self._connect()
 
     def rows(self, sql: str, *parameters: object) -> list[Row]:
         try:
@@ -85,11 +78,16 @@ class SQLite(Database):
             raise self._explained(error) from error
 
     def begin(self, *, write: bool) -> None:
-        if not write:
+        if not (write or self._is_frozen):
             self.rows("BEGIN")
             return
         self._take_lock()
         try:
+            if self._is_frozen:
+                self._reconnect(may_freeze=not write)
+            if not write:
+                self.rows("BEGIN")
+                return
             self.rows("PRAGMA journal_mode = WAL")
             self.rows("BEGIN IMMEDIATE")
         except BaseException:
@@ -127,11 +125,20 @@ class SQLite(Database):
         """Write a consistent copy, while others go on writing. It appears whole or not at all."""
         draft = f"{path}.{os.urandom(4).hex()}.tmp"
         try:
+            if self._is_frozen:
+                self._take_lock()
+                self._reconnect()
             with open(os.open(draft, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600), "wb") as file:
-                self.rows("VACUUM INTO ?", draft)
+                self._run("VACUUM INTO ?", (draft,))
                 os.fsync(file.fileno())
             os.replace(draft, path)
+        except (OSError, sqlite3.Error) as error:
+            if isinstance(error, OSError) or _code(error) == sqlite3.SQLITE_FULL:
+                cause = error.strerror if isinstance(error, OSError) else "its disk is full"
+                raise StoreError(f"{path} cannot be written ({cause}). Mend that, then try again.") from error
+            raise self._explained(error) from error
         finally:
+            self._drop_lock()
             if os.path.exists(draft):
                 os.unlink(draft)
 
@@ -148,7 +155,13 @@ class SQLite(Database):
     def purge(self) -> None:
         self._take_lock()
         try:
-            self.rows("VACUUM")
+            try:
+                self.rows("VACUUM")
+            except StoreError as error:  # it needs room for a second copy
+                self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
+                raise StoreError(
+                    f"The note is erased, but traces may linger in the file until another is erased. {error}"
+                ) from error
             if self.value("PRAGMA wal_checkpoint(TRUNCATE)"):
                 raise StoreError(
                     f"{self.name} is being read by another process, so erased text may linger in its "
@@ -166,6 +179,43 @@ class SQLite(Database):
             pass
         self._connection.close()
 
+    def _connect(self, *, may_freeze: bool = True) -> None:
+        try:
+            if not os.path.exists(self.path):
+                os.makedirs(os.path.dirname(self.path), 0o700, exist_ok=True)
+                os.close(os.open(self.path, os.O_CREAT, 0o600))  # SQLite gives its other files the same mode
+            _mend_modes(self.path)
+            try:
+                self._open(self.path, is_frozen=False)
+            except sqlite3.Error as error:
+                log = f"{self.path}-wal"
+                has_log = os.path.exists(log) and os.path.getsize(log)
+                if has_log or not (may_freeze and _code(error) in _NO_ROOM_FOR_LOG):
+                    raise
+                name = "".join(f"%{byte:02x}" for byte in os.fsencode(os.path.abspath(self.path)))
+                self._open(f"file:{name}?immutable=1", is_frozen=True)
+        except (OSError, sqlite3.Error) as error:
+            raise self._explained(error) from error
+
+    def _open(self, name: str, *, is_frozen: bool) -> None:
+        """Even a reader makes the log's files. Where it cannot, it reads the store as a file that never changes."""
+        connection = sqlite3.connect(
+            name, timeout=self._patience, isolation_level=None, check_same_thread=False, uri=is_frozen
+        )
+        try:
+            for pragma in _PRAGMAS:
+                connection.execute(f"PRAGMA {pragma}")
+        except sqlite3.Error:
+            connection.close()
+            raise
+        self._connection, self._is_frozen = connection, is_frozen
+
+    def _reconnect(self, *, may_freeze: bool = True) -> None:
+        """Under the lock, which keeps a frozen file as it is from here on."""
+        previous = self._connection
+        self._connect(may_freeze=may_freeze)
+        previous.close()
+
     def _run(self, sql: str, parameters: tuple[object, ...]) -> Any:
         try:
             return self._connection.execute(sql, parameters)
@@ -175,7 +225,7 @@ class SQLite(Database):
 
     def _take_lock(self) -> None:
         try:
-            self._lock = os.open(f"{self.path}.lock", os.O_CREAT | os.O_RDWR, 0o600)
+            self._lock = os.open(f"{self.path}.lock", os.O_CREAT | os.O_RDONLY, 0o600)
         except OSError as error:
             raise self._explained(error) from error
         deadline = time.monotonic() + self._patience
@@ -197,8 +247,22 @@ class SQLite(Database):
     def _explained(self, error: Exception) -> StoreError:
         if isinstance(error, OSError):
             return StoreError(f"{self.name} {_UNWRITABLE} ({error.strerror})")
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        return StoreError(f"{self.name} {_ADVICE.get(code) or f'failed: {error}. Run `nafuda doctor`.'}")
+        advice = _ADVICE.get(_code(error)) or f"failed: {error}. Run `nafuda doctor`."
+        return StoreError(f"{self.name} {advice}")
+
+
+def _code(error: Exception) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+def _mend_modes(path: str) -> None:
+    """The log's files that were made while the store was read-only stay so, and would refuse every write."""
+    for side in SIDE_FILES:
+        try:
+            if not os.stat(path + side).st_mode & 0o200 and (mode := os.stat(path).st_mode) & 0o200:
+                os.chmod(path + side, mode)
+        except OSError:
+            pass  # they come and go with other processes
 
 
 # Held so that collecting a connection does not close it, which would checkpoint.
