@@ -197,6 +197,18 @@ def test_unknown_fields_and_foreign_ids_survive(project, other, tmp_path):
     assert unknown.items() <= line.items() and line["nafuda"]["id"] == "urn:1"
 
 
+def test_a_note_that_was_superseded_at_its_source_and_restored_here_travels_live(project, other, tmp_path):
+    old = {"text": "Old", "nafuda": {"id": "urn:a", "key": "old"}}
+    new = {"text": "New", "nafuda": {"id": "urn:b", "supersedes": ["urn:a"]}}
+    project.json("import", write_lines(project, old, new))
+    project.json("restore", "old")
+    project.json("export", tmp_path / "out", "--format", "nafuda")
+
+    other.json("import", tmp_path / "out")
+
+    assert sorted(texts(other)) == ["New", "Old"]
+
+
 def test_two_agents_notes_on_one_key_both_survive_on_one_shelf(project, other, tmp_path):
     project.add_agent("api").remember("8081", key="port")
     project.open("main").remember("3000", key="port")

@@ -18,7 +18,7 @@ from nafuda.identity.context import Context
 from nafuda.memory import scopes
 from nafuda.memory.writing import MOST_CITATIONS
 from nafuda.store import notes, transfer
-from nafuda.store.notes import JOURNAL, LIVE, VOID, Note
+from nafuda.store.notes import ARCHIVED, JOURNAL, LIVE, VOID, Note
 
 BY_CONTENT = "#"  # starts the origin of a note that its source gave no id
 _CITATIONS, _SUPERSEDES, _UPDATED = _OURS = ("nafuda.citations", "nafuda.supersedes", "nafuda.updated_at")
@@ -89,6 +89,14 @@ def _attributes(entry: Entry) -> dict[str, Any] | None:
     return cleaning.attributes(kept) if kept else None
 
 
+def _was_restored(ctx: Context, successor: Note, superseded: str) -> bool:
+    """An export that still called such a note superseded would end it wherever it went."""
+    return any(
+        note.project == successor.project and note.id != successor.id and note.state in (LIVE, ARCHIVED)
+        for note in transfer.known_as(ctx.db, origin_of(superseded))
+    )
+
+
 def to_entry(ctx: Context, note: Note) -> Entry:
     """Its `history` also has `superseded_by` and `holds`, from which an export works out the rest."""
     attributes = dict(note.attributes or {})
@@ -116,7 +124,7 @@ def to_entry(ctx: Context, note: Note) -> Entry:
         created_at=note.created_at,
         updated_at=note.ended_at if note.state == VOID else kept.time(_UPDATED),
         expires_at=note.expires_at,
-        supersedes=kept.texts(_SUPERSEDES),
+        supersedes=tuple(each for each in kept.texts(_SUPERSEDES) if not _was_restored(ctx, note, each)),
         citations=tuple(map(envelope.citation, kept.each(_CITATIONS))) or tuple(ours),
         attributes=attributes,
         history={
