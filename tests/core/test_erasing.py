@@ -162,3 +162,14 @@ def test_a_backup_that_cannot_be_rewritten_is_removed_only_if_it_holds_the_text(
     ]
     assert_gone(home, "zanzibar", "xyloph")
     assert earlier.exists()
+
+
+def test_a_note_that_only_begins_or_ends_like_the_erased_one_is_left(project):
+    me = project.open("main")
+    others = ["2 servers are in rack 12", "12 servers are in rack 1", "2 servers are in rack 1b"]
+    for text in others:
+        me.remember(text)
+    me.remember("2 servers are in rack 1", key="rack")
+    me.remember("Dana said:\n2 servers are in rack 1.")
+    erase(project, "rack")
+    assert [note.text for note in me.notes()] == [*others, "Dana said:\n[erased]."]

@@ -14,6 +14,8 @@ from nafuda.store.erasing import ERASED
 
 _SHORTEST_QUOTE, _SHORTEST_TRACE = 12, 4  # bytes
 _GAP = r"(?:[\s>]|\\[nrt])++"  # a quotation may be wrapped, indented, marked as one, or within JSON
+# Not within a word or a number: "step 1" is not quoted by "step 12". In JSON, a word may follow an escape.
+_EDGE = r"(?:(?<![a-z0-9])|(?![a-z0-9])|(?<=\\[nrt])|(?<=\\u[0-9a-f]{4}))"
 _CUT = "…"
 
 
@@ -27,7 +29,7 @@ class Quotations:
         self._whole = _any_of(self._texts - common)
         self._common = _any_of(common)
         self._piece = _any_of(self._texts | {line for line in lines if size(line) >= _SHORTEST_QUOTE})
-        self._opening = _any_of({text[:_SHORTEST_TRACE].rstrip() for text in self._texts}, bounded=False)
+        self._opening = _any_of({text[:_SHORTEST_TRACE].rstrip() for text in self._texts}, closing="")
 
     def blank(self, text: str) -> str:
         if self.has_common and self._common.fullmatch(_flat(text)):
@@ -60,12 +62,12 @@ def _flat(text: str) -> str:
     return re.sub(_GAP, " ", text).strip().rstrip(".。 ")
 
 
-def _any_of(texts: set[str], *, bounded: bool = True) -> re.Pattern[str]:
-    """The longest that matches, as it is or as JSON spells it. A short one must not be part of a longer word."""
-    choices = []
-    for text in sorted(texts, key=len, reverse=True):
-        spellings = dict.fromkeys((text, *(json.dumps(text, ensure_ascii=a)[1:-1] for a in (False, True))))
-        pattern = "|".join(_GAP.join(map(re.escape, each.split(" "))) for each in spellings)
-        is_short = bounded and size(text) < _SHORTEST_QUOTE
-        choices.append(f"(?<![a-z0-9])(?:{pattern})(?![a-z0-9])" if is_short else pattern)
-    return re.compile("|".join(choices) or "(?!)", re.IGNORECASE)
+def _any_of(texts: set[str], *, closing: str = _EDGE) -> re.Pattern[str]:
+    """The longest that matches, as it is or as JSON spells it."""
+    spellings = dict.fromkeys(
+        spelling
+        for text in sorted(texts, key=len, reverse=True)
+        for spelling in (text, *(json.dumps(text, ensure_ascii=a)[1:-1] for a in (False, True)))
+    )
+    choices = "|".join(_GAP.join(map(re.escape, each.split(" "))) for each in spellings)
+    return re.compile(f"{_EDGE}(?:{choices or '(?!)'}){closing}", re.IGNORECASE)

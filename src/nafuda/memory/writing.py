@@ -92,9 +92,9 @@ def shelve(ctx: Context, note: Note, replaced: Sequence[Note] = (), *, has_room:
     """
     note = note.replace(state=LIVE, reason=None, ended_at=None, ended_by=None, superseded_by=None)
     note = note.replace(branch=scopes.branch_of(note.scope), **lifetimes.fresh_lease(ctx, note))
-    earlier = [other for other in notes.with_key(ctx.db, [note.scope], note.key) if other.id != note.id]
+    earlier = [other for other in notes.standing_on_key(ctx.db, note.scope, note.key) if other.id != note.id]
     if not notes.by_id(ctx.db, note.id):
-        note = note.replace(version=max((other.version for other in earlier), default=0) + 1)
+        note = note.replace(version=notes.latest_version(ctx.db, note.scope, note.key) + 1)
     before = None if has_room else shelves.load(ctx, note.scope, note.kind)
     _supersede(ctx, [*replaced, *(other for other in earlier if _gives_way(ctx, other))], note)
     if before and not shelves.make_room(ctx, after := shelves.load(ctx, note.scope, note.kind), note):
@@ -183,7 +183,7 @@ def _twin(ctx: Context, note: Note) -> Note | None:
     """The live or archived note that this one only says again."""
     twins = [
         other
-        for other in notes.with_text(ctx.db, note.text)
+        for other in notes.standing_with_text(ctx.db, note.text)
         if (other.scope, other.kind, other.about) == (note.scope, note.kind, note.about)
         and (other.key == note.key or not (other.key_given and note.key_given))
         and (
@@ -195,9 +195,8 @@ def _twin(ctx: Context, note: Note) -> Note | None:
 
 
 def _live_on_key(ctx: Context, note: Note) -> Note | None:
-    return next(
-        (other for other in notes.with_key(ctx.db, [note.scope], note.key) if other.state == LIVE), None
-    )
+    standing = notes.standing_on_key(ctx.db, note.scope, note.key)
+    return next((other for other in standing if other.state == LIVE), None)
 
 
 def _said_again(ctx: Context, twin: Note, note: Note) -> Note:

@@ -70,6 +70,7 @@ class Note(Record):
 _PLAIN = tuple(name for name in Note._fields if name not in ("written_by", "citations", "attributes"))
 COLUMNS = ", ".join((*_PLAIN, "author_type", "author_name", "citations", "attributes"))
 _INDEXED = {"scope", "kind", "key", "key_given", "text", "about", "author_name", "session", "created_at"}
+_STANDING = "state NOT IN ('void', 'erased')"
 _NEXT_CHANGE = "(SELECT COALESCE(MAX(changed), 0) + 1 FROM notes)"
 
 
@@ -168,6 +169,15 @@ def with_key(db: Database, scopes: Sequence[str], key: str) -> list[Note]:
     return sorted(found, key=lambda note: note.seq)
 
 
+def standing_on_key(db: Database, scope: str, key: str) -> list[Note]:
+    """The live and archived versions. A key that a job rewrites has any number of void ones."""
+    return in_order(select(db, f"scope = ? AND key = ? AND {_STANDING}", scope, key))
+
+
+def latest_version(db: Database, scope: str, key: str) -> int:
+    return int(db.value("SELECT MAX(version) FROM notes WHERE scope = ? AND key = ?", scope, key) or 0)
+
+
 def has_key(db: Database, scopes: Sequence[str], key: str) -> bool:
     return bool(
         db.row(f"SELECT 1 FROM notes WHERE scope IN ({marks(scopes)}) AND key = ? LIMIT 1", *scopes, key)
@@ -177,6 +187,11 @@ def has_key(db: Database, scopes: Sequence[str], key: str) -> bool:
 def with_text(db: Database, text: str) -> list[Note]:
     """Every note in the store that says the same."""
     return in_order(select(db, "digest = ? AND state <> 'erased'", text_digest(text)))
+
+
+def standing_with_text(db: Database, text: str) -> list[Note]:
+    """The live and archived notes that say the same."""
+    return in_order(select(db, f"digest = ? AND {_STANDING}", text_digest(text)))
 
 
 def expired(db: Database, now: str) -> list[Note]:
