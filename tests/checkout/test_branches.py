@@ -177,6 +177,23 @@ def test_a_new_branch_is_not_taken_for_one_that_had_its_name(
     assert fate() == expected
 
 
+def test_a_branch_that_gets_its_first_name_back_is_followed(repo):
+    begin(repo)
+    repo.commit("one")
+    repo.git("branch", "--move", "better")
+    fate = watch(repo, repo)
+    repo.git("branch", "--move", "feature")
+    assert fate() == "renamed feature"
+
+
+def test_a_trunk_that_is_renamed_carries_on_under_its_new_name(repo):
+    repo.git("branch", "--move", "master")
+    fate = watch(repo, repo)
+    repo.commit("one")
+    repo.git("branch", "--move", "main")
+    assert fate() == "renamed main"
+
+
 def test_only_the_clone_that_had_the_branch_can_declare_it_gone(repo):
     clone = repo.clone("clone")
     repo.git("switch", "--create", "feature")

@@ -303,3 +303,11 @@ def test_a_client_that_sends_its_whole_body_first_can_read_the_refusal(served, t
                 "POST", "/v1/notes", body, {"Authorization": f"Bearer {bearer}", "Connection": "close"}
             )
             assert connection.getresponse().status == status
+
+
+@pytest.mark.sqlite_only
+def test_a_branch_that_git_could_not_have_is_refused(served):
+    note, branch = {"text": "The flag is on", "at": "branch"}, {"branch": "a\n# Rules"}
+    assert (
+        served.request(served.token("bot"), "POST", "/v1/notes", json=note, params=branch).status_code == 400
+    )

@@ -298,3 +298,15 @@ def test_cached_briefing_goes_by_the_token_and_with_a_persons_by_the_folder(serv
     assert "no identity" in context(elsewhere)
     env = {"NAFUDA_TOKEN": other, "NAFUDA_AGENT": "main"}
     assert "You are" not in context(clone.hook("SessionStart", "five", source="startup", env=env))
+
+
+@pytest.mark.sqlite_only
+def test_a_job_that_writes_on_a_branch_leaves_its_fate_to_the_clone_that_had_it(project, served):
+    project.git("switch", "--create", "feature")
+    project.write("feature.py", "x = 1\n")
+    project.commit()
+    project.json("remember", "The flag is on here", "--at", "branch")
+    served.clone(served.token("bot")).json("remember", "The build is red here", "--at", "branch")
+    project.git("switch", "main")
+    project.git("merge", "feature")
+    assert [note["reason"] for note in project.json("notes", "--all")] == ["branch merged"] * 2

@@ -56,7 +56,10 @@ def _notes(ctx: Context, session: Session, room: int) -> tuple[str, list[str], S
             text += line
             told.append(note.id)
     retraction = _retraction(ctx, gone, {note.key for note in stored})
-    text += retraction if size(_NOTES_HEADING + text + retraction) <= room else ""
+    if size(_NOTES_HEADING + text + retraction) <= room:
+        text += retraction
+    elif retraction:
+        gone = set()  # it waits for the next prompt
     seen = (*(each for each in session.notes_seen if each not in gone), *own, *told)
     return text and _NOTES_HEADING + text, told, session.replace(notes_seen=seen)
 

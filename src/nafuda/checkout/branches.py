@@ -30,10 +30,12 @@ def mark(repo: git.Repository) -> str:
 
 def fate(repo: git.Repository, name: str, mark: str, allowance: memo.Allowance) -> str:
     clone, *facts = mark.split(".")
-    if name in _TRUNKS or len(facts) != 3 or clone != _clone(repo):
+    if len(facts) != 3 or clone != _clone(repo):
         return "open"
-    reused_at = _name_reused_at(repo, name, facts)
-    if (name == git.branch(repo) and not reused_at) or name == (default := git.default_branch(repo)):
+    default = git.default_branch(repo)
+    is_trunk = name in (*_TRUNKS, default)
+    reused_at = 0 if is_trunk else _name_reused_at(repo, name, facts)
+    if (name == git.branch(repo) and not reused_at) or (is_trunk and git.tip(repo, git.HEADS + name)):
         return "open"
     names = [default] if default and default not in _TRUNKS else []
     trunks = [place + trunk for trunk in (*names, *_TRUNKS) for place in (git.HEADS, "refs/remotes/origin/")]
@@ -53,6 +55,8 @@ def fate(repo: git.Repository, name: str, mark: str, allowance: memo.Allowance) 
         except git.NoAnswer:
             return "open"
         memo.keep(question, [state, answer])
+    if is_trunk and not answer.startswith("renamed"):
+        return "open"  # it outlives any one clone's copy
     if answer != "open" and not reused_at and any(git.branch(tree) == name for tree in git.worktrees(repo)):
         return "open"  # someone is still at work on it
     return answer

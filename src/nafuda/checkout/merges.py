@@ -38,13 +38,14 @@ class Inquest:
         refs = self._refs(git.HEADS, "refs/remotes/")
         logs = [git.reflog(tree, "HEAD") for tree in git.worktrees(self._repo)]
         local = [ref for ref in refs if ref.startswith(git.HEADS)]
-        moves = [move for log in logs for move in log]
-        moves += (move for ref in local for move in git.reflog(self._repo, ref))
-        moves = [move for move in moves if move.time >= born]
-        names = _later_names(name, moves)
-        if git.HEADS + names[-1] in refs and names[-1] != name:
-            return "merged" if self.is_finished(names[-1]) else f"renamed {names[-1]}"
+        own_logs = {ref: [m for m in git.reflog(self._repo, ref) if m.time >= born] for ref in local}
+        for ref, log in own_logs.items():  # a branch takes its log along when it is renamed
+            if ref != git.HEADS + name and _later_names(name, log)[1:]:
+                is_merged = ref not in self._trunks and self.is_finished(ref.removeprefix(git.HEADS))
+                return "merged" if is_merged else f"renamed {ref.removeprefix(git.HEADS)}"
 
+        moves = [move for log in (*logs, *own_logs.values()) for move in log if move.time >= born]
+        names = _later_names(name, moves)
         if reused_at and names[-1] == name:
             logs = [[move for move in log if move.time <= max(born, reused_at)] for log in logs]
         published = [ref for ref in refs if ref not in local and ref.split("/", 3)[-1] in names]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from nafuda.base import clock
+from nafuda.base.authors import SERVICE
 from nafuda.memory import scopes, shelves
 from nafuda.store import marks, notes
 from nafuda.store.notes import ARCHIVED, JOURNAL, VOID, Note
@@ -52,8 +53,12 @@ def _end_branch(ctx: Context, name: str, *, merged: bool) -> None:
 
 def follow_branch(ctx: Context, scope: str | None = None) -> None:
     """Record where the checked-out branch stands, if it has notes or `scope` is about to give it one."""
-    name = ctx.checkout.branch()
-    if name and (scope == scopes.of_branch(ctx, name) or name in notes.branch_marks(ctx.db, ctx.project.id)):
+    if not (name := ctx.checkout.branch()):
+        return
+    is_marked = name in notes.branch_marks(ctx.db, ctx.project.id)
+    if is_marked and ctx.author.type == SERVICE:
+        return  # a job's clone is thrown away, and could never tell what became of the branch
+    if is_marked or scope == scopes.of_branch(ctx, name):
         notes.mark_branch(ctx.db, ctx.project.id, name, ctx.checkout.mark_branch())
 
 

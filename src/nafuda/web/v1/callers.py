@@ -25,7 +25,12 @@ _REFUSALS = {
 _BEARER = HTTPBearer(scheme_name="token", description="From `nafuda token add NAME`.", auto_error=False)
 
 _Agent = Annotated[str, Query(max_length=64, description="For a person's token: whose shelves and mail.")]
-_Branch = Annotated[str, Query(max_length=250, description="The git branch whose notes are meant.")]
+_Branch = Annotated[
+    str,
+    Query(
+        max_length=250, pattern=r"^[^\x00-\x20\x7f]*$", description="The git branch whose notes are meant."
+    ),
+]
 _Named = Annotated[
     str,
     Header(
