@@ -47,16 +47,8 @@ _LEADS = _LINKS | {
     "for", "of", "on", "in", "at", "has", "will", "should", "changed", "set", "rotated", "we", "i",
     "you", "that", "here", "there", "used",
 }  # fmt: skip
-_PLACING = {
-    "moved",
-    "migrated",
-    "copied",
-    "sent",
-    "passed",
-    "written",
-    "saved",
-    "added",
-}  # to where it is kept
+# What follows these is where a secret is kept.
+_PLACING = {"moved", "migrated", "copied", "sent", "passed", "written", "saved", "added"}
 _PASSWORD_FLAGS = {
     "curl ": (" -u ", " --user "), "mysql": (" -p",), "sshpass": (" -p ",), "docker login": (" -p ",),
     "redis-cli": (" -a ",),
@@ -87,12 +79,8 @@ def find(text: str) -> Iterator[Span]:
     for clause in _SQL_CLAUSES:
         for at in hits(lower, clause):
             start, end, is_quoted = extent(text, at + len(clause) - 1)
-            is_statement = text[at + 1].isupper() and text[at + 2].isupper()
-            if (
-                is_quoted
-                and (is_statement or text.startswith("';", end))
-                and not is_stand_in(text[start:end])
-            ):
+            is_statement = text[at + 1 : at + 3].isupper() or text.startswith("';", end)
+            if is_quoted and is_statement and not is_stand_in(text[start:end]):
                 yield start, end, PASSWORD
 
 

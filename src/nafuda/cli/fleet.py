@@ -102,17 +102,8 @@ def runs(link: Link, run_id: str | None, limit: int | None) -> None:
         output.show({**run.as_json(), "chain": chain}, _in_full(run, chain))
         return
     found = fleet.runs(link, limit or (1000 if output.wants_json() else _RUNS_IN_TABLE))
-    headings = (
-        "run",
-        f"when ({_local(clock.now(), '%Z')})",
-        "agent",
-        "outcome",
-        "took",
-        "tokens",
-        "cost",
-        "files",
-        "cause",
-    )
+    when = f"when ({_local(clock.now(), '%Z')})"
+    headings = ("run", when, "agent", "outcome", "took", "tokens", "cost", "files", "cause")
     output.show(
         found, (lambda: _table(headings, map(_run_row, found), ("cause",))) if found else "No runs yet."
     )

@@ -21,12 +21,8 @@ _PLACED = re.compile(
     r"\s*([^\s:][^:]*?)(?::(?:cell \d+:)?(\d+)(?::\d+)*(?::| - | )|\((\d+)(?:,\d+)?\): ?)\s*(\S.*)"
 )
 _ARROW = re.compile(r"\s*--> ([^:]+):(?:cell \d+:)?(\d+)")  # under its message, as ruff and rustc have it
-_UNDER_FILE = re.compile(
-    r"\s+(\d+):\d+\s+((?:error|warning|[A-Z]+\d+)\s.*)"
-)  # as ESLint has it, and ruff can
-_ANNOTATION = re.compile(
-    r"::(?:error|warning) (?:[^:]*?,)?file=([^,:]+)(?:,line=(\d+))?[^:]*::(.+)"
-)  # GitHub's
+_UNDER_FILE = re.compile(r"\s+(\d+):\d+\s+((?:error|warning|[A-Z]+\d+)\s.*)")  # as in ESLint
+_GITHUB = re.compile(r"::(?:error|warning) (?:[^:]*?,)?file=([^,:]+)(?:,line=(\d+))?[^:]*::(.+)")
 _WHOLE_FILE = re.compile(r"[Ww]ould reformat:? (.+)|([^\s:]+): (error: .*)")
 _PYTEST_END = re.compile(r"^[= ]*\d+ (?:passed|failed|errors?|skipped|deselected)\b.* in [\d.]+s\b", re.M)
 _PYTEST_FAILURE = re.compile(r"(FAILED|ERROR) ([^:]+?\.\w+)(?:::(.+?))?(?: - (.*))?$")
@@ -105,14 +101,10 @@ def _of_checker(lines: list[str]) -> Iterator[tuple[str, int, str, str]]:
         if found := _ARROW.match(line):
             if not heading.startswith(("note", "help")):
                 yield found[1], int(found[2][:9]), heading.replace(" [*]", ""), ""
-        elif found := _ANNOTATION.match(line):
+        elif found := _GITHUB.match(line):
             said = found[3].partition("%0A")[0]
-            yield (
-                found[1],
-                int((found[2] or "0")[:9]),
-                placed[4] if (placed := _PLACED.match(said)) else said,
-                "",
-            )
+            message = placed[4] if (placed := _PLACED.match(said)) else said
+            yield found[1], int((found[2] or "0")[:9]), message, ""
         elif found := _UNDER_FILE.match(line):
             yield heading.rstrip(":"), int(found[1][:9]), found[2].replace(" [*]", ""), ""
         elif found := _PLACED.match(line):

@@ -28,6 +28,10 @@ def masked(key: str) -> tuple[str, list[str]]:
     return text + digest(key)[:8] if secrets else text, secrets
 
 
+def as_stored(key: str) -> str:
+    return checked(masked(key)[0])
+
+
 def checked(key: str) -> str:
     if not 0 < size(key.strip()) <= LONGEST:
         raise BadInput(f"A key takes 1 to {LONGEST} bytes. Give a short one, such as db-port, or none.")

@@ -134,7 +134,7 @@ def checked_text(text: str) -> tuple[str, list[str]]:
 def _new_note(ctx: Context, draft: Draft, text: str, replaced: list[Note]) -> Note:
     # A consolidation goes where the notes that it replaces were.
     model = replaced[0] if len({(old.at, old.kind) for old in replaced}) == 1 else None
-    about = _label(draft.about) if draft.about and draft.about.strip() else None
+    about = keys.as_stored(draft.about) if draft.about and draft.about.strip() else None
     kind = (draft.kind or (OBSERVATION if about else model.kind if model else FACT)).strip().lower()
     if kind not in KINDS:
         raise BadInput(f"{kind[:40]!r} is not a kind of note. Choose one of {', '.join(KINDS)}.")
@@ -150,7 +150,7 @@ def _new_note(ctx: Context, draft: Draft, text: str, replaced: list[Note]) -> No
         project=ctx.project.id,
         scope=scope,
         kind=kind,
-        key=keys.from_text(text) if draft.key is None else _label(draft.key),
+        key=keys.from_text(text) if draft.key is None else keys.as_stored(draft.key),
         key_given=draft.key is not None,
         text=text,
         written_by=ctx.author,
@@ -161,10 +161,6 @@ def _new_note(ctx: Context, draft: Draft, text: str, replaced: list[Note]) -> No
         citations=tuple(draft.citations),
         attributes=draft.attributes,
     )
-
-
-def _label(word: str) -> str:
-    return keys.checked(keys.masked(word)[0])
 
 
 def _with_key(ctx: Context, note: Note) -> Note:

@@ -19,10 +19,8 @@ _STEPS = 100  # texts looked at for each text
 _NEIGHBOURS = 8
 _FAMILY = 4  # look-alikes that make a text one of a family
 _LEAST_LIKENESS = 0.15
-_LEAST_CONFIDENCE, _LEAST_IN_FAMILY = (
-    0.1,
-    0.3,
-)  # even a faint pair will do as a long shot, if there is no better
+# Even a faint pair will do as a long shot, if there is no better.
+_LEAST_CONFIDENCE, _LEAST_IN_FAMILY = 0.1, 0.3
 SUREST_ECHO = 0.7
 
 

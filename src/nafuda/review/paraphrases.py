@@ -20,10 +20,8 @@ _NEIGHBOURS = 4
 _RELATED, _SAME_KIND, _LIGHT = 0.85, 0.5, 0.6  # what such a word is worth, where the same word is worth 1
 _IN_A_PHRASE = 0.5  # "audit trail" in both is less than two things in common
 _PLAINLY_ALIKE = 0.77  # a closeness that leaves no doubt
-_RIVAL, _PER_RIVAL = (
-    0.27,
-    0.8,
-)  # each third claim that is this close makes a pair that much less of a surprise
+# Each third claim that is this close makes a pair that much less of a surprise.
+_RIVAL, _PER_RIVAL = 0.27, 0.8
 
 
 class Paraphrases:

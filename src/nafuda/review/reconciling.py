@@ -177,7 +177,7 @@ def _apply(
     same_lifetime = shown and line.lifetime == shown.lifetime
     expires_at = note.expires_at if same_lifetime else _expiry(ctx, line)
     if not shown or _is_rewritten(shown, line):
-        about = _label(line.about) if line.about else None
+        about = keys.as_stored(line.about) if line.about else None
         new = note.replace(text=line.text, scope=scope, kind=kind, about=about, expires_at=expires_at)
         actions.rewrite(ctx, action, [note], new)
         return "rewritten"
@@ -197,19 +197,15 @@ def _add(ctx: Context, action: Action, line: Line, scope: str, kind: str) -> Non
             project=ctx.project.id,
             scope=scope,
             kind=kind,
-            key=_label(line.key) if line.key else keys.from_text(line.text),
+            key=keys.as_stored(line.key) if line.key else keys.from_text(line.text),
             key_given=bool(line.key),
             text=line.text,
             written_by=ctx.author,
             created_at=ctx.now,
             expires_at=_expiry(ctx, line),
-            about=_label(line.about) if line.about else None,
+            about=keys.as_stored(line.about) if line.about else None,
         ),
     )
-
-
-def _label(word: str) -> str:
-    return keys.checked(writing.checked_text(word)[0])
 
 
 def _expiry(ctx: Context, line: Line) -> str | None:

@@ -46,7 +46,7 @@ class Tally:
             # In a line by itself, a place may well be a row of some data file.
             raised_at = line if len(entry.lines) > 1 else 0
             key = (watch, file, f"{raised_at} {traces.signature(entry.lines, trace, entry.source)}")
-            if key not in self._first:
+            if key not in self._first:  # it may be an old error, with an id that looks like a word
                 plain = [self._ids.made_plain(each) for each in entry.lines]
                 key = (watch, file, f"{raised_at} {traces.signature(plain, trace, entry.source)}")
             if key not in self._first:

@@ -69,7 +69,8 @@ class Model:
         """A vector for each token. One text at a time: a quantized model's result depends on the whole batch."""
         ids = numpy.array([self._tokenizer.encode(text).ids], numpy.int64)
         given = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
-        return numpy.atleast_2d(self._session.run(None, {name: given[name] for name in self._inputs})[0][0])
+        vectors: Vectors = self._session.run(None, {name: given[name] for name in self._inputs})[0][0]
+        return numpy.atleast_2d(vectors)
 
 
 class Query:
