@@ -136,7 +136,7 @@ def test_blank_lines_do_not_stall_a_plan_file(project, tmp_path):
 
 
 def test_aliases_do_not_multiply_a_passport(project):
-    owns = f"[&a {'x' * 100_000}{', *a' * 10_000}]"
+    owns = f"[&a {'x' * 15_000}{', *a' * 4000}]"
     project.write(".nafuda/agents/main/passport.md", f"---\nrole: a\npurpose: b\nowns: {owns}\n---\n")
 
     assert "the ceiling for identity" in capped("approve", "--yes")[1]

@@ -12,7 +12,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PureWindowsPath
-from typing import IO, Self
+from typing import IO
 
 from nafuda.base.errors import BadInput
 from nafuda.formats.parse import MAX_DEPTH, too_deep
@@ -79,12 +79,11 @@ def _holds_tar(source: Source) -> bool:
 class _Member(tarfile.TarInfo):
     """tarfile reads a long name or an extended header whole, whatever size it claims."""
 
-    @classmethod
-    def frombuf(cls, buf: bytes | bytearray, encoding: str, errors: str) -> Self:
-        member = super().frombuf(buf, encoding, errors)
-        if member.size < 0 or (member.size > _LARGEST_HEADER and not member.isfile()):
+    # tarfile's source names this as the method to override. Newer Pythons do not call `frombuf`.
+    def _proc_member(self, archive: tarfile.TarFile) -> object:
+        if self.size < 0 or (self.size > _LARGEST_HEADER and not self.isfile()):
             raise RuntimeError("a header in it is over the limit of 1 MiB")
-        return member
+        return super()._proc_member(archive)  # type: ignore[misc]
 
 
 def _unpack(source: Source, start: bytes, folder: Path) -> Path:
