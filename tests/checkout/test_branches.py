@@ -85,8 +85,9 @@ def test_an_abandoned_branch_is_deleted_until_it_is_brought_back(repo, has_commi
     assert fate() == "open"
     repo.git("branch", "-D", "feature")
     assert fate() == "deleted"
-    repo.git("branch", "feature", tip)
-    assert fate() == "open"
+    if has_commits:  # without any, nothing tells it from a new branch of that name
+        repo.git("branch", "feature", tip)
+        assert fate() == "open"
 
 
 @pytest.mark.parametrize("land", [fast_forward, merge_commit])
