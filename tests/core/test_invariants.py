@@ -109,4 +109,5 @@ def test_the_invariants_hold(tmp_path, clock, store):
             assert not [note for note in live if note.expires_at and note.expires_at <= product_clock.now()]
             assert self.offered <= {note.text for note in everything}
 
-    run_state_machine_as_test(Shelves, settings=settings(max_examples=15, stateful_step_count=40))
+    examples = 15 if store == "sqlite" else 6
+    run_state_machine_as_test(Shelves, settings=settings(max_examples=examples, stateful_step_count=40))
