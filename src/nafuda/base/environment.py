@@ -30,6 +30,11 @@ class Claim(Record):
     chosen: str | None = None  # --agent: whose shelves
     acts_as_chosen: bool = False  # nafuda.open(agent=...) also writes in that agent's name
 
+    @property
+    def is_an_agents(self) -> bool:
+        """Then the caller is never taken for the person, whatever the store says."""
+        return bool(self.named or self.in_client)
+
 
 def claim_of_process() -> Claim:
     sessions = tuple(dict.fromkeys(filter(None, map(os.environ.get, SESSION_VARIABLES))))

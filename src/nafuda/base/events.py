@@ -12,6 +12,8 @@ SUBAGENT_START = "subagent_start"
 TURN_END = "turn_end"
 END = "end"
 
+# What every client takes whole from one hook.
+HOOK_OUTPUT_BYTES = 10_000
 # The argument in which the before-tool hook tells nafuda's MCP server whose call this is.
 STAMP = "_session"
 # Whatever tells a session who it is opens with this.

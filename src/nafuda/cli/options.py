@@ -69,7 +69,7 @@ def current_link() -> Link:
 
 def refuse_agents() -> None:
     """For a command that takes nafuda out, and so must work when the store does not."""
-    if (claim := claim_of_process()).named or claim.in_client:
+    if claim_of_process().is_an_agents:
         raise NotAllowed("Only a person may do this. Ask the person to run it in their own terminal.")
 
 

@@ -29,7 +29,6 @@ _PARSED_AT_ONCE = 2**18  # bytes; beyond those, parsing at every brace that ends
 DEADLINE = 3.5  # seconds; with the start of Python on a busy machine, still within five
 _STORE_PATIENCE = 2.5
 _LONGEST_PATH = 4096
-_TAKEN_WHOLE = 10_000  # bytes
 
 
 def serve(argv: list[str]) -> int:
@@ -110,10 +109,10 @@ class Call:
 def _encoded(output: Json) -> bytes:
     """ASCII, unless only its escapes would take it past what clients take whole."""
     escaped = jsonlite.dumps(output).encode()
-    if len(escaped) < _TAKEN_WHOLE:
+    if len(escaped) < events.HOOK_OUTPUT_BYTES:
         return escaped
     plain = jsonlite.dumps(output, escaped=False).encode("utf-8", "backslashreplace")
-    return plain if len(plain) < _TAKEN_WHOLE else escaped
+    return plain if len(plain) < events.HOOK_OUTPUT_BYTES else escaped
 
 
 def _read_payload() -> tuple[str, Json]:

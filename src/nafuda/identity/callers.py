@@ -30,7 +30,7 @@ def identify(ctx: Context) -> Caller:
     known = [found for session in claim.sessions if (found := sessions.get(ctx.db, ctx.project.id, session))]
     session = known[0].id if known else None
     bound = [agent for agent in ctx.agents if any(agent.id == each.agent for each in known)]
-    if claim.named or claim.in_client:
+    if claim.is_an_agents:
         me = _the_agent(ctx, bound)
         if claim.chosen is not None and names.spelled(claim.chosen) != me.name:
             raise NotAllowed(

@@ -90,7 +90,7 @@ def faults() -> list[str]:
 
 
 def require_keeper(claim: Claim) -> None:
-    if claim.named or claim.in_client:
+    if claim.is_an_agents:
         raise NotAllowed(
             "Only a person may work on the whole store. Ask them to run this in their own terminal."
         )

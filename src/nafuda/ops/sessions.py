@@ -5,7 +5,7 @@ from __future__ import annotations
 from nafuda.base import clock, events
 from nafuda.base.authors import AGENT, Author
 from nafuda.base.errors import IdentityUnclear
-from nafuda.base.events import Event, Reply
+from nafuda.base.events import HOOK_OUTPUT_BYTES, Event, Reply
 from nafuda.base.record import Record
 from nafuda.base.text import size
 from nafuda.briefing import assembly, telling
@@ -19,7 +19,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from nafuda.identity.context import Context
 
-HOOK_OUTPUT_BYTES = 10_000  # what every client takes whole from one hook
 _ECHO_SECONDS = 30  # within which a second wiring reports the same event
 _SKILLS_SHARE = 5  # a fifth of a prompt's bytes is kept from the news, for skills
 _REVIEW_NOTICE = (
