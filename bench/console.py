@@ -13,11 +13,12 @@ from contextlib import ExitStack, contextmanager
 
 import nafuda
 from bench import harness
+from nafuda.backend.connection import connect
 from nafuda.base import events
-from nafuda.fleet.runs import Ending
-from nafuda.link import hooks
-from nafuda.link.connection import connect
-from nafuda.ops import tellings, wakes
+from nafuda.runs import wakes
+from nafuda.runs.lifecycle import Ending
+from nafuda.sessions import history
+from nafuda.sessions import workflows as sessions_workflows
 
 AGENTS = ["main", *(f"agent-{number}" for number in range(1, 30))]
 SIZES = (10_000, 100_000)
@@ -33,16 +34,16 @@ def populate(root, notes):
     share = -(-notes // len(AGENTS))
     for number, name in enumerate(AGENTS):
         harness.fill(share, name, first=number * share)
-    with connect() as link, nafuda.open(root) as person:
+    with connect() as backend, nafuda.open(root) as person:
         for name in AGENTS[1:]:
             message = person.send(name, "Look into the refunds", wake=True)
-            run = wakes.claim(link, wakes.survey(link, "bench").due[0], "bench").run
-            wakes.finish(link, run, Ending("succeeded", tokens=1000, cost=0.1))
+            run = wakes.claim(backend, wakes.survey(backend, "bench").due[0], "bench").run
+            wakes.finish(backend, run, Ending("succeeded", tokens=1000, cost=0.1))
         for number in range(100):
-            hooks.respond(
-                link, events.Event(events.START, "claude", f"s{number}", str(root), source="startup")
+            sessions_workflows.respond(
+                backend, events.Event(events.START, "claude", f"s{number}", str(root), source="startup")
             )
-        note = tellings.told(link, "s0").tellings[0].notes[0]
+        note = history.told(backend, "s0").tellings[0].notes[0]
     return {
         "fleet": "",
         "agent": "agents/main",

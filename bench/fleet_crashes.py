@@ -12,7 +12,7 @@ from pathlib import Path
 
 from bench.fleet_setup import AGENTS, printed, scratch_fleet
 from bench.harness import NAFUDA, run
-from nafuda.link.connection import connect
+from nafuda.backend.connection import connect
 
 MESSAGES, SENDERS, WAKERS = 10_000, 2, 2
 # The lock is inherited, so it is held for as long as any process of the run lives.
@@ -88,8 +88,8 @@ def main():
         while any(agent["unread"] for agent in printed("status")["agents"]):
             run(NAFUDA, "resume")  # rather than wait out the rests
             run(NAFUDA, "up", "--until-idle")
-        with connect() as link:
-            stored = Counter(text for (text,) in link.db.rows("SELECT text FROM messages WHERE wake = 1"))
+        with connect() as backend:
+            stored = Counter(text for (text,) in backend.db.rows("SELECT text FROM messages WHERE wake = 1"))
         runs = printed("runs", "--limit", "1000000")
         handled = Counter(
             line.removeprefix("> ")

@@ -9,19 +9,20 @@ from pathlib import Path
 
 from bench.fleet_setup import AGENTS, scratch_fleet
 from bench.harness import NAFUDA, medians, report, run
-from nafuda.link.connection import connect
-from nafuda.ops import mail
+from nafuda.backend.connection import connect
+from nafuda.mail import operations as mail
 
 IDLE_SECONDS = 20
 
 
-def store_old_mail(link):
+def store_old_mail(backend):
     sent = [
-        mail.send(link, mail.Letter(f"Old news {number}", "all")) for number in range(10_000 // len(AGENTS))
+        mail.send(backend, mail.Letter(f"Old news {number}", "all"))
+        for number in range(10_000 // len(AGENTS))
     ]
     for name in AGENTS:  # ten stay unread
         ids = [message.id for each in sent[10:] for message in each.messages if message.to == name]
-        mail.read(link.claiming(link.claim.replace(named=name)), ids)
+        mail.read(backend.with_hints(backend.hints.replace(named=name)), ids)
 
 
 def commands_are_quick():
@@ -34,13 +35,13 @@ def commands_are_quick():
     return report(medians(cases), dict.fromkeys(cases, 7))
 
 
-def runs_start_soon(link, folder):
+def runs_start_soon(backend, folder):
     """From just before the mail is sent to the first thing that the agent's program does."""
     waits = []
     for name in AGENTS[3:23]:
         time.sleep(0.3)
         began = time.time()
-        mail.send(link, mail.Letter("Wake up", name, wake=True))
+        mail.send(backend, mail.Letter("Wake up", name, wake=True))
         while not (folder / name).exists():
             time.sleep(0.02)
         waits.append((folder / name).stat().st_mtime - began)
@@ -65,13 +66,13 @@ def idling_is_cheap(pid):
 
 
 def main():
-    with scratch_fleet(": > $NAFUDA_AGENT") as folder, connect() as link:
-        store_old_mail(link)
+    with scratch_fleet(": > $NAFUDA_AGENT") as folder, connect() as backend:
+        store_old_mail(backend)
         within = [commands_are_quick()]
         with subprocess.Popen([NAFUDA, "up"], stdout=subprocess.DEVNULL) as waker:
             try:
                 time.sleep(1)
-                within += [runs_start_soon(link, folder), idling_is_cheap(waker.pid)]
+                within += [runs_start_soon(backend, folder), idling_is_cheap(waker.pid)]
             finally:
                 waker.terminate()
     return 0 if all(within) else 1

@@ -11,12 +11,12 @@ from collections import Counter
 from pathlib import Path
 
 from bench import harness
+from nafuda.agents import operations as agents
+from nafuda.backend.connection import connect
 from nafuda.base.authors import AGENT, Author
-from nafuda.link import review
-from nafuda.link.connection import connect
-from nafuda.memory import refusals, scopes
-from nafuda.ops import agents
+from nafuda.memory import overflow, scopes
 from nafuda.review import claims, likeness
+from nafuda.review import workflows as review_workflows
 from nafuda.store import notes
 from tests.review import planting
 from tests.support.project import Project
@@ -62,13 +62,13 @@ def cost():
             name: _fleet(root.parent / f"store{n}", *size) for n, (name, size) in enumerate(STORES.items())
         }
 
-        def from_cold(link):
+        def from_cold(backend):
             claims.read.cache_clear()
             likeness.of.cache_clear()
-            review.queue(link)
+            review_workflows.queue(backend)
 
         seconds = harness.medians(
-            {name: lambda _, link=link: from_cold(link) for name, link in links.items()}, 7
+            {name: lambda _, backend=backend: from_cold(backend) for name, backend in links.items()}, 7
         )
     small, large, crowded = (seconds[name] for name in STORES)
     for name in STORES:
@@ -83,9 +83,9 @@ def _fleet(folder, total, live):
     for number in range(AGENTS - 1):
         project.add_agent(f"agent{number}")
     project.configure("[ceilings]\nfacts = 20000")
-    link, chance = connect(str(project.root)), random.Random(0)
-    team, project_id = agents.team(link), agents.whoami(link).project
-    with link.db.transaction(write=True):
+    backend, chance = connect(str(project.root)), random.Random(0)
+    team, project_id = agents.team(backend), agents.whoami(backend).project
+    with backend.db.transaction(write=True):
         for number in range(total):
             agent = team[number % AGENTS]
             fields = (f"n{number}", project_id, scopes.of_agent(agent), notes.FACT, f"k{number}")
@@ -94,10 +94,10 @@ def _fleet(folder, total, live):
             )
             if number >= live * AGENTS:
                 note = note.replace(
-                    state=notes.ARCHIVED, reason="rolled" if number % 10 else refusals.REFUSED
+                    state=notes.ARCHIVED, reason="rolled" if number % 10 else overflow.REFUSED
                 )
-            notes.insert(link.db, note)
-    return link
+            notes.insert(backend.db, note)
+    return backend
 
 
 if __name__ == "__main__":

@@ -13,34 +13,34 @@ from functools import partial
 
 import nafuda
 from bench.harness import fill, medians, sample_text, scratch_project
+from nafuda.backend.connection import connect
 from nafuda.base import clock, events
-from nafuda.link import hooks
-from nafuda.link.connection import connect
-from nafuda.ops import fleet
+from nafuda.runs import operations as runs
+from nafuda.sessions import workflows as sessions_workflows
 from nafuda.store import agents, messages, sessions
 from nafuda.store.opening import open_store
 
 
-def start_session(me, link, number):
-    event = events.Event(events.START, "claude", f"new-{number}", link.root)
-    assert "You are main" in hooks.respond(link, event).context
+def start_session(me, backend, number):
+    event = events.Event(events.START, "claude", f"new-{number}", backend.root)
+    assert "You are main" in sessions_workflows.respond(backend, event).context
 
 
-def recall(me, link, number):
+def recall(me, backend, number):
     assert me.recall(sample_text(random.Random(number)))
 
 
 # Each action, and how many times as much it may cost at 100,000 as at 10,000.
 ACTIONS = {
     "briefing": (start_session, 1.5),
-    "write": (lambda me, link, n: me.remember(sample_text(random.Random(n)), kind="journal"), 2),
+    "write": (lambda me, backend, n: me.remember(sample_text(random.Random(n)), kind="journal"), 2),
     "recall a sentence": (recall, 10),
-    "recall common words": (lambda me, link, n: me.recall("checkout invoice cache")[0], 10),
+    "recall common words": (lambda me, backend, n: me.recall("checkout invoice cache")[0], 10),
 }
 HISTORY_ACTIONS = {
-    "send": (lambda me, link, n: me.send("human", f"Report {n}"), 2),
-    "inbox": (lambda me, link, n: me.inbox(), 2),
-    "status": (lambda me, link, n: fleet.status(link), 2),
+    "send": (lambda me, backend, n: me.send("human", f"Report {n}"), 2),
+    "inbox": (lambda me, backend, n: me.inbox(), 2),
+    "status": (lambda me, backend, n: runs.status(backend), 2),
 }
 
 
@@ -76,11 +76,11 @@ def measure(what, sizes, actions):
         for size in sizes:
             root = stack.enter_context(scratch_project())
             fill(size if what == "notes" else 10_000)
-            me, link = stack.enter_context(nafuda.open(root, agent="main")), stack.enter_context(connect())
+            me, backend = stack.enter_context(nafuda.open(root, agent="main")), stack.enter_context(connect())
             if what == "history":
                 add_history(me.whoami().project, size)
-            assert link.root  # opens this size's store while its NAFUDA_HOME is set
-            cases |= {(name, size): partial(action, me, link) for name, (action, _) in actions.items()}
+            assert backend.root  # opens this size's store while its NAFUDA_HOME is set
+            cases |= {(name, size): partial(action, me, backend) for name, (action, _) in actions.items()}
         seconds = medians(cases)
     print(f"{what:22}" + "".join(f"{size:>20,}" for size in sizes))
     for name in actions:

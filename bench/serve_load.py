@@ -22,10 +22,11 @@ from urllib.parse import urlsplit
 import nafuda
 from bench import harness
 from bench.harness import NAFUDA
-from nafuda.identity import passports, tokens
-from nafuda.link import agents
-from nafuda.link.connection import connect
-from nafuda.ops import tokens as token_ops
+from nafuda.agents import passports
+from nafuda.agents import tokens as token_ops
+from nafuda.agents import workflows as agents_workflows
+from nafuda.backend import tokens
+from nafuda.backend.connection import connect
 
 CLIENTS, AGENTS = 100, 10
 
@@ -128,9 +129,9 @@ async def measure(url, holders, person, seconds):
     return tally, heard
 
 
-def new_token(link, name):
+def new_token(backend, name):
     secret = tokens.new_secret()
-    return tokens.spelled(token_ops.add(link, name, tokens.digest(secret)), secret)
+    return tokens.spelled(token_ops.add(backend, name, tokens.digest(secret)), secret)
 
 
 def main():
@@ -140,12 +141,12 @@ def main():
             os.environ["NAFUDA_DATABASE_URL"] = database
             harness.run(NAFUDA, "approve", "--yes")
         names = [f"agent-{number}" for number in range(AGENTS)]
-        with connect() as link:
+        with connect() as backend:
             for name in names:
-                agents.add(link, name, passports.Passport(role="Engineer", purpose="Keep busy"))
+                agents_workflows.add(backend, name, passports.Passport(role="Engineer", purpose="Keep busy"))
             holders, person = (
-                [new_token(link, names[n % AGENTS]) for n in range(CLIENTS)],
-                new_token(link, "human"),
+                [new_token(backend, names[n % AGENTS]) for n in range(CLIENTS)],
+                new_token(backend, "human"),
             )
         with serving() as url:
             tally, heard = asyncio.run(measure(url, holders, person, seconds))

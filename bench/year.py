@@ -15,9 +15,9 @@ import time_machine
 
 import nafuda
 from bench.harness import scratch_project
+from nafuda.backend.connection import connect
 from nafuda.base import events
-from nafuda.link import hooks
-from nafuda.link.connection import connect
+from nafuda.sessions import workflows as sessions_workflows
 
 FACTS_CEILING = 2200
 PARTS = "cart invoice refund search ledger coupon courier warehouse webhook login catalog tax".split()  # noqa: SIM905
@@ -87,9 +87,9 @@ class Nafuda:
                 self.me.forget(note.id)
 
     def start(self, day):
-        with connect(str(self.root)) as link:
-            text = hooks.respond(
-                link, events.Event(events.START, "claude", f"day-{day}", str(self.root))
+        with connect(str(self.root)) as backend:
+            text = sessions_workflows.respond(
+                backend, events.Event(events.START, "claude", f"day-{day}", str(self.root))
             ).context
         for key, line in re.findall(r"^\? \[(\S+)(.*)", text, re.M):
             if self._is_true(line) and self.chance.random() < 0.5:

@@ -13,9 +13,9 @@ from fuzz.mutations import with_odd_value
 
 with atheris.instrument_imports(include=["nafuda"]):
     from fuzz import targets
-    from nafuda.formats import registry
-    from nafuda.link import projects
-    from nafuda.link.connection import connect
+    from nafuda.agents import projects
+    from nafuda.backend.connection import connect
+    from nafuda.transfer.formats import registry
 
     for each in registry.FORMATS:
         registry.reader(each)
@@ -37,8 +37,8 @@ def fuzz(name, seconds, folder):
     for made in ("shop", "corpus"):
         (folder / made).mkdir()
     os.chdir(folder / "shop")
-    with connect(os.getcwd()) as link:
-        projects.begin(link, "main")
+    with connect(os.getcwd()) as backend:
+        projects.begin(backend, "main")
     seeds, seen = targets.seeds(name), set()
     for number, seed in enumerate(seeds):
         (folder / "corpus" / str(number)).write_bytes(seed)

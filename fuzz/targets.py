@@ -16,6 +16,8 @@ from typing import NamedTuple
 
 import nafuda
 from nafuda import clients
+from nafuda.agents import config, passports
+from nafuda.backend.connection import connect
 from nafuda.base import jsonlite
 from nafuda.base.events import Reply
 from nafuda.base.files import decode
@@ -23,19 +25,17 @@ from nafuda.base.secrets import mask
 from nafuda.base.text import one_line, printable
 from nafuda.clients import settings
 from nafuda.clients.protocol import Hookup
-from nafuda.fleet import findings
-from nafuda.fleet.logs import scanning
-from nafuda.fleet.logs.sources import Sources
-from nafuda.fleet.logs.tally import Tally
-from nafuda.formats import registry
-from nafuda.formats.archives import open_source
-from nafuda.formats.records import Entry, Skipped, Tombstone
-from nafuda.identity import config, passports
-from nafuda.link.connection import connect
-from nafuda.ops import transfer
 from nafuda.review import sheet
 from nafuda.skills import reader
+from nafuda.transfer import operations as transfer
+from nafuda.transfer.formats import registry
+from nafuda.transfer.formats.archives import open_source
+from nafuda.transfer.formats.records import Entry, Skipped, Tombstone
 from nafuda.transfer.importing import import_path
+from nafuda.watch import findings
+from nafuda.watch.logs import scanning
+from nafuda.watch.logs.sources import Sources
+from nafuda.watch.logs.tally import Tally
 
 HERE = Path(__file__).parent
 TESTS = HERE.parent / "tests"
@@ -171,11 +171,11 @@ def _import_news(format, path):
     if not (news := [item for mark, item in items.items() if mark not in _imported]):
         return
     _imported.update(items)
-    with connect(os.getcwd()) as link:
+    with connect(os.getcwd()) as backend:
         if all(isinstance(item, Entry | Tombstone | Skipped) for item in news):
-            report = transfer.take_in(link, news, transfer.Terms({}, dry_run=True))
+            report = transfer.take_in(backend, news, transfer.Terms({}, dry_run=True))
         else:
-            report = import_path(link, str(path), format, dry_run=True)
+            report = import_path(backend, str(path), format, dry_run=True)
     assert min(report.live, report.archived, report.void) >= 0
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import click
 
+from nafuda.agents import config
 from nafuda.base import settings
 from nafuda.cli.app import SECTIONS, nafuda
-from nafuda.identity import config
 
 DOCS = Path(__file__).parents[1] / "docs"
 _COMMON = {"json", "project", "help"}

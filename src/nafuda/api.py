@@ -5,15 +5,21 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Self
 
+from nafuda.agents import operations as agents
+from nafuda.agents.operations import Identity
+from nafuda.backend.connection import connect
+from nafuda.backend.protocol import Backend
 from nafuda.base.arguments import checked
-from nafuda.base.environment import claim_of_process
-from nafuda.briefing.assembly import Briefing
-from nafuda.fleet.mail import Letter
-from nafuda.link import skills
-from nafuda.link.connection import Link, connect
-from nafuda.memory.writing import Draft
-from nafuda.ops import agents, mail, notes, plans
-from nafuda.ops.agents import Identity
+from nafuda.base.environment import caller_hints
+from nafuda.mail import operations as mail
+from nafuda.mail.messages import NewMessage
+from nafuda.memory import operations as memory
+from nafuda.memory import plan_operations
+from nafuda.memory.writing import NewNote
+from nafuda.review import operations as review
+from nafuda.sessions import operations as sessions
+from nafuda.sessions.briefing import Briefing
+from nafuda.skills import operations as skills
 from nafuda.skills.skill import Match
 from nafuda.store.messages import Message
 from nafuda.store.notes import Note
@@ -26,14 +32,14 @@ def open(project: str | os.PathLike[str] | None = None, *, agent: str | None = N
 
     Otherwise the caller is found as for the command line. An agent cannot open another.
     """
-    claim = claim_of_process().replace(chosen=agent, acts_as_chosen=True)
-    link = connect(None if project is None else os.fspath(project), claim=claim)
+    hints = caller_hints().replace(chosen=agent, acts_as_chosen=True)
+    backend = connect(None if project is None else os.fspath(project), hints=hints)
     try:
-        agents.whoami(link)
+        agents.whoami(backend)
     except BaseException:
-        link.close()
+        backend.close()
         raise
-    return Nafuda(link)
+    return Nafuda(backend)
 
 
 class Nafuda:
@@ -42,15 +48,15 @@ class Nafuda:
     Where a method takes a `key`, a note's id will do, and `at` settles a key that several addresses have.
     """
 
-    def __init__(self, link: Link) -> None:
-        self._link = link
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
 
     def whoami(self) -> Identity:
-        return agents.whoami(self._link)
+        return agents.whoami(self._backend)
 
     def brief(self) -> Briefing:
         """What the agent is told at the start of a session."""
-        return agents.brief(self._link)
+        return sessions.brief(self._backend)
 
     @checked
     def remember(
@@ -68,44 +74,44 @@ class Nafuda:
     ) -> Note:
         """Write a note, or raise ShelfFull. With `if_version`, raise Conflict if its key has moved on."""
         ttl = f"{ttl.total_seconds():.0f}s" if isinstance(ttl, timedelta) else ttl
-        citations = self._link.pin(_several(cite))
-        draft = Draft(text, key, kind, at, ttl, about, citations, tuple(_several(replaces)), if_version)
-        return notes.remember(self._link, draft).note
+        citations = self._backend.pin(_several(cite))
+        draft = NewNote(text, key, kind, at, ttl, about, citations, tuple(_several(replaces)), if_version)
+        return memory.remember(self._backend, draft).note
 
     @checked
     def notes(self, *, all: bool = False) -> list[Note]:
         """The live notes, or with `all`, those in every state and of every branch."""
-        return notes.notes(self._link, everything=all)
+        return memory.notes(self._backend, everything=all)
 
     @checked
     def recall(self, query: str, *, limit: int = 10, history: bool = False) -> list[Note]:
         """Live and archived notes, best first; with `history`, void and withheld ones too."""
-        return notes.recall(self._link, query, limit=limit, history=history, bounded=False)
+        return memory.recall(self._backend, query, limit=limit, history=history, bounded=False)
 
     @checked
     def history(self, key: str, *, at: str | None = None) -> list[Note]:
         """Every version of a key, oldest first."""
-        return notes.history(self._link, key, at=at)
+        return memory.history(self._backend, key, at=at)
 
     @checked
     def keep(self, key: str, *, at: str | None = None) -> Note:
         """Confirm that a note still holds, which renews its lease."""
-        return notes.keep(self._link, key, at=at)
+        return review.keep_note(self._backend, key, at=at)
 
     @checked
     def forget(self, key: str, *, at: str | None = None) -> Note:
         """Make a note void. It can be restored."""
-        return notes.forget(self._link, key, at=at)
+        return memory.forget(self._backend, key, at=at)
 
     @checked
     def restore(self, key: str, *, at: str | None = None) -> Note:
         """Make an archived or void note live again, or raise ShelfFull."""
-        return notes.restore(self._link, key, at=at)
+        return memory.restore(self._backend, key, at=at)
 
     @checked
     def match_skills(self, prompt: str) -> list[Match]:
         """At most three skills that fit the prompt, best first."""
-        return skills.library(self._link).match(prompt)
+        return skills.library(self._backend).match(prompt)
 
     @checked
     def send(
@@ -119,44 +125,44 @@ class Nafuda:
         id: str | None = None,
     ) -> Message:
         """Send to an agent, "human" or "all" (which gives the first copy). The same `id` sends once."""
-        return mail.send(self._link, Letter(text, to, subject, kind, wake, id)).messages[0]
+        return mail.send(self._backend, NewMessage(text, to, subject, kind, wake, id)).messages[0]
 
     @checked
     def reply(self, id: str, text: str, *, wake: bool = False) -> Message:
         """Answer a message in its thread, and mark it as read."""
-        return mail.send(self._link, Letter(text, wake=wake, reply_to=id)).messages[0]
+        return mail.send(self._backend, NewMessage(text, wake=wake, reply_to=id)).messages[0]
 
     @checked
     def inbox(self, *, all: bool = False) -> list[Message]:
         """The unread messages, oldest first. Listing marks nothing."""
-        return mail.inbox(self._link, everything=all)
+        return mail.inbox(self._backend, everything=all)
 
     @checked
     def read(self, *ids: str) -> list[Message]:
         """Give these messages and mark them as read."""
-        return mail.read(self._link, list(ids))
+        return mail.read(self._backend, list(ids))
 
     @checked
     def new_plan(self, goal: str, steps: Sequence[str] = ()) -> Plan:
-        return plans.new(self._link, goal, _several(steps))
+        return plan_operations.new(self._backend, goal, _several(steps))
 
     def plans(self) -> list[Plan]:
-        return plans.listing(self._link)
+        return plan_operations.listing(self._backend)
 
     @checked
     def add_steps(self, *steps: str, plan: str | None = None) -> Plan:
-        return plans.step(self._link, list(steps), plan)
+        return plan_operations.step(self._backend, list(steps), plan)
 
     @checked
     def finish_steps(self, *numbers: int, plan: str | None = None) -> Plan:
-        return plans.done(self._link, list(numbers), plan)
+        return plan_operations.done(self._backend, list(numbers), plan)
 
     @checked
     def close_plan(self, outcome: str = "", *, plan: str | None = None) -> Plan:
-        return plans.close(self._link, outcome, plan)
+        return plan_operations.close(self._backend, outcome, plan)
 
     def close(self) -> None:
-        self._link.close()
+        self._backend.close()
 
     def __enter__(self) -> Self:
         return self

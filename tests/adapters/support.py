@@ -19,4 +19,4 @@ def keys(project, *options):
 
 def caller(toolbox, me):
     """Calls the box's tools as `me`, without a server in between."""
-    return lambda tool, /, **arguments: toolbox.call(me._link, tool, arguments)
+    return lambda tool, /, **arguments: toolbox.call(me._backend, tool, arguments)

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from nafuda.mcp.lorekit import TOOLBOX
+from nafuda.adapters.lorekit.tools import TOOLBOX
 from tests.adapters.support import SAMPLES, SECRET, both_ways, caller, keys, recorded_calls
 from tests.support.mcp import Stdio
 

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from nafuda.mcp.mcp_memory import TOOLBOX
+from nafuda.adapters.mcp_memory.tools import TOOLBOX
 from tests.adapters.support import SAMPLES, SECRET, both_ways, caller, keys, recorded_calls
 from tests.support import tools
 from tests.support.mcp import Stdio

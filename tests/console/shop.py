@@ -1,8 +1,8 @@
 """Projects with something on every page."""
 
-from nafuda.fleet.runs import Ending
-from nafuda.link.connection import connect
-from nafuda.ops import wakes
+from nafuda.backend.connection import connect
+from nafuda.runs import wakes
+from nafuda.runs.lifecycle import Ending
 
 DIFF = """diff --git a/api/refunds.py b/api/refunds.py
 --- a/api/refunds.py
@@ -77,13 +77,13 @@ WORK = [
 
 def begin_run(project, name):
     """Begin a run as a waker does, with no program. Gives the function that ends it."""
-    with connect(str(project.root)) as link:
-        (sleeper,) = (each for each in wakes.survey(link, "here").due if each.name == name)
-        run = wakes.claim(link, sleeper, "here").run
+    with connect(str(project.root)) as backend:
+        (sleeper,) = (each for each in wakes.survey(backend, "here").due if each.name == name)
+        run = wakes.claim(backend, sleeper, "here").run
 
     def end(outcome="succeeded", **ending):
-        with connect(str(project.root)) as link:
-            wakes.finish(link, run, Ending(outcome, **ending))
+        with connect(str(project.root)) as backend:
+            wakes.finish(backend, run, Ending(outcome, **ending))
 
     return end
 
@@ -162,8 +162,8 @@ def open_shop(project, pass_time=lambda **_: None):
     project.json("plan", "done", "1", by="ops")
     passport = project.root / ".nafuda/agents/ops/passport.md"
     passport.write_text(passport.read_text().replace("Ship safely", "Ship daily"))
-    with connect(str(project.root)) as link:
-        wakes.beat(link, "here")
+    with connect(str(project.root)) as backend:
+        wakes.beat(backend, "here")
     project.json("send", "ops", "Release the refund fix", "--wake")
     begin_run(project, "ops")
     project.session("web").start()

@@ -6,7 +6,7 @@ from html.parser import HTMLParser
 
 import httpx
 
-from nafuda.link.connection import connect
+from nafuda.backend.connection import connect
 from nafuda.web.console.launch import Console
 from tests.support import tools
 
@@ -14,8 +14,8 @@ from tests.support import tools
 @contextmanager
 def running(root, *, wait=False):
     """Gives the guard of a console in a thread of this process. It takes 0.2 s to stop, if one must `wait`."""
-    with connect(str(root), cwd=str(root)) as link:
-        console = Console(link)
+    with connect(str(root), cwd=str(root)) as backend:
+        console = Console(backend)
         thread = threading.Thread(target=console.run)
         thread.start()
         try:
@@ -44,11 +44,11 @@ def plain_client(**options):
 
 
 class Visitor:
-    """A client that keeps cookies and runs no script. It has followed `link`."""
+    """A client that keeps cookies and runs no script. It has followed `backend`."""
 
-    def __init__(self, link, **options):
+    def __init__(self, backend, **options):
         self.client = plain_client(follow_redirects=True, **options)
-        self.client.base_url = self.root = self.client.get(link).raise_for_status().url
+        self.client.base_url = self.root = self.client.get(backend).raise_for_status().url
 
     def get(self, path="", **query):
         return Page(self.client.get(self.root.join(path), params=query or None))
@@ -83,8 +83,8 @@ class Page(HTMLParser):
     def form(self, action):
         return next(fields for target, fields in self.forms if target.endswith(f"/do/{action}"))
 
-    def link(self, part):
-        return next(link for link in self.links if part in link)
+    def backend(self, part):
+        return next(backend for backend in self.links if part in backend)
 
     def handle_starttag(self, tag, attributes):
         given = dict(attributes)

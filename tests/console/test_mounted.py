@@ -18,12 +18,14 @@ def test_a_persons_token_opens_every_page_and_nothing_that_needs_files_is_offere
     visitor = Visitor(f"{served.url}/console/", auth=("", served.token("human")))
     pages = list(visitor.crawl())
     assert {page.status for page in pages} == {200}
-    links = [link for page in pages for link in page.links]
-    assert all(link.startswith(("/console/", "#")) for link in links)
-    assert not any(f"/do/{action}" in link for link in links for action in ("skill", "rule", "passport"))
+    links = [backend for page in pages for backend in page.links]
+    assert all(backend.startswith(("/console/", "#")) for backend in links)
+    assert not any(
+        f"/do/{action}" in backend for backend in links for action in ("skill", "rule", "passport")
+    )
     assert "no checkout" in visitor.get("approvals").text
 
-    form = visitor.get(visitor.get("agents/api").link("do/edit"))
+    form = visitor.get(visitor.get("agents/api").backend("do/edit"))
     assert "Rewrote changed" in visitor.submit(form, "edit", text="From the server").text
     assert "From the server" in project.json("brief", "--agent", "api")["text"]
 

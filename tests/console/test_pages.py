@@ -91,7 +91,7 @@ def test_a_note_leads_to_its_history_and_to_exactly_what_a_session_was_told(proj
     assert "None in the record" in visitor.get(f"notes/{new.id}").text
     page = visitor.get(f"notes/{old.id}")
     assert "2 versions" in page.text and "Deploy from main" in page.text
-    assert visitor.get(page.link("session?")).exact == told
+    assert visitor.get(page.backend("session?")).exact == told
 
 
 def test_a_run_shows_its_chain_diff_and_cost(project, visitor):
@@ -105,7 +105,7 @@ def test_a_run_shows_its_chain_diff_and_cost(project, visitor):
 
     runs = visitor.get("runs")
     assert "Inall21,500$1.75" in "".join(runs.text.split())
-    run = words(visitor.get(runs.link("runs/")))
+    run = words(visitor.get(runs.backend("runs/")))
     assert "Fix the refunds human → api The endpoint changed api → web" in run
     assert "failed" in run and "+ cents = to_cents" in run
 
@@ -117,9 +117,9 @@ def test_mail_that_waits_for_the_person_comes_first_and_looking_marks_nothing(pr
         api.send("main", f"Chatter {number}.")
     page = visitor.get("mail")
     assert page.text.index("Which currency?") < page.text.index("Chatter 25.")
-    assert "Chatter 0." not in page.text and "Chatter 0." in visitor.get(page.link("limit=")).text
+    assert "Chatter 0." not in page.text and "Chatter 0." in visitor.get(page.backend("limit=")).text
     assert "Chatter" not in visitor.get("mail", party="human").text
-    assert "Which currency?" in visitor.get(page.link("mail/")).text
+    assert "Which currency?" in visitor.get(page.backend("mail/")).text
     assert len(project.json("inbox")) == 1
 
 
@@ -138,5 +138,5 @@ def test_a_wrong_address_gets_a_page_that_names_the_cause(visitor):
     ):
         page = visitor.get(path)
         assert page.status == status and cause in page.text, path
-        assert page.link("queue") == f"{visitor.root.path}queue"
+        assert page.backend("queue") == f"{visitor.root.path}queue"
     assert visitor.post("send", to="main", text="x" * 5_000_000).status == 413

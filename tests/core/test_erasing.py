@@ -6,9 +6,9 @@ from contextlib import closing
 
 import pytest
 
+from nafuda.backend.connection import connect
 from nafuda.base import log
-from nafuda.link import review
-from nafuda.link.connection import connect
+from nafuda.review import workflows as review_workflows
 from tests.support.project import Project
 
 WORDS = 'Zanzibarquux keeps the "xylophönium" ledger'
@@ -121,9 +121,9 @@ def test_a_global_note_goes_from_every_project_that_read_it(project, home, tmp_p
 
 def test_only_the_undoing_that_holds_the_text_is_lost(project, home):
     private, other = (project.json("remember", text, by="main") for text in (WORDS, "Staging is slow"))
-    with connect() as link:
-        review.make_skill(link, other["id"], "staging", "Working on staging")
-        review.make_skill(link, private["id"], "ledger", "Finding the ledger")
+    with connect() as backend:
+        review_workflows.make_skill(backend, other["id"], "staging", "Working on staging")
+        review_workflows.make_skill(backend, private["id"], "ledger", "Finding the ledger")
     erase(project, private["id"])
     assert_gone(home, "zanzibar", "xyloph")
     project.json("review", "--undo")

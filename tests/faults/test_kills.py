@@ -10,10 +10,10 @@ from unittest import mock
 
 import pytest
 
-from nafuda.link import stores
 from nafuda.store import migrate, opening
 from nafuda.store.database import SCHEMA_VERSION
 from nafuda.store.sqlite import SQLite
+from nafuda.transfer import stores
 
 pytestmark = [pytest.mark.sqlite_only, pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")]
 

@@ -5,13 +5,12 @@ import signal
 
 import pytest
 
+from nafuda.backend.connection import connect
 from nafuda.base.errors import StoreError
-from nafuda.daemon import running
-from nafuda.daemon.duty import Shift
-from nafuda.daemon.seats import Seat
-from nafuda.fleet import doorbell
-from nafuda.link.connection import connect
-from nafuda.ops import wakes
+from nafuda.mail import wake_signal
+from nafuda.runs import runner, wakes
+from nafuda.runs.locks import Seat
+from nafuda.runs.service import Shift
 from nafuda.store import runs
 from tests.support.fleet import is_alive, until
 
@@ -101,30 +100,30 @@ def test_a_run_that_kills_its_own_group_is_a_failure(fleet):
 def test_the_store_itself_refuses_a_second_live_run(project, fleet):
     fleet.agent("api")
     fleet.send("api")
-    with connect() as link:
-        [sleeper] = wakes.survey(link, "here").due
-        first = wakes.claim(link, sleeper, "here")
-        assert wakes.claim(link, sleeper, "elsewhere") is None
-        with pytest.raises(StoreError), link.db.transaction(write=True):
-            run = runs.by_id(link.db, sleeper.project, first.run)
-            runs.save(link.db, sleeper.project, run.replace(id="second"))
+    with connect() as backend:
+        [sleeper] = wakes.survey(backend, "here").due
+        first = wakes.claim(backend, sleeper, "here")
+        assert wakes.claim(backend, sleeper, "elsewhere") is None
+        with pytest.raises(StoreError), backend.db.transaction(write=True):
+            run = runs.by_id(backend.db, sleeper.project, first.run)
+            runs.save(backend.db, sleeper.project, run.replace(id="second"))
 
 
 def test_a_run_on_another_machine_is_taken_up_only_when_its_heartbeat_stops(fleet, clock):
     fleet.agent("api")
     fleet.send("api")
-    with connect() as link:
-        theirs = wakes.claim(link, wakes.survey(link, "elsewhere").due[0], "elsewhere").run
+    with connect() as backend:
+        theirs = wakes.claim(backend, wakes.survey(backend, "elsewhere").due[0], "elsewhere").run
         for _ in range(2):
             clock.advance(seconds=20)
             assert fleet.settle()["runs"] == 0
-            assert wakes.beat(link, "elsewhere", theirs)
+            assert wakes.beat(backend, "elsewhere", theirs)
         assert fleet.send("api")["notices"] == []
 
         clock.advance(seconds=31)
         fleet.settle()
 
-        assert not wakes.beat(link, "elsewhere", theirs)
+        assert not wakes.beat(backend, "elsewhere", theirs)
     assert fleet.outcomes() == ["lost", "succeeded"]
 
 
@@ -132,15 +131,15 @@ def test_a_run_that_is_cut_off_from_a_shared_store_ends_before_its_lease_does(fl
     fleet.agent("api", LINGER)
     fleet.send("api")
     answers = iter([True])
-    monkeypatch.setattr(running, "store_is_shared", lambda: True)
-    monkeypatch.setattr(running, "_renew", lambda *_: next(answers, None))
-    monkeypatch.setattr(doorbell, "LEASE", 10)
+    monkeypatch.setattr(runner, "store_is_shared", lambda: True)
+    monkeypatch.setattr(runner, "_renew", lambda *_: next(answers, None))
+    monkeypatch.setattr(wake_signal, "LEASE", 10)
 
-    with connect() as link:
-        shift = Shift(link, wakes.enlist(link), until_idle=True, say=print)
-        (sleeper,) = wakes.survey(link, doorbell.machine()).due
-        assignment = wakes.claim(link, sleeper, doorbell.machine())
-        run = running.carry_out(shift, sleeper, Seat.take(sleeper.id), assignment)
+    with connect() as backend:
+        shift = Shift(backend, wakes.enlist(backend), until_idle=True, say=print)
+        (sleeper,) = wakes.survey(backend, wake_signal.machine()).due
+        assignment = wakes.claim(backend, sleeper, wake_signal.machine())
+        run = runner.carry_out(shift, sleeper, Seat.take(sleeper.id), assignment)
         shift.close()
 
     assert run.outcome == "stopped"

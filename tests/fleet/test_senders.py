@@ -2,10 +2,10 @@
 
 import pytest
 
+from nafuda.backend.connection import connect
+from nafuda.backend.operation import Operation
 from nafuda.base.authors import Author
-from nafuda.fleet import mail
-from nafuda.link.connection import connect
-from nafuda.ops import Operation
+from nafuda.mail import messages
 
 
 def test_mail_to_an_unknown_or_retired_agent_goes_nowhere(project, fleet):
@@ -45,11 +45,13 @@ def test_a_session_cannot_name_another_sender(project, fleet, other):
 
 def test_a_services_alert_is_plainly_its_own(fleet):
     def alert(ctx):
-        mail.send(ctx.acting(Author("service", "watcher"), None), mail.Letter("Disk full", "api", wake=True))
+        messages.send(
+            ctx.acting(Author("service", "watcher"), None), messages.NewMessage("Disk full", "api", wake=True)
+        )
 
     fleet.agent("api")
-    with connect() as link:
-        link.run(Operation("alert", alert, "anyone", True, False), (), {})
+    with connect() as backend:
+        backend.run(Operation("alert", alert, "anyone", True, False), (), {})
     fleet.settle()
 
     assert "from service:watcher" in fleet.given("api")[0]

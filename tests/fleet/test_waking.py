@@ -4,10 +4,10 @@ import shutil
 
 import pytest
 
+from nafuda import daemon
+from nafuda.backend.connection import connect
 from nafuda.base import log
-from nafuda.daemon import loop
-from nafuda.daemon.duty import Duty
-from nafuda.link.connection import connect
+from nafuda.runs.service import Duty
 from tests.support.fleet import until, wait_for
 
 TOKEN = "ghp_" + "a1B2c3D4e5F6g7H8i9J0" * 2
@@ -120,8 +120,8 @@ def test_a_session_that_a_run_left_unended_does_not_hold_up_the_next(project, fl
         fleet.settle()
 
     assert fleet.outcomes() == ["succeeded"] * 2
-    with connect() as link:
-        assert link.db.rows("SELECT attended FROM sessions") == [(0,), (0,)]
+    with connect() as backend:
+        assert backend.db.rows("SELECT attended FROM sessions") == [(0,), (0,)]
 
 
 def test_output_is_bounded_masked_and_harmless_to_a_terminal(project, fleet):
@@ -234,8 +234,8 @@ def test_a_waker_outlives_a_duty_that_fails_and_logs_it_once(project, fleet, mon
                 self.shift.nudge()
             raise ValueError("a fault")
 
-    monkeypatch.setattr(loop, "DUTIES", [Faulty, *loop.DUTIES])
-    monkeypatch.setattr(loop, "_AFTER_FAILURE", 0.05)
+    monkeypatch.setattr(daemon, "DUTIES", [Faulty, *daemon.DUTIES])
+    monkeypatch.setattr(daemon, "_AFTER_FAILURE", 0.05)
     fleet.agent("api")
     fleet.send("api")
 

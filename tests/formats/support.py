@@ -4,11 +4,11 @@ import json
 import shutil
 from pathlib import Path
 
-from nafuda.formats import registry
-from nafuda.formats.archives import open_source
-from nafuda.formats.protocol import Export
-from nafuda.formats.records import Citation, Entry, Skipped
-from nafuda.formats.source import Source
+from nafuda.transfer.formats import registry
+from nafuda.transfer.formats.archives import open_source
+from nafuda.transfer.formats.protocol import Export
+from nafuda.transfer.formats.records import Citation, Entry, Skipped
+from nafuda.transfer.formats.source import Source
 
 SAMPLES = Path(__file__).parents[1] / "data/samples"
 DATABASE = "Start the test database with `make db-up` before running the checkout tests."

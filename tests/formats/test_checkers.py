@@ -11,8 +11,8 @@ import pytest
 from portable_memory import BundleImporter, BundleValidator
 from portable_memory.inmemory import InMemoryStore
 
-from nafuda.formats.mem.writer import canonical
-from nafuda.formats.records import Profile, Tombstone
+from nafuda.transfer.formats.mem.writer import canonical
+from nafuda.transfer.formats.records import Profile, Tombstone
 from tests.formats.support import NOTES, POSTGRES, SAMPLES, entries, json_lines, write
 from tests.support import tools
 from tests.support.sandbox import Sandbox

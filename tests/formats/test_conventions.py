@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft202012Validator
 
-from nafuda.checkout import git
+from nafuda.git import repository
 from tests.formats.support import SAMPLES, entries, json_lines, save, write
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -62,4 +62,4 @@ def test_remotes_are_spelled_as_the_page_says(tmp_path, url, spelled):
     subprocess.run(["git", "init", "--quiet", tmp_path], check=True)
     subprocess.run(["git", "-C", tmp_path, "remote", "add", "origin", url], check=True)
 
-    assert git.remote(str(tmp_path)) == spelled
+    assert repository.remote(str(tmp_path)) == spelled

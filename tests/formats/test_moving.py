@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from nafuda.formats import registry
+from nafuda.transfer.formats import registry
 from tests.formats.support import (
     COUPON,
     DATABASE,

@@ -10,9 +10,9 @@ from contextlib import closing
 import pytest
 
 from nafuda.base.errors import BadInput
-from nafuda.formats import registry
-from nafuda.formats.records import Citation, Tombstone
-from nafuda.formats.source import Source
+from nafuda.transfer.formats import registry
+from nafuda.transfer.formats.records import Citation, Tombstone
+from nafuda.transfer.formats.source import Source
 from tests.formats.support import (
     COUPON,
     DATABASE,
@@ -190,9 +190,9 @@ def test_mem_reads_no_listed_file_outside_the_bundle(tmp_path):
 
 
 def test_omp_history_keeps_only_the_last_version_whatever_the_order(tmp_path):
-    link = {"target": "carts", "rel": "supersedes", "version": 9}
+    backend = {"target": "carts", "rel": "supersedes", "version": 9}
     memories = [
-        {"identifier": "carts", "version": {"value": "10"}, "body": POSTGRES, "links": [link], **OMP},
+        {"identifier": "carts", "version": {"value": "10"}, "body": POSTGRES, "links": [backend], **OMP},
         {"identifier": "carts", "version": 9, "body": REDIS, **OMP},
         {"identifier": "coupon", "version": 1, "body": COUPON, **OMP},
     ]

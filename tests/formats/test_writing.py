@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nafuda.base.errors import BadInput
-from nafuda.formats import registry
-from nafuda.formats.records import Profile, Tombstone
+from nafuda.transfer.formats import registry
+from nafuda.transfer.formats.records import Profile, Tombstone
 from tests.formats.support import (
     COUPON,
     DATABASE,

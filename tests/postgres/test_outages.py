@@ -29,7 +29,7 @@ def test_every_hook_lets_the_person_go_on_in_time(project, postgres_server, outa
 
 
 def test_a_frozen_server_costs_a_caller_only_its_patience(connections, postgres_server):
-    db = connections(patience=0.2)
+    db = connections(timeout=0.2)
     with postgres_server.frozen(), pytest.raises(StoreError, match=r"did not answer within 0\.2 seconds"):
         db.begin(write=True)
     with db.transaction(write=True):
@@ -54,7 +54,7 @@ def test_a_restart_keeps_what_was_acknowledged_and_an_open_handle_goes_on(
 
 
 def test_a_commit_that_got_no_answer_is_not_called_a_failure(connections, postgres_server):
-    db = connections(patience=0.2)
+    db = connections(timeout=0.2)
     db.begin(write=True)
     projects.create(db, "p", "shop", "")
     with postgres_server.frozen(), pytest.raises(StoreError, match="may or may not"):

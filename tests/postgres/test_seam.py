@@ -45,7 +45,7 @@ def test_a_query_means_the_same(db):
 
 
 def test_a_reader_sees_one_moment_waits_for_nobody_and_changes_nothing(db, connections):
-    reader = connections(patience=0.2)
+    reader = connections(timeout=0.2)
     with reader.transaction(write=False):
         with db.transaction(write=True):
             marks.put(db, "p", "a", "changed")
@@ -57,7 +57,7 @@ def test_a_reader_sees_one_moment_waits_for_nobody_and_changes_nothing(db, conne
 
 
 def test_a_writer_waits_its_turn_for_as_long_as_it_has_patience(db, connections):
-    other = connections(patience=0.2)
+    other = connections(timeout=0.2)
     with db.transaction(write=True):
         began = time.monotonic()
         with pytest.raises(StoreError, match="locked by another process"):

@@ -7,13 +7,13 @@ import click
 
 import nafuda
 from nafuda import adapters
+from nafuda.backend.pool import Pool
 from nafuda.base import settings
 from nafuda.base.record import Record
 from nafuda.cli import app
-from nafuda.formats import registry
-from nafuda.link.pool import Pool
 from nafuda.mcp.tools import TOOLBOX
 from nafuda.store import migrate
+from nafuda.transfer.formats import registry
 from nafuda.web import app as web
 from tests.promises import tour
 

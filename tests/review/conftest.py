@@ -1,10 +1,10 @@
 import pytest
 
-from nafuda.link.connection import connect
+from nafuda.backend.connection import connect
 
 
 @pytest.fixture
-def link(project):
+def backend(project):
     """The person's."""
     with connect(str(project.root)) as opened:
         yield opened

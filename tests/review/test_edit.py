@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nafuda.cli import editor
-from nafuda.ops import review as ops
+from nafuda.review import operations as review
 from tests.support.project import NAFUDA
 
 FRIDAYS = "Never deploy on Fridays"
@@ -216,13 +216,13 @@ _AWKWARD = [
 ]
 
 
-def test_no_text_of_a_note_passes_for_part_of_the_file(project, link, main):
+def test_no_text_of_a_note_passes_for_part_of_the_file(project, backend, main):
     @settings(max_examples=40)
     @given(st.lists(st.sampled_from(_AWKWARD), min_size=1, max_size=8).map("".join).filter(str.strip))
     def untouched_means_unchanged(text):
         main.remember(text, key="awkward")
-        opened = ops.open_sheet(link)
-        saved = ops.save_sheet(link, opened, opened.text, [])
+        opened = review.open_sheet(backend)
+        saved = review.save_sheet(backend, opened, opened.text, [])
         assert (saved.done, saved.clashes) == (None, [])
 
     untouched_means_unchanged()

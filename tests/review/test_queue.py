@@ -1,6 +1,6 @@
 import pytest
 
-from nafuda.link import review
+from nafuda.review import workflows as review_workflows
 from tests.review import planting
 
 
@@ -146,39 +146,39 @@ def test_the_queue_covers_the_fleet_unless_an_agent_is_chosen(project, main):
     assert project.run("review", by="api").code == 4
 
 
-def test_what_was_reviewed_stays_out_until_it_changes(project, link, main):
+def test_what_was_reviewed_stays_out_until_it_changes(project, backend, main):
     main.remember("Releases go out on Tuesdays", key="old")
     main.remember("Releases go out on Thursdays", key="new", at="project")
-    review.keep(link, review.queue(link)[0].subject.ref)
+    review_workflows.keep(backend, review_workflows.queue(backend)[0].subject.ref)
     main.keep("new")
     assert kinds(project) == kinds(project, "--agent", "main") == {}
     main.remember("Releases go out on Fridays", key="new", at="project")
     assert kinds(project) == {"new": ["contradiction", "shared"]}
 
 
-def test_a_reviewed_note_returns_when_its_citation_dies(project, link):
+def test_a_reviewed_note_returns_when_its_citation_dies(project, backend):
     project.write("limits.py", "PAGE_SIZE = 50\n")
     note = project.json("remember", "Pages of fifty", "--key", "page", "--cite", "limits.py:1", by="main")
-    review.keep(link, note["id"])
+    review_workflows.keep(backend, note["id"])
     project.write("limits.py", "pass\n")
     assert kinds(project) == {"page": ["citation"]}
-    assert "stays withheld" in review.keep(link, note["id"]).summary
-    review.edit(link, note["id"], "Page sizes come from the request")
+    assert "stays withheld" in review_workflows.keep(backend, note["id"]).summary
+    review_workflows.edit(backend, note["id"], "Page sizes come from the request")
     assert (kinds(project), project.json("notes")[0]["citations"]) == ({}, [])
 
 
-def test_refused_writes_come_a_page_at_a_time(project, link):
+def test_refused_writes_come_a_page_at_a_time(project, backend):
     project.configure("[agents.main.ceilings]\nfacts = 10")
     for number in range(32):
         assert project.run("remember", f"Refused note {number}", "--key", number, by="main").code == 3
     assert list(kinds(project)) == [str(number) for number in range(31, 1, -1)]
-    review.keep(link, review.queue(link)[0].subject.ref)
+    review_workflows.keep(backend, review_workflows.queue(backend)[0].subject.ref)
     assert list(kinds(project)) == [str(number) for number in range(30, 0, -1)]
 
 
-def test_a_refused_write_can_be_put_on_its_shelf(project, link, main):
+def test_a_refused_write_can_be_put_on_its_shelf(project, backend, main):
     main.remember("x" * 2150, key="big")
     project.run("remember", "Orders use integer cents, and nothing else", "--key", "money", by="main")
     main.forget("big")
-    review.restore(link, review.queue(link)[0].subject.ref)
+    review_workflows.restore(backend, review_workflows.queue(backend)[0].subject.ref)
     assert ([note.key for note in main.notes()], kinds(project)) == (["money"], {})

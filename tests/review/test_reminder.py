@@ -1,6 +1,6 @@
 """Where the review meets the rest: the line at a session's start, `keep`, and `forget --erase`."""
 
-from nafuda.link import review
+from nafuda.review import workflows as review_workflows
 
 
 def notice(project, **options):
@@ -20,11 +20,11 @@ def test_the_person_gets_one_line_when_review_is_overdue(clock, project):
     assert notice(project, attended=False) == ""
 
 
-def test_a_review_puts_off_the_next_line(clock, project, link):
+def test_a_review_puts_off_the_next_line(clock, project, backend):
     for text in ("Orders use integer cents", "The database listens on port 5432"):
         project.json("remember", text, by="main")
     clock.advance(days=15)
-    review.keep(link, review.queue(link)[0].subject.ref)
+    review_workflows.keep(backend, review_workflows.queue(backend)[0].subject.ref)
     assert notice(project) == ""
     clock.advance(days=15)
     assert "nafuda review" in notice(project)
@@ -40,9 +40,9 @@ def test_with_nothing_to_review_there_is_no_line(clock, project):
     assert (notice(project), project.json("review")) == ("", [])
 
 
-def test_erasing_reaches_drafts_and_the_record_for_undo(project, link, home):
+def test_erasing_reaches_drafts_and_the_record_for_undo(project, backend, home):
     note = project.json("remember", "Tanaka's home address is on the wiki", "--key", "private", by="main")
-    review.make_skill(link, note["id"], "addresses", "Finding people")
+    review_workflows.make_skill(backend, note["id"], "addresses", "Finding people")
     project.json("restore", "private")
     project.run("edit", env={"EDITOR": "sed -i '$a## no such shelf'"})
     project.json("forget", "private", "--erase")

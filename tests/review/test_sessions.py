@@ -1,4 +1,4 @@
-from nafuda.ops import tellings
+from nafuda.sessions import history
 
 
 def test_a_session_shows_exactly_what_it_was_told(project, clock):
@@ -34,16 +34,16 @@ def test_a_note_names_the_sessions_that_saw_it(project, clock):
     assert "For an earlier one, give its id" in project.run("sessions", "--note", "port").out
 
 
-def test_the_record_is_bounded_and_holds_a_text_once(project, link):
+def test_the_record_is_bounded_and_holds_a_text_once(project, backend):
     project.configure("[review]\ntellings = 4")
     sessions = [project.session("main") for _ in range(12)]
     for session in sessions:
         session.start()
-    kept = [tellings.told(link, session.id) for session in sessions]
+    kept = [history.told(backend, session.id) for session in sessions]
     assert [told.complete for told in kept] == [False] * 8 + [True] * 4
     assert "no longer on record" in project.run("sessions", sessions[0].id).out
-    with link.db.transaction(write=False):
-        assert link.db.value("SELECT COUNT(*) FROM told_texts") == 1
+    with backend.db.transaction(write=False):
+        assert backend.db.value("SELECT COUNT(*) FROM told_texts") == 1
 
 
 def test_bad_questions_are_answered(project):

@@ -12,7 +12,7 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
 import nafuda
-from nafuda.link import wire
+from nafuda.backend import wire
 from nafuda.store import receipts
 from nafuda.store.opening import open_store
 from nafuda.web.v1 import changes
@@ -227,7 +227,7 @@ def test_store_that_fails_is_reported_without_its_name(served, token, monkeypatc
 
     served.app.state.pool.close()
     with monkeypatch.context() as patch:
-        patch.setattr("nafuda.link.pool.open_store", fail)
+        patch.setattr("nafuda.backend.pool.open_store", fail)
         for path in ("/health", "/v1/notes"):
             answer = served.request(token, "GET", path)
             assert (answer.status_code, "private" in answer.text) == (503, False)
@@ -237,7 +237,7 @@ def test_store_that_fails_is_reported_without_its_name(served, token, monkeypatc
 def test_malformed_calls_of_operations_are_refused(served, token):
     draft = {wire.TAG: "memory.writing.Draft", "text": "A note"}
     bodies = [
-        *(b"", b"[]", b"\xff", b"[" * 100_000, b'{"args": 1}', b'{"claim": {"named": "main"}}', b'{"more": 1}'),
+        *(b"", b"[]", b"\xff", b"[" * 100_000, b'{"args": 1}', b'{"hints": {"named": "main"}}', b'{"more": 1}'),
         *(
             json.dumps({"args": args})
             for args in (

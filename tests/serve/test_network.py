@@ -10,7 +10,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import nafuda
-from nafuda.ops import agents, mail
+from nafuda.agents import operations as agents
+from nafuda.mail import operations as mail
 from nafuda.store.database import OutcomeUnknown
 from nafuda.store.sqlite import SQLite
 from tests.support import tools
@@ -71,15 +72,15 @@ def test_write_whose_answer_is_lost_is_done_once(project, served, clone):
 def test_write_that_is_never_answered_says_that_it_may_be_stored(served, clone):
     with (
         proxy(served, clone, *["lose the answer"] * 20),
-        clone.link(patience=0.5) as link,
+        clone.backend(timeout=0.5) as backend,
         pytest.raises(nafuda.StoreError, match="not known whether this was stored"),
     ):
-        mail.send(link, HELLO)
+        mail.send(backend, HELLO)
 
 
 def test_write_to_a_server_that_is_down_fails_clearly_and_works_once_it_is_back(project, served, clone):
-    with clone.link() as link:
-        agents.whoami(link)
+    with clone.backend() as backend:
+        agents.whoami(backend)
         served.stop()
         failed = clone.run("remember", "A note", "--json")
         assert (failed.code, failed.json["error"]) == (1, "store_error")
@@ -89,7 +90,7 @@ def test_write_to_a_server_that_is_down_fails_clearly_and_works_once_it_is_back(
         )
 
         served.start()
-        mail.send(link, HELLO)
+        mail.send(backend, HELLO)
     assert project.json("notes", "--all", by="api") == []
     assert len(project.json("inbox", by="main")) == 1
 
@@ -97,15 +98,15 @@ def test_write_to_a_server_that_is_down_fails_clearly_and_works_once_it_is_back(
 def test_silent_server_is_given_up_within_the_links_patience(clone):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         clone.env["NAFUDA_URL"] = f"http://127.0.0.1:{silent.getsockname()[1]}"
-        with clone.link(patience=0.2) as link, pytest.raises(nafuda.StoreError, match="timed out"):
-            agents.whoami(link)
+        with clone.backend(timeout=0.2) as backend, pytest.raises(nafuda.StoreError, match="timed out"):
+            agents.whoami(backend)
 
 
 def test_remote_link_waits_out_the_rate_limit(project):
-    with Served(project, rate=60) as served, served.clone(served.token("main")).link() as link:
+    with Served(project, rate=60) as served, served.clone(served.token("main")).backend() as backend:
         began = time.monotonic()
         for _ in range(61):
-            agents.whoami(link)
+            agents.whoami(backend)
         assert time.monotonic() - began > 0.9
 
 
@@ -141,10 +142,10 @@ def test_https_needs_a_certificate_that_is_trusted(served, clone, tmp_path):
     with proxy(served, clone, tls=tls):
         assert clone.json("whoami", env={"SSL_CERT_FILE": str(certificate)})["name"] == "api"
         with (
-            clone.link(patience=2) as link,
+            clone.backend(timeout=2) as backend,
             pytest.raises(nafuda.StoreError, match=r"certificate verify failed.*SSL_CERT_FILE"),
         ):
-            agents.whoami(link)
+            agents.whoami(backend)
 
 
 def test_serve_names_a_port_that_is_taken(project, served):
@@ -163,7 +164,7 @@ def test_write_whose_commit_got_no_answer_is_sent_again_until_it_is_known(projec
             raise lost.pop()
 
     monkeypatch.setattr(SQLite, "finish", losing)
-    monkeypatch.setattr("nafuda.link.remote._SHARE_IF_DOWN", 0)  # the store is away for longer than that
+    monkeypatch.setattr("nafuda.backend.remote._SHARE_IF_DOWN", 0)  # the store is away for longer than that
     sent = clone.json("send", "main", "Hello")
     assert [message["id"] for message in project.json("inbox", by="main")] == [sent["id"]]
 

@@ -9,7 +9,7 @@ from unittest import mock
 import pytest
 
 import nafuda
-from nafuda.link.remote_http import Server
+from nafuda.backend.http import Server
 from tests.support.mcp import Stdio
 
 
@@ -121,7 +121,7 @@ def test_hook_imports_nothing_heavy(served):
         line.rpartition("|")[2].strip() for line in done.stderr.partition("from here")[2].splitlines()
     }
     assert "You are api" in done.stdout
-    assert "nafuda.link.remote" in imported
+    assert "nafuda.backend.remote" in imported
     assert not imported & {
         "re",
         "json",

@@ -14,17 +14,17 @@ from typing import Literal, Union, get_args, get_origin
 import pytest
 
 import nafuda
-from nafuda import ops
+from nafuda.backend import operation as ops
+from nafuda.backend import validation, wire
+from nafuda.backend.server import SESSION_KEEPING
 from nafuda.base import events
-from nafuda.base.environment import Claim
+from nafuda.base.environment import CallerHints
 from nafuda.base.record import Record
-from nafuda.formats import records
-from nafuda.link import conforming, wire
-from nafuda.link.served import SESSION_KEEPING
 from nafuda.mcp.tools import TOOLBOX
 from nafuda.store.opening import open_store
+from nafuda.transfer.formats import records
 from nafuda.web.gate import OPEN
-from nafuda.web.operations import registered
+from nafuda.web.rpc import registered
 from tests.support.project import Project
 
 PRIVATE = "quince"
@@ -119,7 +119,7 @@ def sample(hint, name):
     if origin is events.Event:
         return events.Event(events.START, "claude", name, "/", source="startup")
     if isinstance(origin, type) and issubclass(origin, Record):
-        return origin(**{field: sample(conforming.hints(origin)[field], name) for field in origin._required})
+        return origin(**{field: sample(validation.hints(origin)[field], name) for field in origin._required})
     if origin in (dict, abc.Mapping):
         return {}
     if origin is tuple and inner[-1] is not ...:
@@ -142,15 +142,15 @@ def records_named(name):
     ]
 
 
-def attempts(link, operation, names):
+def attempts(backend, operation, names):
     """The result or the error of the operation for each name: with the arguments that it needs, then with all text."""
-    hints, parameters = conforming.hints(operation.function), inspect.signature(operation.function).parameters
+    hints, parameters = validation.hints(operation.function), inspect.signature(operation.function).parameters
     needed = [name for name, each in list(parameters.items())[1:] if each.default is each.empty]
     optional = [name for name in parameters if name not in needed and hints.get(name) == str | None]
     calls = [(needed, name) for name in (names if needed else names[:1])]
     for given, name in calls + [(needed + optional[:1], name) for name in names if optional and not needed]:
         try:
-            yield link.run(operation, (), {each: sample(hints[each], name) for each in given})
+            yield backend.run(operation, (), {each: sample(hints[each], name) for each in given})
         except nafuda.Error as error:
             assert "nafuda itself failed" not in str(error) and "cannot take" not in str(error), (
                 operation.name
@@ -189,9 +189,9 @@ def test_read_only_token_changes_nothing(served, names):
         result = served.tool(agent, tool, with_name(arguments, "orchard")).json()["result"]
         assert result["isError"] == (tool != "recall"), tool
     for token in (agent, person):
-        with served.clone(token).link() as link:
+        with served.clone(token).backend() as backend:
             for operation in registered().values():
-                results = list(attempts(link, operation, names[:2]))
+                results = list(attempts(backend, operation, names[:2]))
                 if operation.writes and operation.name not in SESSION_KEEPING:
                     assert "read-only" in str(results[0]), operation.name
     assert stored(*RECORDS) == before
@@ -228,14 +228,20 @@ def test_nobody_else_reaches_an_agents_things(served, names, other_project, hold
     for tool, arguments in TOOL_CALLS.items():
         said += [served.tool(token, tool, with_name(arguments, name)).text for name in (names[2], names[4])]
         said += [served.tool(token, tool, {**with_name(arguments, "orchard"), events.STAMP: names[-1]}).text]
-    with served.clone(token).link(claim=Claim(in_ci=True)) as link:
-        claims = Claim(named="api"), Claim(chosen="api", acts_as_chosen=True), Claim(sessions=(names[-1],))
+    with served.clone(token).backend(hints=CallerHints(in_ci=True)) as backend:
+        claims = (
+            CallerHints(named="api"),
+            CallerHints(chosen="api", acts_as_chosen=True),
+            CallerHints(sessions=(names[-1],)),
+        )
         for operation in registered().values():
-            results = list(attempts(link, operation, [*names, events.REHEARSAL]))
+            results = list(attempts(backend, operation, [*names, events.REHEARSAL]))
             if operation.who == ops.PERSON and "person" not in holder:
                 assert [error.exit_code for error in results] == [4], operation.name
             elif "project" not in holder:
-                results += [next(attempts(link.claiming(claim), operation, ["orchard"])) for claim in claims]
+                results += [
+                    next(attempts(backend.with_hints(claim), operation, ["orchard"])) for claim in claims
+                ]
             said += map(wire.encode, results)
 
     assert [each for each in said if PRIVATE in str(each) or "itself failed" in str(each)] == []
@@ -251,15 +257,17 @@ def test_the_same_calls_do_reach_them_for_their_owner(served, names):
         route[2] for route in reading for name in names[1:4] if PRIVATE in ask(served, token, route, name)[1]
     }
     assert found == {route[2] for route in reading} - {"whoami", "list_agents"}
-    with served.clone(token).link() as link:
+    with served.clone(token).backend() as backend:
         for name in ("notes.history", "mail.read", "plans.show", "sessions.handle", "transfer.notes_page"):
-            assert PRIVATE in str([wire.encode(each) for each in attempts(link, registered()[name], names)])
+            assert PRIVATE in str(
+                [wire.encode(each) for each in attempts(backend, registered()[name], names)]
+            )
 
 
 def test_service_is_never_a_waker(served):
-    with served.clone(served.token("ci")).link(claim=Claim(in_ci=True)) as link:
+    with served.clone(served.token("ci")).backend(hints=CallerHints(in_ci=True)) as backend:
         for operation in (each for name, each in registered().items() if name.startswith("wakes.")):
-            assert isinstance(next(attempts(link, operation, ["api"])), nafuda.NotAllowed), operation.name
+            assert isinstance(next(attempts(backend, operation, ["api"])), nafuda.NotAllowed), operation.name
 
 
 def test_global_shelf_is_shared_only_between_one_owners_projects(project, served, other_project, monkeypatch):

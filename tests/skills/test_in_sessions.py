@@ -5,8 +5,8 @@ import pytest
 from mcp import Client
 
 from nafuda import ShelfFull
+from nafuda.backend.connection import connect
 from nafuda.base.text import size
-from nafuda.link.connection import connect
 from nafuda.mcp import server, tools
 
 SKILLS = ".nafuda/skills"
@@ -84,12 +84,12 @@ def test_an_agent_saves_its_own_skill_with_the_tool_and_loads_it_by_name(project
     saved = {"description": "Undo a deploy.", "body": "Use the last tag.", "triggers": ["roll back"]}
     calls = [{"name": "undo", **saved}, {"name": "../../main/skills/undo", **saved}, {"name": "undo"}]
 
-    async def use_tool(link):
-        async with Client(server.build(tools.TOOLBOX, lambda *_: link)) as client:
+    async def use_tool(backend):
+        async with Client(server.build(tools.TOOLBOX, lambda *_: backend)) as client:
             return [await client.call_tool("skill", arguments) for arguments in calls]
 
-    with connect() as link:
-        results = anyio.run(use_tool, link)
+    with connect() as backend:
+        results = anyio.run(use_tool, backend)
 
     assert [result.is_error for result in results] == [False, True, False]
     assert "Use the last tag." in results[2].content[0].text

@@ -6,8 +6,8 @@ import subprocess
 import anyio
 from mcp import Client
 
-from nafuda.base.environment import Claim
-from nafuda.link.connection import connect
+from nafuda.backend.connection import connect
+from nafuda.base.environment import CallerHints
 from nafuda.mcp import server
 from nafuda.mcp.tools import TOOLBOX
 from tests.support.project import NAFUDA
@@ -16,13 +16,13 @@ from tests.support.project import NAFUDA
 def call(project, agent, tool, /, **arguments):
     """The text of one call in this process, and whether it failed."""
 
-    async def ask(link):
-        async with Client(server.build(TOOLBOX, lambda *_: link)) as client:
+    async def ask(backend):
+        async with Client(server.build(TOOLBOX, lambda *_: backend)) as client:
             result = await client.call_tool(tool, arguments)
         return result.content[0].text, result.is_error
 
-    with connect(str(project.root), claim=Claim(named=agent, in_client=True)) as link:
-        return anyio.run(ask, link)
+    with connect(str(project.root), hints=CallerHints(named=agent, in_client=True)) as backend:
+        return anyio.run(ask, backend)
 
 
 class Stdio:

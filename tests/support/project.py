@@ -13,10 +13,11 @@ from pathlib import Path
 from unittest import mock
 
 import nafuda
+from nafuda.agents import projects
+from nafuda.backend.connection import connect
 from nafuda.base import events
 from nafuda.cli import app
-from nafuda.link import hooks, projects
-from nafuda.link.connection import connect
+from nafuda.sessions import workflows as sessions_workflows
 
 NAFUDA = str(Path(sys.executable).parent / "nafuda")
 
@@ -48,8 +49,8 @@ class Project:
         root.mkdir(parents=True)
         project = cls(root)
         project.git("init", "--quiet")
-        with connect(str(root)) as link:
-            projects.begin(link, agent)
+        with connect(str(root)) as backend:
+            projects.begin(backend, agent)
         return project
 
     def run(self, *arguments, by=None, env=None, stdin=b"", cwd="."):
@@ -132,9 +133,9 @@ class Session:
         self.env = {"CLAUDECODE": "1", "CLAUDE_CODE_SESSION_ID": self.id}  # of its shell
 
     def event(self, kind, **fields):
-        with _as(self.agent, None), connect(cwd=self.cwd) as link:
-            return hooks.respond(
-                link, events.Event(kind, "claude", self.id, self.cwd, attended=self.attended, **fields)
+        with _as(self.agent, None), connect(cwd=self.cwd) as backend:
+            return sessions_workflows.respond(
+                backend, events.Event(kind, "claude", self.id, self.cwd, attended=self.attended, **fields)
             )
 
     def start(self, source="startup"):

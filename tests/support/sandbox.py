@@ -74,10 +74,10 @@ class Sandbox:
 
     def close(self):
         """End all that was started here, a client's daemons too: only those are in this namespace."""
-        for link in Path("/proc").glob("[0-9]*/ns/net"):
+        for backend in Path("/proc").glob("[0-9]*/ns/net"):
             with suppress(OSError):
-                if os.readlink(link) == self._network:
-                    os.kill(int(link.parts[2]), signal.SIGKILL)
+                if os.readlink(backend) == self._network:
+                    os.kill(int(backend.parts[2]), signal.SIGKILL)
         self._holder.wait()
         self._line.close()
 

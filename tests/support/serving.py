@@ -10,7 +10,7 @@ from unittest import mock
 import httpx
 
 import nafuda
-from nafuda.link.connection import connect
+from nafuda.backend.connection import connect
 from nafuda.web.serving import Service
 from tests.support.project import Project
 
@@ -96,7 +96,7 @@ class Clone(Project):
         with self.variables():
             return nafuda.open(self.root, agent=agent)
 
-    def link(self, **options):
+    def backend(self, **options):
         with self.variables():
             return connect(cwd=str(self.root), **options)
 

@@ -3,8 +3,8 @@ import os
 
 import pytest
 
-from nafuda.formats import notes
-from nafuda.ops import transfer
+from nafuda.transfer import operations as transfer
+from nafuda.transfer.formats import notes
 from tests.support.project import Project
 from tests.transfer.support import counts, states, texts, tree, write_lines
 

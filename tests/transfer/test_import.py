@@ -4,8 +4,8 @@ import os
 import pexpect
 import pytest
 
-from nafuda.link.connection import connect
-from nafuda.ops import review
+from nafuda.backend.connection import connect
+from nafuda.review import operations as review
 from tests.support.project import NAFUDA
 from tests.transfer.support import counts, is_anywhere_in, states, texts, tree, write_lines
 
@@ -318,8 +318,8 @@ def test_a_note_that_was_moved_to_another_agent_does_not_return(project):
     project.add_agent("api")
     path = write_lines(project, {"text": "The port is 8081", "key": "port"})
     project.json("import", path)
-    with connect() as link:
-        review.move(link, project.json("notes")[0]["id"], "agent", "api")
+    with connect() as backend:
+        review.move(backend, project.json("notes")[0]["id"], "agent", "api")
 
     assert counts(project.json("import", path)) == (0, 0, 0)
     assert (texts(project), texts(project, "--agent", "api")) == ([], ["The port is 8081"])

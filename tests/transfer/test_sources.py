@@ -9,7 +9,7 @@ import zipfile
 import pytest
 
 from nafuda.base.errors import BadInput
-from nafuda.formats import archives, parse, values
+from nafuda.transfer.formats import archives, parse, values
 from tests.transfer.support import states, texts
 
 TEXT = '設定は"本番"です 🏷'

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from nafuda.base.errors import StoreError
-from nafuda.exchange import shelving
+from nafuda.transfer.importer import shelving
 from tests.support.project import Project
 from tests.transfer.support import SAMPLES, counts, edit_json, is_anywhere_in, sample, states, texts, tree
 

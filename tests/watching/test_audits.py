@@ -6,11 +6,11 @@ from contextlib import closing
 
 import pytest
 
-from nafuda.daemon.auditing import Schedules
-from nafuda.daemon.duty import Shift
-from nafuda.fleet import findings, schedules
-from nafuda.link.connection import connect
-from nafuda.ops import audits, wakes
+from nafuda.backend.connection import connect
+from nafuda.runs import wakes
+from nafuda.runs.service import Shift
+from nafuda.watch import audit_operations, findings, schedules
+from nafuda.watch.auditor import Schedules
 from tests.support.fleet import is_alive, until
 
 PYTHON = f"{sys.executable} -B -m"
@@ -164,8 +164,8 @@ def test_of_two_wakers_that_see_a_task_due_one_gets_it(clock, project, shop):
     project.configure('[[schedules]]\nagent = "web"\ncron = "* * * * *"\ntask = "Check the links"')
     clock.advance(minutes=2)
     with connect() as first, connect() as second:
-        [mine], [theirs] = audits.jobs(first), audits.jobs(second)
-        assert (audits.take(first, mine), audits.take(second, theirs)) == (True, False)
+        [mine], [theirs] = audit_operations.jobs(first), audit_operations.jobs(second)
+        assert (audit_operations.take(first, mine), audit_operations.take(second, theirs)) == (True, False)
     assert len(shop.unread("web")) == 1
 
 
@@ -173,13 +173,16 @@ def test_of_two_wakers_that_see_a_task_due_one_gets_it(clock, project, shop):
 def test_an_audit_that_is_cut_short_by_the_end_of_up_is_due_again(clock, project, shop):
     add_audit(project, shop.program("check", 'echo ran >> "$HERE/checks"; sleep 600'), cron="0 * * * *")
     clock.advance(hours=2)
-    with connect() as link, closing(Shift(link, wakes.enlist(link), until_idle=False, say=print)) as shift:
-        before = audits.jobs(link)
+    with (
+        connect() as backend,
+        closing(Shift(backend, wakes.enlist(backend), until_idle=False, say=print)) as shift,
+    ):
+        before = audit_operations.jobs(backend)
         with closing(Schedules(shift)) as duty:
             duty.step()
             until(lambda: shop.lines("checks"))
             shift.stopping.set()
-        assert audits.jobs(link) == before and shop.notices() == []
+        assert audit_operations.jobs(backend) == before and shop.notices() == []
 
 
 def test_a_daily_slot_keeps_its_local_hour_when_summer_time_begins(monkeypatch):

@@ -8,14 +8,14 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from nafuda.daemon.duty import Shift
-from nafuda.daemon.watching import Logs
-from nafuda.fleet.logs.following import Follower
-from nafuda.fleet.logs.positions import Matching
-from nafuda.link.connection import connect
-from nafuda.link.watches import reader_name
-from nafuda.ops import wakes
+from nafuda.backend.connection import connect
+from nafuda.runs import wakes
+from nafuda.runs.service import Shift
 from nafuda.store.watches import Progress
+from nafuda.watch.logs.following import Follower
+from nafuda.watch.logs.positions import Matching
+from nafuda.watch.watcher import Logs
+from nafuda.watch.workflows import reader_name
 
 
 def shift_older(log):
@@ -51,8 +51,8 @@ def date(log):
 def waker():
     """The watcher of a running `up`, as a function that has it take a step."""
     with (
-        connect() as link,
-        closing(Shift(link, wakes.enlist(link), until_idle=True, say=print)) as shift,
+        connect() as backend,
+        closing(Shift(backend, wakes.enlist(backend), until_idle=True, say=print)) as shift,
         closing(Logs(shift)) as logs,
     ):
         logs.step()
@@ -182,7 +182,7 @@ def test_another_machine_on_the_same_store_keeps_positions_of_its_own(shop, monk
     shop.watch()
     shop.log("ERROR here\n")
     with monkeypatch.context() as patch:
-        patch.setattr("nafuda.link.watches.reader_name", lambda link: f"other {reader_name(link)}")
+        patch.setattr("nafuda.watch.workflows.reader_name", lambda backend: f"other {reader_name(backend)}")
         assert shop.counts() == {}
     assert shop.counts() == {"here": 1}
 

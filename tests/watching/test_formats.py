@@ -10,12 +10,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nafuda.fleet.logs import reading
-from nafuda.fleet.logs.files import STRETCH, LogFile
-from nafuda.fleet.logs.scanning import ENDED, GROWING, PAUSED
-from nafuda.fleet.logs.sources import Sources
-from nafuda.fleet.logs.tally import Tally
 from nafuda.store.watches import Position
+from nafuda.watch.logs import reading
+from nafuda.watch.logs.files import STRETCH, LogFile
+from nafuda.watch.logs.scanning import ENDED, GROWING, PAUSED
+from nafuda.watch.logs.sources import Sources
+from nafuda.watch.logs.tally import Tally
 
 LOGS = Path(__file__).parent / "logs"
 BILLING = "api/src/main/java/com/shop/Billing.java"

@@ -4,9 +4,9 @@ import random
 
 import pytest
 
+from nafuda.backend.connection import connect
 from nafuda.base import log
-from nafuda.fleet.incidents import REPORTS_AN_HOUR
-from nafuda.link.connection import connect
+from nafuda.watch.incidents import REPORTS_AN_HOUR
 from tests.support.fleet import until
 from tests.support.hooks import Hooks
 
@@ -56,8 +56,8 @@ def test_a_storm_is_one_incident(project, shop, home):
         return "".join(line.format(n // 60 % 60, n % 60, chance.getrandbits(32)) for n in range(count))
 
     def rows():
-        with connect() as link, link.db.transaction(write=False):
-            return [link.db.value(f"SELECT COUNT(*) FROM {table}") for table in ("incidents", "messages")]
+        with connect() as backend, backend.db.transaction(write=False):
+            return [backend.db.value(f"SELECT COUNT(*) FROM {table}") for table in ("incidents", "messages")]
 
     shop.watch("app.log", "--owner", "api")
     shop.log(copies(50_000) + "2027-03-01T09:30:00Z ERROR the disk is full\n" + copies(50_000))

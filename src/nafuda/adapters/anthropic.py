@@ -8,12 +8,13 @@ from anthropic.tools.memory import BetaAbstractMemoryTool, BetaAsyncAbstractMemo
 from anthropic.types.beta import BetaCacheControlEphemeralParam
 from anyio.to_thread import run_sync
 
+from nafuda.adapters import memory_files
 from nafuda.adapters.common import link_of
 from nafuda.api import Nafuda
-from nafuda.base.errors import Error, ShelfFull
-from nafuda.link.connection import Link
-from nafuda.memory import answers
-from nafuda.ops import memory_files
+from nafuda.backend.protocol import Backend
+from nafuda.base.errors import Error
+from nafuda.memory import render
+from nafuda.memory.shelves import ShelfFull
 
 # command: its operation, and the type of each argument. The SDK passes on whatever the model sent.
 _COMMANDS: dict[str, tuple[Callable[..., str], dict[str, type]]] = {
@@ -32,19 +33,19 @@ class AnthropicMemoryTool(BetaAbstractMemoryTool):
 
     def __init__(self, me: Nafuda, *, cache_control: BetaCacheControlEphemeralParam | None = None) -> None:
         super().__init__(cache_control=cache_control)
-        self._link = link_of(me)
+        self._backend = link_of(me)
 
     def execute(self, command: Any) -> str:
         _require_known(command)
         return str(super().execute(command))
 
     def _answer(self, command: Any) -> str:
-        return _perform(self._link, command)
+        return _perform(self._backend, command)
 
     view = create = str_replace = insert = delete = rename = _answer
 
     def clear_all_memory(self) -> str:
-        return memory_files.clear(self._link)
+        return memory_files.clear(self._backend)
 
 
 class AsyncAnthropicMemoryTool(BetaAsyncAbstractMemoryTool):
@@ -52,19 +53,19 @@ class AsyncAnthropicMemoryTool(BetaAsyncAbstractMemoryTool):
 
     def __init__(self, me: Nafuda, *, cache_control: BetaCacheControlEphemeralParam | None = None) -> None:
         super().__init__(cache_control=cache_control)
-        self._link = link_of(me)
+        self._backend = link_of(me)
 
     async def execute(self, command: Any) -> str:
         _require_known(command)
         return str(await super().execute(command))
 
     async def _answer(self, command: Any) -> str:
-        return await run_sync(_perform, self._link, command)
+        return await run_sync(_perform, self._backend, command)
 
     view = create = str_replace = insert = delete = rename = _answer
 
     async def clear_all_memory(self) -> str:
-        return await run_sync(memory_files.clear, self._link)
+        return await run_sync(memory_files.clear, self._backend)
 
 
 def _require_known(command: Any) -> None:
@@ -72,12 +73,12 @@ def _require_known(command: Any) -> None:
         raise ToolError(f"Error: Unknown command. Use one of {', '.join(_COMMANDS)}.")
 
 
-def _perform(link: Link, command: Any) -> str:
+def _perform(backend: Backend, command: Any) -> str:
     operation, arguments = _COMMANDS[command.command]
     try:
-        return operation(link, *(_argument(command, name, kind) for name, kind in arguments.items()))
+        return operation(backend, *(_argument(command, name, kind) for name, kind in arguments.items()))
     except ShelfFull as full:
-        raise ToolError(f"Error: {full}\n{answers.lines(full.notes)}") from full
+        raise ToolError(f"Error: {full}\n{render.lines(full.notes)}") from full
     except Error as error:
         raise ToolError(str(error)) from error
 

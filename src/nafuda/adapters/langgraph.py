@@ -23,12 +23,13 @@ from langgraph.store.base import (
     TTLConfig,
 )
 
+from nafuda.adapters import store_items
 from nafuda.adapters.common import link_of
+from nafuda.adapters.store_items import Ask, Put, Stored
 from nafuda.api import Nafuda
-from nafuda.base.errors import BadInput, ShelfFull
-from nafuda.memory import answers
-from nafuda.ops import store_items
-from nafuda.ops.store_items import Ask, Put, Stored
+from nafuda.base.errors import BadInput
+from nafuda.memory import render
+from nafuda.memory.shelves import ShelfFull
 
 
 class LangGraphStore(BaseStore):
@@ -40,7 +41,7 @@ class LangGraphStore(BaseStore):
     supports_ttl = True
 
     def __init__(self, me: Nafuda, *, ttl: TTLConfig | None = None) -> None:
-        self._link = link_of(me)
+        self._backend = link_of(me)
         self.ttl_config = {"refresh_on_read": False, **(ttl or {})}
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
@@ -49,12 +50,12 @@ class LangGraphStore(BaseStore):
         puts = [_put(op) for op in ops if isinstance(op, PutOp)]
         try:
             if puts or any(ask.refresh for ask in asks):
-                found = iter(store_items.write(self._link, asks, puts))
+                found = iter(store_items.write(self._backend, asks, puts))
             else:
-                found = iter(store_items.read(self._link, asks))
+                found = iter(store_items.read(self._backend, asks))
         except ShelfFull as full:
             # A tool node shows a model only the message.
-            full.args = (f"{full}\n{answers.lines(full.notes)}",)
+            full.args = (f"{full}\n{render.lines(full.notes)}",)
             raise
         return [None if isinstance(op, PutOp) else _result(op, next(found)) for op in ops]
 

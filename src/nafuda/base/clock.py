@@ -3,14 +3,9 @@
 from __future__ import annotations
 
 import time
+from datetime import UTC, datetime, timedelta
 
 from nafuda.base.errors import BadInput
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from datetime import UTC, datetime, timedelta
-else:  # the same classes; before Python 3.12 `datetime` first defines them all again in Python
-    from _datetime import UTC, datetime, timedelta
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 _UNITS = {"s": 1, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY}

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import os
-
 from nafuda.base.record import Record
+from nafuda.base.variables import environ, getenv
 
 # Every client. The name is that of its program, and of its module in nafuda.clients.
 # name: (variables that hold the id of its session, other variables that it sets for what it starts)
@@ -20,7 +19,7 @@ CLIENT_VARIABLES = tuple(name for _, signs in CLIENTS.values() for name in signs
 _ABOUT_THE_SESSION = ("NAFUDA_WOKEN", "CLAUDE_PROJECT_DIR")  # people set the second too, so it is no sign
 
 
-class Claim(Record):
+class CallerHints(Record):
     """The evidence of who is calling, before the store has been asked."""
 
     named: str | None = None  # NAFUDA_AGENT
@@ -36,22 +35,22 @@ class Claim(Record):
         return bool(self.named or self.in_client)
 
 
-def claim_of_process() -> Claim:
-    sessions = tuple(dict.fromkeys(filter(None, map(os.environ.get, SESSION_VARIABLES))))
-    return Claim(
-        named=os.environ.get("NAFUDA_AGENT", "").strip() or None,
+def caller_hints() -> CallerHints:
+    sessions = tuple(dict.fromkeys(filter(None, map(getenv, SESSION_VARIABLES))))
+    return CallerHints(
+        named=getenv("NAFUDA_AGENT").strip() or None,
         sessions=sessions,
-        in_client=bool(sessions) or any(map(os.environ.get, CLIENT_VARIABLES)),
-        in_ci=os.environ.get("CI", "").lower() not in ("", "0", "false"),
+        in_client=bool(sessions) or any(map(getenv, CLIENT_VARIABLES)),
+        in_ci=getenv("CI").lower() not in ("", "0", "false"),
     )
 
 
 def server_url() -> str:
     """Empty unless this is remote mode."""
-    return os.environ.get("NAFUDA_URL", "").strip()
+    return getenv("NAFUDA_URL").strip()
 
 
 def for_agent(name: str) -> dict[str, str]:
     """The environment of a program started as this agent, with no trace of the session that starts it."""
     inherited = (*SESSION_VARIABLES, *CLIENT_VARIABLES, *_ABOUT_THE_SESSION)
-    return {key: value for key, value in os.environ.items() if key not in inherited} | {"NAFUDA_AGENT": name}
+    return {key: value for key, value in environ().items() if key not in inherited} | {"NAFUDA_AGENT": name}

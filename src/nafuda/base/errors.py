@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from nafuda.base.record import to_json
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from nafuda.store.notes import Note
 
 
 class Error(Exception):
@@ -55,17 +51,6 @@ class BadInput(Error):
 
     code = "bad_input"
     exit_code = 2
-
-
-class ShelfFull(Error):
-    """A note does not fit. The shelf, `notes`, holds `bytes` of `ceiling`; `needed` more must be freed."""
-
-    code = "shelf_full"
-    exit_code = 3
-
-    def __init__(self, message: str, *, notes: list[Note], bytes: int, ceiling: int, needed: int) -> None:
-        super().__init__(message)
-        self.notes, self.bytes, self.ceiling, self.needed = notes, bytes, ceiling, needed
 
 
 class IdentityUnclear(Error):

@@ -7,9 +7,7 @@ import os
 
 from nafuda.base.errors import BadInput
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from _typeshed import StrPath
+StrPath = str | os.PathLike[str]
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),

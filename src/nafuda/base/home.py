@@ -3,13 +3,15 @@
 import os
 import sys
 
+from nafuda.base.variables import getenv
+
 
 def home() -> str:
-    if chosen := os.environ.get("NAFUDA_HOME"):
+    if chosen := getenv("NAFUDA_HOME"):
         return os.path.abspath(os.path.expanduser(chosen))
     if sys.platform == "darwin":
         return os.path.expanduser("~/Library/Application Support/nafuda")
-    return os.path.join(os.environ.get("XDG_DATA_HOME") or os.path.expanduser("~/.local/share"), "nafuda")
+    return os.path.join(getenv("XDG_DATA_HOME") or os.path.expanduser("~/.local/share"), "nafuda")
 
 
 def private_folder(*parts: str) -> str:

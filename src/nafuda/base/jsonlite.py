@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 from _json import encode_basestring, encode_basestring_ascii, make_scanner
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
+from typing import Any
 
 
 class _Options:

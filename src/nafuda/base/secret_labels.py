@@ -6,14 +6,10 @@ almost anything is one. In a sentence it must be unlike a word, a name in code o
 
 from __future__ import annotations
 
-from nafuda.base.secret_shapes import ALNUM, PASSWORD, TOKEN, hits, is_stand_in
+from collections.abc import Iterator
+
+from nafuda.base.secret_shapes import ALNUM, PASSWORD, TOKEN, Span, hits, is_stand_in
 from nafuda.base.secret_values import extent, is_ordinary, is_reference, looks_secret
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from nafuda.base.secret_shapes import Span
 
 _LABELS = {
     "pass": PASSWORD, "pw": PASSWORD, "secret": TOKEN, "token": TOKEN, "key": TOKEN, "cred": PASSWORD,
@@ -182,9 +178,9 @@ def _in_sentence(text: str, at: int, kind: str, links: set[str]) -> Span | None:
 def _before_label(text: str, at: int, kind: str) -> Span | None:
     """As in "use ... as the password" and "... is the staging password"."""
     since = max(at - _REACH, 0)
-    for link in (" as the ", " is the ", " as your ", " is my ", " is our "):
-        head, linked, between = text[since:at].rpartition(link)
-        if linked and between.count(" ") <= 2 and "." not in between:
+    for backend in (" as the ", " is the ", " as your ", " is my ", " is our "):
+        head, with_backend, between = text[since:at].rpartition(backend)
+        if with_backend and between.count(" ") <= 2 and "." not in between:
             start, end, _ = extent(text, since + len(head) - len("".join(head.split()[-1:])))
             value = text[start:end]
             if any(map(str.isdigit, value)) and looks_secret(value, kind) and not is_reference(value, False):

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
+from collections.abc import Iterator
 
-    Span = tuple[int, int, str]
+Span = tuple[int, int, str]
 
 MASK = "[secret]"
 TOKEN, PASSWORD = "API token", "password"
@@ -198,9 +196,9 @@ def _private_keys(text: str) -> Iterator[Span]:
 def _url_passwords(text: str) -> Iterator[Span]:
     for at in hits(text, "://"):
         start = at + 3
-        link = "".join(text[start : start + 400].partition("://")[0].split(maxsplit=1)[:1])
-        user, colon, rest = link.partition(":")
-        if not colon or "@" not in rest or "/" in user or "[" in user or not text.startswith(link, start):
+        backend = "".join(text[start : start + 400].partition("://")[0].split(maxsplit=1)[:1])
+        user, colon, rest = backend.partition(":")
+        if not colon or "@" not in rest or "/" in user or "[" in user or not text.startswith(backend, start):
             continue
         first = rest.index("@")
         password = rest[: first + rest[first:].partition("/@")[0].partition(",")[0].rindex("@")]

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from nafuda.base import clock
+from typing import Any
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
+from nafuda.base import clock
 
 # name: (default, what it sets). An agent may have a value of its own, under [agents.NAME].
 PER_AGENT: dict[str, tuple[Any, str]] = {

@@ -9,11 +9,9 @@ Text repeats itself, so the work is done once for each run of characters between
 
 from __future__ import annotations
 
-from nafuda.base.stemmer import stem
+from collections.abc import Callable, Iterator
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable, Iterator
+from nafuda.base.stemmer import stem
 
 _STOP_WORDS = """
 a about above after again against all also am an and any are arent as at be because been before being below

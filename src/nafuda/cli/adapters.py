@@ -8,10 +8,10 @@ from typing import Any
 
 import click
 
+from nafuda.backend.protocol import Backend
 from nafuda.base.errors import BadInput
 from nafuda.cli import output
-from nafuda.cli.options import linked, refuse_agents, with_common_options
-from nafuda.link.connection import Link
+from nafuda.cli.options import refuse_agents, with_backend, with_common_options
 
 _LARGEST_REQUEST = 16 * 2**20
 
@@ -32,8 +32,8 @@ def _choosing_profiles(command: Callable[..., Any]) -> Callable[..., Any]:
 
 @adapter.command()
 @_choosing_profiles
-@linked(agent=True)
-def install(link: Link, home: str | None, profiles: tuple[str, ...]) -> None:
+@with_backend(agent=True)
+def install(backend: Backend, home: str | None, profiles: tuple[str, ...]) -> None:
     """Become Hermes's memory provider.
 
     Its own memory files are switched off and left as they are. Each profile is the agent that `nafuda import`
@@ -41,7 +41,7 @@ def install(link: Link, home: str | None, profiles: tuple[str, ...]) -> None:
     """
     from nafuda.adapters.hermes import installing
 
-    changes = installing.install(link, installing.homes(home, profiles))
+    changes = installing.install(backend, installing.homes(home, profiles))
     lines = []
     for change in changes:
         lines += [f"The profile {change.profile} now remembers as {change.agent}."]

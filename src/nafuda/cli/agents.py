@@ -6,18 +6,19 @@ from typing import Any
 
 import click
 
+from nafuda.agents import commands, starters
+from nafuda.agents import operations as agents_operations
+from nafuda.agents import workflows as agents_workflows
+from nafuda.agents.passports import Passport
+from nafuda.backend import names
+from nafuda.backend.protocol import Backend
 from nafuda.base.environment import CLIENTS
 from nafuda.base.errors import BadInput, Error
 from nafuda.base.files import write_atomically
 from nafuda.base.home import private_folder
 from nafuda.cli import output
 from nafuda.cli.briefing import say_archived
-from nafuda.cli.options import agent_names, linked, with_common_options
-from nafuda.identity import commands, names, starters
-from nafuda.identity.passports import Passport
-from nafuda.link import agents
-from nafuda.link.connection import Link
-from nafuda.ops import agents as ops
+from nafuda.cli.options import agent_names, with_backend, with_common_options
 from nafuda.store.agents import Agent
 
 _name = click.argument("name", shell_complete=agent_names)
@@ -62,20 +63,22 @@ def agent() -> None:
 @click.argument("name")
 @_passport_options
 @click.option("--like", metavar="STARTER", help="Begin from a starter passport; see `agent starters`.")
-@linked()
-def add(link: Link, name: str, like: str | None, **options: Any) -> None:
+@with_backend()
+def add(backend: Backend, name: str, like: str | None, **options: Any) -> None:
     """Add an agent: write its passport and approve it."""
     fields = _given(options)
     if not like and not {"role", "purpose"} <= fields.keys():
         raise click.UsageError("An agent needs --role and --purpose, or --like.", click.get_current_context())
-    added = agents.add(link, name, starters.named(like).replace(**fields) if like else Passport(**fields))
+    added = agents_workflows.add(
+        backend, name, starters.named(like).replace(**fields) if like else Passport(**fields)
+    )
     start = f'nafuda send {added.name} "…" --wake' if added.command else f"nafuda run {added.name}"
     output.show(added, f"Added {added.name}, in .nafuda/agents/{added.name}/passport.md. Start it: {start}")
 
 
 @agent.command("starters")
-@linked()
-def list_starters(link: Link) -> None:
+@with_backend()
+def list_starters(backend: Backend) -> None:
     """List the starter passports for `agent add --like`."""
     found = [
         {"name": name, "role": each.role, "purpose": each.purpose} for name, each in starters.every().items()
@@ -86,10 +89,10 @@ def list_starters(link: Link) -> None:
 
 
 @agent.command("list")
-@linked()
-def listing(link: Link) -> None:
+@with_backend()
+def listing(backend: Backend) -> None:
     """List the agents."""
-    team = ops.team(link)
+    team = agents_operations.team(backend)
     rows = [(each.name, each.role, ", ".join(each.owns), each.client or each.command) for each in team]
     output.show(team, lambda: output.table(("agent", "role", "owns", "runs in"), rows))
 
@@ -97,26 +100,28 @@ def listing(link: Link) -> None:
 @agent.command()
 @_name
 @_passport_options
-@linked()
-def edit(link: Link, name: str, **options: Any) -> None:
+@with_backend()
+def edit(backend: Backend, name: str, **options: Any) -> None:
     """Change a passport. Without options, it opens in $EDITOR."""
     fields = _given(options)
-    edited = agents.change(link, name, fields) if fields else _edit_by_hand(link, name)
+    edited = agents_workflows.change(backend, name, fields) if fields else _edit_by_hand(backend, name)
     if edited:
         output.show(edited, f"Approved the passport of {edited.name}. Its next session has it.")
     else:
-        output.show(names.find(ops.team(link), name), "You changed nothing, so nothing was approved.")
+        output.show(
+            names.find(agents_operations.team(backend), name), "You changed nothing, so nothing was approved."
+        )
 
 
-def _edit_by_hand(link: Link, name: str) -> Agent | None:
-    present = agents.passport_text(link, name)
+def _edit_by_hand(backend: Backend, name: str) -> Agent | None:
+    present = agents_workflows.passport_text(backend, name)
     if not (output.can_ask() or os.environ.get("VISUAL") or os.environ.get("EDITOR")):
         raise BadInput("There is no terminal or $EDITOR. Give the fields as options, such as --role.")
     typed = click.edit(present, extension=".md", require_save=False) or present
     if typed == present:  # the file may hold an agent's draft, and leaving the editor is no consent to that
         return None
     try:
-        return agents.rewrite(link, name, typed)
+        return agents_workflows.rewrite(backend, name, typed)
     except Error as error:
         kept = os.path.join(private_folder("drafts"), f"{name}-passport.md")
         write_atomically(kept, typed)
@@ -126,27 +131,27 @@ def _edit_by_hand(link: Link, name: str) -> Agent | None:
 @agent.command()
 @_name
 @click.argument("new_name")
-@linked()
-def rename(link: Link, name: str, new_name: str) -> None:
+@with_backend()
+def rename(backend: Backend, name: str, new_name: str) -> None:
     """Rename an agent. It keeps its memory, mail and skills."""
-    renamed, archived = agents.rename(link, name, new_name)
+    renamed, archived = agents_workflows.rename(backend, name, new_name)
     output.show({**renamed.as_json(), "archived": archived}, f"Renamed {name} to {renamed.name}.")
     say_archived(archived)
 
 
 @agent.command()
 @_name
-@linked()
-def retire(link: Link, name: str) -> None:
+@with_backend()
+def retire(backend: Backend, name: str) -> None:
     """Retire an agent. Its memory is kept, and adding the name again brings it back."""
-    folder = os.path.relpath(agents.retire(link, name), link.root)
+    folder = os.path.relpath(agents_workflows.retire(backend, name), backend.root)
     output.show({"name": name, "files": folder}, f"Retired {name}. Its files are in {folder}.")
 
 
 @click.command()
-@linked(agent=True)
-def whoami(link: Link) -> None:
+@with_backend(agent=True)
+def whoami(backend: Backend) -> None:
     """Say who nafuda takes you for."""
-    me = ops.whoami(link)
+    me = agents_operations.whoami(backend)
     shelves = f", working on the shelves of {me.agent}" if me.agent else ""
     output.show(me, f"{me.name}: {me.role}" if me.type == "agent" else f"{me.name}{shelves}")

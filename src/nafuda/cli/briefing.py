@@ -2,21 +2,21 @@
 
 import click
 
+from nafuda.backend.protocol import Backend
 from nafuda.base.text import count
-from nafuda.briefing.assembly import Briefing
 from nafuda.cli import output
-from nafuda.cli.options import linked
-from nafuda.link.connection import Link
-from nafuda.ops import agents
+from nafuda.cli.options import with_backend
+from nafuda.sessions import operations as sessions
+from nafuda.sessions.briefing import Briefing
 from nafuda.store.notes import Note
 
 
 @click.command()
 @click.option("--plain", is_flag=True, help="Only the text, as the agent gets it.")
-@linked(agent=True)
-def brief(link: Link, plain: bool) -> None:
+@with_backend(agent=True)
+def brief(backend: Backend, plain: bool) -> None:
     """Show an agent's briefing, and how full each part is."""
-    briefing = agents.brief(link)
+    briefing = sessions.brief(backend)
     output.show(briefing, briefing.text)
     if not plain:
         show_budget(briefing)

@@ -10,14 +10,14 @@ from pathlib import Path
 
 import click
 
+from nafuda.agents import approvals
+from nafuda.backend.protocol import Backend
 from nafuda.base.errors import BadInput, Conflict, Error
 from nafuda.base.files import read_text, write_atomically
 from nafuda.base.home import private_folder
 from nafuda.base.text import clip, new_id, one_line
 from nafuda.cli import output
-from nafuda.link.connection import Link
-from nafuda.ops import approvals
-from nafuda.ops import review as ops
+from nafuda.review import operations as review
 from nafuda.review import sheet
 from nafuda.review.items import Done
 from nafuda.review.reconciling import Clash
@@ -56,19 +56,19 @@ def new_draft(name: str, text: str) -> Path:
     return file
 
 
-def edit_shelves(link: Link, *, resume: bool) -> Done | None:
-    approvals.confirm_person(link)
+def edit_shelves(backend: Backend, *, resume: bool) -> Done | None:
+    approvals.confirm_person(backend)
     command()
-    name = f"shelves-{sheet.words_of(approvals.project_id(link))[:8]}"
+    name = f"shelves-{sheet.words_of(approvals.project_id(backend))[:8]}"
     if resume:
         file, opened, overruled = _latest_draft(name)
     else:
-        opened, overruled = ops.open_sheet(link), []
+        opened, overruled = review.open_sheet(backend), []
         file = new_draft(name, opened.text)
     while True:
         _keep_base(file, opened, overruled)
         try:
-            done = _save(link, opened, run(file), overruled)
+            done = _save(backend, opened, run(file), overruled)
         except Error as error:
             if not resume and (not file.exists() or file.read_bytes() == opened.text.encode()):
                 _discard(file)
@@ -83,10 +83,10 @@ def edit_shelves(link: Link, *, resume: bool) -> Done | None:
         return done
 
 
-def _save(link: Link, opened: Sheet, text: str, overruled: list[str]) -> Done | None:
+def _save(backend: Backend, opened: Sheet, text: str, overruled: list[str]) -> Done | None:
     if not text.strip():
         return None
-    saved = ops.save_sheet(link, opened.replace(text=""), text, overruled)
+    saved = review.save_sheet(backend, opened.replace(text=""), text, overruled)
     if saved.clashes:
         overruled += [clash.stamp for clash in saved.clashes]
         told = " ".join(map(_told, saved.clashes))

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 
 import click
 
+from nafuda.backend.protocol import Backend
 from nafuda.base import clock
 from nafuda.base.text import count, one_line
 from nafuda.cli import output
-from nafuda.cli.options import agent_names, linked
-from nafuda.link.connection import Link
-from nafuda.ops import fleet
-from nafuda.ops.fleet import AgentStatus, RunReport, Status, Step
+from nafuda.cli.options import agent_names, with_backend
+from nafuda.runs import operations as runs_operations
+from nafuda.runs.operations import AgentStatus, RunReport, Status, Step
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Sequence
@@ -31,16 +31,20 @@ _agent = click.argument("name", metavar="[AGENT]", required=False, shell_complet
 
 @click.command()
 @click.option("--until-idle", is_flag=True, help="Exit when nothing is left to do now.")
-@linked()
-def up(link: Link, until_idle: bool) -> None:
+@with_backend()
+def up(backend: Backend, until_idle: bool) -> None:
     """Wake agents, follow logs and keep schedules."""
-    from nafuda.daemon import loop
+    from nafuda import daemon
 
     def say(text: str) -> None:
         output.say(f"{_local(clock.now(), '%H:%M:%S')}  {text}")
 
-    ended = loop.work(link, until_idle=until_idle, say=say)
-    held = [a for a in fleet.status(link).agents if a.unread and a.state != "idle"] if until_idle else []
+    ended = daemon.work(backend, until_idle=until_idle, say=say)
+    held = (
+        [a for a in runs_operations.status(backend).agents if a.unread and a.state != "idle"]
+        if until_idle
+        else []
+    )
     done = f"{'Nothing is left to do now' if until_idle else 'Stopped'}, after {count(ended.total(), 'run')}."
     output.show(
         {"runs": ended.total(), "outcomes": dict(ended), "waiting": [agent.name for agent in held]},
@@ -49,10 +53,10 @@ def up(link: Link, until_idle: bool) -> None:
 
 
 @click.command()
-@linked()
-def status(link: Link) -> None:
+@with_backend()
+def status(backend: Backend) -> None:
     """Show every agent's state, shelves, mail, plan and budget."""
-    found = fleet.status(link)
+    found = runs_operations.status(backend)
     headings = ("agent", "role", "state", "facts", "journal", "obs.", "mail", "plan", "wakes/h")
     output.show(found, lambda: _table(headings, map(_status_row, found.agents), ("role", "plan")))
     output.say("\n".join(["", *(_explained(agent) for agent in found.agents if agent.why), _overall(found)]))
@@ -94,14 +98,14 @@ def _overall(found: Status) -> str:
 @click.option(
     "--limit", type=click.IntRange(1, 1_000_000), metavar="N", help="How many of the latest to list."
 )
-@linked(agent=True)
-def runs(link: Link, run_id: str | None, limit: int | None) -> None:
+@with_backend(agent=True)
+def runs(backend: Backend, run_id: str | None, limit: int | None) -> None:
     """List the runs, or show one's chain, output and diff."""
     if run_id:
-        run, chain = fleet.run(link, run_id), fleet.chain(link, run_id)
+        run, chain = runs_operations.run(backend, run_id), runs_operations.chain(backend, run_id)
         output.show({**run.as_json(), "chain": chain}, _in_full(run, chain))
         return
-    found = fleet.runs(link, limit or (1000 if output.wants_json() else _RUNS_IN_TABLE))
+    found = runs_operations.runs(backend, limit or (1000 if output.wants_json() else _RUNS_IN_TABLE))
     when = f"when ({_local(clock.now(), '%Z')})"
     headings = ("run", when, "agent", "outcome", "took", "tokens", "cost", "files", "cause")
     output.show(
@@ -149,21 +153,21 @@ def _in_full(run: RunReport, chain: list[Step]) -> str:
 
 @click.command()
 @_agent
-@linked()
-def pause(link: Link, name: str | None) -> None:
+@with_backend()
+def pause(backend: Backend, name: str | None) -> None:
     """Stop waking one agent, or all. Mail is kept."""
     text = (
         f"{name or 'Every agent'} is paused until `nafuda resume`. Mail is kept, and a run under way goes on."
     )
-    output.show({"paused": fleet.pause(link, name)}, text)
+    output.show({"paused": runs_operations.pause(backend, name)}, text)
 
 
 @click.command()
 @_agent
-@linked()
-def resume(link: Link, name: str | None) -> None:
+@with_backend()
+def resume(backend: Backend, name: str | None) -> None:
     """Wake one agent, or all, again, with fresh tries."""
-    paused = fleet.resume(link, name)
+    paused = runs_operations.resume(backend, name)
     others = f" Still paused: {', '.join(paused)}." if paused else ""
     output.show({"paused": paused}, f"{name or 'Every agent'} can be woken again.{others}")
 

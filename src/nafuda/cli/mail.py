@@ -4,12 +4,12 @@ from typing import Any
 
 import click
 
+from nafuda.backend.protocol import Backend
 from nafuda.base.text import clip
 from nafuda.cli import output
-from nafuda.cli.options import TAKES_TEXT, agent_names, linked, text_argument
-from nafuda.fleet.mail import KINDS, Letter
-from nafuda.link.connection import Link
-from nafuda.ops import mail
+from nafuda.cli.options import TAKES_TEXT, agent_names, text_argument, with_backend
+from nafuda.mail import operations as mail
+from nafuda.mail.messages import KINDS, NewMessage
 
 _wake = click.option("--wake", is_flag=True, help="Have `nafuda up` start the recipient.")
 
@@ -21,10 +21,10 @@ _wake = click.option("--wake", is_flag=True, help="Have `nafuda up` start the re
 @click.option("--kind", type=click.Choice(KINDS, case_sensitive=False), help="By default, task.")
 @_wake
 @click.option("--id", "once", metavar="KEY", help="Your own id for it. The same id sends once.")
-@linked(agent=True)
-def send(link: Link, text: str, **fields: Any) -> None:
+@with_backend(agent=True)
+def send(backend: Backend, text: str, **fields: Any) -> None:
     """Send mail to an agent, to human or to all. TEXT "-" reads standard input."""
-    sent = mail.send(link, Letter(text_argument(text), **fields))
+    sent = mail.send(backend, NewMessage(text_argument(text), **fields))
     output.show(sent, str(sent))
 
 
@@ -32,19 +32,19 @@ def send(link: Link, text: str, **fields: Any) -> None:
 @click.argument("message_id", metavar="ID")
 @click.argument("text")
 @_wake
-@linked(agent=True)
-def reply(link: Link, message_id: str, text: str, wake: bool) -> None:
+@with_backend(agent=True)
+def reply(backend: Backend, message_id: str, text: str, wake: bool) -> None:
     """Answer a message in its thread, and mark it as read."""
-    sent = mail.send(link, Letter(text_argument(text), wake=wake, reply_to=message_id))
+    sent = mail.send(backend, NewMessage(text_argument(text), wake=wake, reply_to=message_id))
     output.show(sent, str(sent))
 
 
 @click.command()
 @click.option("--all", "everything", is_flag=True, help="The read ones too.")
-@linked(agent=True)
-def inbox(link: Link, everything: bool) -> None:
+@with_backend(agent=True)
+def inbox(backend: Backend, everything: bool) -> None:
     """List the unread mail. Listing marks nothing."""
-    messages = mail.inbox(link, everything=everything)
+    messages = mail.inbox(backend, everything=everything)
     lines = (
         f"{' ' if m.read_at else '*'} {m.id}  {m.sent_at[:16].replace('T', ' ')} UTC  {m.kind:6}  "
         f"{m.author!s:16}  {clip(m.subject, 100)}"
@@ -55,10 +55,10 @@ def inbox(link: Link, everything: bool) -> None:
 
 @click.command()
 @click.argument("ids", metavar="ID...", nargs=-1, required=True)
-@linked(agent=True)
-def read(link: Link, ids: tuple[str, ...]) -> None:
+@with_backend(agent=True)
+def read(backend: Backend, ids: tuple[str, ...]) -> None:
     """Show messages, and mark them as read."""
-    from nafuda.briefing import mail_text
+    from nafuda.mail import render
 
-    messages = mail.read(link, list(ids))
-    output.show(messages, "\n".join(map(mail_text.whole, messages)))
+    messages = mail.read(backend, list(ids))
+    output.show(messages, "\n".join(map(render.whole, messages)))

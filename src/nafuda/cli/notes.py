@@ -5,15 +5,16 @@ from typing import Any
 
 import click
 
+from nafuda.agents import operations as agents
+from nafuda.backend.protocol import Backend
 from nafuda.base.text import one_line
 from nafuda.cli import output
-from nafuda.cli.options import TAKES_TEXT, linked, text_argument
-from nafuda.link.connection import Link
-from nafuda.memory import answers, shelves
+from nafuda.cli.options import TAKES_TEXT, text_argument, with_backend
+from nafuda.memory import operations as memory
+from nafuda.memory import render, shelves
 from nafuda.memory.scopes import ADDRESSES
-from nafuda.memory.writing import Draft
-from nafuda.ops import agents
-from nafuda.ops import notes as ops
+from nafuda.memory.writing import NewNote
+from nafuda.review import operations as review
 from nafuda.store.notes import KINDS, Note
 
 _ADDRESS = click.Choice(ADDRESSES, case_sensitive=False)
@@ -21,13 +22,13 @@ _ADDRESS = click.Choice(ADDRESSES, case_sensitive=False)
 
 def _names_a_note(function: Callable[..., Any]) -> Callable[..., Any]:
     at = click.option("--at", type=_ADDRESS, help="The address, if several have the key.")
-    return click.argument("key")(at(linked(agent=True)(function)))
+    return click.argument("key")(at(with_backend(agent=True)(function)))
 
 
-def _whose(link: Link) -> str:
+def _whose(backend: Backend) -> str:
     """A person who finds nothing may be looking at another agent's shelves than they think."""
-    me = agents.whoami(link)
-    if me.type != "human" or not me.agent or len(agents.team(link)) < 2:
+    me = agents.whoami(backend)
+    if me.type != "human" or not me.agent or len(agents.team(backend)) < 2:
         return ""
     return f" for {me.agent} (--agent NAME chooses another)"
 
@@ -36,7 +37,7 @@ def _with_ends(note: Note) -> str:
     """Its line, and under it what will end it, for which the briefing has no bytes."""
     ends = [f"until {note.expires_at[:16].replace('T', ' ')} UTC"] if note.expires_at else []
     ends += [f"cites {one_line(str(citation))}" for citation in note.citations]
-    return answers.line(note) + (f"    {'; '.join(ends)}\n" if ends else "")
+    return render.line(note) + (f"    {'; '.join(ends)}\n" if ends else "")
 
 
 @click.command(context_settings=TAKES_TEXT)
@@ -51,70 +52,70 @@ def _with_ends(note: Note) -> str:
 @click.option("--about", metavar="NAME", help="The person or agent that an observation is about.")
 @click.option("--replaces", metavar="KEY", multiple=True, help="A note that this one takes the place of.")
 @click.option("--if-version", type=int, metavar="N", help="Write only if the key is still at this version.")
-@linked(agent=True)
-def remember(link: Link, text: str, cite: tuple[str, ...], **fields: Any) -> None:
+@with_backend(agent=True)
+def remember(backend: Backend, text: str, cite: tuple[str, ...], **fields: Any) -> None:
     """Write a note. TEXT "-" reads standard input."""
-    written = ops.remember(link, Draft(text_argument(text), citations=link.pin(cite), **fields))
+    written = memory.remember(backend, NewNote(text_argument(text), citations=backend.pin(cite), **fields))
     output.show(written, str(written))
 
 
 @click.command()
 @click.option("--all", "everything", is_flag=True, help="Every state and every branch.")
-@linked(agent=True)
-def notes(link: Link, everything: bool) -> None:
+@with_backend(agent=True)
+def notes(backend: Backend, everything: bool) -> None:
     """List the live notes."""
-    found = ops.notes(link, everything=everything)
+    found = memory.notes(backend, everything=everything)
     by_shelf: dict[str, list[Note]] = {}
     for note in found:
         by_shelf.setdefault(f"{shelves.name_of(note)} {note.branch or ''}".rstrip(), []).append(note)
     listing = "\n".join(f"{shelf}\n{''.join(map(_with_ends, held))}" for shelf, held in by_shelf.items())
-    output.show(found, listing or f'No notes{_whose(link)}. Write one with `nafuda remember "…"`.')
+    output.show(found, listing or f'No notes{_whose(backend)}. Write one with `nafuda remember "…"`.')
 
 
 @click.command(context_settings=TAKES_TEXT)
 @click.argument("query")
 @click.option("--limit", type=int, default=10, show_default=True, help="How many to give at most.")
 @click.option("--history", is_flag=True, help="Void and withheld notes too, each with the reason.")
-@linked(agent=True)
-def recall(link: Link, query: str, limit: int, history: bool) -> None:
+@with_backend(agent=True)
+def recall(backend: Backend, query: str, limit: int, history: bool) -> None:
     """Search the shelves and the archive."""
-    found = ops.recall(link, query, limit=limit, history=history)
-    output.show(found, answers.lines(found) or f"Nothing found{_whose(link)}.")
+    found = memory.recall(backend, query, limit=limit, history=history)
+    output.show(found, render.lines(found) or f"Nothing found{_whose(backend)}.")
 
 
 @click.command()
 @_names_a_note
-def keep(link: Link, key: str, at: str | None) -> None:
+def keep(backend: Backend, key: str, at: str | None) -> None:
     """Confirm that a note still holds, which renews its lease."""
-    note = ops.keep(link, key, at=at)
+    note = review.keep_note(backend, key, at=at)
     until = f" until {note.lease_ends_at[:10]}" if note.lease_ends_at else ""
-    output.show(note, f"Kept {note.key}{until}.{answers.absence(note)}")
+    output.show(note, f"Kept {note.key}{until}.{render.absence(note)}")
 
 
 @click.command()
 @click.option("--erase", is_flag=True, help="Remove its text from the store for good; for a person only.")
 @_names_a_note
-def forget(link: Link, key: str, at: str | None, erase: bool) -> None:
+def forget(backend: Backend, key: str, at: str | None, erase: bool) -> None:
     """Take a note out of the briefing and of recall."""
     if erase:
-        erased = ops.erase(link, key, at=at)
+        erased = memory.erase(backend, key, at=at)
         output.show(erased, str(erased))
     else:
-        note = ops.forget(link, key, at=at)
+        note = memory.forget(backend, key, at=at)
         output.show(note, f"Forgot {note.key}. To undo: nafuda restore {note.id}")
 
 
 @click.command()
 @_names_a_note
-def restore(link: Link, key: str, at: str | None) -> None:
+def restore(backend: Backend, key: str, at: str | None) -> None:
     """Make an archived or forgotten note live again."""
-    note = ops.restore(link, key, at=at)
-    output.show(note, f"Restored {note.key}.{answers.absence(note)}")
+    note = memory.restore(backend, key, at=at)
+    output.show(note, f"Restored {note.key}.{render.absence(note)}")
 
 
 @click.command()
 @_names_a_note
-def history(link: Link, key: str, at: str | None) -> None:
+def history(backend: Backend, key: str, at: str | None) -> None:
     """Show each version of a key: who wrote it, and why it left."""
-    versions = ops.history(link, key, at=at)
-    output.show(versions, "".join(f"{note.id} {answers.line(note).removeprefix('- ')}" for note in versions))
+    versions = memory.history(backend, key, at=at)
+    output.show(versions, "".join(f"{note.id} {render.line(note).removeprefix('- ')}" for note in versions))

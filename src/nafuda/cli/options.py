@@ -7,16 +7,17 @@ from typing import Any, TypeVar
 
 import click
 
-from nafuda.base.environment import claim_of_process
+from nafuda.backend.connection import connect
+from nafuda.backend.protocol import Backend
+from nafuda.base.environment import caller_hints
 from nafuda.base.errors import BadInput, Error, NotAllowed
 from nafuda.base.files import decode
 from nafuda.cli import output
-from nafuda.link.connection import Link, connect
 
 F = TypeVar("F", bound=Callable[..., Any])
 # For a command that takes prose, which may well begin with a dash.
 TAKES_TEXT = {"ignore_unknown_options": True}
-_MOST_INPUT = 1024 * 1024
+_MAX_INPUT = 1024 * 1024
 
 
 def with_common_options(*, agent: bool) -> Callable[[F], F]:
@@ -45,40 +46,40 @@ def _show_help(ctx: click.Context, _option: click.Parameter, asked: bool) -> Non
         ctx.exit()
 
 
-def linked(*, agent: bool = False) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def with_backend(*, agent: bool = False) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """Give a command the common options, and a link as its first argument. Put it just above the `def`."""
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         @with_common_options(agent=agent)
         @wraps(function)
         def with_link(**arguments: Any) -> Any:
-            with current_link() as link:
-                return function(link, **arguments)
+            with current_link() as backend:
+                return function(backend, **arguments)
 
         return with_link
 
     return decorate
 
 
-def current_link() -> Link:
+def current_link() -> Backend:
     given = click.get_current_context().meta
     return connect(
-        given.get("nafuda.project"), claim=claim_of_process().replace(chosen=given.get("nafuda.agent"))
+        given.get("nafuda.project"), hints=caller_hints().replace(chosen=given.get("nafuda.agent"))
     )
 
 
 def refuse_agents() -> None:
     """For a command that takes nafuda out, and so must work when the store does not."""
-    if claim_of_process().is_an_agents:
+    if caller_hints().is_an_agents:
         raise NotAllowed("Only a person may do this. Ask the person to run it in their own terminal.")
 
 
 def agent_names(_ctx: click.Context, _option: click.Parameter, typed: str) -> list[str]:
-    from nafuda.ops import agents
+    from nafuda.agents import operations as agents
 
     try:
-        with connect() as link:
-            return [agent.name for agent in agents.team(link) if agent.name.startswith(typed)]
+        with connect() as backend:
+            return [agent.name for agent in agents.team(backend) if agent.name.startswith(typed)]
     except Error:
         return []
 
@@ -93,11 +94,11 @@ def text_argument(text: str) -> str:
     if text != "-":
         return text
     try:
-        data = sys.stdin.buffer.read(_MOST_INPUT + 1) if sys.stdin else b""
+        data = sys.stdin.buffer.read(_MAX_INPUT + 1) if sys.stdin else b""
     except OSError as error:
         raise BadInput(
             f"Standard input cannot be read: {error.strerror}. Give the text as an argument."
         ) from None
-    if len(data) > _MOST_INPUT:
+    if len(data) > _MAX_INPUT:
         raise BadInput("Standard input is past the limit: a note takes 64 KiB, a message 256 KiB. Give less.")
     return decode(data, "Standard input")

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from nafuda.base.errors import Error, ShelfFull
+from nafuda.base.errors import Error
 from nafuda.base.record import to_json
 from nafuda.base.text import printable
+from nafuda.memory.shelves import ShelfFull
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Sequence
@@ -74,9 +75,9 @@ def fail(error: Error) -> int:
         return error.exit_code
     click.echo(f"{click.style('nafuda:', fg='red')} {printable(str(error))}", err=True)
     if isinstance(error, ShelfFull):
-        from nafuda.memory import answers
+        from nafuda.memory import render
 
-        click.echo(printable(answers.lines(error.notes)), err=True)
+        click.echo(printable(render.lines(error.notes)), err=True)
     return error.exit_code
 
 

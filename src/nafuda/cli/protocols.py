@@ -4,9 +4,9 @@ from importlib import import_module
 
 import click
 
+from nafuda.backend.protocol import Backend
 from nafuda.base.environment import CLIENTS
-from nafuda.cli.options import linked, with_common_options
-from nafuda.link.connection import Link
+from nafuda.cli.options import with_backend, with_common_options
 
 
 @click.command()
@@ -16,13 +16,15 @@ from nafuda.link.connection import Link
     type=click.Choice(["mcp-memory", "lorekit"], case_sensitive=False),
     help="Offer that server's tools instead.",
 )
-@linked()
-def mcp(link: Link, likeness: str | None) -> None:
+@with_backend()
+def mcp(backend: Backend, likeness: str | None) -> None:
     """Serve the agents' tools by MCP, over standard input and output."""
     from nafuda.mcp import server
 
-    module = import_module(f"nafuda.mcp.{(likeness or 'tools').replace('-', '_')}")
-    server.serve_stdio(link, module.TOOLBOX)
+    module = import_module(
+        f"nafuda.adapters.{likeness.replace('-', '_')}.tools" if likeness else "nafuda.mcp.tools"
+    )
+    server.serve_stdio(backend, module.TOOLBOX)
 
 
 @click.command()
@@ -30,6 +32,6 @@ def mcp(link: Link, likeness: str | None) -> None:
 @with_common_options(agent=False)
 def hook(client: str) -> int:
     """Answer a client's hook, whose payload is on standard input."""
-    from nafuda.hook import main
+    from nafuda.hook.main import serve
 
-    return main([client])
+    return serve([client])

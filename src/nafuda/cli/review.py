@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING
 
 import click
 
+from nafuda.backend.protocol import Backend
 from nafuda.base.text import clip, count, one_line
 from nafuda.cli import output
-from nafuda.cli.options import linked
-from nafuda.link.connection import Link
+from nafuda.cli.options import with_backend
 
 if TYPE_CHECKING:
     from nafuda.review.items import Entry, Item
@@ -24,13 +24,13 @@ def _announce(url: str) -> None:
 @click.option("--port", type=click.IntRange(0, 65535), metavar="P", help="The port for --web.")
 @click.option("--no-browser", is_flag=True, help="With --web, only print the link.")
 @click.option("--undo", is_flag=True, help="Take back the latest action of a review or an edit.")
-@linked(agent=True)
-def review(link: Link, web: bool, port: int | None, no_browser: bool, undo: bool) -> None:
+@with_backend(agent=True)
+def review(backend: Backend, web: bool, port: int | None, no_browser: bool, undo: bool) -> None:
     """Go through the notes that need a person's look.
 
     One key acts on each. With no terminal, or with --json, the queue is printed.
     """
-    from nafuda.link import review as reviewing
+    from nafuda.review import workflows as review_workflows
 
     if (port is not None or no_browser) and not web:
         raise click.UsageError("--port and --no-browser go with --web.")
@@ -39,16 +39,16 @@ def review(link: Link, web: bool, port: int | None, no_browser: bool, undo: bool
     if web:
         from nafuda.web.console import launch
 
-        launch.serve(link, port, not no_browser, _announce)
+        launch.serve(backend, port, not no_browser, _announce)
     elif undo:
-        done = reviewing.undo(link)
+        done = review_workflows.undo(backend)
         output.show(done, done.summary)
     elif output.can_ask():
         from nafuda.cli.terminal.loop import Review
 
-        output.say(Review(link).run())
+        output.say(Review(backend).run())
     else:
-        queue = reviewing.queue(link)
+        queue = review_workflows.queue(backend)
         listing = "".join(_listed(place, item) for place, item in enumerate(queue, 1))
         ending = f"{count(len(queue), 'item')}. Run `nafuda review` in a terminal to act on them."
         output.show(queue, listing + ending if queue else "Nothing needs review.")
@@ -72,15 +72,15 @@ def _quoted(entry: "Entry") -> str:
 
 @click.command()
 @click.option("--resume", is_flag=True, help="Open the latest edit that could not be saved.")
-@linked(agent=True)
-def edit(link: Link, resume: bool) -> None:
+@with_backend(agent=True)
+def edit(backend: Backend, resume: bool) -> None:
     """Open the shelves as one Markdown file in $EDITOR.
 
     Plain prose becomes a note of yours. All of your changes are saved, or none.
     """
     from nafuda.cli import editor
 
-    done = editor.edit_shelves(link, resume=resume)
+    done = editor.edit_shelves(backend, resume=resume)
     summary = done.summary if done else "Nothing changed."
     undo = " To undo: nafuda review --undo" if done else ""
     output.show({"changed": bool(done), "summary": summary}, summary + undo)

@@ -5,15 +5,16 @@ import sys
 
 import click
 
+from nafuda.agents import operations as agents
+from nafuda.agents import tokens
+from nafuda.backend.protocol import Backend
+from nafuda.backend.tokens import WORDS, digest, is_active, new_secret, spelled
 from nafuda.base import clock
 from nafuda.base.authors import HUMAN, SERVICE
 from nafuda.base.errors import BadInput
 from nafuda.base.text import count, did_you_mean
 from nafuda.cli import output
-from nafuda.cli.options import agent_names, linked, with_common_options
-from nafuda.identity.tokens import WORDS, digest, is_active, new_secret, spelled
-from nafuda.link.connection import Link
-from nafuda.ops import agents, tokens
+from nafuda.cli.options import agent_names, with_backend, with_common_options
 from nafuda.store.tokens import Token
 
 PORT = 8737
@@ -68,8 +69,8 @@ def token() -> None:
     metavar="SPAN",
     help="How long it lasts, such as 12h or 90d. By default, until revoked.",
 )
-@linked()
-def add(link: Link, name: str, person: bool, service: bool, read_only: bool, ttl: str | None) -> None:
+@with_backend()
+def add(backend: Backend, name: str, person: bool, service: bool, read_only: bool, ttl: str | None) -> None:
     """Make a token, and show it this once.
 
     NAME is an agent, or human. Any other name is a service, which has the shared notes and can send mail.
@@ -77,13 +78,13 @@ def add(link: Link, name: str, person: bool, service: bool, read_only: bool, ttl
     if person and service:
         raise BadInput("A token is for a person or for a service. Give one of the two options.")
     secret, wanted = new_secret(), HUMAN if person else SERVICE if service else None
-    made = tokens.add(link, name, digest(secret), type=wanted, read_only=read_only, ttl=ttl)
+    made = tokens.add(backend, name, digest(secret), type=wanted, read_only=read_only, ttl=ttl)
     text = spelled(made, secret)
     # The token alone is on standard output, for $(...) and for pipes.
     output.show({"token": text, **made.as_json()}, text)
     if not output.wants_json():
         guessed = made.type == SERVICE and not service
-        nearest = did_you_mean(made.name, [agent.name for agent in agents.team(link)]) if guessed else ""
+        nearest = did_you_mean(made.name, [agent.name for agent in agents.team(backend)]) if guessed else ""
         output.warn(
             f"This token is for the {WORDS[made.type]} {made.name}, and will not be shown again.{nearest}"
         )
@@ -91,10 +92,10 @@ def add(link: Link, name: str, person: bool, service: bool, read_only: bool, ttl
 
 @token.command("list")
 @click.option("--all", "everything", is_flag=True, help="The revoked and expired ones too.")
-@linked()
-def listing(link: Link, everything: bool) -> None:
+@with_backend()
+def listing(backend: Backend, everything: bool) -> None:
     """List the project's tokens, without their secrets."""
-    found = tokens.listing(link, everything=everything)
+    found = tokens.listing(backend, everything=everything)
     rows = [
         (
             t.id,
@@ -125,11 +126,11 @@ def _end(token: Token) -> str:
 
 @token.command()
 @click.argument("which", metavar="ID|NAME|TOKEN")
-@linked()
-def revoke(link: Link, which: str) -> None:
+@with_backend()
+def revoke(backend: Backend, which: str) -> None:
     """End a token at once. A name ends all of its tokens."""
     is_token = which.startswith(tuple(f"nafuda_{word}_" for word in WORDS.values())) and len(which) > 50
-    ended = tokens.revoke(link, digest(which.strip()) if is_token else which)
+    ended = tokens.revoke(backend, digest(which.strip()) if is_token else which)
     output.show(
         ended,
         f"Revoked {count(len(ended), 'token')} of {ended[0].name}." if ended else "It was revoked already.",

@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING
 
 import click
 
+from nafuda.backend.protocol import Backend
 from nafuda.base.text import count, one_line, quoted, size
 from nafuda.cli import output
-from nafuda.cli.options import linked
-from nafuda.link.connection import Link
+from nafuda.cli.options import with_backend
 from nafuda.memory.scopes import ADDRESSES
 
 if TYPE_CHECKING:
-    from nafuda.ops.tellings import PastSession, Told
+    from nafuda.sessions.history import PastSession, Told
 
 _OCCASIONS = {
     "prompt": "added to a prompt",
@@ -26,29 +26,29 @@ _OCCASIONS = {
 @click.option("--note", metavar="KEY", help="Only the sessions that were told this note.")
 @click.option("--at", type=click.Choice(ADDRESSES, case_sensitive=False), help="The address of --note.")
 @click.option("--limit", type=int, default=20, show_default=True, help="How many to list at most.")
-@linked(agent=True)
-def sessions(link: Link, session: str | None, note: str | None, at: str | None, limit: int) -> None:
+@with_backend(agent=True)
+def sessions(backend: Backend, session: str | None, note: str | None, at: str | None, limit: int) -> None:
     """List past sessions, or show what one was told.
 
     SESSION is an id, or its beginning.
     """
-    from nafuda.ops import tellings
+    from nafuda.sessions import history
 
     if session is not None and note is not None:
         raise click.UsageError("Give a session or --note, not both.")
     if session is not None:
-        told = tellings.told(link, session)
+        told = history.told(backend, session)
         output.show(told, _transcript(told))
         return
     if note is not None:
         found, none = (
-            tellings.seen_by(link, note, at=at, limit=limit),
+            history.seen_by(backend, note, at=at, limit=limit),
             "No session on record was told this version of the note. "
             "For an earlier one, give its id, which `nafuda history KEY` shows.",
         )
     else:
         found, none = (
-            tellings.past_sessions(link, limit=limit),
+            history.past_sessions(backend, limit=limit),
             "No sessions yet. Start one with `nafuda run`.",
         )
     headings = ("session", "agent", "client", "started (UTC)", "asked")

@@ -8,19 +8,21 @@ from pathlib import Path
 import click
 from click.shell_completion import get_completion_class
 
+from nafuda.agents import commands, layout, projects
+from nafuda.agents import operations as agents
+from nafuda.agents.approvals import Approved
+from nafuda.agents.projects import Proposal
+from nafuda.backend import names
+from nafuda.backend.connection import connect
+from nafuda.backend.protocol import Backend
 from nafuda.base.environment import CLIENTS, server_url
 from nafuda.base.errors import BadInput
-from nafuda.checkout import places
 from nafuda.cli import output
 from nafuda.cli.briefing import say_archived, show_budget
-from nafuda.cli.options import linked, with_common_options
+from nafuda.cli.options import with_backend, with_common_options
 from nafuda.clients import wiring
-from nafuda.identity import commands, layout, names
-from nafuda.link import projects
-from nafuda.link.connection import Link, connect
-from nafuda.link.projects import Proposal
-from nafuda.ops import agents
-from nafuda.ops.approvals import Approved
+from nafuda.git import project_keys
+from nafuda.sessions import operations as sessions
 
 _COLORS = {"+": "green", "-": "red", "@": "cyan"}
 _NO_CLIENT = f"No client is on PATH. Install one of {', '.join(CLIENTS)}, then run `nafuda init` again."
@@ -30,7 +32,7 @@ _PUT_BACK = (
 )
 _FROM_SERVER = "Its files were written as the server has them approved."
 _NEW_ID_WAITS = "It has a new id, which takes effect once you have read its files with `nafuda approve`."
-_MOST_LINES_COMPARED = 2000  # difflib can take minutes over many more
+_MAX_LINES_COMPARED = 2000  # difflib can take minutes over many more
 _NOT_JOINED = (
     "This project's files came from elsewhere, and are not in effect yet. To join it, read them with "
     "`nafuda approve`; to make this copy a project of its own, run `nafuda init --new-id` first."
@@ -55,23 +57,29 @@ def init(folder: str | None, agent: str | None, clients: tuple[str, ...], user: 
     folder = (
         folder or click.get_current_context().meta.get("nafuda.project") or os.environ.get("NAFUDA_PROJECT")
     )
-    root = os.path.realpath(os.path.expanduser(folder)) if folder else places.default_root(connect().cwd)
+    root = (
+        os.path.realpath(os.path.expanduser(folder)) if folder else project_keys.default_root(connect().cwd)
+    )
     chosen = list(dict.fromkeys(clients)) or wiring.found()
     wiring.check(root, chosen, user=user)
-    if user and not (folder or agent or places.marked_root(root)) and root == os.path.realpath(Path.home()):
+    if (
+        user
+        and not (folder or agent or project_keys.marked_root(root))
+        and root == os.path.realpath(Path.home())
+    ):
         _wire_user_only(root, chosen)
         return
     if agent is not None:
         names.checked(agent)
     os.makedirs(root, exist_ok=True)
     had_files = layout.CONFIG in layout.locate(root)
-    with connect(root) as link:
-        created = projects.begin(link, agent, new_id=new_id)
-        joined = projects.is_joined(link) or (output.can_ask() and _offer_to_join(link, new_id))
+    with connect(root) as backend:
+        created = projects.begin(backend, agent, new_id=new_id)
+        joined = projects.is_joined(backend) or (output.can_ask() and _offer_to_join(backend, new_id))
         wired = wiring.connect(
-            root, chosen, user=user, briefing_bytes=agents.largest_briefing(link) if joined else 0
+            root, chosen, user=user, briefing_bytes=sessions.largest_briefing(backend) if joined else 0
         )
-        team = [each.name for each in agents.team(link)] if joined else []
+        team = [each.name for each in agents.team(backend)] if joined else []
         result = {"root": root, "created": created, "joined": joined, "agents": team, "clients": wired}
         output.show(
             result,
@@ -83,7 +91,7 @@ def init(folder: str | None, agent: str | None, clients: tuple[str, ...], user: 
         if not joined:
             output.say(_NEW_ID_WAITS if new_id else _NOT_JOINED, color="yellow")
         elif created:
-            _show_first_briefing(link, team[0] if len(team) == 1 else None, is_wired=bool(wired))
+            _show_first_briefing(backend, team[0] if len(team) == 1 else None, is_wired=bool(wired))
 
 
 def _wire_user_only(home: str, clients: list[str]) -> None:
@@ -94,14 +102,14 @@ def _wire_user_only(home: str, clients: list[str]) -> None:
     output.show(result, "Your home folder was not made a project. Run `nafuda init` in each repository.")
 
 
-def _offer_to_join(link: Link, has_new_id: bool) -> bool:
+def _offer_to_join(backend: Backend, has_new_id: bool) -> bool:
     if not has_new_id:
         output.say(
             "This project's files came from elsewhere. Join it and share its memory, or take a new id?"
         )
         if click.prompt("Choose", type=click.Choice(["join", "new"]), default="join") == "new":
-            projects.begin(link, None, new_id=True)
-    return offer_to_approve(link) is not None
+            projects.begin(backend, None, new_id=True)
+    return offer_to_approve(backend) is not None
 
 
 def _describe(wired: list[wiring.Wired]) -> None:
@@ -112,11 +120,11 @@ def _describe(wired: list[wiring.Wired]) -> None:
         output.say(_NO_CLIENT, color="yellow")
 
 
-def _show_first_briefing(link: Link, agent: str | None, *, is_wired: bool) -> None:
-    if link.claim.named or link.claim.in_client:
+def _show_first_briefing(backend: Backend, agent: str | None, *, is_wired: bool) -> None:
+    if backend.hints.named or backend.hints.in_client:
         output.say("Start a new session to be briefed.")
         return
-    briefing = agents.brief(link.claiming(link.claim.replace(chosen=agent)))
+    briefing = sessions.brief(backend.with_hints(backend.hints.replace(chosen=agent)))
     starts = "now starts" if is_wired else "will then start"
     output.say(f"\nEvery session {starts} with this briefing:\n\n{briefing.text}")
     show_budget(briefing)
@@ -126,17 +134,17 @@ def _show_first_briefing(link: Link, agent: str | None, *, is_wired: bool) -> No
 
 @click.command()
 @click.option("--yes", is_flag=True, help="Approve without asking.")
-@linked()
-def approve(link: Link, yes: bool) -> None:
+@with_backend()
+def approve(backend: Backend, yes: bool) -> None:
     """Put changed passports, rules and settings into effect.
 
     They are checked first, and the difference is shown.
     """
-    proposal = projects.propose(link)
+    proposal = projects.propose(backend)
     if proposal.is_empty:
         approved: Approved | None = Approved([], [])
     else:
-        approved = _show_and_approve(link, proposal, yes=yes)
+        approved = _show_and_approve(backend, proposal, yes=yes)
     if approved is None:
         raise BadInput("Nothing was approved. Answer yes at a terminal, or run `nafuda approve --yes`.")
     result = {
@@ -148,21 +156,21 @@ def approve(link: Link, yes: bool) -> None:
     output.show(result, "Nothing has changed." if proposal.is_empty else "Approved.")
 
 
-def offer_to_approve(link: Link) -> Approved | None:
+def offer_to_approve(backend: Backend) -> Approved | None:
     """At a terminal, show what is waiting and ask. Gives None if nothing was approved."""
-    proposal = projects.propose(link)
-    return None if proposal.is_empty else _show_and_approve(link, proposal, yes=False)
+    proposal = projects.propose(backend)
+    return None if proposal.is_empty else _show_and_approve(backend, proposal, yes=False)
 
 
-def _show_and_approve(link: Link, proposal: Proposal, *, yes: bool) -> Approved | None:
+def _show_and_approve(backend: Backend, proposal: Proposal, *, yes: bool) -> Approved | None:
     for line in _difference(proposal):
         output.say(line, color=_COLORS.get(line[:1]))
     for warning in _warnings(proposal):
         output.say(warning, color="yellow")
     if not (yes or (output.can_ask() and click.confirm("Approve?"))):
         return None
-    approved = projects.approve(link, proposal)
-    wiring.refresh(proposal.root, agents.largest_briefing(link))
+    approved = projects.approve(backend, proposal)
+    wiring.refresh(proposal.root, sessions.largest_briefing(backend))
     say_archived(approved.archived)
     return approved
 
@@ -171,7 +179,7 @@ def _difference(proposal: Proposal) -> Iterator[str]:
     for change in proposal.changes:
         name = layout.shown(change.path)
         before, after = ((text or "").splitlines() for text in (change.approved, change.proposed))
-        is_long = min(len(before), len(after)) > _MOST_LINES_COMPARED
+        is_long = min(len(before), len(after)) > _MAX_LINES_COMPARED
         for old, new in [(before, []), ([], after)] if is_long else [(before, after)]:
             yield from difflib.unified_diff(old, new, f"{name} (approved)", name, lineterm="")
 

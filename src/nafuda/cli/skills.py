@@ -4,17 +4,17 @@ import os
 
 import click
 
+from nafuda.agents import operations as agents
+from nafuda.backend.protocol import Backend
 from nafuda.base.authors import AGENT
 from nafuda.base.text import clip, count, one_line
 from nafuda.cli import output
-from nafuda.cli.options import TAKES_TEXT, linked, text_argument, with_common_options
-from nafuda.link.connection import Link
-from nafuda.link.skills import library
-from nafuda.ops import agents
+from nafuda.cli.options import TAKES_TEXT, text_argument, with_backend, with_common_options
 from nafuda.skills.library import Library, Problem
+from nafuda.skills.operations import library
 
 _TO_BE_WRITTEN = "1. Write the first step here."
-_MOST_REASONS = 20
+_MAX_REASONS = 20
 
 
 @click.group()
@@ -24,10 +24,10 @@ def skill() -> None:
 
 
 @skill.command("list")
-@linked(agent=True)
-def listing(link: Link) -> None:
+@with_backend(agent=True)
+def listing(backend: Backend) -> None:
     """List the skills in use."""
-    found = library(link).skills()
+    found = library(backend).skills()
     rows = [(each.name, each.source, clip(each.description, 140)) for each in found]
     none = "No skills yet. Write one with `nafuda skill new NAME`."
     output.show(found, (lambda: output.table(("name", "source", "description"), rows)) if found else none)
@@ -35,14 +35,14 @@ def listing(link: Link) -> None:
 
 @skill.command()
 @click.argument("name")
-@linked(agent=True)
-def show(link: Link, name: str) -> None:
+@with_backend(agent=True)
+def show(backend: Backend, name: str) -> None:
     """Print a skill."""
-    skills = library(link)
+    skills = library(backend)
     found = skills.find(name)
     body = skills.body(found.path)
     triggers = f"Triggers: {', '.join(found.triggers)}\n" if found.triggers else ""
-    text = f"{found.name} ({_shown(link, found.path)})\n{found.description}\n{triggers}\n{body}"
+    text = f"{found.name} ({_shown(backend, found.path)})\n{found.description}\n{triggers}\n{body}"
     output.show({**found.as_json(), "body": body}, text)
 
 
@@ -52,67 +52,67 @@ def show(link: Link, name: str) -> None:
 @click.option("--trigger", "triggers", metavar="PHRASE", multiple=True, help="Words that always bring it.")
 @click.option("--body", metavar="TEXT", default=_TO_BE_WRITTEN, help='Its steps; "-" reads standard input.')
 @click.option("--force", is_flag=True, help="Replace a skill of this name.")
-@linked(agent=True)
+@with_backend(agent=True)
 def new(
-    link: Link, name: str, description: str | None, triggers: tuple[str, ...], body: str, force: bool
+    backend: Backend, name: str, description: str | None, triggers: tuple[str, ...], body: str, force: bool
 ) -> None:
     """Write a skill for the project, or for one agent.
 
     An agent writes only its own. A person writes the project's, or with --agent that agent's.
     """
-    from nafuda.link import review
+    from nafuda.review import workflows as review_workflows
 
-    skills = Library(link.root, None, []) if _speaks_for_all(link) else library(link)
+    skills = Library(backend.root, None, []) if _speaks_for_all(backend) else library(backend)
     description = name.replace("-", " ").capitalize() if description is None else text_argument(description)
     saved = skills.save(name, description, text_argument(body), triggers, replace=force)
-    review.skill_written(link, saved.path)
+    review_workflows.skill_written(backend, saved.path)
     advice = " Edit it to say when to use it, and give its steps." if body == _TO_BE_WRITTEN else ""
-    output.show(saved, f"Wrote {_shown(link, saved.path)}.{advice}")
+    output.show(saved, f"Wrote {_shown(backend, saved.path)}.{advice}")
 
 
 @skill.command(context_settings=TAKES_TEXT)
 @click.argument("prompt")
 @click.option("--why", is_flag=True, help="Say why each skill did or did not fire.")
-@linked(agent=True)
-def match(link: Link, prompt: str, why: bool) -> None:
+@with_backend(agent=True)
+def match(backend: Backend, prompt: str, why: bool) -> None:
     """Show the skills that a prompt would bring."""
-    skills, prompt = library(link), text_argument(prompt)
+    skills, prompt = library(backend), text_argument(prompt)
     found = skills.explain(prompt) if why else skills.match(prompt)
     rows = [(m.name, "sure" if m.sure else "maybe" if m.suggested else "no", m.why) for m in found]
     none = "There are no skills." if why else "No skill fits. --why gives the reasons."
     headings = ("skill", "fits", "why")
-    output.show(found, (lambda: output.table(headings, rows[:_MOST_REASONS])) if found else none)
-    if rows[_MOST_REASONS:]:
-        output.say(f"{len(rows) - _MOST_REASONS:,} more fit no better; --json lists them all.")
+    output.show(found, (lambda: output.table(headings, rows[:_MAX_REASONS])) if found else none)
+    if rows[_MAX_REASONS:]:
+        output.say(f"{len(rows) - _MAX_REASONS:,} more fit no better; --json lists them all.")
 
 
 @skill.command()
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
-@linked(agent=True)
-def check(link: Link, strict: bool) -> int:
+@with_backend(agent=True)
+def check(backend: Backend, strict: bool) -> int:
     """Name each broken or doubtful SKILL.md.
 
     Exits 1 if one is broken. For a person without --agent, every agent's skills are checked.
     """
-    problems = library(link).check()
-    if _speaks_for_all(link):
-        others = (Library(link.root, agent.name, []) for agent in agents.team(link))
+    problems = library(backend).check()
+    if _speaks_for_all(backend):
+        others = (Library(backend.root, agent.name, []) for agent in agents.team(backend))
         problems = list(dict.fromkeys(problems + [problem for each in others for problem in each.check()]))
     broken = sum(problem.broken for problem in problems)
     total = f"{broken:,} broken, {count(len(problems) - broken, 'warning')}."
-    output.show(problems, "\n".join([*(_line(link, problem) for problem in problems), total]))
+    output.show(problems, "\n".join([*(_line(backend, problem) for problem in problems), total]))
     return int(bool(problems if strict else broken))
 
 
-def _speaks_for_all(link: Link) -> bool:
-    return not link.claim.chosen and agents.whoami(link).type != AGENT
+def _speaks_for_all(backend: Backend) -> bool:
+    return not backend.hints.chosen and agents.whoami(backend).type != AGENT
 
 
-def _line(link: Link, problem: Problem) -> str:
-    place = _shown(link, problem.path) + (f":{problem.line}" if problem.line else "")
-    message = problem.message.replace(link.root + os.sep, "")
+def _line(backend: Backend, problem: Problem) -> str:
+    place = _shown(backend, problem.path) + (f":{problem.line}" if problem.line else "")
+    message = problem.message.replace(backend.root + os.sep, "")
     return f"{place}: {'broken' if problem.broken else 'warning'}: {one_line(message)}"
 
 
-def _shown(link: Link, path: str) -> str:
-    return one_line(path.removeprefix(link.root + os.sep))
+def _shown(backend: Backend, path: str) -> str:
+    return one_line(path.removeprefix(backend.root + os.sep))

@@ -4,21 +4,21 @@ from pathlib import Path
 
 import click
 
+from nafuda.backend.protocol import Backend
 from nafuda.base.errors import BadInput
 from nafuda.cli import output
-from nafuda.cli.options import linked, text_argument, with_common_options
-from nafuda.link import stores
-from nafuda.link.connection import Link
+from nafuda.cli.options import text_argument, with_backend, with_common_options
+from nafuda.transfer import stores
 
 _file = click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
 
 
 @click.command()
 @_file
-@linked()
-def backup(link: Link, file: Path) -> None:
+@with_backend()
+def backup(backend: Backend, file: Path) -> None:
     """Copy the whole store to a file, while agents go on working."""
-    stores.back_up(link.claim, file)
+    stores.back_up(backend.hints, file)
     size = file.stat().st_size
     output.show({"file": str(file), "bytes": size}, f"Backed up to {file} ({size:,} bytes).")
 
@@ -31,10 +31,10 @@ def store() -> None:
 
 @store.command()
 @_file
-@linked()
-def restore(link: Link, file: Path) -> None:
+@with_backend()
+def restore(backend: Backend, file: Path) -> None:
     """Put a backup in the place of the store, keeping the one that was there."""
-    kept = stores.restore(link.claim, file)
+    kept = stores.restore(backend.hints, file)
     previous = f" The store that was there is kept as {kept}." if kept else ""
     output.show({"file": str(file), "kept": kept}, f"Restored {file}.{previous}")
 
@@ -42,8 +42,8 @@ def restore(link: Link, file: Path) -> None:
 @store.command()
 @click.argument("target")
 @click.option("--replace", is_flag=True, help="Overwrite a target that holds data, after backing that up.")
-@linked()
-def move(link: Link, target: str, replace: bool) -> None:
+@with_backend()
+def move(backend: Backend, target: str, replace: bool) -> None:
     """Copy the whole store to another database, and verify it.
 
     TARGET is a PostgreSQL URL, `sqlite` for the file in NAFUDA_HOME, or - to read either from standard input.
@@ -52,7 +52,7 @@ def move(link: Link, target: str, replace: bool) -> None:
     if not (target := text_argument(target).strip()):
         raise BadInput("The target is empty. Give a PostgreSQL URL, or `sqlite`.")
     url = "" if target.lower() == "sqlite" else target
-    moved = stores.move(link.claim, url, replace=replace)
+    moved = stores.move(backend.hints, url, replace=replace)
     previous = f" What the target held is kept as {moved.kept}." if moved.kept else ""
     switch = "set NAFUDA_DATABASE_URL to that URL" if url else "unset NAFUDA_DATABASE_URL"
     output.show(

@@ -8,23 +8,23 @@ from typing import TYPE_CHECKING
 
 import click
 
+from nafuda.backend.protocol import Backend
 from nafuda.base.text import count, one_line
 from nafuda.cli import output
-from nafuda.cli.options import linked
-from nafuda.link.connection import Link
+from nafuda.cli.options import with_backend
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from nafuda.exchange.report import Report
-    from nafuda.formats.records import Skipped
+    from nafuda.transfer.formats.records import Skipped
+    from nafuda.transfer.importer.report import Report
     from nafuda.transfer.importing import Progress
 
 _PLACES_SHOWN = 3
 
 
 def _format_names(_ctx: click.Context, _option: click.Parameter, typed: str) -> list[str]:
-    from nafuda.formats.registry import FORMATS
+    from nafuda.transfer.formats.registry import FORMATS
 
     return sorted(name for name in FORMATS if name.startswith(typed))
 
@@ -36,13 +36,13 @@ def _format_names(_ctx: click.Context, _option: click.Parameter, typed: str) -> 
 @click.option(
     "--mine", is_flag=True, help="Take the notes as your own words: no lease, and no agent can change them."
 )
-@linked(agent=True)
-def import_(link: Link, path: str, format: str | None, dry_run: bool, mine: bool) -> None:
+@with_backend(agent=True)
+def import_(backend: Backend, path: str, format: str | None, dry_run: bool, mine: bool) -> None:
     """Bring in notes, or whole agents, from a file, a folder or an archive."""
     from nafuda.transfer.importing import import_path
 
     with _progress_bar() as progress:
-        report = import_path(link, path, format, as_person=mine, dry_run=dry_run, progress=progress)
+        report = import_path(backend, path, format, as_person=mine, dry_run=dry_run, progress=progress)
     output.show(report, "\n".join(_describe(report)))
 
 
@@ -102,12 +102,12 @@ def _progress_bar() -> Iterator["Progress"]:
 @click.option(
     "--format", metavar="F", required=True, shell_complete=_format_names, help="`nafuda` loses nothing."
 )
-@linked(agent=True)
-def export(link: Link, path: str, format: str) -> None:
+@with_backend(agent=True)
+def export(backend: Backend, path: str, format: str) -> None:
     """Write notes, or the whole project, in nafuda's format or another tool's."""
     from nafuda.transfer.exporting import export_path
 
-    done = export_path(link, path, format)
+    done = export_path(backend, path, format)
     lines = [f"Exported {count(done.notes, 'note')} to {done.path}.", *_skipped(done.skipped)]
     if done.left_out:
         lines.append(

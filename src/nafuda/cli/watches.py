@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
+from nafuda.backend.protocol import Backend
 from nafuda.base.errors import NotFound
 from nafuda.base.text import clip, count, did_you_mean
 from nafuda.cli import output
-from nafuda.cli.options import agent_names, linked, with_common_options
-from nafuda.link.connection import Link
+from nafuda.cli.options import agent_names, with_backend, with_common_options
 
 _INCIDENTS_LISTED, _INCIDENTS_IN_TABLE, _FINDINGS_IN_TABLE = 2000, 20, 50
 _NO_AUDITS = """\
@@ -32,12 +32,12 @@ def watch() -> None:
 @click.option(
     "--owner", metavar="AGENT", shell_complete=agent_names, help="Gets the errors that name no owned file."
 )
-@linked()
-def add(link: Link, paths: tuple[str, ...], owner: str | None) -> None:
+@with_backend()
+def add(backend: Backend, paths: tuple[str, ...], owner: str | None) -> None:
     """Follow a file, or a quoted glob, from its present end."""
-    from nafuda.link import watches
+    from nafuda.watch import workflows as watch_workflows
 
-    added = [_described(link, watches.add(link, path, owner)) for path in paths]
+    added = [_described(backend, watch_workflows.add(backend, path, owner)) for path in paths]
     said = [
         f"Watching {each['path']}."
         + ("" if each["files"] else " There is no such file yet; it is read once there is.")
@@ -47,14 +47,16 @@ def add(link: Link, paths: tuple[str, ...], owner: str | None) -> None:
 
 
 @watch.command("list")
-@linked()
-def listing(link: Link) -> None:
+@with_backend()
+def listing(backend: Backend) -> None:
     """List the watches and the latest incidents."""
-    from nafuda.link.watches import reader_name
-    from nafuda.ops import watches
+    from nafuda.watch import operations as watch_operations
+    from nafuda.watch.workflows import reader_name
 
-    found = [_described(link, each) for each in watches.orders(link, reader_name(link)).watches]
-    incidents = watches.latest_incidents(link, _INCIDENTS_LISTED)
+    found = [
+        _described(backend, each) for each in watch_operations.orders(backend, reader_name(backend)).watches
+    ]
+    incidents = watch_operations.latest_incidents(backend, _INCIDENTS_LISTED)
     rows = [(each["path"], each["owner"] or "human", len(each["files"]) or "none") for each in found]
     output.show(
         {"watches": found, "incidents": incidents},
@@ -79,33 +81,32 @@ def listing(link: Link) -> None:
 
 @watch.command()
 @click.argument("path")
-@linked()
-def remove(link: Link, path: str) -> None:
+@with_backend()
+def remove(backend: Backend, path: str) -> None:
     """Stop following a file or a glob."""
-    from nafuda.link import watches
+    from nafuda.watch import workflows as watch_workflows
 
-    removed = watches.remove(link, path)
+    removed = watch_workflows.remove(backend, path)
     output.show(removed, f"No longer watching {removed.path}.")
 
 
-def _described(link: Link, watched: Any) -> dict[str, Any]:
-    from nafuda.fleet.logs import files
+def _described(backend: Backend, watched: Any) -> dict[str, Any]:
+    from nafuda.watch.logs import files
 
-    present = filter(os.path.exists, files.named_by(watched.path, link.root))
-    return {**watched.as_json(), "files": [path.removeprefix(f"{link.root}/") for path in present]}
+    present = filter(os.path.exists, files.named_by(watched.path, backend.root))
+    return {**watched.as_json(), "files": [path.removeprefix(f"{backend.root}/") for path in present]}
 
 
 @click.command()
 @click.argument("names", metavar="[NAME]...", nargs=-1)
-@linked()
-def audit(link: Link, names: tuple[str, ...]) -> int:
+@with_backend()
+def audit(backend: Backend, names: tuple[str, ...]) -> int:
     """Run the checks, and mail new findings to their owners."""
     from threading import Event
 
-    from nafuda.daemon import auditing
-    from nafuda.ops import audits
+    from nafuda.watch import audit_operations, auditor
 
-    configured = audits.configured(link)
+    configured = audit_operations.configured(backend)
     known = [each.name.lower() for each in configured]
     for name in names:
         if name.lower() not in known:
@@ -116,8 +117,8 @@ def audit(link: Link, names: tuple[str, ...]) -> int:
     results = []
     for each in configured:
         if not names or each.name.lower() in map(str.lower, names):
-            results.append(result := auditing.run(link, each, Event()))
-            output.say(auditing.summary(result), color="red" if result.problem else None)
+            results.append(result := auditor.run(backend, each, Event()))
+            output.say(auditor.summary(result), color="red" if result.problem else None)
             shown = sorted(result.findings, key=lambda finding: not finding.new)[:_FINDINGS_IN_TABLE]
             width = max((len(finding.owner) for finding in shown), default=0)
             for finding in shown * (not result.problem):

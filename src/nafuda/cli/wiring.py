@@ -4,14 +4,15 @@ import os
 
 import click
 
+from nafuda.agents import operations as agents
+from nafuda.backend.protocol import Backend
 from nafuda.base.errors import BadInput, Error, NoProject
 from nafuda.base.home import home
-from nafuda.checkout import places
 from nafuda.cli import output
-from nafuda.cli.options import agent_names, linked, refuse_agents
+from nafuda.cli.options import agent_names, refuse_agents, with_backend
 from nafuda.clients import CLIENTS, launching, wiring
-from nafuda.link.connection import Link
-from nafuda.ops import agents
+from nafuda.git import project_keys
+from nafuda.sessions import operations as sessions
 
 _CLIENT = click.Choice(list(CLIENTS), case_sensitive=False)
 
@@ -22,25 +23,27 @@ _CLIENT = click.Choice(list(CLIENTS), case_sensitive=False)
     "--client", type=_CLIENT, help="By default the passport's, or else the first that is installed."
 )
 @click.argument("arguments", metavar="[-- CLIENT ARGS]", nargs=-1, type=click.UNPROCESSED)
-@linked()
-def run(link: Link, agent: str, client: str | None, arguments: tuple[str, ...]) -> None:
+@with_backend()
+def run(backend: Backend, agent: str, client: str | None, arguments: tuple[str, ...]) -> None:
     """Open a client as this agent.
 
     It brings its own wiring, so it works from any folder or worktree of the project.
     """
-    if output.can_ask() and not (link.claim.named or link.claim.in_client):
-        _offer_to_approve(link)
+    if output.can_ask() and not (backend.hints.named or backend.hints.in_client):
+        _offer_to_approve(backend)
     # The new session is nobody's but this agent's, whoever starts it.
-    as_agent = link.claiming(link.claim.replace(named=agent, sessions=(), in_client=True, chosen=None))
-    briefing = agents.brief(as_agent)
-    passport = next(each for each in agents.team(link) if each.name == briefing.agent)
-    client = client or passport.client or _installed_client(link.root)
-    folder = os.path.join(link.root, link.folder_in(link.root)).rstrip("/")
+    as_agent = backend.with_hints(
+        backend.hints.replace(named=agent, sessions=(), in_client=True, chosen=None)
+    )
+    briefing = sessions.brief(as_agent)
+    passport = next(each for each in agents.team(backend) if each.name == briefing.agent)
+    client = client or passport.client or _installed_client(backend.root)
+    folder = os.path.join(backend.root, backend.folder_in(backend.root)).rstrip("/")
     launch = launching.attended(client, briefing, folder, list(arguments))
     # Either may have been given from the folder that is now left.
-    absolute = {"NAFUDA_PROJECT": link.root, "NAFUDA_HOME": home()}
+    absolute = {"NAFUDA_PROJECT": backend.root, "NAFUDA_HOME": home()}
     env = {name: absolute.get(name, value) for name, value in launch.env.items()}
-    link.close()
+    backend.close()
     try:
         os.chdir(folder)
         os.execvpe(launch.command[0], launch.command, {**env, "PWD": folder})
@@ -48,11 +51,11 @@ def run(link: Link, agent: str, client: str | None, arguments: tuple[str, ...]) 
         raise Error(f"{launch.command[0]} could not be started: {error.strerror}. Reinstall it.") from None
 
 
-def _offer_to_approve(link: Link) -> None:
+def _offer_to_approve(backend: Backend) -> None:
     from nafuda.cli.setup import offer_to_approve
 
     try:
-        offer_to_approve(link)
+        offer_to_approve(backend)
     except BadInput as error:
         output.warn(f"{error}\nThe agent runs on the files as they were last approved.")
     except NoProject:
@@ -66,8 +69,8 @@ def _installed_client(root: str) -> str:
 
 
 @click.command()
-@linked()
-def doctor(link: Link) -> int:
+@with_backend()
+def doctor(backend: Backend) -> int:
     """Check that all is in order, and name each fix.
 
     It runs each wired hook as its client would. It exits with 1 if a check fails.
@@ -75,7 +78,7 @@ def doctor(link: Link) -> int:
     from nafuda.doctor.checks import examine
     from nafuda.doctor.findings import FAILED, OK, WARNING
 
-    findings = examine(link)
+    findings = examine(backend)
     healthy = all(finding.level != FAILED for finding in findings)
     for finding in findings:
         color = {OK: None, WARNING: "yellow", FAILED: "red"}[finding.level]
@@ -87,8 +90,8 @@ def doctor(link: Link) -> int:
 @click.command()
 @click.option("--client", "clients", type=_CLIENT, multiple=True, help="Only this client. By default, all.")
 @click.option("--user", is_flag=True, help="Undo `init --user` instead.")
-@linked()
-def uninstall(link: Link, clients: tuple[str, ...], user: bool) -> None:
+@with_backend()
+def uninstall(backend: Backend, clients: tuple[str, ...], user: bool) -> None:
     """Take nafuda out of the clients' settings.
 
     Without options, Hermes profiles that remember in this project get their own memory back too. The files in
@@ -97,7 +100,7 @@ def uninstall(link: Link, clients: tuple[str, ...], user: bool) -> None:
     from nafuda.adapters.hermes import installing
 
     refuse_agents()
-    root = None if user else places.default_root(link.start)
+    root = None if user else project_keys.default_root(backend.start)
     files = wiring.disconnect(root, clients or CLIENTS)
     if root and not clients:
         files += [f"{change.home}/config.yaml" for change in installing.remove(installing.serving(root))]

@@ -6,10 +6,7 @@ To add one, write a module here with the members of `protocol.Client`, and give 
 from __future__ import annotations
 
 from nafuda.base.environment import CLIENTS
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from nafuda.clients.protocol import Client
+from nafuda.clients.protocol import Client
 
 __all__ = ["CLIENTS", "load"]
 

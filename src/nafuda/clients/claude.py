@@ -5,13 +5,20 @@ from __future__ import annotations
 import os
 
 from nafuda.base import events, jsonlite
+from nafuda.base.variables import getenv
 from nafuda.clients import common
 from nafuda.clients.common import hook_group, text_at
-from nafuda.clients.protocol import HOOK_SECONDS, SERVER, Hookup, Job, Launch, Obstacle, Outcome, SettingsFile
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from nafuda.clients.protocol import Json
+from nafuda.clients.protocol import (
+    HOOK_SECONDS,
+    SERVER,
+    Hookup,
+    Job,
+    Json,
+    Launch,
+    Obstacle,
+    Outcome,
+    SettingsFile,
+)
 
 TITLE = "Claude Code"
 CONTEXT_LIMIT: int | None = 10_000
@@ -43,13 +50,13 @@ def read(payload: Json) -> events.Event | None:
         text=prompt or text_at(payload, "last_assistant_message"),
         edits=(path,) if path and payload.get("tool_name") in _EDITORS else (),
         in_subagent=bool(payload.get("agent_id")),
-        attended=os.environ.get("CLAUDE_CODE_SESSION_ATTENDED") != "0",
+        attended=getenv("CLAUDE_CODE_SESSION_ATTENDED") != "0",
     )
 
 
 def _folder(cwd: str) -> str:
     """Where the session is; or where it began, if it has moved out of there."""
-    began = os.environ.get("CLAUDE_PROJECT_DIR")
+    began = getenv("CLAUDE_PROJECT_DIR")
     return began if began and not f"{cwd}/".startswith(f"{began}/") else cwd
 
 
@@ -104,7 +111,7 @@ def _setting(root: str, name: str) -> object:
 
 def advice(root: str) -> list[str]:
     told = ["If it asks whether to trust this folder, say yes: the default is no, and no hook runs before."]
-    switched_off = os.environ.get("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "").lower() in ("1", "true")
+    switched_off = getenv("CLAUDE_CODE_DISABLE_AUTO_MEMORY").lower() in ("1", "true")
     if not switched_off and _setting(root, "autoMemoryEnabled") is not False:
         told.append(
             "Its own memory is on, has no ceiling, and is shared by all your agents. To turn it off, put "

@@ -10,13 +10,20 @@ from __future__ import annotations
 import os
 
 from nafuda.base import events
+from nafuda.base.variables import getenv
 from nafuda.clients import common
 from nafuda.clients.common import dig, hook_group, text_at
-from nafuda.clients.protocol import HOOK_SECONDS, SERVER, Hookup, Job, Launch, Obstacle, Outcome, SettingsFile
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from nafuda.clients.protocol import Json
+from nafuda.clients.protocol import (
+    HOOK_SECONDS,
+    SERVER,
+    Hookup,
+    Job,
+    Json,
+    Launch,
+    Obstacle,
+    Outcome,
+    SettingsFile,
+)
 
 TITLE = "Codex"
 CONTEXT_LIMIT: int | None = None  # lifted in the hook's settings
@@ -69,7 +76,7 @@ def read(payload: Json) -> events.Event | None:
 
 
 def _daemon_holds_a_name() -> bool:
-    return bool(os.environ.get("NAFUDA_AGENT")) and "/app-server-daemon/" in os.environ.get("PATH", "")
+    return bool(getenv("NAFUDA_AGENT")) and "/app-server-daemon/" in getenv("PATH")
 
 
 def _is_exec(transcript: str) -> bool:

@@ -3,18 +3,14 @@
 from __future__ import annotations
 
 import os
+from typing import Any
 
 from nafuda.base import events, jsonlite
 from nafuda.base.errors import BadInput
 from nafuda.base.events import Event, Reply
 from nafuda.base.text import storable
-from nafuda.clients.protocol import SERVER
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from nafuda.clients.protocol import Json
+from nafuda.base.variables import getenv
+from nafuda.clients.protocol import SERVER, Json
 
 CLAUDE_STYLE_EVENTS = {
     "SessionStart": events.START,
@@ -89,7 +85,7 @@ def hook_group(commands: list[str], matcher: str = "", **options: object) -> lis
 
 
 def user_folder(variable: str, default: str) -> str:
-    return os.environ.get(variable) or os.path.expanduser(default)
+    return getenv(variable) or os.path.expanduser(default)
 
 
 def peek(path: str) -> Json:

@@ -13,11 +13,17 @@ import os
 from nafuda.base import events
 from nafuda.clients import common
 from nafuda.clients.common import dig, hook_group, table_at, text_at
-from nafuda.clients.protocol import HOOK_SECONDS, SERVER, Hookup, Job, Launch, Obstacle, Outcome, SettingsFile
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from nafuda.clients.protocol import Json
+from nafuda.clients.protocol import (
+    HOOK_SECONDS,
+    SERVER,
+    Hookup,
+    Job,
+    Json,
+    Launch,
+    Obstacle,
+    Outcome,
+    SettingsFile,
+)
 
 TITLE = "Gemini CLI"
 CONTEXT_LIMIT: int | None = None

@@ -4,16 +4,16 @@ import shutil
 
 from nafuda.base import environment, events
 from nafuda.base.errors import BadInput, Error
-from nafuda.briefing.assembly import Briefing
-from nafuda.checkout import places
 from nafuda.clients import load, unshared, wiring
 from nafuda.clients.protocol import Hookup, Job, Launch, Outcome
+from nafuda.git import project_keys
+from nafuda.sessions.briefing import Briefing
 
 
 def attended(name: str, briefing: Briefing, folder: str, arguments: list[str]) -> Launch:
     """The client for a person to use in `folder`. Here and below, `env` is the whole environment."""
     hookup = _prepare(name, folder, arguments, briefing.ceiling)
-    for obstacle in load(name).obstacles(places.default_root(folder)):
+    for obstacle in load(name).obstacles(project_keys.default_root(folder)):
         if not obstacle.expected:  # a run brings what is needed for those that are
             raise Error(f"{load(name).TITLE} would run without its identity. {obstacle.message}")
     return _as_agent(load(name).launch(hookup, arguments), briefing.agent)

@@ -9,13 +9,10 @@ from __future__ import annotations
 import os
 
 from nafuda.base import events, jsonlite
+from nafuda.base.variables import getenv
 from nafuda.clients import common
 from nafuda.clients.common import dig, table_at, text_at
-from nafuda.clients.protocol import SERVER, Hookup, Job, Launch, Obstacle, Outcome, SettingsFile
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from nafuda.clients.protocol import Json
+from nafuda.clients.protocol import SERVER, Hookup, Job, Json, Launch, Obstacle, Outcome, SettingsFile
 
 TITLE = "opencode"
 CONTEXT_LIMIT: int | None = None
@@ -113,7 +110,7 @@ def advice(root: str) -> list[str]:
 
 
 def obstacles(root: str) -> list[Obstacle]:
-    if os.environ.get("OPENCODE_PURE", "").lower() in ("1", "true"):
+    if getenv("OPENCODE_PURE").lower() in ("1", "true"):
         return [Obstacle("OPENCODE_PURE keeps it from loading plugins. Unset that.")]
     return []
 
@@ -125,7 +122,7 @@ def launch(hookup: Hookup, arguments: list[str]) -> Launch:
 
     name = "OPENCODE_CONFIG_CONTENT"
     plugin = Path(common.file_for_run("nafuda.js", _plugin(hookup))).as_uri()
-    config = settings.added(settings.parse(name, os.environ.get(name, "")), {"plugin": [plugin]})
+    config = settings.added(settings.parse(name, getenv(name)), {"plugin": [plugin]})
     return Launch(["opencode", *arguments], {name: jsonlite.dumps(config)})
 
 

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from nafuda.base.events import Event, Reply
 from nafuda.base.record import Record
 
 SERVER = "nafuda"  # the name of the MCP server in every client's settings
@@ -67,44 +71,38 @@ class Outcome(Record):
     blocked: bool = False  # a hook stopped the prompt, so no model saw it
 
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any, Protocol
+Json = dict[str, Any]
 
-    from nafuda.base.events import Event, Reply
 
-    Json = dict[str, Any]
+class Client(Protocol):
+    TITLE: str
+    CONTEXT_LIMIT: int | None  # the bytes of one hook's context that reach the model whole
+    SKIPS_HOOKS: tuple[str, ...]  # options with which the client would run without nafuda
+    WIRED_PER_RUN: bool  # if not, a run needs settings files in the folder where it starts
 
-    class Client(Protocol):
-        TITLE: str
-        CONTEXT_LIMIT: int | None  # the bytes of one hook's context that reach the model whole
-        SKIPS_HOOKS: tuple[str, ...]  # options with which the client would run without nafuda
-        WIRED_PER_RUN: bool  # if not, a run needs settings files in the folder where it starts
+    def read(self, payload: Json) -> Event | None:
+        """The event in a hook's payload, if nafuda has a use for it. Edited paths are as given."""
 
-        def read(self, payload: Json) -> Event | None:
-            """The event in a hook's payload, if nafuda has a use for it. Edited paths are as given."""
+    def write(self, payload: Json, event: Event, reply: Reply) -> Json:
+        """The hook's output."""
 
-        def write(self, payload: Json, event: Event, reply: Reply) -> Json:
-            """The hook's output."""
+    def sample(self, session: str, folder: str) -> Json:
+        """A payload to which a working hook answers with the briefing."""
 
-        def sample(self, session: str, folder: str) -> Json:
-            """A payload to which a working hook answers with the briefing."""
+    def settings_files(self, root: str | None) -> list[SettingsFile]:
+        """Those of the project at `root`, or with None the user's own."""
 
-        def settings_files(self, root: str | None) -> list[SettingsFile]:
-            """Those of the project at `root`, or with None the user's own."""
+    def advice(self, root: str) -> list[str]:
+        """What the person should know once it is wired: trust steps, and the client's own memory."""
 
-        def advice(self, root: str) -> list[str]:
-            """What the person should know once it is wired: trust steps, and the client's own memory."""
+    def obstacles(self, root: str) -> list[Obstacle]:
+        """For `doctor`."""
 
-        def obstacles(self, root: str) -> list[Obstacle]:
-            """For `doctor`."""
+    def launch(self, hookup: Hookup, arguments: list[str]) -> Launch:
+        """The client for a person to use. `env` holds only what is to be added."""
 
-        def launch(self, hookup: Hookup, arguments: list[str]) -> Launch:
-            """The client for a person to use. `env` holds only what is to be added."""
+    def wake(self, hookup: Hookup, job: Job) -> Launch:
+        """The client with no person and the least privilege that the job needs."""
 
-        def wake(self, hookup: Hookup, job: Job) -> Launch:
-            """The client with no person and the least privilege that the job needs."""
-
-        def outcome(self, exit_code: int, stdout: str, stderr: str) -> Outcome:
-            """Read what a woken client printed."""
+    def outcome(self, exit_code: int, stdout: str, stderr: str) -> Outcome:
+        """Read what a woken client printed."""

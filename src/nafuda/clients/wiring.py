@@ -14,9 +14,9 @@ from nafuda.base.errors import BadInput, Error
 from nafuda.base.files import write_atomically
 from nafuda.base.record import Record
 from nafuda.base.text import digest
-from nafuda.checkout import git, places
 from nafuda.clients import CLIENTS, ledger, load, settings, unshared
 from nafuda.clients.protocol import Hookup, SettingsFile
+from nafuda.git import project_keys, repository
 
 DEFAULT_BRIEFING_BYTES = 9400
 
@@ -121,9 +121,9 @@ def plan(root: str | None, names: Iterable[str], briefing_bytes: int) -> list[Ch
     changes = []
     for name in names:
         for file in load(name).settings_files(root):
-            if root and (link := unshared.cloned_way_out(file.path, root)):
+            if root and (backend := unshared.cloned_way_out(file.path, root)):
                 raise BadInput(
-                    f"{link} is a link in the repository that leads out of it. Nothing was changed. "
+                    f"{backend} is a link in the repository that leads out of it. Nothing was changed. "
                     "Remove the link, or wire your own settings with `nafuda init --user`."
                 )
             old = settings.read(file.path)
@@ -194,7 +194,7 @@ def _restore(change: Change, entry: ledger.Entry | None) -> None:
 
 def _check_writable(changes: list[Change]) -> None:
     for path in (change.file.path for change in changes if change.new != change.old):
-        folder = next(filter(os.path.exists, git.upward(path)[1:]))
+        folder = next(filter(os.path.exists, repository.upward(path)[1:]))
         if not os.path.isdir(folder):
             raise BadInput(
                 f"{folder} is a file, and {path} needs a folder there. Nothing was changed. Move it away."
@@ -212,7 +212,7 @@ def _write(path: str, text: str) -> None:
 
 def _missing(path: str) -> list[str]:
     """The folders that writing this file will make, innermost first."""
-    return [folder for folder in git.upward(os.path.dirname(path)) if not os.path.exists(folder)]
+    return [folder for folder in repository.upward(os.path.dirname(path)) if not os.path.exists(folder)]
 
 
 def _remove_if_unused(folders: list[str]) -> None:
@@ -222,13 +222,13 @@ def _remove_if_unused(folders: list[str]) -> None:
 
 
 def _same_clone(one: str, other: str) -> bool:
-    repos = [git.repository(folder) for folder in (one, other)]
+    repos = [repository.repository(folder) for folder in (one, other)]
     return len({repo and repo.common for repo in repos}) == 1
 
 
 def _same_project(folder: str, root: str) -> bool:
-    keys = set(places.keys(root))
-    return any(place.key in keys for place in places.candidates(folder))
+    keys = set(project_keys.keys(root))
+    return any(place.key in keys for place in project_keys.candidates(folder))
 
 
 def _shown(path: str, root: str | None) -> str:

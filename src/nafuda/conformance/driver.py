@@ -22,7 +22,7 @@ from nafuda.base.errors import BadInput, Error
 Json = dict[str, Any]
 ATTRIBUTES, EXPIRY, SUPERSESSION, CEILING = "attributes", "expiry", "supersession", "ceiling"
 FEATURES = (ATTRIBUTES, EXPIRY, SUPERSESSION, CEILING)
-_PATIENCE = 60  # seconds for one answer
+_TIMEOUT = 60  # seconds for one answer
 _HIGHEST_CEILING = 4_000_000  # bytes, since the suite has to fill it
 
 
@@ -108,9 +108,9 @@ class Program:
             self._process.stdin.write(json.dumps({"method": method, **arguments}).encode() + b"\n")
             self._process.stdin.flush()
         try:
-            line = self._answers.get(timeout=_PATIENCE)
+            line = self._answers.get(timeout=_TIMEOUT)
         except queue.Empty:
-            raise DriverFault(f"{method} got no answer in {_PATIENCE} seconds") from None
+            raise DriverFault(f"{method} got no answer in {_TIMEOUT} seconds") from None
         if not line:
             self._answers.put(line)
             self._complaints.seek(0)

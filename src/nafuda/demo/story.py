@@ -51,27 +51,31 @@ def tell() -> dict[str, Any]:
 
 def _play() -> dict[str, Any]:
     import nafuda
-    from nafuda.identity.passports import Passport
-    from nafuda.link import agents, projects, watches
-    from nafuda.link.connection import connect
-    from nafuda.ops import fleet
-    from nafuda.ops.watches import latest_incidents
+    from nafuda.agents import projects
+    from nafuda.agents import workflows as agents_workflows
+    from nafuda.agents.passports import Passport
+    from nafuda.backend.connection import connect
+    from nafuda.runs import operations as runs_operations
+    from nafuda.watch import workflows as watch_workflows
+    from nafuda.watch.operations import latest_incidents
 
     shop.build()
     command = shlex.join([*_PYTHON, "nafuda.demo.agents"])
-    with connect() as link:
-        projects.begin(link, "lead")
+    with connect() as backend:
+        projects.begin(backend, "lead")
         for name, (role, purpose, owns) in _TEAM.items():
             if name == "lead":
-                agents.change(link, name, {"role": role, "purpose": purpose, "command": command})
+                agents_workflows.change(backend, name, {"role": role, "purpose": purpose, "command": command})
             else:
-                agents.add(link, name, Passport(role=role, purpose=purpose, owns=owns, command=command))
-        watches.add(link, shop.LOG, None)
+                agents_workflows.add(
+                    backend, name, Passport(role=role, purpose=purpose, owns=owns, command=command)
+                )
+        watch_workflows.add(backend, shop.LOG, None)
 
         paid = shop.take_orders()
         subprocess.run([*_PYTHON, "nafuda", "up", "--until-idle"], check=True, stdout=subprocess.DEVNULL)
 
-        runs, incidents = fleet.runs(link, 10), latest_incidents(link, 10)
+        runs, incidents = runs_operations.runs(backend, 10), latest_incidents(backend, 10)
     if failed := [run for run in runs if run.outcome != "succeeded"]:
         raise SystemExit(f"{failed[0].agent} failed. {failed[0].summary}")
     messages, notes = [], []

@@ -3,31 +3,32 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 
+from nafuda.agents import approvals, layout, projects
+from nafuda.agents import operations as agents
+from nafuda.agents.editing import require_own_checkout
+from nafuda.backend.context import HOW_TO_GET_ONE
+from nafuda.backend.protocol import Backend
 from nafuda.base import clock, log
 from nafuda.base.authors import SERVICE
 from nafuda.base.environment import server_url
 from nafuda.base.errors import Error, NotAllowed
 from nafuda.base.text import count, one_line
-from nafuda.checkout import places
 from nafuda.doctor import wired
 from nafuda.doctor.findings import FAILED, OK, WARNING, Finding
-from nafuda.identity import layout
-from nafuda.identity.callers import HOW_TO_GET_ONE
-from nafuda.link import projects, stores
-from nafuda.link.connection import Link
-from nafuda.link.editing import require_own_checkout
-from nafuda.ops import agents, approvals, sessions
+from nafuda.git import project_keys
+from nafuda.sessions import operations as sessions
 from nafuda.store.opening import database_url
+from nafuda.transfer import stores
 
 _LOG_DAYS = 7
-_MOST_WARNINGS = 10
+_MAX_WARNINGS = 10
 
 
-def examine(link: Link) -> list[Finding]:
+def examine(backend: Backend) -> list[Finding]:
     findings: list[Finding] = []
     for check in CHECKS:
         try:
-            findings.extend(check(link))
+            findings.extend(check(backend))
         except Error as error:
             # One fault, such as a store out of reach, stops many checks. It is told once.
             if not any(str(error) in finding.message for finding in findings):
@@ -35,17 +36,17 @@ def examine(link: Link) -> list[Finding]:
     return findings
 
 
-def project(link: Link) -> Iterator[Finding]:
-    root = link.root
-    approvals.project_id(link)  # a server has not been asked yet
-    require_own_checkout(link)
+def project(backend: Backend) -> Iterator[Finding]:
+    root = backend.root
+    approvals.project_id(backend)  # a server has not been asked yet
+    require_own_checkout(backend)
     yield Finding("project", OK, f"The store knows {root}.")
 
 
-def store(link: Link) -> Iterator[Finding]:
+def store(backend: Backend) -> Iterator[Finding]:
     if server_url():
         yield Finding(
-            "store", OK, f"The server accepts this token, for the project {approvals.project_id(link)}."
+            "store", OK, f"The server accepts this token, for the project {approvals.project_id(backend)}."
         )
     elif faults := stores.faults():
         place = "in a new database" if database_url() else "in its place"
@@ -55,38 +56,38 @@ def store(link: Link) -> Iterator[Finding]:
         yield Finding("store", OK, "The store is intact.")
 
 
-def approval(link: Link) -> Iterator[Finding]:
-    if not places.marked_root(link.root):
+def approval(backend: Backend) -> Iterator[Finding]:
+    if not project_keys.marked_root(backend.root):
         return  # a worktree from before .nafuda/ was committed
     try:
-        proposal = projects.propose(link)
+        proposal = projects.propose(backend)
         changes, commands = proposal.changes, proposal.commands
     except NotAllowed:  # whoever cannot approve can still see what waits
-        changes, commands = approvals.pending(link, layout.read(link.root)), []
+        changes, commands = approvals.pending(backend, layout.read(backend.root)), []
     if waiting := [*(layout.shown(change.path) for change in changes), *commands]:
         yield Finding("approval", WARNING, f"Not yet in effect: {', '.join(waiting)}. Run `nafuda approve`.")
     else:
         yield Finding("approval", OK, "Passports, rules and settings are as approved.")
 
 
-def identity(link: Link) -> Iterator[Finding]:
-    if server_url() and not link.claim.in_client and (me := agents.whoami(link)).type == SERVICE:
+def identity(backend: Backend) -> Iterator[Finding]:
+    if server_url() and not backend.hints.in_client and (me := agents.whoami(backend)).type == SERVICE:
         yield Finding("identity", OK, f"The token is for the service {me.name}, which has no sessions.")
-    elif agent := sessions.prospect(link):
+    elif agent := sessions.prospect(backend):
         yield Finding("identity", OK, f"A session started here is {agent}.")
     else:
         yield Finding("identity", WARNING, f"A session started here has no identity. {HOW_TO_GET_ONE}")
 
 
-def logged(link: Link) -> Iterator[Finding]:
-    root, since = places.marked_root(link.start), clock.shift(clock.now(), -_LOG_DAYS * clock.DAY)
+def logged(backend: Backend) -> Iterator[Finding]:
+    root, since = project_keys.marked_root(backend.start), clock.shift(clock.now(), -_LOG_DAYS * clock.DAY)
     recent = [entry for entry in log.entries() if entry.time >= since and entry.project in (root, "")]
     last = {entry.message: entry.time[:16].replace("T", " ") for entry in recent}
-    for message, times in Counter(entry.message for entry in recent).most_common(_MOST_WARNINGS):
+    for message, times in Counter(entry.message for entry in recent).most_common(_MAX_WARNINGS):
         yield Finding("log", WARNING, f"{count(times, 'time')}, last at {last[message]} UTC: {message}")
 
 
-CHECKS: list[Callable[[Link], Iterator[Finding]]] = [
+CHECKS: list[Callable[[Backend], Iterator[Finding]]] = [
     project,
     store,
     approval,

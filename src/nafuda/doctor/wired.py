@@ -10,15 +10,16 @@ import subprocess
 from collections.abc import Iterator
 
 from nafuda.adapters.hermes import installing
+from nafuda.agents import operations as agents
+from nafuda.backend.protocol import Backend
 from nafuda.base import events
 from nafuda.base.errors import BadInput
 from nafuda.base.text import one_line
 from nafuda.clients import CLIENTS, common, ledger, load, settings, wiring
 from nafuda.doctor.findings import FAILED, OK, WARNING, Finding
-from nafuda.link.connection import Link
-from nafuda.ops import agents
+from nafuda.sessions import operations as sessions
 
-_PATIENCE = 30
+_TIMEOUT = 30
 _GREETING = {
     "jsonrpc": "2.0",
     "id": 1,
@@ -31,15 +32,15 @@ _GREETING = {
 }
 
 
-def clients(link: Link) -> Iterator[Finding]:
-    root, briefing_bytes = link.root, agents.largest_briefing(link)
+def clients(backend: Backend) -> Iterator[Finding]:
+    root, briefing_bytes = backend.root, sessions.largest_briefing(backend)
     findings: list[Finding] = []
     for name in CLIENTS:
         try:
             findings += _client(name, root, briefing_bytes)
         except BadInput as error:
             findings.append(Finding(name, FAILED, str(error)))
-    profiles = list(_hermes(link))
+    profiles = list(_hermes(backend))
     yield from findings + profiles
     if not (findings or profiles):
         yield Finding(
@@ -74,9 +75,9 @@ def _client(name: str, root: str, briefing_bytes: int) -> Iterator[Finding]:
         yield Finding(name, WARNING if obstacle.expected else FAILED, obstacle.message)
 
 
-def _hermes(link: Link) -> Iterator[Finding]:
-    for home in installing.serving(link.root):
-        if fault := installing.fault(home, [agent.name for agent in agents.team(link)]):
+def _hermes(backend: Backend) -> Iterator[Finding]:
+    for home in installing.serving(backend.root):
+        if fault := installing.fault(home, [agent.name for agent in agents.team(backend)]):
             fix = (
                 f"Run `nafuda adapter install hermes --home {shlex.quote(str(home))}`, or `remove` likewise."
             )
@@ -96,10 +97,10 @@ def _rehearse(name: str, root: str, change: wiring.Change) -> str:
         try:
             done = subprocess.run(
                 command, shell=True, cwd=root, input=json.dumps(payload), capture_output=True,
-                encoding="utf-8", errors="replace", timeout=_PATIENCE,
+                encoding="utf-8", errors="replace", timeout=_TIMEOUT,
             )  # fmt: skip
         except subprocess.TimeoutExpired:
-            return f"It did not end within {_PATIENCE} seconds."
+            return f"It did not end within {_TIMEOUT} seconds."
         if done.returncode:
             return one_line(common.last_words(done.stderr, done.returncode))
         printed += done.stdout
@@ -114,11 +115,11 @@ def _server(root: str) -> Finding:
     try:
         done = subprocess.run(
             command, cwd=root, input=json.dumps(_GREETING) + "\n", capture_output=True,
-            encoding="utf-8", errors="replace", timeout=_PATIENCE,
+            encoding="utf-8", errors="replace", timeout=_TIMEOUT,
         )  # fmt: skip
     except subprocess.TimeoutExpired:
         return Finding(
-            "mcp", FAILED, f"`nafuda mcp` did not answer within {_PATIENCE} seconds. Reinstall nafuda."
+            "mcp", FAILED, f"`nafuda mcp` did not answer within {_TIMEOUT} seconds. Reinstall nafuda."
         )
     if any("result" in line for line in common.json_lines(done.stdout)):
         return Finding("mcp", OK, "The MCP server starts and answers.")

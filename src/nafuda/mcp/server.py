@@ -9,33 +9,33 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
 from nafuda import __version__
+from nafuda.backend.protocol import Backend
 from nafuda.base.errors import Error
 from nafuda.base.events import STAMP
-from nafuda.link.connection import Link
 from nafuda.mcp.toolbox import Tool, Toolbox
 from nafuda.mcp.tools import TOOLBOX
 
 # Gives the caller's link, from the request and the session that it was stamped with.
-LinkFor = Callable[[ServerRequestContext[Any], str | None], Link]
+BackendFor = Callable[[ServerRequestContext[Any], str | None], Backend]
 _JSON = "application/json"
 
 
-def serve_stdio(link: Link, toolbox: Toolbox = TOOLBOX) -> None:
-    def link_for(_: object, session: str | None) -> Link:
+def serve_stdio(backend: Backend, toolbox: Toolbox = TOOLBOX) -> None:
+    def backend_for(_: object, session: str | None) -> Backend:
         # Whoever calls a tool is in a client, and so is never taken for the person. The server's
         # own variables may be stale, so they give the session only when the call does not.
-        sessions = (session,) if session else link.claim.sessions
-        return link.claiming(link.claim.replace(in_client=True, sessions=sessions))
+        sessions = (session,) if session else backend.hints.sessions
+        return backend.with_hints(backend.hints.replace(in_client=True, sessions=sessions))
 
     async def serve() -> None:
-        server = build(toolbox, link_for)
+        server = build(toolbox, backend_for)
         async with stdio_server() as (reading, writing):
             await server.run(reading, writing, server.create_initialization_options())
 
     anyio.run(serve)
 
 
-def build(toolbox: Toolbox, link_for: LinkFor) -> Server[Any]:
+def build(toolbox: Toolbox, backend_for: BackendFor) -> Server[Any]:
     async def list_tools(*_: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[_advertised(tool) for tool in toolbox.tools.values()])
 
@@ -44,8 +44,8 @@ def build(toolbox: Toolbox, link_for: LinkFor) -> Server[Any]:
     ) -> types.CallToolResult:
         arguments = dict(call.arguments or {})
         session = arguments.pop(STAMP, None) or dict(call.meta or {}).get("sessionId")
-        link = link_for(request, str(session) if session else None)
-        answer = await anyio.to_thread.run_sync(toolbox.call, link, call.name, arguments)
+        backend = backend_for(request, str(session) if session else None)
+        answer = await anyio.to_thread.run_sync(toolbox.call, backend, call.name, arguments)
         return types.CallToolResult(
             content=[types.TextContent(type="text", text=answer.text)],
             structured_content=answer.structured,
@@ -64,7 +64,7 @@ def build(toolbox: Toolbox, link_for: LinkFor) -> Server[Any]:
         if not (resource := toolbox.resources.get(asked.uri)):
             raise MCPError(types.INVALID_PARAMS, f"The resources are {', '.join(toolbox.resources)}.")
         try:
-            text = await anyio.to_thread.run_sync(resource.read, link_for(request, None))
+            text = await anyio.to_thread.run_sync(resource.read, backend_for(request, None))
         except Error as error:
             raise MCPError(types.INTERNAL_ERROR, str(error)) from None
         contents = types.TextResourceContents(uri=asked.uri, mime_type=_JSON, text=text)

@@ -3,11 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
-from nafuda.base.errors import BadInput, Error, ShelfFull
+from nafuda.backend.protocol import Backend
+from nafuda.base.errors import BadInput, Error
 from nafuda.base.record import Record
 from nafuda.base.text import did_you_mean
-from nafuda.link.connection import Link
-from nafuda.memory import answers
+from nafuda.memory import render
+from nafuda.memory.shelves import ShelfFull
 
 TEXT = {"type": "string"}
 TEXTS = {"type": "array", "items": TEXT}
@@ -37,11 +38,11 @@ class Resource(Record):
     """A JSON document that a client can read."""
 
     name: str
-    read: Callable[[Link], str]
+    read: Callable[[Backend], str]
 
 
 def explained(error: Error) -> str:
-    shelf = f"\n{answers.lines(error.notes)}" if isinstance(error, ShelfFull) else ""
+    shelf = f"\n{render.lines(error.notes)}" if isinstance(error, ShelfFull) else ""
     return f"{error.code}: {error}{shelf}"
 
 
@@ -73,11 +74,11 @@ class Toolbox:
 
         return add
 
-    def call(self, link: Link, name: str, arguments: dict[str, Any]) -> Answer:
+    def call(self, backend: Backend, name: str, arguments: dict[str, Any]) -> Answer:
         try:
             if not (tool := self.tools.get(name)):
                 raise BadInput(f"There is no tool {name[:80]!r}. The tools are {', '.join(self.tools)}.")
-            answer = tool.function(link, **self._checked(tool, arguments))
+            answer = tool.function(backend, **self._checked(tool, arguments))
         except Error as error:
             return Answer(self._explain(error), failed=True)
         return Answer(answer) if isinstance(answer, str) else answer

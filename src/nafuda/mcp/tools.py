@@ -3,17 +3,19 @@
 from collections.abc import Sequence
 from typing import Any
 
+from nafuda.backend.protocol import Backend
 from nafuda.base.errors import BadInput
 from nafuda.base.text import printable
-from nafuda.fleet.mail import KINDS as MAIL_KINDS
-from nafuda.fleet.mail import Letter
-from nafuda.link import skills
-from nafuda.link.connection import Link
+from nafuda.mail import operations as mail
+from nafuda.mail.messages import KINDS as MAIL_KINDS
+from nafuda.mail.messages import NewMessage
 from nafuda.mcp.toolbox import FLAG, NUMBER, TEXT, TEXTS, Toolbox, one_of
-from nafuda.memory import answers
+from nafuda.memory import operations as memory
+from nafuda.memory import plan_operations, render
 from nafuda.memory.scopes import ADDRESSES
-from nafuda.memory.writing import Draft
-from nafuda.ops import mail, notes, plans
+from nafuda.memory.writing import NewNote
+from nafuda.review import operations as review
+from nafuda.skills import operations as skills
 from nafuda.store.notes import KINDS
 
 TOOLBOX = Toolbox()
@@ -33,24 +35,26 @@ tool = TOOLBOX.tool
     about=TEXT,
     replaces=TEXTS,
 )
-def remember(link: Link, cite: Sequence[str] = (), replaces: Sequence[str] = (), **fields: Any) -> str:
-    return str(notes.remember(link, Draft(citations=link.pin(cite), replaces=tuple(replaces), **fields)))
+def remember(backend: Backend, cite: Sequence[str] = (), replaces: Sequence[str] = (), **fields: Any) -> str:
+    return str(
+        memory.remember(backend, NewNote(citations=backend.pin(cite), replaces=tuple(replaces), **fields))
+    )
 
 
 @tool("Search your notes and their archive.", "query", query=TEXT, limit=NUMBER, history=FLAG)
-def recall(link: Link, query: str, **options: Any) -> str:
-    return answers.lines(notes.recall(link, query, **options)) or "Nothing found."
+def recall(backend: Backend, query: str, **options: Any) -> str:
+    return render.lines(memory.recall(backend, query, **options)) or "Nothing found."
 
 
 @tool("Confirm that a note still holds, so it does not lapse.", "key", key=TEXT, at=TEXT)
-def keep(link: Link, key: str, at: str | None = None) -> str:
-    note = notes.keep(link, key, at=at)
-    return f"Kept {note.key}.{answers.absence(note)}"
+def keep(backend: Backend, key: str, at: str | None = None) -> str:
+    note = review.keep_note(backend, key, at=at)
+    return f"Kept {note.key}.{render.absence(note)}"
 
 
 @tool("Drop a note that no longer holds.", "key", key=TEXT, at=TEXT)
-def forget(link: Link, key: str, at: str | None = None) -> str:
-    return f"Forgot {notes.forget(link, key, at=at).key}."
+def forget(backend: Backend, key: str, at: str | None = None) -> str:
+    return f"Forgot {memory.forget(backend, key, at=at).key}."
 
 
 @tool(
@@ -62,14 +66,14 @@ def forget(link: Link, key: str, at: str | None = None) -> str:
     triggers=TEXTS,
 )
 def skill(
-    link: Link,
+    backend: Backend,
     name: str = "",
     query: str = "",
     description: str = "",
     body: str = "",
     triggers: Sequence[str] = (),
 ) -> str:
-    library = skills.library(link)
+    library = skills.library(backend)
     if name and body:
         return f"Saved the skill {library.save(name, description, body, triggers).name}."
     if name:
@@ -93,15 +97,15 @@ def skill(
     reply_to=TEXT,
     id=TEXT,
 )
-def send(link: Link, id: str | None = None, **fields: Any) -> str:
-    return str(mail.send(link, Letter(once=id, **fields)))
+def send(backend: Backend, id: str | None = None, **fields: Any) -> str:
+    return str(mail.send(backend, NewMessage(once=id, **fields)))
 
 
 @tool("Read your unread mail, or one message by id. done: ids that you have dealt with.", done=TEXTS, id=TEXT)
-def inbox(link: Link, done: Sequence[str] = (), id: str | None = None) -> str:
+def inbox(backend: Backend, done: Sequence[str] = (), id: str | None = None) -> str:
     if done:
-        mail.read(link, list(done))
-    return mail.inbox_text(link, id) or "No unread mail."
+        mail.read(backend, list(done))
+    return mail.inbox_text(backend, id) or "No unread mail."
 
 
 @tool(
@@ -112,8 +116,8 @@ def inbox(link: Link, done: Sequence[str] = (), id: str | None = None) -> str:
     close=TEXT,
 )
 def plan(
-    link: Link, goal: str = "", steps: Sequence[str] = (), done: Sequence[int] = (), close: str = ""
+    backend: Backend, goal: str = "", steps: Sequence[str] = (), done: Sequence[int] = (), close: str = ""
 ) -> str:
     if goal or steps or done or close:
-        return str(plans.revise(link, goal, list(steps), list(done), close))
-    return str(plans.show(link))
+        return str(plan_operations.revise(backend, goal, list(steps), list(done), close))
+    return str(plan_operations.show(backend))

@@ -1,15 +1,14 @@
 """Erasing: removing notes, and whatever repeats them, from every file of the store."""
 
-import shutil
 from functools import partial
 from pathlib import Path
 
+from nafuda.backend.briefing_cache import drop_cached_briefings
+from nafuda.backend.context import Caller, Context
 from nafuda.base import jsonlite, log
 from nafuda.base.authors import PERSON
 from nafuda.base.files import write_atomically
-from nafuda.base.home import home, private_folder
-from nafuda.identity.callers import Caller
-from nafuda.identity.context import Context
+from nafuda.base.home import home
 from nafuda.memory import keys, scopes, shelves
 from nafuda.memory.quotations import Quotations
 from nafuda.memory.writing import Erased
@@ -17,7 +16,7 @@ from nafuda.store import backups, erasing, notes, plans, projects
 from nafuda.store.database import Database
 from nafuda.store.notes import Note
 
-_MOST_NAMED = 10
+_MAX_NAMED = 10
 
 
 def erase(ctx: Context, versions: list[Note]) -> Erased:
@@ -32,15 +31,11 @@ def erase(ctx: Context, versions: list[Note]) -> Erased:
     erased = _erase_in(ctx, ctx.db, versions)
     quotations = Quotations(note.text for note in versions)
     if quotations.has_common and (left := erasing.writing_with(ctx.db, ctx.project.id, quotations.may_quote)):
-        more = f" and {len(left) - _MOST_NAMED:,} more" if left[_MOST_NAMED:] else ""
-        named = ", ".join(left[:_MOST_NAMED]) + more
+        more = f" and {len(left) - _MAX_NAMED:,} more" if left[_MAX_NAMED:] else ""
+        named = ", ".join(left[:_MAX_NAMED]) + more
         notices.append(f"The same words may be chance in other notes and mail, and were left there: {named}.")
     ctx.after_commit += [partial(_blank_in_files, quotations), drop_cached_briefings, ctx.db.purge]
     return Erased(erased, notices)
-
-
-def drop_cached_briefings() -> None:
-    shutil.rmtree(private_folder("cache", "briefings"), ignore_errors=True)
 
 
 def _erase_in_backup(ctx: Context, file: Path, versions: list[Note]) -> str | None:
@@ -64,7 +59,7 @@ def _erase_in(ctx: Context, db: Database, versions: list[Note]) -> int:
     readers = projects.of_owner(db, ctx.project.owner) if was_global else []
     for project_id in {ctx.project.id, *readers}:
         if project := projects.get(db, project_id):
-            there = Context(db, project, ctx.claim, ctx.checkout, None, Caller(PERSON, None))
+            there = Context(db, project, ctx.hints, ctx.checkout, None, Caller(PERSON, None))
             _blank_in_project(there, list({note.id: note for note in (*versions, *doomed)}.values()))
     return len(doomed)
 

@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
+from nafuda.backend.context import Context
 from nafuda.base.text import clip, clip_together, new_id, one_line, size, storable
 from nafuda.memory import keys, scopes, shelves
 from nafuda.store import notes, sessions
 from nafuda.store.notes import ARCHIVED, JOURNAL, LIVE, Note
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from nafuda.identity.context import Context
-    from nafuda.store.sessions import Session
+from nafuda.store.sessions import Session
 
 ENTRY_BYTES = 300  # of the whole line
-MOST_FILES = 200
+MAX_FILES = 200
 _EXCERPT_BYTES = 260
 _READ_AHEAD = 4000  # characters; enough to see the whole of a secret that begins within an excerpt
 

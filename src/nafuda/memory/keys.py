@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
+from nafuda.backend.context import Context
 from nafuda.base.errors import BadInput
 from nafuda.base.text import digest, one_line, size
 from nafuda.memory import scopes
 from nafuda.store import notes
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from nafuda.identity.context import Context
 
 LONGEST = 600
 _MADE_BYTES = 22

@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+from nafuda.backend.context import Context
 from nafuda.base import clock
 from nafuda.base.authors import SERVICE
 from nafuda.memory import scopes, shelves
 from nafuda.store import marks, notes
 from nafuda.store.notes import ARCHIVED, JOURNAL, VOID, Note
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
-
-    from nafuda.identity.context import Context
-
 LAPSED = "lease lapsed"
 _WARNING_SHARE = 0.25  # sessions are warned in the last quarter of a lease, and after it
 
 
-def settle(ctx: Context) -> None:
+def expire_due(ctx: Context) -> None:
     for note in notes.expired(ctx.db, ctx.now):
         notes.update(ctx.db, note, state=VOID, reason="expired", ended_at=note.expires_at)
     for note in notes.lapsed(ctx.db, ctx.now):

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
+from nafuda.backend.context import Context
 from nafuda.base.errors import BadInput, NotFound
 from nafuda.base.text import did_you_mean
 from nafuda.memory import keys, scopes
 from nafuda.store import notes
 from nafuda.store.notes import ARCHIVED, LIVE, VOID, WITHHELD, Note
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from nafuda.identity.context import Context
 
 
 def on_shelves(ctx: Context) -> list[Note]:
@@ -72,7 +69,7 @@ def versions(
     if not notes.has_key(ctx.db, reachable, key):
         name = keys.masked(name)[0]  # as it was when the note was written
         key = keys.spelled(name)
-    widest = scopes.with_every_branch(ctx) if ctx.claim.chosen else reachable
+    widest = scopes.with_every_branch(ctx) if ctx.hints.chosen else reachable
     for candidates in (scopes.briefed(ctx), widest):
         found = [
             n for n in notes.with_key(ctx.db, candidates, key) if at is None or n.at == scopes.address(at)

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
+from nafuda.backend.context import Context
 from nafuda.base.errors import BadInput
 from nafuda.store import notes
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from nafuda.identity.context import Context
-    from nafuda.store.agents import Agent
+from nafuda.store.agents import Agent
 
 AGENT, BRANCH, PROJECT, GLOBAL = ADDRESSES = ("agent", "branch", "project", "global")  # narrowest first
 

@@ -2,19 +2,28 @@
 
 from __future__ import annotations
 
+from nafuda.backend.context import Context
 from nafuda.base import clock
 from nafuda.base.authors import AGENT, PERSON, SERVICE, Author
+from nafuda.base.errors import Error
 from nafuda.base.record import Record
 from nafuda.base.text import one_line, size, unsigned
 from nafuda.memory import scopes
 from nafuda.store import notes, sessions
 from nafuda.store.notes import ARCHIVED, FACT, JOURNAL, OBSERVATION, Note
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from nafuda.identity.context import Context
-
 _AGENT_SHELVES = {FACT: "facts", OBSERVATION: "observations", JOURNAL: "journal"}
+
+
+class ShelfFull(Error):
+    """A note does not fit. The shelf, `notes`, holds `bytes` of `ceiling`; `needed` more must be freed."""
+
+    code = "shelf_full"
+    exit_code = 3
+
+    def __init__(self, message: str, *, notes: list[Note], bytes: int, ceiling: int, needed: int) -> None:
+        super().__init__(message)
+        self.notes, self.bytes, self.ceiling, self.needed = notes, bytes, ceiling, needed
 
 
 class Shelf(Record):

@@ -2,30 +2,26 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import Any
+
+from nafuda.backend.context import Context
 from nafuda.base import clock
 from nafuda.base.authors import SERVICE
 from nafuda.base.errors import BadInput, Conflict, NotAllowed
 from nafuda.base.record import Record
 from nafuda.base.secrets import mask
 from nafuda.base.text import count, new_id, size, storable
-from nafuda.memory import keys, lifetimes, reading, refusals, scopes, shelves
+from nafuda.git.citations import MAX_CITATIONS, Citation
+from nafuda.memory import keys, lifetimes, overflow, reading, scopes, shelves
 from nafuda.store import notes
 from nafuda.store.notes import ARCHIVED, FACT, KINDS, LIVE, OBSERVATION, VOID, Note
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-    from typing import Any
-
-    from nafuda.checkout.citations import Citation
-    from nafuda.identity.context import Context
-
 LARGEST_NOTE = 64 * 1024
-MOST_CITATIONS = 10
 _INVISIBLE = " \t\n\u200b\u200c\u200d\u2060\ufeff"
 
 
-class Draft(Record):
+class NewNote(Record):
     """A note as its writer gives it."""
 
     text: str
@@ -60,7 +56,7 @@ class Erased(Record):
         return " ".join([done, *self.notices])
 
 
-def write(ctx: Context, draft: Draft) -> Written:
+def write(ctx: Context, draft: NewNote) -> Written:
     text, secrets = checked_text(draft.text)
     in_labels = (kind for word in (draft.key, draft.about) for kind in keys.masked(word or "")[1])
     secrets = list(dict.fromkeys([*secrets, *in_labels]))
@@ -98,8 +94,8 @@ def shelve(ctx: Context, note: Note, replaced: Sequence[Note] = (), *, has_room:
     before = None if has_room else shelves.load(ctx, note.scope, note.kind)
     _supersede(ctx, [*replaced, *(other for other in earlier if _gives_way(ctx, other))], note)
     if before and not shelves.make_room(ctx, after := shelves.load(ctx, note.scope, note.kind), note):
-        raise refusals.refuse(ctx, note, before, after)
-    refusals.forgive(ctx)
+        raise overflow.refuse(ctx, note, before, after)
+    overflow.forgive(ctx)
     lifetimes.follow_branch(ctx, note.scope)
     return notes.save(ctx.db, note)
 
@@ -108,7 +104,7 @@ def end(ctx: Context, note: Note, reason: str, superseded_by: str | None = None)
     """Make the note void. Its text stays, with who ended it and why."""
     require_may_change(ctx, note)
     if note.state == LIVE:
-        ctx.struck.append(shelves.label(note))
+        ctx.invalidated.append(shelves.label(note))
     ending = {"ended_at": ctx.now, "ended_by": str(ctx.author), "superseded_by": superseded_by}
     return notes.update(ctx.db, note, state=VOID, reason=reason, **ending)
 
@@ -131,20 +127,20 @@ def checked_text(text: str) -> tuple[str, list[str]]:
     return mask(text)
 
 
-def _new_note(ctx: Context, draft: Draft, text: str, replaced: list[Note]) -> Note:
+def _new_note(ctx: Context, draft: NewNote, text: str, replaced: list[Note]) -> Note:
     # A consolidation goes where the notes that it replaces were.
     model = replaced[0] if len({(old.at, old.kind) for old in replaced}) == 1 else None
     about = keys.as_stored(draft.about) if draft.about and draft.about.strip() else None
     kind = (draft.kind or (OBSERVATION if about else model.kind if model else FACT)).strip().lower()
     if kind not in KINDS:
         raise BadInput(f"{kind[:40]!r} is not a kind of note. Choose one of {', '.join(KINDS)}.")
-    shares = ctx.author.type == SERVICE and not ctx.claim.chosen
+    shares = ctx.author.type == SERVICE and not ctx.hints.chosen
     usual = model.at if model and model.kind == kind else scopes.PROJECT if shares else scopes.AGENT
     scope = scopes.at(ctx, draft.at or usual)
     if kind != FACT and not scopes.agent_of(ctx, scope):
         raise BadInput(f"Only facts are shared. Make this {kind} a fact, or keep it at agent.")
-    if len(draft.citations) > MOST_CITATIONS:
-        raise BadInput(f"A note may have at most {MOST_CITATIONS} citations. Keep the ones that prove it.")
+    if len(draft.citations) > MAX_CITATIONS:
+        raise BadInput(f"A note may have at most {MAX_CITATIONS} citations. Keep the ones that prove it.")
     return Note(
         id=new_id("n"),
         project=ctx.project.id,

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 
+from nafuda.backend.context import Context
 from nafuda.base import clock
 from nafuda.base.errors import BadInput
 from nafuda.base.text import new_id
-from nafuda.identity.context import Context
-from nafuda.memory import keys, scopes, tending, writing
+from nafuda.git import citations as checkout_citations
+from nafuda.memory import keys, lifecycle, scopes, writing
 from nafuda.review import holdings, queue, signs
 from nafuda.review.items import ref_of
 from nafuda.review.undoing import Action
@@ -17,7 +18,7 @@ from nafuda.store.notes import FACT, LIVE, VOID, Note
 def keep(ctx: Context, action: Action, note: Note) -> Note:
     """Leave the note where it is, with a fresh lease, and out of the queue until something changes."""
     action.may_change([note])
-    kept = tending.keep(ctx, note) if note.state == LIVE else note
+    kept = lifecycle.keep(ctx, note) if note.state == LIVE else note
     action.wave_through(note.id, queue.keys_of(ctx, kept))
     return kept
 
@@ -26,7 +27,7 @@ def restore(ctx: Context, action: Action, note: Note) -> Note:
     ended = note.scope == scopes.of_ended_branches(ctx)
     action.may_change([note])
     action.may_shelve(scopes.at(ctx, scopes.PROJECT) if ended else note.scope, note.key)
-    return mark_read(action, tending.restore(ctx, note))
+    return mark_read(action, lifecycle.restore(ctx, note))
 
 
 def rewrite(ctx: Context, action: Action, old: Sequence[Note], new: Note) -> Note:
@@ -68,7 +69,7 @@ def _merged(old: Sequence[Note], text: str) -> Note:
     ends = [note.expires_at for note in old if note.expires_at]
     return widest.replace(
         text=text,
-        citations=tuple(citations.values())[: writing.MOST_CITATIONS],
+        citations=tuple(citations.values())[: checkout_citations.MAX_CITATIONS],
         expires_at=max(ends) if len(ends) == len(old) else None,
     )
 
@@ -104,7 +105,7 @@ def move(ctx: Context, action: Action, note: Note, scope: str, kind: str) -> Not
 
 def forget(ctx: Context, action: Action, note: Note, reason: str | None = None) -> Note:
     action.may_change([note])
-    return writing.end(ctx, note, reason) if reason else tending.forget(ctx, note)
+    return writing.end(ctx, note, reason) if reason else lifecycle.forget(ctx, note)
 
 
 def mark_read(action: Action, note: Note) -> Note:

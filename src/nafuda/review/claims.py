@@ -11,7 +11,7 @@ from nafuda.review import lexicon
 
 NUMBER, NAME, CODE = "number", "name", "code"
 _NEGATOR = "negator"
-_MOST_CHARACTERS = 1000  # a longer note is judged by its beginning
+_MAX_CHARACTERS = 1000  # a longer note is judged by its beginning
 
 _SPACED = [phrase for phrase in lexicon.PHRASES if phrase[0].isascii()]
 _UNSPACED = [phrase for phrase in lexicon.PHRASES if phrase not in _SPACED]
@@ -56,7 +56,7 @@ class Claim(Record):
 
 @lru_cache(maxsize=20_000)
 def read(text: str) -> Claim:
-    plain = _PHRASE.sub(lambda found: _MEANT[(found.lastindex or 1) - 1], text[:_MOST_CHARACTERS])
+    plain = _PHRASE.sub(lambda found: _MEANT[(found.lastindex or 1) - 1], text[:_MAX_CHARACTERS])
     claim = Claim({}, {})
     for number, clause in enumerate(_CLAUSE_END.split(_HIRAGANA.sub(" ", plain))):
         for word in _words(_TOKEN.findall(clause), number):

@@ -1,19 +1,12 @@
 """The fleet's shelves as a person sees them: every agent's, and those of every branch."""
 
+from nafuda.backend.context import Context
 from nafuda.base.errors import Conflict, NotFound
-from nafuda.identity import names
-from nafuda.identity.context import Context
 from nafuda.memory import scopes, shelves
 from nafuda.review.items import Entry, ref_of
 from nafuda.store import notes
 from nafuda.store.agents import Agent
 from nafuda.store.notes import FACT, JOURNAL, LIVE, OBSERVATION, VOID, WITHHELD, Note
-
-
-def chosen_agent(ctx: Context, name: str | None) -> Agent | None:
-    """The agent that is named here or by --agent. None is the whole fleet, whatever the folder."""
-    name = name or ctx.claim.chosen
-    return names.find(ctx.agents, name) if name else None
 
 
 def shelves_of(ctx: Context, agent: Agent | None) -> list[tuple[str, str]]:

@@ -18,9 +18,9 @@ from nafuda.review.paraphrases import Paraphrases
 _STEPS = 100  # texts looked at for each text
 _NEIGHBOURS = 8
 _FAMILY = 4  # look-alikes that make a text one of a family
-_LEAST_LIKENESS = 0.15
+_MIN_LIKENESS = 0.15
 # Even a faint pair will do as a long shot, if there is no better.
-_LEAST_CONFIDENCE, _LEAST_IN_FAMILY = 0.1, 0.3
+_MIN_CONFIDENCE, _MIN_IN_FAMILY = 0.1, 0.3
 SUREST_ECHO = 0.7
 
 
@@ -54,7 +54,7 @@ class Likeness:
         """By the words that they share or, failing that, by their `echo`: how far one may paraphrase the other."""
         standing = self._standing(later, earlier)
         are_family = self._in_family(later) and self._in_family(earlier)
-        least, echo = (_LEAST_IN_FAMILY, 0.0) if are_family else (_LEAST_CONFIDENCE, echo)
+        least, echo = (_MIN_IN_FAMILY, 0.0) if are_family else (_MIN_CONFIDENCE, echo)
         if max(standing, echo) < least:
             return None
         one, other = self._claims[later], self._claims[earlier]
@@ -89,7 +89,7 @@ class Likeness:
     def _standing(self, index: int, other: int) -> float:
         """1 if the two are much more like each other than like any third, and less with each such rival."""
         likeness = self._neighbours(index).get(other, 0.0)
-        if likeness < _LEAST_LIKENESS or index not in self._neighbours(other):
+        if likeness < _MIN_LIKENESS or index not in self._neighbours(other):
             return 0.0
         bar = 0.85 * likeness
         rivals = min(

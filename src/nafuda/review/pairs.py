@@ -12,8 +12,8 @@ from nafuda.store.agents import Agent
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=。)|\n(?![ \t]*[a-z])")
 _BULLET = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+")
-_LIKELY, _MOST_LONG_SHOTS = 0.47, 5
-_LEAST_WEIGHT = 0.21  # above a note that is merely unread
+_LIKELY, _MAX_LONG_SHOTS = 0.47, 5
+_MIN_WEIGHT = 0.21  # above a note that is merely unread
 _ACROSS_AGENTS = 0.85  # no one reads both, and each may be right in its own part of the code
 
 
@@ -40,7 +40,7 @@ def _worth_a_look(found: Iterable[tuple[int, int, Verdict]], notes: int) -> list
     """The likely pairs, and the best few long shots: a large store can afford some, a small one none."""
     ranked = sorted(found, key=lambda pair: -pair[2].confidence)
     likely = sum(verdict.confidence >= _LIKELY for _, _, verdict in ranked)
-    return ranked[: likely + min(_MOST_LONG_SHOTS, notes // 40)]
+    return ranked[: likely + min(_MAX_LONG_SHOTS, notes // 40)]
 
 
 def _rules(team: Sequence[Agent]) -> dict[str, set[str]]:
@@ -72,7 +72,7 @@ def _with_note(entry: Entry, other: Entry, verdict: Verdict) -> Reason:
         kind, text = items.DUPLICATE, "Another agent has much the same note. One at project would serve both."
     else:
         kind, text = items.DUPLICATE, "Another note says much the same."
-    weight = round(max(verdict.confidence * (_ACROSS_AGENTS if apart else 1), _LEAST_WEIGHT), 3)
+    weight = round(max(verdict.confidence * (_ACROSS_AGENTS if apart else 1), _MIN_WEIGHT), 3)
     return Reason(kind, text, weight, key_of(*sorted((entry.note.id, other.note.id))), other=other.note.id)
 
 

@@ -5,7 +5,8 @@ It reads the live notes, which their ceilings bound, and the latest refusals; ne
 
 from collections.abc import Iterator, Sequence
 
-from nafuda.identity.context import Context
+from nafuda.backend import context
+from nafuda.backend.context import Context
 from nafuda.memory import scopes, shelves
 from nafuda.review import holdings, items, pairs, signs
 from nafuda.review.items import Entry, Item, Reason, ShelfView, SkillFile, key_of
@@ -13,12 +14,12 @@ from nafuda.store import notes, reviews
 from nafuda.store.agents import Agent
 from nafuda.store.notes import ARCHIVED, JOURNAL, Note
 
-MOST_REFUSED = 30  # at a time; older ones follow as these are dealt with
+MAX_REFUSED = 30  # at a time; older ones follow as these are dealt with
 
 
 def ranked(ctx: Context, agent: Agent | None, skills: Sequence[SkillFile]) -> list[Item]:
     within = holdings.scopes_of(ctx, agent)
-    refused = reviews.latest_refused(ctx.db, ctx.project.id, within, MOST_REFUSED)
+    refused = reviews.latest_refused(ctx.db, ctx.project.id, within, MAX_REFUSED)
     entries = holdings.entries(ctx, notes.live(ctx.db, within) + refused)
     found = [*_items(ctx, agent, entries, both_ways=False).values(), *_skill_items(ctx, agent, skills)]
     return sorted(found, key=lambda item: (-item.score, -item.entry.note.seq if item.entry else 0))
@@ -47,7 +48,7 @@ def keys_of(ctx: Context, note: Note) -> list[str]:
     """The key of every reason that this note gives now, in the fleet's queue or in its agent's."""
     (entry,) = holdings.entries(ctx, [note])
     found = list(signs.reasons(ctx, [entry]))
-    chosen, owner = holdings.chosen_agent(ctx, None), scopes.agent_of(ctx, note.scope)
+    chosen, owner = context.chosen_agent(ctx, None), scopes.agent_of(ctx, note.scope)
     for agent in [chosen, owner] if owner and not chosen else [chosen]:
         entries = holdings.entries(ctx, notes.live(ctx.db, holdings.scopes_of(ctx, agent)))
         found += pairs.reasons(_lasting(entries), [agent] if agent else ctx.team, only=note.id)

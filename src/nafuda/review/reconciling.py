@@ -8,11 +8,11 @@ import re
 from collections.abc import Callable, Sequence
 from datetime import date
 
+from nafuda.backend.context import Context
 from nafuda.base import clock
 from nafuda.base.errors import BadInput
 from nafuda.base.record import Record
 from nafuda.base.text import size
-from nafuda.identity.context import Context
 from nafuda.memory import keys, scopes, shelves, writing
 from nafuda.review import actions, holdings
 from nafuda.review.items import Done, place, ref_of

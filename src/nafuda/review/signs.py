@@ -3,15 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from nafuda.backend.context import Context
 from nafuda.base import clock
 from nafuda.base.text import clip, count
-from nafuda.identity.context import Context
 from nafuda.memory import lifetimes, scopes
 from nafuda.review import items, passing
 from nafuda.review.items import Entry, Reason, key_of
 from nafuda.store.notes import ARCHIVED, WITHHELD
 
-_SOUNDS_PASSING, _LONG_SHOT, _MOST_LONG_SHOTS = 0.45, 0.3, 3
+_SOUNDS_PASSING, _LONG_SHOT, _MAX_LONG_SHOTS = 0.45, 0.3, 3
 _HABIT = 5  # notes with the same turn of phrase, past which it is more likely how they are written
 
 
@@ -42,7 +42,7 @@ def _temporary(entries: list[Entry]) -> Iterator[tuple[Entry, Reason]]:
     # A large store can afford a few long shots, the latest first; a small one none.
     doubtful = [each for each in heard if _LONG_SHOT <= each[1] < _SOUNDS_PASSING and uses[each[2]] <= _HABIT]
     doubtful.sort(key=lambda each: (-each[1], -each[0].note.seq))
-    long_shots = {entry.note.id for entry, _, _ in doubtful[: min(_MOST_LONG_SHOTS, len(heard) // 60)]}
+    long_shots = {entry.note.id for entry, _, _ in doubtful[: min(_MAX_LONG_SHOTS, len(heard) // 60)]}
     for entry, sure, words in heard:
         if sure >= _SOUNDS_PASSING or entry.note.id in long_shots:
             weight = round(sure * (0.95 if uses[words] <= _HABIT else 0.55), 3)

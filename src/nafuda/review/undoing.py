@@ -8,11 +8,11 @@ restores those fields, unless one of the notes has changed again, or its key or 
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from nafuda.backend.context import Context
 from nafuda.base.authors import Author
 from nafuda.base.errors import Conflict, NotFound
 from nafuda.base.text import digest, new_id
-from nafuda.checkout.citations import Citation
-from nafuda.identity.context import Context
+from nafuda.git.citations import Citation
 from nafuda.memory import lifetimes, scopes, shelves, writing
 from nafuda.memory.recall import index
 from nafuda.review.items import Done, FileChange

@@ -13,7 +13,7 @@ from nafuda.base.secrets import mask
 from nafuda.base.text import one_line, printable, size, storable
 from nafuda.base.words import fold, parts
 from nafuda.skills import document
-from nafuda.skills.reader import LONGEST_DESCRIPTION, LONGEST_NAME, MOST_TRIGGERS, is_valid_name
+from nafuda.skills.reader import LONGEST_DESCRIPTION, LONGEST_NAME, MAX_TRIGGERS, is_valid_name
 from nafuda.skills.skill import Skill
 
 LARGEST_BODY, LONGEST_TRIGGER = 256 * 1024, 200
@@ -52,11 +52,9 @@ def write(path: str, name: str, description: str, body: str, triggers: Sequence[
         )
     if not body.strip() or size(body) > LARGEST_BODY:
         raise BadInput(f"A skill needs a body of 1 to {LARGEST_BODY:,} bytes. Give its steps.")
-    if len(phrases) > MOST_TRIGGERS or any(
-        len(text) > LONGEST_TRIGGER or not parts(text) for text in phrases
-    ):
+    if len(phrases) > MAX_TRIGGERS or any(len(text) > LONGEST_TRIGGER or not parts(text) for text in phrases):
         raise BadInput(
-            f"A skill takes at most {MOST_TRIGGERS} triggers, each a phrase of at most {LONGEST_TRIGGER} "
+            f"A skill takes at most {MAX_TRIGGERS} triggers, each a phrase of at most {LONGEST_TRIGGER} "
             "characters with a word in it. Give the words that a prompt would use."
         )
     fields: dict[str, object] = {"name": name, "description": _masked(description)}

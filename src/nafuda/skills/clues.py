@@ -25,8 +25,8 @@ _USUAL_TERMS, _DILUTION = 25, 0.3
 # Rarity is counted as if there were this many more skills, all about other things.
 _IMAGINED_SKILLS = 30
 # In a title every word counts for something, but "test" or "fix" alone is not much of a title.
-_ANY_WORD, _LEAST_TITLE = 0.2, 0.8
-_MOST_CHARACTERS = 4000
+_ANY_WORD, _MIN_TITLE = 0.2, 0.8
+_MAX_CHARACTERS = 4000
 
 _SENTENCE_END = re.compile(r"(?<=[.!?。])\s+")
 _CLAUSE_END = re.compile(r"[,;:()]|\. ")
@@ -56,7 +56,7 @@ def titles(card: Card) -> list[dict[str, float]]:
     found = []
     for title in (card.name, *card.triggers):
         worths = {term: _ANY_WORD + worth(term) for term in singles(_plain(title))}
-        total = max(sum(worths.values()), _LEAST_TITLE)
+        total = max(sum(worths.values()), _MIN_TITLE)
         found.append({term: value / total for term, value in worths.items()})
     return found
 
@@ -71,7 +71,7 @@ def examples(card: Card) -> list[str]:
 
 def _description(card: Card) -> str:
     """The description without what it says about when to use some other skill."""
-    sentences = _SENTENCE_END.split(card.description[:_MOST_CHARACTERS])
+    sentences = _SENTENCE_END.split(card.description[:_MAX_CHARACTERS])
     return " ".join(_ELSEWHERE.split(text)[0] for text in sentences if not _REFERRAL.match(text))
 
 

@@ -12,11 +12,9 @@ import time
 from nafuda.base.record import Record
 from nafuda.skills.document import FILE_NAME
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    Stamp = tuple[int, ...]
+Stamp = tuple[int, ...]
 
-MOST_FOLDERS, _DEEPEST = 20_000, 12
+MAX_FOLDERS, _DEEPEST = 20_000, 12
 _NEVER = frozenset({".git", ".hg", ".archive", ".hub", ".venv", "venv", "node_modules", "__pycache__"})
 _OF_A_SKILL = frozenset({"references", "templates", "assets", "scripts"})
 _ABSENT: Stamp = ()
@@ -45,7 +43,7 @@ def search(places: list[tuple[str, str]]) -> Search:
     """The skill files under each (folder, source). Links are followed, and no folder is entered twice."""
     found, entered = Search({}, {}, {}), set()
     for top, source in places:
-        waiting, room = [(top, 0)], MOST_FOLDERS
+        waiting, room = [(top, 0)], MAX_FOLDERS
         while waiting and room:
             folder, depth = waiting.pop()
             found.stamps[folder] = _settled_stamp(folder)
@@ -65,7 +63,7 @@ def search(places: list[tuple[str, str]]) -> Search:
                 waiting += [(path, depth + 1) for path in reversed(below)]
             room -= 1
         if waiting:
-            found.failures[top] = f"the search stopped at {MOST_FOLDERS:,} folders. Name a narrower one."
+            found.failures[top] = f"the search stopped at {MAX_FOLDERS:,} folders. Name a narrower one."
     return found
 
 

@@ -18,12 +18,9 @@ from nafuda.base.home import home, private_folder
 from nafuda.base.record import Record
 from nafuda.base.text import digest
 from nafuda.skills import folders
+from nafuda.skills.folders import Stamp
+from nafuda.skills.phrases import Pattern
 from nafuda.skills.skill import Skill
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from nafuda.skills.folders import Stamp
-    from nafuda.skills.phrases import Pattern
 
 _KEPT_FOR = 30 * DAY
 

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 
 from nafuda.base.errors import NotFound
 from nafuda.base.text import did_you_mean
+from nafuda.base.variables import getenv
 from nafuda.base.words import fold
-from nafuda.checkout import git
+from nafuda.git import repository
 from nafuda.skills import document, index, matching
 from nafuda.skills.folders import search, stamp
 from nafuda.skills.skill import AGENT, FOLDER, PROJECT, Match, Problem, Skill
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
 
 __all__ = ["Library", "Match", "Problem", "Skill"]
 
@@ -95,8 +93,8 @@ class Library:
 
 def _main_checkout(root: str) -> str:
     """The project's folder in the person's checkout, if `root` is a worktree that lacks their uncommitted skills."""
-    needs_them = os.environ.get("NAFUDA_RUN") or not os.path.isfile(f"{root}/.nafuda/config.toml")
-    repo = git.repository(root) if needs_them else None
+    needs_them = getenv("NAFUDA_RUN") or not os.path.isfile(f"{root}/.nafuda/config.toml")
+    repo = repository.repository(root) if needs_them else None
     if repo and repo.own != repo.common and repo.common.endswith("/.git"):
         return os.path.dirname(repo.common) + root.removeprefix(repo.top)
     return ""

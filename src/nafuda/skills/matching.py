@@ -10,19 +10,16 @@ put their request, and each on its own. Only a trigger is looked for in between,
 from __future__ import annotations
 
 from nafuda.skills import phrases
+from nafuda.skills.index import Index
 from nafuda.skills.skill import Match, Skill
 from nafuda.skills.tokens import pairs, singles
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from nafuda.skills.index import Index
 
 MOST = 3
 THRESHOLD = 0.8  # one rare word is enough, or two that are fairly common
 _SURE, _CLEAR_LEAD = 2.5, 1.5  # a score, and how many times the next skill's it must be
 _ALSO_RAN = 0.4  # with less than this share of the best score, a skill is noise beside it
 _WHOLE_TITLE = 0.6  # falls steeply when a word is missing
-_CHORE, _MOST_CHORES = 0.7, 2  # what is left of a score after each word that marks a small edit
+_CHORE, _MAX_CHORES = 0.7, 2  # what is left of a score after each word that marks a small edit
 _SCORED, _SEARCHED = 400, 50_000  # the characters at each end that are scored, and searched for triggers
 _OUTPUT = ("", "text", "txt", "log", "console")  # a fence with such a label holds symptoms, not source code
 
@@ -145,7 +142,7 @@ def _score(index: Index, passage: str) -> dict[int, _Evidence]:
                 word for term, word in chores.items() if not any(term in title for title in titles)
             ]
             found.score += _WHOLE_TITLE * covered**4
-            found.score *= _CHORE ** min(len(found.chores), _MOST_CHORES)
+            found.score *= _CHORE ** min(len(found.chores), _MAX_CHORES)
     return evidence
 
 

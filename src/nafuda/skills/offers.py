@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 from nafuda.base.text import clip, one_line, quoted, size, storable
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from nafuda.skills.skill import Match
+from nafuda.skills.skill import Match
 
 _DESCRIPTION_BYTES = 160
 

@@ -9,13 +9,11 @@ from __future__ import annotations
 from nafuda.base.stemmer import uninflected
 from nafuda.base.words import fold, is_unspaced, parts
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    Pattern = tuple[tuple[str, ...], str]  # the anchors, longest first, and the stems run together
+Pattern = tuple[tuple[str, ...], str]  # the anchors, longest first, and the stems run together
 
 _PASSED_OVER = frozenset({"a", "an", "the", "my", "our", "your"})
-_MOST_TRIES = 500  # in one prompt, so that no paste can make the hook slow
-_MOST_TRIES_EACH = 200
+_MAX_TRIES = 500  # in one prompt, so that no paste can make the hook slow
+_MAX_TRIES_EACH = 200
 
 
 def pattern(phrase: str) -> Pattern | None:
@@ -37,14 +35,14 @@ class Search:
     """A search of some passages for many phrases."""
 
     def __init__(self, passages: list[str]) -> None:
-        self._text, self._tries = fold("\n".join(passages)), _MOST_TRIES
+        self._text, self._tries = fold("\n".join(passages)), _MAX_TRIES
 
     def finds(self, phrase: Pattern) -> bool:
         text, (anchors, stems) = self._text, phrase
         if (at := text.find(anchors[0])) < 0:
             return False
         reach = 2 * len(stems or "".join(anchors)) + 30
-        for _ in range(_MOST_TRIES_EACH):
+        for _ in range(_MAX_TRIES_EACH):
             if at < 0 or not self._tries:
                 break
             start, end = max(at - reach, 0), at + reach

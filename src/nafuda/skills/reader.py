@@ -15,7 +15,7 @@ from nafuda.skills.header import Field, Flaw, parse
 from nafuda.skills.vocabulary import FAMILIAR, worth
 
 NAME = re.compile(r"[^\W_]+(-[^\W_]+)*")
-LONGEST_NAME, LONGEST_DESCRIPTION, MOST_TRIGGERS = 64, 1024, 200
+LONGEST_NAME, LONGEST_DESCRIPTION, MAX_TRIGGERS = 64, 1024, 200
 _LARGEST_HEADER = 64 * 1024
 
 _TRIGGER_KEYS = ("triggers", "trigger", "metadata.triggers")
@@ -54,7 +54,7 @@ def read(path: str) -> tuple[Card, list[Flaw]]:
     card = Card(
         name=_text(by_key.get("name"))[:200] or folder,
         description=_text(by_key.get("description")) or _first_paragraph(body),
-        triggers=_items(by_key, _TRIGGER_KEYS)[:MOST_TRIGGERS],
+        triggers=_items(by_key, _TRIGGER_KEYS)[:MAX_TRIGGERS],
         hints=(*_items(by_key, _HINT_KEYS), *_when_to_use(body)),
         not_for=_items(by_key, ("not-for",)),
         manual=_text(by_key.get("disable-model-invocation")).lower() in ("true", "yes", "on", "1"),
@@ -128,8 +128,8 @@ def _doubts(card: Card, by_key: dict[str, Field], folder: str) -> list[Flaw]:
             at(key, f"the trigger {trigger!r} has no words, so it never fires.")
         elif len(words) == 1 and worth(stem(words[0])) <= FAMILIAR:
             at(key, f"the trigger {trigger!r} is one common word, so it will fire often. Add a second.")
-    if len(card.triggers) == MOST_TRIGGERS:
-        at(key, f"only the first {MOST_TRIGGERS} triggers are used.")
+    if len(card.triggers) == MAX_TRIGGERS:
+        at(key, f"only the first {MAX_TRIGGERS} triggers are used.")
     for key in by_key:
         if key.startswith("trig") and key not in _TRIGGER_KEYS:
             at(key, f"`{one_line(key)}` is not read.{did_you_mean(key, ['triggers'])}")

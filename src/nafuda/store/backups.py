@@ -14,7 +14,7 @@ from nafuda.base import clock
 from nafuda.base.errors import BadInput, StoreError
 from nafuda.base.home import home, private_folder
 from nafuda.store import copying, schema
-from nafuda.store.database import PATIENCE, SCHEMA_VERSION, Database, sqlite_path
+from nafuda.store.database import SCHEMA_VERSION, TIMEOUT, Database, sqlite_path
 from nafuda.store.migrate import apply_migrations, refuse_newer, statements
 from nafuda.store.sqlite import SIDE_FILES, SQLite
 
@@ -83,7 +83,7 @@ def restore_sqlite(file: Path) -> str | None:
         for suffix in ("", *SIDE_FILES):
             with suppress(FileNotFoundError):
                 os.replace(path + suffix, kept + suffix)
-    with closing(SQLite(path, PATIENCE)) as db, closing(_read_only(file)) as backup:
+    with closing(SQLite(path, TIMEOUT)) as db, closing(_read_only(file)) as backup:
         db.overwrite_with(backup)
     return kept
 
@@ -94,7 +94,7 @@ def opened(file: Path) -> Iterator[Database]:
     check(file)
     with (
         tempfile.TemporaryDirectory(prefix="restoring-", dir=private_folder()) as folder,
-        closing(SQLite(f"{folder}/backup.db", PATIENCE)) as db,
+        closing(SQLite(f"{folder}/backup.db", TIMEOUT)) as db,
     ):
         with closing(_read_only(file)) as backup:
             db.overwrite_with(backup)
@@ -139,7 +139,7 @@ def is_rewritable(file: Path) -> bool:
 @contextmanager
 def rewriting(file: Path) -> Iterator[Database]:
     """One transaction on a backup, after which nothing that it deleted is left in the file."""
-    with closing(SQLite(str(file), PATIENCE)) as db:
+    with closing(SQLite(str(file), TIMEOUT)) as db:
         with db.transaction(write=True):
             yield db
         db.purge()
@@ -163,7 +163,7 @@ def _is_whole(file: Path) -> bool:
 def _keep_copy(path: str, kept: str) -> bool:
     """Gives False if the store is too damaged to copy."""
     try:
-        with closing(SQLite(path, PATIENCE)) as db:
+        with closing(SQLite(path, TIMEOUT)) as db:
             refuse_newer(db)
             if faults(db):
                 return False

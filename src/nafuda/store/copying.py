@@ -12,7 +12,7 @@ from hashlib import blake2b
 from nafuda.base.errors import StoreError
 from nafuda.base.machine import place_prefix
 from nafuda.store import schema
-from nafuda.store.database import PATIENCE, Database
+from nafuda.store.database import TIMEOUT, Database
 from nafuda.store.migrate import apply_migrations
 from nafuda.store.schema import Table
 from nafuda.store.sqlite import SQLite
@@ -41,7 +41,7 @@ def to_file(source: Database, path: str) -> None:
     """Write the source, as its transaction sees it, as an SQLite file that appears whole or not at all."""
     draft = f"{os.path.abspath(path)}.{os.urandom(4).hex()}.tmp"
     try:
-        with closing(SQLite(draft, PATIENCE)) as file:
+        with closing(SQLite(draft, TIMEOUT)) as file:
             with file.transaction(write=True):
                 apply_migrations(file, source.schema_version())
                 copy(source, file)

@@ -7,20 +7,17 @@ transactions take turns across the whole store, so a ceiling that was checked in
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
 
 from nafuda.base.errors import StoreError
 from nafuda.base.home import home
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator, Sequence
-    from contextlib import AbstractContextManager
-    from typing import Any
-
-    Row = tuple[Any, ...]
+Row = tuple[Any, ...]
 
 SCHEMA_VERSION = 7
-PATIENCE = 30.0  # seconds to wait for another writer
+TIMEOUT = 30.0  # seconds to wait for another writer
 
 
 class NeedsWrite(Exception):

@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
+from typing import Any
+
 from nafuda.base import jsonlite
 from nafuda.base.authors import Author
 from nafuda.base.record import Record, to_json
 from nafuda.base.text import digest, one_line
-from nafuda.store.database import Database, marks
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
-    from typing import Any
-
-    from nafuda.checkout.citations import Citation
-    from nafuda.store.database import Row
+from nafuda.git.citations import Citation
+from nafuda.store.database import Database, Row, marks
 
 LIVE, ARCHIVED, WITHHELD, VOID, ERASED = "live", "archived", "withheld", "void", "erased"
 FACT, OBSERVATION, JOURNAL = "fact", "observation", "journal"
@@ -80,7 +76,7 @@ def from_row(row: Row) -> Note:
     author_type, author_name, citations, attributes = row[len(_PLAIN) :]
     values["key_given"] = bool(values["key_given"])
     if citations != "[]":
-        from nafuda.checkout.citations import Citation
+        from nafuda.git.citations import Citation
 
         values["citations"] = tuple(Citation(**citation) for citation in jsonlite.loads(citations))
     if attributes != "{}":

@@ -5,30 +5,31 @@ from __future__ import annotations
 import os
 
 from nafuda.base.errors import StoreError
-from nafuda.store.database import PATIENCE, SCHEMA_VERSION, Database, sqlite_path
+from nafuda.base.variables import getenv
+from nafuda.store.database import SCHEMA_VERSION, TIMEOUT, Database, sqlite_path
 
 URL_VARIABLE = "NAFUDA_DATABASE_URL"
 
 
 def database_url() -> str:
     """Empty when the store is the SQLite file."""
-    return os.environ.get(URL_VARIABLE, "").strip()
+    return getenv(URL_VARIABLE).strip()
 
 
 def store_exists() -> bool:
     return bool(database_url()) or os.path.exists(sqlite_path())
 
 
-def open_store(*, patience: float = PATIENCE) -> Database:
-    return up_to_date(connect(database_url(), patience=patience))
+def open_store(*, timeout: float = TIMEOUT) -> Database:
+    return up_to_date(connect(database_url(), timeout=timeout))
 
 
-def connect(url: str, source: str = URL_VARIABLE, *, patience: float = PATIENCE) -> Database:
+def connect(url: str, source: str = URL_VARIABLE, *, timeout: float = TIMEOUT) -> Database:
     """The database as it is. `source` says in a message where the URL came from."""
     if not url:
         from nafuda.store.sqlite import SQLite
 
-        return SQLite(sqlite_path(), patience)
+        return SQLite(sqlite_path(), timeout)
     from importlib.util import find_spec
 
     try:
@@ -44,7 +45,7 @@ def connect(url: str, source: str = URL_VARIABLE, *, patience: float = PATIENCE)
     from nafuda.store.postgres import Postgres
     from nafuda.store.postgres_connection import Location
 
-    return Postgres(Location(url, source), patience)
+    return Postgres(Location(url, source), timeout)
 
 
 def up_to_date(db: Database) -> Database:

@@ -45,8 +45,8 @@ _OLDER_SNAPSHOTS = (
 class Postgres(Database):
     dialect = "postgres"
 
-    def __init__(self, location: Location, patience: float) -> None:
-        self.location, self.name, self._patience = location, location.name, patience
+    def __init__(self, location: Location, timeout: float) -> None:
+        self.location, self.name, self._timeout = location, location.name, timeout
         self._in_transaction = False
         self._streams = itertools.count()
         self._connect(wait=0)
@@ -153,14 +153,14 @@ class Postgres(Database):
         try:
             yield
         finally:
-            self.connection.silence_allowed = self._patience + GRACE
+            self.connection.silence_allowed = self._timeout + GRACE
 
     def close(self, *, exiting: bool = False) -> None:
         self.connection.close()
 
     @property
     def _lock_timeout(self) -> int:
-        return max(1, round(self._patience * 1000))
+        return max(1, round(self._timeout * 1000))
 
     @property
     def _status(self) -> TransactionStatus:
@@ -169,14 +169,14 @@ class Postgres(Database):
     def _outwait_readers(self) -> None:
         """A table that is rewritten keeps every row that an open transaction could still see."""
         now = self.value("SELECT CAST(xid(pg_current_xact_id()) AS text)")
-        deadline = time.monotonic() + self._patience
+        deadline = time.monotonic() + self._timeout
         while self.row(_OLDER_SNAPSHOTS, now):
             if time.monotonic() > deadline:
                 raise StoreError(f"{self.name} is being read by another process.")
             time.sleep(0.05)
 
     def _connect(self, *, wait: float) -> None:
-        self.connection = postgres_connection.connect(self.location, self._patience, wait)
+        self.connection = postgres_connection.connect(self.location, self._timeout, wait)
         self._cursor = self.connection.cursor()  # one for all statements, since it is slow to make
 
     def _run(self, sql: bytes, parameters: Sequence[object] | None = None) -> psycopg.Cursor[Row]:
@@ -187,7 +187,7 @@ class Postgres(Database):
                 lost = self.connection.closed and not isinstance(error, postgres_connection.Silence)
                 if self._in_transaction or not lost:
                     raise
-            self._connect(wait=min(self._patience, _RESTART))
+            self._connect(wait=min(self._timeout, _RESTART))
             return self._cursor.execute(sql, parameters or None, prepare=False)
 
     def _commit(self) -> None:
@@ -215,9 +215,7 @@ class Postgres(Database):
         cause = self.location.cause(error)
         match error:
             case postgres_connection.Silence():
-                advice = (
-                    f"did not answer within {self._patience:g} seconds. Check the server, then try again."
-                )
+                advice = f"did not answer within {self._timeout:g} seconds. Check the server, then try again."
             case errors.LockNotAvailable():
                 advice = "is locked by another process. Wait for that one to finish, then try again."
             case _ if self.connection.closed:

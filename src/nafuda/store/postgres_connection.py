@@ -100,11 +100,11 @@ class Connection(psycopg.Connection[Row]):
             return result
 
 
-def connect(location: Location, patience: float, wait: float) -> Connection:
-    """A server that is starting or full is tried for `patience` seconds, and one that is not there for `wait`."""
+def connect(location: Location, timeout: float, wait: float) -> Connection:
+    """A server that is starting or full is tried for `timeout` seconds, and one that is not there for `wait`."""
     began = time.monotonic()
     while True:
-        left = min(began + patience - time.monotonic(), _LONGEST_ATTEMPT)
+        left = min(began + timeout - time.monotonic(), _LONGEST_ATTEMPT)
         try:
             connection = Connection.connect(
                 location.conninfo,
@@ -112,11 +112,11 @@ def connect(location: Location, patience: float, wait: float) -> Connection:
                 cursor_factory=psycopg.RawCursor,
                 connect_timeout=None if location.sets_timeout else max(1, math.floor(left)),
             )
-            connection.silence_allowed = patience + GRACE
+            connection.silence_allowed = timeout + GRACE
             return _checked(connection, location)
         except (psycopg.Error, UnicodeError) as error:
             cause = location.cause(error) if isinstance(error, psycopg.Error) else "bad host name"
-            if time.monotonic() - began >= (patience if _PASSING.search(cause) else wait):
+            if time.monotonic() - began >= (timeout if _PASSING.search(cause) else wait):
                 advice = next(text for sign, text in _ADVICE.items() if re.search(sign, str(error)))
                 raise StoreError(f"{location.name} cannot be reached ({cause}). {advice}") from None
             time.sleep(0.1)

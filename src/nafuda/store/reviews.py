@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import Any
+
 from nafuda.base import jsonlite
 from nafuda.store import notes
 from nafuda.store.database import Database, marks
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Sequence
-    from typing import Any
-
-    from nafuda.store.notes import Note
+from nafuda.store.notes import Note
 
 LAST_REVIEW = "review:last"  # the mark that says when a person last acted in a review
 _ACTIONS_KEPT = 200

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from nafuda.base import jsonlite
 from nafuda.base.record import Record
 from nafuda.store.database import Database
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
 
 
 class Session(Record):

@@ -10,17 +10,12 @@ import _sqlite3 as sqlite3  # the module itself; its package adds only imports a
 import fcntl
 import os
 import time
+from collections.abc import Iterable, Iterator, Sequence
+from sqlite3 import Connection
+from typing import Any
 
 from nafuda.base.errors import StoreError
-from nafuda.store.database import Database
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator, Sequence
-    from sqlite3 import Connection
-    from typing import Any
-
-    from nafuda.store.database import Row
+from nafuda.store.database import Database, Row
 
 SIDE_FILES = ("-wal", "-shm")
 _PRAGMAS = ("synchronous = FULL", "foreign_keys = ON", "secure_delete = ON", "mmap_size = 0")
@@ -46,8 +41,8 @@ _ADVICE = {
 class SQLite(Database):
     dialect = "sqlite"
 
-    def __init__(self, path: str, patience: float) -> None:
-        self.path, self.name, self._patience = path, f"The store {path}", patience
+    def __init__(self, path: str, timeout: float) -> None:
+        self.path, self.name, self._timeout = path, f"The store {path}", timeout
         self._lock: int | None = None
         self._connect()
 
@@ -115,7 +110,7 @@ class SQLite(Database):
 
     def before_upgrade(self, version: int) -> None:
         # This connection is in a transaction, so a second one reads the copy.
-        reader = SQLite(self.path, self._patience)
+        reader = SQLite(self.path, self._timeout)
         try:
             reader.copy_to(f"{self.path}.format-{version}.backup")
         finally:
@@ -200,7 +195,7 @@ class SQLite(Database):
     def _open(self, name: str, *, is_frozen: bool) -> None:
         """Even a reader makes the log's files. Where it cannot, it reads the store as a file that never changes."""
         connection = sqlite3.connect(
-            name, timeout=self._patience, isolation_level=None, check_same_thread=False, uri=is_frozen
+            name, timeout=self._timeout, isolation_level=None, check_same_thread=False, uri=is_frozen
         )
         try:
             for pragma in _PRAGMAS:
@@ -228,7 +223,7 @@ class SQLite(Database):
             self._lock = os.open(f"{self.path}.lock", os.O_CREAT | os.O_RDONLY, 0o600)
         except OSError as error:
             raise self._explained(error) from error
-        deadline = time.monotonic() + self._patience
+        deadline = time.monotonic() + self._timeout
         while True:
             try:
                 fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -6,20 +6,29 @@ from collections.abc import Callable, Iterator
 from operator import attrgetter
 from pathlib import Path
 
+from nafuda.agents import layout
+from nafuda.backend.protocol import Backend
 from nafuda.base import clock
 from nafuda.base.errors import BadInput
 from nafuda.base.files import read_text
 from nafuda.base.record import Record
 from nafuda.base.text import storable
-from nafuda.checkout import git
-from nafuda.formats import registry
-from nafuda.formats.protocol import Export, Writable
-from nafuda.formats.records import SKILL_PAGES, Entry, Item, Letter, Profile, ProjectFile, Skipped, Tombstone
-from nafuda.formats.source import Source
-from nafuda.identity import layout
-from nafuda.link.connection import Link
-from nafuda.ops import transfer
-from nafuda.ops.transfer import Overview, Page
+from nafuda.git import repository
+from nafuda.transfer import operations
+from nafuda.transfer.formats import registry
+from nafuda.transfer.formats.protocol import Export, Writable
+from nafuda.transfer.formats.records import (
+    SKILL_PAGES,
+    Entry,
+    Item,
+    Letter,
+    Profile,
+    ProjectFile,
+    Skipped,
+    Tombstone,
+)
+from nafuda.transfer.formats.source import Source
+from nafuda.transfer.operations import Overview, Page
 from nafuda.transfer.placing import drafting
 from nafuda.transfer.spool import Spool
 
@@ -58,12 +67,12 @@ class Exported(Record):
 class Gathered:
     """The caller's notes, on disk, as a format is to see them."""
 
-    def __init__(self, link: Link, spool: Spool, *, only_live: bool) -> None:
+    def __init__(self, backend: Backend, spool: Spool, *, only_live: bool) -> None:
         self._spool = spool
         self._predecessors: dict[str, list[str]] = defaultdict(list)
         self.count = self.left_out = 0
         self.fields: set[str] = set()
-        for item in _paged(link, transfer.notes_page):
+        for item in _paged(backend, operations.notes_page):
             if isinstance(item, Entry):
                 history = dict(item.history)
                 if successor := history.pop("superseded_by"):
@@ -87,29 +96,29 @@ class Gathered:
             )
 
 
-def export_path(link: Link, path: str, format: str) -> Exported:
+def export_path(backend: Backend, path: str, format: str) -> Exported:
     format, target = format.strip().lower(), Path(path).expanduser()
-    writer, overview = registry.writer(format), transfer.overview(link)
+    writer, overview = registry.writer(format), operations.overview(backend)
     merges = getattr(writer, "MERGES", False)
     with Spool() as notes, Spool() as mail:
-        gathered = Gathered(link, notes, only_live="state" not in writer.HOLDS)
-        for letter in _paged(link, transfer.mail_page):
+        gathered = Gathered(backend, notes, only_live="state" not in writer.HOLDS)
+        for letter in _paged(backend, operations.mail_page):
             mail.add(letter)
         is_native = format == "nafuda"
         pages, skipped = _pages(
-            link.root, _skill_folders(link.root, [each.name for each in overview.profiles])
+            backend.root, _skill_folders(backend.root, [each.name for each in overview.profiles])
         )
         has_skills = bool(pages)
         if is_native and overview.config:
-            resting, left = _pages(link.root, [Path(link.root, layout.FOLDER, "retired")])
+            resting, left = _pages(backend.root, [Path(backend.root, layout.FOLDER, "retired")])
             pages, skipped = pages + resting, skipped + left
         export = Export(
             entries=gathered.entries,
             project=overview.project,
-            repository=git.remote(link.root),
+            repository=repository.remote(backend.root),
             now=clock.now(),
             profiles=tuple(
-                _located(link.root, each) for each in overview.profiles if is_native or not each.retired
+                _located(backend.root, each) for each in overview.profiles if is_native or not each.retired
             ),
             rules=overview.rules,
             letters=lambda: mail.only(Letter),
@@ -126,10 +135,10 @@ def export_path(link: Link, path: str, format: str) -> Exported:
     )
 
 
-def _paged(link: Link, page_of: Callable[[Link, int], Page]) -> Iterator[Item]:
+def _paged(backend: Backend, page_of: Callable[[Backend, int], Page]) -> Iterator[Item]:
     after: int | None = 0
     while after is not None:
-        page = page_of(link, after)
+        page = page_of(backend, after)
         yield from page.items
         after = page.after
 

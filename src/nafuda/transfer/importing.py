@@ -5,21 +5,21 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
+from nafuda.agents import layout
+from nafuda.agents.editing import writing
+from nafuda.backend.protocol import Backend
 from nafuda.base.errors import BadInput, NoProject
 from nafuda.base.text import new_id
-from nafuda.checkout import git, places
-from nafuda.exchange.report import Report
-from nafuda.exchange.roster import Roster
-from nafuda.formats import registry
-from nafuda.formats.archives import open_source
-from nafuda.formats.records import Entry, Item, Profile, ProjectFile, Rules, Skipped
-from nafuda.formats.source import Destination, Source
-from nafuda.identity import layout
-from nafuda.link.connection import Link
-from nafuda.link.editing import writing
-from nafuda.ops import transfer
-from nafuda.ops.transfer import Terms
+from nafuda.git import project_keys, repository
+from nafuda.transfer import operations
+from nafuda.transfer.formats import registry
+from nafuda.transfer.formats.archives import open_source
+from nafuda.transfer.formats.records import Entry, Item, Profile, ProjectFile, Rules, Skipped
+from nafuda.transfer.formats.source import Destination, Source
+from nafuda.transfer.importer.report import Report
+from nafuda.transfer.importer.roster import Roster
 from nafuda.transfer.naming import Naming
+from nafuda.transfer.operations import Terms
 from nafuda.transfer.preparing import Preparation
 from nafuda.transfer.spool import Spool
 
@@ -30,7 +30,7 @@ _REPORT_EVERY = 500
 
 
 def import_path(
-    link: Link,
+    backend: Backend,
     path: str,
     format: str | None = None,
     *,
@@ -39,18 +39,18 @@ def import_path(
     progress: Progress = lambda *_: None,
 ) -> Report:
     # The chosen agent may be one that this import is about to make.
-    chosen, link = link.claim.chosen, link.claiming(link.claim.replace(chosen=None))
+    chosen, backend = backend.hints.chosen, backend.with_hints(backend.hints.replace(chosen=None))
     format = format and format.strip().lower()
     reader = registry.reader(format) if format else None
-    found, no_project = _survey(link)
+    found, no_project = _survey(backend)
     with open_source(Path(path).expanduser()) as source, Spool() as spool:
         format = format or registry.detect(source)
         project = None
         if no_project:
             project = new_id("p")
-            link = link.joining(_new_root(link, source, format, no_project), project)
-            transfer.survey(link)
-        source.destination = Destination(link.root, git.remote(link.root))
+            backend = backend.joining(_new_root(backend, source, format, no_project), project)
+            operations.survey(backend)
+        source.destination = Destination(backend.root, repository.remote(backend.root))
         items = (reader or registry.reader(format)).read(source)
         is_unpacked = source.path != Path(os.path.abspath(os.path.expanduser(path)))
         setup = _read(_without_skills(items) if is_unpacked else items, source, spool, progress)
@@ -59,13 +59,15 @@ def import_path(
             raise no_project
         naming = Naming(profiles, found, chosen)
         terms = Terms({}, chosen, as_person, dry_run)
-        prepared = _prepare(link, found, naming, list(naming.applied_to(setup)), terms, project)
+        prepared = _prepare(backend, found, naming, list(naming.applied_to(setup)), terms, project)
         items = chain(prepared.skipped, naming.applied_to(_counted(spool, progress)))
-        with writing(link.root, {} if dry_run else prepared.to_write):
-            report = transfer.take_in(link, items, terms.replace(files=prepared.to_approve))
+        with writing(backend.root, {} if dry_run else prepared.to_write):
+            report = operations.take_in(backend, items, terms.replace(files=prepared.to_approve))
     notices = [*report.notices, *sorted(prepared.notices)]
     if project:
-        notices.append(f"{link.root} becomes a nafuda project. Run `nafuda init` there to wire your clients.")
+        notices.append(
+            f"{backend.root} becomes a nafuda project. Run `nafuda init` there to wire your clients."
+        )
     if not spool.count:
         notices.append(f"{source.where} holds nothing to import.")
     return report.replace(
@@ -76,21 +78,21 @@ def import_path(
     )
 
 
-def _survey(link: Link) -> tuple[Roster, NoProject | None]:
+def _survey(backend: Backend) -> tuple[Roster, NoProject | None]:
     try:
-        return transfer.survey(link), None
+        return operations.survey(backend), None
     except NoProject as error:
         return Roster({}, [], {}, []), error
 
 
-def _new_root(link: Link, source: Source, format: str, no_project: NoProject) -> str:
+def _new_root(backend: Backend, source: Source, format: str, no_project: NoProject) -> str:
     """The folder that becomes a project, if the source brings agents and that is a sensible place for them."""
-    if format not in _WHOLE_PROJECTS or places.marked_root(link.start):
+    if format not in _WHOLE_PROJECTS or project_keys.marked_root(backend.start):
         raise no_project
-    is_inside = source.is_dir and Path(link.start).is_relative_to(source.root)
+    is_inside = source.is_dir and Path(backend.start).is_relative_to(source.root)
     if is_inside and format == "aipass":
         return str(source.root)
-    root = places.default_root(link.start) if link.start == link.cwd else link.start
+    root = project_keys.default_root(backend.start) if backend.start == backend.cwd else backend.start
     if is_inside or Path.home().resolve().is_relative_to(root):
         raise NoProject(
             f"{root} is no place for a project. Import from the folder that the agents will work in."
@@ -127,18 +129,18 @@ def _counted(spool: Spool, progress: Progress) -> Iterator[Item]:
 
 
 def _prepare(
-    link: Link, found: Roster, naming: Naming, setup: list[Item], terms: Terms, new_project: str | None
+    backend: Backend, found: Roster, naming: Naming, setup: list[Item], terms: Terms, new_project: str | None
 ) -> Preparation:
-    checkout = layout.read(link.root) if setup else {}
-    prepared = Preparation(link.root, checkout, found, naming)
+    checkout = layout.read(backend.root) if setup else {}
+    prepared = Preparation(backend.root, checkout, found, naming)
     if new_project:
         prepared.begin_project(new_project, [item for item in setup if isinstance(item, Profile)])
     elif setup and layout.CONFIG not in checkout:
         raise BadInput(
-            f"{link.root} has no {layout.shown(layout.CONFIG)}. Import in the checkout that has it."
+            f"{backend.root} has no {layout.shown(layout.CONFIG)}. Import in the checkout that has it."
         )
     prepared.add(setup)
     if any(isinstance(item, Entry) for item in setup):
-        for need in transfer.ceilings_needed(link, setup, terms.replace(files=prepared.to_approve)):
+        for need in operations.ceilings_needed(backend, setup, terms.replace(files=prepared.to_approve)):
             prepared.raise_ceiling(need)
     return prepared

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from nafuda.agents import layout
+from nafuda.backend import names
 from nafuda.base.errors import BadInput
 from nafuda.base.text import did_you_mean, digest
-from nafuda.exchange.roster import Roster
-from nafuda.formats.records import Entry, Item, Letter, Plan, Profile, Skipped
-from nafuda.identity import layout, names
+from nafuda.transfer.formats.records import Entry, Item, Letter, Plan, Profile, Skipped
+from nafuda.transfer.importer.roster import Roster
 
 
 class Naming:

@@ -9,16 +9,16 @@ import re
 from pathlib import Path
 from typing import Any
 
+from nafuda.agents import config, layout, passports, team
+from nafuda.agents.projects import FIRST_PASSPORT
 from nafuda.base.errors import BadInput
 from nafuda.base.secrets import mask
 from nafuda.base.settings import Settings
 from nafuda.base.text import one_line, size, storable
-from nafuda.exchange import roster
-from nafuda.exchange.report import KNOWN, Raised
-from nafuda.exchange.roster import Roster
-from nafuda.formats.records import SKILL_PAGES, Item, Profile, ProjectFile, Rules, Skipped
-from nafuda.identity import config, layout, passports, team
-from nafuda.link.projects import FIRST_PASSPORT
+from nafuda.transfer.formats.records import SKILL_PAGES, Item, Profile, ProjectFile, Rules, Skipped
+from nafuda.transfer.importer import roster
+from nafuda.transfer.importer.report import KNOWN, Raised
+from nafuda.transfer.importer.roster import Roster
 from nafuda.transfer.naming import Naming
 
 _HARMLESS = ("ceilings.", "when_full.", "lease.", "journal.", "reminder.", "review.", "skills.")

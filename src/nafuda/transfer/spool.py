@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from typing import Self, TypeVar
 
-from nafuda.formats.records import Item
+from nafuda.transfer.formats.records import Item
 
 T = TypeVar("T", bound=Item)
 _BATCH = 200_000  # characters of text

@@ -9,13 +9,13 @@ from fastapi.responses import RedirectResponse
 from mcp.server.streamable_http_manager import StreamableHTTPASGIApp
 
 from nafuda import __version__
-from nafuda.base.environment import Claim
+from nafuda.backend import wire
+from nafuda.backend.pool import Pool
+from nafuda.backend.protocol import Backend
+from nafuda.backend.server import ServerBackend
+from nafuda.base.environment import CallerHints
 from nafuda.base.errors import StoreError
-from nafuda.link import wire
-from nafuda.link.connection import Link
-from nafuda.link.pool import Pool
-from nafuda.link.served import ServedLink
-from nafuda.web import operations, tools, v1
+from nafuda.web import rpc, tools, v1
 from nafuda.web.console import app as console
 from nafuda.web.gate import CONSOLE, Gate
 from nafuda.web.replies import HANDLERS, reply
@@ -35,8 +35,8 @@ def build(pool: Pool, rate: int, is_stopping: Callable[[], bool]) -> FastAPI:
         async with mcp.run():
             yield
 
-    def link_for_console(request: Request) -> Link:
-        return ServedLink(pool, request.state.bearer, Claim())
+    def link_for_console(request: Request) -> Backend:
+        return ServerBackend(pool, request.state.bearer, CallerHints())
 
     app = FastAPI(
         title="nafuda",
@@ -50,8 +50,8 @@ def build(pool: Pool, rate: int, is_stopping: Callable[[], bool]) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.pool, app.state.pulse = pool, changes.Pulse(pool, is_stopping)
-    operations.registered()
-    app.add_route(wire.ROUTE + "{operation}", operations.call, ["POST"])
+    rpc.registered()
+    app.add_route(wire.ROUTE + "{operation}", rpc.call, ["POST"])
     app.add_route("/mcp", StreamableHTTPASGIApp(mcp))  # type: ignore[arg-type]
     app.add_api_route("/", about, tags=["server"], response_model=schemas.About)
     app.add_api_route(

@@ -15,11 +15,10 @@ from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from nafuda.backend import tokens, wire
+from nafuda.backend.pool import Pool
 from nafuda.base.authors import HUMAN
 from nafuda.base.errors import Error, StoreError
-from nafuda.identity import tokens
-from nafuda.link import wire
-from nafuda.link.pool import Pool
 from nafuda.store.tokens import Token
 from nafuda.web.replies import refusal
 

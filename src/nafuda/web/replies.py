@@ -8,9 +8,10 @@ from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
+from nafuda.backend.tokens import TokenRefused
 from nafuda.base import errors
 from nafuda.base.record import to_json
-from nafuda.identity.tokens import TokenRefused
+from nafuda.memory import shelves
 
 _STATUS: dict[type[Exception], int] = {
     TokenRefused: 401,
@@ -18,7 +19,7 @@ _STATUS: dict[type[Exception], int] = {
     errors.NotAllowed: 403,
     errors.NotFound: 404,
     errors.Conflict: 409,
-    errors.ShelfFull: 409,
+    shelves.ShelfFull: 409,
     errors.StoreError: 503,
 }
 _CODES = {404: errors.NotFound.code, 429: "rate_limited"}

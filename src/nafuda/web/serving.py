@@ -6,8 +6,8 @@ from contextlib import suppress
 
 import uvicorn
 
+from nafuda.backend.pool import Pool
 from nafuda.base.errors import BadInput, Error
-from nafuda.link.pool import Pool
 from nafuda.store.opening import database_url
 from nafuda.web import app
 

@@ -5,20 +5,21 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from nafuda.backend.connection import connect
+from nafuda.backend.protocol import Backend
 from nafuda.base import events
-from nafuda.base.environment import Claim
+from nafuda.base.environment import CallerHints
 from nafuda.base.errors import BadInput, Error
 from nafuda.base.events import Event, Reply
 from nafuda.base.files import read_text
 from nafuda.base.record import Record
 from nafuda.base.secrets import mask
 from nafuda.base.text import storable
-from nafuda.hook import copies, trouble
-from nafuda.link import hooks
-from nafuda.link.connection import Link, connect
+from nafuda.hook import cache, fallback
+from nafuda.sessions import workflows as sessions_workflows
 
 _PREFIX = "nafuda_"
-_STORE_PATIENCE = 4.0
+_STORE_TIMEOUT = 4.0
 _LARGEST_SOUL = 2**20
 _AFTER_IDENTITY = ("# Rules", "# Memory")
 _WHICH_TOOL = f"The `memory` tool is switched off: use {_PREFIX}remember.\n"
@@ -41,17 +42,17 @@ def answer(request: Request) -> dict[str, Any]:
         return {"tools": _schemas()}
     agent = os.environ.get("NAFUDA_AGENT", "")
     session = f"hermes-{agent}-{request.session}"
-    claim = Claim(agent or None, (session,), in_client=True)
+    claim = CallerHints(agent or None, (session,), in_client=True)
     if request.kind == "call":
-        with connect(claim=claim) as link:
-            return _call(link, request)
+        with connect(hints=claim) as backend:
+            return _call(backend, request)
     event = Event(request.kind, "hermes", session, os.getcwd(), request.source, request.text)
     event = event.replace(attended=request.attended, wiring="project")
     try:
-        with connect(claim=claim, patience=_STORE_PATIENCE) as link:
-            reply = _report(link, event, request.edits or [])
+        with connect(hints=claim, timeout=_STORE_TIMEOUT) as backend:
+            reply = _report(backend, event, request.edits or [])
     except Error as error:
-        reply = trouble.reply(event, error)
+        reply = fallback.reply(event, error)
     # Hermes lets no provider stop a prompt, so both the model and the person are told instead.
     context = reply.context or reply.refusal or (reply.notice if event.kind == events.START else "")
     if context.startswith(events.BRIEFING_HEADING):
@@ -59,12 +60,12 @@ def answer(request: Request) -> dict[str, Any]:
     return {"context": context, "notice": reply.notice or reply.refusal}
 
 
-def _report(link: Link, event: Event, edits: list[str]) -> Reply:
-    top = os.path.join(link.root, "")
+def _report(backend: Backend, event: Event, edits: list[str]) -> Reply:
+    top = os.path.join(backend.root, "")
     if inside := [path.removeprefix(top) for path in map(os.path.realpath, edits) if path.startswith(top)]:
-        hooks.answer_to(link, event.replace(kind=events.AFTER_TOOL, edits=tuple(inside)))
-    answered = hooks.answer_to(link, event)
-    copies.note(link.root, event, answered)
+        sessions_workflows.answer_to(backend, event.replace(kind=events.AFTER_TOOL, edits=tuple(inside)))
+    answered = sessions_workflows.answer_to(backend, event)
+    cache.note(backend.root, event, answered)
     return answered.reply
 
 
@@ -77,10 +78,10 @@ def _schemas() -> list[dict[str, Any]]:
     ]
 
 
-def _call(link: Link, request: Request) -> dict[str, Any]:
+def _call(backend: Backend, request: Request) -> dict[str, Any]:
     from nafuda.mcp.tools import TOOLBOX
 
-    result = TOOLBOX.call(link, request.tool.removeprefix(_PREFIX), request.arguments or {})
+    result = TOOLBOX.call(backend, request.tool.removeprefix(_PREFIX), request.arguments or {})
     return {"success": not result.failed, "error" if result.failed else "result": result.text}
 
 

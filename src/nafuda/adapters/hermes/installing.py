@@ -16,6 +16,8 @@ from typing import Any
 
 from nafuda import __version__
 from nafuda.adapters.hermes import config
+from nafuda.agents import operations as agents
+from nafuda.backend.protocol import Backend
 from nafuda.base.errors import BadInput
 from nafuda.base.files import read_text, write_atomically
 from nafuda.base.home import home as own_home
@@ -25,10 +27,10 @@ from nafuda.base.secrets import mask
 from nafuda.base.text import count, did_you_mean, digest
 from nafuda.clients.common import dig
 from nafuda.clients.wiring import program
-from nafuda.formats.records import Profile
-from nafuda.link.connection import Link
-from nafuda.ops import agents, notes, transfer
+from nafuda.memory import operations as memory
 from nafuda.store.notes import text_digest
+from nafuda.transfer import operations as transfer
+from nafuda.transfer.formats.records import Profile
 from nafuda.transfer.naming import Naming
 
 _ROOT_PROFILE = "default"
@@ -61,14 +63,16 @@ def homes(root: str | None, chosen: Sequence[str]) -> dict[str, Path]:
     return {name.lower(): found[name.lower()] for name in chosen} or found
 
 
-def install(link: Link, profiles: dict[str, Path]) -> list[Change]:
+def install(backend: Backend, profiles: dict[str, Path]) -> list[Change]:
     """Each profile becomes the agent that an import made of it, or the one that the link has chosen."""
-    roster, team = transfer.survey(link), [agent.name for agent in agents.team(link)]
-    if link.claim.chosen and len(profiles) > 1:
+    roster, team = transfer.survey(backend), [agent.name for agent in agents.team(backend)]
+    if backend.hints.chosen and len(profiles) > 1:
         raise BadInput(f"--agent is for one profile. Add --profile, with one of {', '.join(profiles)}.")
     naming, planned = Naming([Profile(name) for name in profiles], roster, None), []
     for profile, home in profiles.items():
-        names = [agents.whoami(link).agent] if link.claim.chosen else [_agent_of(home), naming.of(profile)]
+        names = (
+            [agents.whoami(backend).agent] if backend.hints.chosen else [_agent_of(home), naming.of(profile)]
+        )
         if not (agent := next((name for name in names if name in team), None)):
             raise BadInput(
                 f"No agent here stands for the profile {profile}. Run `nafuda import {home}` first, "
@@ -76,9 +80,11 @@ def install(link: Link, profiles: dict[str, Path]) -> list[Change]:
             )
         before = _config(home)
         after = config.switched_on(before, str(home / "config.yaml"))
-        planned.append((Change(profile, str(home), agent, _losses(link, home, agent, before)), before, after))
+        planned.append(
+            (Change(profile, str(home), agent, _losses(backend, home, agent, before)), before, after)
+        )
     for change, before, after in planned:
-        _put_in(Path(change.home), _environment(link, change.agent), before, after)
+        _put_in(Path(change.home), _environment(backend, change.agent), before, after)
     return [change for change, _, _ in planned]
 
 
@@ -98,7 +104,9 @@ def remove(profiles: Iterable[Path]) -> list[Change]:
 
 def serving(root: str) -> list[Path]:
     """The folders of the profiles that remember in this project."""
-    known = sorted(link.readlink() for link in Path(own_home(), _KNOWN).glob("*") if link.is_symlink())
+    known = sorted(
+        backend.readlink() for backend in Path(own_home(), _KNOWN).glob("*") if backend.is_symlink()
+    )
     return [home for home in known if dig(_installed(home), "environment", "NAFUDA_PROJECT") == root]
 
 
@@ -152,10 +160,10 @@ def _profile_at(home: Path) -> str:
     return home.name if home.parent.name == "profiles" else _ROOT_PROFILE
 
 
-def _environment(link: Link, agent: str) -> dict[str, str]:
+def _environment(backend: Backend, agent: str) -> dict[str, str]:
     """A database's URL and a token are secrets, so they must come from Hermes's own environment."""
     store = {"NAFUDA_HOME": os.path.abspath(home)} if (home := os.environ.get("NAFUDA_HOME")) else {}
-    return {"NAFUDA_PROJECT": link.root, "NAFUDA_AGENT": agent, **store}
+    return {"NAFUDA_PROJECT": backend.root, "NAFUDA_AGENT": agent, **store}
 
 
 def _put_in(home: Path, environment: dict[str, str], before: str, after: str) -> None:
@@ -193,12 +201,12 @@ def _restored(home: Path) -> str | None:
     return config.switched_off(text, str(home / "config.yaml"), record.get("before", {})) or None
 
 
-def _losses(link: Link, home: Path, agent: str, config_text: str) -> list[str]:
+def _losses(backend: Backend, home: Path, agent: str, config_text: str) -> list[str]:
     """What Hermes gives its model today and will no longer give."""
     present, notices = config.settings(config_text, str(home / "config.yaml")), []
     if present.get("provider") not in (None, "", config.OURS["provider"]):
         notices.append(f"Hermes takes one provider, so {present['provider']} is off until nafuda is removed.")
-    here = notes.notes(link.claiming(link.claim.replace(chosen=agent)), everything=True)
+    here = memory.notes(backend.with_hints(backend.hints.replace(chosen=agent)), everything=True)
     known = {text_digest(note.text) for note in here}
     for name, switch in (("MEMORY.md", "memory_enabled"), ("USER.md", "user_profile_enabled")):
         if present.get(switch, True) and (file := home / "memories" / name).is_file():

@@ -14,8 +14,8 @@ from typing import Any
 from agent.memory_provider import MemoryProvider  # type: ignore[import-not-found]
 
 _FOLDER = Path(__file__).parent
-_PATIENCE = 7  # seconds; Hermes waits eight for a prefetch
-_TOOL_PATIENCE = 60
+_TIMEOUT = 7  # seconds; Hermes waits eight for a prefetch
+_TOOL_TIMEOUT = 60
 _EDITING_TOOLS = ("write_file", "patch")
 _log = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ class Nafuda(MemoryProvider):  # type: ignore[misc]
         return self._tools
 
     def handle_tool_call(self, tool_name: str, args: Json, **_: Any) -> str:
-        answer = self._ask("call", _TOOL_PATIENCE, tool=tool_name, arguments=args)
+        answer = self._ask("call", _TOOL_TIMEOUT, tool=tool_name, arguments=args)
         return json.dumps(answer, ensure_ascii=False)
 
     def system_prompt_block(self) -> str:
@@ -96,7 +96,7 @@ class Nafuda(MemoryProvider):  # type: ignore[misc]
             os.environ.pop("NAFUDA_AGENT", None)
         os.environ["NAFUDA_SESSION"] = "hermes"
 
-    def _ask(self, kind: str, patience: float = _PATIENCE, **fields: Any) -> Json:
+    def _ask(self, kind: str, timeout: float = _TIMEOUT, **fields: Any) -> Json:
         """A failure is an answer with `error` in it. Notices go to the person."""
         request = {
             "kind": kind,
@@ -105,7 +105,7 @@ class Nafuda(MemoryProvider):  # type: ignore[misc]
             "attended": self._attended,
         }
         try:
-            answer = _run(self._settings(), request | fields, patience)
+            answer = _run(self._settings(), request | fields, timeout)
         except (OSError, ValueError, KeyError, subprocess.TimeoutExpired) as problem:
             why = f"nafuda did not answer ({problem}). Run `nafuda adapter install hermes` again."
             answer = {"error": why, "notice": why}
@@ -114,7 +114,7 @@ class Nafuda(MemoryProvider):  # type: ignore[misc]
         return answer
 
 
-def _run(settings: Json, request: Json, patience: float) -> Json:
+def _run(settings: Json, request: Json, timeout: float) -> Json:
     inherited = {
         name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "PYTHONHOME")
     }
@@ -123,7 +123,7 @@ def _run(settings: Json, request: Json, patience: float) -> Json:
         input=json.dumps(request).encode(),
         env=inherited | settings["environment"],
         capture_output=True,
-        timeout=patience,
+        timeout=timeout,
     )
     if done.returncode:
         raise ValueError(done.stderr.decode(errors="replace").strip().rpartition("\n")[2])

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
+from nafuda.agents import operations as agents
+from nafuda.backend.protocol import Backend
 from nafuda.base.text import count
 from nafuda.cli.terminal import drawing
 from nafuda.cli.terminal.field import Field
 from nafuda.cli.terminal.screen import Screen
-from nafuda.link import review
-from nafuda.link.connection import Link
-from nafuda.ops import agents
+from nafuda.review import workflows as review_workflows
 from nafuda.review.items import Entry, Item, ShelfView, SkillFile
 from nafuda.store.notes import ARCHIVED
 
@@ -26,9 +26,9 @@ class Cancelled(Exception):
 
 
 class Desk:
-    def __init__(self, link: Link, screen: Screen) -> None:
-        self.link, self.screen = link, screen
-        self.team = [agent.name for agent in agents.team(link)]
+    def __init__(self, backend: Backend, screen: Screen) -> None:
+        self.backend, self.screen = backend, screen
+        self.team = [agent.name for agent in agents.team(backend)]
         self.browsing: str | None = None  # the agent whose shelves are open; None for the queue
         self.shelves: list[ShelfView] = []
         self.items: list[Item] = []
@@ -47,9 +47,9 @@ class Desk:
     def load(self, find: str | None = None) -> None:
         """Read the store again. The choice goes to the note with the id `find`, or stays in its place."""
         if self.browsing is None:
-            self.items = review.queue(self.link)
+            self.items = review_workflows.queue(self.backend)
         else:
-            self.shelves = review.shelves(self.link, agent=self.browsing)
+            self.shelves = review_workflows.shelves(self.backend, agent=self.browsing)
             self.items = [item for shelf in self.shelves for item in shelf.items]
         ids = [item.entry.note.id if item.entry else "" for item in self.items]
         self.choose(ids.index(find) if find in ids else self.at)
@@ -112,7 +112,7 @@ class Desk:
         self.screen.paint([*body[: max(0, height - len(foot))], *foot][-height:], cursor)
 
     def _title(self, width: int) -> Text:
-        whose = self.link.claim.chosen
+        whose = self.backend.hints.chosen
         view = (
             f"the shelves of {self.browsing}"
             if self.browsing

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 
-from nafuda.base.errors import BadInput, Conflict, Error, NotFound, ShelfFull
+from nafuda.base.errors import BadInput, Conflict, Error, NotFound
 from nafuda.base.text import clip, count, one_line
 from nafuda.base.words import parts
 from nafuda.cli import editor
 from nafuda.cli.terminal.desk import Cancelled, Desk
 from nafuda.cli.terminal.drawing import text_of
-from nafuda.link import review
 from nafuda.memory import scopes
+from nafuda.memory.shelves import ShelfFull
+from nafuda.review import workflows as review_workflows
 from nafuda.review.items import Done, Entry, SkillFile
 
 
@@ -19,7 +20,7 @@ def edit(desk: Desk, subject: Entry | SkillFile, *, in_editor: bool = False) -> 
     def save(text: str) -> Done:
         if text.strip() == present.strip():
             raise Cancelled
-        return review.edit(desk.link, subject.ref, text)
+        return review_workflows.edit(desk.backend, subject.ref, text)
 
     if in_editor or "\n" in present:
         return _in_editor(desk, present, save)
@@ -28,7 +29,7 @@ def edit(desk: Desk, subject: Entry | SkillFile, *, in_editor: bool = False) -> 
 
 def merge(desk: Desk, one: Entry, other: Entry) -> Done:
     def save(text: str) -> Done:
-        return review.merge(desk.link, [one.ref, other.ref], text)
+        return review_workflows.merge(desk.backend, [one.ref, other.ref], text)
 
     texts = one.note.text, other.note.text
     if "\n" in "".join(texts):
@@ -43,12 +44,12 @@ def lifetime(desk: Desk, entry: Entry) -> Done:
     spans = {"d": "1d", "w": "7d", "m": "30d", "n": None}
     choices = [("d", "a day"), ("w", "a week"), ("m", "30 days"), ("t", "type a span"), ("n", "no end")]
     if (key := desk.pick("How much longer does it hold?", choices)) in spans:
-        return review.set_lifetime(desk.link, entry.ref, spans[key])
+        return review_workflows.set_lifetime(desk.backend, entry.ref, spans[key])
     return _insist(
         desk,
         "A span, such as 12h or 3d:",
         "",
-        lambda ttl: review.set_lifetime(desk.link, entry.ref, ttl or "?"),
+        lambda ttl: review_workflows.set_lifetime(desk.backend, entry.ref, ttl or "?"),
     )
 
 
@@ -57,24 +58,36 @@ def move(desk: Desk, entry: Entry) -> Done:
     addresses = {address[0]: address for address in scopes.ADDRESSES}
     at = addresses[desk.pick("Who is to read it?", list(zip(addresses, readers, strict=True)))]
     if at != scopes.AGENT or len(desk.team) == 1:
-        return review.move(desk.link, entry.ref, at, desk.team[0] if at == scopes.AGENT else None)
+        return review_workflows.move(
+            desk.backend, entry.ref, at, desk.team[0] if at == scopes.AGENT else None
+        )
     author = entry.note.written_by.name
     likely = author if author in desk.team and author != entry.agent else ""
     question = clip(f"Which agent? ({', '.join(desk.team)})", 200)
-    return _insist(desk, question, likely, lambda name: review.move(desk.link, entry.ref, at, name or "?"))
+    return _insist(
+        desk, question, likely, lambda name: review_workflows.move(desk.backend, entry.ref, at, name or "?")
+    )
 
 
 def skill(desk: Desk, entry: Entry) -> Done:
     when = desk.ask("When should an agent reach for it?", clip(one_line(entry.note.text), 200))
     name = "-".join(parts(entry.note.key))
     return _insist(
-        desk, "The skill's name:", name, lambda name: review.make_skill(desk.link, entry.ref, name, when)
+        desk,
+        "The skill's name:",
+        name,
+        lambda name: review_workflows.make_skill(desk.backend, entry.ref, name, when),
     )
 
 
 def rule(desk: Desk, entry: Entry) -> Done:
     question = f"The rule for {entry.agent or 'every agent'}. It takes effect at once."
-    return _typed(desk, question, entry.note.text, lambda text: review.make_rule(desk.link, entry.ref, text))
+    return _typed(
+        desk,
+        question,
+        entry.note.text,
+        lambda text: review_workflows.make_rule(desk.backend, entry.ref, text),
+    )
 
 
 def explained(error: Error) -> str:

@@ -2,15 +2,15 @@
 
 from rich.text import Text
 
+from nafuda.backend.protocol import Backend
 from nafuda.base.errors import BadInput, Error
 from nafuda.base.text import count, one_line
 from nafuda.cli.terminal import dialogs, drawing
 from nafuda.cli.terminal.desk import Cancelled, Desk
 from nafuda.cli.terminal.screen import Screen
-from nafuda.link import review
-from nafuda.link.connection import Link
-from nafuda.ops import tellings
+from nafuda.review import workflows as review_workflows
 from nafuda.review.items import Done, Entry, SkillFile
+from nafuda.sessions import history
 
 _QUIT = ("q", "ctrl-c", "ctrl-d")
 _STEPS = {"down": 1, "n": 1, " ": 1, "up": -1, "p": -1, "home": -(10**9), "end": 10**9}
@@ -19,8 +19,8 @@ _DIALOGS = {"l": dialogs.lifetime, "a": dialogs.move, "s": dialogs.skill, "r": d
 
 
 class Review:
-    def __init__(self, link: Link) -> None:
-        self._link, self._desk = link, Desk(link, Screen())
+    def __init__(self, backend: Backend) -> None:
+        self._backend, self._desk = backend, Desk(backend, Screen())
         self._taken: list[tuple[Done, str | None]] = []  # each action, and the id of the note that was chosen
         self._to_merge: Entry | None = None
 
@@ -36,7 +36,7 @@ class Review:
                     self._press(key)
                 except EOFError:
                     break
-        left = len(review.queue(self._link))
+        left = len(review_workflows.queue(self._backend))
         waiting = f"{count(left, 'item')} left in the queue." if left else "Nothing needs review."
         return f"{count(len(self._taken), 'action')} taken. {waiting}" if self._taken else waiting
 
@@ -67,7 +67,9 @@ class Review:
             desk.side = (desk.side + 1) % (1 + len(desk.item.others))
         elif key == "b" and desk.team:
             owner = desk.focus.agent if desk.focus else None
-            self._open(None if desk.browsing else owner or (self._link.claim.chosen or desk.team[0]).lower())
+            self._open(
+                None if desk.browsing else owner or (self._backend.hints.chosen or desk.team[0]).lower()
+            )
         elif key in ("left", "right") and desk.browsing in desk.team:
             step = 1 if key == "right" else -1
             self._open(desk.team[(desk.team.index(desk.browsing) + step) % len(desk.team)])
@@ -84,9 +86,9 @@ class Review:
         if key == "escape":
             self._to_merge = None
         elif key == "k":
-            return review.keep(self._link, subject.ref)
+            return review_workflows.keep(self._backend, subject.ref)
         elif key == "f":
-            return review.forget(self._link, subject.ref)
+            return review_workflows.forget(self._backend, subject.ref)
         elif key in ("e", "E"):
             return dialogs.edit(desk, subject, in_editor=key == "E")
         elif key in (*_DIALOGS, "m", "+") and isinstance(subject, SkillFile):
@@ -95,7 +97,7 @@ class Review:
             if key == "m":
                 return self._merge(subject)
             if key == "+":
-                return review.restore(self._link, subject.ref)
+                return review_workflows.restore(self._backend, subject.ref)
             if key in _DIALOGS:
                 return _DIALOGS[key](desk, subject)
         return None
@@ -127,7 +129,7 @@ class Review:
                 "There is nothing of this sitting to undo. `nafuda review --undo` goes further back."
             )
         done, chosen = self._taken.pop()
-        self._desk.message = review.undo(self._link, done.id).summary, "green"
+        self._desk.message = review_workflows.undo(self._backend, done.id).summary, "green"
         self._desk.load(chosen)
 
     def _open(self, agent: str | None) -> None:
@@ -137,7 +139,7 @@ class Review:
         desk.load()
 
     def _show_readers(self, entry: Entry) -> None:
-        found = tellings.seen_by(self._link, entry.note.id, limit=self._desk.screen.size[1])
+        found = history.seen_by(self._backend, entry.note.id, limit=self._desk.screen.size[1])
         rows = [
             f"{each.id[:8]}  {each.started_at[:16].replace('T', ' ')}  {each.agent}  {each.asked}"
             for each in found

@@ -3,14 +3,15 @@
 import os
 
 from nafuda import __version__
-from nafuda.base.environment import Claim
-from nafuda.base.errors import NotFound, ShelfFull
+from nafuda.agents import projects
+from nafuda.backend.connection import connect
+from nafuda.base.environment import CallerHints
+from nafuda.base.errors import NotFound
 from nafuda.base.settings import Settings
 from nafuda.conformance.driver import ATTRIBUTES, CEILING, EXPIRY, SUPERSESSION, Json
-from nafuda.link import projects
-from nafuda.link.connection import connect
-from nafuda.memory.writing import Draft
-from nafuda.ops import notes
+from nafuda.memory import operations as memory
+from nafuda.memory.shelves import ShelfFull
+from nafuda.memory.writing import NewNote
 from nafuda.store.notes import LIVE, Note
 
 
@@ -20,8 +21,8 @@ class Store:
         for name in [name for name in os.environ if name.startswith("NAFUDA_")]:
             del os.environ[name]
         os.environ["NAFUDA_HOME"] = os.path.join(folder, "home")
-        self._link = connect(folder, claim=Claim(named="main"))
-        projects.begin(self._link, "main")
+        self._backend = connect(folder, hints=CallerHints(named="main"))
+        projects.begin(self._backend, "main")
 
     def describe(self) -> Json:
         offers = [ATTRIBUTES, EXPIRY, SUPERSESSION, CEILING]
@@ -32,7 +33,7 @@ class Store:
         }
 
     def write(self, record: Json) -> bool:
-        draft = Draft(
+        draft = NewNote(
             record["body"],
             record["key"],
             ttl=f"{record['ttl']}s" if "ttl" in record else None,
@@ -40,22 +41,22 @@ class Store:
             attributes=record.get("attributes"),
         )
         try:
-            notes.remember(self._link, draft)
+            memory.remember(self._backend, draft)
         except ShelfFull:
             return False
         return True
 
     def read(self, key: str) -> Json | None:
         try:
-            note = notes.history(self._link, key)[-1]
+            note = memory.history(self._backend, key)[-1]
         except NotFound:
             return None
         if note.superseded_by:
-            return {**_record(note), "replaced_by": notes.history(self._link, note.superseded_by)[-1].key}
+            return {**_record(note), "replaced_by": memory.history(self._backend, note.superseded_by)[-1].key}
         return _record(note) if note.state == LIVE else None
 
     def live(self) -> list[Json]:
-        return [_record(note) for note in notes.notes(self._link)]
+        return [_record(note) for note in memory.notes(self._backend)]
 
 
 def _record(note: Note) -> Json:

@@ -15,7 +15,7 @@ from nafuda.store import postings, search
 from nafuda.store.database import Database
 from nafuda.store.postings import AnyOf
 
-MOST_WORDS = 48
+MAX_WORDS = 48
 FETCHED = 1000  # notes for each clue
 _ENOUGH = 50  # notes that hold a word, to make related words needless
 _AKIN = 0.8  # the worth of a related word, at most
@@ -91,7 +91,7 @@ def look_up(db: Database, parts: Sequence[str], query: str) -> Clues | None:
 
 def _terms(query: str) -> list[str]:
     terms = words.terms(query) + index.symbols(query) or [index.STOP_WORD + w for w in words.words(query)]
-    return list(dict.fromkeys(terms))[:MOST_WORDS]
+    return list(dict.fromkeys(terms))[:MAX_WORDS]
 
 
 def _is_whole(chunk: str) -> bool:
@@ -100,7 +100,7 @@ def _is_whole(chunk: str) -> bool:
 
 
 def _authors(db: Database, parts: Sequence[str], query: str) -> dict[str, str]:
-    names = [word for word in dict.fromkeys(words.words(query)) if word not in words.STOP_WORDS][:MOST_WORDS]
+    names = [word for word in dict.fromkeys(words.words(query)) if word not in words.STOP_WORDS][:MAX_WORDS]
     return {
         index.AUTHOR + name: words.terms(name)[-1]
         for name in names

@@ -12,7 +12,7 @@ from nafuda.memory.recall.clues import Clues
 from nafuda.store.search import Candidate
 
 SATURATION, LENGTH_PENALTY = 1.2, 0.6  # BM25's k1 and b
-LEAST_CREDIT = 0.7  # for a word, or a very long note would lose to short ones that hold less of the query
+MIN_CREDIT = 0.7  # for a word, or a very long note would lose to short ones that hold less of the query
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])")
 _CODE_OR_NUMBER = re.compile(r'[\d"`_/]')
@@ -45,7 +45,7 @@ def matches(clues: Clues, notes: list[Candidate]) -> dict[int, Match]:
         damping = SATURATION * (1 - LENGTH_PENALTY + LENGTH_PENALTY * len(terms) / clues.mean_length)
         credit, held = [0.0] * len(clues.words), set(counts)
         for place, count in counts.items():
-            credit[place] = max(count * (SATURATION + 1) / (count + damping), LEAST_CREDIT)
+            credit[place] = max(count * (SATURATION + 1) / (count + damping), MIN_CREDIT)
         for term in akin.keys() & terms:
             place, word = akin[term], clues.words[akin[term]]
             credit[place] = credit[place] or word.akin_worth

@@ -6,8 +6,8 @@ they are in meaning, `matching` reads them, and `scoring` puts them in order.
 
 from collections.abc import Sequence
 
+from nafuda.backend.context import Context
 from nafuda.base import words
-from nafuda.identity.context import Context
 from nafuda.memory import keys, reading, scopes
 from nafuda.memory.recall import clues, index, scoring, semantic, shortlist
 from nafuda.store import notes

@@ -6,7 +6,6 @@ its cost does not grow with the archive. The model is fetched, loaded and run ou
 """
 
 import logging
-import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from typing import TYPE_CHECKING
 
 from nafuda.base.errors import Error, StoreError
 from nafuda.base.settings import Settings
+from nafuda.base.variables import getenv
 from nafuda.store import search, vectors
 from nafuda.store.database import Database
 
@@ -47,7 +47,7 @@ class Meaning:
 
 def chosen_model(settings: Settings) -> str | None:
     """The model to use, if any."""
-    mode = os.environ.get("NAFUDA_SEMANTIC", "").strip().lower() or settings.text("recall.semantic")
+    mode = getenv("NAFUDA_SEMANTIC").strip().lower() or settings.text("recall.semantic")
     if mode not in ("auto", "on"):
         return None
     if all(map(find_spec, _EXTRA)):

@@ -4,16 +4,20 @@ from collections.abc import Callable
 
 from starlette.datastructures import ImmutableMultiDict
 
+from nafuda.agents import projects
+from nafuda.agents import workflows as agents_workflows
 from nafuda.base.errors import Conflict
 from nafuda.base.record import Record
 from nafuda.base.text import count, digest
 from nafuda.clients import wiring
-from nafuda.fleet.mail import Letter
-from nafuda.link import agents, projects, review
-from nafuda.memory.writing import Draft
-from nafuda.ops import fleet, mail, notes
-from nafuda.ops.agents import largest_briefing
+from nafuda.mail import operations as mail
+from nafuda.mail.messages import NewMessage
+from nafuda.memory import operations as memory
+from nafuda.memory.writing import NewNote
+from nafuda.review import workflows as review_workflows
 from nafuda.review.items import Done
+from nafuda.runs import operations as runs
+from nafuda.sessions.operations import largest_briefing
 from nafuda.web.console.visit import Visit, address
 
 
@@ -53,38 +57,38 @@ def _reviewing(act: Callable[[Visit, Form], Done], *, can_undo: bool = True) -> 
 
 def _move(visit: Visit, form: Form) -> Done:
     at, _, agent = form["to"].partition(":")
-    return review.move(visit.link, form["ref"], at, agent or None)
+    return review_workflows.move(visit.backend, form["ref"], at, agent or None)
 
 
 def _make_skill(visit: Visit, form: Form) -> Done:
     triggers = [line.strip() for line in form["triggers"].splitlines() if line.strip()]
-    return review.make_skill(
-        visit.link, form["ref"], form["name"], form["description"], form["text"], triggers
+    return review_workflows.make_skill(
+        visit.backend, form["ref"], form["name"], form["description"], form["text"], triggers
     )
 
 
 def _add(visit: Visit, form: Form) -> Outcome:
     given = {name: form[name].strip() or None for name in ("key", "kind", "at", "ttl", "about")}
     # Version 0 is "no note has this key", so a new note never supersedes one unseen.
-    draft = Draft(form["text"]).replace(**given, if_version=0 if given["key"] else None)
-    return Outcome(str(notes.remember(visit.choosing(form["agent"]), draft)))
+    draft = NewNote(form["text"]).replace(**given, if_version=0 if given["key"] else None)
+    return Outcome(str(memory.remember(visit.choosing(form["agent"]), draft)))
 
 
 def _rewrite_passport(visit: Visit, form: Form) -> Outcome:
-    if stamp_of(agents.passport_text(visit.link, form["agent"])) != form["stamp"]:
+    if stamp_of(agents_workflows.passport_text(visit.backend, form["agent"])) != form["stamp"]:
         raise Conflict("The passport has changed since it was shown. Compare the two, and save again.")
-    agent = agents.rewrite(visit.link, form["agent"], form["text"])
+    agent = agents_workflows.rewrite(visit.backend, form["agent"], form["text"])
     return Outcome(f"Saved and approved the passport of {agent.name}.")
 
 
 def _approve(visit: Visit, form: Form) -> Outcome:
-    proposal = projects.propose(visit.link)
+    proposal = projects.propose(visit.backend)
     if stamp_of(proposal) != form["stamp"]:
         raise Conflict(
             "The files have changed since they were shown, so nothing was approved. Read them again."
         )
-    archived = projects.approve(visit.link, proposal).archived
-    wiring.refresh(proposal.root, largest_briefing(visit.link))
+    archived = projects.approve(visit.backend, proposal).archived
+    wiring.refresh(proposal.root, largest_briefing(visit.backend))
     keys = ", ".join(note.key for note in archived)
     return Outcome(
         "Approved." + (keys and f" Archived {count(len(archived), 'note')} that no longer fit: {keys}")
@@ -93,38 +97,46 @@ def _approve(visit: Visit, form: Form) -> Outcome:
 
 def _send(visit: Visit, form: Form) -> Outcome:
     given = {name: form[name] or None for name in ("to", "subject", "kind", "once", "reply_to")}
-    sent = mail.send(visit.link, Letter(form["text"], wake=bool(form["wake"])).replace(**given))
+    sent = mail.send(visit.backend, NewMessage(form["text"], wake=bool(form["wake"])).replace(**given))
     first, names = sent.messages[0], ", ".join(message.to for message in sent.messages)
     return Outcome(" ".join([f"Sent to {names}.", *sent.notices]), page=address("mail", first.thread))
 
 
 def _mark_read(visit: Visit, form: Form) -> Outcome:
-    return Outcome(f"Marked {count(len(mail.read(visit.link, form.getlist('id'))), 'message')} as read.")
+    return Outcome(f"Marked {count(len(mail.read(visit.backend, form.getlist('id'))), 'message')} as read.")
 
 
 def _pause(visit: Visit, form: Form) -> Outcome:
-    fleet.pause(visit.link, form["agent"] or None)
+    runs.pause(visit.backend, form["agent"] or None)
     return Outcome(f"{form['agent'] or 'Every agent'} is paused. Mail is kept, and a run under way goes on.")
 
 
 def _resume(visit: Visit, form: Form) -> Outcome:
-    paused = ", ".join(fleet.resume(visit.link, form["agent"] or None))
+    paused = ", ".join(runs.resume(visit.backend, form["agent"] or None))
     return Outcome(f"Resumed.{paused and f' Still paused: {paused}.'}")
 
 
 ACTIONS: dict[str, Action] = {
-    "keep": _reviewing(lambda visit, form: review.keep(visit.link, form["ref"])),
-    "restore": _reviewing(lambda visit, form: review.restore(visit.link, form["ref"])),
-    "edit": _reviewing(lambda visit, form: review.edit(visit.link, form["ref"], form["text"])),
-    "lifetime": _reviewing(lambda visit, form: review.set_lifetime(visit.link, form["ref"], form["ttl"])),
+    "keep": _reviewing(lambda visit, form: review_workflows.keep(visit.backend, form["ref"])),
+    "restore": _reviewing(lambda visit, form: review_workflows.restore(visit.backend, form["ref"])),
+    "edit": _reviewing(lambda visit, form: review_workflows.edit(visit.backend, form["ref"], form["text"])),
+    "lifetime": _reviewing(
+        lambda visit, form: review_workflows.set_lifetime(visit.backend, form["ref"], form["ttl"])
+    ),
     "move": _reviewing(_move),
     "merge": _reviewing(
-        lambda visit, form: review.merge(visit.link, [form["ref"], *form.getlist("other")], form["text"])
+        lambda visit, form: review_workflows.merge(
+            visit.backend, [form["ref"], *form.getlist("other")], form["text"]
+        )
     ),
-    "forget": _reviewing(lambda visit, form: review.forget(visit.link, form["ref"])),
+    "forget": _reviewing(lambda visit, form: review_workflows.forget(visit.backend, form["ref"])),
     "skill": _reviewing(_make_skill),
-    "rule": _reviewing(lambda visit, form: review.make_rule(visit.link, form["ref"], form["text"])),
-    "undo": _reviewing(lambda visit, form: review.undo(visit.link, form["id"] or None), can_undo=False),
+    "rule": _reviewing(
+        lambda visit, form: review_workflows.make_rule(visit.backend, form["ref"], form["text"])
+    ),
+    "undo": _reviewing(
+        lambda visit, form: review_workflows.undo(visit.backend, form["id"] or None), can_undo=False
+    ),
     "add": _add,
     "passport": _rewrite_passport,
     "approve": _approve,

@@ -1,6 +1,6 @@
 """The console as an ASGI application, to be mounted under any prefix.
 
-It does not say who is calling: `link_for` does, and whoever mounts it guards the way in.
+It does not say who is calling: `backend_for` does, and whoever mounts it guards the way in.
 """
 
 from collections.abc import Callable
@@ -11,20 +11,20 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
+from nafuda.backend.protocol import Backend
 from nafuda.base.errors import BadInput, Error
-from nafuda.link.connection import Link
 from nafuda.web.console import forms, pages
 from nafuda.web.console.origin import OwnOrigin
 from nafuda.web.console.visit import render
 from nafuda.web.replies import status_of
 
 
-def build(link_for: Callable[[Request], Link]) -> FastAPI:
-    """`link_for` is called once for each request. It refuses one by raising."""
+def build(backend_for: Callable[[Request], Backend]) -> FastAPI:
+    """`backend_for` is called once for each request. It refuses one by raising."""
     app = FastAPI(openapi_url=None)
     for kind in (Error, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _explain)
-    app.state.link_for = link_for
+    app.state.backend_for = backend_for
     app.include_router(pages.router)
     app.include_router(forms.router)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))

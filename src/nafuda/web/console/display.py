@@ -13,7 +13,7 @@ from markupsafe import Markup
 from nafuda.base import clock
 from nafuda.base.record import Record
 from nafuda.base.text import clip, count, one_line, printable
-from nafuda.briefing.assembly import Section
+from nafuda.sessions.briefing import Section
 
 _NEARLY_FULL = 0.9
 _GAP = 0.5  # between a bar's compartments, in hundredths of its width

@@ -11,12 +11,13 @@ from urllib.parse import parse_qsl
 from fastapi import APIRouter, Depends, Request, Response
 from starlette.exceptions import HTTPException
 
-from nafuda.base.errors import BadInput, Conflict, Error, NotFound, ShelfFull, StoreError
+from nafuda.agents import approvals, layout
+from nafuda.agents import workflows as agents_workflows
+from nafuda.backend.protocol import Backend
+from nafuda.base.errors import BadInput, Conflict, Error, NotFound, StoreError
 from nafuda.base.text import new_id, storable
-from nafuda.identity import layout
-from nafuda.link import agents, review
-from nafuda.link.connection import Link
-from nafuda.ops import approvals
+from nafuda.memory.shelves import ShelfFull
+from nafuda.review import workflows as review_workflows
 from nafuda.review.items import Entry
 from nafuda.store.notes import VOID
 from nafuda.web.console.actions import ACTIONS, Form, stamp_of
@@ -28,7 +29,7 @@ router = APIRouter()
 _ON_A_NOTE = ("edit", "lifetime", "move", "merge", "skill", "rule")
 _FORMS = (*_ON_A_NOTE, "add", "passport", "send")
 _LARGEST_BODY = 4 * 2**20  # the largest skill, with every byte escaped
-_MOST_FIELDS = 1000
+_MAX_FIELDS = 1000
 _SHARED = ("branch", "project", "global")
 
 
@@ -38,8 +39,8 @@ async def _posted(request: Request) -> Form:
         body += chunk
         if len(body) > _LARGEST_BODY:
             raise HTTPException(413, "The form is past the limit of 4 MiB. Send less.")
-    if body.count(b"&") > _MOST_FIELDS:
-        raise BadInput(f"The form is past the limit of {_MOST_FIELDS:,} fields. Choose fewer.")
+    if body.count(b"&") > _MAX_FIELDS:
+        raise BadInput(f"The form is past the limit of {_MAX_FIELDS:,} fields. Choose fewer.")
     return _form(body.decode("utf-8", "replace"))
 
 
@@ -108,7 +109,7 @@ def _blank(name: str, form: Form) -> dict[str, Any]:
 def _subject(visit: Visit, name: str, form: Form) -> dict[str, Any]:
     """What the form is about, as it is now. `present` is its text; `changed`, that the person saw another."""
     if name == "passport":
-        return _passport(visit.link, form)
+        return _passport(visit.backend, form)
     if name not in _ON_A_NOTE:
         return {}
     ref = form["ref"]
@@ -119,38 +120,40 @@ def _subject(visit: Visit, name: str, form: Form) -> dict[str, Any]:
         if not skills:
             raise Conflict("That skill has left the queue since it was shown. Look at the queue again.")
         return {"present": skills[0].text, "ref": skills[0].ref, "changed": skills[0].ref != ref}
-    entry = _latest(visit.link, ref)
+    entry = _latest(visit.backend, ref)
     shown = {"entry": entry, "present": entry.note.text, "ref": entry.ref, "changed": entry.ref != ref}
-    return shown | _to_merge_with(visit.link, entry, form.getlist("other")) if name == "merge" else shown
+    return shown | _to_merge_with(visit.backend, entry, form.getlist("other")) if name == "merge" else shown
 
 
-def _passport(link: Link, form: Form) -> dict[str, Any]:
-    text = agents.passport_text(link, form["agent"])
+def _passport(backend: Backend, form: Form) -> dict[str, Any]:
+    text = agents_workflows.passport_text(backend, form["agent"])
     return {
         "present": text,
-        "approved": approvals.copies(link).get(layout.passport_of(form["agent"])),
+        "approved": approvals.copies(backend).get(layout.passport_of(form["agent"])),
         "stamp": stamp_of(text),
         "changed": form["stamp"] not in ("", stamp_of(text)),
     }
 
 
-def _latest(link: Link, ref: str) -> Entry:
+def _latest(backend: Backend, ref: str) -> Entry:
     """The note that a ref names, or the one that has since taken its place."""
-    entry, passed = review.entry(link, ref.partition("@")[0]), set()
+    entry, passed = review_workflows.entry(backend, ref.partition("@")[0]), set()
     with suppress(NotFound):
         while (
             entry.note.state == VOID and (successor := entry.note.superseded_by) and successor not in passed
         ):
             passed.add(successor)
-            entry = review.entry(link, successor)
+            entry = review_workflows.entry(backend, successor)
     return entry
 
 
-def _to_merge_with(link: Link, entry: Entry, refs: list[str]) -> dict[str, Any]:
+def _to_merge_with(backend: Backend, entry: Entry, refs: list[str]) -> dict[str, Any]:
     """The notes that were chosen, then the rest of those that are read together with this one."""
-    chosen = [other for ref in refs if (other := _latest(link, ref)).note.state != VOID]
+    chosen = [other for ref in refs if (other := _latest(backend, ref)).note.state != VOID]
     shelves = [
-        shelf for shelf in review.shelves(link, agent=entry.agent) if shelf.agent in (None, entry.agent)
+        shelf
+        for shelf in review_workflows.shelves(backend, agent=entry.agent)
+        if shelf.agent in (None, entry.agent)
     ]
     rest = [item.entry for shelf in shelves if shelf.name in (entry.shelf, *_SHARED) for item in shelf.items]
     others = {other.ref: other for other in (*chosen, *rest) if other and other.ref != entry.ref}

@@ -10,9 +10,9 @@ from contextlib import suppress
 
 import uvicorn
 
+from nafuda.agents import approvals
+from nafuda.backend.protocol import Backend
 from nafuda.base.errors import Error
-from nafuda.link.connection import Link
-from nafuda.ops import approvals
 from nafuda.web.console.app import build
 from nafuda.web.console.loopback import ADDRESS, Loopback
 
@@ -22,9 +22,9 @@ _GRACE_SECONDS = 5  # for requests under way, after a signal to stop
 class Console:
     """The caller is checked and the port taken at once, so that a fault shows before a link is given out."""
 
-    def __init__(self, link: Link, port: int | None = None) -> None:
-        approvals.confirm_person(link)
-        whole_fleet = link.claiming(link.claim.replace(chosen=None))
+    def __init__(self, backend: Backend, port: int | None = None) -> None:
+        approvals.confirm_person(backend)
+        whole_fleet = backend.with_hints(backend.hints.replace(chosen=None))
         self._socket = _listen(port or 0)
         self.guard = Loopback(build(lambda _: whole_fleet), self._socket.getsockname()[1])
         config = uvicorn.Config(
@@ -48,9 +48,9 @@ class Console:
         self._server.should_exit = True
 
 
-def serve(link: Link, port: int | None, open_browser: bool, announce: Callable[[str], object]) -> None:
+def serve(backend: Backend, port: int | None, open_browser: bool, announce: Callable[[str], object]) -> None:
     """`announce` is given the link once it works. Returns when the process is interrupted or told to stop."""
-    console = Console(link, port)
+    console = Console(backend, port)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         announce(console.guard.url)

@@ -6,31 +6,37 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
+from nafuda.agents import approvals, layout, passports, projects
+from nafuda.agents import operations as agents
+from nafuda.backend import names
 from nafuda.base.errors import Error, NotFound
 from nafuda.base.text import new_id, storable
-from nafuda.identity import layout, names, passports
-from nafuda.link import projects, review
-from nafuda.ops import agents, approvals, fleet, notes, overviews, tellings
-from nafuda.ops.review import undoable
+from nafuda.memory import operations as memory
+from nafuda.review import overviews
+from nafuda.review import workflows as review_workflows
+from nafuda.review.operations import undoable
+from nafuda.runs import operations as runs
+from nafuda.sessions import history
+from nafuda.sessions import operations as sessions
 from nafuda.web.console.actions import stamp_of
 from nafuda.web.console.visit import ByPerson, Visit
 
 router = APIRouter()
 
 _PAGE = 25
-_MOST_SHOWN = 1000
-Shown = Annotated[int, Query(ge=1, le=_MOST_SHOWN)]  # a list grows by a link that asks for more
+_MAX_SHOWN = 1000
+Shown = Annotated[int, Query(ge=1, le=_MAX_SHOWN)]  # a list grows by a link that asks for more
 
 
 @router.get("/")
 def fleet_page(visit: ByPerson) -> Response:
     return visit.page(
         "fleet",
-        fleet=fleet.status(visit.link),
-        budgets={briefing.agent: briefing for briefing in overviews.budgets(visit.link)},
+        fleet=runs.status(visit.backend),
+        budgets={briefing.agent: briefing for briefing in overviews.budgets(visit.backend)},
         queued=len(visit.queue()),
         waiting=_waiting_approval(visit),
-        spending=overviews.spending(visit.link, "7d"),
+        spending=overviews.spending(visit.backend, "7d"),
     )
 
 
@@ -38,22 +44,22 @@ def _waiting_approval(visit: Visit) -> int | None:
     """None if there is no telling; the page of approvals says why."""
     with suppress(Error):
         if visit.has_checkout:
-            proposal = projects.propose(visit.link)
+            proposal = projects.propose(visit.backend)
             return len(proposal.changes) or int(not proposal.is_empty)
     return None
 
 
 @router.get("/agents/{name}")
 def agent_page(visit: ByPerson, name: str) -> Response:
-    agent = names.find(agents.team(visit.link), name)
+    agent = names.find(agents.team(visit.backend), name)
     path = layout.passport_of(agent.name)
     return visit.page(
         "agent",
         agent=agent,
-        passport=passports.parse(approvals.copies(visit.link)[path], path),
-        standing=next((each for each in fleet.status(visit.link).agents if each.name == agent.name), None),
-        briefing=agents.brief(visit.choosing(agent.name)),
-        shelves=review.shelves(visit.link, agent=agent.name),
+        passport=passports.parse(approvals.copies(visit.backend)[path], path),
+        standing=next((each for each in runs.status(visit.backend).agents if each.name == agent.name), None),
+        briefing=sessions.brief(visit.choosing(agent.name)),
+        shelves=review_workflows.shelves(visit.backend, agent=agent.name),
     )
 
 
@@ -61,7 +67,7 @@ def agent_page(visit: ByPerson, name: str) -> Response:
 def queue_page(visit: ByPerson, agent: str = "", limit: Shown = _PAGE) -> Response:
     latest = None
     with suppress(NotFound):
-        latest = undoable(visit.link)
+        latest = undoable(visit.backend)
     return visit.page("queue", items=visit.queue(agent or None), agent=agent, limit=limit, latest=latest)
 
 
@@ -71,31 +77,31 @@ def search_page(
 ) -> Response:
     found = []
     if q.strip():
-        found = overviews.search(visit.link, q, agent=agent or None, history=history, limit=limit + 1)
+        found = overviews.search(visit.backend, q, agent=agent or None, history=history, limit=limit + 1)
     return visit.page("search", q=q, agent=agent, history=history, limit=limit, found=found)
 
 
 @router.get("/notes/{note_id}")
 def note_page(visit: ByPerson, note_id: str, limit: Shown = _PAGE) -> Response:
-    entry = review.entry(visit.link, storable(note_id))
+    entry = review_workflows.entry(visit.backend, storable(note_id))
     return visit.page(
         "note",
         entry=entry,
-        versions=notes.history(visit.link, entry.note.id)[::-1],
-        sessions=tellings.seen_by(visit.link, entry.note.id, limit=limit + 1),
+        versions=memory.history(visit.backend, entry.note.id)[::-1],
+        sessions=history.seen_by(visit.backend, entry.note.id, limit=limit + 1),
         limit=limit,
     )
 
 
 @router.get("/mail")
 def mail_page(visit: ByPerson, party: str = "", limit: Shown = _PAGE) -> Response:
-    threads = overviews.threads(visit.link, party=party or None, limit=limit + 1)
+    threads = overviews.threads(visit.backend, party=party or None, limit=limit + 1)
     return visit.page("mail", threads=threads, party=party, limit=limit)
 
 
 @router.get("/mail/{message_id}")
 def thread_page(visit: ByPerson, message_id: str) -> Response:
-    messages = overviews.thread(visit.link, message_id)
+    messages = overviews.thread(visit.backend, message_id)
     # A message to all is stored once for each recipient.
     letters = [list(copies) for _, copies in groupby(messages, lambda m: (m.author, m.sent_at, m.text))]
     return visit.page("thread", messages=messages, letters=letters, once=new_id("w"))
@@ -103,10 +109,10 @@ def thread_page(visit: ByPerson, message_id: str) -> Response:
 
 @router.get("/runs")
 def runs_page(visit: ByPerson, agent: str = "", limit: Shown = _PAGE) -> Response:
-    spending = overviews.spending(visit.link, "7d")
+    spending = overviews.spending(visit.backend, "7d")
     return visit.page(
         "runs",
-        runs=fleet.runs(visit.choosing(agent), limit + 1)[::-1],
+        runs=runs.runs(visit.choosing(agent), limit + 1)[::-1],
         spending=[each for each in spending if agent in ("", each.agent)],
         agent=agent,
         limit=limit,
@@ -115,24 +121,24 @@ def runs_page(visit: ByPerson, agent: str = "", limit: Shown = _PAGE) -> Respons
 
 @router.get("/runs/{run_id}")
 def run_page(visit: ByPerson, run_id: str) -> Response:
-    return visit.page("run", run=fleet.run(visit.link, run_id), chain=fleet.chain(visit.link, run_id))
+    return visit.page("run", run=runs.run(visit.backend, run_id), chain=runs.chain(visit.backend, run_id))
 
 
 @router.get("/sessions")
 def sessions_page(visit: ByPerson, agent: str = "", limit: Shown = _PAGE) -> Response:
-    sessions = tellings.past_sessions(visit.link, agent=agent or None, limit=limit + 1)
+    sessions = history.past_sessions(visit.backend, agent=agent or None, limit=limit + 1)
     return visit.page("sessions", sessions=sessions, agent=agent, limit=limit)
 
 
 @router.get("/session")  # a client chooses the id, and it need not suit a path
 def session_page(visit: ByPerson, id: str) -> Response:
-    return visit.page("session", told=tellings.told(visit.link, id))
+    return visit.page("session", told=history.told(visit.backend, id))
 
 
 @router.get("/approvals")
 def approvals_page(visit: ByPerson) -> Response:
     try:
-        proposal = projects.propose(visit.link) if visit.has_checkout else None
+        proposal = projects.propose(visit.backend) if visit.has_checkout else None
     except Error as error:
         return visit.page("approvals", proposal=None, fault=str(error))
     return visit.page("approvals", proposal=proposal, fault=None, stamp=stamp_of(proposal))

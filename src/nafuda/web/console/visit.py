@@ -7,12 +7,12 @@ from urllib.parse import quote, unquote, urlencode
 from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
+from nafuda.backend.protocol import Backend
 from nafuda.base.errors import BadInput
 from nafuda.base.text import clip
-from nafuda.link import review
-from nafuda.link.connection import Link
-from nafuda.ops import overviews
-from nafuda.ops import review as stored_review
+from nafuda.review import operations as review_operations
+from nafuda.review import overviews
+from nafuda.review import workflows as review_workflows
 from nafuda.review.items import Item
 from nafuda.web.console.display import TEMPLATES
 
@@ -23,29 +23,29 @@ _NOTICE_BYTES = 600
 class Visit:
     def __init__(self, request: Request) -> None:
         self.request = request
-        self.link: Link = request.app.state.link_for(request)
+        self.backend: Backend = request.app.state.backend_for(request)
 
     @cached_property
     def outline(self) -> overviews.Outline:
         """It is for a person only, so asking for it is what refuses any other visitor."""
-        self.request.state.outline = found = overviews.outline(self.link)
+        self.request.state.outline = found = overviews.outline(self.backend)
         return found
 
     @cached_property
     def has_checkout(self) -> bool:
         """A server has none, and so no skills, rules or passports as files."""
         try:
-            return bool(self.link.root)
+            return bool(self.backend.root)
         except BadInput:
             return False
 
-    def choosing(self, agent: str | None) -> Link:
-        return self.link.claiming(self.link.claim.replace(chosen=agent or None))
+    def choosing(self, agent: str | None) -> Backend:
+        return self.backend.with_hints(self.backend.hints.replace(chosen=agent or None))
 
     def queue(self, agent: str | None = None) -> list[Item]:
         if self.has_checkout:
-            return review.queue(self.link, agent=agent)
-        return stored_review.queue(self.link, [], agent=agent)
+            return review_workflows.queue(self.backend, agent=agent)
+        return review_operations.queue(self.backend, [], agent=agent)
 
     def page(self, template: str, status: int = 200, **shown: Any) -> Response:
         return render(self.request, template, status, has_checkout=self.has_checkout, **shown)

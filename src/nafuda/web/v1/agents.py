@@ -2,7 +2,8 @@
 
 from fastapi import Response
 
-from nafuda.ops import agents
+from nafuda.agents import operations as agents
+from nafuda.sessions import operations as sessions
 from nafuda.web.replies import reply
 from nafuda.web.v1 import schemas
 from nafuda.web.v1.callers import Reader, router_for
@@ -11,18 +12,18 @@ router = router_for("agents")
 
 
 @router.get("/whoami", response_model=schemas.Identity)
-def whoami(link: Reader) -> Response:
+def whoami(backend: Reader) -> Response:
     """Who the token is, and in which project."""
-    return reply(agents.whoami(link))
+    return reply(agents.whoami(backend))
 
 
 @router.get("/agents", response_model=list[schemas.Agent])
-def list_agents(link: Reader) -> Response:
+def list_agents(backend: Reader) -> Response:
     """The project's agents, as last approved."""
-    return reply(agents.team(link))
+    return reply(agents.team(backend))
 
 
 @router.get("/briefing", response_model=schemas.Briefing)
-def get_briefing(link: Reader) -> Response:
+def get_briefing(backend: Reader) -> Response:
     """What the agent is told when a session starts."""
-    return reply(agents.brief(link))
+    return reply(sessions.brief(backend))

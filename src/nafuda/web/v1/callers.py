@@ -5,10 +5,10 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Header, Query, Request
 from fastapi.security import HTTPBearer
 
-from nafuda.base.environment import Claim
+from nafuda.backend.protocol import Backend
+from nafuda.backend.server import LONGEST_KEY, ServerBackend
+from nafuda.base.environment import CallerHints
 from nafuda.base.errors import BadInput
-from nafuda.link.connection import Link
-from nafuda.link.served import LONGEST_KEY, ServedLink
 from nafuda.web.v1.schemas import Problem
 
 _REFUSALS = {
@@ -62,8 +62,8 @@ def _refuse_unknown_parameters(request: Request) -> None:
 
 async def _reader(
     request: Request, agent: _Agent = "", branch: _Branch = "", nafuda_agent: _Named = ""
-) -> Link:
-    return _link(request, agent, branch, nafuda_agent, "")
+) -> Backend:
+    return _backend(request, agent, branch, nafuda_agent, "")
 
 
 async def _writer(
@@ -72,23 +72,23 @@ async def _writer(
     branch: _Branch = "",
     nafuda_agent: _Named = "",
     idempotency_key: _Key = "",
-) -> Link:
+) -> Backend:
     # Ignoring a condition would overwrite the very thing that the caller meant to protect.
     if {"if-match", "if-none-match"} & {*request.headers} or "if_version" in request.query_params:
         raise BadInput(
             "A condition is not taken from a header or the query, and nothing was changed. Give if_version in "
             "the body of a new note; to keep or forget only the version that you read, name it by its id."
         )
-    return _link(request, agent, branch, nafuda_agent, idempotency_key)
+    return _backend(request, agent, branch, nafuda_agent, idempotency_key)
 
 
-def _link(request: Request, agent: str, branch: str, named: str, key: str) -> Link:
+def _backend(request: Request, agent: str, branch: str, named: str, key: str) -> Backend:
     if request.query_params:
         _refuse_unknown_parameters(request)
-    claim = Claim(named=named or None, chosen=agent or None)
+    hints = CallerHints(named=named or None, chosen=agent or None)
     pool, bearer = request.app.state.pool, request.state.bearer
-    return ServedLink(pool, bearer, claim, branch=branch or None, key=key or None)
+    return ServerBackend(pool, bearer, hints, branch=branch or None, key=key or None)
 
 
-Reader = Annotated[Link, Depends(_reader)]
-Writer = Annotated[Link, Depends(_writer)]
+Reader = Annotated[Backend, Depends(_reader)]
+Writer = Annotated[Backend, Depends(_writer)]

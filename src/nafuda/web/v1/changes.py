@@ -14,17 +14,17 @@ from anyio import to_thread
 from fastapi import Header, HTTPException, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
+from nafuda.backend.pool import Pool
+from nafuda.backend.protocol import Backend
 from nafuda.base.errors import Error
-from nafuda.link.connection import Link
-from nafuda.link.pool import Pool
-from nafuda.ops import changes
-from nafuda.ops.changes import MOST_CHANGES, Changes
+from nafuda.memory import changes
+from nafuda.memory.changes import MAX_CHANGES, Changes
 from nafuda.store.changes import latest
 from nafuda.web.replies import as_text, reply
 from nafuda.web.v1 import schemas
 from nafuda.web.v1.callers import Reader, router_for
 
-MOST_STREAMS = 100  # of one token
+MAX_STREAMS = 100  # of one token
 _BEAT = 0.2  # seconds between looks at the counter
 _QUIET = 5  # seconds after which a stream checks its token, ends the notes whose time is up, and shows life
 
@@ -56,10 +56,10 @@ class Pulse:
 
 @router.get("/changes", response_model=schemas.Changes)
 def list_changes(
-    link: Reader, after: _After = 0, limit: Annotated[int, Query(ge=1, le=MOST_CHANGES)] = MOST_CHANGES
+    backend: Reader, after: _After = 0, limit: Annotated[int, Query(ge=1, le=MAX_CHANGES)] = MAX_CHANGES
 ) -> Response:
     """The notes that changed after a cursor, in order. A note that changed twice comes once, as it is now."""
-    return reply(changes.since(link, after, limit=limit))
+    return reply(changes.since(backend, after, limit=limit))
 
 
 @router.get(
@@ -74,7 +74,7 @@ def list_changes(
 )
 def stream_changes(
     request: Request,
-    link: Reader,
+    backend: Reader,
     after: _After = 0,
     last_event_id: Annotated[int | None, Header(ge=0, description="Takes the place of `after`.")] = None,
 ) -> Response:
@@ -84,18 +84,18 @@ def stream_changes(
     an `error` event with the usual JSON ends the stream.
     """
     pulse, token = request.app.state.pulse, request.state.token.id
-    if pulse.streams[token] >= MOST_STREAMS:
+    if pulse.streams[token] >= MAX_STREAMS:
         raise HTTPException(
-            429, f"A token may have {MOST_STREAMS} streams open. Close one.", {"Retry-After": "5"}
+            429, f"A token may have {MAX_STREAMS} streams open. Close one.", {"Retry-After": "5"}
         )
-    first = changes.since(link, after if last_event_id is None else last_event_id)
+    first = changes.since(backend, after if last_event_id is None else last_event_id)
     unbuffered = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
     return StreamingResponse(
-        _events(pulse, token, link, first), headers=unbuffered, media_type="text/event-stream"
+        _events(pulse, token, backend, first), headers=unbuffered, media_type="text/event-stream"
     )
 
 
-async def _events(pulse: Pulse, token: str, link: Link, page: Changes) -> AsyncIterator[str]:
+async def _events(pulse: Pulse, token: str, backend: Backend, page: Changes) -> AsyncIterator[str]:
     pulse.streams[token] += 1
     try:
         while not pulse.is_stopping():
@@ -105,7 +105,7 @@ async def _events(pulse: Pulse, token: str, link: Link, page: Changes) -> AsyncI
             yield "".join(events) or ": no news\n\n"
             if not page.more:
                 await pulse.wait(page.cursor)
-            page = await to_thread.run_sync(changes.since, link, page.cursor)
+            page = await to_thread.run_sync(changes.since, backend, page.cursor)
     except Error as error:
         yield f"event: error\ndata: {as_text(error.as_json())}\n\n"
     finally:

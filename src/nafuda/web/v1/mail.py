@@ -4,8 +4,8 @@ from typing import Annotated
 
 from fastapi import Query, Response
 
-from nafuda.fleet.mail import Letter
-from nafuda.ops import mail
+from nafuda.mail import operations as mail
+from nafuda.mail.messages import NewMessage
 from nafuda.web.replies import reply
 from nafuda.web.v1 import schemas
 from nafuda.web.v1.callers import Reader, Writer, router_for
@@ -15,19 +15,19 @@ router = router_for("mail")
 
 @router.get("/messages", response_model=list[schemas.Message])
 def inbox(
-    link: Reader, all: Annotated[bool, Query(description="Those that are read too.")] = False
+    backend: Reader, all: Annotated[bool, Query(description="Those that are read too.")] = False
 ) -> Response:
     """The caller's unread messages, oldest first. Listing marks nothing."""
-    return reply(mail.inbox(link, everything=all))
+    return reply(mail.inbox(backend, everything=all))
 
 
 @router.post("/messages", response_model=schemas.SentMessage, status_code=201)
-def send(link: Writer, message: schemas.NewMessage) -> Response:
+def send(backend: Writer, message: schemas.NewMessage) -> Response:
     """Send a message, or answer one. The sender is the token's holder."""
-    return reply(mail.send(link, Letter(**message.model_dump(exclude={"id"}), once=message.id)), 201)
+    return reply(mail.send(backend, NewMessage(**message.model_dump(exclude={"id"}), once=message.id)), 201)
 
 
 @router.post("/messages/{message}/read", response_model=schemas.Message)
-def read_message(link: Writer, message: str) -> Response:
+def read_message(backend: Writer, message: str) -> Response:
     """Give the message with this id, and mark it as read if it is addressed to the caller."""
-    return reply(mail.read(link, [message])[0])
+    return reply(mail.read(backend, [message])[0])

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from nafuda.fleet.plans import MOST_STEPS
+from nafuda.memory.plans import MAX_STEPS
 
 Time = Annotated[str, Field(json_schema_extra={"format": "date-time"})]
 Kind = Literal["fact", "observation", "journal"]
@@ -52,11 +52,11 @@ class NewMessage(_Request):
 
 class NewPlan(_Request):
     goal: str = Field(examples=["Move orders to integer cents"])
-    steps: list[str] = Field(default=[], max_length=MOST_STEPS)
+    steps: list[str] = Field(default=[], max_length=MAX_STEPS)
 
 
 class NewSteps(_Request):
-    steps: list[str] = Field(max_length=MOST_STEPS, examples=[["Migrate the table"]])
+    steps: list[str] = Field(max_length=MAX_STEPS, examples=[["Migrate the table"]])
 
 
 class Closing(_Request):

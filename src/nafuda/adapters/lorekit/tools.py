@@ -1,0 +1,134 @@
+"""The memory tools of LoreKit's local server, with its arguments and results: JSON in a text block."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from nafuda.adapters.lorekit import operations as lorekit
+from nafuda.adapters.lorekit.operations import Entry, Writing
+from nafuda.backend.protocol import Backend
+from nafuda.base.errors import Error
+from nafuda.base.text import size
+from nafuda.mcp.toolbox import FLAG, NUMBER, TEXT, TEXTS, Toolbox, one_of
+from nafuda.memory import render
+from nafuda.memory.shelves import ShelfFull
+
+_PREVIEW = 200  # characters
+_SCOPE = {**TEXT, "description": "global, project::NAME, repo::OWNER/REPO or branch::OWNER/REPO::BRANCH"}
+_KIND = one_of("lesson", "bus", "signal")
+_LIMIT = {**NUMBER, "minimum": 1}
+
+
+def _result(ok: bool = True, **fields: Any) -> str:
+    return json.dumps({"ok": ok, **fields}, ensure_ascii=False, separators=(",", ":"))
+
+
+def _explain(error: Error) -> str:
+    shelf = {"shelf": render.lines(error.notes).splitlines()} if isinstance(error, ShelfFull) else {}
+    return _result(False, code=error.code, error=str(error), **shelf)
+
+
+# The local server ignores what only the hosted one uses, such as `org`, `cursor` and `order`.
+TOOLBOX = Toolbox(prefix="memory.", explain=_explain, lenient=True)
+tool = TOOLBOX.tool
+
+
+@tool(
+    "Keep a short lesson under a scope and a key. The same key is rewritten.",
+    *("scope", "key", "value"),
+    scope=_SCOPE,
+    key=TEXT,
+    value=TEXT,
+    tags=TEXTS,
+    source_agent=TEXT,
+    trigger=TEXT,
+    kind=_KIND,
+    host=TEXT,
+    created_at=TEXT,
+    ttl_days=NUMBER,
+    clear_ttl=FLAG,
+    origin_repo=TEXT,
+    origin_branch=TEXT,
+    origin_commit=TEXT,
+    origin_pr=NUMBER,
+)
+def write(
+    backend: Backend, scope: str, key: str, value: str, tags: Sequence[str] = (), **details: Any
+) -> str:
+    timing = {name: details.pop(name) for name in ("created_at", "ttl_days", "clear_ttl") if name in details}
+    return _result(entry=lorekit.write(backend, Writing(scope, key, value, list(tags), details, **timing)))
+
+
+@tool("Give one entry, or null.", "scope", "key", scope=_SCOPE, key=TEXT)
+def read(backend: Backend, scope: str, key: str) -> str:
+    entry = lorekit.read(backend, scope, key)
+    return _result(entry=entry and _as_read(entry))
+
+
+@tool(
+    "Give a scope's entries, newest first.",
+    "scope",
+    scope=_SCOPE,
+    tags=TEXTS,
+    limit=_LIMIT,
+    kind=_KIND,
+    host=TEXT,
+    view=one_of("full", "summary"),
+)
+def list_(
+    backend: Backend, scope: str, tags: Sequence[str] = (), limit: int = 0, view: str = "full", **classes: str
+) -> str:
+    found = [_as_read(entry) for entry in lorekit.entries(backend, [scope], list(tags), classes)]
+    return _result(entries=_first(list(map(_summary, found)) if view == "summary" else found, limit))
+
+
+@tool("Find entries whose key, tags or value contain q.", "q", q=TEXT, scopes=TEXTS, tags=TEXTS, limit=_LIMIT)
+def search(
+    backend: Backend, q: str, scopes: Sequence[str] = (), tags: Sequence[str] = (), limit: int = 0
+) -> str:
+    found = [
+        _as_read(entry)
+        for entry in lorekit.entries(backend, list(scopes), list(tags))
+        if q.lower() in "\n".join([entry["key"], " ".join(entry["tags"]), entry["value"]]).lower()
+    ]
+    return _result(entries=_first(found, limit))
+
+
+@tool("Archive an entry, or with force, forget it.", "scope", "key", scope=_SCOPE, key=TEXT, force=FLAG)
+def delete(backend: Backend, scope: str, key: str, force: bool = False) -> str:
+    if force:
+        return _result(deleted=lorekit.forget(backend, scope, key))
+    entry = lorekit.archive(backend, scope, key)
+    return _result(archived=True, entry=entry) if entry else _result(deleted=False)
+
+
+@tool("Hide an entry, which frees its room. It can be restored.", "scope", "key", scope=_SCOPE, key=TEXT)
+def archive(backend: Backend, scope: str, key: str) -> str:
+    entry = lorekit.archive(backend, scope, key)
+    return _result(archived=True, entry=entry) if entry else _result(archived=False)
+
+
+@tool("Bring an archived entry back.", "scope", "key", scope=_SCOPE, key=TEXT)
+def restore(backend: Backend, scope: str, key: str) -> str:
+    entry = lorekit.restore(backend, scope, key)
+    return _result(archived=False, entry=entry) if entry else _result(archived=False)
+
+
+@tool("Give every scope that has entries, with their number.")
+def scopes(backend: Backend) -> str:
+    return _result(
+        scopes=[{"scope": scope, "count": count} for scope, count in lorekit.counts(backend).items()]
+    )
+
+
+def _as_read(entry: Entry) -> Entry:
+    return {**entry, "seenCount": entry["seen_count"], "updatedAt": entry["updated"]}
+
+
+def _summary(entry: Entry) -> Entry:
+    rest = {name: value for name, value in entry.items() if name != "value"}
+    return {**rest, "value_bytes": size(entry["value"]), "preview": entry["value"][:_PREVIEW]}
+
+
+def _first(entries: list[Entry], limit: int) -> list[Entry]:
+    return entries[: int(limit) or None]

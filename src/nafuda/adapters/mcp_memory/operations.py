@@ -1,0 +1,198 @@
+"""Notes as the knowledge graph of the MCP reference memory server.
+
+Each observation is a note, and so is each relation and each entity that has no observation. The server checks a
+new name or observation only against those of earlier calls, so one call can store the same twice; so it is here.
+"""
+
+from typing import Any
+
+from nafuda.adapters import records
+from nafuda.backend.context import Context
+from nafuda.backend.operation import operation
+from nafuda.base.errors import NotFound
+from nafuda.base.record import Record
+from nafuda.memory import keys
+from nafuda.memory.lifetimes import expire_due
+from nafuda.store.notes import Note
+from nafuda.transfer.formats import names
+from nafuda.transfer.formats.mcp_memory import EMPTY, ENTITY, RELATION
+
+_NAMESAKE = "mcp-memory.namesake"
+_ADVICE = "Say it in fewer words, or first delete observations, relations or entities that matter less."
+
+
+class Entity(Record):
+    name: str
+    type: str
+    observations: list[str]
+
+    def as_json(self) -> dict[str, Any]:
+        return {"name": self.name, "entityType": self.type, "observations": self.observations}
+
+
+class Relation(Record):
+    source: str
+    target: str
+    type: str
+
+    def as_json(self) -> dict[str, Any]:
+        return {"from": self.source, "to": self.target, "relationType": self.type}
+
+
+class Observations(Record):
+    entity: str
+    texts: list[str]
+
+
+class Graph(Record):
+    entities: list[Entity]
+    relations: list[Relation]
+
+
+class _Node:
+    """An entity and the notes that it is made of."""
+
+    def __init__(self, name: str, type: str, namesake: int | None = None) -> None:
+        self.name, self.type, self.namesake = name, type, namesake
+        self.notes: list[Note] = []
+
+    @property
+    def bare_text(self) -> str:
+        return f"{self.name} ({self.type})" if self.type else self.name
+
+    @property
+    def observed(self) -> list[Note]:
+        """All but the note that stands for an entity without observations, unless a person has reworded it."""
+        bare = self.bare_text.strip()
+        return [
+            n for n in self.notes if not records.attribute(n, EMPTY) or records.text_of(n).strip() != bare
+        ]
+
+    def add(self, changes: records.Changes, text: str | None) -> Note:
+        """Draft an observation, or with None, the note that stands for the entity alone."""
+        first = self.notes[0] if self.notes else None
+        entity = records.attribute(first, ENTITY) if first else {"name": self.name, "entityType": self.type}
+        place = first and min(map(records.place, self.notes))
+        attributes = {records.PLACE: place, _NAMESAKE: self.namesake, EMPTY: text is None or None}
+        text = self.bare_text if text is None else text
+        return changes.add(text, {ENTITY: entity}, attributes, key=_key(self.name, text))
+
+
+@operation("graph.read", before=expire_due)
+def read(ctx: Context, *, query: str | None = None, named: list[str] | None = None) -> Graph:
+    """The whole graph; or the entities that have `query` in them or are `named`, with their relations."""
+    nodes, links = _load(ctx)
+    entities = [Entity(node.name, node.type, list(map(records.text_of, node.observed))) for node in nodes]
+    relations = [relation for relation, _ in links]
+    if query is not None:
+        sought = query.lower()
+        entities = [
+            e for e in entities if any(sought in t.lower() for t in (e.name, e.type, *e.observations))
+        ]
+    elif named is not None:
+        entities = [entity for entity in entities if entity.name in named]
+    else:
+        return Graph(entities, relations)
+    found = {entity.name for entity in entities}
+    return Graph(entities, [each for each in relations if each.source in found or each.target in found])
+
+
+@operation("graph.create_entities", writes=True, before=expire_due)
+def create_entities(ctx: Context, entities: list[Entity]) -> list[Entity]:
+    known, changes = {node.name for node in _load(ctx)[0]}, records.Changes(ctx, _ADVICE)
+    created: list[Entity] = []
+    for entity in entities:
+        if entity.name not in known:
+            namesakes = sum(other.name == entity.name for other in created)
+            node = _Node(
+                records.checked_name(entity.name), records.checked_name(entity.type), namesakes or None
+            )
+            texts = list(map(records.cleaned, entity.observations))
+            for text in texts or (None,):
+                node.add(changes, text)
+            created.append(entity.replace(observations=texts))
+    changes.commit()
+    return created
+
+
+@operation("graph.create_relations", writes=True, before=expire_due)
+def create_relations(ctx: Context, relations: list[Relation]) -> list[Relation]:
+    known, changes = {relation for relation, _ in _load(ctx)[1]}, records.Changes(ctx, _ADVICE)
+    created = [relation for relation in relations if relation not in known]
+    for relation in created:
+        text = " ".join(map(records.checked_name, (relation.source, relation.type, relation.target)))
+        changes.add(
+            records.checked_name(text), {RELATION: relation.as_json()}, key=_key(relation.source, text)
+        )
+    changes.commit()
+    return created
+
+
+@operation("graph.add_observations", writes=True, before=expire_due)
+def add_observations(ctx: Context, additions: list[Observations]) -> list[Observations]:
+    nodes, changes, added = _by_name(ctx), records.Changes(ctx, _ADVICE), []
+    known = {name: set(map(records.text_of, node.observed)) for name, node in nodes.items()}
+    for addition in additions:
+        if not (node := nodes.get(addition.entity)):
+            raise NotFound(f"Entity with name {addition.entity} not found")
+        new = [text for text in map(records.cleaned, addition.texts) if text not in known[node.name]]
+        known[node.name].update(new)
+        if new and not node.observed:
+            changes.forget(note for note in node.notes if not note.written_by.is_person)
+        for text in new:
+            node.add(changes, text)
+        added.append(addition.replace(texts=new))
+    changes.commit()
+    return added
+
+
+@operation("graph.delete_entities", writes=True, before=expire_due)
+def delete_entities(ctx: Context, named: list[str]) -> None:
+    (nodes, links), changes, doomed = _load(ctx), records.Changes(ctx, _ADVICE), set(named)
+    changes.forget(note for node in nodes if node.name in doomed for note in node.notes)
+    changes.forget(note for relation, note in links if doomed & {relation.source, relation.target})
+    changes.commit()
+
+
+@operation("graph.delete_observations", writes=True, before=expire_due)
+def delete_observations(ctx: Context, deletions: list[Observations]) -> None:
+    changes = records.Changes(ctx, _ADVICE)
+    for name, node in _by_name(ctx).items():
+        texts = {records.cleaned(text) for each in deletions if each.entity == name for text in each.texts}
+        doomed = [note for note in node.observed if records.text_of(note) in texts]
+        changes.forget(doomed)
+        if len(doomed) == len(node.notes):
+            node.add(changes, None)
+    changes.commit()
+
+
+@operation("graph.delete_relations", writes=True, before=expire_due)
+def delete_relations(ctx: Context, relations: list[Relation]) -> None:
+    changes, doomed = records.Changes(ctx, _ADVICE), set(relations)
+    changes.forget(note for relation, note in _load(ctx)[1] if relation in doomed)
+    changes.commit()
+
+
+def _load(ctx: Context) -> tuple[list[_Node], list[tuple[Relation, Note]]]:
+    nodes: dict[tuple[str, str, int | None], _Node] = {}
+    links = []
+    for note in records.live(ctx):
+        if relation := records.attribute(note, RELATION, dict):
+            ends = (str(relation.get(field, "")) for field in ("from", "to", "relationType"))
+            links.append((Relation(*ends), note))
+        elif entity := records.attribute(note, ENTITY, dict):
+            name, sort = (str(entity.get(field, "")) for field in ("name", "entityType"))
+            which = (name, sort, records.attribute(note, _NAMESAKE, int))
+            nodes.setdefault(which, _Node(*which)).notes.append(note)
+    for node in nodes.values():
+        node.notes.sort(key=lambda note: note.seq)
+    return list(nodes.values()), links
+
+
+def _by_name(ctx: Context) -> dict[str, _Node]:
+    """The first entity of each name."""
+    return {node.name: node for node in reversed(_load(ctx)[0])}
+
+
+def _key(topic: str, text: str) -> str:
+    return names.topic_key(topic, text) or keys.from_text(text)

@@ -1,0 +1,139 @@
+"""The tools of the MCP reference memory server, with its arguments and results."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+from nafuda.adapters.mcp_memory import operations as mcp_memory
+from nafuda.adapters.mcp_memory.operations import Entity, Graph, Observations, Relation
+from nafuda.backend.protocol import Backend
+from nafuda.base.errors import Error, NotFound
+from nafuda.base.record import to_json
+from nafuda.mcp.toolbox import FLAG, TEXT, TEXTS, Answer, Resource, Tool, Toolbox, explained, fields
+
+Json = dict[str, Any]
+
+
+def _explain(error: Error) -> str:
+    return str(error) if isinstance(error, NotFound) else explained(error)
+
+
+def _all_of(**properties: Json) -> Json:
+    return fields(*properties, **properties)
+
+
+def _list_of(**properties: Json) -> Json:
+    return {"type": "array", "items": _all_of(**properties)}
+
+
+TOOLBOX = Toolbox(explain=_explain, lenient=True)
+TOOLBOX.resources["memory://knowledge-graph"] = Resource(
+    "knowledge-graph", lambda backend: _indented(mcp_memory.read(backend))
+)
+tool = TOOLBOX.tool
+
+_ENTITIES = _list_of(name=TEXT, entityType=TEXT, observations=TEXTS)
+_RELATIONS = _list_of(**{"from": TEXT}, to=TEXT, relationType=TEXT)
+
+
+def _gives(*, reads: bool = False, deletes: bool = False, **result: Json) -> Callable[[Tool], Tool]:
+    hints = {"readOnlyHint": reads, "destructiveHint": deletes, "idempotentHint": reads or deletes}
+    return TOOLBOX.describe(_all_of(**result), **hints, openWorldHint=False)
+
+
+_reads = _gives(reads=True, entities=_ENTITIES, relations=_RELATIONS)
+_deletes = _gives(deletes=True, success=FLAG, message=TEXT)
+
+
+@_gives(entities=_ENTITIES)
+@tool("Add entities to the knowledge graph. A name that is there is skipped.", "entities", entities=_ENTITIES)
+def create_entities(backend: Backend, entities: list[Json]) -> Answer:
+    wanted = [Entity(each["name"], each["entityType"], each["observations"]) for each in entities]
+    return _listed("entities", mcp_memory.create_entities(backend, wanted))
+
+
+@_gives(relations=_RELATIONS)
+@tool("Link entities by name. Word each relationType as an active verb.", "relations", relations=_RELATIONS)
+def create_relations(backend: Backend, relations: list[Json]) -> Answer:
+    return _listed("relations", mcp_memory.create_relations(backend, _relations(relations)))
+
+
+@_gives(results=_list_of(entityName=TEXT, addedObservations=TEXTS))
+@tool(
+    "Add short facts to entities that exist.",
+    "observations",
+    observations=_list_of(entityName=TEXT, contents=TEXTS),
+)
+def add_observations(backend: Backend, observations: list[Json]) -> Answer:
+    added = mcp_memory.add_observations(
+        backend, [Observations(o["entityName"], o["contents"]) for o in observations]
+    )
+    return _listed(
+        "results", [{"entityName": each.entity, "addedObservations": each.texts} for each in added]
+    )
+
+
+@_deletes
+@tool("Remove entities, with their observations and relations.", "entityNames", entityNames=TEXTS)
+def delete_entities(backend: Backend, entityNames: list[str]) -> Answer:
+    mcp_memory.delete_entities(backend, entityNames)
+    return _deleted("Entities")
+
+
+@_deletes
+@tool(
+    "Remove observations, each given by its exact text.",
+    "deletions",
+    deletions=_list_of(entityName=TEXT, observations=TEXTS),
+)
+def delete_observations(backend: Backend, deletions: list[Json]) -> Answer:
+    mcp_memory.delete_observations(
+        backend, [Observations(d["entityName"], d["observations"]) for d in deletions]
+    )
+    return _deleted("Observations")
+
+
+@_deletes
+@tool("Remove relations.", "relations", relations=_RELATIONS)
+def delete_relations(backend: Backend, relations: list[Json]) -> Answer:
+    mcp_memory.delete_relations(backend, _relations(relations))
+    return _deleted("Relations")
+
+
+@_reads
+@tool("Give the whole knowledge graph.")
+def read_graph(backend: Backend) -> Answer:
+    return _shown(mcp_memory.read(backend))
+
+
+@_reads
+@tool("Find entities whose name, type or observations contain the query.", "query", query=TEXT)
+def search_nodes(backend: Backend, query: str) -> Answer:
+    return _shown(mcp_memory.read(backend, query=query))
+
+
+@_reads
+@tool("Give the entities with these names, and their relations.", "names", names=TEXTS)
+def open_nodes(backend: Backend, names: list[str]) -> Answer:
+    return _shown(mcp_memory.read(backend, named=names))
+
+
+def _relations(given: list[Json]) -> list[Relation]:
+    return [Relation(each["from"], each["to"], each["relationType"]) for each in given]
+
+
+def _indented(value: object) -> str:
+    return json.dumps(to_json(value), indent=2, ensure_ascii=False)
+
+
+def _listed(name: str, items: list[Any]) -> Answer:
+    return Answer(_indented(items), {name: to_json(items)})
+
+
+def _shown(found: Graph) -> Answer:
+    return Answer(_indented(found), found.as_json())
+
+
+def _deleted(what: str) -> Answer:
+    message = f"{what} deleted successfully"
+    return Answer(message, {"success": True, "message": message})

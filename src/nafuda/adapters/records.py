@@ -1,0 +1,207 @@
+"""Guests: the records of another memory interface, kept as notes while that interface is in use.
+
+A guest is an ordinary fact, so it is briefed, counted, expired and reviewed like any other. Its attributes say
+what its interface calls it, under the names that an import gives, and how its text was spaced, since a note's
+own text is trimmed. An operation reads the guests, drafts its changes and commits them in its one transaction.
+"""
+
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from nafuda.backend.context import Context
+from nafuda.base.errors import BadInput, IdentityUnclear
+from nafuda.base.secrets import mask
+from nafuda.base.text import clip, digest, new_id, size, storable
+from nafuda.memory import keys, lifecycle, overflow, scopes, shelves, writing
+from nafuda.memory.recall import index
+from nafuda.memory.shelves import Shelf
+from nafuda.store import notes
+from nafuda.store.notes import FACT, LIVE, VOID, Note
+
+PLACE, UPDATED, _SPACING = "nafuda.place", "nafuda.updated_at", "nafuda.spacing"
+MAX_WRITES = 1000
+LARGEST_ATTRIBUTES = 4096  # bytes; no ceiling counts them, so they must not become a place to keep things
+_BLANK = "(empty)"
+NEEDS_AN_AGENT = (
+    "An adapter writes what a model says, so it must act as an agent. Use nafuda.open(agent=NAME)."
+)
+
+
+def live(ctx: Context, within: Sequence[str] | None = None) -> list[Note]:
+    """The notes that hold here, in the order first written. The scopes are the briefing's unless given."""
+    found = notes.live(ctx.db, scopes.briefed(ctx) if within is None else within)
+    holding = (note for note in found if all(map(ctx.checkout.holds, note.citations)))
+    return sorted(holding, key=lambda note: (place(note), note.seq))
+
+
+def attribute(note: Note, name: str, kind: type = object) -> Any:
+    """None unless it is of that kind: an import may bring anything under any name."""
+    value = (note.attributes or {}).get(name)
+    return value if isinstance(value, kind) else None
+
+
+def place(note: Note) -> int:
+    return attribute(note, PLACE, int) or note.seq
+
+
+def updated_at(note: Note) -> str:
+    return attribute(note, UPDATED, str) or note.created_at
+
+
+def text_of(note: Note) -> str:
+    """The text as its writer gave it."""
+    spacing = attribute(note, _SPACING, dict) or {}
+    if spacing.get("of") != digest(note.text):  # it has been corrected since
+        return note.text
+    lines = [""] if spacing.get("blank") else note.text.split("\n")
+    returns = set(spacing.get("returns", ()))
+    body = "\n".join(line + "\r" * (number in returns) for number, line in enumerate(lines))
+    return f"{spacing.get('before', '')}{body}{spacing.get('after', '')}"
+
+
+def cleaned(text: str) -> str:
+    """The text as `text_of` will give it back: the same, but for secrets."""
+    if len(text) > writing.LARGEST_NOTE or size(text) > writing.LARGEST_NOTE:
+        raise BadInput("A memory may have at most 64 KiB. Keep only what a later session will need.")
+    if storable(text) != text:
+        raise BadInput("The text has a NUL or half of a surrogate pair. Take it out.")
+    return mask(text)[0]
+
+
+def checked_name(name: str) -> str:
+    """Masking a name could make two records one, so one with a secret is refused."""
+    if size(name) > LARGEST_ATTRIBUTES // 2:
+        raise BadInput(f"A name may have at most {LARGEST_ATTRIBUTES // 2:,} bytes. Shorten it.")
+    if cleaned(name) != name:
+        raise BadInput("A name, key or path holds a secret, which is never stored. Choose another.")
+    return name
+
+
+def key_for(name: str, owner: str | None = None) -> str:
+    """The key of a note so named. If that is taken, its `owner` tells it apart, as in an import."""
+    key = keys.spelled(clip(name, keys.LONGEST - 20)) or "note"
+    return key if owner is None else f"{key}-{digest(owner)[:6]}"
+
+
+class Changes:
+    """What one call does to the shelves. `advice` tells a refused caller how its own interface makes room."""
+
+    def __init__(self, ctx: Context, advice: str) -> None:
+        if ctx.author.is_person:
+            raise IdentityUnclear(NEEDS_AN_AGENT)
+        self._ctx, self._advice = ctx, advice
+        self._forgotten: dict[str, Note] = {}
+        self._written: list[tuple[Note, Note | None]] = []  # each with the note that it replaces
+        self._keys: set[str] = set()
+
+    def forget(self, doomed: Iterable[Note]) -> None:
+        self._forgotten |= {note.id: note for note in doomed}
+
+    def add(
+        self,
+        text: str,
+        names: dict[str, Any],
+        attributes: dict[str, Any] | None = None,
+        *,
+        key: str,
+        owner: str = "",
+        instead_of: Note | None = None,
+        **fields: Any,
+    ) -> Note:
+        """A new record, known by the attributes in `names`. Its key takes no other note's place."""
+        note = self._note(text, names | (attributes or {}), instead_of, fields)
+        candidates = (key_for(key), key_for(key, owner))
+        free = next((each for each in candidates if self._is_free(each, note.scope, names)), None)
+        return self._draft(note.replace(key=free or key_for(key, note.id)), instead_of)
+
+    def rewrite(self, old: Note, text: str, attributes: dict[str, Any], **fields: Any) -> Note:
+        """The next version of a record. The same text again is the same note, with a fresh lease."""
+        note = self._note(text, {PLACE: place(old), **attributes}, old, fields).replace(key=old.key)
+        if note.text == old.text:
+            confirmed = {**(note.attributes or {}), UPDATED: self._ctx.now}
+            note = old.replace(attributes=confirmed, expires_at=note.expires_at)
+        return self._draft(note, old)
+
+    def restore(self, note: Note) -> Note:
+        writing.require_may_change(self._ctx, note)
+        self._require_room(shelves.load(self._ctx, note.scope, note.kind), [note])
+        return lifecycle.restore(self._ctx, note)
+
+    def commit(self) -> None:
+        """What is forgotten or replaced makes room first, so only the outcome has to fit."""
+        ctx, arrivals = self._ctx, dict[tuple[str, str], list[Note]]()
+        for note, _ in self._written:
+            arrivals.setdefault((note.scope, note.kind), []).append(note)
+        before = {where: shelves.load(ctx, *where) for where in arrivals}
+        for note, old in self._written:
+            if old and old.id != note.id:
+                reason = "superseded" if old.key == note.key else f"superseded by {note.key}"
+                writing.end(ctx, old, reason, superseded_by=note.id)
+        for note in self._forgotten.values():
+            writing.end(ctx, note, f"forgotten by {ctx.author}")
+        for where, new in arrivals.items():
+            self._require_room(before[where], new)
+        for note, _ in self._written:
+            writing.shelve(ctx, note, has_room=True)
+        if self._forgotten:
+            overflow.forgive(ctx)
+        index.catch_up(ctx.db)
+
+    def _require_room(self, before: Shelf, new: list[Note]) -> None:
+        *others, last = new
+        after, ids = shelves.load(self._ctx, last.scope, last.kind), {note.id for note in new}
+        after = after.replace(notes=[note for note in after.notes if note.id not in ids])
+        left = after.replace(ceiling=after.ceiling - sum(map(after.size, others)))
+        if not shelves.make_room(self._ctx, left, last):
+            raise overflow.refuse(self._ctx, last, before, after, along=others, advice=self._advice)
+
+    def _note(self, text: str, attributes: dict[str, Any], old: Note | None, fields: dict[str, Any]) -> Note:
+        """`text` is `cleaned`, `fields` are a Note's. Attributes pass on from `old` unless set to None."""
+        ctx = self._ctx
+        if len(self._written) >= MAX_WRITES:
+            raise BadInput(f"One call may write at most {MAX_WRITES:,} memories. Send them in parts.")
+        if size(json.dumps(attributes, ensure_ascii=False)) > LARGEST_ATTRIBUTES:
+            raise BadInput("The names and tags of a memory may take at most 4 KiB. Shorten them.")
+        if old:
+            writing.require_may_change(ctx, old)
+            fields = {name: getattr(old, name) for name in ("scope", "kind", "about", "expires_at")} | fields
+        earlier = old.attributes if old and old.attributes else {}
+        foreign = {name: value for name, value in earlier.items() if not name.startswith("nafuda.")}
+        body, spacing = _trimmed(text)
+        merged = {**foreign, **attributes, _SPACING: spacing}
+        note = Note(new_id("n"), ctx.project.id, "", FACT, "", body, ctx.author, ctx.now)
+        return note.replace(
+            attributes={name: value for name, value in merged.items() if value is not None},
+            session=ctx.caller.session,
+            **{"scope": fields.get("scope") or scopes.of_agent(ctx.agent), **fields},
+        )
+
+    def _is_free(self, key: str, scope: str, names: dict[str, Any]) -> bool:
+        def yields(other: Note) -> bool:
+            """An archived note gives its key up only to a later version of the same record."""
+            same = all(attribute(other, name) == value for name, value in names.items())
+            return other.state == VOID or other.id in self._forgotten or (other.state != LIVE and same)
+
+        neighbours = [scope, *scopes.briefed(self._ctx)]
+        return key not in self._keys and all(map(yields, notes.with_key(self._ctx.db, neighbours, key)))
+
+    def _draft(self, note: Note, old: Note | None) -> Note:
+        self._keys.add(note.key)
+        self._written.append((note, old))
+        return note
+
+
+def _trimmed(text: str) -> tuple[str, dict[str, Any] | None]:
+    """A note's text, and what it takes to get `text` back from it."""
+    core = text.strip()
+    before = text[: len(text) - len(text.lstrip())]
+    body = core.replace("\r\n", "\n") or _BLANK
+    spacing = {
+        "blank": not core,
+        "before": before,
+        "after": text[len(before) + len(core) :],
+        "returns": [number for number, line in enumerate(core.split("\n")) if line.endswith("\r")],
+    }
+    needed = {name: value for name, value in spacing.items() if value}
+    return body, {"of": digest(body), **needed} if needed else None

@@ -1,0 +1,35 @@
+"""Choosing the backend for a caller."""
+
+import os
+
+from nafuda.backend.protocol import Backend
+from nafuda.base.environment import CallerHints, caller_hints, server_url
+from nafuda.base.errors import BadInput
+from nafuda.base.variables import getenv
+from nafuda.store.database import TIMEOUT
+
+
+def connect(
+    project: str | None = None,
+    *,
+    cwd: str | None = None,
+    hints: CallerHints | None = None,
+    timeout: float = TIMEOUT,
+) -> Backend:
+    """Nothing is opened until the first operation. `project` is any folder of it."""
+    try:
+        cwd = os.path.realpath(cwd or os.getcwd())
+    except FileNotFoundError:
+        raise BadInput("The current folder no longer exists. Change to one that does.") from None
+    named = project or getenv("NAFUDA_PROJECT")
+    start = os.path.realpath(os.path.expanduser(named)) if named else cwd
+    if named and not os.path.isdir(start):
+        raise BadInput(f"The project folder {named} does not exist. Correct --project or NAFUDA_PROJECT.")
+    hints = hints or caller_hints()
+    if url := server_url():
+        from nafuda.backend.remote import RemoteBackend
+
+        return RemoteBackend(start, cwd, hints, timeout, url, getenv("NAFUDA_TOKEN").strip())
+    from nafuda.backend.local import LocalBackend
+
+    return LocalBackend(start, cwd, hints, timeout)

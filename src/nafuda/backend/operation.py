@@ -1,0 +1,81 @@
+"""Operations: everything that an interface can do.
+
+An operation is written as a function of a Context, and called with a Backend in that place. The backend finds
+the project, identifies the caller, and runs the function in one transaction, here or on a server. So its
+arguments and its result are plain values and records, and it reads the caller's files only through
+`ctx.checkout`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
+
+from nafuda.backend.context import Context
+from nafuda.base.authors import CI
+from nafuda.base.errors import NotAllowed
+from nafuda.base.record import Record
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+# Who may call an operation.
+ANYONE = "anyone"  # even a caller with no identity
+KNOWN = "known"
+OPERATOR = "operator"  # the person, or their CI
+PERSON = "person"
+
+
+class Operation(Record):
+    name: str  # on the wire and in stored receipts, so it never changes
+    function: Callable[..., Any]
+    who: str
+    writes: bool  # changes something at the caller's request; any operation may do housekeeping
+    before: Callable[[Context], None] | None  # housekeeping to do first, in the same transaction
+
+    def perform(self, ctx: Context, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        if self.who != ANYONE:
+            _ = ctx.caller  # raises if the caller cannot be identified
+        if self.who == OPERATOR:
+            require_operator(ctx)
+        if self.who == PERSON:
+            require_person(ctx)
+        if self.before:
+            self.before(ctx)
+        return self.function(ctx, *args, **kwargs)
+
+
+class Runner(Protocol):
+    def run(self, operation: Operation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any: ...
+
+
+REGISTRY: dict[str, Operation] = {}
+
+
+def operation(
+    name: str, *, writes: bool = False, who: str = KNOWN, before: Callable[[Context], None] | None = None
+) -> Callable[[Callable[Concatenate[Context, P], R]], Callable[Concatenate[Runner, P], R]]:
+    """Register a function as an operation. One that reads or writes notes needs `before=expire_due`."""
+
+    def register(function: Callable[..., Any]) -> Callable[..., Any]:
+        REGISTRY[name] = entry = Operation(name, function, who, writes, before)
+        return lambda backend, *args, **kwargs: backend.run(entry, args, kwargs)
+
+    return register
+
+
+def require_person(ctx: Context) -> None:
+    if not ctx.author.is_person:
+        raise NotAllowed(
+            f"Only a person may do this, and you are the {ctx.author.type} {ctx.author.name}. "
+            "Ask the person to run it in their own terminal."
+        )
+
+
+def require_operator(ctx: Context) -> None:
+    """Allow only the person, or a CI job that has the store itself: a waker sees every briefing and all mail.
+
+    A token for the service `ci` is a service like any other.
+    """
+    if not (ctx.author == CI and ctx.hints.in_ci):
+        require_person(ctx)

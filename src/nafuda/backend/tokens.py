@@ -1,0 +1,120 @@
+"""Tokens: behind `nafuda serve` they decide the project and the caller.
+
+What a request says of itself can only narrow what its token allows. An agent's token is that agent, a service's
+has no agent at all, and a person's is treated as the person's own terminal is: inside a client, or under
+NAFUDA_AGENT, it is an agent.
+"""
+
+import hashlib
+import secrets
+import string
+from typing import TYPE_CHECKING
+
+from nafuda.backend import context
+from nafuda.backend.context import Caller, Context
+from nafuda.base import clock
+from nafuda.base.authors import AGENT, HUMAN, SERVICE, Author
+from nafuda.base.environment import CallerHints
+from nafuda.base.errors import IdentityUnclear, NotAllowed
+from nafuda.store import projects, tokens
+from nafuda.store.agents import Agent
+from nafuda.store.database import Database
+from nafuda.store.tokens import Token
+
+if TYPE_CHECKING:
+    from nafuda.backend.context import CheckoutView
+
+WORDS = {HUMAN: "person", AGENT: "agent", SERVICE: "service"}
+_SECRET_LENGTH = 43  # letters and digits: 256 bits
+_GET_ANOTHER = "Ask a person of the project for a new one, from `nafuda token add NAME`."
+
+
+class TokenRefused(IdentityUnclear):
+    """The token is missing, unknown, revoked or expired."""
+
+
+def new_secret() -> str:
+    return "".join(secrets.choice(string.ascii_letters + string.digits) for _ in range(_SECRET_LENGTH))
+
+
+def spelled(token: Token, secret: str) -> str:
+    """The token as its holder has it. The prefix tells people and secret scanners what it is."""
+    return f"nafuda_{WORDS[token.type]}_{secret}"
+
+
+def digest(text: str) -> str:
+    """Of a secret, or of the token that holds it. The secret is random, so a fast hash is enough."""
+    return hashlib.sha256(text[-_SECRET_LENGTH:].encode("utf-8", "replace")).hexdigest()
+
+
+def is_active(token: Token, now: str) -> bool:
+    return not token.revoked_at and (token.expires_at is None or now < token.expires_at)
+
+
+def recognise(db: Database, text: str) -> Token:
+    token = tokens.by_digest(db, digest(text))
+    if token is None or text != spelled(token, text[-_SECRET_LENGTH:]):
+        raise TokenRefused(f"The server does not know this token. {_GET_ANOTHER}")
+    if not is_active(token, clock.now()):
+        ending = (
+            f"was revoked at {token.revoked_at}" if token.revoked_at else f"expired at {token.expires_at}"
+        )
+        raise TokenRefused(f"This token of {token.name} {ending}. {_GET_ANOTHER}")
+    return token
+
+
+class Admitted(Context):
+    """The context of a caller who has shown a token."""
+
+    def __init__(
+        self, db: Database, token: Token, hints: CallerHints, checkout: "CheckoutView", folder: str | None
+    ) -> None:
+        project = projects.get(db, token.project)
+        assert project
+        if token.read_only:  # its sessions are briefed, and leave no journal
+            kept = {
+                name: value
+                for name, value in project.settings.items()
+                if not name.endswith("journal.automatic")
+            }
+            project = project.replace(settings={**kept, "journal.automatic": False})
+        super().__init__(db, project, _narrowed(token, hints), checkout, folder)
+        self.token = token
+        if token.type != AGENT and any(agent.name == token.name for agent in self.agents):
+            raise TokenRefused(f"An agent now has the name of this token, {token.name}. {_GET_ANOTHER}")
+
+    @property
+    def caller(self) -> Caller:
+        if self._caller is None:
+            own = Author(self.token.type, self.token.name)
+            found = Caller(own, None) if own.type == SERVICE else context.identify(self)
+            self._caller = found.replace(author=own) if found.author.is_person else found
+        return self._caller
+
+    @property
+    def agent(self) -> Agent:
+        if self.token.type == SERVICE:
+            raise no_shelves(self.token)
+        return super().agent
+
+
+def no_shelves(token: Token) -> NotAllowed:
+    return NotAllowed(
+        f"This token is for the service {token.name}, which has the shared notes and nothing of any agent's. "
+        "Use an agent's token for that."
+    )
+
+
+def _narrowed(token: Token, hints: CallerHints) -> CallerHints:
+    if token.type == HUMAN:
+        return hints.replace(in_ci=False, in_client=hints.in_client or bool(hints.sessions))
+    if hints.named and hints.named.removeprefix("@").lower() != token.name:
+        raise IdentityUnclear(
+            f"NAFUDA_AGENT is {hints.named[:80]!r}, but the token is for the {token.type} {token.name}. "
+            "Unset NAFUDA_AGENT, or use that agent's own token."
+        )
+    if token.type == AGENT:
+        return hints.replace(named=token.name)
+    if hints.chosen and hints.chosen.lower() != token.name:
+        raise no_shelves(token)
+    return CallerHints()

@@ -1,1 +1,0 @@
-"""Handing work over: mail, plans, wake-ups, watches and audits."""

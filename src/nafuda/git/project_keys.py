@@ -1,0 +1,64 @@
+"""The keys under which the store knows a project's folder.
+
+A folder has its own path as a key. In a git checkout it has a second, made of the folder that all the
+clone's worktrees have in common and its path within the checkout, so that worktrees share a project.
+"""
+
+from __future__ import annotations
+
+import os
+
+from nafuda.base.record import Record
+from nafuda.git import repository
+
+
+class Place(Record):
+    key: str
+    root: str
+
+
+def candidates(start: str) -> list[Place]:
+    """Where the project around `start` may be, innermost first, as far up as the first that is marked."""
+    places: list[Place] = []
+    repo = repository.repository(start)
+    for folder in repository.upward(start):
+        if repo and len(folder) < len(repo.top):
+            repo = repository.repository(folder)
+        places += (Place(key, folder) for key in _keys(folder, repo))
+        if _is_marked(folder):
+            break
+    return places
+
+
+def keys(root: str) -> list[str]:
+    return _keys(os.path.realpath(root), repository.repository(root))
+
+
+def marked_root(start: str) -> str | None:
+    return next(filter(_is_marked, repository.upward(start)), None)
+
+
+def default_root(start: str) -> str:
+    """Where a project begun from `start` belongs."""
+    repo = repository.repository(start)
+    return marked_root(start) or (repo.top if repo else os.path.realpath(start))
+
+
+def path_within(root: str, path: str) -> str | None:
+    """A real path from the project's root, if it is in this checkout or in another worktree of the same clone."""
+    ours, theirs = repository.repository(root), repository.repository(os.path.dirname(path))
+    if ours and theirs and ours.common == theirs.common:
+        path = os.path.join(ours.top, os.path.relpath(path, theirs.top))
+    top = os.path.join(root, "")
+    return path.removeprefix(top) if path.startswith(top) else None
+
+
+def _is_marked(folder: str) -> bool:
+    return os.path.isfile(folder + "/.nafuda/config.toml")
+
+
+def _keys(folder: str, repo: repository.Repository | None) -> list[str]:
+    found = [folder]
+    if repo:  # no real path holds "//", so the two parts cannot run together
+        found.append(f"git:{repo.common}//{folder[len(repo.top) :].lstrip('/')}")
+    return [os.fsencode(key).decode("utf-8", "backslashreplace") for key in found]

@@ -1,0 +1,72 @@
+"""An agent's plans. The newest open one is current, and its next steps are in the briefing."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from nafuda.backend.context import Context
+from nafuda.base.errors import BadInput, NotFound
+from nafuda.base.text import clip, new_id, one_line, size
+from nafuda.memory import journal, shelves
+from nafuda.store import plans
+from nafuda.store.plans import Plan, Step
+
+MAX_STEPS = 200
+
+
+def new(ctx: Context, goal: str, steps: Sequence[str]) -> Plan:
+    return add_steps(ctx, Plan(new_id("p"), _checked(ctx, goal, "goal"), (), ctx.now), steps)
+
+
+def find(ctx: Context, plan_id: str | None, *, to_change: bool = False) -> Plan:
+    plan = plans.by_id(ctx.db, ctx.agent.id, plan_id) if plan_id else plans.current(ctx.db, ctx.agent.id)
+    if plan is None:
+        missing = f"plan {plan_id[:40]!r}" if plan_id else "open plan"
+        raise NotFound(f"{ctx.agent.name} has no {missing}. Begin one with `nafuda plan new GOAL`.")
+    if to_change and plan.closed_at:
+        raise BadInput(f"The plan {plan.id} is closed. Begin a new one.")
+    return plan
+
+
+def add_steps(ctx: Context, plan: Plan, texts: Sequence[str]) -> Plan:
+    if len(plan.steps) + len(texts) > MAX_STEPS:
+        raise BadInput(f"A plan may have at most {MAX_STEPS} steps. Close it and begin another.")
+    added = (Step(n, _checked(ctx, text, "step")) for n, text in enumerate(texts, len(plan.steps) + 1))
+    return _saved(ctx, plan.replace(steps=(*plan.steps, *added)))
+
+
+def finish_steps(ctx: Context, plan: Plan, numbers: Sequence[int]) -> Plan:
+    """Mark these steps as done; with none named, the next open one."""
+    numbers = numbers or [step.number for step in plan.steps if not step.done][:1]
+    if not numbers:
+        raise BadInput("The plan has no open step. Add one, or close the plan.")
+    if strays := [number for number in numbers if not 1 <= number <= len(plan.steps)]:
+        raise BadInput(f"The plan has no step {strays[0]}; it has {len(plan.steps)}. See `nafuda plan show`.")
+    steps = tuple(step.replace(done=step.done or step.number in numbers) for step in plan.steps)
+    return _saved(ctx, plan.replace(steps=steps))
+
+
+def close(ctx: Context, plan: Plan, outcome: str) -> Plan:
+    done = sum(step.done for step in plan.steps)
+    text = f"Closed plan ({done} of {len(plan.steps)} steps done): {plan.goal}"
+    text += f" | Ended: {journal.excerpt(outcome)}" if outcome.strip() else ""
+    entry = journal.blank_entry(ctx)
+    journal.file_away(
+        ctx, entry.replace(text=clip(text, journal.ENTRY_BYTES - size(shelves.line(entry, None))))
+    )
+    return _saved(ctx, plan.replace(closed_at=ctx.now))
+
+
+def _saved(ctx: Context, plan: Plan) -> Plan:
+    plans.save(ctx.db, ctx.agent.id, plan)
+    return plan
+
+
+def _checked(ctx: Context, text: str, what: str) -> str:
+    """The goal and any one step must fit in the briefing together."""
+    from nafuda.base.secrets import mask
+
+    most = max(ctx.settings.number("ceilings.plan") // 2 - 20, 80)
+    if not 0 < size(text.strip()) <= most:
+        raise BadInput(f"A {what} takes 1 to {most} bytes. Say it in one line, or split it into steps.")
+    return mask(one_line(text))[0]

@@ -1,0 +1,1 @@
+"""Waking agents: budgets, processes and worktrees."""

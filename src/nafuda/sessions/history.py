@@ -1,0 +1,90 @@
+"""Operations on the record of sessions: what each was told, and which were told of a note."""
+
+from nafuda.backend import context
+from nafuda.backend.context import Context
+from nafuda.backend.operation import PERSON, operation
+from nafuda.base.errors import BadInput, NotFound
+from nafuda.base.record import Record
+from nafuda.base.text import storable
+from nafuda.memory import reading
+from nafuda.store import sessions, tellings
+from nafuda.store.sessions import Session
+
+MAX_SESSIONS = 10_000
+
+
+class PastSession(Record):
+    id: str
+    agent: str | None
+    client: str
+    started_at: str
+    seen_at: str
+    ended_at: str | None
+    attended: bool
+    prompts: int
+    asked: str
+    outcome: str
+
+
+class Telling(Record):
+    """One text that nafuda put before a session."""
+
+    told_at: str
+    occasion: str  # startup, resume, clear, compact or briefing; prompt, skills or subagent
+    text: str
+    notes: list[str]  # the ids of those in it
+
+
+class Told(Record):
+    session: PastSession
+    tellings: list[Telling]
+    complete: bool  # false once the oldest have been dropped from the record
+
+
+_ADDITIONS = ("prompt", "skills", "subagent")
+
+
+@operation("tellings.past_sessions", who=PERSON)
+def past_sessions(ctx: Context, *, agent: str | None = None, limit: int = 20) -> list[PastSession]:
+    """Newest first."""
+    found = tellings.latest_sessions(ctx.db, ctx.project.id, _agent_id(ctx, agent), _checked(limit))
+    return [_past(ctx, session) for session in found]
+
+
+@operation("tellings.told", who=PERSON)
+def told(ctx: Context, session: str) -> Told:
+    """`session` is an id, or enough of its beginning."""
+    name = storable(session.strip())
+    exact = sessions.get(ctx.db, ctx.project.id, name)
+    found = [exact] if exact else tellings.sessions_named(ctx.db, ctx.project.id, name)
+    if not found or not name:
+        raise NotFound(f"There is no session {name[:80]!r}. `nafuda sessions` lists them.")
+    if found[1:]:
+        raise BadInput(f"Several sessions begin with {name!r}. Give more of the id.")
+    texts = [Telling(*row) for row in tellings.of_session(ctx.db, ctx.project.id, found[0].id)]
+    briefings = sum(telling.occasion not in _ADDITIONS for telling in texts)
+    return Told(_past(ctx, found[0]), texts, briefings >= found[0].briefings)
+
+
+@operation("tellings.seen_by", who=PERSON)
+def seen_by(ctx: Context, note: str, *, at: str | None = None, limit: int = 20) -> list[PastSession]:
+    """The sessions that were told this note, newest first. A key means its present version."""
+    found = reading.find(ctx, note, at)
+    saw = tellings.sessions_told_of(ctx.db, ctx.project.id, found.id, _agent_id(ctx, None), _checked(limit))
+    return [_past(ctx, session) for session in saw]
+
+
+def _agent_id(ctx: Context, name: str | None) -> str | None:
+    agent = context.chosen_agent(ctx, name)
+    return agent.id if agent else None
+
+
+def _checked(limit: int) -> int:
+    if not 1 <= limit <= MAX_SESSIONS:
+        raise BadInput(f"The limit is out of range. Give a number from 1 to {MAX_SESSIONS:,}.")
+    return limit
+
+
+def _past(ctx: Context, session: Session) -> PastSession:
+    name = next((agent.name for agent in ctx.agents if agent.id == session.agent), None)
+    return PastSession(*(getattr(session, field) for field in PastSession._fields)).replace(agent=name)

@@ -1,0 +1,1 @@
+"""Turning errors in logs, audit findings and schedules into mail."""
