@@ -1,27 +1,32 @@
-"""The caller's environment variables.
+"""The caller's environment variables and working folder.
 
 They are this process's own, except in a thread that answers a hook for another process. Code that a hook can
-reach reads them here and never from `os.environ`.
+reach reads them here, and never from `os.environ` or `os.getcwd`.
 """
 
 import os
 from contextvars import ContextVar
 
-_override: ContextVar[dict[str, str] | None] = ContextVar("variables", default=None)
+_caller: ContextVar[tuple[dict[str, str], str] | None] = ContextVar("caller", default=None)
 
 
 def getenv(name: str) -> str:
     """Return the variable's value, or "" if it is not set."""
-    given = _override.get()
-    return (os.environ if given is None else given).get(name, "")
+    caller = _caller.get()
+    return (caller[0] if caller else os.environ).get(name, "")
 
 
 def environ() -> dict[str, str]:
-    """Return a copy of all the variables, to start a program with."""
-    given = _override.get()
-    return dict(os.environ if given is None else given)
+    """Return a copy of all the variables."""
+    caller = _caller.get()
+    return dict(caller[0] if caller else os.environ)
 
 
-def override(variables: dict[str, str]) -> None:
-    """Use these variables for the rest of this thread's life."""
-    _override.set(variables)
+def getcwd() -> str:
+    caller = _caller.get()
+    return caller[1] if caller else os.getcwd()
+
+
+def override(variables: dict[str, str], cwd: str) -> None:
+    """Use another process's variables and folder for the rest of this thread's life."""
+    _caller.set((variables, cwd))
