@@ -53,6 +53,20 @@ def read_text(path: StrPath, limit: int, name: str | None = None) -> str:
     return decode(data, name)
 
 
+def read_or_empty(path: str) -> bytes:
+    """Return a file's bytes, or none if it cannot be read. Never waits, even on a named pipe."""
+    try:
+        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+    except (OSError, ValueError):
+        return b""
+    try:
+        return os.read(descriptor, os.fstat(descriptor).st_size)
+    except OSError:
+        return b""
+    finally:
+        os.close(descriptor)
+
+
 def write_atomically(path: StrPath, data: str | bytes) -> None:
     """Replace the file in one step, keeping its permissions and any link that points to it."""
     target = os.path.realpath(path)
