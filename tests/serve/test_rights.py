@@ -23,8 +23,8 @@ from nafuda.base.record import Record
 from nafuda.mcp.tools import TOOLBOX
 from nafuda.store.opening import open_store
 from nafuda.transfer.formats import records
+from nafuda.web.discovery import load_operations
 from nafuda.web.gate import OPEN
-from nafuda.web.rpc import registered
 from tests.support.project import Project
 
 PRIVATE = "quince"
@@ -166,7 +166,7 @@ def test_without_a_good_token_everything_is_refused(project, served, names, cloc
     project.json("token", "revoke", "human")
     clock.advance(hours=2)
     before = stored(*RECORDS, "sessions")
-    others = [f"{wire.ROUTE}{name}" for name in registered()] + ["/mcp", "/console/", "/no-such-path"]
+    others = [f"{wire.ROUTE}{name}" for name in load_operations()] + ["/mcp", "/console/", "/no-such-path"]
 
     for token in (None, revoked, expired):
         assert {ask(served, token, route, "orchard")[0] for route in routes(served.app)} == {401}
@@ -190,7 +190,7 @@ def test_read_only_token_changes_nothing(served, names):
         assert result["isError"] == (tool != "recall"), tool
     for token in (agent, person):
         with served.clone(token).backend() as backend:
-            for operation in registered().values():
+            for operation in load_operations().values():
                 results = list(attempts(backend, operation, names[:2]))
                 if operation.writes and operation.name not in SESSION_KEEPING:
                     assert "read-only" in str(results[0]), operation.name
@@ -234,7 +234,7 @@ def test_nobody_else_reaches_an_agents_things(served, names, other_project, hold
             CallerHints(chosen="api", acts_as_chosen=True),
             CallerHints(sessions=(names[-1],)),
         )
-        for operation in registered().values():
+        for operation in load_operations().values():
             results = list(attempts(backend, operation, [*names, events.REHEARSAL]))
             if operation.who == ops.PERSON and "person" not in holder:
                 assert [error.exit_code for error in results] == [4], operation.name
@@ -260,13 +260,13 @@ def test_the_same_calls_do_reach_them_for_their_owner(served, names):
     with served.clone(token).backend() as backend:
         for name in ("notes.history", "mail.read", "plans.show", "sessions.handle", "transfer.notes_page"):
             assert PRIVATE in str(
-                [wire.encode(each) for each in attempts(backend, registered()[name], names)]
+                [wire.encode(each) for each in attempts(backend, load_operations()[name], names)]
             )
 
 
 def test_service_is_never_a_waker(served):
     with served.clone(served.token("ci")).backend(hints=CallerHints(in_ci=True)) as backend:
-        for operation in (each for name, each in registered().items() if name.startswith("wakes.")):
+        for operation in (each for name, each in load_operations().items() if name.startswith("wakes.")):
             assert isinstance(next(attempts(backend, operation, ["api"])), nafuda.NotAllowed), operation.name
 
 

@@ -31,6 +31,7 @@ class Operation(Record):
     function: Callable[..., Any]
     who: str
     writes: bool  # changes something at the caller's request; any operation may do housekeeping
+    session_only: bool  # writes only the record of the caller's own session, so a read-only token may call it
     before: Callable[[Context], None] | None  # housekeeping to do first, in the same transaction
 
     def perform(self, ctx: Context, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -53,12 +54,17 @@ REGISTRY: dict[str, Operation] = {}
 
 
 def operation(
-    name: str, *, writes: bool = False, who: str = KNOWN, before: Callable[[Context], None] | None = None
+    name: str,
+    *,
+    writes: bool = False,
+    who: str = KNOWN,
+    session_only: bool = False,
+    before: Callable[[Context], None] | None = None,
 ) -> Callable[[Callable[Concatenate[Context, P], R]], Callable[Concatenate[Runner, P], R]]:
     """Register a function as an operation. One that reads or writes notes needs `before=expire_due`."""
 
     def register(function: Callable[..., Any]) -> Callable[..., Any]:
-        REGISTRY[name] = entry = Operation(name, function, who, writes, before)
+        REGISTRY[name] = entry = Operation(name, function, who, writes, session_only, before)
         return lambda backend, *args, **kwargs: backend.run(entry, args, kwargs)
 
     return register

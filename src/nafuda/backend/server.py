@@ -151,7 +151,11 @@ def _replayed(receipt: Receipt, request: str) -> Any:
 
 def _require_rights(ctx: Admitted, operation: Operation, event: Event | None) -> None:
     token = ctx.token
-    if token.read_only and operation.writes and operation.name not in SESSION_KEEPING:
+    if (
+        token.read_only
+        and operation.writes
+        and not (operation.session_only or operation.name in SESSION_KEEPING)
+    ):
         raise NotAllowed(
             f"This token of {token.name} is read-only. To write, use one made without --read-only."
         )

@@ -17,6 +17,7 @@ from nafuda.base.environment import CallerHints
 from nafuda.base.errors import StoreError
 from nafuda.web import rpc, tools, v1
 from nafuda.web.console import app as console
+from nafuda.web.discovery import load_operations
 from nafuda.web.gate import CONSOLE, Gate
 from nafuda.web.replies import HANDLERS, reply
 from nafuda.web.v1 import changes, schemas
@@ -50,7 +51,7 @@ def build(pool: Pool, rate: int, is_stopping: Callable[[], bool]) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.pool, app.state.pulse = pool, changes.Pulse(pool, is_stopping)
-    rpc.registered()
+    load_operations()
     app.add_route(wire.ROUTE + "{operation}", rpc.call, ["POST"])
     app.add_route("/mcp", StreamableHTTPASGIApp(mcp))  # type: ignore[arg-type]
     app.add_api_route("/", about, tags=["server"], response_model=schemas.About)

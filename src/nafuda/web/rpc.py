@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from importlib import import_module
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
@@ -33,36 +32,6 @@ class Call(Record):
     branch: str | None = None
     answers: dict[str, str | bool] | None = None
     key: str | None = None
-
-
-def registered() -> dict[str, ops.Operation]:
-    for module in (
-        "adapters.lorekit.operations",
-        "adapters.mcp_memory.operations",
-        "adapters.memory_files",
-        "adapters.store_items",
-        "agents.approvals",
-        "agents.operations",
-        "agents.tokens",
-        "mail.operations",
-        "memory.changes",
-        "memory.operations",
-        "memory.plan_operations",
-        "review.operations",
-        "review.overviews",
-        "runs.jobs",
-        "runs.operations",
-        "runs.wakes",
-        "sessions.history",
-        "sessions.operations",
-        "sessions.tool_calls",
-        "skills.operations",
-        "transfer.operations",
-        "watch.audit_operations",
-        "watch.operations",
-    ):
-        import_module(f"nafuda.{module}")
-    return ops.REGISTRY
 
 
 async def call(request: Request) -> Response:
