@@ -43,7 +43,7 @@ def populate(root, notes):
             sessions_workflows.respond(
                 backend, events.Event(events.START, "claude", f"s{number}", str(root), source="startup")
             )
-        note = history.told(backend, "s0").tellings[0].notes[0]
+        note = history.show_session(backend, "s0").tellings[0].notes[0]
     return {
         "fleet": "",
         "agent": "agents/main",

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from nafuda import clients
-from nafuda.base.events import AFTER_BRIEFING, WOKEN
+from nafuda.base.events import WAKE_HEADING, WOKEN_VARIABLE
 from tests.support.hooks import OPENING, PAYLOADS, Hooks, context, notice, refusal
 from tests.support.project import NAFUDA, Project
 
@@ -130,9 +130,9 @@ def test_a_path_too_long_to_be_a_file_is_passed_over(project):
 
 
 def test_the_journal_of_a_woken_session_tells_what_its_mail_asked(project):
-    prompt = f"You are main.{AFTER_BRIEFING}You have mail.\n[m1 task from human]\n> Fix the cart\n"
+    prompt = f"You are main.{WAKE_HEADING}You have mail.\n[m1 task from human]\n> Fix the cart\n"
 
-    Hooks(project, "claude", agent="main").send("UserPromptSubmit", prompt=prompt, env={WOKEN: "1"})
+    Hooks(project, "claude", agent="main").send("UserPromptSubmit", prompt=prompt, env={WOKEN_VARIABLE: "1"})
 
     assert [note["text"] for note in project.json("notes")] == ["Asked: Fix the cart"]
 

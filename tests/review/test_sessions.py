@@ -39,7 +39,7 @@ def test_the_record_is_bounded_and_holds_a_text_once(project, backend):
     sessions = [project.session("main") for _ in range(12)]
     for session in sessions:
         session.start()
-    kept = [history.told(backend, session.id) for session in sessions]
+    kept = [history.show_session(backend, session.id) for session in sessions]
     assert [told.complete for told in kept] == [False] * 8 + [True] * 4
     assert "no longer on record" in project.run("sessions", sessions[0].id).out
     with backend.db.transaction(write=False):

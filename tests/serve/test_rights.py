@@ -227,7 +227,11 @@ def test_nobody_else_reaches_an_agents_things(served, names, other_project, hold
         said += [ask(served, token, route, "orchard", agent="api", all="true")]
     for tool, arguments in TOOL_CALLS.items():
         said += [served.tool(token, tool, with_name(arguments, name)).text for name in (names[2], names[4])]
-        said += [served.tool(token, tool, {**with_name(arguments, "orchard"), events.STAMP: names[-1]}).text]
+        said += [
+            served.tool(
+                token, tool, {**with_name(arguments, "orchard"), events.SESSION_ARGUMENT: names[-1]}
+            ).text
+        ]
     with served.clone(token).backend(hints=CallerHints(in_ci=True)) as backend:
         claims = (
             CallerHints(named="api"),
@@ -235,7 +239,7 @@ def test_nobody_else_reaches_an_agents_things(served, names, other_project, hold
             CallerHints(sessions=(names[-1],)),
         )
         for operation in load_operations().values():
-            results = list(attempts(backend, operation, [*names, events.REHEARSAL]))
+            results = list(attempts(backend, operation, [*names, events.DRY_RUN_SESSION]))
             if operation.who == ops.PERSON and "person" not in holder:
                 assert [error.exit_code for error in results] == [4], operation.name
             elif "project" not in holder:

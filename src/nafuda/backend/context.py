@@ -105,7 +105,7 @@ def identify(ctx: Context) -> Caller:
     known = [found for session in hints.sessions if (found := sessions.get(ctx.db, ctx.project.id, session))]
     session = known[0].id if known else None
     bound = [agent for agent in ctx.agents if any(agent.id == each.agent for each in known)]
-    if hints.is_an_agents:
+    if hints.is_agent:
         me = _the_agent(ctx, bound)
         if hints.chosen is not None and names.spelled(hints.chosen) != me.name:
             raise NotAllowed(

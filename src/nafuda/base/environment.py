@@ -30,7 +30,7 @@ class CallerHints(Record):
     acts_as_chosen: bool = False  # nafuda.open(agent=...) also writes in that agent's name
 
     @property
-    def is_an_agents(self) -> bool:
+    def is_agent(self) -> bool:
         """Then the caller is never taken for the person, whatever the store says."""
         return bool(self.named or self.in_client)
 
@@ -50,7 +50,7 @@ def server_url() -> str:
     return getenv("NAFUDA_URL").strip()
 
 
-def for_agent(name: str) -> dict[str, str]:
+def agent_environment(name: str) -> dict[str, str]:
     """The environment of a program started as this agent, with no trace of the session that starts it."""
     inherited = (*SESSION_VARIABLES, *CLIENT_VARIABLES, *_ABOUT_THE_SESSION)
     return {key: value for key, value in environ().items() if key not in inherited} | {"NAFUDA_AGENT": name}

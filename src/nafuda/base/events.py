@@ -13,16 +13,16 @@ TURN_END = "turn_end"
 END = "end"
 
 # What every client takes whole from one hook.
-HOOK_OUTPUT_BYTES = 10_000
+MAX_HOOK_OUTPUT_BYTES = 10_000
 # The argument in which the before-tool hook tells nafuda's MCP server whose call this is.
-STAMP = "_session"
+SESSION_ARGUMENT = "_session"
 # Whatever tells a session who it is opens with this.
 BRIEFING_HEADING = "# Who you are\n"
 # In a run that nafuda wakes, this variable is set, and the prompt is the briefing, this line and the request.
-WOKEN = "NAFUDA_WOKEN"
-AFTER_BRIEFING = "\n# Why you were woken\n"
+WOKEN_VARIABLE = "NAFUDA_WOKEN"
+WAKE_HEADING = "\n# Why you were woken\n"
 # The session id under which `doctor` tries a hook. Nothing of it is kept.
-REHEARSAL = "nafuda-rehearsal"
+DRY_RUN_SESSION = "nafuda-rehearsal"
 
 
 class Event(Record):

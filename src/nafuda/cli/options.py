@@ -70,7 +70,7 @@ def current_link() -> Backend:
 
 def refuse_agents() -> None:
     """For a command that takes nafuda out, and so must work when the store does not."""
-    if caller_hints().is_an_agents:
+    if caller_hints().is_agent:
         raise NotAllowed("Only a person may do this. Ask the person to run it in their own terminal.")
 
 

@@ -11,7 +11,7 @@ from nafuda.cli.options import with_backend
 from nafuda.memory.scopes import ADDRESSES
 
 if TYPE_CHECKING:
-    from nafuda.sessions.history import PastSession, Told
+    from nafuda.sessions.history import SessionHistory, SessionSummary
 
 _OCCASIONS = {
     "prompt": "added to a prompt",
@@ -37,18 +37,18 @@ def sessions(backend: Backend, session: str | None, note: str | None, at: str | 
     if session is not None and note is not None:
         raise click.UsageError("Give a session or --note, not both.")
     if session is not None:
-        told = history.told(backend, session)
+        told = history.show_session(backend, session)
         output.show(told, _transcript(told))
         return
     if note is not None:
         found, none = (
-            history.seen_by(backend, note, at=at, limit=limit),
+            history.sessions_given_note(backend, note, at=at, limit=limit),
             "No session on record was told this version of the note. "
             "For an earlier one, give its id, which `nafuda history KEY` shows.",
         )
     else:
         found, none = (
-            history.past_sessions(backend, limit=limit),
+            history.list_sessions(backend, limit=limit),
             "No sessions yet. Start one with `nafuda run`.",
         )
     headings = ("session", "agent", "client", "started (UTC)", "asked")

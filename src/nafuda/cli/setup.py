@@ -77,7 +77,7 @@ def init(folder: str | None, agent: str | None, clients: tuple[str, ...], user: 
         created = projects.begin(backend, agent, new_id=new_id)
         joined = projects.is_joined(backend) or (output.can_ask() and _offer_to_join(backend, new_id))
         wired = wiring.connect(
-            root, chosen, user=user, briefing_bytes=sessions.largest_briefing(backend) if joined else 0
+            root, chosen, user=user, briefing_bytes=sessions.max_briefing_bytes(backend) if joined else 0
         )
         team = [each.name for each in agents.team(backend)] if joined else []
         result = {"root": root, "created": created, "joined": joined, "agents": team, "clients": wired}
@@ -170,7 +170,7 @@ def _show_and_approve(backend: Backend, proposal: Proposal, *, yes: bool) -> App
     if not (yes or (output.can_ask() and click.confirm("Approve?"))):
         return None
     approved = projects.approve(backend, proposal)
-    wiring.refresh(proposal.root, sessions.largest_briefing(backend))
+    wiring.refresh(proposal.root, sessions.max_briefing_bytes(backend))
     say_archived(approved.archived)
     return approved
 

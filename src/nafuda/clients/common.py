@@ -72,7 +72,7 @@ def claude_style_output(payload: Json, event: Event, reply: Reply) -> Json:
         specific |= {"permissionDecision": "deny", "permissionDecisionReason": reply.refusal}
     elif is_own_tool(text_at(payload, "tool_name"), f"mcp__{SERVER}__"):
         # New arguments count only together with "allow", so no other tool's are ever touched.
-        stamped = {**table_at(payload, "tool_input"), events.STAMP: event.session}
+        stamped = {**table_at(payload, "tool_input"), events.SESSION_ARGUMENT: event.session}
         specific |= {"permissionDecision": "allow", "updatedInput": stamped}
     if specific:
         output["hookSpecificOutput"] = {"hookEventName": payload["hook_event_name"], **specific}

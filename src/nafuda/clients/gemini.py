@@ -90,7 +90,7 @@ def _holds_briefing(messages: list[Json]) -> bool:
     for message in messages:
         content = text_at(message, "content")
         from_hook = content.partition("<hook_context>")[2]
-        if events.AFTER_BRIEFING in content or events.BRIEFING_HEADING in from_hook:
+        if events.WAKE_HEADING in content or events.BRIEFING_HEADING in from_hook:
             return True
     return not messages
 
@@ -119,7 +119,7 @@ def write(payload: Json, event: events.Event, reply: events.Reply) -> Json:
 def _stamp(payload: Json, session: str) -> Json:
     tool, command = text_at(payload, "tool_name"), text_at(payload, "tool_input", "command")
     if common.is_own_tool(tool, f"mcp_{SERVER}_"):
-        return {events.STAMP: session}
+        return {events.SESSION_ARGUMENT: session}
     # A changed command no longer matches the person's rules of what is allowed, so others are left alone.
     if tool == _SHELL and "nafuda" in command:
         import shlex

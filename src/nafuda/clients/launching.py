@@ -30,8 +30,8 @@ def unattended(name: str, briefing: Briefing, job: Job) -> Launch:
     if not client.WIRED_PER_RUN:
         for file in client.settings_files(job.folder):
             unshared.hide_change(file.path)
-    launch = client.wake(hookup, job.replace(prompt=briefing.text + events.AFTER_BRIEFING + job.prompt))
-    return _as_agent(launch.replace(env={**launch.env, events.WOKEN: "1"}), briefing.agent)
+    launch = client.wake(hookup, job.replace(prompt=briefing.text + events.WAKE_HEADING + job.prompt))
+    return _as_agent(launch.replace(env={**launch.env, events.WOKEN_VARIABLE: "1"}), briefing.agent)
 
 
 def outcome(name: str, exit_code: int, stdout: str, stderr: str) -> Outcome:
@@ -53,4 +53,4 @@ def _prepare(name: str, folder: str, arguments: list[str], briefing_bytes: int) 
 
 
 def _as_agent(launch: Launch, agent: str) -> Launch:
-    return launch.replace(env=environment.for_agent(agent) | launch.env)
+    return launch.replace(env=environment.agent_environment(agent) | launch.env)

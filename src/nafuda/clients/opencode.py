@@ -83,7 +83,7 @@ def write(payload: Json, event: events.Event, reply: events.Reply) -> Json:
     if event.kind == events.BEFORE_TOOL and common.is_own_tool(
         text_at(payload, "input", "tool"), f"{SERVER}_"
     ):
-        output["args"] = {events.STAMP: event.session}
+        output["args"] = {events.SESSION_ARGUMENT: event.session}
     return output
 
 

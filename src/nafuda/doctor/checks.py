@@ -73,7 +73,7 @@ def approval(backend: Backend) -> Iterator[Finding]:
 def identity(backend: Backend) -> Iterator[Finding]:
     if server_url() and not backend.hints.in_client and (me := agents.whoami(backend)).type == SERVICE:
         yield Finding("identity", OK, f"The token is for the service {me.name}, which has no sessions.")
-    elif agent := sessions.prospect(backend):
+    elif agent := sessions.agent_for_new_session(backend):
         yield Finding("identity", OK, f"A session started here is {agent}.")
     else:
         yield Finding("identity", WARNING, f"A session started here has no identity. {HOW_TO_GET_ONE}")

@@ -33,7 +33,7 @@ _GREETING = {
 
 
 def clients(backend: Backend) -> Iterator[Finding]:
-    root, briefing_bytes = backend.root, sessions.largest_briefing(backend)
+    root, briefing_bytes = backend.root, sessions.max_briefing_bytes(backend)
     findings: list[Finding] = []
     for name in CLIENTS:
         try:
@@ -88,7 +88,7 @@ def _hermes(backend: Backend) -> Iterator[Finding]:
 
 def _rehearse(name: str, root: str, change: wiring.Change) -> str:
     """Run the hooks that brief a session, under an id of which nothing is kept. Returns what went wrong."""
-    payload = load(name).sample(events.REHEARSAL, root)
+    payload = load(name).sample(events.DRY_RUN_SESSION, root)
     entries = change.file.entries(change.hookup)
     hooks = settings.own_hooks(common.table_at(entries, "hooks"))
     commands = [handler["command"] for event, _, _, handler in hooks if event == payload["hook_event_name"]]

@@ -15,14 +15,14 @@ from nafuda.base.events import Event
 from nafuda.base.home import home, private_folder
 from nafuda.base.text import digest
 from nafuda.base.variables import getenv
-from nafuda.sessions.operations import Answer
+from nafuda.sessions.operations import EventResult
 
 _BRIEFINGS, _SESSIONS = "briefings", "sessions"
 _KEPT_FOR = 30 * clock.DAY
 BRIEFED, DUE = "briefed", "due"
 
 
-def note(root: str, event: Event, answer: Answer) -> None:
+def save_result(root: str, event: Event, answer: EventResult) -> None:
     """Keep what a good answer shows."""
     if answer.warning:
         from nafuda.base import log

@@ -43,7 +43,7 @@ def reply(event: Event, error: Exception) -> Reply:
         answer = _without_store(root, event, cause, unjoined, refused)
     else:
         answer = Reply(notice=f"nafuda: {_CONSEQUENCES.get(event.kind, _NOT_LOADED)}. {cause}")
-    if answer.notice and event.session != events.REHEARSAL:
+    if answer.notice and event.session != events.DRY_RUN_SESSION:
         log.warn(root, cause, "warning" if isinstance(error, Error) else "error")
     return answer
 
@@ -61,7 +61,7 @@ def _without_store(root: str, event: Event, cause: str, unjoined: bool, refused:
     day, copy = cache.briefing(root, agent) if agent and not (unjoined or contradicted) else ("", "")
     if named and not copy and (contradicted or not bound):
         return Reply(refusal=notice) if event.kind == events.PROMPT else Reply(notice=notice)
-    if event.session != events.REHEARSAL:
+    if event.session != events.DRY_RUN_SESSION:
         cache.mark(event.session, agent.lower(), cache.BRIEFED if event.takes_context else cache.DUE)
     if not event.takes_context:
         return Reply()  # the prompt that follows says it all

@@ -106,10 +106,10 @@ class Call:
 def _encoded(output: Json) -> bytes:
     """ASCII, unless only its escapes would take it past what clients take whole."""
     escaped = jsonlite.dumps(output).encode()
-    if len(escaped) < events.HOOK_OUTPUT_BYTES:
+    if len(escaped) < events.MAX_HOOK_OUTPUT_BYTES:
         return escaped
     plain = jsonlite.dumps(output, escaped=False).encode("utf-8", "backslashreplace")
-    return plain if len(plain) < events.HOOK_OUTPUT_BYTES else escaped
+    return plain if len(plain) < events.MAX_HOOK_OUTPUT_BYTES else escaped
 
 
 def _read_payload() -> tuple[str, Json]:
@@ -142,11 +142,11 @@ def _more_is_coming() -> bool:
 
 def _as_woken(event: Event) -> Event:
     """In a run that nafuda woke, the first prompt opens with the briefing."""
-    if not getenv(events.WOKEN):
+    if not getenv(events.WOKEN_VARIABLE):
         return event
     if event.kind == events.START and event.source == "startup":
         return event.replace(attended=False, takes_context=False)
-    briefing, found, request = event.text.partition(events.AFTER_BRIEFING)
+    briefing, found, request = event.text.partition(events.WAKE_HEADING)
     if event.kind == events.PROMPT and found:
         return event.replace(attended=False, text=_quoted_in(request) or request, briefing=briefing)
     return event.replace(attended=False)
@@ -171,8 +171,8 @@ def _ask_store(event: Event) -> Reply:
     if event.kind in (events.START, events.PROMPT):
         from nafuda.hook import cache
 
-        answer = sessions_workflows.answer_to(backend, event)
-        cache.note(backend.root, event, answer)
+        answer = sessions_workflows.handle_event(backend, event)
+        cache.save_result(backend.root, event, answer)
         reply = answer.reply
     else:
         reply = sessions_workflows.respond(backend, event)

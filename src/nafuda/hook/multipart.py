@@ -36,7 +36,7 @@ def own_part(event: Event, reply: Reply, part: int, parts: int, limit: int) -> R
         reply = reply.replace(notice=f"{reply.notice}\n{_TOO_FEW}".strip())
     if part < parts:
         cache.put(f"{baton}-{part + 1}", jsonlite.dumps([os.getpid(), time.time(), pieces[1:]]))
-    elif pieces[1:] and event.session != events.REHEARSAL:
+    elif pieces[1:] and event.session != events.DRY_RUN_SESSION:
         cache.put(leftover, jsonlite.dumps(pieces[1:]))
     return reply.replace(context=pieces[0] if pieces else "")
 

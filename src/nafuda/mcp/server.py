@@ -11,7 +11,7 @@ from mcp.server.stdio import stdio_server
 from nafuda import __version__
 from nafuda.backend.protocol import Backend
 from nafuda.base.errors import Error
-from nafuda.base.events import STAMP
+from nafuda.base.events import SESSION_ARGUMENT
 from nafuda.mcp.toolbox import Tool, Toolbox
 from nafuda.mcp.tools import TOOLBOX
 
@@ -43,7 +43,7 @@ def build(toolbox: Toolbox, backend_for: BackendFor) -> Server[Any]:
         request: ServerRequestContext[Any], call: types.CallToolRequestParams
     ) -> types.CallToolResult:
         arguments = dict(call.arguments or {})
-        session = arguments.pop(STAMP, None) or dict(call.meta or {}).get("sessionId")
+        session = arguments.pop(SESSION_ARGUMENT, None) or dict(call.meta or {}).get("sessionId")
         backend = backend_for(request, str(session) if session else None)
         answer = await anyio.to_thread.run_sync(toolbox.call, backend, call.name, arguments)
         return types.CallToolResult(

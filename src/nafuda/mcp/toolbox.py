@@ -16,13 +16,13 @@ NUMBER = {"type": "integer"}
 FLAG = {"type": "boolean"}
 
 
-class Answer(Record):
+class ToolResult(Record):
     text: str
     structured: dict[str, Any] | None = None
     failed: bool = False
 
 
-Function = Callable[..., str | Answer]
+Function = Callable[..., str | ToolResult]
 
 
 class Tool(Record):
@@ -41,14 +41,14 @@ class Resource(Record):
     read: Callable[[Backend], str]
 
 
-def explained(error: Error) -> str:
+def format_error(error: Error) -> str:
     shelf = f"\n{render.lines(error.notes)}" if isinstance(error, ShelfFull) else ""
     return f"{error.code}: {error}{shelf}"
 
 
 class Toolbox:
     def __init__(
-        self, *, prefix: str = "", explain: Callable[[Error], str] = explained, lenient: bool = False
+        self, *, prefix: str = "", explain: Callable[[Error], str] = format_error, lenient: bool = False
     ) -> None:
         """`explain` words a failure. A `lenient` box ignores unknown arguments, as some other servers do."""
         self.tools: dict[str, Tool] = {}
@@ -62,7 +62,7 @@ class Toolbox:
 
         def add(function: Function) -> Tool:
             name = self._prefix + function.__name__.rstrip("_")
-            self.tools[name] = Tool(name, description, fields(*required, **arguments), function)
+            self.tools[name] = Tool(name, description, object_schema(*required, **arguments), function)
             return self.tools[name]
 
         return add
@@ -74,14 +74,14 @@ class Toolbox:
 
         return add
 
-    def call(self, backend: Backend, name: str, arguments: dict[str, Any]) -> Answer:
+    def call(self, backend: Backend, name: str, arguments: dict[str, Any]) -> ToolResult:
         try:
             if not (tool := self.tools.get(name)):
                 raise BadInput(f"There is no tool {name[:80]!r}. The tools are {', '.join(self.tools)}.")
             answer = tool.function(backend, **self._checked(tool, arguments))
         except Error as error:
-            return Answer(self._explain(error), failed=True)
-        return Answer(answer) if isinstance(answer, str) else answer
+            return ToolResult(self._explain(error), failed=True)
+        return ToolResult(answer) if isinstance(answer, str) else answer
 
     def _checked(self, tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
         """Models send null or "" for what they mean to leave out, and one item for a list of one."""
@@ -109,9 +109,9 @@ class Toolbox:
         return given
 
 
-def fields(*required: str, **properties: dict[str, Any]) -> dict[str, Any]:
+def object_schema(*required: str, **properties: dict[str, Any]) -> dict[str, Any]:
     return {"type": "object", "properties": properties, **({"required": list(required)} if required else {})}
 
 
-def one_of(*choices: str) -> dict[str, Any]:
+def enum_schema(*choices: str) -> dict[str, Any]:
     return {**TEXT, "enum": list(choices)}

@@ -9,7 +9,7 @@ from nafuda.base.text import printable
 from nafuda.mail import operations as mail
 from nafuda.mail.messages import KINDS as MAIL_KINDS
 from nafuda.mail.messages import NewMessage
-from nafuda.mcp.toolbox import FLAG, NUMBER, TEXT, TEXTS, Toolbox, one_of
+from nafuda.mcp.toolbox import FLAG, NUMBER, TEXT, TEXTS, Toolbox, enum_schema
 from nafuda.memory import operations as memory
 from nafuda.memory import plan_operations, render
 from nafuda.memory.scopes import ADDRESSES
@@ -28,8 +28,8 @@ tool = TOOLBOX.tool
     "text",
     text=TEXT,
     key=TEXT,
-    kind=one_of(*KINDS),
-    at=one_of(*ADDRESSES),
+    kind=enum_schema(*KINDS),
+    at=enum_schema(*ADDRESSES),
     ttl=TEXT,
     cite=TEXTS,
     about=TEXT,
@@ -92,7 +92,7 @@ def skill(
     to=TEXT,
     text=TEXT,
     subject=TEXT,
-    kind=one_of(*MAIL_KINDS),
+    kind=enum_schema(*MAIL_KINDS),
     wake=FLAG,
     reply_to=TEXT,
     id=TEXT,

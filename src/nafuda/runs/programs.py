@@ -48,11 +48,11 @@ def launch(sleeper: Sleeper, assignment: Assignment, folder: str) -> Launch:
         job = Job(folder, assignment.mail, (*audits, *sleeper.allow), tuple(sleeper.client_args))
         started = launching.unattended(sleeper.client, assignment.briefing, job)
     else:
-        env = environment.for_agent(sleeper.name) | {events.WOKEN: "1"}
+        env = environment.agent_environment(sleeper.name) | {events.WOKEN_VARIABLE: "1"}
         started = Launch(
             shlex.split(sleeper.command or ""),
             env,
-            assignment.briefing.text + events.AFTER_BRIEFING + assignment.mail,
+            assignment.briefing.text + events.WAKE_HEADING + assignment.mail,
         )
     return started.replace(env=portable(started.env) | {"NAFUDA_RUN": assignment.run})
 

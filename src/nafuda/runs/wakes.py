@@ -90,7 +90,7 @@ def claim(ctx: Context, sleeper: Sleeper, machine: str) -> Assignment | None:
     session = sessions.Session(
         run.id, agent.id, run.program, ctx.now, ctx.now, ended_at=ctx.now, attended=False
     )
-    briefing, session = injection.brief(ctx, session, "startup")
+    briefing, session = injection.inject_briefing(ctx, session, "startup")
     sessions.save(ctx.db, ctx.project.id, session)
     return Assignment(run.id, briefing, task)
 

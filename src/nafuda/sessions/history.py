@@ -13,7 +13,7 @@ from nafuda.store.sessions import Session
 MAX_SESSIONS = 10_000
 
 
-class PastSession(Record):
+class SessionSummary(Record):
     id: str
     agent: str | None
     client: str
@@ -26,7 +26,7 @@ class PastSession(Record):
     outcome: str
 
 
-class Telling(Record):
+class Injection(Record):
     """One text that nafuda put before a session."""
 
     told_at: str
@@ -35,9 +35,9 @@ class Telling(Record):
     notes: list[str]  # the ids of those in it
 
 
-class Told(Record):
-    session: PastSession
-    tellings: list[Telling]
+class SessionHistory(Record):
+    session: SessionSummary
+    tellings: list[Injection]
     complete: bool  # false once the oldest have been dropped from the record
 
 
@@ -45,14 +45,14 @@ _ADDITIONS = ("prompt", "skills", "subagent")
 
 
 @operation("tellings.past_sessions", who=PERSON)
-def past_sessions(ctx: Context, *, agent: str | None = None, limit: int = 20) -> list[PastSession]:
+def list_sessions(ctx: Context, *, agent: str | None = None, limit: int = 20) -> list[SessionSummary]:
     """Newest first."""
     found = tellings.latest_sessions(ctx.db, ctx.project.id, _agent_id(ctx, agent), _checked(limit))
     return [_past(ctx, session) for session in found]
 
 
 @operation("tellings.told", who=PERSON)
-def told(ctx: Context, session: str) -> Told:
+def show_session(ctx: Context, session: str) -> SessionHistory:
     """`session` is an id, or enough of its beginning."""
     name = storable(session.strip())
     exact = sessions.get(ctx.db, ctx.project.id, name)
@@ -61,13 +61,15 @@ def told(ctx: Context, session: str) -> Told:
         raise NotFound(f"There is no session {name[:80]!r}. `nafuda sessions` lists them.")
     if found[1:]:
         raise BadInput(f"Several sessions begin with {name!r}. Give more of the id.")
-    texts = [Telling(*row) for row in tellings.of_session(ctx.db, ctx.project.id, found[0].id)]
+    texts = [Injection(*row) for row in tellings.of_session(ctx.db, ctx.project.id, found[0].id)]
     briefings = sum(telling.occasion not in _ADDITIONS for telling in texts)
-    return Told(_past(ctx, found[0]), texts, briefings >= found[0].briefings)
+    return SessionHistory(_past(ctx, found[0]), texts, briefings >= found[0].briefings)
 
 
 @operation("tellings.seen_by", who=PERSON)
-def seen_by(ctx: Context, note: str, *, at: str | None = None, limit: int = 20) -> list[PastSession]:
+def sessions_given_note(
+    ctx: Context, note: str, *, at: str | None = None, limit: int = 20
+) -> list[SessionSummary]:
     """The sessions that were told this note, newest first. A key means its present version."""
     found = reading.find(ctx, note, at)
     saw = tellings.sessions_told_of(ctx.db, ctx.project.id, found.id, _agent_id(ctx, None), _checked(limit))
@@ -85,6 +87,6 @@ def _checked(limit: int) -> int:
     return limit
 
 
-def _past(ctx: Context, session: Session) -> PastSession:
+def _past(ctx: Context, session: Session) -> SessionSummary:
     name = next((agent.name for agent in ctx.agents if agent.id == session.agent), None)
-    return PastSession(*(getattr(session, field) for field in PastSession._fields)).replace(agent=name)
+    return SessionSummary(*(getattr(session, field) for field in SessionSummary._fields)).replace(agent=name)

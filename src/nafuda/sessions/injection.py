@@ -9,13 +9,15 @@ from nafuda.store import messages, notes, tellings
 from nafuda.store.sessions import Session
 
 
-def brief(ctx: Context, session: Session, occasion: str, given: str = "") -> tuple[Briefing, Session]:
+def inject_briefing(
+    ctx: Context, session: Session, occasion: str, given: str = ""
+) -> tuple[Briefing, Session]:
     """`given` is a briefing that the session already has, and that only needs to be put on record."""
     briefing = assembly.assemble(ctx)
     if not session.briefings:
         notes.count_warning(ctx.db, briefing.lapsing)
         session = session.replace(mail_seen=messages.latest_seq(ctx.db))
-    record(ctx, session, occasion, given or briefing.text, briefing.notes)
+    log_injection(ctx, session, occasion, given or briefing.text, briefing.notes)
     return briefing, session.replace(
         briefings=session.briefings + 1,
         briefing_due=False,
@@ -24,7 +26,7 @@ def brief(ctx: Context, session: Session, occasion: str, given: str = "") -> tup
     )
 
 
-def record(ctx: Context, session: Session, occasion: str, text: str, note_ids: list[str]) -> None:
+def log_injection(ctx: Context, session: Session, occasion: str, text: str, note_ids: list[str]) -> None:
     if text:
         tellings.add(ctx.db, ctx.project.id, session.id, ctx.now, occasion, text, note_ids)
         tellings.prune(ctx.db, ctx.project.id, ctx.settings.number("review.tellings"))

@@ -7,7 +7,7 @@ from nafuda.backend.operation import ANYONE, operation
 from nafuda.base import clock, events
 from nafuda.base.authors import AGENT, NAFUDA, Author
 from nafuda.base.errors import IdentityUnclear
-from nafuda.base.events import HOOK_OUTPUT_BYTES, Event, Reply
+from nafuda.base.events import MAX_HOOK_OUTPUT_BYTES, Event, Reply
 from nafuda.base.record import Record
 from nafuda.base.text import size
 from nafuda.memory import lifetimes, reading, scopes
@@ -34,7 +34,7 @@ class SkillRoom(Record):
     refresh: bool  # look for new and edited files
 
 
-class Answer(Record):
+class EventResult(Record):
     reply: Reply = Reply()
     agent: str | None = None
     briefing: str = ""  # if the reply holds one: what of it may be kept for when the store is out of reach
@@ -44,20 +44,20 @@ class Answer(Record):
 
 
 @operation("sessions.prospect", who=ANYONE)
-def prospect(ctx: Context) -> str | None:
+def agent_for_new_session(ctx: Context) -> str | None:
     """Whom a session would be if the caller began one now."""
     agent = binding.prospect(ctx)
     return agent.name if agent else None
 
 
 @operation("sessions.handle", writes=True, who=ANYONE, before=expire_due)
-def handle(ctx: Context, event: Event) -> Answer:
-    if event.session == events.REHEARSAL:
+def handle(ctx: Context, event: Event) -> EventResult:
+    if event.session == events.DRY_RUN_SESSION:
         return _rehearse(ctx)
     try:
         session = binding.bind(ctx, event)
         if _is_echo(ctx, session, event):
-            return Answer()
+            return EventResult()
         _ = ctx.caller
     except IdentityUnclear as error:
         return _without_identity(ctx, event, str(error))
@@ -73,18 +73,20 @@ def offer_skills(ctx: Context, text: str, paths: list[str]) -> None:
         sessions.save(
             ctx.db, ctx.project.id, session.replace(skills_offered=(*session.skills_offered, *paths))
         )
-        injection.record(ctx, session, "skills", text, [])
+        injection.log_injection(ctx, session, "skills", text, [])
 
 
-def _rehearse(ctx: Context) -> Answer:
+def _rehearse(ctx: Context) -> EventResult:
     agent = binding.prospect(ctx) or next(iter(ctx.team), None)
     if agent is None:
-        return Answer(Reply(notice="nafuda: this project has no agent. Add one with `nafuda agent add`."))
-    return Answer(Reply(context=assembly.assemble(ctx.acting(Author(AGENT, agent.name), agent)).text))
+        return EventResult(
+            Reply(notice="nafuda: this project has no agent. Add one with `nafuda agent add`.")
+        )
+    return EventResult(Reply(context=assembly.assemble(ctx.acting(Author(AGENT, agent.name), agent)).text))
 
 
-def _start(ctx: Context, session: Session, event: Event) -> tuple[Answer, Session]:
-    answer, session = Answer(), session.replace(briefing_due=True)
+def _start(ctx: Context, session: Session, event: Event) -> tuple[EventResult, Session]:
+    answer, session = EventResult(), session.replace(briefing_due=True)
     if event.takes_context:
         answer, session = _brief(ctx, session, event.source[:40] or "startup")
         session = session.replace(briefing_due=not event.keeps_context)
@@ -101,9 +103,9 @@ def _review_is_overdue(ctx: Context) -> bool:
     return reviews.is_overdue(ctx.db, ctx.project.id, fleet, cutoff)
 
 
-def _brief(ctx: Context, session: Session, occasion: str, given: str = "") -> tuple[Answer, Session]:
-    briefing, session = injection.brief(ctx, session, occasion, given)
-    return Answer(Reply(context="" if given else briefing.text), briefing=_lasting(briefing)), session
+def _brief(ctx: Context, session: Session, occasion: str, given: str = "") -> tuple[EventResult, Session]:
+    briefing, session = injection.inject_briefing(ctx, session, occasion, given)
+    return EventResult(Reply(context="" if given else briefing.text), briefing=_lasting(briefing)), session
 
 
 def _lasting(briefing: assembly.Briefing) -> str:
@@ -112,23 +114,23 @@ def _lasting(briefing: assembly.Briefing) -> str:
     return "".join(line for line in briefing.text.splitlines(True) if not line.startswith(labels, 1))
 
 
-def _prompt(ctx: Context, session: Session, event: Event) -> tuple[Answer, Session]:
+def _prompt(ctx: Context, session: Session, event: Event) -> tuple[EventResult, Session]:
     from nafuda.memory import journal
     from nafuda.sessions import prompt
 
     if event.in_subagent:
-        return Answer(), session
-    answer = Answer()
+        return EventResult(), session
+    answer = EventResult()
     if session.briefing_due:
         answer, session = _brief(ctx, session, "briefing", event.briefing)
     opening = answer.reply.context
     room = ctx.settings.number("ceilings.prompt")
-    if size(opening) <= HOOK_OUTPUT_BYTES:
-        room = min(room, HOOK_OUTPUT_BYTES - size(opening))
+    if size(opening) <= MAX_HOOK_OUTPUT_BYTES:
+        room = min(room, MAX_HOOK_OUTPUT_BYTES - size(opening))
     text, told, session = prompt.gather(
         ctx, session.replace(prompts=session.prompts + 1), room - room // _SKILLS_SHARE
     )
-    injection.record(ctx, session, "prompt", text, told)
+    injection.log_injection(ctx, session, "prompt", text, told)
     if not session.asked and ctx.settings.flag("journal.automatic"):
         session = journal.update(ctx, session.replace(asked=journal.excerpt(event.text)))
     folders = ctx.settings.items("skills.folders")
@@ -137,30 +139,32 @@ def _prompt(ctx: Context, session: Session, event: Event) -> tuple[Answer, Sessi
     return answer.replace(reply=Reply(context=opening + text), skills=skills), session
 
 
-def _after_tool(ctx: Context, session: Session, event: Event) -> tuple[Answer, Session]:
+def _after_tool(ctx: Context, session: Session, event: Event) -> tuple[EventResult, Session]:
     from nafuda.memory import journal
 
     files = tuple(dict.fromkeys((*session.files, *event.edits)))[: journal.MAX_FILES]
-    return Answer(), session if files == session.files else journal.update(ctx, session.replace(files=files))
+    return EventResult(), session if files == session.files else journal.update(
+        ctx, session.replace(files=files)
+    )
 
 
-def _turn_end(ctx: Context, session: Session, event: Event) -> tuple[Answer, Session]:
+def _turn_end(ctx: Context, session: Session, event: Event) -> tuple[EventResult, Session]:
     from nafuda.memory import journal
 
     lifetimes.follow_branch(ctx)
     if event.in_subagent or not event.text.strip() or not ctx.settings.flag("journal.automatic"):
-        return Answer(), session
-    return Answer(), journal.update(ctx, session.replace(outcome=journal.excerpt(event.text)))
+        return EventResult(), session
+    return EventResult(), journal.update(ctx, session.replace(outcome=journal.excerpt(event.text)))
 
 
-def _subagent_start(ctx: Context, session: Session, event: Event) -> tuple[Answer, Session]:
+def _subagent_start(ctx: Context, session: Session, event: Event) -> tuple[EventResult, Session]:
     text = assembly.for_subagent(ctx)
-    injection.record(ctx, session, "subagent", text, [])
-    return Answer(Reply(context=text)), session
+    injection.log_injection(ctx, session, "subagent", text, [])
+    return EventResult(Reply(context=text)), session
 
 
-def _nothing(ctx: Context, session: Session, event: Event) -> tuple[Answer, Session]:
-    return Answer(), session
+def _nothing(ctx: Context, session: Session, event: Event) -> tuple[EventResult, Session]:
+    return EventResult(), session
 
 
 _HANDLERS = {
@@ -172,12 +176,12 @@ _HANDLERS = {
 }
 
 
-def _without_identity(ctx: Context, event: Event, why: str) -> Answer:
+def _without_identity(ctx: Context, event: Event, why: str) -> EventResult:
     """A session that was given a name and never got that identity is stopped. Any other is only told."""
     notice = f"nafuda: {why}"
     session = sessions.get(ctx.db, ctx.project.id, event.session)
     if session and _is_echo(ctx, session, event):
-        return Answer()
+        return EventResult()
     due = event.kind == events.START or session is None or session.briefing_due
     tell = due and not ctx.hints.named and event.kind in (events.START, events.PROMPT) and event.takes_context
     if session:
@@ -186,13 +190,13 @@ def _without_identity(ctx: Context, event: Event, why: str) -> Answer:
         )
     if event.kind == events.PROMPT and ctx.hints.named:
         names_another = any(agent.name == ctx.hints.named.lower() for agent in ctx.team)
-        return Answer(Reply(refusal=notice) if due or names_another else Reply(notice=notice))
+        return EventResult(Reply(refusal=notice) if due or names_another else Reply(notice=notice))
     if tell:
         context = f"{events.BRIEFING_HEADING}{notice} Until then nothing is loaded, remembered or sent.\n"
-        return Answer(Reply(context=context, notice=notice), warning=why)
+        return EventResult(Reply(context=context, notice=notice), warning=why)
     if event.kind == events.START and ctx.hints.named:
-        return Answer(Reply(notice=notice), warning=why)
-    return Answer()
+        return EventResult(Reply(notice=notice), warning=why)
+    return EventResult()
 
 
 def _is_echo(ctx: Context, session: Session, event: Event) -> bool:
@@ -218,5 +222,5 @@ def brief(ctx: Context) -> Briefing:
 
 
 @operation("agents.largest_briefing", who=ANYONE)
-def largest_briefing(ctx: Context) -> int:
+def max_briefing_bytes(ctx: Context) -> int:
     return max((sum(assembly.ceilings(ctx.acting(NAFUDA, agent)).values()) for agent in ctx.team), default=0)

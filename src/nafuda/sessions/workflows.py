@@ -5,21 +5,21 @@ from __future__ import annotations
 from nafuda.backend.protocol import Backend
 from nafuda.base import events
 from nafuda.base.events import Event, Reply
-from nafuda.sessions.operations import Answer, SkillRoom
+from nafuda.sessions.operations import EventResult, SkillRoom
 
 
 def respond(backend: Backend, event: Event) -> Reply:
     if event.kind != events.BEFORE_TOOL:
-        return answer_to(backend, event).reply
+        return handle_event(backend, event).reply
     from nafuda.sessions import tool_calls
 
     reply = tool_calls.check(_in_session(backend, event), event)
     if event.edits and event.only_report and not reply.refusal:
-        answer_to(backend, event.replace(kind=events.AFTER_TOOL))
+        handle_event(backend, event.replace(kind=events.AFTER_TOOL))
     return reply
 
 
-def answer_to(backend: Backend, event: Event) -> Answer:
+def handle_event(backend: Backend, event: Event) -> EventResult:
     """The reply to an event in the session's life, with what the hook may want to keep."""
     from nafuda.sessions import operations
 

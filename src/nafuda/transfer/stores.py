@@ -90,7 +90,7 @@ def faults() -> list[str]:
 
 
 def require_keeper(claim: CallerHints) -> None:
-    if claim.is_an_agents:
+    if claim.is_agent:
         raise NotAllowed(
             "Only a person may work on the whole store. Ask them to run this in their own terminal."
         )

@@ -63,9 +63,9 @@ def answer(request: Request) -> dict[str, Any]:
 def _report(backend: Backend, event: Event, edits: list[str]) -> Reply:
     top = os.path.join(backend.root, "")
     if inside := [path.removeprefix(top) for path in map(os.path.realpath, edits) if path.startswith(top)]:
-        sessions_workflows.answer_to(backend, event.replace(kind=events.AFTER_TOOL, edits=tuple(inside)))
-    answered = sessions_workflows.answer_to(backend, event)
-    cache.note(backend.root, event, answered)
+        sessions_workflows.handle_event(backend, event.replace(kind=events.AFTER_TOOL, edits=tuple(inside)))
+    answered = sessions_workflows.handle_event(backend, event)
+    cache.save_result(backend.root, event, answered)
     return answered.reply
 
 

@@ -9,13 +9,13 @@ from nafuda.adapters.lorekit.operations import Entry, Writing
 from nafuda.backend.protocol import Backend
 from nafuda.base.errors import Error
 from nafuda.base.text import size
-from nafuda.mcp.toolbox import FLAG, NUMBER, TEXT, TEXTS, Toolbox, one_of
+from nafuda.mcp.toolbox import FLAG, NUMBER, TEXT, TEXTS, Toolbox, enum_schema
 from nafuda.memory import render
 from nafuda.memory.shelves import ShelfFull
 
 _PREVIEW = 200  # characters
 _SCOPE = {**TEXT, "description": "global, project::NAME, repo::OWNER/REPO or branch::OWNER/REPO::BRANCH"}
-_KIND = one_of("lesson", "bus", "signal")
+_KIND = enum_schema("lesson", "bus", "signal")
 _LIMIT = {**NUMBER, "minimum": 1}
 
 
@@ -73,7 +73,7 @@ def read(backend: Backend, scope: str, key: str) -> str:
     limit=_LIMIT,
     kind=_KIND,
     host=TEXT,
-    view=one_of("full", "summary"),
+    view=enum_schema("full", "summary"),
 )
 def list_(
     backend: Backend, scope: str, tags: Sequence[str] = (), limit: int = 0, view: str = "full", **classes: str

@@ -9,17 +9,27 @@ from nafuda.adapters.mcp_memory.operations import Entity, Graph, Observations, R
 from nafuda.backend.protocol import Backend
 from nafuda.base.errors import Error, NotFound
 from nafuda.base.record import to_json
-from nafuda.mcp.toolbox import FLAG, TEXT, TEXTS, Answer, Resource, Tool, Toolbox, explained, fields
+from nafuda.mcp.toolbox import (
+    FLAG,
+    TEXT,
+    TEXTS,
+    Resource,
+    Tool,
+    Toolbox,
+    ToolResult,
+    format_error,
+    object_schema,
+)
 
 Json = dict[str, Any]
 
 
 def _explain(error: Error) -> str:
-    return str(error) if isinstance(error, NotFound) else explained(error)
+    return str(error) if isinstance(error, NotFound) else format_error(error)
 
 
 def _all_of(**properties: Json) -> Json:
-    return fields(*properties, **properties)
+    return object_schema(*properties, **properties)
 
 
 def _list_of(**properties: Json) -> Json:
@@ -47,14 +57,14 @@ _deletes = _gives(deletes=True, success=FLAG, message=TEXT)
 
 @_gives(entities=_ENTITIES)
 @tool("Add entities to the knowledge graph. A name that is there is skipped.", "entities", entities=_ENTITIES)
-def create_entities(backend: Backend, entities: list[Json]) -> Answer:
+def create_entities(backend: Backend, entities: list[Json]) -> ToolResult:
     wanted = [Entity(each["name"], each["entityType"], each["observations"]) for each in entities]
     return _listed("entities", mcp_memory.create_entities(backend, wanted))
 
 
 @_gives(relations=_RELATIONS)
 @tool("Link entities by name. Word each relationType as an active verb.", "relations", relations=_RELATIONS)
-def create_relations(backend: Backend, relations: list[Json]) -> Answer:
+def create_relations(backend: Backend, relations: list[Json]) -> ToolResult:
     return _listed("relations", mcp_memory.create_relations(backend, _relations(relations)))
 
 
@@ -64,7 +74,7 @@ def create_relations(backend: Backend, relations: list[Json]) -> Answer:
     "observations",
     observations=_list_of(entityName=TEXT, contents=TEXTS),
 )
-def add_observations(backend: Backend, observations: list[Json]) -> Answer:
+def add_observations(backend: Backend, observations: list[Json]) -> ToolResult:
     added = mcp_memory.add_observations(
         backend, [Observations(o["entityName"], o["contents"]) for o in observations]
     )
@@ -75,7 +85,7 @@ def add_observations(backend: Backend, observations: list[Json]) -> Answer:
 
 @_deletes
 @tool("Remove entities, with their observations and relations.", "entityNames", entityNames=TEXTS)
-def delete_entities(backend: Backend, entityNames: list[str]) -> Answer:
+def delete_entities(backend: Backend, entityNames: list[str]) -> ToolResult:
     mcp_memory.delete_entities(backend, entityNames)
     return _deleted("Entities")
 
@@ -86,7 +96,7 @@ def delete_entities(backend: Backend, entityNames: list[str]) -> Answer:
     "deletions",
     deletions=_list_of(entityName=TEXT, observations=TEXTS),
 )
-def delete_observations(backend: Backend, deletions: list[Json]) -> Answer:
+def delete_observations(backend: Backend, deletions: list[Json]) -> ToolResult:
     mcp_memory.delete_observations(
         backend, [Observations(d["entityName"], d["observations"]) for d in deletions]
     )
@@ -95,26 +105,26 @@ def delete_observations(backend: Backend, deletions: list[Json]) -> Answer:
 
 @_deletes
 @tool("Remove relations.", "relations", relations=_RELATIONS)
-def delete_relations(backend: Backend, relations: list[Json]) -> Answer:
+def delete_relations(backend: Backend, relations: list[Json]) -> ToolResult:
     mcp_memory.delete_relations(backend, _relations(relations))
     return _deleted("Relations")
 
 
 @_reads
 @tool("Give the whole knowledge graph.")
-def read_graph(backend: Backend) -> Answer:
+def read_graph(backend: Backend) -> ToolResult:
     return _shown(mcp_memory.read(backend))
 
 
 @_reads
 @tool("Find entities whose name, type or observations contain the query.", "query", query=TEXT)
-def search_nodes(backend: Backend, query: str) -> Answer:
+def search_nodes(backend: Backend, query: str) -> ToolResult:
     return _shown(mcp_memory.read(backend, query=query))
 
 
 @_reads
 @tool("Give the entities with these names, and their relations.", "names", names=TEXTS)
-def open_nodes(backend: Backend, names: list[str]) -> Answer:
+def open_nodes(backend: Backend, names: list[str]) -> ToolResult:
     return _shown(mcp_memory.read(backend, named=names))
 
 
@@ -126,14 +136,14 @@ def _indented(value: object) -> str:
     return json.dumps(to_json(value), indent=2, ensure_ascii=False)
 
 
-def _listed(name: str, items: list[Any]) -> Answer:
-    return Answer(_indented(items), {name: to_json(items)})
+def _listed(name: str, items: list[Any]) -> ToolResult:
+    return ToolResult(_indented(items), {name: to_json(items)})
 
 
-def _shown(found: Graph) -> Answer:
-    return Answer(_indented(found), found.as_json())
+def _shown(found: Graph) -> ToolResult:
+    return ToolResult(_indented(found), found.as_json())
 
 
-def _deleted(what: str) -> Answer:
+def _deleted(what: str) -> ToolResult:
     message = f"{what} deleted successfully"
-    return Answer(message, {"success": True, "message": message})
+    return ToolResult(message, {"success": True, "message": message})

@@ -139,7 +139,7 @@ class Review:
         desk.load()
 
     def _show_readers(self, entry: Entry) -> None:
-        found = history.seen_by(self._backend, entry.note.id, limit=self._desk.screen.size[1])
+        found = history.sessions_given_note(self._backend, entry.note.id, limit=self._desk.screen.size[1])
         rows = [
             f"{each.id[:8]}  {each.started_at[:16].replace('T', ' ')}  {each.agent}  {each.asked}"
             for each in found

@@ -17,7 +17,7 @@ from nafuda.memory.writing import NewNote
 from nafuda.review import workflows as review_workflows
 from nafuda.review.items import Done
 from nafuda.runs import operations as runs
-from nafuda.sessions.operations import largest_briefing
+from nafuda.sessions.operations import max_briefing_bytes
 from nafuda.web.console.visit import Visit, address
 
 
@@ -88,7 +88,7 @@ def _approve(visit: Visit, form: Form) -> Outcome:
             "The files have changed since they were shown, so nothing was approved. Read them again."
         )
     archived = projects.approve(visit.backend, proposal).archived
-    wiring.refresh(proposal.root, largest_briefing(visit.backend))
+    wiring.refresh(proposal.root, max_briefing_bytes(visit.backend))
     keys = ", ".join(note.key for note in archived)
     return Outcome(
         "Approved." + (keys and f" Archived {count(len(archived), 'note')} that no longer fit: {keys}")

@@ -88,7 +88,7 @@ def note_page(visit: ByPerson, note_id: str, limit: Shown = _PAGE) -> Response:
         "note",
         entry=entry,
         versions=memory.history(visit.backend, entry.note.id)[::-1],
-        sessions=history.seen_by(visit.backend, entry.note.id, limit=limit + 1),
+        sessions=history.sessions_given_note(visit.backend, entry.note.id, limit=limit + 1),
         limit=limit,
     )
 
@@ -126,13 +126,13 @@ def run_page(visit: ByPerson, run_id: str) -> Response:
 
 @router.get("/sessions")
 def sessions_page(visit: ByPerson, agent: str = "", limit: Shown = _PAGE) -> Response:
-    sessions = history.past_sessions(visit.backend, agent=agent or None, limit=limit + 1)
+    sessions = history.list_sessions(visit.backend, agent=agent or None, limit=limit + 1)
     return visit.page("sessions", sessions=sessions, agent=agent, limit=limit)
 
 
 @router.get("/session")  # a client chooses the id, and it need not suit a path
 def session_page(visit: ByPerson, id: str) -> Response:
-    return visit.page("session", told=history.told(visit.backend, id))
+    return visit.page("session", told=history.show_session(visit.backend, id))
 
 
 @router.get("/approvals")
