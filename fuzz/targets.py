@@ -29,9 +29,9 @@ from nafuda.review import sheet
 from nafuda.skills import reader
 from nafuda.transfer import operations as transfer
 from nafuda.transfer.formats import registry
-from nafuda.transfer.formats.archives import open_source
-from nafuda.transfer.formats.records import Entry, Skipped, Tombstone
-from nafuda.transfer.importing import import_path
+from nafuda.transfer.formats.common.archives import open_source
+from nafuda.transfer.importer.workflows import import_path
+from nafuda.transfer.records import NoteEntry, Skipped, Tombstone
 from nafuda.watch import findings
 from nafuda.watch.logs import scanning
 from nafuda.watch.logs.sources import Sources
@@ -172,8 +172,8 @@ def _import_news(format, path):
         return
     _imported.update(items)
     with connect(os.getcwd()) as backend:
-        if all(isinstance(item, Entry | Tombstone | Skipped) for item in news):
-            report = transfer.take_in(backend, news, transfer.Terms({}, dry_run=True))
+        if all(isinstance(item, NoteEntry | Tombstone | Skipped) for item in news):
+            report = transfer.import_items(backend, news, transfer.ImportOptions({}, dry_run=True))
         else:
             report = import_path(backend, str(path), format, dry_run=True)
     assert min(report.live, report.archived, report.void) >= 0

@@ -77,7 +77,7 @@ def check_every_step(project, home, tmp_path, action):
             shutil.copytree(copy, folder)
         if not killed_at(step, action):
             break
-        assert stores.faults() == []
+        assert stores.find_faults() == []
         if state(project) == old:
             action()
         assert state(project) == new, f"after a kill at step {step}"

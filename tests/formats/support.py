@@ -5,10 +5,10 @@ import shutil
 from pathlib import Path
 
 from nafuda.transfer.formats import registry
-from nafuda.transfer.formats.archives import open_source
+from nafuda.transfer.formats.common.archives import open_source
+from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.formats.protocol import Export
-from nafuda.transfer.formats.records import Citation, Entry, Skipped
-from nafuda.transfer.formats.source import Source
+from nafuda.transfer.records import CitationEntry, NoteEntry, Skipped
 
 SAMPLES = Path(__file__).parents[1] / "data/samples"
 DATABASE = "Start the test database with `make db-up` before running the checkout tests."
@@ -37,12 +37,14 @@ TARGETS = [
 
 def note(number, text, **fields):
     usual = {"key": f"key-{number}", "agent": "main", "author_type": "agent", "author": "main"}
-    return Entry(text, id=f"n{number:011}", created_at=f"2026-09-{number:02}T09:00:00.250Z", **usual | fields)
+    return NoteEntry(
+        text, id=f"n{number:011}", created_at=f"2026-09-{number:02}T09:00:00.250Z", **usual | fields
+    )
 
 
 ENDED = {"updated_at": "2026-10-01T09:00:00.000Z"}
 NOTES = [
-    note(1, DATABASE, citations=(Citation("Makefile", 10, 12, fingerprint="abc"),), session="s1"),
+    note(1, DATABASE, citations=(CitationEntry("Makefile", 10, 12, fingerprint="abc"),), session="s1"),
     note(2, TAX, key="消費税", at="project", agent=None, author_type="human", author="human"),
     note(3, SHIPPING, at="global", agent=None, attributes={"vcs.pr": 17, "x.y": {"keep": [1, 2.5, None]}}),
     note(4, COUPON, state="void", reason="expired", expires_at="2026-09-11T09:00:00.000Z"),
@@ -82,7 +84,7 @@ def read(path, name=None):
 
 
 def entries(path, name=None):
-    return [item for item in read(path, name) if isinstance(item, Entry)]
+    return [item for item in read(path, name) if isinstance(item, NoteEntry)]
 
 
 def states(path):

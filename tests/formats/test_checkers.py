@@ -12,7 +12,7 @@ from portable_memory import BundleImporter, BundleValidator
 from portable_memory.inmemory import InMemoryStore
 
 from nafuda.transfer.formats.mem.writer import canonical
-from nafuda.transfer.formats.records import Profile, Tombstone
+from nafuda.transfer.records import AgentProfile, Tombstone
 from tests.formats.support import NOTES, POSTGRES, SAMPLES, entries, json_lines, write
 from tests.support import tools
 from tests.support.sandbox import Sandbox
@@ -179,7 +179,7 @@ print(*(agent.name for agent in file.agents))
 @pytest.mark.peer
 def test_letta_accepts_the_agent_file(tmp_path, sandbox, notes):
     python = tools.virtualenv("letta-0.16.8", "letta==0.16.8", "asyncpg") / "bin/python"
-    path = write("letta", tmp_path / "out.af", notes, profiles=(Profile("main"), Profile("web.eu")))
+    path = write("letta", tmp_path / "out.af", notes, profiles=(AgentProfile("main"), AgentProfile("web.eu")))
 
     done = sandbox.run(python, "-c", LETTA, path, timeout=600)
 

@@ -11,8 +11,8 @@ import pytest
 
 from nafuda.base.errors import BadInput
 from nafuda.transfer.formats import registry
-from nafuda.transfer.formats.records import Citation, Tombstone
-from nafuda.transfer.formats.source import Source
+from nafuda.transfer.formats.common.source import Source
+from nafuda.transfer.records import CitationEntry, Tombstone
 from tests.formats.support import (
     COUPON,
     DATABASE,
@@ -156,7 +156,7 @@ anchors:
         "no",
     )
     assert (entry.author_type, entry.author) == ("unknown", "Mara")
-    assert entry.citations == (Citation("a.py", 12, 20, "0123456"),)
+    assert entry.citations == (CitationEntry("a.py", 12, 20, "0123456"),)
     assert entry.attributes["agent-memory.seen_count"] == 4
 
 

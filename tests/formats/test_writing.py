@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from nafuda.base.errors import BadInput
 from nafuda.transfer.formats import registry
-from nafuda.transfer.formats.records import Profile, Tombstone
+from nafuda.transfer.records import AgentProfile, Tombstone
 from tests.formats.support import (
     COUPON,
     DATABASE,
@@ -197,7 +197,7 @@ def test_cogx_gets_its_facts_and_blocks_back_as_such(tmp_path):
 
 
 def test_what_letta_did_to_a_block_stands(tmp_path):
-    path = write("letta", tmp_path / "out.af", profiles=(Profile("main", role="Checkout"),))
+    path = write("letta", tmp_path / "out.af", profiles=(AgentProfile("main", role="Checkout"),))
     file = json.loads(path.read_bytes())
     facts = next(block for block in file["blocks"] if DATABASE in block["value"])
     facts["value"] = facts["value"].replace(f"- {DATABASE}", "The tests need no database now.")

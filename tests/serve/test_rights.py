@@ -22,7 +22,7 @@ from nafuda.base.environment import CallerHints
 from nafuda.base.record import Record
 from nafuda.mcp.tools import TOOLBOX
 from nafuda.store.opening import open_store
-from nafuda.transfer.formats import records
+from nafuda.transfer import records
 from nafuda.web.discovery import load_operations
 from nafuda.web.gate import OPEN
 from tests.support.project import Project
@@ -135,10 +135,10 @@ def records_named(name):
     """An import that claims the name as an id in every way that it can."""
     row = {"id": name, "superseded_by": name, "session": name}
     return [
-        records.Entry("An entry", id=name, agent="api", supersedes=(name,), history=row),
+        records.NoteEntry("An entry", id=name, agent="api", supersedes=(name,), history=row),
         records.Tombstone(name),
-        records.Letter(name, "api", "api", "A subject", "A letter", thread=name),
-        records.Plan(name, "api", "A goal"),
+        records.MessageEntry(name, "api", "api", "A subject", "A letter", thread=name),
+        records.PlanEntry(name, "api", "A goal"),
     ]
 
 

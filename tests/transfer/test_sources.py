@@ -9,7 +9,7 @@ import zipfile
 import pytest
 
 from nafuda.base.errors import BadInput
-from nafuda.transfer.formats import archives, parse, values
+from nafuda.transfer.formats.common import archives, fields, json_files
 from tests.transfer.support import states, texts
 
 TEXT = '設定は"本番"です 🏷'
@@ -154,18 +154,18 @@ def test_an_archive_cannot_unpack_past_the_limit(tmp_path, monkeypatch, pack):
     ],
 )  # fmt: skip
 def test_dates_are_read_in_any_clear_spelling(spelling):
-    assert values.moment(spelling, "here") == "2026-09-01T09:00:00.000Z"
+    assert fields.parse_time(spelling, "here") == "2026-09-01T09:00:00.000Z"
 
 
 def test_the_afternoon_is_not_taken_for_the_morning():
-    assert values.moment("1 Sep 2026 1:56 PM", "here") == "2026-09-01T13:56:00.000Z"
-    assert values.moment("1 Sep 2026 12:05 AM", "here") == "2026-09-01T00:05:00.000Z"
+    assert fields.parse_time("1 Sep 2026 1:56 PM", "here") == "2026-09-01T13:56:00.000Z"
+    assert fields.parse_time("1 Sep 2026 12:05 AM", "here") == "2026-09-01T00:05:00.000Z"
 
 
 @pytest.mark.parametrize("spelling", ["1 Sep 2026 09:00 (IST)", "1 Sep 26", "01.09.2026", "September 2026"])
 def test_a_date_that_needs_a_guess_is_refused(spelling):
     with pytest.raises(BadInput, match="not a clear date"):
-        values.moment(spelling, "here")
+        fields.parse_time(spelling, "here")
 
 
 def test_front_matter_keeps_words_as_words():
@@ -173,7 +173,7 @@ def test_front_matter_keeps_words_as_words():
         "---\na: no\nb: 0123456\nc: 2026-09-01\nd: [1, true, null]\ne: !!python/name:os.getcwd x\n---\nBody"
     )
 
-    fields, body = parse.split_front_matter(text, "a.md")
+    fields, body = json_files.split_front_matter(text, "a.md")
 
     assert (fields, body) == (
         {"a": "no", "b": "0123456", "c": "2026-09-01", "d": [1, True, None], "e": "x"},
@@ -185,7 +185,7 @@ def test_yaml_aliases_cannot_expand_without_limit():
     levels = "".join(f"l{n}: &l{n} [{f'*l{n - 1}, ' * 9}]\n" for n in range(1, 12))
 
     with pytest.raises(BadInput, match="aliases expand"):
-        parse.parse_yaml(f"l0: &l0 {'x' * 500}\n{levels}", "a.md")
+        json_files.parse_yaml(f"l0: &l0 {'x' * 500}\n{levels}", "a.md")
 
 
 def test_an_empty_file_is_said_to_be_so(project):

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from nafuda.base.errors import StoreError
-from nafuda.transfer.importer import shelving
+from nafuda.transfer.importer import insert
 from tests.support.project import Project
 from tests.transfer.support import SAMPLES, counts, edit_json, is_anywhere_in, sample, states, texts, tree
 
@@ -125,7 +125,7 @@ def test_a_failure_at_the_last_moment_takes_the_files_back_too(project, monkeypa
     def fail(*_):
         raise StoreError("The disk is full.")
 
-    monkeypatch.setattr(shelving, "fill", fail)
+    monkeypatch.setattr(insert, "fill_shelves", fail)
     before = tree(project.root)
 
     assert project.run("import", HERMES).code == 1

@@ -15,7 +15,7 @@ from nafuda.base.text import size
 from nafuda.memory import reading, render, scopes
 from nafuda.memory.lifetimes import expire_due
 from nafuda.store.notes import Note
-from nafuda.transfer.formats.anthropic_memory import PATH
+from nafuda.transfer.formats.anthropic_memory import PATH_ATTRIBUTE
 
 ROOT = "/memories"
 OTHER_NOTES = f"{ROOT}/nafuda"
@@ -142,7 +142,7 @@ def _resolved(path: str) -> str:
 
 
 def _path_of(note: Note) -> str | None:
-    path = records.attribute(note, PATH, str)
+    path = records.attribute(note, PATH_ATTRIBUTE, str)
     return path if path and path.startswith(f"{ROOT}/") else None
 
 
@@ -198,7 +198,9 @@ def _require_vacant(files: Files, path: str, taken: str) -> None:
 
 
 def _add(changes: records.Changes, path: str, text: str, instead_of: Note | None = None) -> None:
-    changes.add(text, {PATH: path}, key=path.removeprefix(f"{ROOT}/"), owner=path, instead_of=instead_of)
+    changes.add(
+        text, {PATH_ATTRIBUTE: path}, key=path.removeprefix(f"{ROOT}/"), owner=path, instead_of=instead_of
+    )
 
 
 def _rewrite(ctx: Context, note: Note, text: str) -> str:

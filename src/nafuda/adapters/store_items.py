@@ -21,9 +21,9 @@ from nafuda.memory import keys
 from nafuda.memory.lifetimes import expire_due
 from nafuda.store import notes
 from nafuda.store.notes import Note
-from nafuda.transfer.formats import names
+from nafuda.transfer import sanitize
+from nafuda.transfer.formats.common import identifiers
 from nafuda.transfer.formats.langgraph import TEXT_FIELDS
-from nafuda.transfer.importer import cleaning
 
 _NAMESPACE, _KEY, _PROSE, _REST, _TTL, _INDEX = (
     f"langgraph.{name}" for name in ("namespace", "key", "prose", "value", "ttl_minutes", "index")
@@ -186,7 +186,7 @@ def _put(ctx: Context, changes: records.Changes, put: Put, value: dict[str, Any]
         changes.rewrite(old, text, attributes, expires_at=expires_at)
         return
     name = {_NAMESPACE: list(map(records.checked_name, put.namespace)), _KEY: records.checked_name(put.key)}
-    key = keys.from_text(text) if names.UUID.fullmatch(put.key) else put.key
+    key = keys.from_text(text) if identifiers.UUID.fullmatch(put.key) else put.key
     changes.add(text, name, attributes, key=key, owner=ascii(tuple(put.namespace)), expires_at=expires_at)
 
 
@@ -199,7 +199,7 @@ def _as_text(value: dict[str, Any]) -> tuple[str, list[str] | None]:
     if isinstance(inner, str):
         return records.cleaned(inner), path
     records.cleaned(json.dumps(value, ensure_ascii=False)[: 64 * 1024 + 1])  # too much is refused unread
-    whole = json.dumps(cleaning.attributes(value), ensure_ascii=False)
+    whole = json.dumps(sanitize.attributes(value), ensure_ascii=False)
     # Some secrets show only beside their field's name, but masking a number would spoil the JSON.
     with suppress(ValueError):
         json.loads(masked := records.cleaned(whole))

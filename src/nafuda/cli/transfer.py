@@ -16,9 +16,9 @@ from nafuda.cli.options import with_backend
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from nafuda.transfer.formats.records import Skipped
-    from nafuda.transfer.importer.report import Report
-    from nafuda.transfer.importing import Progress
+    from nafuda.transfer.importer.context import ImportReport
+    from nafuda.transfer.importer.workflows import ProgressCallback
+    from nafuda.transfer.records import Skipped
 
 _PLACES_SHOWN = 3
 
@@ -39,7 +39,7 @@ def _format_names(_ctx: click.Context, _option: click.Parameter, typed: str) -> 
 @with_backend(agent=True)
 def import_(backend: Backend, path: str, format: str | None, dry_run: bool, mine: bool) -> None:
     """Bring in notes, or whole agents, from a file, a folder or an archive."""
-    from nafuda.transfer.importing import import_path
+    from nafuda.transfer.importer.workflows import import_path
 
     with _progress_bar() as progress:
         report = import_path(backend, path, format, as_person=mine, dry_run=dry_run, progress=progress)
@@ -105,7 +105,7 @@ def _progress_bar() -> Iterator["Progress"]:
 @with_backend(agent=True)
 def export(backend: Backend, path: str, format: str) -> None:
     """Write notes, or the whole project, in nafuda's format or another tool's."""
-    from nafuda.transfer.exporting import export_path
+    from nafuda.transfer.exporter.workflows import export_path
 
     done = export_path(backend, path, format)
     lines = [f"Exported {count(done.notes, 'note')} to {done.path}.", *_skipped(done.skipped)]

@@ -48,7 +48,7 @@ def store(backend: Backend) -> Iterator[Finding]:
         yield Finding(
             "store", OK, f"The server accepts this token, for the project {approvals.project_id(backend)}."
         )
-    elif faults := stores.faults():
+    elif faults := stores.find_faults():
         place = "in a new database" if database_url() else "in its place"
         advice = f"Put a backup {place} with `nafuda store restore FILE`."
         yield Finding("store", FAILED, f"The store is damaged: {one_line(faults[0])[:200]}. {advice}")

@@ -14,26 +14,27 @@ from nafuda.store import plans, projects, transfer
 from nafuda.store.agents import Agent
 from nafuda.store.notes import ERASED
 from nafuda.store.staging import Staging
-from nafuda.transfer.formats.records import (
-    Entry,
-    Item,
-    Letter,
-    Plan,
-    Profile,
+from nafuda.transfer import conversion
+from nafuda.transfer.importer import import_state, insert, mail, resolve
+from nafuda.transfer.importer.context import ImportReport, Raised
+from nafuda.transfer.importer.import_state import Roster
+from nafuda.transfer.importer.resolve import Intake
+from nafuda.transfer.records import (
+    AgentProfile,
+    MessageEntry,
+    NoteEntry,
+    PlanEntry,
     ProjectFile,
-    Rules,
+    ProjectRules,
     Skipped,
     Tombstone,
+    TransferItem,
 )
-from nafuda.transfer.importer import arrivals, conversion, post, roster, shelving
-from nafuda.transfer.importer.arrivals import Intake
-from nafuda.transfer.importer.report import Raised, Report
-from nafuda.transfer.importer.roster import Roster
 
-PAGE = 2000
+PAGE_SIZE = 2000
 
 
-class Terms(Record):
+class ImportOptions(Record):
     """How an import is to be done."""
 
     files: dict[str, str]  # of .nafuda/, approved before anything else
@@ -46,38 +47,38 @@ class Overview(Record):
     """All that an export holds besides notes and mail."""
 
     project: str
-    profiles: list[Profile]
+    profiles: list[AgentProfile]
     rules: str
     config: str | None  # only for a person who exports every agent
-    plans: list[Plan]
+    plans: list[PlanEntry]
 
 
 class Page(Record):
-    items: list[Item]
+    items: list[TransferItem]
     after: int | None  # where the next page starts; None after the last
 
 
 @operation("transfer.survey", who=PERSON)
-def survey(ctx: Context) -> Roster:
-    return roster.read(ctx)
+def get_import_state(ctx: Context) -> Roster:
+    return import_state.read(ctx)
 
 
 @operation("transfer.ceilings_needed", writes=True, who=PERSON, before=expire_due)
-def ceilings_needed(ctx: Context, items: Iterable[Item], terms: Terms) -> list[Raised]:
+def ceilings_needed(ctx: Context, items: Iterable[TransferItem], terms: ImportOptions) -> list[Raised]:
     """The least ceilings under which the injected entries would all be live. It changes nothing."""
     with Staging() as staging:
         intake = _receive(ctx, staging, items, terms)
-        needs = list(shelving.ceilings_needed(intake, shelving.store(intake)))
+        needs = list(insert.ceilings_needed(intake, insert.store(intake)))
     transfer.roll_back(ctx.db)
     return needs
 
 
 @operation("transfer.take_in", writes=True, who=PERSON, before=expire_due)
-def take_in(ctx: Context, items: Iterable[Item], terms: Terms) -> Report:
+def import_items(ctx: Context, items: Iterable[TransferItem], terms: ImportOptions) -> ImportReport:
     """Import the items, which are read once and never held in memory together."""
     with Staging() as staging:
         intake = _receive(ctx, staging, items, terms)
-        shelving.fill(intake, shelving.store(intake))
+        insert.fill_shelves(intake, insert.store(intake))
     if terms.dry_run:
         transfer.roll_back(ctx.db)
     else:
@@ -85,24 +86,24 @@ def take_in(ctx: Context, items: Iterable[Item], terms: Terms) -> Report:
     return intake.tally.report().replace(dry_run=terms.dry_run)
 
 
-def _receive(ctx: Context, staging: Staging, items: Iterable[Item], terms: Terms) -> Intake:
+def _receive(ctx: Context, staging: Staging, items: Iterable[TransferItem], terms: ImportOptions) -> Intake:
     refitted = put_into_effect(ctx, {**terms.files}).archived if terms.files else []
     intake = Intake(ctx, staging, terms.agent, terms.as_person)
     intake.tally.counts["refitted"] = len(refitted)
     for item in items:
         match item:
-            case Entry():
-                arrivals.receive(intake, item)
+            case NoteEntry():
+                resolve.receive(intake, item)
             case Tombstone():
-                arrivals.receive_tombstone(intake, item)
-            case Letter():
-                post.deliver(intake, item)
-            case Plan():
-                post.file_plan(intake, item)
-            case Profile():
-                intake.agents[item.name] = roster.record_agent(ctx, item)
-            case Rules() | ProjectFile():
-                roster.record_text(ctx, item)
+                resolve.receive_tombstone(intake, item)
+            case MessageEntry():
+                mail.deliver(intake, item)
+            case PlanEntry():
+                mail.file_plan(intake, item)
+            case AgentProfile():
+                intake.agents[item.name] = import_state.record_agent(ctx, item)
+            case ProjectRules() | ProjectFile():
+                import_state.record_text(ctx, item)
             case Skipped():
                 intake.tally.skip(item.where, item.why)
     return intake
@@ -114,11 +115,11 @@ def overview(ctx: Context) -> Overview:
     agents = _exported(ctx)
     return Overview(
         project=ctx.project.name,
-        profiles=[roster.to_profile(ctx, agent, files) for agent in agents],
+        profiles=[import_state.to_profile(ctx, agent, files) for agent in agents],
         rules=files.get(layout.RULES, ""),
         config=files[layout.CONFIG] if _exports_everything(ctx) else None,
         plans=[
-            post.to_record(plan, agent.name) for agent in agents for plan in plans.of_agent(ctx.db, agent.id)
+            mail.to_record(plan, agent.name) for agent in agents for plan in plans.of_agent(ctx.db, agent.id)
         ],
     )
 
@@ -127,19 +128,19 @@ def overview(ctx: Context) -> Overview:
 def notes_page(ctx: Context, after: int) -> Page:
     """Entries in the order written, and a tombstone for each note that was erased."""
     shared = [scope for scope in scopes.with_every_branch(ctx) if not scopes.agent_of(ctx, scope)]
-    found = transfer.notes_after(ctx.db, [*map(scopes.of_agent, _exported(ctx)), *shared], after, PAGE)
-    items: list[Item] = [
+    found = transfer.notes_after(ctx.db, [*map(scopes.of_agent, _exported(ctx)), *shared], after, PAGE_SIZE)
+    items: list[TransferItem] = [
         Tombstone(note.origin or note.id) if note.state == ERASED else conversion.to_entry(ctx, note)
         for note in found
     ]
-    return Page(items, found[-1].seq if len(found) == PAGE else None)
+    return Page(items, found[-1].seq if len(found) == PAGE_SIZE else None)
 
 
 @operation("transfer.mail_page")
 def mail_page(ctx: Context, after: int) -> Page:
     party = None if _exports_everything(ctx) else ctx.agent.name
-    found = transfer.messages_after(ctx.db, ctx.project.id, party, after, PAGE)
-    return Page(list(map(post.to_letter, found)), found[-1].seq if len(found) == PAGE else None)
+    found = transfer.messages_after(ctx.db, ctx.project.id, party, after, PAGE_SIZE)
+    return Page(list(map(mail.to_letter, found)), found[-1].seq if len(found) == PAGE_SIZE else None)
 
 
 def _exports_everything(ctx: Context) -> bool:

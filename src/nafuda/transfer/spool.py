@@ -6,9 +6,9 @@ import tempfile
 from collections.abc import Iterator
 from typing import Self, TypeVar
 
-from nafuda.transfer.formats.records import Item
+from nafuda.transfer.records import TransferItem
 
-T = TypeVar("T", bound=Item)
+T = TypeVar("T", bound=TransferItem)
 _BATCH = 200_000  # characters of text
 _LEAST = 1000  # what a record counts for besides its text
 
@@ -16,7 +16,7 @@ _LEAST = 1000  # what a record counts for besides its text
 class Spool:
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        self._batch: list[Item] = []
+        self._batch: list[TransferItem] = []
         self._sizes: list[int] = []
         self.count = self._held = 0
 
@@ -26,7 +26,7 @@ class Spool:
     def __exit__(self, *_: object) -> None:
         self._file.close()
 
-    def add(self, item: Item) -> None:
+    def add(self, item: TransferItem) -> None:
         self._batch.append(item)
         self.count += 1
         self._held += _LEAST + len(getattr(item, "text", ""))
@@ -35,7 +35,7 @@ class Spool:
             self._file.flush()
             self._batch, self._held = [], 0
 
-    def __iter__(self) -> Iterator[Item]:
+    def __iter__(self) -> Iterator[TransferItem]:
         offset = 0
         for size in self._sizes:
             yield from pickle.loads(os.pread(self._file.fileno(), size, offset))

@@ -80,7 +80,7 @@ def _take_over(source: Database, target: Database, *, replace: bool) -> Moved:
     return Moved(rows, kept)
 
 
-def faults() -> list[str]:
+def find_faults() -> list[str]:
     if not store_exists():
         raise Error(
             f"There is no store at {sqlite_path()}. Check NAFUDA_HOME, or make one with `nafuda init`."

@@ -30,8 +30,8 @@ from nafuda.clients.wiring import program
 from nafuda.memory import operations as memory
 from nafuda.store.notes import text_digest
 from nafuda.transfer import operations as transfer
-from nafuda.transfer.formats.records import Profile
-from nafuda.transfer.naming import Naming
+from nafuda.transfer.importer.agent_mapping import AgentMapping
+from nafuda.transfer.records import AgentProfile
 
 _ROOT_PROFILE = "default"
 _PLUGIN, _SETTINGS, _COPY = "plugins/nafuda", "nafuda.json", "config.before"
@@ -65,10 +65,10 @@ def homes(root: str | None, chosen: Sequence[str]) -> dict[str, Path]:
 
 def install(backend: Backend, profiles: dict[str, Path]) -> list[Change]:
     """Each profile becomes the agent that an import made of it, or the one that the link has chosen."""
-    roster, team = transfer.survey(backend), [agent.name for agent in agents.team(backend)]
+    roster, team = transfer.get_import_state(backend), [agent.name for agent in agents.team(backend)]
     if backend.hints.chosen and len(profiles) > 1:
         raise BadInput(f"--agent is for one profile. Add --profile, with one of {', '.join(profiles)}.")
-    naming, planned = Naming([Profile(name) for name in profiles], roster, None), []
+    naming, planned = AgentMapping([AgentProfile(name) for name in profiles], roster, None), []
     for profile, home in profiles.items():
         names = (
             [agents.whoami(backend).agent] if backend.hints.chosen else [_agent_of(home), naming.of(profile)]

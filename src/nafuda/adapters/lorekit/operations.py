@@ -18,7 +18,7 @@ from nafuda.memory import lifecycle, overflow, scopes, shelves, writing
 from nafuda.memory.lifetimes import expire_due
 from nafuda.store import notes
 from nafuda.store.notes import ARCHIVED, LIVE, Note
-from nafuda.transfer.importer import cleaning
+from nafuda.transfer import sanitize
 
 _SCOPE, _KEY, _TAGS, _CREATED, _SEEN = (
     f"lorekit.{name}" for name in ("scope", "key", "tags", "created", "seen_count")
@@ -61,7 +61,7 @@ def write(ctx: Context, given: Writing) -> Entry:
         if theirs in given.details
     }
     afresh = {ours: given.details.get(theirs) for theirs, ours in _GIVEN_AFRESH.items()}
-    attributes = cleaning.attributes({_TAGS: given.tags, **afresh, **kept})
+    attributes = sanitize.attributes({_TAGS: given.tags, **afresh, **kept})
     expires_at = _expiry(ctx, given, old)
     if old:
         attributes |= {_CREATED: _created(old), _SEEN: _seen(old) + 1}

@@ -14,7 +14,7 @@ from nafuda.base.record import Record
 from nafuda.memory import keys
 from nafuda.memory.lifetimes import expire_due
 from nafuda.store.notes import Note
-from nafuda.transfer.formats import names
+from nafuda.transfer.formats.common import identifiers
 from nafuda.transfer.formats.mcp_memory import EMPTY, ENTITY, RELATION
 
 _NAMESAKE = "mcp-memory.namesake"
@@ -195,4 +195,4 @@ def _by_name(ctx: Context) -> dict[str, _Node]:
 
 
 def _key(topic: str, text: str) -> str:
-    return names.topic_key(topic, text) or keys.from_text(text)
+    return identifiers.topic_key(topic, text) or keys.from_text(text)

@@ -12,7 +12,11 @@ from typing import Any
 from nafuda.base.errors import BadInput
 from nafuda.memory.scopes import ADDRESSES
 from nafuda.store.notes import KINDS
-from nafuda.transfer.formats import envelope, names, places
+from nafuda.transfer.formats import places
+from nafuda.transfer.formats.common import envelope, identifiers
+from nafuda.transfer.formats.common.fields import Fields
+from nafuda.transfer.formats.common.json_files import dump_json
+from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.formats.documents import (
     as_object,
     front_matter,
@@ -23,11 +27,16 @@ from nafuda.transfer.formats.documents import (
     with_front_matter,
 )
 from nafuda.transfer.formats.lookup import Lookup
-from nafuda.transfer.formats.parse import dump_json
 from nafuda.transfer.formats.protocol import FIELDS, Export
-from nafuda.transfer.formats.records import AUTHOR_TYPES, STATES, Citation, Entry, Item, Skipped, derived_id
-from nafuda.transfer.formats.source import Source
-from nafuda.transfer.formats.values import Fields
+from nafuda.transfer.records import (
+    AUTHOR_TYPES,
+    STATES,
+    CitationEntry,
+    NoteEntry,
+    Skipped,
+    TransferItem,
+    derive_id,
+)
 
 HOLDS = FIELDS
 SPEC = "agent-memory/0.1"
@@ -41,7 +50,7 @@ def detect(source: Source) -> bool:
     return front_matter_has(source, rf"^spec\s*:\W*{_SPACE}/")
 
 
-def read(source: Source) -> Iterator[Item]:
+def read(source: Source) -> Iterator[TransferItem]:
     with Lookup() as keys:
         if source.is_file and not source.head().startswith("---"):
             yield from (_entry(record, record.required("body"), keys) for record in objects(source))
@@ -54,7 +63,7 @@ def read(source: Source) -> Iterator[Item]:
                 yield Skipped(file.where, "is not a record: its front matter has no `spec`")
 
 
-def _entry(record: Fields, body: str, keys: Lookup) -> Entry:
+def _entry(record: Fields, body: str, keys: Lookup) -> NoteEntry:
     spec = record.required("spec")
     if not spec.lower().startswith(f"{_SPACE}/0."):
         raise BadInput(f"{record.where}: `spec` is {spec[:40]!r}. nafuda reads {SPEC}.")
@@ -66,10 +75,10 @@ def _entry(record: Fields, body: str, keys: Lookup) -> Entry:
     superseded = attributes.texts("nafuda.supersedes") + record.texts("supersedes")
     expires_at = lifecycle.time("expires_at")
     author_type, author = _author(record)
-    entry = Entry(
+    entry = NoteEntry(
         text=body,
         where=record.where,
-        id=names.global_id(id, _SPACE) if id else key and derived_id(_SPACE, level, value or "", key),
+        id=identifiers.global_id(id, _SPACE) if id else key and derive_id(_SPACE, level, value or "", key),
         key=key,
         key_is_made=attributes.take("nafuda.key_is_made") is True,
         kind=kind if kind in KINDS else "fact",
@@ -87,14 +96,14 @@ def _entry(record: Fields, body: str, keys: Lookup) -> Entry:
         expires_at=attributes.time("nafuda.expires_at")
         if attributes.has("nafuda.expires_at")
         else expires_at,
-        supersedes=tuple(dict.fromkeys(names.global_id(old, _SPACE) for old in superseded)),
+        supersedes=tuple(dict.fromkeys(identifiers.global_id(old, _SPACE) for old in superseded)),
         citations=tuple(citation for anchor in record.each("anchors") for citation in _citation(anchor)),
     )
     kept = record.rest() | ({"lifecycle": lifecycle.rest()} if lifecycle.rest() else {})
     kept |= {"kind": kind} if kind and kind not in KINDS else {}
     if not ours:
         kept |= present({"address": {"level": level, "value": value}, "key": key})
-        entry = names.with_free_key(entry, f"{level}::{value}", keys)
+        entry = identifiers.with_free_key(entry, f"{level}::{value}", keys)
     if (record.peek("anchors") or []) != [_anchor(citation) for citation in entry.citations]:
         kept["anchors"] = record.peek("anchors")
     unusual = {_PREFIX + name: value for name, value in kept.items() if _DEFAULTS.get(name, ...) != value}
@@ -119,7 +128,7 @@ def _author(record: Fields) -> tuple[str, str | None]:
     return said if said in AUTHOR_TYPES else "unknown", author.text("name")
 
 
-def _citation(anchor: Fields) -> Iterator[Citation]:
+def _citation(anchor: Fields) -> Iterator[CitationEntry]:
     """What another tool's `sha256` covers is not defined, so it is kept but never checked."""
     lines = [int(number) for number in re.findall(r"\d{1,9}", str(anchor.take("lines") or ""))]
     for citation in places.cited(anchor.required("path"), *lines[:2]):
@@ -134,11 +143,11 @@ def write(export: Export, path: Path) -> None:
     path.mkdir()
     with Lookup() as stems:
         for entry, record in _records(export):
-            stem = names.file_stem(entry.key or "", "", stems, entry.id or "")
+            stem = identifiers.file_stem(entry.key or "", "", stems, entry.id or "")
             (path / f"{stem}.md").write_text(with_front_matter(record, entry.text), "utf-8")
 
 
-def _records(export: Export) -> Iterator[tuple[Entry, dict[str, Any]]]:
+def _records(export: Export) -> Iterator[tuple[NoteEntry, dict[str, Any]]]:
     """Other tools hide a void note only if a successor links to it, or else if it has expired."""
     with Lookup() as with_backend:
         for entry in export.entries():
@@ -149,19 +158,19 @@ def _records(export: Export) -> Iterator[tuple[Entry, dict[str, Any]]]:
             yield entry, _record(entry, end, export)
 
 
-def _record(entry: Entry, end: str | None, export: Export) -> dict[str, Any]:
+def _record(entry: NoteEntry, end: str | None, export: Export) -> dict[str, Any]:
     kept = envelope.own_attributes(entry.attributes, _PREFIX)
     attributes = {name: value for name, value in entry.attributes.items() if not name.startswith(_PREFIX)}
     if end != entry.expires_at:
         attributes["nafuda.expires_at"] = entry.expires_at
     record = {
         "spec": SPEC,
-        "id": names.local_id(entry.id, _SPACE),
+        "id": identifiers.local_id(entry.id, _SPACE),
         "address": kept.pop("address", None) or _own_address(entry, export),
         "key": kept.pop("key", entry.key),
         "kind": kept.pop("kind", entry.kind),
         "version": kept.pop("version", _DEFAULTS["version"]),
-        "supersedes": names.local_id(entry.supersedes[0], _SPACE) if entry.supersedes else None,
+        "supersedes": identifiers.local_id(entry.supersedes[0], _SPACE) if entry.supersedes else None,
         "written_by": {"type": entry.author_type, "name": entry.author},
         "content_type": kept.pop("content_type", _DEFAULTS["content_type"]),
         "lifecycle": {"expires_at": end, "extended_by": "write", **as_object(kept.pop("lifecycle", None))},
@@ -172,7 +181,7 @@ def _record(entry: Entry, end: str | None, export: Export) -> dict[str, Any]:
     return record | {name: value for name, value in kept.items() if name not in record}
 
 
-def _own_address(entry: Entry, export: Export) -> dict[str, str | None]:
+def _own_address(entry: NoteEntry, export: Export) -> dict[str, str | None]:
     home = export.repository or export.project
     if entry.at == "global":
         return {"level": "global", "value": None}
@@ -181,7 +190,7 @@ def _own_address(entry: Entry, export: Export) -> dict[str, str | None]:
     return {"level": "repo" if export.repository else "project", "value": home}
 
 
-def _own_attributes(entry: Entry) -> dict[str, Any]:
+def _own_attributes(entry: NoteEntry) -> dict[str, Any]:
     attributes: dict[str, Any] = {
         "nafuda.about": entry.about,
         "nafuda.key_is_made": entry.key_is_made or None,
@@ -195,7 +204,7 @@ def _own_attributes(entry: Entry) -> dict[str, Any]:
     return present(attributes)
 
 
-def _anchor(citation: Citation) -> dict[str, Any]:
+def _anchor(citation: CitationEntry) -> dict[str, Any]:
     lines = citation.first and f"{citation.first}-{citation.last or citation.first}"
     return present(
         {

@@ -13,14 +13,14 @@ from pathlib import Path
 from nafuda.base.errors import BadInput
 from nafuda.base.files import encoding_of
 from nafuda.base.text import one_line
-from nafuda.transfer.formats import names
+from nafuda.transfer.formats.common import identifiers
+from nafuda.transfer.formats.common.fields import Fields
+from nafuda.transfer.formats.common.json_files import parse_json
+from nafuda.transfer.formats.common.markdown import CODE_SPAN, body_of, passages, prose
+from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.formats.documents import front_matter, present
-from nafuda.transfer.formats.parse import parse_json
-from nafuda.transfer.formats.passages import CODE_SPAN, body_of, passages, prose
 from nafuda.transfer.formats.protocol import Export
-from nafuda.transfer.formats.records import Entry, Item, Skipped
-from nafuda.transfer.formats.source import Source
-from nafuda.transfer.formats.values import Fields
+from nafuda.transfer.records import NoteEntry, Skipped, TransferItem
 
 HOLDS = frozenset({"id", "key"})
 MERGES = True
@@ -54,7 +54,7 @@ def _is_rule(file: Source) -> bool:
     return file.suffix == ".md" and "/.claude/rules/" in file.path.as_posix()
 
 
-def read(source: Source) -> Iterator[Item]:
+def read(source: Source) -> Iterator[TransferItem]:
     waiting = [(file, 0) for file in _instruction_files(source)]
     if not waiting:
         raise source.is_not("a folder of instructions", "AGENTS.md or CLAUDE.md")
@@ -69,7 +69,7 @@ def read(source: Source) -> Iterator[Item]:
             yield Skipped(file.where, "may be code or secrets")
             continue
         for item in _file(file):
-            targets = _imports(item, file) if isinstance(item, Entry) and not item.id else []
+            targets = _imports(item, file) if isinstance(item, NoteEntry) and not item.id else []
             if (imports := imports + len(targets)) > _MAX_IMPORTS:
                 raise BadInput(f"{item.where} passes the limit of {_MAX_IMPORTS:,} @imports. Remove some.")
             for target in targets:
@@ -77,11 +77,11 @@ def read(source: Source) -> Iterator[Item]:
                     yield Skipped(item.where, f"imports @{target[:100]}, which {why}")
                 else:
                     waiting.append((file.parent / target, hops + 1))
-            if not (targets and isinstance(item, Entry) and not _IMPORT.sub("", item.text).strip()):
+            if not (targets and isinstance(item, NoteEntry) and not _IMPORT.sub("", item.text).strip()):
                 yield item
 
 
-def _imports(entry: Entry, file: Source) -> list[str]:
+def _imports(entry: NoteEntry, file: Source) -> list[str]:
     """The paths after an @, but not mentions of people or packages."""
     words = _IMPORT.findall(prose(entry.text)) if "@" in entry.text else []
     paths = (word.replace("\\ ", " ").partition("#")[0].rstrip(".,;:!?)") for word in words)
@@ -103,7 +103,7 @@ def _why_not(file: Source, target: str, hops: int) -> str | None:
     return f"is more than {_MAX_HOPS} imports deep" if hops > _MAX_HOPS else None
 
 
-def _file(file: Source) -> Iterator[Entry | Skipped]:
+def _file(file: Source) -> Iterator[NoteEntry | Skipped]:
     text = file.text()
     for region in _REGION.finditer(text):
         yield from _our_notes(region[0], file.where, text.count("\n", 0, region.start()) + 1)
@@ -116,12 +116,12 @@ def _file(file: Source) -> Iterator[Entry | Skipped]:
         if passage.is_comment:
             yield Skipped(where, "is a comment, meant for people")
             continue
-        names_folder = names.slug(folder) in names.slug(passage.heading)
+        names_folder = identifiers.slug(folder) in identifiers.slug(passage.heading)
         topic = passage.heading if names_folder else f"{folder} {passage.heading}"
-        yield Entry(
+        yield NoteEntry(
             text=passage.text,
             where=where,
-            key=names.topic_key(topic, passage.text),
+            key=identifiers.topic_key(topic, passage.text),
             at="global" if _is_the_users(file) else "agent",
             state="archived" if overridden else "live",
             reason="archived" if overridden else None,
@@ -134,16 +134,16 @@ def _is_the_users(file: Source) -> bool:
     return folder.name in (".claude", ".codex", ".gemini") and str(folder.parent) == os.path.expanduser("~")
 
 
-def _our_notes(region: str, name: str, first_line: int) -> Iterator[Entry]:
+def _our_notes(region: str, name: str, first_line: int) -> Iterator[NoteEntry]:
     for number, line in enumerate(region.split("\n"), first_line):
         where = f"{name}, line {number}"
         if match := _OUR_ITEM.fullmatch(line.strip()):
             note = Fields(parse_json(match[2], name, number), where)
             exact = note.text("text")
             text = exact if exact and _as_item(exact) == match[1] else match[1]
-            yield Entry(text, where, id=note.required("id"), key=note.text("key"))
+            yield NoteEntry(text, where, id=note.required("id"), key=note.text("key"))
         elif line.strip() not in ("", BEGIN, END, _HEADING):
-            yield Entry(line.strip().removeprefix("- "), where)
+            yield NoteEntry(line.strip().removeprefix("- "), where)
 
 
 def write(export: Export, path: Path) -> None:
@@ -172,7 +172,7 @@ def _as_saved(file: Source) -> tuple[str, str]:
     return data.decode(encoding_of(data)), encoding_of(data)
 
 
-def _line(entry: Entry) -> str:
+def _line(entry: NoteEntry) -> str:
     item = _as_item(entry.text)
     key, exact = None if entry.key_is_made else entry.key, None if item == entry.text else entry.text
     note = present({"key": key, "id": entry.id, "text": exact})

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from nafuda.transfer.formats.records import Entry, Item, Skipped
-from nafuda.transfer.formats.source import Source
+from nafuda.transfer.formats.common.source import Source
+from nafuda.transfer.records import NoteEntry, Skipped, TransferItem
 
-PATH = "anthropic-memory.path"
+PATH_ATTRIBUTE = "anthropic-memory.path"
 _PROSE_AND_DATA = re.compile(r"|\.(md|markdown|txt|text|log|xml|jsonl?|ya?ml|csv)")
 
 
@@ -22,7 +22,7 @@ def _folder(source: Source) -> Source:
     return source / "memories" if (source / "memories").is_dir and source.name != "memories" else source
 
 
-def read(source: Source) -> Iterator[Item]:
+def read(source: Source) -> Iterator[TransferItem]:
     folder = _folder(source)
     for file in folder.files():
         path = PurePosixPath(file.name if file is folder else file.path.relative_to(folder.path))
@@ -31,11 +31,11 @@ def read(source: Source) -> Iterator[Item]:
         elif not _PROSE_AND_DATA.fullmatch(file.suffix) or "\0" in file.head():
             yield Skipped(file.where, "may be code, a key or binary data, which are never imported")
         else:
-            yield Entry(
+            yield NoteEntry(
                 text=file.text().removesuffix("\n"),
                 where=file.where,
                 key=str(path),
                 author_type="agent",
                 author="claude",
-                attributes={PATH: f"/memories/{path}"},
+                attributes={PATH_ATTRIBUTE: f"/memories/{path}"},
             )

@@ -7,12 +7,12 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from nafuda.base.text import size
-from nafuda.transfer.formats import names
+from nafuda.transfer.formats.common import identifiers
+from nafuda.transfer.formats.common.markdown import Passage, body_of, passages
+from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.formats.documents import front_matter, front_matter_has
 from nafuda.transfer.formats.lookup import Lookup
-from nafuda.transfer.formats.passages import Passage, body_of, passages
-from nafuda.transfer.formats.records import Entry, Item, Skipped
-from nafuda.transfer.formats.source import Source
+from nafuda.transfer.records import NoteEntry, Skipped, TransferItem
 
 _PREFIX = "claude-memory."
 _INDEX = "MEMORY.md"
@@ -40,7 +40,7 @@ def _folders(source: Source) -> list[Source]:
     return [project / "memory" for project in projects if (project / "memory").is_dir]
 
 
-def read(source: Source) -> Iterator[Item]:
+def read(source: Source) -> Iterator[TransferItem]:
     folders = _folders(source) or [source]
     # The name that Claude Code gives a project cannot be reversed, so ours is spelled its way.
     name = re.sub(r"[^A-Za-z0-9]", "-", source.destination.root)
@@ -51,10 +51,14 @@ def read(source: Source) -> Iterator[Item]:
     with Lookup() as keys:
         for folder in ours:
             for item in _folder(folder):
-                yield names.with_free_key(item, folder.where, keys) if isinstance(item, Entry) else item
+                yield (
+                    identifiers.with_free_key(item, folder.where, keys)
+                    if isinstance(item, NoteEntry)
+                    else item
+                )
 
 
-def _folder(folder: Source) -> Iterator[Item]:
+def _folder(folder: Source) -> Iterator[TransferItem]:
     index, hints = folder / _INDEX, defaultdict[Path, list[str]](list)
     body, first_line = body_of(index.text()) if index.is_file else ("", 1)
     found = list(passages(body, first_line))
@@ -96,18 +100,18 @@ def _lines_loaded(body: str, first_line: int, found: list[Passage]) -> int:
     return body.count("\n") + 1
 
 
-def _passage(passage: Passage, file: Source, topic: str) -> Entry:
-    return Entry(
+def _passage(passage: Passage, file: Source, topic: str) -> NoteEntry:
+    return NoteEntry(
         text=passage.text,
         where=f"{file.where}, line {passage.line}",
-        key=names.topic_key(topic, passage.text),
+        key=identifiers.topic_key(topic, passage.text),
         author_type="agent",
         author="claude",
         attributes={f"{_PREFIX}heading": passage.heading} if passage.heading else {},
     )
 
 
-def _topic(file: Source, hint: str) -> Iterator[Entry]:
+def _topic(file: Source, hint: str) -> Iterator[NoteEntry]:
     body, first_line = body_of(file.text())
     hinted = {f"{_PREFIX}hint": hint} if hint else {}
     if first_line == 1:  # an older file, which holds many notes
@@ -118,7 +122,7 @@ def _topic(file: Source, hint: str) -> Iterator[Entry]:
     matter = front_matter(file, lenient=True)[0]
     nested = matter.child("metadata") if isinstance(matter.peek("metadata"), dict) else matter
     about_the_person = "user" in (nested.peek("type"), matter.peek("type"))
-    yield Entry(
+    yield NoteEntry(
         text=body.strip() or str(matter.peek("description") or hint),
         where=file.where,
         key=file.path.stem,

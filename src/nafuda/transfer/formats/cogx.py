@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from nafuda.base.errors import BadInput
-from nafuda.transfer.formats import envelope, names
+from nafuda.transfer.formats.common import envelope, identifiers
+from nafuda.transfer.formats.common.fields import Fields
+from nafuda.transfer.formats.common.json_files import dump_json
+from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.formats.documents import as_object, bundle_of, lines_of, outline, present
 from nafuda.transfer.formats.lookup import Lookup
-from nafuda.transfer.formats.parse import dump_json
 from nafuda.transfer.formats.protocol import FIELDS, Export
-from nafuda.transfer.formats.records import Entry, Item, Skipped
-from nafuda.transfer.formats.source import Source
-from nafuda.transfer.formats.values import Fields
+from nafuda.transfer.records import NoteEntry, Skipped, TransferItem
 
 HOLDS = FIELDS
 _PREFIX = "cogx."
@@ -42,7 +42,7 @@ def detect(source: Source) -> bool:
     return "cogx_version" in found or {"external_id", "external_system"} <= found
 
 
-def read(source: Source) -> Iterator[Item]:
+def read(source: Source) -> Iterator[TransferItem]:
     archive = bundle_of(source)
     if archive.is_file:
         kind = next((kind for kind, (name, _) in _KINDS.items() if name == archive.name.lower()), "memory")
@@ -72,11 +72,13 @@ def _counts(archive: Source) -> Fields:
     return manifest.child("counts")
 
 
-def _item(record: Fields, kind: str, labels: Lookup, keys: Lookup) -> Item:
+def _item(record: Fields, kind: str, labels: Lookup, keys: Lookup) -> TransferItem:
     kind = str(record.peek("kind") or kind)
     if kind not in _KINDS:
         return Skipped(record.where, f"is of the kind {kind[:40]!r}, which holds no memory")
-    id = names.global_id(record.required("external_id"), "cogx", str(record.peek("external_system") or ""))
+    id = identifiers.global_id(
+        record.required("external_id"), "cogx", str(record.peek("external_system") or "")
+    )
     if (text := _text(record, kind, labels)) is None:
         return Skipped(record.where, "is a bare name: this entity says nothing")
     metadata = record.child("metadata")
@@ -88,7 +90,7 @@ def _item(record: Fields, kind: str, labels: Lookup, keys: Lookup) -> Item:
     replaced = bool(record.peek("invalidated_by")) or contradicted
     author_type, author = _author(record)
     ends = [end for end in (record.time("valid_to"), record.time("invalid_at")) if end]
-    entry = Entry(
+    entry = NoteEntry(
         text=text,
         where=record.where,
         id=id,
@@ -106,7 +108,7 @@ def _item(record: Fields, kind: str, labels: Lookup, keys: Lookup) -> Item:
         attributes={name: value for name, value in kept.items() if value not in (None, [], {})}
     )
     if sealed is None:
-        return names.with_free_key(entry, id, keys)
+        return identifiers.with_free_key(entry, id, keys)
     ours = {name: value for name, value in entry.attributes.items() if name != f"{_PREFIX}invalidated_by"}
     return envelope.reopen(entry.replace(attributes=ours), sealed, _PREFIX, _as_record)
 
@@ -160,11 +162,11 @@ def _fill(export: Export, folder: Path) -> None:
     (folder / "manifest.json").write_text(dump_json(manifest, indent=2), "utf-8")
 
 
-def _external_id(entry: Entry) -> str:
-    return names.local_id(entry.id, "cogx", str(entry.attributes.get(f"{_PREFIX}external_system", "")))
+def _external_id(entry: NoteEntry) -> str:
+    return identifiers.local_id(entry.id, "cogx", str(entry.attributes.get(f"{_PREFIX}external_system", "")))
 
 
-def _as_record(entry: Entry) -> dict[str, Any]:
+def _as_record(entry: NoteEntry) -> dict[str, Any]:
     """A note goes out as a memory, unless it came in as a part of a graph."""
     kept = envelope.own_attributes(entry.attributes, _PREFIX)
     kind = kept["kind"] if str(kept.get("kind")) in _KINDS else "memory"

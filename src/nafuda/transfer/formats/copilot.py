@@ -7,13 +7,14 @@ from typing import Any
 
 from nafuda.base import clock
 from nafuda.base.errors import BadInput
-from nafuda.transfer.formats import envelope, places
+from nafuda.transfer.formats import places
+from nafuda.transfer.formats.common import envelope
+from nafuda.transfer.formats.common.fields import Fields
+from nafuda.transfer.formats.common.json_files import dump_json
+from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.formats.documents import objects, outline, present
-from nafuda.transfer.formats.parse import dump_json
 from nafuda.transfer.formats.protocol import Export
-from nafuda.transfer.formats.records import Citation, Entry, Item, Skipped, derived_id
-from nafuda.transfer.formats.source import Source
-from nafuda.transfer.formats.values import Fields
+from nafuda.transfer.records import CitationEntry, NoteEntry, Skipped, TransferItem, derive_id
 
 HOLDS = frozenset({"id", "key"})
 _PREFIX = "copilot."
@@ -26,7 +27,7 @@ def detect(source: Source) -> bool:
     return "fact" in found and not found.isdisjoint({"citations", "scope.type"})
 
 
-def read(source: Source) -> Iterator[Item]:
+def read(source: Source) -> Iterator[TransferItem]:
     for record in objects(source):
         if (sort := record.text("type") or "memory").strip().lower() == "memory":
             yield _entry(record)
@@ -34,7 +35,7 @@ def read(source: Source) -> Iterator[Item]:
             yield Skipped(record.where, f"is of the type {sort[:40]!r}, not a memory")
 
 
-def _entry(record: Fields) -> Entry:
+def _entry(record: Fields) -> NoteEntry:
     if (version := record.number("version")) not in (None, 1):
         raise BadInput(f"{record.where}: `version` is {version}. nafuda reads version 1 of this format.")
     fact = record.required("fact")
@@ -42,10 +43,10 @@ def _entry(record: Fields) -> Entry:
     scope, subject, id = record.child("scope"), record.text("subject"), record.text("externalId") or ""
     repository = scope.child("repository")
     owner, name = repository.text("owner") or "", repository.text("name") or ""
-    entry = Entry(
+    entry = NoteEntry(
         text=fact,
         where=record.where,
-        id=derived_id("copilot", owner, name, subject or "", fact),
+        id=derive_id("copilot", owner, name, subject or "", fact),
         at="global" if scope.choice("type", ("user", "repository"), "repository") == "user" else "project",
         citations=tuple(citation for cited in record.each("citations") for citation in _citation(cited)),
         attributes=kept,
@@ -57,7 +58,7 @@ def _entry(record: Fields) -> Entry:
     return entry
 
 
-def _citation(cited: Fields) -> tuple[Citation, ...]:
+def _citation(cited: Fields) -> tuple[CitationEntry, ...]:
     if cited.text("type") != "file":
         return ()
     return places.cited(cited.required("path"), cited.number("lineStart"), cited.number("lineEnd"))
@@ -72,7 +73,7 @@ def write(export: Export, path: Path) -> None:
             )
 
 
-def _record(entry: Entry, export: Export) -> dict[str, Any]:
+def _record(entry: NoteEntry, export: Export) -> dict[str, Any]:
     origin = f"Noted by {entry.author or 'an unknown author'} on {clock.day(entry.created_at or export.now)}."
     citations = [
         present(
@@ -96,7 +97,7 @@ def _record(entry: Entry, export: Export) -> dict[str, Any]:
     return usual | kept | {"fact": entry.text}
 
 
-def _scope(entry: Entry, export: Export) -> dict[str, Any]:
+def _scope(entry: NoteEntry, export: Export) -> dict[str, Any]:
     """Copilot knows only repositories on github.com. Anything else can only be the user's."""
     match (export.repository or "").split("/"):
         case ["github.com", owner, name] if entry.at != "global":

@@ -8,9 +8,9 @@ from itertools import islice
 from typing import Any
 
 from nafuda.base.errors import BadInput
-from nafuda.transfer.formats.parse import parse_json, split_front_matter
-from nafuda.transfer.formats.source import Source
-from nafuda.transfer.formats.values import Fields
+from nafuda.transfer.formats.common.fields import Fields
+from nafuda.transfer.formats.common.json_files import parse_json, split_front_matter
+from nafuda.transfer.formats.common.source import Source
 
 _TOKEN = re.compile(r'"((?:[^"\\\n]|\\.)*+)"?(\s*:)?|^\{|[{}]', re.MULTILINE)
 # After a comment or a code fence it is still JSON, if damaged, and reading will name that line.

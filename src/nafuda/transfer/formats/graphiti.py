@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from nafuda.base.errors import BadInput
-from nafuda.transfer.formats import names
+from nafuda.transfer.formats.common import identifiers
+from nafuda.transfer.formats.common.fields import Fields
+from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.formats.documents import objects, outline
 from nafuda.transfer.formats.lookup import Lookup
-from nafuda.transfer.formats.records import Entry, Item, Skipped, derived_id
-from nafuda.transfer.formats.source import Source
-from nafuda.transfer.formats.values import Fields
+from nafuda.transfer.records import NoteEntry, Skipped, TransferItem, derive_id
 
 _LISTS = {
     "node": ("nodes", "entities", "entity_nodes", "communities"),
@@ -27,7 +27,7 @@ def detect(source: Source) -> bool:
     return bool(found & _SIGNS) or bool(found & {"fact", "entity_edges"} and found & {"uuid", "uuid_"})
 
 
-def read(source: Source) -> Iterator[Item]:
+def read(source: Source) -> Iterator[TransferItem]:
     with Lookup() as labels:
         for sort, record in _records(source):
             id = record.first_text("uuid", "uuid_", "id")
@@ -60,7 +60,7 @@ def _records(source: Source) -> Iterator[tuple[str, Fields]]:
             raise BadInput(f"{record.where} is not a graph: it has no `edges` or `nodes`. Check the format.")
 
 
-def _edge(record: Fields, id: str | None, labels: Lookup) -> Item:
+def _edge(record: Fields, id: str | None, labels: Lookup) -> TransferItem:
     ends = [labels.get(record.peek(f"{end}_node_uuid") or record.peek(end)) for end in ("source", "target")]
     verb = record.peek("name") or record.peek("relation")
     if record.has("source_node_uuid") and not record.has("fact") and verb in (None, "MENTIONS", "HAS_MEMBER"):
@@ -75,12 +75,12 @@ def _edge(record: Fields, id: str | None, labels: Lookup) -> Item:
     return entry
 
 
-def _entry(record: Fields, id: str | None, text: str) -> Entry:
+def _entry(record: Fields, id: str | None, text: str) -> NoteEntry:
     record.drop("fact_embedding", "name_embedding", "score")
-    return Entry(
+    return NoteEntry(
         text=text,
         where=record.where,
-        id=id if id and names.UUID.fullmatch(id) else derived_id("graphiti", id or "", text),
+        id=id if id and identifiers.UUID.fullmatch(id) else derive_id("graphiti", id or "", text),
         author_type="service",
         author="graphiti",
         created_at=record.time("created_at"),

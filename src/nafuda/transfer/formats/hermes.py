@@ -7,11 +7,11 @@ from pathlib import Path
 
 import yaml
 
+from nafuda.transfer.formats.common.fields import Fields
+from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.formats.documents import as_object
 from nafuda.transfer.formats.protocol import Export
-from nafuda.transfer.formats.records import Entry, Item, Profile, Skipped
-from nafuda.transfer.formats.source import Source
-from nafuda.transfer.formats.values import Fields
+from nafuda.transfer.records import AgentProfile, NoteEntry, Skipped, TransferItem
 
 HOLDS = frozenset({"agent"})
 CARRIES = frozenset({"passports", "rules", "skills"})
@@ -65,7 +65,7 @@ def _has_state(home: Source) -> bool:
     return any((home / name).is_file for name in ("SOUL.md", "memories/MEMORY.md", "memories/USER.md"))
 
 
-def read(source: Source) -> Iterator[Item]:
+def read(source: Source) -> Iterator[TransferItem]:
     if not any(_homes(source)):
         if not _loose_files(source):
             raise source.is_not("a Hermes home", "SOUL.md, memories/ or profiles/")
@@ -112,14 +112,14 @@ def _section(config: Fields, name: str) -> Fields:
     return Fields(as_object(config.peek(name)), f"{config.where}, {name}")
 
 
-def _profile(name: str, home: Source, config: Fields) -> Profile:
+def _profile(name: str, home: Source, config: Fields) -> AgentProfile:
     about = _settings(home / "profile.yaml")
     soul = (home / "SOUL.md").text().strip() if (home / "SOUL.md").is_file else ""
     heading = re.match(r"#+ +(.{1,80})$", soul, re.MULTILINE)
     listed = _section(config, "skills").texts("external_dirs")
     elsewhere = (os.path.expanduser(os.path.expandvars(folder)) for folder in listed)
     folders = [(home / "skills").path, *(home.path / folder for folder in elsewhere)]
-    return Profile(
+    return AgentProfile(
         name=about.text("nafuda_agent") or name,
         where=(home / "SOUL.md").where,
         role=heading[1].strip() if heading else _STOCK_ROLE,
@@ -131,7 +131,7 @@ def _profile(name: str, home: Source, config: Fields) -> Profile:
     )
 
 
-def _memories(file: Source, agent: str | None, kind: str, shown: bool) -> Iterator[Item]:
+def _memories(file: Source, agent: str | None, kind: str, shown: bool) -> Iterator[TransferItem]:
     if not file.is_file:
         return
     seen: set[str] = set()
@@ -141,7 +141,7 @@ def _memories(file: Source, agent: str | None, kind: str, shown: bool) -> Iterat
             yield Skipped(where, "repeats an earlier entry")
         elif text:
             seen.add(text)
-            entry = Entry(
+            entry = NoteEntry(
                 text, where, kind=kind, agent=agent, author_type="agent", author=agent, injected=shown
             )
             yield entry if shown else entry.replace(state="archived", reason="archived")
@@ -155,7 +155,7 @@ def write(export: Export, path: Path) -> None:
         _write_home(export, profile, path if at_root else path / "profiles" / profile.name)
 
 
-def _write_home(export: Export, profile: Profile, home: Path) -> None:
+def _write_home(export: Export, profile: AgentProfile, home: Path) -> None:
     (home / "memories").mkdir(parents=True)
     limits = {}
     for file, (kind, _, limit, usual) in _MEMORIES.items():
@@ -178,7 +178,7 @@ def _write_home(export: Export, profile: Profile, home: Path) -> None:
         (home / name).write_text(yaml.safe_dump(settings, allow_unicode=True), encoding="utf-8")
 
 
-def _soul(export: Export, profile: Profile) -> str:
+def _soul(export: Export, profile: AgentProfile) -> str:
     opening = [] if "hermes.profile" in profile.attributes else [f"# {profile.role}", profile.purpose]
     parts = (part.strip() for part in (*opening, profile.principles, export.rules, profile.rules))
     return "\n\n".join(filter(None, parts)) + "\n"

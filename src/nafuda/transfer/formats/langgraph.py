@@ -10,13 +10,13 @@ from pathlib import Path
 
 from nafuda.base.errors import BadInput
 from nafuda.base.files import decode
-from nafuda.transfer.formats import envelope, names
+from nafuda.transfer.formats.common import envelope, identifiers
+from nafuda.transfer.formats.common.fields import Fields
+from nafuda.transfer.formats.common.json_files import parse_json
+from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.formats.documents import objects, outline, present, unwrapped
 from nafuda.transfer.formats.lookup import Lookup
-from nafuda.transfer.formats.parse import parse_json
-from nafuda.transfer.formats.records import Entry, Item, derived_id
-from nafuda.transfer.formats.source import Source
-from nafuda.transfer.formats.values import Fields
+from nafuda.transfer.records import NoteEntry, TransferItem, derive_id
 
 _PREFIX = "langgraph."
 _SQLITE = "SQLite format 3"
@@ -35,7 +35,7 @@ def detect(source: Source) -> bool:
     )
 
 
-def read(source: Source) -> Iterator[Item]:
+def read(source: Source) -> Iterator[TransferItem]:
     if source.head().startswith(_SQLITE):
         items = _rows(source)
     else:
@@ -74,7 +74,7 @@ def _select(database: sqlite3.Connection, name: str) -> Iterator[Fields]:
         yield Fields(item | {"value": parse_json(str(item.get("value")), where)}, where)
 
 
-def _entry(item: Fields, keys: Lookup) -> Entry:
+def _entry(item: Fields, keys: Lookup) -> NoteEntry:
     # A database's row has the namespace joined with dots.
     namespace = item.texts("namespace") if item.has("namespace") else (item.text("prefix") or "").split(".")
     key, value = item.required("key"), item.child("value")
@@ -83,18 +83,18 @@ def _entry(item: Fields, keys: Lookup) -> Entry:
     sealed = value.take(envelope.KEY)
     text, path, unused = _text(value)
     item.drop("score")
-    entry = Entry(
+    entry = NoteEntry(
         text=text,
         where=item.where,
-        id=derived_id("langgraph", *namespace, key),
-        key=None if names.UUID.fullmatch(key) else key,
+        id=derive_id("langgraph", *namespace, key),
+        key=None if identifiers.UUID.fullmatch(key) else key,
         created_at=item.time("created_at"),
         updated_at=item.time("updated_at"),
         expires_at=item.time("expires_at"),
     )
     kept = {"namespace": list(namespace), "key": key, "prose": path, "value": unused or None, **item.rest()}
     entry = entry.replace(attributes={_PREFIX + name: found for name, found in present(kept).items()})
-    return envelope.unseal(names.with_free_key(entry, ascii(tuple(namespace)), keys), sealed)
+    return envelope.unseal(identifiers.with_free_key(entry, ascii(tuple(namespace)), keys), sealed)
 
 
 def _text(value: Fields) -> tuple[str, list[str] | None, dict[str, object]]:

@@ -10,14 +10,14 @@ from typing import Any
 
 from nafuda.base.errors import BadInput
 from nafuda.base.text import count, digest
-from nafuda.transfer.formats import envelope, names
+from nafuda.transfer.formats.common import envelope, identifiers
+from nafuda.transfer.formats.common.fields import Fields
+from nafuda.transfer.formats.common.json_files import dump_json, parse_json
+from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.formats.documents import as_object, outline
 from nafuda.transfer.formats.lookup import Lookup
-from nafuda.transfer.formats.parse import dump_json, parse_json
 from nafuda.transfer.formats.protocol import FIELDS, Export
-from nafuda.transfer.formats.records import Entry, Item, Profile, Skipped
-from nafuda.transfer.formats.source import Source
-from nafuda.transfer.formats.values import Fields
+from nafuda.transfer.records import AgentProfile, NoteEntry, Skipped, TransferItem
 
 HOLDS = FIELDS - {"state"}
 CARRIES = frozenset({"passports"})
@@ -50,7 +50,7 @@ def detect(source: Source) -> bool:
     )
 
 
-def read(source: Source) -> Iterator[Item]:
+def read(source: Source) -> Iterator[TransferItem]:
     file = _agent_file(source)
     if not any(map(file.has, ("agents", "memory", *_BLOCK_LISTS))):
         raise BadInput(
@@ -78,7 +78,7 @@ def _agent_file(source: Source) -> Fields:
     return Fields(value, source.where)
 
 
-def _block(block: Fields, keys: Lookup) -> Iterator[Item]:
+def _block(block: Fields, keys: Lookup) -> Iterator[TransferItem]:
     value, metadata = (
         block.required("value"),
         block.child("metadata_" if block.has("metadata_") else "metadata"),
@@ -93,12 +93,12 @@ def _block(block: Fields, keys: Lookup) -> Iterator[Item]:
         text = note.required("text")
         if (item := f"\n{_as_item(text)}\n") in rest:
             rest = rest.replace(item, "\n", 1)
-            yield envelope.unseal(Entry(text, note.where), note.take("envelope"))
+            yield envelope.unseal(NoteEntry(text, note.where), note.take("envelope"))
     if ours.has("notes"):
-        yield from [Entry(rest.strip(), block.where)] if rest.strip() else []
+        yield from [NoteEntry(rest.strip(), block.where)] if rest.strip() else []
         return
     block.drop("id")
-    entry = Entry(
+    entry = NoteEntry(
         value.strip(), block.where, key=block.required("label"), created_at=block.time("created_at")
     )
     kept = block.rest() | {"label": entry.key, "metadata": metadata.rest()}
@@ -107,13 +107,13 @@ def _block(block: Fields, keys: Lookup) -> Iterator[Item]:
     if ours.has("envelope"):
         yield envelope.reopen(entry, ours.take("envelope"), _PREFIX, _own_block)
     else:
-        yield names.with_free_key(entry, value, keys)
+        yield identifiers.with_free_key(entry, value, keys)
 
 
-def _passage(passage: Fields) -> Entry:
+def _passage(passage: Fields) -> NoteEntry:
     """Archival memory is searched, never injected, just as our archive is."""
     passage.drop("id", "embedding", "embedding_config")
-    return Entry(
+    return NoteEntry(
         text=passage.first_text("text", "content") or "",
         where=passage.where,
         state="archived",
@@ -124,7 +124,7 @@ def _passage(passage: Fields) -> Entry:
 
 
 def write(export: Export, path: Path) -> None:
-    shelves: dict[tuple[str | None, str], list[Entry]] = {}
+    shelves: dict[tuple[str | None, str], list[NoteEntry]] = {}
     blocks = [(profile.name, _persona(profile)) for profile in export.profiles]
     owned: list[tuple[str | None, dict[str, Any]]] = []
     for entry in export.entries():
@@ -150,7 +150,7 @@ def write(export: Export, path: Path) -> None:
     path.write_text(dump_json(file, indent=2), "utf-8")
 
 
-def _label(entry: Entry) -> str:
+def _label(entry: NoteEntry) -> str:
     shelf = {"fact": "facts", "observation": "observations"}.get(entry.kind, entry.kind)
     parts = [shelf] if entry.at == "agent" else [entry.at, entry.branch, shelf]
     return re.sub(r"\W", "_", "_".join(filter(None, parts)))
@@ -160,13 +160,13 @@ def _as_item(text: str) -> str:
     return "- " + text.replace("\n", "\n  ")
 
 
-def _shelf_block(label: str, entries: list[Entry]) -> dict[str, Any]:
+def _shelf_block(label: str, entries: list[NoteEntry]) -> dict[str, Any]:
     notes = [{"text": entry.text, "envelope": envelope.seal(entry)} for entry in entries]
     block = _new_block(label, "\n".join(_as_item(entry.text) for entry in entries), {"notes": notes})
     return block | {"description": f"{count(len(entries), 'note')} from nafuda."}
 
 
-def _persona(profile: Profile) -> dict[str, Any]:
+def _persona(profile: AgentProfile) -> dict[str, Any]:
     lines = (f"I am {profile.name}.", profile.role, profile.purpose, profile.principles)
     value = "\n".join(filter(None, lines))
     return _new_block("persona", value, {"passport": digest(value)}) | {"read_only": True}
@@ -177,7 +177,7 @@ def _new_block(label: str, value: str, ours: dict[str, Any]) -> dict[str, Any]:
     return {"label": label, "value": value, "limit": limit, "metadata": {envelope.KEY: ours}}
 
 
-def _own_block(entry: Entry, sealed: bool = False) -> dict[str, Any]:
+def _own_block(entry: NoteEntry, sealed: bool = False) -> dict[str, Any]:
     """A note that came in as a block goes out as that block."""
     kept = envelope.own_attributes(entry.attributes, _PREFIX)
     ours = {envelope.KEY: {"envelope": envelope.seal(entry)}} if sealed else {}

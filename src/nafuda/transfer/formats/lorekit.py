@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from nafuda.base.text import digest
-from nafuda.transfer.formats import envelope, names, places
+from nafuda.transfer.formats import places
+from nafuda.transfer.formats.common import envelope, identifiers
+from nafuda.transfer.formats.common.fields import Fields
+from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.formats.documents import front_matter, front_matter_has, with_front_matter
 from nafuda.transfer.formats.lookup import Lookup
 from nafuda.transfer.formats.protocol import FIELDS, Export
-from nafuda.transfer.formats.records import Entry, Item, Skipped, derived_id
-from nafuda.transfer.formats.source import Source
-from nafuda.transfer.formats.values import Fields
+from nafuda.transfer.records import NoteEntry, Skipped, TransferItem, derive_id
 
 HOLDS = FIELDS
 _PREFIX = "lorekit."
@@ -25,7 +26,7 @@ def detect(source: Source) -> bool:
     return front_matter_has(source, *lines) and not front_matter_has(source, r"^spec\s*:")
 
 
-def read(source: Source) -> Iterator[Item]:
+def read(source: Source) -> Iterator[TransferItem]:
     ours = _short_name(source.destination.repository or "")
     has_ours = bool(ours) and any((source / f"{level}/{ours}").is_dir for level in ("repo", "branch"))
     with Lookup() as keys:
@@ -40,16 +41,16 @@ def read(source: Source) -> Iterator[Item]:
                 yield Skipped(file.where, "is not an entry: its front matter has no `scope` and `key`")
 
 
-def _entry(record: Fields, body: str, keys: Lookup) -> Entry:
+def _entry(record: Fields, body: str, keys: Lookup) -> NoteEntry:
     scope, key, sealed = record.required("scope"), record.required("key"), record.take(envelope.KEY)
     level, _, value = scope.partition("::")
     at, branch = places.address(level, value, record.where)
     author, archived = record.text("source_agent"), record.time("archived_at")
     shared = {ours: found for theirs, ours in _SHARED.items() if (found := record.take(theirs)) is not None}
-    entry = Entry(
+    entry = NoteEntry(
         text=body,
         where=record.where,
-        id=derived_id("lorekit", scope, key),
+        id=derive_id("lorekit", scope, key),
         key=key,
         at=at,
         branch=branch,
@@ -65,7 +66,7 @@ def _entry(record: Fields, body: str, keys: Lookup) -> Entry:
     if sealed is not None:
         return envelope.reopen(entry, sealed, _PREFIX, _record)
     kept = {f"{_PREFIX}scope": scope, f"{_PREFIX}key": key, **shared, **entry.attributes}
-    return names.with_free_key(entry.replace(attributes=kept), scope, keys)
+    return identifiers.with_free_key(entry.replace(attributes=kept), scope, keys)
 
 
 def write(export: Export, path: Path) -> None:
@@ -77,18 +78,18 @@ def write(export: Export, path: Path) -> None:
                     _write_entry(entry, _scope(entry, export), path, keys, stems)
 
 
-def _write_entry(entry: Entry, scope: str, store: Path, keys: Lookup, stems: Lookup) -> None:
+def _write_entry(entry: NoteEntry, scope: str, store: Path, keys: Lookup, stems: Lookup) -> None:
     id, key = entry.id or "", str(entry.attributes.get(f"{_PREFIX}key", entry.key))
     if not keys.claim((scope, key), id):
         key = f"{key}::{digest(id)[:8]}"
     folder = _folder(scope)
     record = {"scope": scope, "key": key} | _record(entry) | {envelope.KEY: envelope.seal(entry)}
     (store / folder).mkdir(parents=True, exist_ok=True)
-    file = store / folder / f"{names.file_stem(key, folder, stems, id)}.md"
+    file = store / folder / f"{identifiers.file_stem(key, folder, stems, id)}.md"
     file.write_text(with_front_matter(record, entry.text), "utf-8")
 
 
-def _record(entry: Entry) -> dict[str, Any]:
+def _record(entry: NoteEntry) -> dict[str, Any]:
     kept = envelope.own_attributes(entry.attributes, _PREFIX)
     hidden = entry.state != "live" and entry.reason != "expired"
     record = {
@@ -107,7 +108,7 @@ def _record(entry: Entry) -> dict[str, Any]:
     return record | {name: value for name, value in kept.items() if name not in (*record, "scope", "key")}
 
 
-def _scope(entry: Entry, export: Export) -> str:
+def _scope(entry: NoteEntry, export: Export) -> str:
     if kept := entry.attributes.get(f"{_PREFIX}scope"):
         return str(kept)
     if entry.at == "global":

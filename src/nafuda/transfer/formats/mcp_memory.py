@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from nafuda.store.notes import KINDS
-from nafuda.transfer.formats import names
+from nafuda.transfer.formats.common import identifiers
+from nafuda.transfer.formats.common.fields import Fields
+from nafuda.transfer.formats.common.json_files import dump_json
+from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.formats.documents import objects, outline
 from nafuda.transfer.formats.lookup import Lookup
-from nafuda.transfer.formats.parse import dump_json
 from nafuda.transfer.formats.protocol import Export
-from nafuda.transfer.formats.records import Entry, Item, Skipped, derived_id
-from nafuda.transfer.formats.source import Source
-from nafuda.transfer.formats.values import Fields
+from nafuda.transfer.records import NoteEntry, Skipped, TransferItem, derive_id
 
 HOLDS = frozenset({"key", "kind"})
 ENTITY, RELATION, EMPTY = "mcp-memory.entity", "mcp-memory.relation", "mcp-memory.empty"
@@ -35,7 +35,7 @@ def detect(source: Source) -> bool:
     ) and "text" not in found
 
 
-def read(source: Source) -> Iterator[Item]:
+def read(source: Source) -> Iterator[TransferItem]:
     for record in objects(source):
         is_graph = record.has("entities") or record.has("relations")  # the result of read_graph
         if is_graph and not (record.has("observations") or record.has("entityType")):
@@ -52,11 +52,11 @@ def read(source: Source) -> Iterator[Item]:
                 yield Skipped(record.where, f"is of the type {other[:40]!r}, which the server ignores too")
 
 
-def entity_entries(record: Fields) -> Iterator[Entry]:
+def entity_entries(record: Fields) -> Iterator[NoteEntry]:
     name, sort, observations = record.required("name"), record.text("entityType") or "", _observations(record)
     entity = {"name": name, "entityType": sort, **record.rest()}
     if sort in _OUR_TYPES and len(observations) == 1:
-        yield Entry(
+        yield NoteEntry(
             observations[0][0], record.where, key=name, key_is_made=_UNKEYED in sort, kind=_OUR_TYPES[sort]
         )
         return
@@ -80,15 +80,15 @@ def _observations(record: Fields) -> list[tuple[str, dict[str, Any]]]:
     return [(text, {}) for text in record.texts("observations")]
 
 
-def relation_entry(record: Fields) -> Entry:
+def relation_entry(record: Fields) -> NoteEntry:
     source, verb, target = (record.required(name) for name in ("from", "relationType", "to"))
     relation = {"from": source, "to": target, "relationType": verb, **record.rest()}
     return _entry(f"{source} {verb} {target}", source, record.where, {RELATION: relation})
 
 
-def _entry(text: str, name: str, where: str, attributes: Mapping[str, Any]) -> Entry:
-    id = derived_id("mcp-memory", *attributes, name, text)
-    return Entry(text, where, id=id, key=names.topic_key(name, text), attributes=attributes)
+def _entry(text: str, name: str, where: str, attributes: Mapping[str, Any]) -> NoteEntry:
+    id = derive_id("mcp-memory", *attributes, name, text)
+    return NoteEntry(text, where, id=id, key=identifiers.topic_key(name, text), attributes=attributes)
 
 
 def write(export: Export, path: Path) -> None:

@@ -6,24 +6,24 @@ from pathlib import Path
 from typing import Any
 
 from nafuda.base.errors import BadInput
-from nafuda.transfer.formats import envelope
-from nafuda.transfer.formats.parse import dump_json
+from nafuda.transfer.formats.common import envelope
+from nafuda.transfer.formats.common.fields import Fields
+from nafuda.transfer.formats.common.json_files import dump_json
+from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.formats.protocol import FIELDS, PARTS, Export
-from nafuda.transfer.formats.records import (
+from nafuda.transfer.records import (
     AUTHOR_TYPES,
-    Entry,
-    Item,
-    Letter,
-    Plan,
-    Profile,
+    AgentProfile,
+    MessageEntry,
+    NoteEntry,
+    PlanEntry,
     ProjectFile,
-    Rules,
+    ProjectRules,
     Skipped,
-    Step,
+    StepEntry,
     Tombstone,
+    TransferItem,
 )
-from nafuda.transfer.formats.source import Source
-from nafuda.transfer.formats.values import Fields
 
 HOLDS, CARRIES = FIELDS, PARTS
 VERSION = 1
@@ -33,7 +33,7 @@ def detect(source: Source) -> bool:
     return source.first_json().get("format") == "nafuda"
 
 
-def read(source: Source) -> Iterator[Item]:
+def read(source: Source) -> Iterator[TransferItem]:
     lines = (Fields(value, where) for where, value in source.json_lines())
     first = next(lines, None)
     if not first or first.text("format") != "nafuda":
@@ -51,15 +51,15 @@ def read(source: Source) -> Iterator[Item]:
         raise BadInput(f"{source.where} is cut short: its closing line is missing. Export or copy it again.")
 
 
-def _note(line: Fields) -> Entry:
+def _note(line: Fields) -> NoteEntry:
     history = line.child("history")
     kept: dict[str, Any] = {name: history.text(name) for name in ("id", "origin", "ended_by", "branch")}
     kept |= {"version": history.number("version"), "ended_at": history.time("ended_at")}
-    return envelope.unseal(Entry(line.required("text"), line.where, history=kept), line.raw)
+    return envelope.unseal(NoteEntry(line.required("text"), line.where, history=kept), line.raw)
 
 
-def _agent(line: Fields) -> Profile:
-    return Profile(
+def _agent(line: Fields) -> AgentProfile:
+    return AgentProfile(
         name=line.required("name"),
         where=line.where,
         **{name: line.text(name) or "" for name in ("role", "purpose", "rules", "passport_file")},  # type: ignore[arg-type]
@@ -69,8 +69,8 @@ def _agent(line: Fields) -> Profile:
     )
 
 
-def _message(line: Fields) -> Letter:
-    return Letter(
+def _message(line: Fields) -> MessageEntry:
+    return MessageEntry(
         id=line.required("id"),
         sender=line.required("sender"),
         to=line.required("to"),
@@ -89,22 +89,24 @@ def _message(line: Fields) -> Letter:
     )
 
 
-def _plan(line: Fields) -> Plan:
-    return Plan(
+def _plan(line: Fields) -> PlanEntry:
+    return PlanEntry(
         id=line.required("id"),
         agent=line.required("agent"),
         goal=line.required("goal"),
         where=line.where,
-        steps=tuple(Step(step.required("text"), step.take("done") is True) for step in line.each("steps")),
+        steps=tuple(
+            StepEntry(step.required("text"), step.take("done") is True) for step in line.each("steps")
+        ),
         closed=line.take("closed") is True,
         created_at=line.time("created_at"),
         closed_at=line.time("closed_at"),
     )
 
 
-_READERS: dict[str, Callable[[Fields], Item]] = {
+_READERS: dict[str, Callable[[Fields], TransferItem]] = {
     "file": lambda line: ProjectFile(line.required("path"), line.required("text"), line.where),
-    "rules": lambda line: Rules(line.required("text"), line.where),
+    "rules": lambda line: ProjectRules(line.required("text"), line.where),
     "agent": _agent,
     "note": _note,
     "erased": lambda line: Tombstone(line.required("id"), line.where),
@@ -117,7 +119,7 @@ def write(export: Export, path: Path) -> None:
     lines: Iterator[dict[str, Any]] = chain(
         [{"format": "nafuda", "version": VERSION, "project": export.project}],
         (_line("file", file) for file in export.files),
-        [_line("rules", Rules(export.rules))] if export.rules else [],
+        [_line("rules", ProjectRules(export.rules))] if export.rules else [],
         (_line("agent", profile) for profile in export.profiles),
         (
             {"type": "note", "text": entry.text, **envelope.seal(entry), "history": entry.history}
@@ -132,7 +134,7 @@ def write(export: Export, path: Path) -> None:
         file.writelines(map(dump_json, lines))
 
 
-def _line(kind: str, item: Item) -> dict[str, Any]:
+def _line(kind: str, item: TransferItem) -> dict[str, Any]:
     # These are read from the passport file or config.toml, and only other formats need them spelled out.
     derived = ("where", "principles", "owns", "skill_folders")
     return {"type": kind} | {name: value for name, value in item.as_json().items() if name not in derived}

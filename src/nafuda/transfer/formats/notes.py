@@ -7,12 +7,12 @@ from pathlib import Path
 from nafuda.base.errors import BadInput
 from nafuda.memory.scopes import ADDRESSES
 from nafuda.store.notes import KINDS
-from nafuda.transfer.formats import envelope
-from nafuda.transfer.formats.parse import dump_json
+from nafuda.transfer.formats.common import envelope
+from nafuda.transfer.formats.common.fields import Fields
+from nafuda.transfer.formats.common.json_files import dump_json
+from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.formats.protocol import FIELDS, Export
-from nafuda.transfer.formats.records import AUTHOR_TYPES, STATES, Entry, Item
-from nafuda.transfer.formats.source import Source
-from nafuda.transfer.formats.values import Fields
+from nafuda.transfer.records import AUTHOR_TYPES, STATES, NoteEntry, TransferItem
 
 # Most readers of this format take every line as true, so only live notes go out.
 HOLDS = FIELDS - {"state"}
@@ -27,13 +27,13 @@ def detect(source: Source) -> bool:
     return bool(re.match(r'(\[\s*\{[^}]*|\{.*)"text"\s*:', source.head()[:4096], re.IGNORECASE))
 
 
-def read(source: Source) -> Iterator[Item]:
+def read(source: Source) -> Iterator[TransferItem]:
     if re.match(r"\[\s*[{\]]", source.head()):
         return map(_entry, Fields({"notes": source.json()}, source.where).each("notes"))
     return (_entry(Fields(value, where)) for where, value in source.json_lines())
 
 
-def _entry(line: Fields) -> Entry:
+def _entry(line: Fields) -> NoteEntry:
     if isinstance(line.peek("text"), int | float):
         raise BadInput(f"{line.where}: `text` should be text. Put it in quotes.")
     sealed = line.take(envelope.KEY)
@@ -42,7 +42,7 @@ def _entry(line: Fields) -> Entry:
     writer = next(
         (line.child(name) for name in ("written_by", "author") if isinstance(line.peek(name), dict)), None
     )
-    entry = Entry(
+    entry = NoteEntry(
         text=line.required("text"),
         where=line.where,
         key=line.text("key"),

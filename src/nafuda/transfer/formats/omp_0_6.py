@@ -13,7 +13,10 @@ from typing import Any
 
 from nafuda.base.errors import BadInput
 from nafuda.base.files import decode
-from nafuda.transfer.formats import envelope, names
+from nafuda.transfer.formats.common import envelope, identifiers
+from nafuda.transfer.formats.common.fields import Fields
+from nafuda.transfer.formats.common.json_files import dump_json
+from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.formats.documents import (
     as_object,
     bundle_of,
@@ -24,11 +27,8 @@ from nafuda.transfer.formats.documents import (
     present,
 )
 from nafuda.transfer.formats.lookup import Lookup
-from nafuda.transfer.formats.parse import dump_json
 from nafuda.transfer.formats.protocol import FIELDS, Export
-from nafuda.transfer.formats.records import Entry, Item, Skipped, Tombstone
-from nafuda.transfer.formats.source import Source
-from nafuda.transfer.formats.values import Fields
+from nafuda.transfer.records import NoteEntry, Skipped, Tombstone, TransferItem
 
 HOLDS = FIELDS
 _PREFIX = "omp-0.6."
@@ -47,7 +47,7 @@ def detect(source: Source) -> bool:
     )
 
 
-def read(source: Source) -> Iterator[Item]:
+def read(source: Source) -> Iterator[TransferItem]:
     source = bundle_of(source)
     with Lookup() as known, Lookup() as keys:
         for sort, record, origin in _records(source):
@@ -85,7 +85,7 @@ def _records(source: Source) -> Iterator[tuple[str, Fields, str]]:
 
 
 def _id(record: Fields, field: str, origin: str) -> str:
-    return names.global_id(record.required(field), "omp", str(record.peek("origin") or origin))
+    return identifiers.global_id(record.required(field), "omp", str(record.peek("origin") or origin))
 
 
 def _version(record: Fields) -> str:
@@ -98,7 +98,7 @@ def _order(version: str) -> list[str]:
     return [part.zfill(20) for part in re.findall(r"\d+|[^\W\d]+", version)]
 
 
-def _memory(record: Fields, origin: str, known: Lookup, keys: Lookup) -> Item:
+def _memory(record: Fields, origin: str, known: Lookup, keys: Lookup) -> TransferItem:
     id, version, sealed = _id(record, "identifier", origin), _version(record), record.take(envelope.KEY)
     media_type = str(record.peek("media_type") or "text/markdown")
     if record.peek("stub") or (record.peek("body") is None and record.has("body_uri")):
@@ -113,7 +113,7 @@ def _memory(record: Fields, origin: str, known: Lookup, keys: Lookup) -> Item:
     links = [backend for backend in record.each("links") if backend.peek("rel") == "supersedes"]
     author_type, author = _author(record)
     path = str(record.peek("path") or "")
-    entry = Entry(
+    entry = NoteEntry(
         text=_verified_body(record),
         where=record.where,
         id=f"{id}@{version}" if outdated else id,
@@ -133,7 +133,7 @@ def _memory(record: Fields, origin: str, known: Lookup, keys: Lookup) -> Item:
         return envelope.reopen(entry, sealed, _PREFIX, _as_memory)
     if origin and id != record.peek("identifier"):
         entry = entry.replace(attributes={f"{_PREFIX}origin": origin, **entry.attributes})
-    return entry if reason else names.with_free_key(entry, id, keys)
+    return entry if reason else identifiers.with_free_key(entry, id, keys)
 
 
 def _author(record: Fields) -> tuple[str, str | None]:
@@ -196,13 +196,13 @@ def write(export: Export, path: Path) -> None:
         file.write("]}\n")
 
 
-def _line(entry: Entry) -> str:
+def _line(entry: NoteEntry) -> str:
     memory = _as_memory(entry)
     checksum = _checksum(Fields(memory, ""), entry.text.encode())
     return dump_json(memory | {"checksum": checksum, envelope.KEY: envelope.seal(entry)})
 
 
-def _as_memory(entry: Entry) -> dict[str, Any]:
+def _as_memory(entry: NoteEntry) -> dict[str, Any]:
     kept = present(envelope.own_attributes(entry.attributes, _PREFIX))
     space = ("omp", str(kept.get("origin", "")))
     kind = _KINDS.get(entry.author_type)
@@ -213,7 +213,9 @@ def _as_memory(entry: Entry) -> dict[str, Any]:
         "path": f"{entry.key}.md",
         "provenance": [author] if kind else None,
         "evidence": [{"ref": citation.path, "relation": "observed"} for citation in entry.citations] or None,
-        "links": [{"target": names.local_id(old, *space), "rel": "supersedes"} for old in entry.supersedes]
+        "links": [
+            {"target": identifiers.local_id(old, *space), "rel": "supersedes"} for old in entry.supersedes
+        ]
         or None,
     }
     own = {
@@ -222,4 +224,4 @@ def _as_memory(entry: Entry) -> dict[str, Any]:
         "valid_until": envelope.end_of(entry),
         "body": entry.text,
     }
-    return present({"identifier": names.local_id(entry.id, *space)} | usual | kept | own)
+    return present({"identifier": identifiers.local_id(entry.id, *space)} | usual | kept | own)

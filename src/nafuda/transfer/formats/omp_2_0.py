@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from nafuda.transfer.formats import envelope, names
+from nafuda.transfer.formats.common import envelope, identifiers
+from nafuda.transfer.formats.common.fields import Fields
+from nafuda.transfer.formats.common.json_files import dump_json
+from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.formats.documents import bundle_of, objects, outline, present, unwrapped
 from nafuda.transfer.formats.lookup import Lookup
-from nafuda.transfer.formats.parse import dump_json
 from nafuda.transfer.formats.protocol import FIELDS, Export
-from nafuda.transfer.formats.records import Entry, Item, Skipped, derived_id
-from nafuda.transfer.formats.source import Source
-from nafuda.transfer.formats.values import Fields
+from nafuda.transfer.records import NoteEntry, Skipped, TransferItem, derive_id
 
 HOLDS = FIELDS
 _PREFIX = "omp-2.0."
@@ -30,7 +30,7 @@ def detect(source: Source) -> bool:
     )
 
 
-def read(source: Source) -> Iterator[Item]:
+def read(source: Source) -> Iterator[TransferItem]:
     source = bundle_of(source)
     promised = found = 0
     with Lookup() as real_ids:
@@ -60,19 +60,19 @@ def _records(source: Source) -> Iterator[Fields]:
             yield from unwrapped(record, "memories", "conversations", unless="content")
 
 
-def _entry(record: Fields, real_ids: Lookup) -> Entry:
+def _entry(record: Fields, real_ids: Lookup) -> NoteEntry:
     sealed, inactive = record.take(envelope.KEY), str(record.take("active")).lower() in ("false", "0", "no")
-    entry = Entry(
+    entry = NoteEntry(
         text=record.required("content"),
         where=record.where,
-        id=names.global_id(record.required("id"), "omp"),
+        id=identifiers.global_id(record.required("id"), "omp"),
         state="archived" if inactive else "live",
         reason="archived" if inactive else None,
         created_at=record.time("created_at"),
         updated_at=record.time("updated_at"),
         expires_at=record.time("expires_at"),
         supersedes=tuple(
-            real_ids.get(old) or names.global_id(old, "omp") for old in record.texts("supersedes")
+            real_ids.get(old) or identifiers.global_id(old, "omp") for old in record.texts("supersedes")
         ),
         attributes=present(record.rest(_PREFIX)),
     )
@@ -99,7 +99,7 @@ def write(export: Export, path: Path) -> None:
         archive.mkdir("conversations")
 
 
-def _as_memory(entry: Entry) -> dict[str, Any]:
+def _as_memory(entry: NoteEntry) -> dict[str, Any]:
     usual = {"record_type": _RECORD_TYPES[entry.kind], "platform": "nafuda"}
     own = {
         "id": _uuid(entry.id),
@@ -114,4 +114,4 @@ def _as_memory(entry: Entry) -> dict[str, Any]:
 
 
 def _uuid(id: str | None) -> str:
-    return id if id and names.UUID.fullmatch(id) else derived_id("omp-2.0", id or "")
+    return id if id and identifiers.UUID.fullmatch(id) else derive_id("omp-2.0", id or "")

@@ -3,7 +3,7 @@
 from pathlib import PureWindowsPath
 
 from nafuda.base.errors import BadInput
-from nafuda.transfer.formats.records import Citation
+from nafuda.transfer.records import CitationEntry
 
 _LEVELS = {"global": "global", "project": "project", "repo": "project", "branch": "branch"}
 
@@ -20,10 +20,10 @@ def address(level: str, value: str, where: str) -> tuple[str, str | None]:
     return at, branch
 
 
-def cited(path: str, first: int | None = None, last: int | None = None) -> tuple[Citation, ...]:
+def cited(path: str, first: int | None = None, last: int | None = None) -> tuple[CitationEntry, ...]:
     """The citation, unless its path leads out of a repository or its lines make no range."""
     parsed = PureWindowsPath(path)  # which knows both kinds of slash, and drives
     outside = parsed.anchor or ".." in parsed.parts or path.startswith("~") or "://" in path
     if not parsed.parts or outside or (first is not None and not 0 < first <= (last or first)):
         return ()
-    return (Citation(parsed.as_posix(), first, first and (last or first)),)
+    return (CitationEntry(parsed.as_posix(), first, first and (last or first)),)

@@ -5,8 +5,16 @@ from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 from nafuda.base.record import Record
-from nafuda.transfer.formats.records import Entry, Item, Letter, Plan, Profile, ProjectFile, Tombstone
-from nafuda.transfer.formats.source import Source
+from nafuda.transfer.formats.common.source import Source
+from nafuda.transfer.records import (
+    AgentProfile,
+    MessageEntry,
+    NoteEntry,
+    PlanEntry,
+    ProjectFile,
+    Tombstone,
+    TransferItem,
+)
 
 # What an export may lose. "author" is the name and the type; "state" includes the reason.
 FIELDS = frozenset(
@@ -23,14 +31,14 @@ PARTS = frozenset({"passports", "rules", "mail", "plans", "skills"})
 class Export(Record):
     """What is to be written. `entries()` streams, oldest first, and may be called again."""
 
-    entries: Callable[[], Iterator[Entry]]
+    entries: Callable[[], Iterator[NoteEntry]]
     project: str = "project"
     repository: str | None = None  # such as "github.com/acme/shop"
     now: str = "1970-01-01T00:00:00.000Z"
-    profiles: tuple[Profile, ...] = ()
+    profiles: tuple[AgentProfile, ...] = ()
     rules: str = ""
-    letters: Callable[[], Iterator[Letter]] = lambda *_: iter(())
-    plans: Callable[[], Iterator[Plan]] = lambda *_: iter(())
+    letters: Callable[[], Iterator[MessageEntry]] = lambda *_: iter(())
+    plans: Callable[[], Iterator[PlanEntry]] = lambda *_: iter(())
     tombstones: Callable[[], Iterator[Tombstone]] = lambda *_: iter(())
     files: tuple[ProjectFile, ...] = ()
     existing: Source | None = None  # what is at the target now, for a format that sets MERGES = True
@@ -40,7 +48,7 @@ class Format(Protocol):
     def detect(self, source: Source) -> bool:
         """Whether this looks like the format, from names and `source.head()`. A damaged file still does."""
 
-    def read(self, source: Source) -> Iterator[Item]:
+    def read(self, source: Source) -> Iterator[TransferItem]:
         """Everything in the source. Damage raises BadInput, with its place."""
 
 

@@ -5,8 +5,8 @@ from typing import cast
 
 from nafuda.base.errors import BadInput
 from nafuda.base.text import did_you_mean
+from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.formats.protocol import Format, Writable
-from nafuda.transfer.formats.source import Source
 
 # In the order of detection: the surest signs come first.
 FORMATS = {

@@ -5,15 +5,15 @@ from typing import Any
 
 from nafuda.transfer.formats.aipass import plans
 from nafuda.transfer.formats.aipass.passport import wording
-from nafuda.transfer.formats.records import Entry, Item, Skipped, Step
-from nafuda.transfer.formats.values import Fields
+from nafuda.transfer.formats.common.fields import Fields
+from nafuda.transfer.records import NoteEntry, Skipped, StepEntry, TransferItem
 
 # The fields that may hold an entry's text, besides the one that its kind has today.
 _TEXTS = ("pattern", "observation", "activities", "entries", "content", "text", "message")
 _BOOKKEEPING = ("date", "created", "number", "session_number", "session", "key", "status", "tags", "source")
 
 
-def notes(local: Fields, observed: Fields, agent: str) -> Iterator[Item]:
+def notes(local: Fields, observed: Fields, agent: str) -> Iterator[TransferItem]:
     tasks = _active_tasks(local)
     for session in _oldest_first(local, "sessions", "summary"):
         yield _note(session, "summary", agent, "journal")
@@ -33,12 +33,12 @@ def notes(local: Fields, observed: Fields, agent: str) -> Iterator[Item]:
         yield _note(observation, "note", agent, "observation")
 
 
-def todos(local: Fields) -> tuple[Step, ...]:
+def todos(local: Fields) -> tuple[StepEntry, ...]:
     pending = _oldest_first(_active_tasks(local), "pending", "task")
     return tuple(map(plans.todo_step, (*pending, *_oldest_first(local, "todos", "task"))))
 
 
-def rolled_todo(rolled: Fields, agent: str) -> Entry:
+def rolled_todo(rolled: Fields, agent: str) -> NoteEntry:
     text = f"To do: {plans.todo_step(rolled.child('entry')).text}"
     return _entry(rolled, text, agent, "journal").replace(state="archived", reason="rolled")
 
@@ -69,7 +69,7 @@ def _date(entry: Fields) -> str | None:
     return entry.time("date") or entry.time("created")
 
 
-def _note(entry: Fields, text_field: str, agent: str, kind: str, key: str | None = None) -> Item:
+def _note(entry: Fields, text_field: str, agent: str, kind: str, key: str | None = None) -> TransferItem:
     if text := _text(entry, text_field):
         return _entry(entry, text, agent, kind).replace(key=key)
     return Skipped(entry.where, f"has no {text_field}")
@@ -84,10 +84,10 @@ def _text(entry: Fields, usual: str) -> str:
     return value if isinstance(value, str) else wording(value)
 
 
-def _entry(entry: Fields, text: str, agent: str, kind: str) -> Entry:
+def _entry(entry: Fields, text: str, agent: str, kind: str) -> NoteEntry:
     created_at = _date(entry)
     entry.drop("number", "session_number")  # places in a list, which an export counts afresh
-    return Entry(
+    return NoteEntry(
         text,
         entry.where,
         kind=kind,

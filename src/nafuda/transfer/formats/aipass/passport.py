@@ -4,15 +4,15 @@ import re
 from typing import Any
 
 from nafuda.base.text import one_line
-from nafuda.transfer.formats.records import Profile
-from nafuda.transfer.formats.values import Fields
+from nafuda.transfer.formats.common.fields import Fields
+from nafuda.transfer.records import AgentProfile
 
 KEPT = "aipass.passport"
 _LISTS = {"Do": "what_i_do", "Don't": "what_i_dont_do", "Traits": "traits", "Never": "anti_traits"}
 _FACET = re.compile(r"(Personality|Also) \((.+?)\): (.*)")
 
 
-def to_profile(passport: Fields, name: str, description: str | None) -> Profile:
+def to_profile(passport: Fields, name: str, description: str | None) -> AgentProfile:
     identity = passport.child("identity")
     role, purpose = identity.text("role"), identity.text("purpose")
     lines = []
@@ -26,7 +26,7 @@ def to_profile(passport: Fields, name: str, description: str | None) -> Profile:
     for label, values in (("Personality", facets), ("Also", identity.rest())):
         lines += [f"{label} ({one_line(key)}): {wording(value)}" for key, value in values.items() if value]
     lines += [f"- {wording(item)}" for item in (principles if isinstance(principles, list) else [principles])]
-    return Profile(
+    return AgentProfile(
         name=name,
         where=passport.where,
         role=role or "Agent",
@@ -45,7 +45,7 @@ def wording(value: Any) -> str:
     return "" if value is None else one_line(str(value))
 
 
-def to_identity(profile: Profile, kept: dict[str, Any]) -> dict[str, Any]:
+def to_identity(profile: AgentProfile, kept: dict[str, Any]) -> dict[str, Any]:
     """The `identity` object of a passport, from our lines and the object that was imported."""
     identity = {"citizen_class": "specialist", **kept, "role": profile.role, "purpose": profile.purpose}
     identity |= {field: [] for field in (*_LISTS.values(), "principles")} | {"personality": {}}

@@ -6,9 +6,9 @@ from typing import Any
 
 from nafuda.base import clock
 from nafuda.base.text import one_line
-from nafuda.transfer.formats.records import Entry, Item, Plan, Step, derived_id
-from nafuda.transfer.formats.source import Source
-from nafuda.transfer.formats.values import Fields
+from nafuda.transfer.formats.common.fields import Fields
+from nafuda.transfer.formats.common.source import Source
+from nafuda.transfer.records import NoteEntry, PlanEntry, StepEntry, TransferItem, derive_id
 
 TODO_GOAL = "To do"
 FILES = "*PLAN-[0-9]*.md"
@@ -35,7 +35,7 @@ def order(file: Source) -> tuple[list[str], str]:
     return _DAY.findall(file.name)[-1:], file.name
 
 
-def read_plan(file: Source, agent: str) -> Iterator[Item]:
+def read_plan(file: Source, agent: str) -> Iterator[TransferItem]:
     text = file.text().strip()
     number = file.name.partition("_")[0].removesuffix(".md").lower()
     header = {name.lower(): value.strip() for name, value in re.findall(r"\*\*(\w+)\*\*:(.*)", text[:600])}
@@ -43,13 +43,13 @@ def read_plan(file: Source, agent: str) -> Iterator[Item]:
     created_at = Fields({"Created": created and created[0]}, file.where).time("Created")
     own_sections = [part for part in re.split(r"(?m)^(?=## )", text) if not _TEMPLATE_SECTION.match(part)]
     title = _TITLE.match(text)
-    yield Plan(
-        id=derived_id("aipass", agent, number),
+    yield PlanEntry(
+        id=derive_id("aipass", agent, number),
         agent=agent,
         goal=title[1].strip() if title else file.path.stem,
         where=file.where,
         steps=tuple(
-            Step(step.strip(), mark != " ")
+            StepEntry(step.strip(), mark != " ")
             for mark, step in _STEP.findall("".join(own_sections))
             if not _TEMPLATE_STEP.fullmatch(step.strip())
         ),
@@ -59,7 +59,7 @@ def read_plan(file: Source, agent: str) -> Iterator[Item]:
     # A plan here is a goal and steps, so its prose is kept where recall finds it.
     if not re.sub(r"(?m)^(#|\*\*\w+\*\*:|---).*", "", _STEP.sub("", text)).strip():
         return
-    yield Entry(
+    yield NoteEntry(
         text,
         file.where,
         key=number,
@@ -73,23 +73,23 @@ def read_plan(file: Source, agent: str) -> Iterator[Item]:
     )
 
 
-def todo_step(todo: Fields) -> Step:
+def todo_step(todo: Fields) -> StepEntry:
     text, priority = (
         todo.first_text("task", "text", "title", "description") or todo.required("text"),
         todo.text("priority"),
     )
     done = todo.take("done") is True or (todo.text("status") or "").lower().startswith(_CLOSED)
-    return Step(f"{text} (priority: {priority})" if priority else text, done)
+    return StepEntry(f"{text} (priority: {priority})" if priority else text, done)
 
 
-def to_todos(plan: Plan, today: str) -> Iterator[dict[str, Any]]:
+def to_todos(plan: PlanEntry, today: str) -> Iterator[dict[str, Any]]:
     for number, step in enumerate((step for step in plan.steps if not step.done), 1):
         todo = {"number": number, "date": clock.day(plan.created_at or today), "task": step.text}
         match = _PRIORITY.fullmatch(step.text)
         yield (todo | {"task": match[1], "priority": match[2]}) if match else todo
 
 
-def to_file(plan: Plan, number: int, folder: str, today: str) -> tuple[str, str]:
+def to_file(plan: PlanEntry, number: int, folder: str, today: str) -> tuple[str, str]:
     """The name and the text of a plan's file."""
     day, slug = (
         clock.day(plan.created_at or today),

@@ -6,10 +6,18 @@ import re
 from collections.abc import Iterator
 
 from nafuda.transfer.formats.aipass import memories, passport, plans
+from nafuda.transfer.formats.common.fields import Fields
+from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.formats.documents import as_object
-from nafuda.transfer.formats.records import Entry, Item, Letter, Plan, Rules, Skipped, derived_id
-from nafuda.transfer.formats.source import Source
-from nafuda.transfer.formats.values import Fields
+from nafuda.transfer.records import (
+    MessageEntry,
+    NoteEntry,
+    PlanEntry,
+    ProjectRules,
+    Skipped,
+    TransferItem,
+    derive_id,
+)
 
 _PASSPORT = ".trinity/passport.json"
 _PROMPT = ".aipass/aipass_local_prompt.md"
@@ -42,7 +50,7 @@ def _registries(source: Source) -> list[Source]:
     return [file for file in files if file.name.endswith("_REGISTRY.json") or '"branches"' in file.head()]
 
 
-def read(source: Source) -> Iterator[Item]:
+def read(source: Source) -> Iterator[TransferItem]:
     source = _project(source)
     homes: dict[str, tuple[Source, Fields]] = {}
     unlisted = {file.parent.parent.path: file.parent.parent for file in _passports(source)}
@@ -63,14 +71,14 @@ def read(source: Source) -> Iterator[Item]:
     if not homes:
         raise source.is_not("an AIPass project", f"agent's folder with {_PASSPORT}")
     prompts = [file for name in _PROJECT_PROMPTS if (file := source / f".aipass/{name}").is_file]
-    yield from (Rules(file.text(), file.where) for file in prompts)
+    yield from (ProjectRules(file.text(), file.where) for file in prompts)
     for name, (home, listing) in homes.items():
         yield from _agent(source, name, home, listing)
     yield from _plans(source, {name: home for name, (home, _) in homes.items()})
     if all(home.path != source.path for home, _ in homes.values()):
         yield from _mail(source, "human")
     if (status := source / "STATUS.local.md").is_file:
-        yield Entry(
+        yield NoteEntry(
             status.text(), status.where, key="status", at="project", state="archived", reason="archived"
         )
 
@@ -105,7 +113,7 @@ def _own_name(home: Source) -> str:
     return (_document(home / _PASSPORT).child("branch_info").text("branch_name") or home.name).lower()
 
 
-def _agent(source: Source, name: str, home: Source, listing: Fields) -> Iterator[Item]:
+def _agent(source: Source, name: str, home: Source, listing: Fields) -> Iterator[TransferItem]:
     profile = passport.to_profile(_document(home / _PASSPORT), name, listing.text("description"))
     local = _document(home / ".trinity/local.json")
     observed = _document(home / ".trinity/observations.json")
@@ -124,7 +132,7 @@ def _agent(source: Source, name: str, home: Source, listing: Fields) -> Iterator
     )
     yield from notes
     if todos:
-        yield Plan(derived_id("aipass", name, "todos"), name, plans.TODO_GOAL, local.where, todos)
+        yield PlanEntry(derive_id("aipass", name, "todos"), name, plans.TODO_GOAL, local.where, todos)
     for rolled in _document(source / f".backup/todo/{name}/backlog.json").each("entries"):
         yield memories.rolled_todo(rolled, name)
     yield from _mail(home, name)
@@ -136,7 +144,7 @@ def _agent(source: Source, name: str, home: Source, listing: Fields) -> Iterator
     yield from home.links_out(_PROMPT, ".trinity/local.json", ".trinity/observations.json")
 
 
-def _plans(source: Source, homes: dict[str, Source]) -> Iterator[Item]:
+def _plans(source: Source, homes: dict[str, Source]) -> Iterator[TransferItem]:
     """Oldest first, so that the newest is current. Each is the agent's whose folder is nearest above it."""
     nearest_first = sorted(homes, key=lambda name: -len(homes[name].path.parts))
     for file in sorted(source.files(plans.FILES), key=plans.order):
@@ -152,14 +160,13 @@ def _inbox(file: Source) -> list[Fields]:
     return list(inbox.each("messages" if inbox.has("messages") else "inbox"))
 
 
-def _mail(home: Source, to: str) -> Iterator[Item]:
+def _mail(home: Source, to: str) -> Iterator[TransferItem]:
     for message in reversed(_inbox(home / ".ai_mail.local/inbox.json")):
         status = (message.text("status") or "").strip().lower()
         is_read = status in ("opened", "closed") or (status != "new" and message.take("read") is True)
         sent_at, text = message.time("timestamp"), _MAIL_FOOTER.sub("", message.text("message") or "")
-        yield Letter(
-            id=message.text("nafuda_id")
-            or derived_id("aipass", to, message.text("id") or f"{sent_at}{text}"),
+        yield MessageEntry(
+            id=message.text("nafuda_id") or derive_id("aipass", to, message.text("id") or f"{sent_at}{text}"),
             sender=message.required("from").lstrip("@").lower(),
             to=to,
             subject=message.text("subject") or "",

@@ -9,11 +9,11 @@ from typing import Any
 from nafuda.base import clock
 from nafuda.base.text import digest
 from nafuda.transfer.formats.aipass import passport, plans
+from nafuda.transfer.formats.common.envelope import own_attributes
+from nafuda.transfer.formats.common.json_files import dump_json
 from nafuda.transfer.formats.documents import as_object
-from nafuda.transfer.formats.envelope import own_attributes
-from nafuda.transfer.formats.parse import dump_json
 from nafuda.transfer.formats.protocol import Export
-from nafuda.transfer.formats.records import Entry, Letter, Profile, derived_id
+from nafuda.transfer.records import AgentProfile, MessageEntry, NoteEntry, derive_id
 
 HOLDS = frozenset({"kind", "agent"})
 CARRIES = frozenset({"passports", "rules", "mail", "plans"})
@@ -28,7 +28,7 @@ _DOCUMENTS = {
 
 def write(export: Export, path: Path) -> None:
     name = re.sub(r"\W+", "_", export.project).upper()
-    registry_id, today = derived_id("aipass", export.project), clock.day(export.now)
+    registry_id, today = derive_id("aipass", export.project), clock.day(export.now)
     listings: list[dict[str, Any]] = []
     plan_numbers = count(1)
     for profile in export.profiles:
@@ -58,18 +58,18 @@ def _save(path: Path, content: str | dict[str, Any]) -> None:
     path.write_text(content if isinstance(content, str) else dump_json(content, indent=2), encoding="utf-8")
 
 
-def _folder(profile: Profile, taken: list[str]) -> str:
+def _folder(profile: AgentProfile, taken: list[str]) -> str:
     owned = (match[1].rstrip("/") for pattern in profile.owns if (match := _OWN_FOLDER.fullmatch(pattern)))
     choices = (*owned, f"src/{profile.name}", f"src/{profile.name}_{len(taken)}")
     return next(folder for folder in choices if folder not in taken)
 
 
-def _listing(profile: Profile, folder: str, today: str) -> dict[str, Any]:
+def _listing(profile: AgentProfile, folder: str, today: str) -> dict[str, Any]:
     return {
         "profile": "AIPass Workshop",
         "created": today,
         "last_active": today,
-        "registry_id": derived_id("aipass", profile.name),
+        "registry_id": derive_id("aipass", profile.name),
         **_part(profile.attributes, "aipass.listing"),
         "name": profile.name.upper(),
         "path": folder,
@@ -79,7 +79,7 @@ def _listing(profile: Profile, folder: str, today: str) -> dict[str, Any]:
     }
 
 
-def _passport(profile: Profile, listing: dict[str, Any], registry_id: str) -> dict[str, Any]:
+def _passport(profile: AgentProfile, listing: dict[str, Any], registry_id: str) -> dict[str, Any]:
     kept = _part(profile.attributes, passport.KEPT)
     place = {name: listing[name] for name in ("path", "email", "created")}
     citizenship = {"registered": True, "residency": "external", "communications": True, "memory": True}
@@ -110,7 +110,7 @@ def _stamped(document: dict[str, Any], kind: str, agent: str, today: str) -> dic
     return {"document_metadata": None, **document} | {"document_metadata": metadata}
 
 
-def _memories(export: Export, profile: Profile) -> dict[str, dict[str, Any]]:
+def _memories(export: Export, profile: AgentProfile) -> dict[str, dict[str, Any]]:
     entries = [entry for entry in export.entries() if entry.agent in (None, profile.name)]
 
     def newest_first(kind: str) -> list[dict[str, Any]]:
@@ -126,7 +126,7 @@ def _memories(export: Export, profile: Profile) -> dict[str, dict[str, Any]]:
     }
 
 
-def _numbered(entries: list[Entry], now: str) -> Iterator[dict[str, Any]]:
+def _numbered(entries: list[NoteEntry], now: str) -> Iterator[dict[str, Any]]:
     for number, entry in enumerate(entries, 1):
         kept = own_attributes(entry.attributes, "aipass.")
         fields = {
@@ -143,7 +143,7 @@ def _inbox(export: Export, agent: str) -> dict[str, Any]:
     return {"mailbox": "inbox", "total_messages": len(messages), "unread_count": unread, "messages": messages}
 
 
-def _message(letter: Letter, now: str) -> dict[str, Any]:
+def _message(letter: MessageEntry, now: str) -> dict[str, Any]:
     return {
         "id": digest(letter.id)[:8],
         "timestamp": (letter.sent_at or now)[:19].replace("T", " "),

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 
 from nafuda.base.errors import BadInput
 from nafuda.base.text import digest
-from nafuda.transfer.formats import envelope, names
+from nafuda.transfer.formats.common import envelope, identifiers
+from nafuda.transfer.formats.common.fields import Fields
+from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.formats.documents import bundle_of, lines_of, outline
 from nafuda.transfer.formats.lookup import Lookup
 from nafuda.transfer.formats.mem.writer import PREFIX, as_episode
-from nafuda.transfer.formats.records import Entry, Item, Skipped, Tombstone
-from nafuda.transfer.formats.source import Source
-from nafuda.transfer.formats.values import Fields
+from nafuda.transfer.records import NoteEntry, Skipped, Tombstone, TransferItem
 
 _DERIVED = {"factIDs": "fact", "edgeIDs": "edge", "entityIDs": "entity", "chunkIDs": "chunk"}
 # For each kind of a title and a text: the fields that hold them.
@@ -36,7 +36,7 @@ def detect(source: Source) -> bool:
     return "conformancelevel" in outline(bundle / "manifest.json")
 
 
-def read(source: Source) -> Iterator[Item]:
+def read(source: Source) -> Iterator[TransferItem]:
     bundle = bundle_of(source)
     _verify(bundle)
     with Lookup() as known:
@@ -83,7 +83,7 @@ def _checksums(file: Source) -> tuple[str, str]:
 
 
 def _id(kind: str, id: str) -> str:
-    return names.global_id(id, "mem", "" if kind == "episode" else kind)
+    return identifiers.global_id(id, "mem", "" if kind == "episode" else kind)
 
 
 def _tombstones(record: Fields, known: Lookup) -> Iterator[Tombstone]:
@@ -111,7 +111,7 @@ def _index(bundle: Source, known: Lookup) -> None:
         known.add(("says", episode.text("id")), digest(episode.text("details") or ""))
 
 
-def _item(kind: str, record: Fields, known: Lookup) -> Item:
+def _item(kind: str, record: Fields, known: Lookup) -> TransferItem:
     if kind == "episode":
         return _episode(record, known)
     id = record.required("key" if kind == "preference" else "id")
@@ -128,7 +128,7 @@ def _item(kind: str, record: Fields, known: Lookup) -> Item:
         state, reason = "archived", "archived"
     elif not ends and known.get(("says", episode)) == digest(text):
         return Skipped(record.where, "repeats its episode word for word")
-    return Entry(
+    return NoteEntry(
         text=text,
         where=record.where,
         id=_id(kind, id),
@@ -160,7 +160,7 @@ def _statement(record: Fields, known: Lookup) -> str:
     return record.text("text") or " ".join(str(part) for part in parts if part)
 
 
-def _episode(record: Fields, known: Lookup) -> Entry:
+def _episode(record: Fields, known: Lookup) -> NoteEntry:
     id, sealed = record.required("id"), record.take(envelope.KEY)
     text = record.text("details") or record.required("summary")
     actors, outdated = record.peek("actors"), set(known.values(("superseded", id)))
@@ -172,7 +172,7 @@ def _episode(record: Fields, known: Lookup) -> Entry:
         state, reason = "void", "superseded"
     elif outdated or known.get(("archived", record.peek("contextID"))):
         state, reason = "archived", "archived"
-    entry = Entry(
+    entry = NoteEntry(
         text=text,
         where=record.where,
         id=_id("episode", id),

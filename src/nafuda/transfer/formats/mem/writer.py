@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from nafuda.base.text import clip, digest, one_line
-from nafuda.transfer.formats import envelope, names
+from nafuda.transfer.formats.common import envelope, identifiers
 from nafuda.transfer.formats.documents import present
 from nafuda.transfer.formats.protocol import FIELDS, Export
-from nafuda.transfer.formats.records import Entry
+from nafuda.transfer.records import NoteEntry
 
 HOLDS = FIELDS
 PREFIX = "mem."
@@ -58,7 +58,7 @@ def _write_lines(bundle: Path, name: str, records: Iterable[Any]) -> tuple[int, 
     return count, [listing] if count else []
 
 
-def as_episode(entry: Entry) -> dict[str, Any]:
+def as_episode(entry: NoteEntry) -> dict[str, Any]:
     created, end = _whole_seconds(entry.created_at), _whole_seconds(envelope.end_of(entry))
     usual: dict[str, Any] = {
         "summary": clip(one_line(entry.text), 200),
@@ -78,7 +78,7 @@ def as_episode(entry: Entry) -> dict[str, Any]:
         "metadata": {},
     }
     own = {
-        "id": names.local_id(entry.id, "mem"),
+        "id": identifiers.local_id(entry.id, "mem"),
         "details": entry.text,
         "eventTime": created,
         "expirationDate": end,
@@ -93,7 +93,7 @@ def _tombstone(id: str, export: Export) -> dict[str, Any]:
         "id": f"tomb_{digest(id)}",
         "op": "delete",
         "targetKind": "episode",
-        "targetID": names.local_id(id, "mem"),
+        "targetID": identifiers.local_id(id, "mem"),
         "deletedAt": _whole_seconds(export.now),
         "actor": "nafuda",
         "derived": {"episodeLinkCount": 0, **{name: [] for name in derived}},

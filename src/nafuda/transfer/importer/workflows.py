@@ -13,18 +13,18 @@ from nafuda.base.text import new_id
 from nafuda.git import project_keys, repository
 from nafuda.transfer import operations
 from nafuda.transfer.formats import registry
-from nafuda.transfer.formats.archives import open_source
-from nafuda.transfer.formats.records import Entry, Item, Profile, ProjectFile, Rules, Skipped
-from nafuda.transfer.formats.source import Destination, Source
-from nafuda.transfer.importer.report import Report
-from nafuda.transfer.importer.roster import Roster
-from nafuda.transfer.naming import Naming
-from nafuda.transfer.operations import Terms
-from nafuda.transfer.preparing import Preparation
+from nafuda.transfer.formats.common.archives import open_source
+from nafuda.transfer.formats.common.source import Destination, Source
+from nafuda.transfer.importer.agent_mapping import AgentMapping
+from nafuda.transfer.importer.context import ImportReport
+from nafuda.transfer.importer.import_state import Roster
+from nafuda.transfer.importer.project_files import Preparation
+from nafuda.transfer.operations import ImportOptions
+from nafuda.transfer.records import AgentProfile, NoteEntry, ProjectFile, ProjectRules, Skipped, TransferItem
 from nafuda.transfer.spool import Spool
 
 # Told what is being done, how much of it is, and how much there is if that is known.
-Progress = Callable[[str, int, int | None], None]
+ProgressCallback = Callable[[str, int, int | None], None]
 _WHOLE_PROJECTS = ("aipass", "hermes", "nafuda")
 _REPORT_EVERY = 500
 
@@ -36,8 +36,8 @@ def import_path(
     *,
     as_person: bool = False,
     dry_run: bool = False,
-    progress: Progress = lambda *_: None,
-) -> Report:
+    progress: ProgressCallback = lambda *_: None,
+) -> ImportReport:
     # The chosen agent may be one that this import is about to make.
     chosen, backend = backend.hints.chosen, backend.with_hints(backend.hints.replace(chosen=None))
     format = format and format.strip().lower()
@@ -49,20 +49,20 @@ def import_path(
         if no_project:
             project = new_id("p")
             backend = backend.joining(_new_root(backend, source, format, no_project), project)
-            operations.survey(backend)
+            operations.get_import_state(backend)
         source.destination = Destination(backend.root, repository.remote(backend.root))
         items = (reader or registry.reader(format)).read(source)
         is_unpacked = source.path != Path(os.path.abspath(os.path.expanduser(path)))
         setup = _read(_without_skills(items) if is_unpacked else items, source, spool, progress)
-        profiles = [item for item in setup if isinstance(item, Profile)]
+        profiles = [item for item in setup if isinstance(item, AgentProfile)]
         if no_project and not profiles:
             raise no_project
-        naming = Naming(profiles, found, chosen)
-        terms = Terms({}, chosen, as_person, dry_run)
+        naming = AgentMapping(profiles, found, chosen)
+        terms = ImportOptions({}, chosen, as_person, dry_run)
         prepared = _prepare(backend, found, naming, list(naming.applied_to(setup)), terms, project)
         items = chain(prepared.skipped, naming.applied_to(_counted(spool, progress)))
         with writing(backend.root, {} if dry_run else prepared.to_write):
-            report = operations.take_in(backend, items, terms.replace(files=prepared.to_approve))
+            report = operations.import_items(backend, items, terms.replace(files=prepared.to_approve))
     notices = [*report.notices, *sorted(prepared.notices)]
     if project:
         notices.append(
@@ -80,7 +80,7 @@ def import_path(
 
 def _survey(backend: Backend) -> tuple[Roster, NoProject | None]:
     try:
-        return operations.survey(backend), None
+        return operations.get_import_state(backend), None
     except NoProject as error:
         return Roster({}, [], {}, []), error
 
@@ -100,27 +100,33 @@ def _new_root(backend: Backend, source: Source, format: str, no_project: NoProje
     return root
 
 
-def _without_skills(items: Iterable[Item]) -> Iterator[Item]:
+def _without_skills(items: Iterable[TransferItem]) -> Iterator[TransferItem]:
     for item in items:
-        if isinstance(item, Profile) and item.skill_folders:
+        if isinstance(item, AgentProfile) and item.skill_folders:
             yield Skipped(item.where, "skills are read in place, so they need the archive to be unpacked")
             item = item.replace(skill_folders=())
         yield item
 
 
-def _read(items: Iterable[Item], source: Source, spool: Spool, progress: Progress) -> list[Item]:
+def _read(
+    items: Iterable[TransferItem], source: Source, spool: Spool, progress: ProgressCallback
+) -> list[TransferItem]:
     """Spool everything, and give what bears on the files of .nafuda/."""
     setup = []
     for item in items:
         if spool.count % _REPORT_EVERY == 0:
             progress("Reading", source.meter.done, source.meter.total if source.is_file else None)
         spool.add(item)
-        if item.injected if isinstance(item, Entry) else isinstance(item, Profile | Rules | ProjectFile):
+        if (
+            item.injected
+            if isinstance(item, NoteEntry)
+            else isinstance(item, AgentProfile | ProjectRules | ProjectFile)
+        ):
             setup.append(item)
     return setup
 
 
-def _counted(spool: Spool, progress: Progress) -> Iterator[Item]:
+def _counted(spool: Spool, progress: ProgressCallback) -> Iterator[TransferItem]:
     for done, item in enumerate(spool):
         if done % _REPORT_EVERY == 0:
             progress("Comparing", done, spool.count)
@@ -129,18 +135,23 @@ def _counted(spool: Spool, progress: Progress) -> Iterator[Item]:
 
 
 def _prepare(
-    backend: Backend, found: Roster, naming: Naming, setup: list[Item], terms: Terms, new_project: str | None
+    backend: Backend,
+    found: Roster,
+    naming: AgentMapping,
+    setup: list[TransferItem],
+    terms: ImportOptions,
+    new_project: str | None,
 ) -> Preparation:
     checkout = layout.read(backend.root) if setup else {}
     prepared = Preparation(backend.root, checkout, found, naming)
     if new_project:
-        prepared.begin_project(new_project, [item for item in setup if isinstance(item, Profile)])
+        prepared.begin_project(new_project, [item for item in setup if isinstance(item, AgentProfile)])
     elif setup and layout.CONFIG not in checkout:
         raise BadInput(
             f"{backend.root} has no {layout.shown(layout.CONFIG)}. Import in the checkout that has it."
         )
     prepared.add(setup)
-    if any(isinstance(item, Entry) for item in setup):
+    if any(isinstance(item, NoteEntry) for item in setup):
         for need in operations.ceilings_needed(backend, setup, terms.replace(files=prepared.to_approve)):
             prepared.raise_ceiling(need)
     return prepared

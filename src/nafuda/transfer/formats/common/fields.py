@@ -20,7 +20,7 @@ _TIME_OF_DAY = re.compile(
 _DAYS = ("%Y %m %d", "%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y")
 
 
-def moment(value: Any, where: str) -> str | None:
+def parse_time(value: Any, where: str) -> str | None:
     """A time in the stored form, from ISO 8601, Unix time or any spelling that cannot be misread."""
     if (text := str(value).strip().upper()) in _NO_TIME:
         return None
@@ -117,7 +117,7 @@ class Fields:
         return None if value is None else int(value.partition(".")[0])
 
     def time(self, name: str) -> str | None:
-        return moment(self.take(name), f"{self.where}, `{name}`")
+        return parse_time(self.take(name), f"{self.where}, `{name}`")
 
     def texts(self, name: str) -> tuple[str, ...]:
         """A list of texts, or one alone."""

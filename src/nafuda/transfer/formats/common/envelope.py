@@ -5,15 +5,15 @@ from typing import Any
 
 from nafuda.memory.scopes import ADDRESSES
 from nafuda.store.notes import KINDS
-from nafuda.transfer.formats.records import AUTHOR_TYPES, STATES, Citation, Entry
-from nafuda.transfer.formats.values import Fields
+from nafuda.transfer.formats.common.fields import Fields
+from nafuda.transfer.records import AUTHOR_TYPES, STATES, CitationEntry, NoteEntry
 
 KEY = "nafuda"
 _TEXTS = ("id", "key", "agent", "branch", "about", "reason", "session")
 _TIMES = ("created_at", "updated_at", "expires_at")
 
 
-def seal(entry: Entry) -> dict[str, Any]:
+def seal(entry: NoteEntry) -> dict[str, Any]:
     """The value to put under KEY."""
     sealed = {name: getattr(entry, name) for name in (*_TEXTS, "kind", "at", "state", *_TIMES)}
     sealed["written_by"] = {"type": entry.author_type, "name": entry.author}
@@ -24,7 +24,7 @@ def seal(entry: Entry) -> dict[str, Any]:
     return {name: value for name, value in sealed.items() if value}
 
 
-def unseal(entry: Entry, sealed: Any) -> Entry:
+def unseal(entry: NoteEntry, sealed: Any) -> NoteEntry:
     """The entry as its envelope, if it has one, describes it.
 
     The other tool may have changed the record since, so its text stands, as does any death or earlier expiry.
@@ -56,7 +56,9 @@ def unseal(entry: Entry, sealed: Any) -> Entry:
     return inner
 
 
-def reopen(entry: Entry, sealed: Any, prefix: str, as_record: Callable[[Entry], Mapping[str, Any]]) -> Entry:
+def reopen(
+    entry: NoteEntry, sealed: Any, prefix: str, as_record: Callable[[NoteEntry], Mapping[str, Any]]
+) -> NoteEntry:
     """Like `unseal`, where we had to fill in fields: only those changed since become attributes."""
     if sealed is None:
         return entry
@@ -66,17 +68,17 @@ def reopen(entry: Entry, sealed: Any, prefix: str, as_record: Callable[[Entry], 
     return inner.replace(attributes={**inner.attributes, **changed})
 
 
-def end_of(entry: Entry) -> str | None:
+def end_of(entry: NoteEntry) -> str | None:
     """The expiry to show a tool that knows no other end: for a void note, one that has passed."""
     if entry.state != "void" or (entry.reason == "expired" and entry.expires_at):
         return entry.expires_at
     return entry.updated_at or entry.created_at
 
 
-def citation(fields: Fields) -> Citation:
+def citation(fields: Fields) -> CitationEntry:
     first, last = fields.number("first"), fields.number("last")
     marks = {name: fields.text(name) for name in ("commit", "digest", "fingerprint")}
-    return Citation(fields.required("path"), first, last, **marks)
+    return CitationEntry(fields.required("path"), first, last, **marks)
 
 
 def own_attributes(attributes: Mapping[str, Any], prefix: str) -> dict[str, Any]:

@@ -15,25 +15,25 @@ from nafuda.base.record import Record
 from nafuda.base.text import storable
 from nafuda.git import repository
 from nafuda.transfer import operations
+from nafuda.transfer.exporter.output import drafting
 from nafuda.transfer.formats import registry
+from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.formats.protocol import Export, Writable
-from nafuda.transfer.formats.records import (
-    SKILL_PAGES,
-    Entry,
-    Item,
-    Letter,
-    Profile,
+from nafuda.transfer.operations import Overview, Page
+from nafuda.transfer.records import (
+    SKILL_SUFFIXES,
+    AgentProfile,
+    MessageEntry,
+    NoteEntry,
     ProjectFile,
     Skipped,
     Tombstone,
+    TransferItem,
 )
-from nafuda.transfer.formats.source import Source
-from nafuda.transfer.operations import Overview, Page
-from nafuda.transfer.placing import drafting
 from nafuda.transfer.spool import Spool
 
 # Whether an entry has anything in each field that could be lost.
-_USES: dict[str, Callable[[Entry], object]] = {
+_USES: dict[str, Callable[[NoteEntry], object]] = {
     "id": lambda entry: True,
     "key": lambda entry: not entry.key_is_made,
     "kind": lambda entry: entry.kind != "fact",
@@ -73,7 +73,7 @@ class Gathered:
         self.count = self.left_out = 0
         self.fields: set[str] = set()
         for item in _paged(backend, operations.notes_page):
-            if isinstance(item, Entry):
+            if isinstance(item, NoteEntry):
                 history = dict(item.history)
                 if successor := history.pop("superseded_by"):
                     self._predecessors[successor].append(str(item.id))
@@ -86,8 +86,8 @@ class Gathered:
             spool.add(item)
         self.fields.update(["state"] * bool(self.left_out), ["supersedes"] * bool(self._predecessors))
 
-    def entries(self) -> Iterator[Entry]:
-        for entry in self._spool.only(Entry):
+    def entries(self) -> Iterator[NoteEntry]:
+        for entry in self._spool.only(NoteEntry):
             earlier = self._predecessors.get(entry.history["id"])
             yield (
                 entry.replace(supersedes=tuple(dict.fromkeys([*entry.supersedes, *earlier])))
@@ -121,7 +121,7 @@ def export_path(backend: Backend, path: str, format: str) -> Exported:
                 _located(backend.root, each) for each in overview.profiles if is_native or not each.retired
             ),
             rules=overview.rules,
-            letters=lambda: mail.only(Letter),
+            letters=lambda: mail.only(MessageEntry),
             plans=lambda: iter(overview.plans),
             tombstones=lambda: notes.only(Tombstone),
             files=(*([ProjectFile(layout.CONFIG, overview.config)] if overview.config else []), *pages),
@@ -135,7 +135,7 @@ def export_path(backend: Backend, path: str, format: str) -> Exported:
     )
 
 
-def _paged(backend: Backend, page_of: Callable[[Backend, int], Page]) -> Iterator[Item]:
+def _paged(backend: Backend, page_of: Callable[[Backend, int], Page]) -> Iterator[TransferItem]:
     after: int | None = 0
     while after is not None:
         page = page_of(backend, after)
@@ -164,7 +164,7 @@ def _skill_folders(root: str, agents: list[str]) -> list[Path]:
     return [folder for folder in folders if folder.is_dir()]
 
 
-def _located(root: str, profile: Profile) -> Profile:
+def _located(root: str, profile: AgentProfile) -> AgentProfile:
     """The profile with every folder of its skills, as a program outside the project would find them."""
     named = (Path(root, os.path.expanduser(folder)) for folder in profile.skill_folders)
     return profile.replace(skill_folders=tuple(map(str, (*_skill_folders(root, [profile.name]), *named))))
@@ -176,8 +176,8 @@ def _pages(root: str, folders: list[Path]) -> tuple[list[ProjectFile], list[Skip
         for file in Source(folder).files():
             path = storable(file.path.relative_to(Path(root, layout.FOLDER)).as_posix())
             try:
-                if file.suffix not in SKILL_PAGES:
-                    raise BadInput(f"of a skill, only {', '.join(SKILL_PAGES)} files are exported")
+                if file.suffix not in SKILL_SUFFIXES:
+                    raise BadInput(f"of a skill, only {', '.join(SKILL_SUFFIXES)} files are exported")
                 pages.append(ProjectFile(path, read_text(file.path, layout.LARGEST_FILE, file.name)))
             except BadInput as error:
                 skipped.append(Skipped(layout.shown(path), str(error)))

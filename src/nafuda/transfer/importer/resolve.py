@@ -14,9 +14,10 @@ from nafuda.store import erasing, notes, transfer
 from nafuda.store.agents import Agent
 from nafuda.store.notes import ERASED, FACT, LIVE, VOID, Note
 from nafuda.store.staging import Staging, Waiting
-from nafuda.transfer.formats.records import Entry, Tombstone
-from nafuda.transfer.importer import cleaning, conversion, endings
-from nafuda.transfer.importer.report import KNOWN, Tally
+from nafuda.transfer import conversion, sanitize
+from nafuda.transfer.importer import tombstones
+from nafuda.transfer.importer.context import KNOWN, Tally
+from nafuda.transfer.records import NoteEntry, Tombstone
 
 DELETED = "deleted at its source"
 
@@ -46,12 +47,12 @@ class Intake:
         agent = self.chosen or self.agents.get(name or "") or self._usual
         return agent or self.ctx.acting(self.ctx.author, None).agent  # which says how to choose one
 
-    def scope(self, entry: Entry) -> str:
+    def scope(self, entry: NoteEntry) -> str:
         if entry.at == scopes.AGENT or entry.kind != FACT:  # only facts are shared
             return scopes.of_agent(self.agent(entry.agent))
         if entry.at != scopes.BRANCH:
             return self.shared[entry.at == scopes.GLOBAL]
-        if name := cleaning.label(entry.branch) or (entry.state == LIVE and self._branch):
+        if name := sanitize.label(entry.branch) or (entry.state == LIVE and self._branch):
             return scopes.of_branch(self.ctx, name)
         return self.shared[0] if entry.state == LIVE else scopes.of_ended_branches(self.ctx)
 
@@ -68,7 +69,7 @@ class Intake:
         ]
 
 
-def receive(intake: Intake, entry: Entry) -> None:
+def receive(intake: Intake, entry: NoteEntry) -> None:
     try:
         text, secrets = writing.checked_text(entry.text)
     except BadInput:
@@ -97,7 +98,7 @@ def receive_tombstone(intake: Intake, tombstone: Tombstone) -> None:
     intake.staging.end(origin, DELETED, None, is_news=is_news)
 
 
-def _met_before(intake: Intake, entry: Entry, note: Note) -> str | None:
+def _met_before(intake: Intake, entry: NoteEntry, note: Note) -> str | None:
     earlier_names = filter(None, (entry.history.get("id"), entry.history.get("origin")))
     origins = {str(note.origin), *map(conversion.origin_of, earlier_names)}
     known = [other for origin in origins for other in intake.known_as(origin, note.scope)]
@@ -106,7 +107,7 @@ def _met_before(intake: Intake, entry: Entry, note: Note) -> str | None:
     same = [other for other in known if _says_the_same(other, note)]
     if entry.id and all(other.state != VOID for other in same):
         for other in same:
-            if reason := endings.follow(intake.ctx, other, note):
+            if reason := tombstones.follow(intake.ctx, other, note):
                 intake.staging.end(other.id, reason, None, is_news=True)
     if same:
         return KNOWN
@@ -126,23 +127,23 @@ def _says_the_same(stored: Note, note: Note) -> bool:
     return notes.text_digest(stored.text) == notes.text_digest(note.text)
 
 
-def _with_own_names(intake: Intake, entry: Entry, note: Note) -> Note:
+def _with_own_names(intake: Intake, entry: NoteEntry, note: Note) -> Note:
     """The note with the id that it had in another store, if that is free, and a key that is its own."""
     wanted = entry.history.get("id") or entry.id or ""
     if (
-        cleaning.OUR_ID.fullmatch(wanted)
+        sanitize.OUR_ID.fullmatch(wanted)
         and not transfer.has_id(intake.ctx.db, "notes", wanted)
         and intake.staging.claim("ids", wanted, note.id)
     ):
         note = note.replace(id=wanted)
     # Two agents' notes may end up on one shelf, and the source did not mean one to supersede the other.
-    owner = cleaning.key(entry.agent) or ""
+    owner = sanitize.key(entry.agent) or ""
     if note.key_given and not intake.staging.claim(note.scope, note.key, owner):
         note = note.replace(key=f"{note.key[:500]}-{owner[:64] or 'imported'}")
     return note
 
 
-def _stage(intake: Intake, entry: Entry, note: Note) -> bool:
+def _stage(intake: Intake, entry: NoteEntry, note: Note) -> bool:
     changed_at = entry.updated_at or note.created_at
     waiting = Waiting(
         id=note.id,

@@ -15,9 +15,10 @@ from nafuda.memory import keys, lifetimes, scopes, shelves
 from nafuda.memory.shelves import Shelf
 from nafuda.store import notes, transfer
 from nafuda.store.notes import ARCHIVED, ERASED, FACT, LIVE, VOID, Note
-from nafuda.transfer.importer import cleaning, endings
-from nafuda.transfer.importer.arrivals import DELETED, Arrival, Intake
-from nafuda.transfer.importer.report import Raised
+from nafuda.transfer import sanitize
+from nafuda.transfer.importer import tombstones
+from nafuda.transfer.importer.context import Raised
+from nafuda.transfer.importer.resolve import DELETED, Arrival, Intake
 
 NO_ROOM = "too much for an import"
 
@@ -75,7 +76,7 @@ def _arrivals(intake: Intake) -> Iterator[Arrival]:
     """Each with its key, and void if the source's other records or the clock say so."""
     for arrival, version, reason, successor in intake.staging.oldest_first():
         note: Note = arrival.note
-        endings.record(intake.ctx, note)
+        tombstones.record(intake.ctx, note)
         changes = {"version": note.version or version, "superseded_by": successor}
         if not note.key_given:
             changes["key"] = _free_key(intake, note)
@@ -135,7 +136,7 @@ def _end_earlier(intake: Intake) -> None:
         for note in known:
             if note.state in (LIVE, ARCHIVED) and note.seq <= intake.before:
                 _end(intake, note, reason, successor)
-        if reason == DELETED or not (known or cleaning.OUR_ID.fullmatch(origin)):
+        if reason == DELETED or not (known or sanitize.OUR_ID.fullmatch(origin)):
             blank = Note(new_id("n"), ctx.project.id, intake.shared[0], FACT, "", "", NAFUDA, ctx.now)
             notes.insert(ctx.db, blank.replace(state=ERASED, origin=origin))
 
@@ -155,7 +156,7 @@ def ceilings_needed(intake: Intake, queues: Queues) -> Iterator[Raised]:
             yield Raised(agent.name if agent else None, shelf.name, shelf.ceiling, needed)
 
 
-def fill(intake: Intake, queues: Queues) -> None:
+def fill_shelves(intake: Intake, queues: Queues) -> None:
     for (scope, kind), queue in queues.items():
         for note in _fitting(intake, shelves.load(intake.ctx, scope, kind), queue.candidates()):
             lease = lifetimes.fresh_lease(intake.ctx, note)

@@ -5,7 +5,7 @@ from urllib.parse import quote
 
 from nafuda.base.text import digest
 from nafuda.transfer.formats.lookup import Lookup
-from nafuda.transfer.formats.records import Entry
+from nafuda.transfer.records import NoteEntry
 
 UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _ULID = re.compile(r"[0-7][0-9A-HJKMNP-TV-Z]{25}")
@@ -38,7 +38,7 @@ def topic_key(topic: str, text: str) -> str | None:
     return f"{slug(topic)}-{digest(topic + text)[:8]}" if slug(topic) else None
 
 
-def with_free_key(entry: Entry, owner: str, taken: Lookup) -> Entry:
+def with_free_key(entry: NoteEntry, owner: str, taken: Lookup) -> NoteEntry:
     """The entry, with a longer key if another scope, namespace or project uses its key on the same shelf.
 
     The source kept the two apart, so neither may supersede the other here.

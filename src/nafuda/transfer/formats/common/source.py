@@ -13,8 +13,14 @@ from nafuda.base.errors import BadInput
 from nafuda.base.files import decode, encoding_of
 from nafuda.base.record import Record
 from nafuda.base.text import storable
-from nafuda.transfer.formats.parse import MAX_DEPTH, parse_json, parse_yaml, split_front_matter, too_deep
-from nafuda.transfer.formats.records import Skipped
+from nafuda.transfer.formats.common.json_files import (
+    MAX_DEPTH,
+    parse_json,
+    parse_yaml,
+    split_front_matter,
+    too_deep,
+)
+from nafuda.transfer.records import Skipped
 
 MAX_BYTES = 2**30
 MAX_LINE = 16 * 2**20

@@ -11,12 +11,12 @@ from nafuda.store.notes import ARCHIVED, LIVE, VOID
 
 STATES = (LIVE, ARCHIVED, VOID)
 AUTHOR_TYPES = (HUMAN, AGENT, SERVICE, UNKNOWN)
-SKILL_PAGES = (".md", ".txt", ".csv", ".tsv", ".json", ".yaml", ".yml")  # never code
+SKILL_SUFFIXES = (".md", ".txt", ".csv", ".tsv", ".json", ".yaml", ".yml")  # never code
 NOTHING: Mapping[str, Any] = MappingProxyType({})
 _ID_SPACE = uuid.UUID("6e616675-6461-4000-8000-000000000000")
 
 
-class Citation(Record):
+class CitationEntry(Record):
     path: str
     first: int | None = None
     last: int | None = None
@@ -25,7 +25,7 @@ class Citation(Record):
     fingerprint: str | None = None  # nafuda's own, by which it follows the lines
 
 
-class Entry(Record):
+class NoteEntry(Record):
     """A note in transit. Times are in the stored form, as `values.moment` gives them."""
 
     text: str
@@ -46,7 +46,7 @@ class Entry(Record):
     updated_at: str | None = None
     expires_at: str | None = None
     supersedes: tuple[str, ...] = ()  # ids of other entries, before or after this one, or nowhere
-    citations: tuple[Citation, ...] = ()
+    citations: tuple[CitationEntry, ...] = ()
     attributes: Mapping[str, Any] = NOTHING  # JSON values; a format's own are named "<format>.<field>"
     injected: bool = False  # the old system showed it in every session, so its shelf grows to hold it
     key_is_made: bool = False  # from the text, by nafuda
@@ -68,7 +68,7 @@ class Skipped(Record):
     why: str
 
 
-class Profile(Record):
+class AgentProfile(Record):
     """An agent. It comes before the entries, letters and plans that name it."""
 
     name: str
@@ -85,14 +85,14 @@ class Profile(Record):
     attributes: Mapping[str, Any] = NOTHING
 
 
-class Rules(Record):
+class ProjectRules(Record):
     """Standing instructions for every agent."""
 
     text: str
     where: str = ""
 
 
-class Letter(Record):
+class MessageEntry(Record):
     id: str
     sender: str
     to: str
@@ -110,17 +110,17 @@ class Letter(Record):
     hops: int = 0
 
 
-class Step(Record):
+class StepEntry(Record):
     text: str
     done: bool = False
 
 
-class Plan(Record):
+class PlanEntry(Record):
     id: str
     agent: str
     goal: str
     where: str = ""
-    steps: tuple[Step, ...] = ()
+    steps: tuple[StepEntry, ...] = ()
     closed: bool = False
     created_at: str | None = None
     closed_at: str | None = None
@@ -134,9 +134,11 @@ class ProjectFile(Record):
     where: str = ""
 
 
-Item = Entry | Tombstone | Skipped | Profile | Rules | Letter | Plan | ProjectFile
+TransferItem = (
+    NoteEntry | Tombstone | Skipped | AgentProfile | ProjectRules | MessageEntry | PlanEntry | ProjectFile
+)
 
 
-def derived_id(*identity: str) -> str:
+def derive_id(*identity: str) -> str:
     """A UUID for what a format identifies by other means, such as ("lorekit", scope, key)."""
     return str(uuid.uuid5(_ID_SPACE, ascii(identity)))

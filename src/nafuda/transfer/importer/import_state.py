@@ -10,8 +10,8 @@ from nafuda.base.record import Record
 from nafuda.base.text import digest, new_id
 from nafuda.store import agents, marks, projects, transfer
 from nafuda.store.agents import Agent
-from nafuda.transfer.formats.records import Profile, ProjectFile, Rules
-from nafuda.transfer.importer import cleaning
+from nafuda.transfer import sanitize
+from nafuda.transfer.records import AgentProfile, ProjectFile, ProjectRules
 
 _AGENT, _TEXT, _KEPT = "imported.agent.", "imported.text.", "imported.fields."
 
@@ -36,19 +36,19 @@ def read(ctx: Context) -> Roster:
     )
 
 
-def digest_of(item: Rules | ProjectFile) -> str:
+def digest_of(item: ProjectRules | ProjectFile) -> str:
     return digest(f"{getattr(item, 'path', '')} {item.text.strip()}")
 
 
-def record_text(ctx: Context, item: Rules | ProjectFile) -> None:
+def record_text(ctx: Context, item: ProjectRules | ProjectFile) -> None:
     marks.put(ctx.db, ctx.project.id, _TEXT + digest_of(item), ctx.now)
 
 
-def record_agent(ctx: Context, profile: Profile) -> Agent:
+def record_agent(ctx: Context, profile: AgentProfile) -> Agent:
     """The agent of this profile, whose passport is approved already unless it arrives retired."""
     agent = next((agent for agent in ctx.agents if agent.name == profile.name), None)
     if agent is None:
-        role, purpose = cleaning.prose(profile.role), cleaning.prose(profile.purpose)
+        role, purpose = sanitize.prose(profile.role), sanitize.prose(profile.purpose)
         agent = Agent(
             new_id("a"), names.checked(profile.name), role, purpose, [], None, None, "", "", ctx.now
         )
@@ -57,17 +57,17 @@ def record_agent(ctx: Context, profile: Profile) -> Agent:
     marks.put(ctx.db, ctx.project.id, _AGENT + agent.name, agent.id)
     if profile.attributes:
         marks.put(
-            ctx.db, ctx.project.id, _KEPT + agent.id, json.dumps(cleaning.attributes(profile.attributes))
+            ctx.db, ctx.project.id, _KEPT + agent.id, json.dumps(sanitize.attributes(profile.attributes))
         )
     return agent
 
 
-def to_profile(ctx: Context, agent: Agent, files: dict[str, str]) -> Profile:
+def to_profile(ctx: Context, agent: Agent, files: dict[str, str]) -> AgentProfile:
     path = layout.passport_of(agent.name)
     passport = passports.parse(files[path], path) if path in files else passports.Passport("", "")
     duties = {"Do": passport.does, "Don't": passport.does_not}
     lines = [f"{label}: {' | '.join(items)}" for label, items in duties.items() if items]
-    return Profile(
+    return AgentProfile(
         name=agent.name,
         role=agent.role,
         purpose=agent.purpose,

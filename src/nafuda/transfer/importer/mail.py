@@ -6,14 +6,13 @@ from nafuda.mail import messages as mail
 from nafuda.store import messages, plans, transfer
 from nafuda.store.messages import Message
 from nafuda.store.plans import Plan, Step
-from nafuda.transfer.formats import records
-from nafuda.transfer.formats.records import Letter
-from nafuda.transfer.importer import cleaning
-from nafuda.transfer.importer.arrivals import Intake
-from nafuda.transfer.importer.report import KNOWN
+from nafuda.transfer import records, sanitize
+from nafuda.transfer.importer.context import KNOWN
+from nafuda.transfer.importer.resolve import Intake
+from nafuda.transfer.records import MessageEntry
 
 
-def deliver(intake: Intake, letter: Letter) -> None:
+def deliver(intake: Intake, letter: MessageEntry) -> None:
     ctx, message_id = intake.ctx, _message_id(intake, letter.id)
     if messages.by_id(ctx.db, ctx.project.id, message_id):
         return intake.tally.skip(letter.where, KNOWN)
@@ -21,8 +20,8 @@ def deliver(intake: Intake, letter: Letter) -> None:
         return intake.tally.skip(letter.where, "is addressed to no agent of this project")
     if size(letter.text) > mail.LARGEST_MESSAGE:
         return intake.tally.skip(letter.where, "is over the limit of 256 KiB for a message")
-    sender, text = cleaning.key(letter.sender) or UNKNOWN, cleaning.prose(letter.text).strip()
-    once = cleaning.label(letter.once, 200)
+    sender, text = sanitize.key(letter.sender) or UNKNOWN, sanitize.prose(letter.text).strip()
+    once = sanitize.label(letter.once, 200)
     usual_type = AGENT if sender in intake.agents else HUMAN if sender == PERSON.name else UNKNOWN
     message = Message(
         id=message_id,
@@ -30,7 +29,7 @@ def deliver(intake: Intake, letter: Letter) -> None:
         sender=sender,
         to=letter.to,
         kind=letter.kind if letter.kind in mail.KINDS else "task",
-        subject=clip(one_line(cleaning.prose(letter.subject) or text.partition("\n")[0]), 200),
+        subject=clip(one_line(sanitize.prose(letter.subject) or text.partition("\n")[0]), 200),
         text=text,
         thread=_message_id(intake, letter.thread or letter.id),
         sent_at=letter.sent_at or ctx.now,
@@ -52,19 +51,19 @@ def deliver(intake: Intake, letter: Letter) -> None:
 def _message_id(intake: Intake, given: str) -> str:
     """The same at every import: the id itself if it is one of ours and no other project has it."""
     db, project = intake.ctx.db, intake.ctx.project.id
-    is_usable = cleaning.OUR_ID.fullmatch(given) and (
+    is_usable = sanitize.OUR_ID.fullmatch(given) and (
         messages.by_id(db, project, given) or not transfer.has_id(db, "messages", given)
     )
     return given if is_usable else f"m{digest(f'{project} {given}')[:11]}"
 
 
-def file_plan(intake: Intake, plan: records.Plan) -> None:
+def file_plan(intake: Intake, plan: records.PlanEntry) -> None:
     ctx, agent = intake.ctx, intake.agent(plan.agent)
-    ids = [*filter(cleaning.OUR_ID.fullmatch, [plan.id]), f"p{digest(f'{agent.id} {plan.id}')[:11]}"]
-    steps = (Step(n, one_line(cleaning.prose(step.text)), step.done) for n, step in enumerate(plan.steps, 1))
+    ids = [*filter(sanitize.OUR_ID.fullmatch, [plan.id]), f"p{digest(f'{agent.id} {plan.id}')[:11]}"]
+    steps = (Step(n, one_line(sanitize.prose(step.text)), step.done) for n, step in enumerate(plan.steps, 1))
     stored = Plan(
         id=ids[-1] if transfer.has_id(ctx.db, "plans", ids[0]) else ids[0],
-        goal=one_line(cleaning.prose(plan.goal)),
+        goal=one_line(sanitize.prose(plan.goal)),
         steps=tuple(steps),
         created_at=plan.created_at or ctx.now,
         closed_at=(plan.closed_at or ctx.now) if plan.closed else None,
@@ -83,11 +82,13 @@ def _texts(plan: Plan) -> set[str]:
     return {step.text for step in plan.steps}
 
 
-def to_letter(message: Message) -> Letter:
-    return Letter(**{name: value for name, value in message.fields().items() if name in Letter._fields})
+def to_letter(message: Message) -> MessageEntry:
+    return MessageEntry(
+        **{name: value for name, value in message.fields().items() if name in MessageEntry._fields}
+    )
 
 
-def to_record(plan: Plan, agent: str) -> records.Plan:
-    steps = tuple(records.Step(step.text, step.done) for step in plan.steps)
+def to_record(plan: Plan, agent: str) -> records.PlanEntry:
+    steps = tuple(records.StepEntry(step.text, step.done) for step in plan.steps)
     times = {"created_at": plan.created_at, "closed_at": plan.closed_at}
-    return records.Plan(plan.id, agent, plan.goal, "", steps, bool(plan.closed_at), **times)
+    return records.PlanEntry(plan.id, agent, plan.goal, "", steps, bool(plan.closed_at), **times)

@@ -14,22 +14,22 @@ from nafuda.git.citations import MAX_CITATIONS, Citation
 from nafuda.memory import scopes
 from nafuda.store import notes, transfer
 from nafuda.store.notes import ARCHIVED, JOURNAL, LIVE, VOID, Note
-from nafuda.transfer.formats import envelope, records
-from nafuda.transfer.formats.records import Entry
-from nafuda.transfer.formats.values import Fields
-from nafuda.transfer.importer import cleaning
+from nafuda.transfer import records, sanitize
+from nafuda.transfer.formats.common import envelope
+from nafuda.transfer.formats.common.fields import Fields
+from nafuda.transfer.records import NoteEntry
 
 BY_CONTENT = "#"  # starts the origin of a note that its source gave no id
 _CITATIONS, _SUPERSEDES, _UPDATED = _OURS = ("nafuda.citations", "nafuda.supersedes", "nafuda.updated_at")
 
 
 def origin_of(foreign_id: str) -> str:
-    return cleaning.label(foreign_id, 400) or digest(foreign_id)
+    return sanitize.label(foreign_id, 400) or digest(foreign_id)
 
 
-def to_note(ctx: Context, entry: Entry, text: str, scope: str, *, as_person: bool) -> Note:
+def to_note(ctx: Context, entry: NoteEntry, text: str, scope: str, *, as_person: bool) -> Note:
     """`text` is the entry's, checked. The key is empty if one has yet to be made."""
-    history, key = entry.history, cleaning.key(entry.key) or ""
+    history, key = entry.history, sanitize.key(entry.key) or ""
     is_dead = entry.state != LIVE
     note = Note(
         id=new_id("n"),
@@ -41,35 +41,35 @@ def to_note(ctx: Context, entry: Entry, text: str, scope: str, *, as_person: boo
         text=text,
         written_by=PERSON
         if as_person
-        else Author(entry.author_type, cleaning.label(entry.author, 200) or ""),
+        else Author(entry.author_type, sanitize.label(entry.author, 200) or ""),
         created_at=entry.created_at or entry.updated_at or ctx.now,
         state=entry.state,
-        reason=(cleaning.label(entry.reason) or f"{entry.state} at its source") if is_dead else None,
+        reason=(sanitize.label(entry.reason) or f"{entry.state} at its source") if is_dead else None,
         expires_at=entry.expires_at,
         ended_at=(history.get("ended_at") or entry.updated_at or ctx.now) if is_dead else None,
-        ended_by=cleaning.label(history.get("ended_by")),
+        ended_by=sanitize.label(history.get("ended_by")),
         version=min(max(history.get("version") or 0, 0), 2**30),
-        about=cleaning.key(entry.about),
-        branch=scopes.branch_of(scope) or cleaning.label(history.get("branch")),
-        session=cleaning.label(entry.session, 200),
+        about=sanitize.key(entry.about),
+        branch=scopes.branch_of(scope) or sanitize.label(history.get("branch")),
+        session=sanitize.label(entry.session, 200),
         citations=_citations(ctx, entry),
         attributes=_attributes(entry),
     )
     return note.replace(origin=origin_of(entry.id) if entry.id else _by_content(note, entry))
 
 
-def _by_content(note: Note, entry: Entry) -> str:
+def _by_content(note: Note, entry: NoteEntry) -> str:
     key = note.key if note.key_given else None
     speaker = entry.author if entry.author != entry.agent else None  # an agent may be renamed
     occasion = (entry.created_at, note.session, speaker) if note.kind == JOURNAL and not key else None
     return BY_CONTENT + digest(ascii((note.kind, key, note.about, occasion, notes.text_digest(note.text))))
 
 
-def _citations(ctx: Context, entry: Entry) -> tuple[Citation, ...]:
+def _citations(ctx: Context, entry: NoteEntry) -> tuple[Citation, ...]:
     """Another tool's citation binds the note only if its file is here: else it would hide the note for ever."""
     bound = []
     for cited in entry.citations[:MAX_CITATIONS]:
-        path, first = PureWindowsPath(cleaning.label(cited.path) or "/"), max(cited.first or 1, 1)
+        path, first = PureWindowsPath(sanitize.label(cited.path) or "/"), max(cited.first or 1, 1)
         if not path.anchor and ".." not in path.parts:
             citation = Citation(path.as_posix(), first, max(cited.last or 0, first), cited.fingerprint or "")
             if cited.fingerprint or entry.history or ctx.checkout.holds(citation):
@@ -77,15 +77,15 @@ def _citations(ctx: Context, entry: Entry) -> tuple[Citation, ...]:
     return tuple(bound)
 
 
-def _attributes(entry: Entry) -> dict[str, Any] | None:
+def _attributes(entry: NoteEntry) -> dict[str, Any] | None:
     kept = {name: value for name, value in entry.attributes.items() if name not in _OURS}
     if any(not cited.fingerprint for cited in entry.citations):
         kept[_CITATIONS] = [cited.as_json() for cited in entry.citations]
-    if foreign := [each for each in entry.supersedes if not cleaning.OUR_ID.fullmatch(each)]:
+    if foreign := [each for each in entry.supersedes if not sanitize.OUR_ID.fullmatch(each)]:
         kept[_SUPERSEDES] = foreign
     if entry.state == LIVE and entry.updated_at not in (None, entry.created_at):
         kept[_UPDATED] = entry.updated_at
-    return cleaning.attributes(kept) if kept else None
+    return sanitize.attributes(kept) if kept else None
 
 
 def _was_restored(ctx: Context, successor: Note, superseded: str) -> bool:
@@ -96,16 +96,17 @@ def _was_restored(ctx: Context, successor: Note, superseded: str) -> bool:
     )
 
 
-def to_entry(ctx: Context, note: Note) -> Entry:
+def to_entry(ctx: Context, note: Note) -> NoteEntry:
     """Its `history` also has `superseded_by` and `holds`, from which an export works out the rest."""
     attributes = dict(note.attributes or {})
     kept = Fields({name: attributes.pop(name, None) for name in _OURS}, note.id)
     has_foreign_id = note.origin and not note.origin.startswith(BY_CONTENT)
     agent = scopes.agent_of(ctx, note.scope)
     ours = (
-        records.Citation(c.path, c.first, c.last, fingerprint=c.fingerprint or None) for c in note.citations
+        records.CitationEntry(c.path, c.first, c.last, fingerprint=c.fingerprint or None)
+        for c in note.citations
     )
-    return Entry(
+    return NoteEntry(
         text=note.text,
         id=note.origin if has_foreign_id and transfer.stands_for_origin(ctx.db, note) else note.id,
         key=note.key,

@@ -15,11 +15,18 @@ from nafuda.base.errors import BadInput
 from nafuda.base.secrets import mask
 from nafuda.base.settings import Settings
 from nafuda.base.text import one_line, size, storable
-from nafuda.transfer.formats.records import SKILL_PAGES, Item, Profile, ProjectFile, Rules, Skipped
-from nafuda.transfer.importer import roster
-from nafuda.transfer.importer.report import KNOWN, Raised
-from nafuda.transfer.importer.roster import Roster
-from nafuda.transfer.naming import Naming
+from nafuda.transfer.importer import import_state
+from nafuda.transfer.importer.agent_mapping import AgentMapping
+from nafuda.transfer.importer.context import KNOWN, Raised
+from nafuda.transfer.importer.import_state import Roster
+from nafuda.transfer.records import (
+    SKILL_SUFFIXES,
+    AgentProfile,
+    ProjectFile,
+    ProjectRules,
+    Skipped,
+    TransferItem,
+)
 
 _HARMLESS = ("ceilings.", "when_full.", "lease.", "journal.", "reminder.", "review.", "skills.")
 _SKILL_PAGE = re.compile(r"(agents/([\w-]+)/)?(skills/(?:[^/.\\\0][^/\\\0]{0,80}/){0,8}[^/\\\0]{1,80})", re.I)
@@ -28,7 +35,7 @@ _HIGHEST = 10_000_000
 
 
 class Preparation:
-    def __init__(self, root: str, checkout: dict[str, str], found: Roster, naming: Naming) -> None:
+    def __init__(self, root: str, checkout: dict[str, str], found: Roster, naming: AgentMapping) -> None:
         self._root, self._found, self._naming = root, found, naming
         self._checkout = checkout
         self._approved, self._working = dict(found.files), dict(checkout)
@@ -45,22 +52,22 @@ class Preparation:
     def to_write(self) -> dict[str, str | None]:
         return {path: text for path, text in self._working.items() if text != self._checkout.get(path)}
 
-    def begin_project(self, project: str, profiles: list[Profile]) -> None:
+    def begin_project(self, project: str, profiles: list[AgentProfile]) -> None:
         usual = (
             each.name for each in profiles if not each.retired and (each.is_default or len(profiles) == 1)
         )
         self._put(layout.CONFIG, config.new(project, next(usual, None)))
 
-    def add(self, items: list[Item]) -> None:
-        profiles = [item for item in items if isinstance(item, Profile) and not item.retired]
+    def add(self, items: list[TransferItem]) -> None:
+        profiles = [item for item in items if isinstance(item, AgentProfile) and not item.retired]
         for profile in profiles:
             self._add_agent(profile)
         for item in items:
             if (
-                isinstance(item, Rules | ProjectFile)
-                and roster.digest_of(item) not in self._found.imported_texts
+                isinstance(item, ProjectRules | ProjectFile)
+                and import_state.digest_of(item) not in self._found.imported_texts
             ):
-                if isinstance(item, Rules):
+                if isinstance(item, ProjectRules):
                     self._add_rules(item)
                 elif item.path == layout.CONFIG:
                     self._add_settings(item)
@@ -75,7 +82,7 @@ class Preparation:
         self._set(need.agent, f"ceilings.{need.name}", after)
         self.raised.append(need.replace(after=after))
 
-    def _add_agent(self, profile: Profile) -> None:
+    def _add_agent(self, profile: AgentProfile) -> None:
         name, path = profile.name, layout.passport_of(profile.name)
         text = profile.passport_file or self._passport_file(profile)
         present = self._approved.get(path)
@@ -97,7 +104,7 @@ class Preparation:
             self.skipped.append(Skipped(profile.where, f"{name} has rules here already, which are kept"))
         self._add_skill_folders(name, profile.skill_folders)
 
-    def _passport_file(self, profile: Profile) -> str:
+    def _passport_file(self, profile: AgentProfile) -> str:
         role, purpose = (one_line(self._masked(text)) for text in (profile.role, profile.purpose))
         principles = self._masked(profile.principles)
         passport = passports.Passport(
@@ -116,7 +123,7 @@ class Preparation:
         if new := [folder for folder in named if folder not in present]:
             self._set(agent, "skills.folders", [*present, *new])
 
-    def _add_rules(self, rules: Rules) -> None:
+    def _add_rules(self, rules: ProjectRules) -> None:
         text = self._masked(rules.text.strip())
         for files in (self._approved, self._working):
             present = files.get(layout.RULES, "")
@@ -148,7 +155,7 @@ class Preparation:
         return renamed if all(renamed.values()) else None
 
     def _add_document(self, file: ProjectFile) -> None:
-        path, is_page = storable(file.path), file.path.lower().endswith(SKILL_PAGES)
+        path, is_page = storable(file.path), file.path.lower().endswith(SKILL_SUFFIXES)
         if is_page and _RETIRED_PAGE.fullmatch(path):
             self._add_page(path, file)
         elif not is_page or not (match := _SKILL_PAGE.fullmatch(path)):

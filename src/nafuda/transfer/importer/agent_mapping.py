@@ -7,12 +7,12 @@ from nafuda.agents import layout
 from nafuda.backend import names
 from nafuda.base.errors import BadInput
 from nafuda.base.text import did_you_mean, digest
-from nafuda.transfer.formats.records import Entry, Item, Letter, Plan, Profile, Skipped
-from nafuda.transfer.importer.roster import Roster
+from nafuda.transfer.importer.import_state import Roster
+from nafuda.transfer.records import AgentProfile, MessageEntry, NoteEntry, PlanEntry, Skipped, TransferItem
 
 
-class Naming:
-    def __init__(self, profiles: list[Profile], roster: Roster, chosen: str | None) -> None:
+class AgentMapping:
+    def __init__(self, profiles: list[AgentProfile], roster: Roster, chosen: str | None) -> None:
         """`chosen` picks one of several agents, or renames an only one."""
         self._here: dict[str, str] = {}
         self._left_out: dict[str, str] = {}
@@ -42,24 +42,24 @@ class Naming:
         """The name here. None for an agent that is left out."""
         return None if name in self._left_out else self._here.get(name, name)
 
-    def applied_to(self, items: Iterable[Item]) -> Iterator[Item]:
+    def applied_to(self, items: Iterable[TransferItem]) -> Iterator[TransferItem]:
         if not self._left_out and all(source == here for source, here in self._here.items()):
             return iter(items)
         return filter(None, map(self._renamed, items))
 
-    def _renamed(self, item: Item) -> Item | None:
+    def _renamed(self, item: TransferItem) -> TransferItem | None:
         match item:
-            case Profile():
+            case AgentProfile():
                 name = self.of(item.name)
                 return item.replace(name=name) if name else Skipped(item.where, self._left_out[item.name])
-            case Entry() if item.agent not in self._left_out:
+            case NoteEntry() if item.agent not in self._left_out:
                 author = self._here.get(item.author or "") if item.author_type == "agent" else None
                 return item.replace(agent=item.agent and self.of(item.agent), author=author or item.author)
-            case Letter() if item.to not in self._left_out:
+            case MessageEntry() if item.to not in self._left_out:
                 return item.replace(to=self.of(item.to), sender=self._here.get(item.sender, item.sender))
-            case Plan() if item.agent not in self._left_out:
+            case PlanEntry() if item.agent not in self._left_out:
                 return item.replace(agent=self.of(item.agent))
-        return None if isinstance(item, Entry | Letter | Plan) else item
+        return None if isinstance(item, NoteEntry | MessageEntry | PlanEntry) else item
 
 
 def _usable(name: str, taken: Iterable[str]) -> str:

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from nafuda.base.record import Record
-from nafuda.transfer.formats.records import Skipped
+from nafuda.transfer.records import Skipped
 
 MAX_LISTED = 1000
 KNOWN = "already here"
@@ -18,7 +18,7 @@ class Raised(Record):
     after: int
 
 
-class Report(Record):
+class ImportReport(Record):
     format: str = ""
     live: int = 0
     archived: int = 0
@@ -51,7 +51,7 @@ class Tally:
             self._unlisted[why if why in self._unlisted or len(self._unlisted) < 20 else "other reasons"] += 1
         self.counts["skipped"] += 1
 
-    def report(self) -> Report:
+    def report(self) -> ImportReport:
         counts = self.counts
         more = (Skipped(f"{number:,} more", why) for why, number in self._unlisted.items())
         notices = {
@@ -60,7 +60,7 @@ class Tally:
             "ended": "The import superseded or deleted {:,} of the notes that were here: `notes --all` shows them.",
             "refitted": "The imported settings lower a ceiling, which archived {:,} of the notes that were here.",
         }
-        return Report(
+        return ImportReport(
             live=counts["live"],
             archived=counts["archived"],
             void=counts["void"],

@@ -15,8 +15,8 @@ from pathlib import Path, PureWindowsPath
 from typing import IO
 
 from nafuda.base.errors import BadInput
-from nafuda.transfer.formats.parse import MAX_DEPTH, too_deep
-from nafuda.transfer.formats.source import MAX_BYTES, Source, too_large
+from nafuda.transfer.formats.common.json_files import MAX_DEPTH, too_deep
+from nafuda.transfer.formats.common.source import MAX_BYTES, Source, too_large
 
 MAX_MEMBERS = 200_000
 _LARGEST_HEADER = 2**20
