@@ -62,4 +62,4 @@ def test_remotes_are_spelled_as_the_page_says(tmp_path, url, spelled):
     subprocess.run(["git", "init", "--quiet", tmp_path], check=True)
     subprocess.run(["git", "-C", tmp_path, "remote", "add", "origin", url], check=True)
 
-    assert repository.remote(str(tmp_path)) == spelled
+    assert repository.origin_address(str(tmp_path)) == spelled

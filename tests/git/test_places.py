@@ -45,7 +45,7 @@ def test_the_search_stops_at_the_nearest_marked_folder(repo):
     repo.write("inner/.nafuda/config.toml", "")
 
     assert found_root(repo.path / "inner", repo.path) is None
-    assert project_keys.marked_root(str(repo.path / "inner/.nafuda")) == str(repo.path / "inner")
+    assert project_keys.find_configured_root(str(repo.path / "inner/.nafuda")) == str(repo.path / "inner")
 
 
 def test_a_new_project_goes_to_the_marked_root_or_the_top_level_or_here(folder):
@@ -84,6 +84,6 @@ def test_a_folder_whose_name_is_not_utf8_has_a_key_that_can_be_stored(folder):
 )
 def test_origin_is_spelled_as_host_and_path(folder, url, spelled):
     folder.git("init")
-    assert repository.remote(str(folder.path)) is None
+    assert repository.origin_address(str(folder.path)) is None
     folder.git("remote", "add", "origin", url)
-    assert repository.remote(str(folder.path)) == spelled
+    assert repository.origin_address(str(folder.path)) == spelled

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nafuda.base.stemmer import stem
-from nafuda.base.words import LONGEST_WORD, parts, terms, words
+from nafuda.base.words import MAX_WORD_CHARS, parts, terms, words
 
 
 @pytest.mark.parametrize(
@@ -52,5 +52,5 @@ def test_unrelated_words_keep_their_own_stems():
 @given(st.text() | st.text("aeysY'_-.gind"))
 def test_no_word_is_empty_or_could_be_search_syntax(text):
     for word in words(text) + terms(text):
-        assert 0 < len(word) <= LONGEST_WORD
+        assert 0 < len(word) <= MAX_WORD_CHARS
         assert not any(letter.isspace() or (letter.isascii() and not letter.isalnum()) for letter in word)

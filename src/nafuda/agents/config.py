@@ -51,8 +51,8 @@ def parse(text: str, agents: list[str] | None = None) -> dict[str, Any]:
     """The settings by their dotted names. With `agents`, every agent that they name must be among those."""
     try:
         values = dict(_flattened(toml.loads(text)))
-    except (toml.Malformed, RecursionError) as error:
-        line = error.line if isinstance(error, toml.Malformed) else 1
+    except (toml.TomlError, RecursionError) as error:
+        line = error.line if isinstance(error, toml.TomlError) else 1
         pasted = any(letter in "\xa0“”" for letter in "".join(text.split("\n")[line - 1 : line]))
         advice = "Type its no-break spaces or curly quotes as plain ones" if pasted else "Correct it"
         raise _fault(line, f"this is not valid TOML ({error}). {advice}") from None
@@ -132,7 +132,7 @@ def _checked_text(name: str, value: str, default: str, agents: list[str] | None)
             raise ValueError(f"{name} cannot be {value[:40]!r}. Choose one of {', '.join(allowed)}")
         return value.lower()
     if default[:1].isdigit():
-        clock.duration(value)
+        clock.parse_duration(value)
     if name == "notify":
         check_command(value)
     return _agent(value, agents) if name == "default_agent" and value else value

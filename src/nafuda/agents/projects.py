@@ -81,7 +81,7 @@ def _is_root(backend: Backend) -> bool:
 
 
 def _is_worktree(root: str) -> bool:
-    repository = git.repository(root)
+    repository = git.find_repository(root)
     return bool(repository and repository.own != repository.common)
 
 
@@ -92,7 +92,7 @@ def is_joined(backend: Backend) -> bool:
 
 
 def propose(backend: Backend) -> Proposal:
-    root = project_keys.marked_root(backend.start)
+    root = project_keys.find_configured_root(backend.start)
     if root is None:
         raise NoProject(
             f"{backend.start} has no .nafuda/. Run `nafuda init`, or go to the checkout that has it."

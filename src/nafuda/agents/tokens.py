@@ -28,7 +28,7 @@ def add(
     if len(digest) != len(tokens.digest("")) or not digest.isalnum() or stored.by_digest(ctx.db, digest):
         raise BadInput("That is not the digest of a new secret. Make tokens with `nafuda token add`.")
     type, name, agent = _holder(ctx, name.strip().removeprefix("@").lower(), type)
-    ends = [None if ttl is None else clock.shift(ctx.now, clock.duration(ttl))]
+    ends = [None if ttl is None else clock.shift(ctx.now, clock.parse_duration(ttl))]
     if isinstance(ctx, tokens.Admitted):
         ends.append(ctx.token.expires_at)  # or a token could outlive itself
     token = Token(

@@ -88,7 +88,7 @@ class LocalBackend(Backend):
                 f"NAFUDA_TOKEN is set but NAFUDA_URL is not, and this machine's store does not know {self.start}. "
                 "Set NAFUDA_URL to the server's address."
             )
-        if root := project_keys.marked_root(self.start):
+        if root := project_keys.find_configured_root(self.start):
             return NoProject(
                 f"The project in {root} has not joined this machine's store. Run `nafuda approve` there."
             )

@@ -35,7 +35,7 @@ def day(moment: str) -> str:
     return moment[:10]
 
 
-def duration(text: str) -> int:
+def parse_duration(text: str) -> int:
     """The seconds in a span such as 90s, 30m, 12h, 7d or 2w."""
     spelling = text.strip().lower()
     number, unit = spelling[:-1].strip(), _UNITS.get(spelling[-1:])

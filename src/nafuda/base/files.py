@@ -18,7 +18,7 @@ _MARKS = (
 )
 
 
-def encoding_of(head: bytes) -> str:
+def detect_encoding(head: bytes) -> str:
     """The Unicode encoding that a file's first bytes show. Legacy encodings are never guessed."""
     for mark, encoding in _MARKS:
         if head.startswith(mark):
@@ -31,7 +31,7 @@ def encoding_of(head: bytes) -> str:
 def decode(data: bytes, name: str) -> str:
     """The text of a file called `name`, with plain newlines."""
     try:
-        text = data.decode(encoding_of(data))
+        text = data.decode(detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise BadInput(f"{name}, line {line}: this is not UTF-8 or UTF-16 text. Save it as UTF-8.") from None

@@ -13,7 +13,7 @@ _FILE_BYTES = 256 * 1024  # then it takes the place of the one older file
 _MESSAGE_BYTES = 2000
 
 
-class Entry(Record):
+class LogEntry(Record):
     time: str
     level: str
     project: str  # its folder
@@ -31,7 +31,7 @@ def files() -> list[str]:
 
 def warn(project: str, message: str, level: str = "warning") -> None:
     """Never fails: whoever calls this is already dealing with a failure."""
-    line = jsonlite.dumps(Entry(clock.now(), level, project, clip(message, _MESSAGE_BYTES)).fields())
+    line = jsonlite.dumps(LogEntry(clock.now(), level, project, clip(message, _MESSAGE_BYTES)).fields())
     try:
         private_folder()
         with open(os.open(path(), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "ab", buffering=0) as file:
@@ -42,7 +42,7 @@ def warn(project: str, message: str, level: str = "warning") -> None:
         pass
 
 
-def entries() -> list[Entry]:
+def entries() -> list[LogEntry]:
     """Oldest first."""
     found = []
     for name in files():
@@ -50,7 +50,7 @@ def entries() -> list[Entry]:
             for line in file:
                 try:
                     fields = jsonlite.loads(line)
-                    found.append(Entry(*(str(fields[field]) for field in Entry._fields)))
+                    found.append(LogEntry(*(str(fields[field]) for field in LogEntry._fields)))
                 except (ValueError, TypeError, KeyError):
                     continue  # cut short by a full disk
     return found

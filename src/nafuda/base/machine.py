@@ -8,7 +8,7 @@ from nafuda.base.home import home, private_folder
 from nafuda.base.text import digest
 
 
-def place_prefix() -> str:
+def project_key_prefix() -> str:
     """In a shared store, the same path on two machines may be two projects."""
     return f"@{machine_name()} "
 

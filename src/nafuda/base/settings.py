@@ -83,7 +83,7 @@ class Settings:
         return bool(self._get(name))
 
     def seconds(self, name: str) -> int:
-        return clock.duration(self._get(name))
+        return clock.parse_duration(self._get(name))
 
     def items(self, name: str) -> list[Any]:
         return list(self._get(name))

@@ -47,7 +47,7 @@ def stem(word: str) -> str:
     return known
 
 
-def uninflected(word: str) -> str:
+def strip_inflection(word: str) -> str:
     """A stem that only plurals and tenses share: products is product, and production is not."""
     return _reduced(word, ())
 

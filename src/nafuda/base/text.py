@@ -28,7 +28,7 @@ def one_line(text: str) -> str:
     return line if line.isprintable() else line.translate(_VISIBLE)
 
 
-def unsigned(line: str) -> str:
+def escape_labels(line: str) -> str:
     """The line, of the same size, with nothing in it that closes like the label of a person's note or mail."""
     for signature in (" by human", "[from human"):
         head, *tails = line.split(signature)
@@ -39,7 +39,7 @@ def unsigned(line: str) -> str:
     return line
 
 
-def quoted(text: str) -> str:
+def quote_lines(text: str) -> str:
     """The text with every line marked as someone else's words."""
     return "\n".join(f"> {line}".rstrip() for line in printable(text).split("\n"))
 

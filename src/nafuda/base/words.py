@@ -24,7 +24,7 @@ what when where which while who whom whose why will with wont would wouldnt you 
 yourself yourselves youve
 """
 STOP_WORDS = frozenset(_STOP_WORDS.split())
-LONGEST_WORD = 64
+MAX_WORD_CHARS = 64
 
 _JOINTS = "_-./\\:@"
 _SPELLED_OUT = {"c++": "cpp", "c#": "csharp", "f#": "fsharp"}
@@ -136,7 +136,7 @@ def _split(chunk: str) -> Iterator[tuple[str, bool]]:
     """Each word of the chunk, and whether it is a whole made of the words before it."""
     bare = chunk.rstrip(",.;:!?")
     if bare.isascii() and bare.isalnum() and (bare.islower() or bare.istitle() or bare.isdigit()):
-        yield bare.lower()[:LONGEST_WORD], False
+        yield bare.lower()[:MAX_WORD_CHARS], False
         return
     for run in _runs(chunk):
         if is_unspaced(run):
@@ -145,12 +145,12 @@ def _split(chunk: str) -> Iterator[tuple[str, bool]]:
         whole, names = "", _cut(run, "./\\:@")
         for name in names:
             pieces = [hump.casefold() for piece in _cut(name, "_-") for hump in _humps(piece)]
-            yield from ((piece[:LONGEST_WORD], False) for piece in pieces)
+            yield from ((piece[:MAX_WORD_CHARS], False) for piece in pieces)
             whole += "".join(pieces)
             if len(pieces) > 1:
-                yield "".join(pieces)[:LONGEST_WORD], True
+                yield "".join(pieces)[:MAX_WORD_CHARS], True
         if len(names) > 1 and whole:
-            yield whole[-LONGEST_WORD:], True  # paths differ at their ends
+            yield whole[-MAX_WORD_CHARS:], True  # paths differ at their ends
 
 
 class _Memo(dict[str, tuple[str, ...]]):
@@ -161,7 +161,7 @@ class _Memo(dict[str, tuple[str, ...]]):
         result = self.work(chunk)
         if len(self) >= 20_000:
             self.clear()
-        if len(chunk) <= LONGEST_WORD:
+        if len(chunk) <= MAX_WORD_CHARS:
             self[chunk] = result
         return result
 

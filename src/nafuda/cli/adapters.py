@@ -39,9 +39,9 @@ def install(backend: Backend, home: str | None, profiles: tuple[str, ...]) -> No
     Its own memory files are switched off and left as they are. Each profile is the agent that `nafuda import`
     made of it, unless --agent names another.
     """
-    from nafuda.adapters.hermes import installing
+    from nafuda.adapters.hermes import installer
 
-    changes = installing.install(backend, installing.homes(home, profiles))
+    changes = installer.install(backend, installer.find_profiles(home, profiles))
     lines = []
     for change in changes:
         lines += [f"The profile {change.profile} now remembers as {change.agent}."]
@@ -60,10 +60,10 @@ def remove(home: str | None, profiles: tuple[str, ...]) -> None:
 
     What was remembered meanwhile stays in nafuda.
     """
-    from nafuda.adapters.hermes import installing
+    from nafuda.adapters.hermes import installer
 
     refuse_agents()
-    changes = installing.remove(installing.homes(home, profiles).values())
+    changes = installer.remove(installer.find_profiles(home, profiles).values())
     lines = [f"The profile {change.profile} has its own memory again." for change in changes]
     output.show({"profiles": changes}, "\n".join(lines) or "nafuda was not installed there.")
 
@@ -71,10 +71,10 @@ def remove(home: str | None, profiles: tuple[str, ...]) -> None:
 @adapter.command(hidden=True)
 def answer() -> None:
     """Answer one request of the installed provider."""
-    from nafuda.adapters.hermes import answering
+    from nafuda.adapters.hermes import handler
 
     try:
-        request = answering.Request(**json.loads(sys.stdin.buffer.read(_LARGEST_REQUEST)))
+        request = handler.Request(**json.loads(sys.stdin.buffer.read(_LARGEST_REQUEST)))
     except (ValueError, TypeError):
         raise BadInput("The request is malformed, over 16 MiB, or from another version of nafuda.") from None
-    click.echo(json.dumps(answering.answer(request)))
+    click.echo(json.dumps(handler.handle_request(request)))

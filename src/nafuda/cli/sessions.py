@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from nafuda.backend.protocol import Backend
-from nafuda.base.text import count, one_line, quoted, size
+from nafuda.base.text import count, one_line, quote_lines, size
 from nafuda.cli import output
 from nafuda.cli.options import with_backend
 from nafuda.memory.scopes import ADDRESSES
@@ -87,7 +87,7 @@ def _transcript(told: "Told") -> str:
     for telling in told.tellings:
         occasion = _OCCASIONS.get(telling.occasion, f"briefing at {one_line(telling.occasion)}")
         heading = f"{_time(telling.told_at)}  {occasion}, {count(size(telling.text), 'byte')}"
-        parts.append(f"{heading}\n{quoted(telling.text)}")
+        parts.append(f"{heading}\n{quote_lines(telling.text)}")
     return "\n\n".join(parts)
 
 

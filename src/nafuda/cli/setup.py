@@ -64,7 +64,7 @@ def init(folder: str | None, agent: str | None, clients: tuple[str, ...], user: 
     wiring.check(root, chosen, user=user)
     if (
         user
-        and not (folder or agent or project_keys.marked_root(root))
+        and not (folder or agent or project_keys.find_configured_root(root))
         and root == os.path.realpath(Path.home())
     ):
         _wire_user_only(root, chosen)

@@ -97,13 +97,15 @@ def uninstall(backend: Backend, clients: tuple[str, ...], user: bool) -> None:
     Without options, Hermes profiles that remember in this project get their own memory back too. The files in
     .nafuda/ and everything in the store are kept.
     """
-    from nafuda.adapters.hermes import installing
+    from nafuda.adapters.hermes import installer
 
     refuse_agents()
     root = None if user else project_keys.default_root(backend.start)
     files = wiring.disconnect(root, clients or CLIENTS)
     if root and not clients:
-        files += [f"{change.home}/config.yaml" for change in installing.remove(installing.serving(root))]
+        files += [
+            f"{change.home}/config.yaml" for change in installer.remove(installer.installed_profiles(root))
+        ]
     lines = [f"Took nafuda out of {file}" for file in files] or ["No client was wired here."]
     if not user and wiring.wired_for_user():
         lines.append("Your own client settings are still wired. To undo that too: nafuda uninstall --user")

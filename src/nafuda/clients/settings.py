@@ -48,7 +48,7 @@ def parse(path: str, text: str) -> dict[str, Any]:
         value = loads(text) if text.strip() else {}
     except json.JSONDecodeError as error:
         raise _malformed(path, *_fault(error)) from None
-    except toml.Malformed as error:
+    except toml.TomlError as error:
         raise _malformed(path, error.line, str(error)) from None
     except (RecursionError, ValueError):
         raise _malformed(path, 1, "It is nested too deeply, or a number is too long") from None
@@ -106,7 +106,7 @@ def _edited(path: str, text: str, entries: dict[str, Any], adding: bool) -> str:
     if not path.endswith(".toml"):
         return mark + jsonc.rewrite(text if text.strip() else "{}\n", new)
     for edited in _toml_edits(path, text, entries, adding):
-        with suppress(toml.Malformed):
+        with suppress(toml.TomlError):
             if toml.loads(edited) == new:
                 return mark + edited
     raise BadInput(

@@ -32,10 +32,10 @@ def is_tracked(path: str) -> bool:
 
 def cloned_way_out(path: str, root: str) -> str | None:
     """The link on this path, if git tracks it and it leads out of the repository. Someone else may have aimed it."""
-    repo = repository.repository(root)
+    repo = repository.find_repository(root)
     while repo and path.startswith(f"{root}/"):
         if os.path.islink(path) and not os.path.realpath(path).startswith(f"{repo.top}/"):
-            with suppress(repository.NoAnswer):
+            with suppress(repository.GitError):
                 if repository.run(repo, "ls-files", "--cached", "--", path):
                     return path
         path = os.path.dirname(path)
@@ -44,22 +44,22 @@ def cloned_way_out(path: str, root: str) -> str | None:
 
 def _listed(path: str, *kinds: str) -> bool:
     path = os.path.realpath(path)
-    repo = repository.repository(os.path.dirname(path))
+    repo = repository.find_repository(os.path.dirname(path))
     try:
         return bool(repo and repository.run(repo, "ls-files", *kinds, "--", path))
-    except repository.NoAnswer:
+    except repository.GitError:
         return os.path.exists(path)  # the safe guess
 
 
 def leave_launcher(root: str, program: tuple[str, ...]) -> None:
-    if repo := repository.repository(root):
+    if repo := repository.find_repository(root):
         path = os.path.join(repo.common, _LAUNCHER)
         write_atomically(path, f'#!/bin/sh\nexec {shlex.join(program)} "$@"\n')
         os.chmod(path, 0o755)
 
 
 def remove_launcher(root: str) -> None:
-    if repo := repository.repository(root):
+    if repo := repository.find_repository(root):
         with suppress(FileNotFoundError):
             os.unlink(os.path.join(repo.common, _LAUNCHER))
 
@@ -67,7 +67,7 @@ def remove_launcher(root: str) -> None:
 def set_ignored(path: str, ignored: bool) -> None:
     """In this clone only, and in all its worktrees."""
     path = os.path.realpath(path)
-    if not (repo := repository.repository(os.path.dirname(path))):
+    if not (repo := repository.find_repository(os.path.dirname(path))):
         return
     exclude = os.path.join(repo.common, "info", "exclude")
     pattern = re.sub(r"([\\*?\[])", r"\\\1", os.path.relpath(path, repo.top))
@@ -83,7 +83,7 @@ def set_ignored(path: str, ignored: bool) -> None:
 
 def hide_change(path: str) -> None:
     """Keep nafuda's entries in a tracked file out of the commits made in a linked worktree."""
-    repo = repository.repository(os.path.dirname(path))
+    repo = repository.find_repository(os.path.dirname(path))
     if repo and repo.own != repo.common and _listed(path, "--modified"):
-        with suppress(repository.NoAnswer):
+        with suppress(repository.GitError):
             repository.run(repo, "update-index", "--skip-worktree", "--", os.path.realpath(path))

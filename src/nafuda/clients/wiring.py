@@ -194,7 +194,7 @@ def _restore(change: Change, entry: ledger.Entry | None) -> None:
 
 def _check_writable(changes: list[Change]) -> None:
     for path in (change.file.path for change in changes if change.new != change.old):
-        folder = next(filter(os.path.exists, repository.upward(path)[1:]))
+        folder = next(filter(os.path.exists, repository.ancestors(path)[1:]))
         if not os.path.isdir(folder):
             raise BadInput(
                 f"{folder} is a file, and {path} needs a folder there. Nothing was changed. Move it away."
@@ -212,7 +212,7 @@ def _write(path: str, text: str) -> None:
 
 def _missing(path: str) -> list[str]:
     """The folders that writing this file will make, innermost first."""
-    return [folder for folder in repository.upward(os.path.dirname(path)) if not os.path.exists(folder)]
+    return [folder for folder in repository.ancestors(os.path.dirname(path)) if not os.path.exists(folder)]
 
 
 def _remove_if_unused(folders: list[str]) -> None:
@@ -222,7 +222,7 @@ def _remove_if_unused(folders: list[str]) -> None:
 
 
 def _same_clone(one: str, other: str) -> bool:
-    repos = [repository.repository(folder) for folder in (one, other)]
+    repos = [repository.find_repository(folder) for folder in (one, other)]
     return len({repo and repo.common for repo in repos}) == 1
 
 

@@ -57,7 +57,7 @@ def store(backend: Backend) -> Iterator[Finding]:
 
 
 def approval(backend: Backend) -> Iterator[Finding]:
-    if not project_keys.marked_root(backend.root):
+    if not project_keys.find_configured_root(backend.root):
         return  # a worktree from before .nafuda/ was committed
     try:
         proposal = projects.propose(backend)
@@ -80,7 +80,10 @@ def identity(backend: Backend) -> Iterator[Finding]:
 
 
 def logged(backend: Backend) -> Iterator[Finding]:
-    root, since = project_keys.marked_root(backend.start), clock.shift(clock.now(), -_LOG_DAYS * clock.DAY)
+    root, since = (
+        project_keys.find_configured_root(backend.start),
+        clock.shift(clock.now(), -_LOG_DAYS * clock.DAY),
+    )
     recent = [entry for entry in log.entries() if entry.time >= since and entry.project in (root, "")]
     last = {entry.message: entry.time[:16].replace("T", " ") for entry in recent}
     for message, times in Counter(entry.message for entry in recent).most_common(_MAX_WARNINGS):

@@ -9,7 +9,7 @@ import shlex
 import subprocess
 from collections.abc import Iterator
 
-from nafuda.adapters.hermes import installing
+from nafuda.adapters.hermes import installer
 from nafuda.agents import operations as agents
 from nafuda.backend.protocol import Backend
 from nafuda.base import events
@@ -76,8 +76,8 @@ def _client(name: str, root: str, briefing_bytes: int) -> Iterator[Finding]:
 
 
 def _hermes(backend: Backend) -> Iterator[Finding]:
-    for home in installing.serving(backend.root):
-        if fault := installing.fault(home, [agent.name for agent in agents.team(backend)]):
+    for home in installer.installed_profiles(backend.root):
+        if fault := installer.find_problem(home, [agent.name for agent in agents.team(backend)]):
             fix = (
                 f"Run `nafuda adapter install hermes --home {shlex.quote(str(home))}`, or `remove` likewise."
             )

@@ -19,7 +19,7 @@ _LASTING = ("dev", "development", "next", "staging", "stable", "prod", "producti
 
 
 def mark(repo: repository.Repository) -> str:
-    if not (name := repository.branch(repo)):
+    if not (name := repository.current_branch(repo)):
         return ""
     start, born = "", 0
     for move in repository.reflog(repo, repository.HEADS + name)[:1]:
@@ -35,7 +35,7 @@ def fate(repo: repository.Repository, name: str, mark: str, allowance: cache.All
     default = repository.default_branch(repo)
     is_trunk = name in (*_TRUNKS, default)
     reused_at = 0 if is_trunk else _name_reused_at(repo, name, facts)
-    if (name == repository.branch(repo) and not reused_at) or (
+    if (name == repository.current_branch(repo) and not reused_at) or (
         is_trunk and repository.tip(repo, repository.HEADS + name)
     ):
         return "open"
@@ -54,9 +54,9 @@ def fate(repo: repository.Repository, name: str, mark: str, allowance: cache.All
         try:
             with allowance as deadline:
                 answer = _work_out(repo, name, facts, reused_at, trunks, deadline)
-        except (repository.Refused, repository.Late):
+        except (repository.GitFailed, repository.GitTimeout):
             answer = "open"  # remembered too, or every hook would wait for git again
-        except repository.NoAnswer:
+        except repository.GitError:
             return "open"
         cache.keep(question, [state, answer])
     if is_trunk and not answer.startswith("renamed"):
@@ -64,7 +64,7 @@ def fate(repo: repository.Repository, name: str, mark: str, allowance: cache.All
     if (
         answer != "open"
         and not reused_at
-        and any(repository.branch(tree) == name for tree in repository.worktrees(repo))
+        and any(repository.current_branch(tree) == name for tree in repository.worktrees(repo))
     ):
         return "open"  # someone is still at work on it
     return answer
@@ -81,7 +81,7 @@ def _name_reused_at(repo: repository.Repository, name: str, facts: list[str]) ->
     return log[0].time if str(log[0].time) != born or lacks_tip else 0
 
 
-def _begins(move: repository.Move, name: str) -> bool:
+def _begins(move: repository.ReflogEntry, name: str) -> bool:
     """A branch that is taken from its namesake on a remote began earlier, and has commits of its own."""
     return move.why.startswith("branch: Created from") and not move.why.endswith("/" + name)
 
@@ -97,7 +97,7 @@ def _work_out(
     from nafuda.git.merges import Inquest
 
     tip, start, born = facts
-    if not born.isdecimal() or (tip and not repository.is_commit(tip)):
+    if not born.isdecimal() or (tip and not repository.is_commit_id(tip)):
         return "open"
     inquest = Inquest(repo, trunks, deadline)
     if reused_at or not repository.tip(repo, repository.HEADS + name):

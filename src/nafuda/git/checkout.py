@@ -6,7 +6,7 @@ import os
 
 from nafuda.git import cache, repository
 from nafuda.git.citations import Citation
-from nafuda.git.tracing import Tracer
+from nafuda.git.verification import Tracer
 
 
 class Checkout:
@@ -21,7 +21,7 @@ class Checkout:
     def branch(self) -> str | None:
         """The current branch. None when HEAD is detached, or there is no git."""
         repo = self._repository()
-        name = repository.branch(repo) if repo else None
+        name = repository.current_branch(repo) if repo else None
         return os.fsencode(name).decode("utf-8", "replace") if name else None
 
     def mark_branch(self) -> str:
@@ -47,11 +47,11 @@ class Checkout:
     def holds(self, citation: Citation) -> bool:
         """Whether the cited lines are still here, wherever in their file and whatever its name is now."""
         if not self._tracer:
-            from nafuda.git.tracing import Tracer
+            from nafuda.git.verification import Tracer
 
             self._tracer = Tracer(os.path.realpath(self.root), self._repository(), self._allowance)
         return self._tracer.holds(citation)
 
     def _repository(self) -> repository.Repository | None:
-        self._repo = self._repo or repository.repository(self.root)
+        self._repo = self._repo or repository.find_repository(self.root)
         return self._repo

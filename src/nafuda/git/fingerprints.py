@@ -11,7 +11,7 @@ import os
 from itertools import islice
 from zlib import crc32
 
-from nafuda.base.files import encoding_of
+from nafuda.base.files import detect_encoding
 from nafuda.base.record import Record
 from nafuda.base.text import digest
 from nafuda.git import cache, repository
@@ -101,13 +101,15 @@ def parse(text: str) -> Fingerprint | None:
     except ValueError:
         return None
     return (
-        found if version == _VERSION and lines > 0 and (not commit or repository.is_commit(commit)) else None
+        found
+        if version == _VERSION and lines > 0 and (not commit or repository.is_commit_id(commit))
+        else None
     )
 
 
 def source_lines(data: bytes) -> list[str] | None:
     """A file's lines as an editor numbers them, in whatever encoding. None if it is not text."""
-    text = data.decode(encoding_of(data), "backslashreplace")
+    text = data.decode(detect_encoding(data), "backslashreplace")
     if "\0" in text:
         return None
     return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n").split("\n") if text else []

@@ -61,7 +61,7 @@ class Inquest:
             ]:
                 return "open"  # it was brought back
         targets = [ref for ref in refs if ref in self._trunks]
-        if (here := repository.branch(self._repo)) and repository.HEADS + here in refs:
+        if (here := repository.current_branch(self._repo)) and repository.HEADS + here in refs:
             targets = list({*targets, repository.HEADS + here})
         if (
             any(self._refs(f"--contains={end}", repository.HEADS, *self._trunks) for end in tips)
@@ -71,7 +71,7 @@ class Inquest:
             return "merged"
         return "open" if published else "deleted"  # a remote has it, and may yet merge it
 
-    def _caught_up(self, name: str, start: str, log: list[repository.Move]) -> set[str]:
+    def _caught_up(self, name: str, start: str, log: list[repository.ReflogEntry]) -> set[str]:
         """The tips that the branch reached by following a trunk, before it had any commit of its own."""
         trunks = {ref.rpartition("/")[2] for ref in self._trunks}
         empty, is_on_it = {start}, False
@@ -85,7 +85,7 @@ class Inquest:
         return empty
 
     def _merged_by_name(
-        self, name: str, start: str, moves: list[repository.Move], targets: list[str]
+        self, name: str, start: str, moves: list[repository.ReflogEntry], targets: list[str]
     ) -> bool:
         """The only trace of commits that were made after the mark, in a worktree that is gone too."""
         if any(move.why.startswith(f"merge {name}:") and move.commit != start for move in moves):
@@ -100,7 +100,7 @@ class Inquest:
         """
         try:
             base = self._git("merge-base", tip, target).strip()
-        except repository.Refused:
+        except repository.GitFailed:
             self._git("cat-file", "-e", tip)
             return False  # they share no history
         paths = self._git("diff-tree", "-r", "--name-only", "-z", base, tip).split("\0")[:-1][:_MAX_PATHS]
@@ -118,7 +118,7 @@ class Inquest:
         return repository.run(self._repo, *arguments, deadline=self._deadline)
 
 
-def _later_names(name: str, moves: list[repository.Move]) -> list[str]:
+def _later_names(name: str, moves: list[repository.ReflogEntry]) -> list[str]:
     """The branch's name, then each that it was renamed to."""
     renamed = "Branch: renamed " + repository.HEADS
     reasons = (move.why.removeprefix(renamed) for move in moves if move.why.startswith(renamed))
@@ -129,7 +129,7 @@ def _later_names(name: str, moves: list[repository.Move]) -> list[str]:
     return names
 
 
-def _left_at(name: str, log: list[repository.Move], born: int) -> str:
+def _left_at(name: str, log: list[repository.ReflogEntry], born: int) -> str:
     """The branch's tip when this worktree last switched away from it."""
     leaving = f"checkout: moving from {name} to "
     tips = [was.commit for was, move in pairwise(log) if move.why.startswith(leaving) and move.time >= born]

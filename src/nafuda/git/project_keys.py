@@ -12,41 +12,41 @@ from nafuda.base.record import Record
 from nafuda.git import repository
 
 
-class Place(Record):
+class Candidate(Record):
     key: str
     root: str
 
 
-def candidates(start: str) -> list[Place]:
+def candidates(start: str) -> list[Candidate]:
     """Where the project around `start` may be, innermost first, as far up as the first that is marked."""
-    places: list[Place] = []
-    repo = repository.repository(start)
-    for folder in repository.upward(start):
+    places: list[Candidate] = []
+    repo = repository.find_repository(start)
+    for folder in repository.ancestors(start):
         if repo and len(folder) < len(repo.top):
-            repo = repository.repository(folder)
-        places += (Place(key, folder) for key in _keys(folder, repo))
+            repo = repository.find_repository(folder)
+        places += (Candidate(key, folder) for key in _keys(folder, repo))
         if _is_marked(folder):
             break
     return places
 
 
 def keys(root: str) -> list[str]:
-    return _keys(os.path.realpath(root), repository.repository(root))
+    return _keys(os.path.realpath(root), repository.find_repository(root))
 
 
-def marked_root(start: str) -> str | None:
-    return next(filter(_is_marked, repository.upward(start)), None)
+def find_configured_root(start: str) -> str | None:
+    return next(filter(_is_marked, repository.ancestors(start)), None)
 
 
 def default_root(start: str) -> str:
     """Where a project begun from `start` belongs."""
-    repo = repository.repository(start)
-    return marked_root(start) or (repo.top if repo else os.path.realpath(start))
+    repo = repository.find_repository(start)
+    return find_configured_root(start) or (repo.top if repo else os.path.realpath(start))
 
 
 def path_within(root: str, path: str) -> str | None:
     """A real path from the project's root, if it is in this checkout or in another worktree of the same clone."""
-    ours, theirs = repository.repository(root), repository.repository(os.path.dirname(path))
+    ours, theirs = repository.find_repository(root), repository.find_repository(os.path.dirname(path))
     if ours and theirs and ours.common == theirs.common:
         path = os.path.join(ours.top, os.path.relpath(path, theirs.top))
     top = os.path.join(root, "")

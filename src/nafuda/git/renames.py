@@ -59,7 +59,7 @@ class Newcomers:
         try:
             untracked = self._git(deadline, "ls-files", "-z", "--others", "--exclude-standard")
             tracked = self._added_since(cited.commit, deadline)
-        except repository.NoAnswer:
+        except repository.GitError:
             if () not in self._listings:
                 self._listings[()] = self._walk(deadline)
             untracked, tracked = self._listings[()], []
@@ -72,13 +72,13 @@ class Newcomers:
         try:
             if commit:
                 return self._git(deadline, *added, commit, "--")
-        except repository.NoAnswer:
+        except repository.GitError:
             pass  # this clone never had that commit
         return self._git(deadline, "ls-files", "-z")
 
     def _git(self, deadline: float, *arguments: str) -> list[str]:
         if not self._repo:
-            raise repository.NoAnswer
+            raise repository.GitError
         if arguments not in self._listings:
             names = repository.run(self._repo, *arguments, deadline=deadline, folder=self._root).split("\0")
             self._listings[arguments] = [os.path.join(self._root, name) for name in names if name]
@@ -100,7 +100,7 @@ class Newcomers:
             names = next(os.walk(folder), ("", [], []))[1]
             folders += (os.path.join(folder, name) for name in sorted(filter(_may_hold_source, names)))
         above = [
-            folder for folder in repository.upward(os.path.dirname(old)) if len(folder) > len(self._root)
+            folder for folder in repository.ancestors(os.path.dirname(old)) if len(folder) > len(self._root)
         ]
         index = [self._repo.own + "/index"] if self._repo else []
         return list(dict.fromkeys([*index, *above, *folders[:_WATCHED_FOLDERS]]))

@@ -21,15 +21,15 @@ _REDIRECTS = (
 )  # fmt: skip
 
 
-class NoAnswer(Exception):
+class GitError(Exception):
     """Git could not be started, or one of the two below."""
 
 
-class Refused(NoAnswer):
+class GitFailed(GitError):
     """Git ran, and failed."""
 
 
-class Late(NoAnswer):
+class GitTimeout(GitError):
     """Git ran out of time."""
 
 
@@ -41,7 +41,7 @@ class Repository(Record):
     common: str
 
 
-class Move(Record):
+class ReflogEntry(Record):
     """One entry of a reflog: where the ref went, when and why."""
 
     commit: str
@@ -61,11 +61,11 @@ def repository_at(folder: str) -> Repository | None:
     return Repository(folder, own, os.path.realpath(os.path.join(own, shared)) if shared else own)
 
 
-def repository(start: str) -> Repository | None:
-    return next(filter(None, map(repository_at, upward(start))), None)
+def find_repository(start: str) -> Repository | None:
+    return next(filter(None, map(repository_at, ancestors(start))), None)
 
 
-def upward(start: str) -> list[str]:
+def ancestors(start: str) -> list[str]:
     """The real path of `start`, then of each folder above it."""
     folders = [os.path.realpath(start)]
     while (parent := os.path.dirname(folders[-1])) != folders[-1]:
@@ -73,7 +73,7 @@ def upward(start: str) -> list[str]:
     return folders
 
 
-def branch(repo: Repository) -> str | None:
+def current_branch(repo: Repository) -> str | None:
     """The branch being worked on, even while a rebase or a bisection has detached HEAD from it."""
     head = read(repo.own + "/HEAD").removeprefix("ref:").strip()
     if head == HEADS + ".invalid":
@@ -84,7 +84,7 @@ def branch(repo: Repository) -> str | None:
     if head.startswith(HEADS):
         return head.removeprefix(HEADS)
     bisected = read(repo.own + "/BISECT_START")
-    return bisected if bisected and not is_commit(bisected) else None
+    return bisected if bisected and not is_commit_id(bisected) else None
 
 
 def default_branch(repo: Repository) -> str:
@@ -105,10 +105,10 @@ def tip(repo: Repository, ref: str) -> str:
     if not found:
         before, listed, _ = (read(repo.common + "/packed-refs") + "\n").partition(f" {ref}\n")
         found = before.rpartition("\n")[2] if listed else ""
-    return found if is_commit(found) else ""
+    return found if is_commit_id(found) else ""
 
 
-def reflog(repo: Repository, ref: str) -> list[Move]:
+def reflog(repo: Repository, ref: str) -> list[ReflogEntry]:
     """The moves of HEAD or of a full ref name, oldest first."""
     if has_tables(repo):
         listing = _ask_tables(repo, "log", "-g", "-500", "--date=raw", "--format=%H %gd%x09%gs", ref, "--")
@@ -117,7 +117,7 @@ def reflog(repo: Repository, ref: str) -> list[Move]:
         listing = read(f"{repo.own if ref == 'HEAD' else repo.common}/logs/{ref}")
         lines = [line.partition(" ")[2] for line in listing.split("\n")]
     entries = ((facts.split(), why) for facts, _, why in (line.partition("\t") for line in lines))
-    return [Move(f[0], int(f[-2]), why) for f, why in entries if len(f) > 2 and f[-2].isdecimal()]
+    return [ReflogEntry(f[0], int(f[-2]), why) for f, why in entries if len(f) > 2 and f[-2].isdecimal()]
 
 
 def worktrees(repo: Repository) -> list[Repository]:
@@ -135,12 +135,12 @@ def refs_state(repo: Repository, refs: list[str]) -> str:
     return " ".join([*loose, cache.stamp(repo.common + "/packed-refs")])
 
 
-def remote(root: str) -> str | None:
+def origin_address(root: str) -> str | None:
     """Origin as host/path, such as github.com/acme/shop. None if there is none, or it is a local folder."""
-    repo = repository(root)
+    repo = find_repository(root)
     try:
         url = run(repo, "ls-remote", "--get-url", "origin").strip() if repo else ""  # contacts nobody
-    except NoAnswer:
+    except GitError:
         return None
     scheme, is_url, rest = url.partition("://")
     if is_url:
@@ -165,7 +165,7 @@ def run(repo: Repository, *arguments: str, deadline: float | None = None, folder
 
     timeout = _TIMEOUT if deadline is None else deadline - time.monotonic()
     if timeout <= 0:
-        raise Late
+        raise GitTimeout
     settings = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_LITERAL_PATHSPECS": "1"}
     command = ["git", "-c", "core.fsmonitor=", "-c", "log.showSignature=false", f"--git-dir={repo.own}"]
     try:
@@ -178,11 +178,11 @@ def run(repo: Repository, *arguments: str, deadline: float | None = None, folder
             timeout=timeout,
         )
     except subprocess.TimeoutExpired:
-        raise Late from None
+        raise GitTimeout from None
     except (OSError, ValueError) as error:
-        raise NoAnswer from error
+        raise GitError from error
     if printed.returncode:
-        raise Refused(os.fsdecode(printed.stderr))
+        raise GitFailed(os.fsdecode(printed.stderr))
     return os.fsdecode(printed.stdout)
 
 
@@ -191,7 +191,7 @@ def read(path: str) -> str:
     return os.fsdecode(cache.read(path)).strip()
 
 
-def is_commit(text: str) -> bool:
+def is_commit_id(text: str) -> bool:
     return len(text) in (40, 64) and not text.strip("0123456789abcdef")
 
 
@@ -207,9 +207,9 @@ def _ask_tables(repo: Repository, *arguments: str) -> str:
         return known[1]
     try:
         answer = run(repo, *arguments).strip()
-    except Refused:
+    except GitFailed:
         answer = ""
-    except NoAnswer:
+    except GitError:
         return ""
     cache.keep(question, [state, answer])
     return answer

@@ -29,7 +29,7 @@ _CONSEQUENCES = {
 
 def reply(event: Event, error: Exception) -> Reply:
     project = getenv("NAFUDA_PROJECT")
-    root = project_keys.marked_root(project or event.cwd)
+    root = project_keys.find_configured_root(project or event.cwd)
     unjoined, briefs = isinstance(error, NoProject), event.kind in (events.START, events.PROMPT)
     # Only the user's own wiring runs everywhere. A project's may be in a worktree that lacks .nafuda/.
     belongs = project or server_url() or (event.wiring in ("project", "run") and not unjoined)

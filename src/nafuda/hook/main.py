@@ -164,7 +164,7 @@ def _ask_store(event: Event) -> Reply:
     from nafuda.sessions import workflows as sessions_workflows
 
     backend = connection.connect(cwd=event.cwd, timeout=_STORE_TIMEOUT)
-    if event.wiring == "user" and server_url() and not project_keys.marked_root(backend.start):
+    if event.wiring == "user" and server_url() and not project_keys.find_configured_root(backend.start):
         return Reply()  # the server would take any folder for the token's project, and journal its prompts
     if event.edits:
         event = event.replace(edits=_within(backend.root, event.cwd, event.edits))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from nafuda.backend.context import Context
 from nafuda.base import clock
-from nafuda.base.text import clip, first_lines, one_line, quoted, size, unsigned
+from nafuda.base.text import clip, escape_labels, first_lines, one_line, quote_lines, size
 from nafuda.store import messages
 from nafuda.store.messages import Message
 
@@ -21,7 +21,8 @@ def summary(ctx: Context) -> str:
         return ""
     first = messages.unread(ctx.db, ctx.project.id, ctx.agent.name, limit=ceiling // _MIN_LINE)
     lines = [
-        f"- [from {message.author}] {unsigned(clip(message.subject, _SUBJECT_BYTES))}\n" for message in first
+        f"- [from {message.author}] {escape_labels(clip(message.subject, _SUBJECT_BYTES))}\n"
+        for message in first
     ]
     return opening + first_lines(lines, total, ceiling - size(opening))
 
@@ -31,7 +32,7 @@ def whole(message: Message) -> str:
     opens_with_subject = first_line.startswith(message.subject.removesuffix("…"))
     text = message.text if opens_with_subject else f"{message.subject}\n{message.text}"
     heading = f"[{message.id} {message.kind} from {message.author}, {clock.day(message.sent_at)}]"
-    return f"{heading}\n{quoted(text)}\n"
+    return f"{heading}\n{quote_lines(text)}\n"
 
 
 def fitting(mail: list[Message], total: int, room: int) -> tuple[str, list[Message]]:

@@ -7,7 +7,7 @@ from nafuda.base import clock
 from nafuda.base.authors import AGENT, PERSON, SERVICE, Author
 from nafuda.base.errors import Error
 from nafuda.base.record import Record
-from nafuda.base.text import one_line, size, unsigned
+from nafuda.base.text import escape_labels, one_line, size
 from nafuda.memory import scopes
 from nafuda.store import notes, sessions
 from nafuda.store.notes import ARCHIVED, FACT, JOURNAL, OBSERVATION, Note
@@ -45,7 +45,7 @@ def line(note: Note, owner: Author | None, bullet: str = "-") -> str:
     """A note as an agent reads it. A shared one always names its author, so it is one size for every reader."""
     author = "" if note.written_by == owner and note.at == scopes.AGENT else f" by {note.written_by}"
     about = f" about {note.about}" if note.about else ""
-    return f"{bullet} {label(note)}{author}{about}] {unsigned(one_line(note.text))}\n"
+    return f"{bullet} {label(note)}{author}{about}] {escape_labels(one_line(note.text))}\n"
 
 
 def label(note: Note) -> str:

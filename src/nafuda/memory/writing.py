@@ -151,7 +151,7 @@ def _new_note(ctx: Context, draft: NewNote, text: str, replaced: list[Note]) -> 
         text=text,
         written_by=ctx.author,
         created_at=ctx.now,
-        expires_at=None if draft.ttl is None else clock.shift(ctx.now, clock.duration(draft.ttl)),
+        expires_at=None if draft.ttl is None else clock.shift(ctx.now, clock.parse_duration(draft.ttl)),
         about=about,
         session=ctx.caller.session,
         citations=tuple(draft.citations),

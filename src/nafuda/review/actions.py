@@ -89,7 +89,7 @@ def set_lifetime(ctx: Context, action: Action, note: Note, expires_at: str | Non
 
 
 def expiry(ctx: Context, ttl: str | None) -> str | None:
-    return clock.shift(ctx.now, clock.duration(ttl)) if ttl and ttl.strip() else None
+    return clock.shift(ctx.now, clock.parse_duration(ttl)) if ttl and ttl.strip() else None
 
 
 def move(ctx: Context, action: Action, note: Note, scope: str, kind: str) -> Note:

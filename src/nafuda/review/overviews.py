@@ -69,7 +69,7 @@ def thread(ctx: Context, message_id: str) -> list[Message]:
 @operation("overviews.spending", who=PERSON_ONLY)
 def spending(ctx: Context, span: str) -> list[Spending]:
     """What each agent's runs have cost over the last `span`, such as 7d."""
-    return overviews.spending(ctx.db, ctx.project.id, clock.shift(ctx.now, -clock.duration(span)))
+    return overviews.spending(ctx.db, ctx.project.id, clock.shift(ctx.now, -clock.parse_duration(span)))
 
 
 def _bounded(limit: int) -> int:

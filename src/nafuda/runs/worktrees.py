@@ -68,7 +68,7 @@ def obstacle() -> str:
 
 @contextmanager
 def of(sleeper: Sleeper, root: str) -> Iterator[Workplace]:
-    repo = repository.repository(root)
+    repo = repository.find_repository(root)
     if sleeper.client and sleeper.worktree:
         if repo and repository.tip(repo, "HEAD"):
             yield _Worktree(repo, root, sleeper.name, _folder("worktrees", repo.top, root))
@@ -103,7 +103,7 @@ class _Worktree(Workplace):
         self._latest = latest = _git(repo, "rev-parse", "HEAD").strip()
         with _adding:
             self._repo = _find_worktree(repo, top) or _add_worktree(repo, top, f"nafuda-{agent}", latest)
-        self.branch = repository.branch(self._repo)
+        self.branch = repository.current_branch(self._repo)
         self._commit("Keep what an interrupted run left")
         self._catch_up(latest)
         self._before = self._git("rev-parse", "HEAD").strip()

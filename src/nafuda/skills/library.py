@@ -94,7 +94,7 @@ class Library:
 def _main_checkout(root: str) -> str:
     """The project's folder in the person's checkout, if `root` is a worktree that lacks their uncommitted skills."""
     needs_them = getenv("NAFUDA_RUN") or not os.path.isfile(f"{root}/.nafuda/config.toml")
-    repo = repository.repository(root) if needs_them else None
+    repo = repository.find_repository(root) if needs_them else None
     if repo and repo.own != repo.common and repo.common.endswith("/.git"):
         return os.path.dirname(repo.common) + root.removeprefix(repo.top)
     return ""

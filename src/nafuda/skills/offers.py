@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from nafuda.base.text import clip, one_line, quoted, size, storable
+from nafuda.base.text import clip, one_line, quote_lines, size, storable
 from nafuda.skills.skill import Match
 
 _DESCRIPTION_BYTES = 160
@@ -28,7 +28,7 @@ def offer(matches: list[Match], bodies: dict[str, str], budget: int) -> tuple[st
 def _whole(match: Match, body: str) -> str:
     """Every line is quoted, so none can close the block or pass for one of nafuda's own."""
     heading = f"The skill {one_line(match.name)!r} fits this prompt. Its steps, from {one_line(match.path)}:"
-    return f"{heading}\n{quoted(body)}"
+    return f"{heading}\n{quote_lines(body)}"
 
 
 def _pointer(match: Match, description_bytes: int) -> str:

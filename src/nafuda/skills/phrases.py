@@ -6,7 +6,7 @@ plain text that all its forms contain, and words are stemmed only where all the 
 
 from __future__ import annotations
 
-from nafuda.base.stemmer import uninflected
+from nafuda.base.stemmer import strip_inflection
 from nafuda.base.words import fold, is_unspaced, parts
 
 Pattern = tuple[tuple[str, ...], str]  # the anchors, longest first, and the stems run together
@@ -23,7 +23,9 @@ def pattern(phrase: str) -> Pattern | None:
         return tuple(sorted(folded.split(), key=len, reverse=True)), ""
     anchors = [anchor if (anchor := _anchor(word)) in folded else word[0] for word in words]  # c++ is cpp
     return (
-        (tuple(sorted(anchors, key=len, reverse=True)), "".join(map(uninflected, words))) if words else None
+        (tuple(sorted(anchors, key=len, reverse=True)), "".join(map(strip_inflection, words)))
+        if words
+        else None
     )
 
 
@@ -49,7 +51,7 @@ class Search:
             if all(anchor in text[start:end] for anchor in anchors):
                 self._tries -= 1
                 near = _words(text[start:end])[start > 0 : -1 if end < len(text) else None]  # no cut words
-                if not stems or _has_run(list(map(uninflected, near)), stems):
+                if not stems or _has_run(list(map(strip_inflection, near)), stems):
                     return True
             at = text.find(anchors[0], at + len(anchors[0]))
         return False
@@ -61,7 +63,7 @@ def _words(text: str) -> list[str]:
 
 def _anchor(word: str) -> str:
     """The stem, less a last letter that inflection may change: story and stories, release and releasing."""
-    root = uninflected(word)
+    root = strip_inflection(word)
     while not word.startswith(root):
         root = root[:-1]
     return root[:-1] if root.endswith(("i", "e")) and len(root) > 2 else root

@@ -10,7 +10,7 @@ from contextlib import closing, suppress
 from hashlib import blake2b
 
 from nafuda.base.errors import StoreError
-from nafuda.base.machine import place_prefix
+from nafuda.base.machine import project_key_prefix
 from nafuda.store import schema
 from nafuda.store.database import TIMEOUT, Database
 from nafuda.store.migrate import apply_migrations
@@ -78,7 +78,9 @@ def rehome(db: Database, person: str = "") -> None:
 
     A SQLite store names neither, since it is one person's on one machine. Other people's are left as they are.
     """
-    here = place_prefix() if db.place_prefix or db.row("SELECT 1 FROM places WHERE key LIKE '@%'") else ""
+    here = (
+        project_key_prefix() if db.place_prefix or db.row("SELECT 1 FROM places WHERE key LIKE '@%'") else ""
+    )
     for key, project in db.rows("SELECT key, project FROM places"):
         place = key.removeprefix(here)
         if not place.startswith("@") and db.place_prefix + place != key:

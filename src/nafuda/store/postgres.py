@@ -17,7 +17,7 @@ from psycopg.pq import TransactionStatus
 
 from nafuda.base.errors import StoreError
 from nafuda.base.home import private_folder
-from nafuda.base.machine import place_prefix
+from nafuda.base.machine import project_key_prefix
 from nafuda.store import postgres_connection, postgres_dialect
 from nafuda.store.database import Database, OutcomeUnknown
 from nafuda.store.postgres_connection import GRACE, Location, Row
@@ -50,7 +50,7 @@ class Postgres(Database):
         self._in_transaction = False
         self._streams = itertools.count()
         self._connect(wait=0)
-        self.place_prefix, self.person = place_prefix(), self.connection.info.user
+        self.place_prefix, self.person = project_key_prefix(), self.connection.info.user
 
     def rows(self, sql: str, *parameters: object) -> list[Row]:
         cursor = self._run(postgres_dialect.query(sql), parameters)

@@ -115,7 +115,7 @@ def export_path(backend: Backend, path: str, format: str) -> Exported:
         export = Export(
             entries=gathered.entries,
             project=overview.project,
-            repository=repository.remote(backend.root),
+            repository=repository.origin_address(backend.root),
             now=clock.now(),
             profiles=tuple(
                 _located(backend.root, each) for each in overview.profiles if is_native or not each.retired

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from nafuda.base.errors import BadInput
-from nafuda.base.files import encoding_of
+from nafuda.base.files import detect_encoding
 from nafuda.base.text import one_line
 from nafuda.transfer.formats.common import identifiers
 from nafuda.transfer.formats.common.fields import Fields
@@ -169,7 +169,7 @@ def _as_saved(file: Source) -> tuple[str, str]:
     """The text with its own line ends, and its encoding, so that nothing outside our lines changes."""
     file.text()  # which names the place of anything that is not Unicode
     data = file.data()
-    return data.decode(encoding_of(data)), encoding_of(data)
+    return data.decode(detect_encoding(data)), detect_encoding(data)
 
 
 def _line(entry: NoteEntry) -> str:

@@ -50,7 +50,7 @@ def import_path(
             project = new_id("p")
             backend = backend.joining(_new_root(backend, source, format, no_project), project)
             operations.get_import_state(backend)
-        source.destination = Destination(backend.root, repository.remote(backend.root))
+        source.destination = Destination(backend.root, repository.origin_address(backend.root))
         items = (reader or registry.reader(format)).read(source)
         is_unpacked = source.path != Path(os.path.abspath(os.path.expanduser(path)))
         setup = _read(_without_skills(items) if is_unpacked else items, source, spool, progress)
@@ -87,7 +87,7 @@ def _survey(backend: Backend) -> tuple[Roster, NoProject | None]:
 
 def _new_root(backend: Backend, source: Source, format: str, no_project: NoProject) -> str:
     """The folder that becomes a project, if the source brings agents and that is a sensible place for them."""
-    if format not in _WHOLE_PROJECTS or project_keys.marked_root(backend.start):
+    if format not in _WHOLE_PROJECTS or project_keys.find_configured_root(backend.start):
         raise no_project
     is_inside = source.is_dir and Path(backend.start).is_relative_to(source.root)
     if is_inside and format == "aipass":

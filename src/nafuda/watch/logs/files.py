@@ -10,7 +10,7 @@ from hashlib import blake2b
 from io import BufferedIOBase
 from typing import NamedTuple
 
-from nafuda.base.files import encoding_of
+from nafuda.base.files import detect_encoding
 
 STRETCH = 1024 * 1024  # bytes
 MARKED = 1024  # bytes at a file's start, and before a position, by which the file is known again
@@ -110,7 +110,7 @@ class LogFile:
             head = self.read(max(0, self.status().st_size - _SAMPLED), _SAMPLED)
             if not head.strip(b"\0"):
                 return None
-        elif (wide := encoding_of(head)).startswith("utf-16") and b"\0" in head:
+        elif (wide := detect_encoding(head)).startswith("utf-16") and b"\0" in head:
             wide = wide if wide != "utf-16" else "utf-16-le" if head[0] == 0xFF else "utf-16-be"
             text = head.decode(wide, "ignore")
             if 4 * sum(" " <= letter <= "~" for letter in text) > len(text):

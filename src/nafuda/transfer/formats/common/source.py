@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from nafuda.base.errors import BadInput
-from nafuda.base.files import decode, encoding_of
+from nafuda.base.files import decode, detect_encoding
 from nafuda.base.record import Record
 from nafuda.base.text import storable
 from nafuda.transfer.formats.common.json_files import (
@@ -137,7 +137,9 @@ class Source:
                 data = file.read(HEAD)
         except BadInput:
             return ""
-        return data.decode(encoding_of(data), "replace").replace("\r\n", "\n").replace("\r", "\n").lstrip()
+        return (
+            data.decode(detect_encoding(data), "replace").replace("\r\n", "\n").replace("\r", "\n").lstrip()
+        )
 
     def first_json(self) -> dict[str, Any]:
         """The object on the first line, for `detect`; or an empty one."""
@@ -188,7 +190,7 @@ class Source:
 
     def _lines(self) -> Iterator[str]:
         with self.open() as file:
-            encoding, before = encoding_of(file.read(4)), self.meter.done
+            encoding, before = detect_encoding(file.read(4)), self.meter.done
             file.seek(0)
             text = io.TextIOWrapper(file, encoding, "nafuda-mark")
             while line := text.readline(MAX_LINE + 1):

@@ -42,14 +42,14 @@ _MANIFEST = (
 )
 
 
-class Change(Record):
+class ProfileChange(Record):
     profile: str
     home: str
     agent: str
     notices: list[str]
 
 
-def homes(root: str | None, chosen: Sequence[str]) -> dict[str, Path]:
+def find_profiles(root: str | None, chosen: Sequence[str]) -> dict[str, Path]:
     """By profile. `root` is a Hermes home, or one profile's folder."""
     folder = Path(os.path.abspath(os.path.expanduser(root or os.environ.get("HERMES_HOME") or "~/.hermes")))
     if not any((folder / sign).exists() for sign in ("config.yaml", "SOUL.md", "memories", "profiles")):
@@ -63,7 +63,7 @@ def homes(root: str | None, chosen: Sequence[str]) -> dict[str, Path]:
     return {name.lower(): found[name.lower()] for name in chosen} or found
 
 
-def install(backend: Backend, profiles: dict[str, Path]) -> list[Change]:
+def install(backend: Backend, profiles: dict[str, Path]) -> list[ProfileChange]:
     """Each profile becomes the agent that an import made of it, or the one that the link has chosen."""
     roster, team = transfer.get_import_state(backend), [agent.name for agent in agents.team(backend)]
     if backend.hints.chosen and len(profiles) > 1:
@@ -81,18 +81,18 @@ def install(backend: Backend, profiles: dict[str, Path]) -> list[Change]:
         before = _config(home)
         after = config.switched_on(before, str(home / "config.yaml"))
         planned.append(
-            (Change(profile, str(home), agent, _losses(backend, home, agent, before)), before, after)
+            (ProfileChange(profile, str(home), agent, _losses(backend, home, agent, before)), before, after)
         )
     for change, before, after in planned:
         _put_in(Path(change.home), _environment(backend, change.agent), before, after)
     return [change for change, _, _ in planned]
 
 
-def remove(profiles: Iterable[Path]) -> list[Change]:
+def remove(profiles: Iterable[Path]) -> list[ProfileChange]:
     planned = [(home, _restored(home)) for home in profiles if (home / _PLUGIN).is_dir()]
     changes = []
     for home, text in planned:
-        changes.append(Change(_profile_at(home), str(home), _agent_of(home), []))
+        changes.append(ProfileChange(_profile_at(home), str(home), _agent_of(home), []))
         if text is None:
             (home / "config.yaml").unlink(missing_ok=True)
         else:
@@ -102,7 +102,7 @@ def remove(profiles: Iterable[Path]) -> list[Change]:
     return changes
 
 
-def serving(root: str) -> list[Path]:
+def installed_profiles(root: str) -> list[Path]:
     """The folders of the profiles that remember in this project."""
     known = sorted(
         backend.readlink() for backend in Path(own_home(), _KNOWN).glob("*") if backend.is_symlink()
@@ -110,7 +110,7 @@ def serving(root: str) -> list[Path]:
     return [home for home in known if dig(_installed(home), "environment", "NAFUDA_PROJECT") == root]
 
 
-def fault(home: Path, team: list[str]) -> str:
+def find_problem(home: Path, team: list[str]) -> str:
     """Why the provider in this profile would not serve; or nothing."""
     if (agent := _agent_of(home)) not in team:
         return f"It remembers as {agent or 'another profile'}, which is no agent here."

@@ -37,7 +37,7 @@ class Request(Record):
     arguments: dict[str, Any] | None = None
 
 
-def answer(request: Request) -> dict[str, Any]:
+def handle_request(request: Request) -> dict[str, Any]:
     if request.kind == "tools":
         return {"tools": _schemas()}
     agent = os.environ.get("NAFUDA_AGENT", "")
