@@ -39,7 +39,7 @@ def work(backend: Backend, *, until_idle: bool, say: Callable[[str], None]) -> C
         stack.enter_context(_stopped_by_signals(shift))
         duties = [stack.enter_context(closing(duty(shift))) for duty in DUTIES]
         stack.callback(shift.stopping.set)
-        stack.callback(os.close, bell := wake_signal.install(shift.project))
+        stack.callback(os.close, bell := wake_signal.listen(shift.project))
         if not until_idle:
             shift.say(f"Waiting for work in {shift.root}. Ctrl-C stops.")
         _take_turns(shift, duties, [bell, shift.nudges])

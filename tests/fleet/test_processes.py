@@ -133,12 +133,12 @@ def test_a_run_that_is_cut_off_from_a_shared_store_ends_before_its_lease_does(fl
     answers = iter([True])
     monkeypatch.setattr(runner, "store_is_shared", lambda: True)
     monkeypatch.setattr(runner, "_renew", lambda *_: next(answers, None))
-    monkeypatch.setattr(wake_signal, "LEASE", 10)
+    monkeypatch.setattr(wake_signal, "LEASE_SECONDS", 10)
 
     with connect() as backend:
         shift = Shift(backend, wakes.enlist(backend), until_idle=True, say=print)
-        (sleeper,) = wakes.survey(backend, wake_signal.machine()).due
-        assignment = wakes.claim(backend, sleeper, wake_signal.machine())
+        (sleeper,) = wakes.survey(backend, wake_signal.machine_id()).due
+        assignment = wakes.claim(backend, sleeper, wake_signal.machine_id())
         run = runner.carry_out(shift, sleeper, Seat.take(sleeper.id), assignment)
         shift.close()
 

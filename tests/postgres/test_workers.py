@@ -32,7 +32,7 @@ def fleet(project, tmp_path):
 
 def test_the_job_is_queued_with_the_mail_or_not_at_all(project, fleet, sql):
     fleet.agent("api")
-    with mock.patch.object(messages, "_about_waking", side_effect=StoreError("Too late.")):
+    with mock.patch.object(messages, "_explain_wake", side_effect=StoreError("Too late.")):
         assert project.run("send", "api", "Lost", "--wake").code == 1
     project.json("send", "api", "No hurry")
     assert sql("SELECT * FROM procrastinate_jobs") == []

@@ -61,4 +61,4 @@ def read(backend: Backend, ids: tuple[str, ...]) -> None:
     from nafuda.mail import render
 
     messages = mail.read(backend, list(ids))
-    output.show(messages, "\n".join(map(render.whole, messages)))
+    output.show(messages, "\n".join(map(render.format_message, messages)))

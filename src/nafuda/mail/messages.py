@@ -1,23 +1,30 @@
-"""Mail between agents, services and the person. The sender is the caller; it is never an argument."""
+"""Sending and reading mail. The sender is always the caller, never an argument.
 
-from __future__ import annotations
+Messages form chains of wake-ups. Whatever an agent sends during a run, reply or not, is one hop further along
+than the message that woke it. The store knows which agents are running, so senders pass nothing on, and a chain
+that reaches `wake.hops` wakes nobody else.
+"""
 
+import json
 from typing import Any
 
 from nafuda.backend import names
 from nafuda.backend.context import Context
+from nafuda.base import clock
 from nafuda.base.authors import AGENT, NAFUDA, PERSON
 from nafuda.base.errors import BadInput, Conflict, NotAllowed, NotFound
 from nafuda.base.record import Record
-from nafuda.base.text import clip, new_id, one_line, size, storable
-from nafuda.mail import chains, pauses, wake_signal
-from nafuda.store import jobs, messages
+from nafuda.base.secrets import mask
+from nafuda.base.text import clip, digest, new_id, one_line, size, storable
+from nafuda.mail import pauses, wake_signal
+from nafuda.store import jobs, marks, messages, runs
 from nafuda.store.messages import Message
 
 KINDS = ("task", "status", "bug")
 EVERYONE = "all"
-LARGEST_MESSAGE = 256 * 1024
-_SUBJECT_BYTES = 200
+MAX_MESSAGE_BYTES = 256 * 1024
+_MAX_SUBJECT_BYTES = 200
+_MAX_KEY_BYTES = 200
 
 
 class NewMessage(Record):
@@ -28,12 +35,14 @@ class NewMessage(Record):
     subject: str | None = None
     kind: str | None = None
     wake: bool = False
-    once: str | None = None
+    once: str | None = None  # an idempotency key: a second message with the same one is not sent
     reply_to: str | None = None
 
 
-class Sent(Record):
-    messages: list[Message]  # one for each recipient
+class SendResult(Record):
+    """The stored copies of a message, one for each recipient, and what its sender should know."""
+
+    messages: list[Message]
     notices: list[str]
 
     def __str__(self) -> str:
@@ -45,101 +54,87 @@ class Sent(Record):
         return {**self.messages[0].as_json(), "delivered": delivered, "notices": self.notices}
 
 
-def send(ctx: Context, letter: NewMessage, place: tuple[str | None, int] | None = None) -> Sent:
-    """A service gives `place`, the cause and the hops, for news that a run may have brought about."""
-    text, secrets = _checked_text(letter.text)
-    original = find(ctx, letter.reply_to) if letter.reply_to else None
-    recipients = _recipients(ctx, letter.to or (_answer_to(ctx, original) if original else ""))
-    if earlier := _sent_before(ctx, letter):
-        return Sent(earlier, ["It was sent before under this id, and is not sent again."])
-    first_id, (cause, hops) = new_id("m"), place or chains.place(ctx)
+class ChainPosition(Record):
+    """Where a message stands in a chain of wake-ups. The default starts a new chain."""
+
+    cause: str | None = None  # the id of the message before it
+    hops: int = 0
+
+
+def send(ctx: Context, new: NewMessage, chain_position: ChainPosition | None = None) -> SendResult:
+    """Store a copy of the message for each recipient, and signal the waker if it has work to do.
+
+    A service passes `chain_position` when it reports something that a run may have caused.
+    """
+    text, secrets = _clean_text(new.text)
+    original = find(ctx, new.reply_to) if new.reply_to else None
+    recipients = _resolve_recipients(ctx, new.to or (_reply_address(ctx, original) if original else ""))
+    if new.once and (earlier := _find_by_key(ctx, new.once)):
+        return SendResult(earlier, ["It was sent before under this id, and is not sent again."])
+
+    first_id = new_id("m")
+    position = chain_position or _current_chain_position(ctx)
     first = Message(
         id=first_id,
         sender_type=ctx.author.type,
         sender=ctx.author.name,
         to=recipients[0],
-        kind=_checked_kind(letter.kind or ("status" if original else "task")),
-        subject=_subject(letter, text),
+        kind=_validate_kind(new.kind or ("status" if original else "task")),
+        subject=_make_subject(new.subject, text),
         text=text,
         thread=original.thread if original else first_id,
         sent_at=ctx.now,
-        wake=letter.wake,
-        once=letter.once or None,
-        cause=cause,
-        hops=hops,
+        wake=new.wake,
+        once=new.once or None,
+        cause=position.cause,
+        hops=position.hops,
     )
     copies = [first, *(first.replace(id=new_id("m"), to=name) for name in recipients[1:])]
     for message in copies:
         messages.insert(ctx.db, ctx.project.id, message)
     for agent in ctx.team:
-        if first.wake and agent.name in recipients:
+        if new.wake and agent.name in recipients:
             jobs.queue(ctx.db, agent.id)
-    if original and original.to == address(ctx):
+    if original and original.to == mailbox(ctx):
         messages.mark_read(ctx.db, [original.id], ctx.now)
-    if first.wake or first.to == PERSON.name:
-        ctx.after_commit.append(lambda: wake_signal.ring(ctx.project.id))
-    masked = [f"A secret ({', '.join(secrets)}) was masked."] if secrets else []
-    return Sent(
-        copies, masked + (_about_waking(ctx, copies) if first.wake and first.to != PERSON.name else [])
-    )
+    if new.wake or first.to == PERSON.name:  # the waker also runs the person's notify command
+        ctx.after_commit.append(lambda: wake_signal.notify(ctx.project.id))
+
+    notices = [f"A secret ({', '.join(secrets)}) was masked."] if secrets else []
+    if new.wake and first.to != PERSON.name:
+        notices += _explain_wake(ctx, copies)
+    return SendResult(copies, notices)
 
 
-def _about_waking(ctx: Context, copies: list[Message]) -> list[str]:
-    """For the sender: why the wake-up that it asked for is not coming, if that is known already."""
-    if copies[0].hops >= ctx.settings_of(None).number("wake.hops"):
-        chain = chains.leading_to(ctx, copies[0].id)
-        # A chain may branch, and the person hears of it once. Copies of one message differ only in their ids.
-        once = f"chain {chain[0].thread} {chain[0].sent_at}"
-        send(
-            ctx.acting(NAFUDA, None),
-            NewMessage(chains.account(chain), to=PERSON.name, kind="status", once=once),
-        )
-        return [
-            "It wakes nobody: this chain of wake-ups has reached its limit, and the person has been told."
-        ]
-    recipients = {message.to for message in copies}
-    paused = [agent.name for agent in ctx.team if agent.name in recipients and pauses.is_paused(ctx, agent)]
-    notices = [f"Wake-ups are paused for {', '.join(paused)} until `nafuda resume`."] if paused else []
-    if not wake_signal.is_answered(ctx):
-        notices.append("No waker is running, so nobody is woken until `nafuda up` is started.")
-    return notices
+def _clean_text(text: str) -> tuple[str, list[str]]:
+    """Return the text with its secrets masked, and the kinds of secret that it had."""
+    if len(text) > MAX_MESSAGE_BYTES or size(text) > MAX_MESSAGE_BYTES:
+        raise BadInput("A message may have at most 256 KiB. Put the text in a file, and send its path.")
+    if not (text := storable(text).replace("\r\n", "\n").strip()):
+        raise BadInput("The message is empty. Give its text.")
+    return mask(text)
 
 
-def address(ctx: Context) -> str:
-    """Whose mailbox the caller reads: its own, or that of the agent that a person chose."""
-    own = PERSON if ctx.author.is_person else ctx.author  # people with tokens have names, and one mailbox
-    return ctx.agent.name if ctx.hints.chosen else own.name
+def _validate_kind(kind: str) -> str:
+    if kind.lower() not in KINDS:
+        raise BadInput(f"{kind[:40]!r} is not a kind of message. Choose one of {', '.join(KINDS)}.")
+    return kind.lower()
 
 
-def inbox(ctx: Context, *, everything: bool) -> list[Message]:
-    listing = messages.received if everything else messages.unread
-    return listing(ctx.db, ctx.project.id, address(ctx))
+def _make_subject(subject: str | None, text: str) -> str:
+    if subject and subject.strip():
+        text = one_line(_clean_text(subject)[0])
+    return clip(one_line(text.partition("\n")[0]), _MAX_SUBJECT_BYTES)
 
 
-def read(ctx: Context, ids: list[str]) -> list[Message]:
-    """Give these messages, and mark as read those that are addressed to the caller."""
-    mine = [message.id for message in (find(ctx, each) for each in ids) if message.to == address(ctx)]
-    messages.mark_read(ctx.db, mine, ctx.now)
-    return [find(ctx, each) for each in ids]
-
-
-def find(ctx: Context, message_id: str) -> Message:
-    message = messages.by_id(ctx.db, ctx.project.id, storable(message_id).strip())
-    if message is None:
-        raise NotFound(f"There is no message {message_id[:80]!r}. `nafuda inbox --all` lists the ids.")
-    if not (ctx.author.is_person or message.to == address(ctx) or message.author == ctx.author):
-        raise NotAllowed(f"The message {message.id} is for {message.to}. Ask them for what you need of it.")
-    return message
-
-
-def _answer_to(ctx: Context, original: Message) -> str:
-    """A service reads no mail, so the answer to its report goes to the person."""
+def _reply_address(ctx: Context, original: Message) -> str:
+    """Return who gets a reply. Services read no mail, so a reply to one goes to the person."""
     if original.author == ctx.author:
         return original.to
     return original.sender if original.sender_type == AGENT else PERSON.name
 
 
-def _recipients(ctx: Context, to: str) -> list[str]:
+def _resolve_recipients(ctx: Context, to: str) -> list[str]:
     wanted = to.strip().removeprefix("@").lower()
     if not wanted:
         raise BadInput("The message has no recipient. Name an agent, human or all, or a message to answer.")
@@ -147,43 +142,104 @@ def _recipients(ctx: Context, to: str) -> list[str]:
         return [wanted]
     if wanted != EVERYONE:
         return [names.find(ctx.agents, to, advice="Send to one of them, to human, or to all.").name]
-    if others := [
-        agent.name for agent in ctx.team if (AGENT, agent.name) != (ctx.author.type, ctx.author.name)
-    ]:
+    sender = ctx.author.name if ctx.author.type == AGENT else None
+    if others := [agent.name for agent in ctx.team if agent.name != sender]:
         return others
     raise BadInput("There is no other agent to send to. Send it to human, or add an agent.")
 
 
-def _sent_before(ctx: Context, letter: NewMessage) -> list[Message]:
-    if not letter.once:
-        return []
-    if size(letter.once) > _SUBJECT_BYTES or not letter.once.isprintable():
+def _find_by_key(ctx: Context, idempotency_key: str) -> list[Message]:
+    """Return the copies of the message that the caller has already sent under this key, if any."""
+    if size(idempotency_key) > _MAX_KEY_BYTES or not idempotency_key.isprintable():
         raise BadInput(
-            f"A message's own id is plain text of at most {_SUBJECT_BYTES} bytes. Give a shorter one."
+            f"A message's own id is plain text of at most {_MAX_KEY_BYTES} bytes. Give a shorter one."
         )
-    earlier = messages.sent_once(ctx.db, ctx.project.id, ctx.author.name, letter.once)
+    earlier = messages.sent_once(ctx.db, ctx.project.id, ctx.author.name, idempotency_key)
     if earlier and earlier[0].author != ctx.author:
-        raise Conflict(f"Another sender has used the id {letter.once!r}. Choose a different one.")
+        raise Conflict(f"Another sender has used the id {idempotency_key!r}. Choose a different one.")
     return earlier
 
 
-def _checked_text(text: str) -> tuple[str, list[str]]:
-    from nafuda.base.secrets import mask
+def _explain_wake(ctx: Context, copies: list[Message]) -> list[str]:
+    """Return any known reasons why the wake-up will not come. A stopped chain is also reported to the person."""
+    if copies[0].hops >= ctx.settings_of(None).number("wake.hops"):
+        _report_stopped_chain(ctx, trace_chain(ctx, copies[0].id))
+        return [
+            "It wakes nobody: this chain of wake-ups has reached its limit, and the person has been told."
+        ]
+    recipients = {message.to for message in copies}
+    paused = [agent.name for agent in ctx.team if agent.name in recipients and pauses.is_paused(ctx, agent)]
+    notices = [f"Wake-ups are paused for {', '.join(paused)} until `nafuda resume`."] if paused else []
+    if not wake_signal.is_waker_running(ctx):
+        notices.append("No waker is running, so nobody is woken until `nafuda up` is started.")
+    return notices
 
-    if len(text) > LARGEST_MESSAGE or size(text) > LARGEST_MESSAGE:
-        raise BadInput("A message may have at most 256 KiB. Put the text in a file, and send its path.")
-    if not (text := storable(text).replace("\r\n", "\n").strip()):
-        raise BadInput("The message is empty. Give its text.")
-    return mask(text)
+
+def mailbox(ctx: Context) -> str:
+    """Return the name of the mailbox that the caller reads: its own, or that of the agent a person chose."""
+    if ctx.hints.chosen:
+        return ctx.agent.name
+    # People with tokens have names of their own, but share one mailbox.
+    return PERSON.name if ctx.author.is_person else ctx.author.name
 
 
-def _checked_kind(kind: str) -> str:
-    if kind.lower() not in KINDS:
-        raise BadInput(f"{kind[:40]!r} is not a kind of message. Choose one of {', '.join(KINDS)}.")
-    return kind.lower()
+def find(ctx: Context, message_id: str) -> Message:
+    """Return a message. Only its sender, its recipient and the person may see it."""
+    message = messages.by_id(ctx.db, ctx.project.id, storable(message_id).strip())
+    if message is None:
+        raise NotFound(f"There is no message {message_id[:80]!r}. `nafuda inbox --all` lists the ids.")
+    if not (ctx.author.is_person or message.to == mailbox(ctx) or message.author == ctx.author):
+        raise NotAllowed(f"The message {message.id} is for {message.to}. Ask them for what you need of it.")
+    return message
 
 
-def _subject(letter: NewMessage, text: str) -> str:
-    if letter.subject and letter.subject.strip():
-        text = one_line(_checked_text(letter.subject)[0])
-    return clip(one_line(text.partition("\n")[0]), _SUBJECT_BYTES)
+def trace_chain(ctx: Context, message_id: str | None) -> list[Message]:
+    """Return the messages of a chain, from the one that began it to this one."""
+    chain = []
+    while message_id and (message := messages.by_id(ctx.db, ctx.project.id, message_id)):
+        chain.append(message)
+        message_id = message.cause
+    return chain[::-1]
+
+
+def _current_chain_position(ctx: Context) -> ChainPosition:
+    if ctx.author.type == AGENT:
+        for run in runs.live(ctx.db, ctx.project.id):
+            if run.agent == ctx.agent.id:
+                return ChainPosition(run.cause, run.hops + 1)
+    return ChainPosition()
+
+
+def _report_stopped_chain(ctx: Context, chain: list[Message]) -> None:
+    first, last = chain[0], chain[-1]
+    route = " → ".join([first.sender, *(message.to for message in chain)])
+    steps = "\n".join(f"{m.id}  {m.sender} → {m.to}: {clip(m.subject, 80)}" for m in chain[-50:])
+    text = (
+        f"A chain of wake-ups was stopped after {last.hops} hops (wake.hops): {clip(route, 1000)}\n\n{steps}\n\n"
+        f'The last message is kept. To go on, run `nafuda send {last.to} "Go on" --wake`.'
+    )
+    # A chain may branch, and is reported once. The key has no id, since each copy of a message has its own.
+    notify_person(ctx, text, idempotency_key=f"chain {first.thread} {first.sent_at}")
+
+
+def notify_person(ctx: Context, text: str, idempotency_key: str | None = None) -> None:
+    """Send the person a status message from nafuda itself."""
+    send(ctx.acting(NAFUDA, None), NewMessage(text, to=PERSON.name, kind="status", once=idempotency_key))
+
+
+def notify_once(
+    ctx: Context, topic: str, text: str, *, key: str = "", repeat_after: int | None = None
+) -> None:
+    """Notify the person once for each topic and key, or at most once in `repeat_after` seconds."""
+    sent_at = json.loads(marks.get(ctx.db, ctx.project.id, f"told.{topic}") or "{}")
+    last = sent_at.get(digest(key))
+    if last and (repeat_after is None or clock.seconds_between(last, ctx.now) < repeat_after):
+        return
+    sent_at[digest(key)] = ctx.now
+    marks.put(ctx.db, ctx.project.id, f"told.{topic}", json.dumps(sent_at, separators=(",", ":")))
+    notify_person(ctx, text)
+
+
+def clear_notice(ctx: Context, topic: str) -> None:
+    """Forget that the person was notified of a problem, so that they are told if it comes back."""
+    marks.clear(ctx.db, ctx.project.id, f"told.{topic}")

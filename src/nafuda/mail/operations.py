@@ -1,33 +1,41 @@
-"""Operations on mail."""
+"""Operations that send, list and read mail."""
 
 from nafuda.backend.context import Context
 from nafuda.backend.operation import operation
-from nafuda.mail import messages
-from nafuda.mail.messages import NewMessage, Sent
+from nafuda.mail import messages, render
+from nafuda.mail.messages import NewMessage, SendResult
+from nafuda.store import messages as stored
 from nafuda.store.messages import Message
 
 
 @operation("mail.send", writes=True)
-def send(ctx: Context, letter: NewMessage) -> Sent:
-    return messages.send(ctx, letter)
+def send(ctx: Context, message: NewMessage) -> SendResult:
+    """Send a message from the caller."""
+    return messages.send(ctx, message)
 
 
 @operation("mail.inbox")
 def inbox(ctx: Context, *, everything: bool = False) -> list[Message]:
-    return messages.inbox(ctx, everything=everything)
+    """Return the unread messages in the caller's mailbox, or all of them."""
+    select = stored.received if everything else stored.unread
+    return select(ctx.db, ctx.project.id, messages.mailbox(ctx))
 
 
 @operation("mail.inbox_text")
 def inbox_text(ctx: Context, message_id: str | None = None) -> str:
-    """For an agent to read: its unread mail within its ceiling, or one message whole."""
-    from nafuda.mail import render
-
+    """Return text for an agent to read: one whole message, or as much unread mail as fits its ceiling."""
     if message_id:
-        return render.whole(messages.find(ctx, message_id))
-    unread = messages.inbox(ctx, everything=False)
-    return render.fitting(unread, len(unread), ctx.settings.number("ceilings.recall"))[0]
+        return render.format_message(messages.find(ctx, message_id))
+    unread = stored.unread(ctx.db, ctx.project.id, messages.mailbox(ctx))
+    text, _ = render.fit_messages(unread, len(unread), ctx.settings.number("ceilings.recall"))
+    return text
 
 
 @operation("mail.read", writes=True)
 def read(ctx: Context, ids: list[str]) -> list[Message]:
-    return messages.read(ctx, ids)
+    """Return these messages, after marking as read those that are addressed to the caller."""
+    found = [messages.find(ctx, message_id) for message_id in ids]
+    stored.mark_read(
+        ctx.db, [message.id for message in found if message.to == messages.mailbox(ctx)], ctx.now
+    )
+    return [messages.find(ctx, message_id) for message_id in ids]

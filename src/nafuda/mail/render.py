@@ -1,6 +1,4 @@
-"""Mail as an agent reads it. A message's every line is quoted, so it can pass for nothing but a message."""
-
-from __future__ import annotations
+"""Formatting mail for an agent. Every line of a message is quoted, so it cannot pass for anything else."""
 
 from nafuda.backend.context import Context
 from nafuda.base import clock
@@ -8,26 +6,27 @@ from nafuda.base.text import clip, escape_labels, first_lines, one_line, quote_l
 from nafuda.store import messages
 from nafuda.store.messages import Message
 
-_SUBJECT_BYTES = 70
-_MIN_LINE = 30  # bytes; tells how many messages could possibly fit
+_MAX_SUBJECT_BYTES = 70
+_MIN_LINE_BYTES = 30  # bounds how many messages are worth fetching
 
 
-def summary(ctx: Context) -> str:
-    """For the briefing: how many are unread, and the first subjects."""
+def summarize_unread(ctx: Context) -> str:
+    """Return the briefing's mail section: the number of unread messages, and the first subjects."""
     ceiling = ctx.settings.number("ceilings.mail")
     total = messages.count_unread(ctx.db, ctx.project.id, ctx.agent.name)
     opening = f"{total} unread; the inbox tool reads them.\n"
     if not total or size(opening) > ceiling:
         return ""
-    first = messages.unread(ctx.db, ctx.project.id, ctx.agent.name, limit=ceiling // _MIN_LINE)
+    unread = messages.unread(ctx.db, ctx.project.id, ctx.agent.name, limit=ceiling // _MIN_LINE_BYTES)
     lines = [
-        f"- [from {message.author}] {escape_labels(clip(message.subject, _SUBJECT_BYTES))}\n"
-        for message in first
+        f"- [from {message.author}] {escape_labels(clip(message.subject, _MAX_SUBJECT_BYTES))}\n"
+        for message in unread
     ]
     return opening + first_lines(lines, total, ceiling - size(opening))
 
 
-def whole(message: Message) -> str:
+def format_message(message: Message) -> str:
+    """Return a whole message: a heading, then its subject and text as a quotation."""
     first_line = one_line(message.text.partition("\n")[0])
     opens_with_subject = first_line.startswith(message.subject.removesuffix("…"))
     text = message.text if opens_with_subject else f"{message.subject}\n{message.text}"
@@ -35,24 +34,25 @@ def whole(message: Message) -> str:
     return f"{heading}\n{quote_lines(text)}\n"
 
 
-def fitting(mail: list[Message], total: int, room: int) -> tuple[str, list[Message]]:
-    """The first messages that fit in `room` bytes and a count of the rest of `total`; and which were given.
+def fit_messages(mail: list[Message], total: int, max_bytes: int) -> tuple[str, list[Message]]:
+    """Format the first messages that fit, and count the rest of `total`. Return the text and those included.
 
     A first message that is too long by itself is cut short, so that it cannot hold up the others.
     """
-    room -= size(_rest(total))
-    text, given = "", 0
-    for message in mail:
-        if size(text + (block := whole(message))) > room:
+    budget = max_bytes - size(_format_remainder(total))
+    text, included = "", 0
+    for block in map(format_message, mail):
+        if size(text + block) > budget:
             break
-        text, given = text + block, given + 1
-    if mail and not given:
+        text += block
+        included += 1
+    if mail and not included:
         pointer = f"\n(cut short; the inbox tool gives it whole with id={mail[0].id})\n"
-        if room < size(pointer) * 3:
+        if budget < size(pointer) * 3:
             return "", []
-        text, given = clip(whole(mail[0]), room - size(pointer)) + pointer, 1
-    return text + _rest(total - given), mail[:given]
+        text, included = clip(format_message(mail[0]), budget - size(pointer)) + pointer, 1
+    return text + _format_remainder(total - included), mail[:included]
 
 
-def _rest(count: int) -> str:
+def _format_remainder(count: int) -> str:
     return f"({count} more unread; the inbox tool reads them)\n" if count else ""

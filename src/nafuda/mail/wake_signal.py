@@ -1,13 +1,12 @@
-"""Telling a waker that there is mail, and telling whether there is a waker.
+"""Signalling a waker (`nafuda up`) that there is mail, and finding out whether one is running.
 
-A waker holds a named pipe open. Opening the other end fails unless it does, however it died, and a byte
-written there wakes it at once. That is only a hint: wakers poll as well, and those on other machines show
+A waker holds a named pipe open. Opening the other end fails once it has gone, however it died, and a byte
+written there wakes it at once. The signal is only a hint: wakers poll as well, and those on other machines show
 that they are alive by a heartbeat in the store.
 """
 
-from __future__ import annotations
-
 import os
+from contextlib import suppress
 
 from nafuda.backend.context import Context
 from nafuda.base import clock
@@ -15,58 +14,59 @@ from nafuda.base.home import home, private_folder
 from nafuda.base.text import digest, new_id
 from nafuda.store import marks
 
-FOLDER = "wakers"
-HEARTBEAT = 5  # seconds between a waker's signs of life
-LEASE = 30  # seconds without one, after which a waker elsewhere is taken for dead
-_MARK = "wake.heartbeat"
+FOLDER = "wakers"  # in nafuda's home; holds the pipes and the agents' locks
+HEARTBEAT_SECONDS = 5
+LEASE_SECONDS = 30  # a waker elsewhere with no heartbeat for this long is presumed dead
+_HEARTBEAT_KEY = "wake.heartbeat"
 
 
-def machine() -> str:
-    """A name for all that share these pipes and locks. Neither a host name nor a copied home is enough alone."""
+def machine_id() -> str:
+    """Return an id that is the same for exactly those processes that share the pipes and locks in `FOLDER`.
+
+    It joins the host name to a random id kept in that folder, since one host may have several homes and a home
+    may be copied to another host. `base.machine` will not do here: its name travels with a copied home.
+    """
     path = os.path.join(private_folder(FOLDER), "machine")
-    try:
-        os.symlink(new_id(""), path)  # made and filled in one step
-    except FileExistsError:
-        pass
+    with suppress(FileExistsError):
+        os.symlink(new_id(""), path)  # unlike a file, a symlink gets its content atomically
     return f"{os.uname().nodename}/{os.readlink(path)}"
 
 
-def install(project: str) -> int:
-    """A descriptor that becomes readable when the bell is rung."""
+def listen(project: str) -> int:
+    """Open the project's pipe, and return a descriptor that becomes readable on `notify`."""
     private_folder(FOLDER)
-    try:
-        os.mkfifo(_path(project), 0o600)
-    except FileExistsError:
-        pass
-    return os.open(_path(project), os.O_RDWR | os.O_NONBLOCK)
+    with suppress(FileExistsError):
+        os.mkfifo(_pipe_path(project), 0o600)
+    return os.open(_pipe_path(project), os.O_RDWR | os.O_NONBLOCK)
 
 
-def ring(project: str, sound: bytes = b".") -> bool:
-    """Gives whether a waker on this machine is listening."""
+def notify(project: str, data: bytes = b".") -> bool:
+    """Signal a waker on this machine, and return whether one is listening. Empty `data` only checks."""
     try:
-        bell = os.open(_path(project), os.O_WRONLY | os.O_NONBLOCK)
+        pipe = os.open(_pipe_path(project), os.O_WRONLY | os.O_NONBLOCK)
     except OSError:
         return False
     try:
-        os.write(bell, sound)
-    except OSError:
-        pass  # it is ringing already, or the waker has just gone
+        with suppress(OSError):  # the pipe is full of signals already, or the waker has just gone
+            os.write(pipe, data)
     finally:
-        os.close(bell)
+        os.close(pipe)
     return True
 
 
-def beat(ctx: Context, on: str) -> None:
-    marks.put(ctx.db, ctx.project.id, _MARK, f"{ctx.now} {on}")
+def record_heartbeat(ctx: Context, machine: str) -> None:
+    marks.put(ctx.db, ctx.project.id, _HEARTBEAT_KEY, f"{ctx.now} {machine}")
 
 
-def is_answered(ctx: Context) -> bool:
-    """Whether a waker is running for the project, here or elsewhere."""
-    if ring(ctx.project.id, b""):
+def is_waker_running(ctx: Context) -> bool:
+    """Return whether the project has a waker, on this machine or another."""
+    if notify(ctx.project.id, b""):
         return True
-    heard_at, _, on = (marks.get(ctx.db, ctx.project.id, _MARK) or "").partition(" ")
-    return bool(on) and clock.seconds_between(heard_at, ctx.now) < LEASE and on != machine()
+    heard_at, _, machine = (marks.get(ctx.db, ctx.project.id, _HEARTBEAT_KEY) or "").partition(" ")
+    if not machine:
+        return False
+    return clock.seconds_between(heard_at, ctx.now) < LEASE_SECONDS and machine != machine_id()
 
 
-def _path(project: str) -> str:
+def _pipe_path(project: str) -> str:
     return os.path.join(home(), FOLDER, f"{digest(project)}.bell")

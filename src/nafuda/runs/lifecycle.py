@@ -7,7 +7,7 @@ from nafuda.base import clock
 from nafuda.base.record import Record
 from nafuda.base.secrets import mask
 from nafuda.base.text import clip, count, new_id, one_line, size, storable
-from nafuda.mail import notices, pauses
+from nafuda.mail import messages as mail_messages
 from nafuda.runs import budgets
 from nafuda.store import jobs, messages, runs
 from nafuda.store.agents import Agent
@@ -97,7 +97,7 @@ def give_up(ctx: Context, run: Run) -> Run:
 def start_afresh(ctx: Context, agent: Agent) -> None:
     """At the person's word: forget the tries that were spent, and end any rest."""
     messages.reset_tries(ctx.db, ctx.project.id, agent.name)
-    pauses.end_rest(ctx, agent)
+    budgets.clear_backoff(ctx, agent)
     _settle_troubles(ctx, agent)
 
 
@@ -107,20 +107,20 @@ def agent_of(ctx: Context, run: Run) -> Agent:
 
 def _settle_troubles(ctx: Context, agent: Agent) -> None:
     for trouble in _TROUBLES:
-        notices.settle(ctx, f"{trouble}.{agent.id}")
+        mail_messages.clear_notice(ctx, f"{trouble}.{agent.id}")
 
 
 def _wait_out_limit(ctx: Context, agent: Agent, run: Run) -> None:
     latest = runs.latest(ctx.db, ctx.project.id, agent.id, 10)
     in_a_row = len(list(takewhile(lambda each: each.outcome == RATE_LIMITED, latest)))
-    pauses.rest(
+    budgets.start_backoff(
         ctx, agent, ctx.settings_of(agent).seconds("wake.retry_after") * _RATE_LIMIT_RESTS, in_a_row or 1
     )
     text = (
         f"{agent.name} has met a rate limit, and will be tried again later.\n{run.summary}\n"
         f"Its mail is kept. `nafuda resume {agent.name}` tries at once."
     )
-    notices.tell_once(ctx, f"limited.{agent.id}", text)
+    mail_messages.notify_once(ctx, f"limited.{agent.id}", text)
 
 
 def _spend_try(ctx: Context, agent: Agent, run: Run) -> None:
@@ -129,7 +129,7 @@ def _spend_try(ctx: Context, agent: Agent, run: Run) -> None:
     spent = messages.count_try(ctx.db, run.mail, settings.number("wake.hops"))
     # A lost run is no fault of the agent's, so it earns no rest. It costs a try in case it killed its waker.
     if run.outcome != LOST and (retried := [tries for tries in spent if tries < allowed]):
-        pauses.rest(ctx, agent, settings.seconds("wake.retry_after"), max(retried))
+        budgets.start_backoff(ctx, agent, settings.seconds("wake.retry_after"), max(retried))
     if spent and max(spent) >= allowed:
         news = f"{agent.name} failed {count(allowed, 'time')}, and is not woken for that mail again."
         advice = f"The mail is kept, and `nafuda resume {agent.name}` tries again."
@@ -139,4 +139,4 @@ def _spend_try(ctx: Context, agent: Agent, run: Run) -> None:
     else:
         return
     text = f"{news}\n{run.summary}\n{advice} `nafuda runs {run.id}` shows the output."
-    notices.tell_once(ctx, f"failing.{agent.id}", text)
+    mail_messages.notify_once(ctx, f"failing.{agent.id}", text)

@@ -40,7 +40,7 @@ class Notifying(Duty):
             shlex.split(command),
             cwd=self.shift.root,
             env=programs.portable(dict(os.environ)) | about,
-            stdin=render.whole(message),
+            stdin=render.format_message(message),
             limit=_LIMIT,
             stopping=self.shift.stopping,
         )

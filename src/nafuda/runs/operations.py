@@ -8,10 +8,11 @@ from nafuda.base.authors import AGENT, PERSON, Author
 from nafuda.base.errors import NotFound
 from nafuda.base.record import Record
 from nafuda.base.text import storable
-from nafuda.mail import chains, pauses, wake_signal
+from nafuda.mail import messages as mail_messages
+from nafuda.mail import pauses, wake_signal
 from nafuda.memory.lifetimes import expire_due
 from nafuda.runs import budgets, lifecycle
-from nafuda.runs.budgets import Allowance
+from nafuda.runs.budgets import Quota
 from nafuda.runs.wakes import client_of
 from nafuda.sessions import briefing
 from nafuda.sessions.briefing import Section
@@ -39,14 +40,14 @@ class AgentStatus(Record):
     shelves: list[Section]
     unread: int
     plan: Progress | None
-    wakes: Allowance  # in the last hour
+    wakes: Quota  # in the last hour
 
 
 class Status(Record):
     agents: list[AgentStatus]
     waker: bool  # whether one is running
     paused: bool
-    wakes: Allowance  # in the last day
+    wakes: Quota  # in the last day
     unread: int  # the person's
 
 
@@ -85,18 +86,18 @@ class RunReport(Record):
 def status(ctx: Context) -> Status:
     return Status(
         agents=[_status_of(ctx, agent) for agent in ctx.team],
-        waker=wake_signal.is_answered(ctx),
+        waker=wake_signal.is_waker_running(ctx),
         paused=pauses.is_paused(ctx, None),
-        wakes=budgets.daily(ctx),
+        wakes=budgets.daily_quota(ctx),
         unread=messages.count_unread(ctx.db, ctx.project.id, PERSON.name),
     )
 
 
 def _status_of(ctx: Context, agent: Agent) -> AgentStatus:
-    standing, plan = budgets.standing(ctx, agent), plans.current(ctx.db, agent.id)
+    standing, plan = budgets.wake_state(ctx, agent), plans.current(ctx.db, agent.id)
     if standing.state == budgets.DUE and not (agent.command or client_of(ctx, agent)):
-        standing = budgets.Standing(budgets.STUCK, "its passport has no client or command to wake it with")
-    if standing.state == budgets.RUNNING and not wake_signal.is_answered(ctx):
+        standing = budgets.WakeState(budgets.STUCK, "its passport has no client or command to wake it with")
+    if standing.state == budgets.RUNNING and not wake_signal.is_waker_running(ctx):
         standing = standing.replace(why="its waker has gone, and the next one takes up its mail")
     sections = briefing.assemble(ctx.acting(Author(AGENT, agent.name), agent)).sections
     return AgentStatus(
@@ -106,7 +107,7 @@ def _status_of(ctx: Context, agent: Agent) -> AgentStatus:
         shelves=[section for section in sections if section.name in _OWN_SHELVES],
         unread=messages.count_unread(ctx.db, ctx.project.id, agent.name),
         plan=Progress(plan.goal, sum(step.done for step in plan.steps), len(plan.steps)) if plan else None,
-        wakes=budgets.hourly(ctx, agent),
+        wakes=budgets.hourly_quota(ctx, agent),
     )
 
 
@@ -124,7 +125,7 @@ def run(ctx: Context, run_id: str) -> RunReport:
 @operation("fleet.chain")
 def chain(ctx: Context, run_id: str) -> list[Step]:
     """The messages that led to a run, from the one that began its chain."""
-    return [_step(message) for message in chains.leading_to(ctx, _find(ctx, run_id).cause)]
+    return [_step(message) for message in mail_messages.trace_chain(ctx, _find(ctx, run_id).cause)]
 
 
 def _whose(ctx: Context) -> str | None:
@@ -168,7 +169,7 @@ def resume(ctx: Context, name: str | None = None) -> list[str]:
     for agent in ctx.team if name is None else [names.find(ctx.agents, name)]:
         pauses.resume(ctx, agent)
         lifecycle.start_afresh(ctx, agent)
-    ctx.after_commit.append(lambda: wake_signal.ring(ctx.project.id))
+    ctx.after_commit.append(lambda: wake_signal.notify(ctx.project.id))
     return _paused(ctx)
 
 

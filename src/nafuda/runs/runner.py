@@ -22,7 +22,7 @@ def clear_up(shift: Shift, sleeper: Sleeper, seat: Seat) -> None:
     """After a waker that died: make sure that its run has ended, and record it as lost. Leaves the seat."""
     with seat:
         seat.end_leftovers()
-        if run := wakes.give_up(shift.backend, sleeper.id, wake_signal.machine()):
+        if run := wakes.give_up(shift.backend, sleeper.id, wake_signal.machine_id()):
             _reported(shift, sleeper, run)
 
 
@@ -47,7 +47,9 @@ def _execute(shift: Shift, sleeper: Sleeper, seat: Seat, assignment: Assignment)
     with worktrees.of(sleeper, shift.root) as workplace:
         if workplace.is_foreign:  # any write makes the folder a place of the project
             wakes.beat(
-                shift.backend.joining(workplace.folder, shift.project), wake_signal.machine(), assignment.run
+                shift.backend.joining(workplace.folder, shift.project),
+                wake_signal.machine_id(),
+                assignment.run,
             )
         assignment = assignment.replace(mail=assignment.mail + workplace.remark)
         launch = programs.launch(sleeper, assignment, workplace.folder)
@@ -84,13 +86,17 @@ def _ending(shift: Shift, sleeper: Sleeper, finished: Finished) -> Ending:
 def _lease(shift: Shift, run_id: str) -> Lease:
     """Cut off from a shared store, a run must end before a waker elsewhere gives it up and starts another."""
     renew = partial(_renew, shift, run_id)
-    margin = wake_signal.HEARTBEAT + 2 * supervisor.GRACE
-    return Lease(renew, wake_signal.HEARTBEAT, wake_signal.LEASE - margin if store_is_shared() else math.inf)
+    margin = wake_signal.HEARTBEAT_SECONDS + 2 * supervisor.GRACE
+    return Lease(
+        renew,
+        wake_signal.HEARTBEAT_SECONDS,
+        wake_signal.LEASE_SECONDS - margin if store_is_shared() else math.inf,
+    )
 
 
 def _renew(shift: Shift, run_id: str) -> bool | None:
     try:
-        return wakes.beat(shift.backend, wake_signal.machine(), run_id)
+        return wakes.beat(shift.backend, wake_signal.machine_id(), run_id)
     except Error:
         return None
 

@@ -18,7 +18,7 @@ _POLL = 0.7  # seconds; mail that is sent on this machine rings the doorbell, an
 class Wakeups(Duty):
     def __init__(self, shift: Shift) -> None:
         super().__init__(shift)
-        self._machine = wake_signal.machine()
+        self._machine = wake_signal.machine_id()
         self._errands: dict[str, Errand] = {}
 
     def step(self) -> Turn:
@@ -66,8 +66,8 @@ class Heartbeat(Duty):
     _beaten_at = -math.inf
 
     def step(self) -> Turn:
-        is_time = time.monotonic() - self._beaten_at >= wake_signal.HEARTBEAT
+        is_time = time.monotonic() - self._beaten_at >= wake_signal.HEARTBEAT_SECONDS
         if is_time and runner.store_is_shared() and not self.shift.until_idle:
-            wakes.beat(self.shift.backend, wake_signal.machine())
+            wakes.beat(self.shift.backend, wake_signal.machine_id())
             self._beaten_at = time.monotonic()
-        return Turn(2 * wake_signal.HEARTBEAT)
+        return Turn(2 * wake_signal.HEARTBEAT_SECONDS)

@@ -7,7 +7,8 @@ from nafuda.base import clock
 from nafuda.base.authors import AGENT, PERSON, Author
 from nafuda.base.errors import NotFound
 from nafuda.base.record import Record
-from nafuda.mail import notices, render, wake_signal
+from nafuda.mail import messages as mail_messages
+from nafuda.mail import render, wake_signal
 from nafuda.memory.lifetimes import expire_due
 from nafuda.runs import budgets, lifecycle
 from nafuda.runs.lifecycle import Ending
@@ -67,7 +68,7 @@ def survey(ctx: Context, machine: str) -> Survey:
     for run in stored.live(ctx.db, ctx.project.id):
         if run.machine == machine:
             here.append(_sleeper(ctx, lifecycle.agent_of(ctx, run)))
-        elif clock.seconds_between(run.heard_at, ctx.now) > wake_signal.LEASE:
+        elif clock.seconds_between(run.heard_at, ctx.now) > wake_signal.LEASE_SECONDS:
             lifecycle.give_up(ctx, run)
     called, due = messages.called_agents(ctx.db, ctx.project.id), []
     for agent in ctx.team:
@@ -83,7 +84,10 @@ def claim(ctx: Context, sleeper: Sleeper, machine: str) -> Assignment | None:
     if agent is None or _sleeper(ctx, agent) != sleeper or not _is_due(ctx, agent):
         return None
     run, mail = lifecycle.begin(ctx, agent, sleeper.client or "command", machine)
-    ctx, task = ctx.acting(Author(AGENT, agent.name), agent), _TASK + "".join(map(render.whole, mail))
+    ctx, task = (
+        ctx.acting(Author(AGENT, agent.name), agent),
+        _TASK + "".join(map(render.format_message, mail)),
+    )
     if sleeper.client:
         return Assignment(run.id, assembly.assemble(ctx), task)
     # A command has no hooks to report a session, so its run is one: it is warned of leases, and is on record.
@@ -98,7 +102,7 @@ def claim(ctx: Context, sleeper: Sleeper, machine: str) -> Assignment | None:
 @operation("wakes.beat", writes=True, who=OPERATOR)
 def beat(ctx: Context, machine: str, run_id: str | None = None) -> bool:
     """A waker's sign of life. Gives whether that run is still its own."""
-    wake_signal.beat(ctx, machine)
+    wake_signal.record_heartbeat(ctx, machine)
     run = stored.by_id(ctx.db, ctx.project.id, run_id) if run_id else None
     if run is None or run.ended_at:
         return False
@@ -126,7 +130,7 @@ def give_up(ctx: Context, agent_id: str, machine: str) -> Run | None:
 def report_obstacle(ctx: Context, name: str, obstacle: str) -> None:
     """Tell the person, once, why the caller cannot wake the agent."""
     text = f"{name} cannot be woken. {obstacle}\nIts mail is kept, and wakes it once that is put right."
-    notices.tell_once(ctx, f"obstacle.{names.find(ctx.agents, name).id}", text, gist=obstacle)
+    mail_messages.notify_once(ctx, f"obstacle.{names.find(ctx.agents, name).id}", text, key=obstacle)
 
 
 @operation("wakes.notify_command", who=OPERATOR)
@@ -152,7 +156,7 @@ def _unannounced(ctx: Context, limit: int = 2**30) -> list[Message]:
 
 
 def _is_due(ctx: Context, agent: Agent) -> bool:
-    standing = budgets.standing(ctx, agent)
+    standing = budgets.wake_state(ctx, agent)
     if standing.state == budgets.SPENT:
         budgets.report_spent(ctx, agent, standing)
     return standing.state == budgets.DUE

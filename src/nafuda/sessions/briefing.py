@@ -74,7 +74,7 @@ def assemble(ctx: Context) -> Briefing:
             "# Plan\n",
             plan_text(plans.current(ctx.db, ctx.agent.id), ctx.settings.number("ceilings.plan")),
         ),
-        ("mail", "# Mail\n", render.summary(ctx)),
+        ("mail", "# Mail\n", render.summarize_unread(ctx)),
     ]
     limits = ceilings(ctx)
     used = dict.fromkeys(limits, 0)

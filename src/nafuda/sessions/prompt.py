@@ -78,5 +78,5 @@ def _mail(ctx: Context, session: Session, room: int) -> tuple[str, Session]:
     if not (waiting := messages.unread(*mailbox, after=session.mail_seen, limit=_MAX_MESSAGES)):
         return "", session
     total = messages.count_unread(*mailbox, after=session.mail_seen)
-    text, given = render.fitting(waiting, total, room - size(_MAIL_HEADING))
+    text, given = render.fit_messages(waiting, total, room - size(_MAIL_HEADING))
     return (_MAIL_HEADING + text, session.replace(mail_seen=given[-1].seq)) if given else ("", session)

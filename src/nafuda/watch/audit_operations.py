@@ -4,7 +4,7 @@ from nafuda.backend.context import Context
 from nafuda.backend.operation import OPERATOR, operation, require_operator
 from nafuda.base.authors import AGENT
 from nafuda.base.errors import NotFound
-from nafuda.mail import notices
+from nafuda.mail import messages
 from nafuda.watch import audits, schedules
 from nafuda.watch.audits import Audit, Result
 from nafuda.watch.findings import Finding
@@ -48,4 +48,4 @@ def give_back(ctx: Context, job: Job) -> None:
 
 @operation("audits.report_obstacle", writes=True, who=OPERATOR)
 def report_obstacle(ctx: Context, text: str) -> None:
-    notices.tell_once(ctx, "audit.obstacle", text, gist=text)
+    messages.notify_once(ctx, "audit.obstacle", text, key=text)

@@ -6,7 +6,7 @@ from nafuda.base import clock
 from nafuda.base.authors import PERSON, SERVICE, Author
 from nafuda.base.record import Record
 from nafuda.base.text import clip, count, digest, one_line
-from nafuda.mail import chains, messages, notices
+from nafuda.mail import messages
 from nafuda.store import watches
 from nafuda.store.agents import Agent
 from nafuda.store.runs import FAILED, LOST, SUCCEEDED, TIMED_OUT
@@ -122,7 +122,9 @@ def _report(ctx: Context, sighting: Sighting, owner: Agent | None, since: str) -
     return incident
 
 
-def _place_in_chain(ctx: Context, sighting: Sighting, owner: Agent, since: str) -> tuple[str, int] | None:
+def _place_in_chain(
+    ctx: Context, sighting: Sighting, owner: Agent, since: str
+) -> messages.ChainPosition | None:
     """An error that a run may have caused goes on with that run's chain, so that a ring through a log ends.
 
     Such a run is the owner's own, or one that began with a report.
@@ -131,9 +133,9 @@ def _place_in_chain(ctx: Context, sighting: Sighting, owner: Agent, since: str) 
     suspects = [
         (hops + 1, cause)
         for agent, cause, hops in watches.runs_during(ctx.db, ctx.project.id, start, end)
-        if agent == owner.id or any(first.author == WATCHER for first in chains.leading_to(ctx, cause)[:1])
+        if agent == owner.id or any(first.author == WATCHER for first in messages.trace_chain(ctx, cause)[:1])
     ]
-    return max(suspects)[::-1] if suspects else None
+    return messages.ChainPosition(*max(suspects)[::-1]) if suspects else None
 
 
 def report_troubles(ctx: Context, troubles: dict[str, str]) -> None:
@@ -160,4 +162,4 @@ def report_flaky_runs(ctx: Context) -> None:
                 f"{agent.name} has had {count(len(untold), 'failed run')} in the last day, though later tries "
                 f"succeeded.\n`nafuda runs {untold[-1]}` shows the latest."
             )
-            notices.tell_once(ctx, f"flaky.{agent.id}", text, again_after=clock.DAY)
+            messages.notify_once(ctx, f"flaky.{agent.id}", text, repeat_after=clock.DAY)

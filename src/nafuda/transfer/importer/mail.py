@@ -18,7 +18,7 @@ def deliver(intake: Intake, letter: MessageEntry) -> None:
         return intake.tally.skip(letter.where, KNOWN)
     if letter.to != PERSON.name and letter.to not in intake.agents:
         return intake.tally.skip(letter.where, "is addressed to no agent of this project")
-    if size(letter.text) > mail.LARGEST_MESSAGE:
+    if size(letter.text) > mail.MAX_MESSAGE_BYTES:
         return intake.tally.skip(letter.where, "is over the limit of 256 KiB for a message")
     sender, text = sanitize.key(letter.sender) or UNKNOWN, sanitize.prose(letter.text).strip()
     once = sanitize.label(letter.once, 200)
