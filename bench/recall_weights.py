@@ -35,9 +35,9 @@ def cases(root, talk):
     keys = {(note["session"], " ".join(note["text"].split())): note["key"] for note in notes}
     with nafuda.open(root, agent=talk.name) as me:
         for question in talk.questions:
-            with mock.patch.object(scoring, "Field", wraps=scoring.Field) as made:
+            with mock.patch.object(scoring, "Scorer", wraps=scoring.Scorer) as made:
                 me.recall(question["question"])
-            field, evidence = scoring.Field(*made.call_args.args), question["evidence"]
+            field, evidence = scoring.Scorer(*made.call_args.args), question["evidence"]
             results = field.results()
             found = [keys[match.note.thread, " ".join(match.note.opening.split())] for match in results]
             signals = numpy.array([field.signals(match) for match in results], float).reshape(-1, len(NAMES))

@@ -47,7 +47,7 @@ HISTORY_ACTIONS = {
 def add_history(project, count):
     """Written straight to the store, a minute apart, since living through it would take days."""
     with closing(open_store()) as db, db.transaction(write=True):
-        agent, now = agents.of_project(db, project)[0].id, clock.now()
+        agent, now = agents.list_by_project(db, project)[0].id, clock.now()
         for number in range(count):
             then, name = clock.shift(now, (number - count) * clock.MINUTE - clock.DAY), f"old-{number}"
             message = messages.Message(

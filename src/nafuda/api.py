@@ -14,7 +14,7 @@ from nafuda.base.environment import caller_hints
 from nafuda.mail import operations as mail
 from nafuda.mail.messages import NewMessage
 from nafuda.memory import operations as memory
-from nafuda.memory import plan_operations
+from nafuda.memory import plans
 from nafuda.memory.writing import NewNote
 from nafuda.review import operations as review
 from nafuda.sessions import operations as sessions
@@ -81,7 +81,7 @@ class Nafuda:
     @checked
     def notes(self, *, all: bool = False) -> list[Note]:
         """The live notes, or with `all`, those in every state and of every branch."""
-        return memory.notes(self._backend, everything=all)
+        return memory.list_notes(self._backend, everything=all)
 
     @checked
     def recall(self, query: str, *, limit: int = 10, history: bool = False) -> list[Note]:
@@ -144,22 +144,22 @@ class Nafuda:
 
     @checked
     def new_plan(self, goal: str, steps: Sequence[str] = ()) -> Plan:
-        return plan_operations.new(self._backend, goal, _several(steps))
+        return plans.create(self._backend, goal, _several(steps))
 
     def plans(self) -> list[Plan]:
-        return plan_operations.listing(self._backend)
+        return plans.list_all(self._backend)
 
     @checked
     def add_steps(self, *steps: str, plan: str | None = None) -> Plan:
-        return plan_operations.step(self._backend, list(steps), plan)
+        return plans.add_steps(self._backend, list(steps), plan)
 
     @checked
     def finish_steps(self, *numbers: int, plan: str | None = None) -> Plan:
-        return plan_operations.done(self._backend, list(numbers), plan)
+        return plans.finish_steps(self._backend, list(numbers), plan)
 
     @checked
     def close_plan(self, outcome: str = "", *, plan: str | None = None) -> Plan:
-        return plan_operations.close(self._backend, outcome, plan)
+        return plans.close(self._backend, outcome, plan)
 
     def close(self) -> None:
         self._backend.close()

@@ -10,7 +10,7 @@ from unittest import mock
 
 import pytest
 
-from nafuda.store import migrate, opening
+from nafuda.store import opening, schema
 from nafuda.store.database import SCHEMA_VERSION
 from nafuda.store.sqlite import SQLite
 from nafuda.transfer import stores
@@ -111,11 +111,11 @@ def test_a_command_is_all_or_nothing(project, home, tmp_path, command):
 @pytest.fixture
 def next_release(tmp_path):
     """Patches that make this nafuda a later one, with one more migration."""
-    folder = shutil.copytree(migrate.FOLDER, tmp_path / "migrations")
+    folder = shutil.copytree(schema.FOLDER, tmp_path / "migrations")
     script = "ALTER TABLE notes ADD COLUMN mood TEXT;\nUPDATE notes SET mood = 'calm';\n"
     (folder / f"{SCHEMA_VERSION + 1:04}_moods.sql").write_text(script)
     return lambda: (
-        mock.patch.multiple(migrate, FOLDER=folder, SCHEMA_VERSION=SCHEMA_VERSION + 1),
+        mock.patch.multiple(schema, FOLDER=folder, SCHEMA_VERSION=SCHEMA_VERSION + 1),
         mock.patch.object(opening, "SCHEMA_VERSION", SCHEMA_VERSION + 1),
     )
 

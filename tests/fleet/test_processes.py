@@ -105,7 +105,7 @@ def test_the_store_itself_refuses_a_second_live_run(project, fleet):
         first = wakes.claim(backend, sleeper, "here")
         assert wakes.claim(backend, sleeper, "elsewhere") is None
         with pytest.raises(StoreError), backend.db.transaction(write=True):
-            run = runs.by_id(backend.db, sleeper.project, first.run)
+            run = runs.get(backend.db, sleeper.project, first.run)
             runs.save(backend.db, sleeper.project, run.replace(id="second"))
 
 

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from nafuda.base.errors import StoreError
-from nafuda.store import migrate, opening
+from nafuda.store import opening, schema
 from nafuda.store.database import SCHEMA_VERSION
 
 pytestmark = pytest.mark.postgres_only
@@ -86,10 +86,10 @@ def test_many_may_find_the_database_empty_at_once_whatever_its_locale(postgres_s
 def test_an_upgrade_backs_up_first_and_then_older_processes_write_no_more(project, home, tmp_path):
     me = project.open("main")
     me.remember("Before")
-    folder = shutil.copytree(migrate.FOLDER, tmp_path / "migrations")
+    folder = shutil.copytree(schema.FOLDER, tmp_path / "migrations")
     (folder / f"{SCHEMA_VERSION + 1:04}_moods.sql").write_text("ALTER TABLE notes ADD COLUMN mood TEXT;\n")
     with (
-        mock.patch.multiple(migrate, FOLDER=folder, SCHEMA_VERSION=SCHEMA_VERSION + 1),
+        mock.patch.multiple(schema, FOLDER=folder, SCHEMA_VERSION=SCHEMA_VERSION + 1),
         mock.patch.object(opening, "SCHEMA_VERSION", SCHEMA_VERSION + 1),
     ):
         project.json("remember", "After")

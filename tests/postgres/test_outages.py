@@ -7,7 +7,7 @@ from threading import Timer
 import pytest
 
 from nafuda.base.errors import StoreError
-from nafuda.store import marks, projects
+from nafuda.store import key_values, projects
 from tests.support.hooks import Hooks, context, notice, refusal
 
 pytestmark = pytest.mark.postgres_only
@@ -42,15 +42,15 @@ def test_a_restart_keeps_what_was_acknowledged_and_an_open_handle_goes_on(
     me, db = project.open("main"), connections()
     before = me.remember("Before")
     with pytest.raises(StoreError, match="nothing was changed"), db.transaction(write=True):
-        marks.put(db, before.project, "half", "done")
+        key_values.put(db, before.project, "half", "done")
         postgres_server.stop()
-        marks.put(db, before.project, "whole", "done")
+        key_values.put(db, before.project, "whole", "done")
     (starting := Timer(0.2, postgres_server.start)).start()
     me.remember("After")
     starting.join()
 
     assert [note.text for note in me.notes()] == ["Before", "After"]
-    assert marks.get(db, before.project, "half") is None
+    assert key_values.get(db, before.project, "half") is None
 
 
 def test_a_commit_that_got_no_answer_is_not_called_a_failure(connections, postgres_server):

@@ -5,7 +5,7 @@ import time
 import pytest
 
 from nafuda.base.errors import StoreError
-from nafuda.store import marks, projects
+from nafuda.store import key_values, projects
 from nafuda.store.database import NeedsWrite
 
 TEXTS = ["a", "B", "_", "é", "Z%", "z?", "\0", "a\0b", "\1", "\1\1", "\1\2", "\2", "back\\slash", "🏷", "it's"]
@@ -17,16 +17,16 @@ def db(connections):
     with opened.transaction(write=True):
         projects.create(opened, "p", "shop", "")
         for text in TEXTS:
-            marks.put(opened, "p", text, text)
+            key_values.put(opened, "p", text, text)
     return opened
 
 
 def test_text_comes_back_as_it_went_in_and_sorts_by_its_bytes(db):
     assert [name for (name,) in db.stream("SELECT name FROM marks ORDER BY name")] == sorted(TEXTS)
-    assert [marks.get(db, "p", text) for text in TEXTS] == TEXTS
+    assert [key_values.get(db, "p", text) for text in TEXTS] == TEXTS
     with db.transaction(write=True):
-        marks.put(db, "p", "half", "a\ud83d")
-    assert marks.get(db, "p", "half") == "a?"
+        key_values.put(db, "p", "half", "a\ud83d")
+    assert key_values.get(db, "p", "half") == "a?"
 
 
 def test_a_query_means_the_same(db):
@@ -48,12 +48,12 @@ def test_a_reader_sees_one_moment_waits_for_nobody_and_changes_nothing(db, conne
     reader = connections(timeout=0.2)
     with reader.transaction(write=False):
         with db.transaction(write=True):
-            marks.put(db, "p", "a", "changed")
-            assert marks.get(reader, "p", "a") == "a"
-        assert marks.get(reader, "p", "a") == "a"
+            key_values.put(db, "p", "a", "changed")
+            assert key_values.get(reader, "p", "a") == "a"
+        assert key_values.get(reader, "p", "a") == "a"
         with pytest.raises(NeedsWrite):
-            marks.put(reader, "p", "a", "mine")
-    assert marks.get(reader, "p", "a") == "changed"
+            key_values.put(reader, "p", "a", "mine")
+    assert key_values.get(reader, "p", "a") == "changed"
 
 
 def test_a_writer_waits_its_turn_for_as_long_as_it_has_patience(db, connections):
@@ -64,13 +64,13 @@ def test_a_writer_waits_its_turn_for_as_long_as_it_has_patience(db, connections)
             other.begin(write=True)
         assert time.monotonic() - began >= 0.2
     with other.transaction(write=True):
-        marks.put(other, "p", "a", "its turn")
-    assert marks.get(db, "p", "a") == "its turn"
+        key_values.put(other, "p", "a", "its turn")
+    assert key_values.get(db, "p", "a") == "its turn"
 
 
 def test_a_failed_statement_undoes_its_transaction_and_quotes_no_row(db):
     with pytest.raises(StoreError) as failure, db.transaction(write=True):
-        marks.put(db, "p", "a", "changed")
+        key_values.put(db, "p", "a", "changed")
         db.insert("marks", {"project": "p", "name": "back\\slash", "value": ""})
     assert "slash" not in str(failure.value)
-    assert marks.get(db, "p", "a") == "a"
+    assert key_values.get(db, "p", "a") == "a"

@@ -12,7 +12,7 @@ from nafuda.base import settings
 from nafuda.base.record import Record
 from nafuda.cli import app
 from nafuda.mcp.tools import TOOLBOX
-from nafuda.store import migrate
+from nafuda.store import schema
 from nafuda.transfer.formats import registry
 from nafuda.web import app as web
 from tests.promises import tour
@@ -33,7 +33,7 @@ def describe(project):
         *(f"format {name}" for name in registry.FORMATS),
         *(
             f"migration {f.name}: {hashlib.sha256(f.read_bytes()).hexdigest()[:16]}"
-            for f in migrate.FOLDER.glob("*.sql")
+            for f in schema.FOLDER.glob("*.sql")
         ),
     }
     return sorted(facts)

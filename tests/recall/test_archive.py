@@ -3,7 +3,7 @@
 import json
 
 from bench import recall_quality
-from nafuda.memory.recall.clues import FETCHED
+from nafuda.memory.recall.query import FETCHED
 from tests.support.shared import shared
 
 

@@ -105,7 +105,7 @@ class Server:
             self.start()
             self.sql("CREATE DATABASE migrated")
             with tempfile.TemporaryDirectory() as home, mock.patch.dict(os.environ, NAFUDA_HOME=home):
-                opening.up_to_date(opening.connect(self.url("migrated"))).close()
+                opening.upgrade(opening.connect(self.url("migrated"))).close()
         except BaseException:
             self.__exit__()
             raise

@@ -148,7 +148,7 @@ def _path_of(note: Note) -> str | None:
 
 def _files(ctx: Context) -> Files:
     files = {path: note for note in records.live(ctx) if (path := _path_of(note))}
-    for note in reading.visible(ctx):
+    for note in reading.list_visible(ctx):
         if not _path_of(note):
             name = note.key.translate(_UNSAFE_IN_NAME).strip(".")
             path = f"{OTHER_NOTES}/{name}"

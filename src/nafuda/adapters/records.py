@@ -30,7 +30,7 @@ NEEDS_AN_AGENT = (
 
 def live(ctx: Context, within: Sequence[str] | None = None) -> list[Note]:
     """The notes that hold here, in the order first written. The scopes are the briefing's unless given."""
-    found = notes.live(ctx.db, scopes.briefed(ctx) if within is None else within)
+    found = notes.list_live(ctx.db, scopes.for_briefing(ctx) if within is None else within)
     holding = (note for note in found if all(map(ctx.checkout.holds, note.citations)))
     return sorted(holding, key=lambda note: (place(note), note.seq))
 
@@ -62,7 +62,7 @@ def text_of(note: Note) -> str:
 
 def cleaned(text: str) -> str:
     """The text as `text_of` will give it back: the same, but for secrets."""
-    if len(text) > writing.LARGEST_NOTE or size(text) > writing.LARGEST_NOTE:
+    if len(text) > writing.MAX_NOTE_BYTES or size(text) > writing.MAX_NOTE_BYTES:
         raise BadInput("A memory may have at most 64 KiB. Keep only what a later session will need.")
     if storable(text) != text:
         raise BadInput("The text has a NUL or half of a surrogate pair. Take it out.")
@@ -80,7 +80,7 @@ def checked_name(name: str) -> str:
 
 def key_for(name: str, owner: str | None = None) -> str:
     """The key of a note so named. If that is taken, its `owner` tells it apart, as in an import."""
-    key = keys.spelled(clip(name, keys.LONGEST - 20)) or "note"
+    key = keys.normalize(clip(name, keys.MAX_KEY_BYTES - 20)) or "note"
     return key if owner is None else f"{key}-{digest(owner)[:6]}"
 
 
@@ -137,15 +137,15 @@ class Changes:
         for note, old in self._written:
             if old and old.id != note.id:
                 reason = "superseded" if old.key == note.key else f"superseded by {note.key}"
-                writing.end(ctx, old, reason, superseded_by=note.id)
+                writing.void(ctx, old, reason, superseded_by=note.id)
         for note in self._forgotten.values():
-            writing.end(ctx, note, f"forgotten by {ctx.author}")
+            writing.void(ctx, note, f"forgotten by {ctx.author}")
         for where, new in arrivals.items():
             self._require_room(before[where], new)
         for note, _ in self._written:
             writing.shelve(ctx, note, has_room=True)
         if self._forgotten:
-            overflow.forgive(ctx)
+            overflow.reset_refusal_count(ctx)
         index.catch_up(ctx.db)
 
     def _require_room(self, before: Shelf, new: list[Note]) -> None:
@@ -183,8 +183,8 @@ class Changes:
             same = all(attribute(other, name) == value for name, value in names.items())
             return other.state == VOID or other.id in self._forgotten or (other.state != LIVE and same)
 
-        neighbours = [scope, *scopes.briefed(self._ctx)]
-        return key not in self._keys and all(map(yields, notes.with_key(self._ctx.db, neighbours, key)))
+        neighbours = [scope, *scopes.for_briefing(self._ctx)]
+        return key not in self._keys and all(map(yields, notes.list_by_key(self._ctx.db, neighbours, key)))
 
     def _draft(self, note: Note, old: Note | None) -> Note:
         self._keys.add(note.key)

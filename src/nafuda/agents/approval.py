@@ -87,15 +87,15 @@ def apply(ctx: Context, changes: dict[str, str | None]) -> None:
     projects.set_settings(ctx.db, ctx.project.id, validated.settings)
     _update_agents(ctx, validated.agents)
     ctx.project = projects.get(ctx.db, ctx.project.id) or ctx.project
-    ctx.agents = agents.of_project(ctx.db, ctx.project.id)
+    ctx.agents = agents.list_by_project(ctx.db, ctx.project.id)
 
 
 def _update_agents(ctx: Context, approved: list[Agent]) -> None:
     """An agent whose passport is gone retires with its memory kept, and has it again if the passport returns."""
-    before = {agent.name: agent for agent in agents.of_project(ctx.db, ctx.project.id)}
+    before = {agent.name: agent for agent in agents.list_by_project(ctx.db, ctx.project.id)}
     for agent in approved:
         known = before.pop(agent.name, agent)
         agents.save(ctx.db, ctx.project.id, agent.replace(id=known.id))
     for gone in before.values():
         agents.save(ctx.db, ctx.project.id, gone.replace(retired_at=gone.retired_at or ctx.now))
-        tokens.revoke_of_agent(ctx.db, gone.id, ctx.now)
+        tokens.revoke_by_agent(ctx.db, gone.id, ctx.now)

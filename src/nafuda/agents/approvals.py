@@ -100,4 +100,4 @@ def confirm_person(ctx: Context) -> None:
 
 def put_into_effect(ctx: Context, changes: dict[str, str | None]) -> Approved:
     approval.apply(ctx, changes)
-    return Approved(sorted(changes), shelves.refit(ctx))
+    return Approved(sorted(changes), shelves.enforce_ceilings(ctx))

@@ -25,7 +25,7 @@ def add(
     ttl: str | None = None,
 ) -> Token:
     """With no `type`, an agent's name is that agent, "human" is the person, and any other is a service."""
-    if len(digest) != len(tokens.digest("")) or not digest.isalnum() or stored.by_digest(ctx.db, digest):
+    if len(digest) != len(tokens.digest("")) or not digest.isalnum() or stored.get_by_digest(ctx.db, digest):
         raise BadInput("That is not the digest of a new secret. Make tokens with `nafuda token add`.")
     type, name, agent = _holder(ctx, name.strip().removeprefix("@").lower(), type)
     ends = [None if ttl is None else clock.shift(ctx.now, clock.parse_duration(ttl))]
@@ -48,15 +48,17 @@ def add(
 @operation("tokens.listing", who=PERSON)
 def listing(ctx: Context, *, everything: bool = False) -> list[Token]:
     return [
-        t for t in stored.of_project(ctx.db, ctx.project.id) if everything or tokens.is_active(t, ctx.now)
+        t
+        for t in stored.list_by_project(ctx.db, ctx.project.id)
+        if everything or tokens.is_active(t, ctx.now)
     ]
 
 
 @operation("tokens.revoke", writes=True, who=PERSON)
 def revoke(ctx: Context, which: str) -> list[Token]:
     """`which` is an id, the digest of a secret, or a name, which stands for all of that name's tokens."""
-    known, wanted = stored.of_project(ctx.db, ctx.project.id), which.strip().removeprefix("@").lower()
-    found = [t for t in known if wanted in (t.id, t.name) or t == stored.by_digest(ctx.db, wanted)]
+    known, wanted = stored.list_by_project(ctx.db, ctx.project.id), which.strip().removeprefix("@").lower()
+    found = [t for t in known if wanted in (t.id, t.name) or t == stored.get_by_digest(ctx.db, wanted)]
     if not found:
         nearest = did_you_mean(wanted, [token.name for token in known])
         raise NotFound(f"This project has no such token.{nearest} See `nafuda token list`.")

@@ -52,7 +52,7 @@ class Context:
         """`folder` is where the caller is, from the project's root. `caller` is for one already established."""
         self.db, self.project, self.hints, self.checkout, self.folder = db, project, hints, checkout, folder
         self.now = clock.now()
-        self.agents = agents.of_project(db, project.id)
+        self.agents = agents.list_by_project(db, project.id)
         self._caller = caller
         # Work for when this transaction is over: outside any after a commit, in a new one after a refusal.
         self.after_commit: list[Callable[[], object]] = []

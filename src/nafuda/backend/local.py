@@ -76,7 +76,7 @@ class LocalBackend(Backend):
 
     def _locate(self) -> tuple[str, str]:
         candidates = project_keys.candidates(self.start)
-        known = projects.at_places(self.db, [place.key for place in candidates])
+        known = projects.find_by_places(self.db, [place.key for place in candidates])
         for place in candidates:
             if place.key in known:
                 return place.root, known[place.key]

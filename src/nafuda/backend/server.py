@@ -24,9 +24,10 @@ from nafuda.base.errors import BadInput, Conflict, Error, IdentityUnclear, NotAl
 from nafuda.base.events import Event
 from nafuda.base.text import digest
 from nafuda.git.citations import Citation
-from nafuda.store import notes, receipts, sessions
+from nafuda.store import notes, sessions
+from nafuda.store import tokens as store_tokens
 from nafuda.store.database import Database, NeedsWrite
-from nafuda.store.receipts import Receipt
+from nafuda.store.tokens import Receipt
 
 # These write only the record of the caller's own session, so a read-only token's hooks still brief.
 SESSION_KEEPING = ("sessions.handle", "sessions.offer_skills")
@@ -128,12 +129,12 @@ class ServerBackend(Backend):
     def _once(self, ctx: Admitted, request: str | None, write: Callable[[], Any]) -> Any:
         if request is None or self._key is None:
             return write()
-        if receipt := receipts.get(ctx.db, ctx.token.id, self._key):
+        if receipt := store_tokens.get_receipt(ctx.db, ctx.token.id, self._key):
             return _replayed(receipt, request)
         result = write()
         if ctx.db.writing:  # a dry run has rolled itself back
             answer = jsonlite.dumps(wire.encode(result))
-            receipts.put(ctx.db, ctx.token.id, self._key, Receipt(request, answer), ctx.now)
+            store_tokens.save_receipt(ctx.db, ctx.token.id, self._key, Receipt(request, answer), ctx.now)
         return result
 
 
@@ -180,7 +181,7 @@ class _NoCheckout:
         return self._branch
 
     def mark_branch(self) -> str:
-        return notes.branch_marks(self._db, self._project).get(self._branch or "", "")
+        return notes.branch_markers(self._db, self._project).get(self._branch or "", "")
 
     def branch_fate(self, name: str, mark: str) -> str:
         return "open"

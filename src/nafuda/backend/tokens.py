@@ -52,7 +52,7 @@ def is_active(token: Token, now: str) -> bool:
 
 
 def recognise(db: Database, text: str) -> Token:
-    token = tokens.by_digest(db, digest(text))
+    token = tokens.get_by_digest(db, digest(text))
     if token is None or text != spelled(token, text[-_SECRET_LENGTH:]):
         raise TokenRefused(f"The server does not know this token. {_GET_ANOTHER}")
     if not is_active(token, clock.now()):

@@ -64,7 +64,7 @@ def remember(backend: Backend, text: str, cite: tuple[str, ...], **fields: Any) 
 @with_backend(agent=True)
 def notes(backend: Backend, everything: bool) -> None:
     """List the live notes."""
-    found = memory.notes(backend, everything=everything)
+    found = memory.list_notes(backend, everything=everything)
     by_shelf: dict[str, list[Note]] = {}
     for note in found:
         by_shelf.setdefault(f"{shelves.name_of(note)} {note.branch or ''}".rstrip(), []).append(note)
@@ -89,7 +89,7 @@ def keep(backend: Backend, key: str, at: str | None) -> None:
     """Confirm that a note still holds, which renews its lease."""
     note = review.keep_note(backend, key, at=at)
     until = f" until {note.lease_ends_at[:10]}" if note.lease_ends_at else ""
-    output.show(note, f"Kept {note.key}{until}.{render.absence(note)}")
+    output.show(note, f"Kept {note.key}{until}.{render.withheld_notice(note)}")
 
 
 @click.command()
@@ -110,7 +110,7 @@ def forget(backend: Backend, key: str, at: str | None, erase: bool) -> None:
 def restore(backend: Backend, key: str, at: str | None) -> None:
     """Make an archived or forgotten note live again."""
     note = memory.restore(backend, key, at=at)
-    output.show(note, f"Restored {note.key}.{render.absence(note)}")
+    output.show(note, f"Restored {note.key}.{render.withheld_notice(note)}")
 
 
 @click.command()

@@ -5,7 +5,7 @@ import click
 from nafuda.backend.protocol import Backend
 from nafuda.cli import output
 from nafuda.cli.options import TAKES_TEXT, text_argument, with_backend, with_common_options
-from nafuda.memory import plan_operations
+from nafuda.memory import plans
 from nafuda.store.plans import Plan
 
 _which = click.option("--plan", "plan_id", metavar="ID", help="By default, the current plan.")
@@ -23,7 +23,7 @@ def plan() -> None:
 @with_backend(agent=True)
 def new(backend: Backend, goal: str, steps: tuple[str, ...]) -> None:
     """Begin a plan. It is current until it is closed or a newer one begins."""
-    _show(plan_operations.new(backend, text_argument(goal), list(steps)))
+    _show(plans.create(backend, text_argument(goal), list(steps)))
 
 
 @plan.command()
@@ -31,7 +31,7 @@ def new(backend: Backend, goal: str, steps: tuple[str, ...]) -> None:
 @with_backend(agent=True)
 def show(backend: Backend, plan_id: str | None) -> None:
     """Show the current plan, or another."""
-    _show(plan_operations.show(backend, plan_id))
+    _show(plans.show(backend, plan_id))
 
 
 @plan.command(context_settings=TAKES_TEXT)
@@ -40,7 +40,7 @@ def show(backend: Backend, plan_id: str | None) -> None:
 @with_backend(agent=True)
 def step(backend: Backend, steps: tuple[str, ...], plan_id: str | None) -> None:
     """Add steps at the end."""
-    _show(plan_operations.step(backend, list(map(text_argument, steps)), plan_id))
+    _show(plans.add_steps(backend, list(map(text_argument, steps)), plan_id))
 
 
 @plan.command()
@@ -49,7 +49,7 @@ def step(backend: Backend, steps: tuple[str, ...], plan_id: str | None) -> None:
 @with_backend(agent=True)
 def done(backend: Backend, numbers: tuple[int, ...], plan_id: str | None) -> None:
     """Mark steps as done; by default, the next open one."""
-    _show(plan_operations.done(backend, list(numbers), plan_id))
+    _show(plans.finish_steps(backend, list(numbers), plan_id))
 
 
 @plan.command(context_settings=TAKES_TEXT)
@@ -58,14 +58,14 @@ def done(backend: Backend, numbers: tuple[int, ...], plan_id: str | None) -> Non
 @with_backend(agent=True)
 def close(backend: Backend, outcome: str, plan_id: str | None) -> None:
     """Close a plan, which leaves a journal entry."""
-    _show(plan_operations.close(backend, text_argument(outcome), plan_id))
+    _show(plans.close(backend, text_argument(outcome), plan_id))
 
 
 @plan.command("list")
 @with_backend(agent=True)
 def listing(backend: Backend) -> None:
     """List the agent's plans."""
-    found = plan_operations.listing(backend)
+    found = plans.list_all(backend)
     rows = [
         (
             p.id,

@@ -17,7 +17,7 @@ from nafuda.base.record import Record
 from nafuda.base.secrets import mask
 from nafuda.base.text import clip, digest, new_id, one_line, size, storable
 from nafuda.mail import pauses, wake_signal
-from nafuda.store import jobs, marks, messages, runs
+from nafuda.store import jobs, key_values, messages, runs
 from nafuda.store.messages import Message
 
 KINDS = ("task", "status", "bug")
@@ -94,7 +94,7 @@ def send(ctx: Context, new: NewMessage, chain_position: ChainPosition | None = N
         messages.insert(ctx.db, ctx.project.id, message)
     for agent in ctx.team:
         if new.wake and agent.name in recipients:
-            jobs.queue(ctx.db, agent.id)
+            jobs.enqueue(ctx.db, agent.id)
     if original and original.to == mailbox(ctx):
         messages.mark_read(ctx.db, [original.id], ctx.now)
     if new.wake or first.to == PERSON.name:  # the waker also runs the person's notify command
@@ -154,7 +154,7 @@ def _find_by_key(ctx: Context, idempotency_key: str) -> list[Message]:
         raise BadInput(
             f"A message's own id is plain text of at most {_MAX_KEY_BYTES} bytes. Give a shorter one."
         )
-    earlier = messages.sent_once(ctx.db, ctx.project.id, ctx.author.name, idempotency_key)
+    earlier = messages.list_by_idempotency_key(ctx.db, ctx.project.id, ctx.author.name, idempotency_key)
     if earlier and earlier[0].author != ctx.author:
         raise Conflict(f"Another sender has used the id {idempotency_key!r}. Choose a different one.")
     return earlier
@@ -185,7 +185,7 @@ def mailbox(ctx: Context) -> str:
 
 def find(ctx: Context, message_id: str) -> Message:
     """Return a message. Only its sender, its recipient and the person may see it."""
-    message = messages.by_id(ctx.db, ctx.project.id, storable(message_id).strip())
+    message = messages.get(ctx.db, ctx.project.id, storable(message_id).strip())
     if message is None:
         raise NotFound(f"There is no message {message_id[:80]!r}. `nafuda inbox --all` lists the ids.")
     if not (ctx.author.is_person or message.to == mailbox(ctx) or message.author == ctx.author):
@@ -196,7 +196,7 @@ def find(ctx: Context, message_id: str) -> Message:
 def trace_chain(ctx: Context, message_id: str | None) -> list[Message]:
     """Return the messages of a chain, from the one that began it to this one."""
     chain = []
-    while message_id and (message := messages.by_id(ctx.db, ctx.project.id, message_id)):
+    while message_id and (message := messages.get(ctx.db, ctx.project.id, message_id)):
         chain.append(message)
         message_id = message.cause
     return chain[::-1]
@@ -204,7 +204,7 @@ def trace_chain(ctx: Context, message_id: str | None) -> list[Message]:
 
 def _current_chain_position(ctx: Context) -> ChainPosition:
     if ctx.author.type == AGENT:
-        for run in runs.live(ctx.db, ctx.project.id):
+        for run in runs.list_running(ctx.db, ctx.project.id):
             if run.agent == ctx.agent.id:
                 return ChainPosition(run.cause, run.hops + 1)
     return ChainPosition()
@@ -231,15 +231,15 @@ def notify_once(
     ctx: Context, topic: str, text: str, *, key: str = "", repeat_after: int | None = None
 ) -> None:
     """Notify the person once for each topic and key, or at most once in `repeat_after` seconds."""
-    sent_at = json.loads(marks.get(ctx.db, ctx.project.id, f"told.{topic}") or "{}")
+    sent_at = json.loads(key_values.get(ctx.db, ctx.project.id, f"told.{topic}") or "{}")
     last = sent_at.get(digest(key))
     if last and (repeat_after is None or clock.seconds_between(last, ctx.now) < repeat_after):
         return
     sent_at[digest(key)] = ctx.now
-    marks.put(ctx.db, ctx.project.id, f"told.{topic}", json.dumps(sent_at, separators=(",", ":")))
+    key_values.put(ctx.db, ctx.project.id, f"told.{topic}", json.dumps(sent_at, separators=(",", ":")))
     notify_person(ctx, text)
 
 
 def clear_notice(ctx: Context, topic: str) -> None:
     """Forget that the person was notified of a problem, so that they are told if it comes back."""
-    marks.clear(ctx.db, ctx.project.id, f"told.{topic}")
+    key_values.delete(ctx.db, ctx.project.id, f"told.{topic}")

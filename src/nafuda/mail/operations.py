@@ -17,7 +17,7 @@ def send(ctx: Context, message: NewMessage) -> SendResult:
 @operation("mail.inbox")
 def inbox(ctx: Context, *, everything: bool = False) -> list[Message]:
     """Return the unread messages in the caller's mailbox, or all of them."""
-    select = stored.received if everything else stored.unread
+    select = stored.list_received if everything else stored.list_unread
     return select(ctx.db, ctx.project.id, messages.mailbox(ctx))
 
 
@@ -26,7 +26,7 @@ def inbox_text(ctx: Context, message_id: str | None = None) -> str:
     """Return text for an agent to read: one whole message, or as much unread mail as fits its ceiling."""
     if message_id:
         return render.format_message(messages.find(ctx, message_id))
-    unread = stored.unread(ctx.db, ctx.project.id, messages.mailbox(ctx))
+    unread = stored.list_unread(ctx.db, ctx.project.id, messages.mailbox(ctx))
     text, _ = render.fit_messages(unread, len(unread), ctx.settings.number("ceilings.recall"))
     return text
 

@@ -1,17 +1,17 @@
 """Pausing wake-ups. Each function takes an agent, or None for the whole project."""
 
 from nafuda.backend.context import Context
-from nafuda.store import marks
+from nafuda.store import key_values
 from nafuda.store.agents import Agent
 
 
 def is_paused(ctx: Context, agent: Agent | None) -> bool:
     """Return whether the agent is paused, by itself or with the whole project."""
-    return any(marks.get(ctx.db, ctx.project.id, key) for key in {_key(None), _key(agent)})
+    return any(key_values.get(ctx.db, ctx.project.id, key) for key in {_key(None), _key(agent)})
 
 
 def pause(ctx: Context, agent: Agent | None) -> None:
-    marks.put(ctx.db, ctx.project.id, _key(agent), ctx.now)
+    key_values.put(ctx.db, ctx.project.id, _key(agent), ctx.now)
 
 
 def resume(ctx: Context, agent: Agent | None) -> None:
@@ -20,7 +20,7 @@ def resume(ctx: Context, agent: Agent | None) -> None:
         for other in ctx.team:
             pause(ctx, other)
     for key in {_key(None), _key(agent)}:
-        marks.clear(ctx.db, ctx.project.id, key)
+        key_values.delete(ctx.db, ctx.project.id, key)
 
 
 def _key(agent: Agent | None) -> str:

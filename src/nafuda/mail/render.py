@@ -17,7 +17,7 @@ def summarize_unread(ctx: Context) -> str:
     opening = f"{total} unread; the inbox tool reads them.\n"
     if not total or size(opening) > ceiling:
         return ""
-    unread = messages.unread(ctx.db, ctx.project.id, ctx.agent.name, limit=ceiling // _MIN_LINE_BYTES)
+    unread = messages.list_unread(ctx.db, ctx.project.id, ctx.agent.name, limit=ceiling // _MIN_LINE_BYTES)
     lines = [
         f"- [from {message.author}] {escape_labels(clip(message.subject, _MAX_SUBJECT_BYTES))}\n"
         for message in unread

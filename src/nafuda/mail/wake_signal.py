@@ -12,7 +12,7 @@ from nafuda.backend.context import Context
 from nafuda.base import clock
 from nafuda.base.home import home, private_folder
 from nafuda.base.text import digest, new_id
-from nafuda.store import marks
+from nafuda.store import key_values
 
 FOLDER = "wakers"  # in nafuda's home; holds the pipes and the agents' locks
 HEARTBEAT_SECONDS = 5
@@ -55,14 +55,14 @@ def notify(project: str, data: bytes = b".") -> bool:
 
 
 def record_heartbeat(ctx: Context, machine: str) -> None:
-    marks.put(ctx.db, ctx.project.id, _HEARTBEAT_KEY, f"{ctx.now} {machine}")
+    key_values.put(ctx.db, ctx.project.id, _HEARTBEAT_KEY, f"{ctx.now} {machine}")
 
 
 def is_waker_running(ctx: Context) -> bool:
     """Return whether the project has a waker, on this machine or another."""
     if notify(ctx.project.id, b""):
         return True
-    heard_at, _, machine = (marks.get(ctx.db, ctx.project.id, _HEARTBEAT_KEY) or "").partition(" ")
+    heard_at, _, machine = (key_values.get(ctx.db, ctx.project.id, _HEARTBEAT_KEY) or "").partition(" ")
     if not machine:
         return False
     return clock.seconds_between(heard_at, ctx.now) < LEASE_SECONDS and machine != machine_id()

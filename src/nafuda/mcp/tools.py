@@ -11,7 +11,7 @@ from nafuda.mail.messages import KINDS as MAIL_KINDS
 from nafuda.mail.messages import NewMessage
 from nafuda.mcp.toolbox import FLAG, NUMBER, TEXT, TEXTS, Toolbox, enum_schema
 from nafuda.memory import operations as memory
-from nafuda.memory import plan_operations, render
+from nafuda.memory import plans, render
 from nafuda.memory.scopes import ADDRESSES
 from nafuda.memory.writing import NewNote
 from nafuda.review import operations as review
@@ -49,7 +49,7 @@ def recall(backend: Backend, query: str, **options: Any) -> str:
 @tool("Confirm that a note still holds, so it does not lapse.", "key", key=TEXT, at=TEXT)
 def keep(backend: Backend, key: str, at: str | None = None) -> str:
     note = review.keep_note(backend, key, at=at)
-    return f"Kept {note.key}.{render.absence(note)}"
+    return f"Kept {note.key}.{render.withheld_notice(note)}"
 
 
 @tool("Drop a note that no longer holds.", "key", key=TEXT, at=TEXT)
@@ -119,5 +119,5 @@ def plan(
     backend: Backend, goal: str = "", steps: Sequence[str] = (), done: Sequence[int] = (), close: str = ""
 ) -> str:
     if goal or steps or done or close:
-        return str(plan_operations.revise(backend, goal, list(steps), list(done), close))
-    return str(plan_operations.show(backend))
+        return str(plans.revise(backend, goal, list(steps), list(done), close))
+    return str(plans.show(backend))

@@ -22,9 +22,11 @@ _MAX_NAMED = 10
 def erase(ctx: Context, versions: list[Note]) -> Erased:
     """Remove these notes, their copies and every quotation of them for good."""
     # The backups come first: if one fails, the note is still there to be erased again.
-    notices = [notice for file in backups.own_copies() if (notice := _erase_in_backup(ctx, file, versions))]
-    unused = backups.left_behind(ctx.db)
-    if any(backups.has_any(file, [note.id for note in versions]) for file in unused):
+    notices = [
+        notice for file in backups.automatic_copies() if (notice := _erase_in_backup(ctx, file, versions))
+    ]
+    unused = backups.unused_store_files(ctx.db)
+    if any(backups.contains_any(file, [note.id for note in versions]) for file in unused):
         notices.append(
             f"The SQLite store {unused[0]}, which is not in use, has a copy. Delete it, or erase there too."
         )
@@ -40,9 +42,9 @@ def erase(ctx: Context, versions: list[Note]) -> Erased:
 
 def _erase_in_backup(ctx: Context, file: Path, versions: list[Note]) -> str | None:
     if backups.is_rewritable(file):
-        with backups.rewriting(file) as db:
+        with backups.open_for_rewrite(file) as db:
             _erase_in(ctx, db, versions)
-    elif backups.has_any(file, [sign for note in versions for sign in (note.id, note.text)]):
+    elif backups.contains_any(file, [sign for note in versions for sign in (note.id, note.text)]):
         file.unlink()
         return f"Removed {file}, which held it, and was too old or too damaged to be rewritten."
     return None
@@ -50,13 +52,15 @@ def _erase_in_backup(ctx: Context, file: Path, versions: list[Note]) -> str | No
 
 def _erase_in(ctx: Context, db: Database, versions: list[Note]) -> int:
     """In the store or in a backup of it. Gives the number of notes removed."""
-    reachable = scopes.reachable(ctx)
-    copies = [copy for note in versions for copy in notes.with_text(db, note.text) if copy.scope in reachable]
-    same = filter(None, (notes.by_id(db, note.id) for note in versions))
+    reachable = scopes.accessible(ctx)
+    copies = [
+        copy for note in versions for copy in notes.list_by_text(db, note.text) if copy.scope in reachable
+    ]
+    same = filter(None, (notes.get(db, note.id) for note in versions))
     doomed = list({note.id: note for note in (*same, *copies)}.values())
     erasing.erase_notes(db, doomed)
     was_global = any(note.at == scopes.GLOBAL for note in (*versions, *doomed))
-    readers = projects.of_owner(db, ctx.project.owner) if was_global else []
+    readers = projects.ids_by_owner(db, ctx.project.owner) if was_global else []
     for project_id in {ctx.project.id, *readers}:
         if project := projects.get(db, project_id):
             there = Context(db, project, ctx.hints, ctx.checkout, None, Caller(PERSON, None))
@@ -71,7 +75,7 @@ def _blank_in_project(ctx: Context, gone: list[Note]) -> None:
     _blank_in_plans(ctx, quotations)
     erasing.blank_in_mail(ctx.db, ctx.project.id, quotations.blank)
     erasing.blank_in_records(ctx.db, ctx.project.id, gone, Quotations(texts + made_keys).blank_traces)
-    shelves.refit(ctx)  # a line can come out a few bytes longer
+    shelves.enforce_ceilings(ctx)  # a line can come out a few bytes longer
 
 
 def _blank_in_notes(ctx: Context, quotations: Quotations) -> list[str]:
@@ -83,7 +87,7 @@ def _blank_in_notes(ctx: Context, quotations: Quotations) -> list[str]:
             note.key_given or key.startswith(keys.from_text(text))
         ):
             old_keys.append(key)
-            key = keys.unused(ctx, note.scope, keys.from_text(text), note.id)
+            key = keys.make_unique(ctx, note.scope, keys.from_text(text), note.id)
         attributes = {
             name: value
             for name, value in (note.attributes or {}).items()
@@ -95,7 +99,7 @@ def _blank_in_notes(ctx: Context, quotations: Quotations) -> list[str]:
 
 def _blank_in_plans(ctx: Context, quotations: Quotations) -> None:
     for agent in ctx.agents:
-        for plan in plans.of_agent(ctx.db, agent.id):
+        for plan in plans.list_by_agent(ctx.db, agent.id):
             steps = tuple(step.replace(text=quotations.blank(step.text)) for step in plan.steps)
             if (blanked := plan.replace(goal=quotations.blank(plan.goal), steps=steps)) != plan:
                 plans.save(ctx.db, agent.id, blanked)

@@ -26,24 +26,24 @@ def update(ctx: Context, session: Session) -> Session:
     """Write the session's entry, or bring it up to date in place."""
     if not ctx.settings.flag("journal.automatic") or not (session.asked or session.files):
         return session
-    entry = notes.by_id(ctx.db, session.journal_entry) if session.journal_entry else blank_entry(ctx)
+    entry = notes.get(ctx.db, session.journal_entry) if session.journal_entry else new_entry(ctx)
     if entry is None or entry.state not in (LIVE, ARCHIVED):
         return session  # someone forgot or erased it on purpose
     session = session.replace(journal_entry=entry.id)
     sessions.save(ctx.db, ctx.project.id, session)  # rolling asks which session did the latest work
     room = ENTRY_BYTES - size(shelves.line(entry.replace(text=""), ctx.author))
-    file_away(ctx, entry.replace(text=_summary(session, room), created_at=ctx.now))
+    save_entry(ctx, entry.replace(text=_summary(session, room), created_at=ctx.now))
     return session
 
 
-def blank_entry(ctx: Context) -> Note:
+def new_entry(ctx: Context) -> Note:
     note_id, scope = new_id("n"), scopes.of_agent(ctx.agent)
-    key = keys.unused(ctx, scope, f"j-{note_id[1:4]}", note_id)
+    key = keys.make_unique(ctx, scope, f"j-{note_id[1:4]}", note_id)
     entry = Note(note_id, ctx.project.id, scope, JOURNAL, key, "", ctx.author, ctx.now)
     return entry.replace(key_given=False, session=ctx.caller.session)
 
 
-def file_away(ctx: Context, entry: Note) -> Note:
+def save_entry(ctx: Context, entry: Note) -> Note:
     """Nobody is there to answer a refusal, so an entry with no room goes to the archive."""
     if shelves.make_room(ctx, shelves.load(ctx, entry.scope, JOURNAL), entry):
         return notes.save(ctx.db, entry.replace(state=LIVE, reason=None, ended_at=None))

@@ -8,31 +8,31 @@ from nafuda.base.text import digest, one_line, size
 from nafuda.memory import scopes
 from nafuda.store import notes
 
-LONGEST = 600
+MAX_KEY_BYTES = 600
 _MADE_BYTES = 22
 
 
-def spelled(key: str) -> str:
+def normalize(key: str) -> str:
     """The key as it is stored: with no space or bracket, which would let it pass for more of the label."""
     return one_line(key).replace(" ", "-").replace("[", "(").replace("]", ")")
 
 
-def masked(key: str) -> tuple[str, list[str]]:
+def mask_secrets(key: str) -> tuple[str, list[str]]:
     """The key without secrets, and their kinds. It then ends in a digest, or two would supersede each other."""
     from nafuda.base.secrets import mask
 
-    text, secrets = mask(key[: LONGEST + 1])
+    text, secrets = mask(key[: MAX_KEY_BYTES + 1])
     return text + digest(key)[:8] if secrets else text, secrets
 
 
-def as_stored(key: str) -> str:
-    return checked(masked(key)[0])
+def clean(key: str) -> str:
+    return checked(mask_secrets(key)[0])
 
 
 def checked(key: str) -> str:
-    if not 0 < size(key.strip()) <= LONGEST:
-        raise BadInput(f"A key takes 1 to {LONGEST} bytes. Give a short one, such as db-port, or none.")
-    return spelled(key)
+    if not 0 < size(key.strip()) <= MAX_KEY_BYTES:
+        raise BadInput(f"A key takes 1 to {MAX_KEY_BYTES} bytes. Give a short one, such as db-port, or none.")
+    return normalize(key)
 
 
 def from_text(text: str) -> str:
@@ -49,9 +49,9 @@ def from_text(text: str) -> str:
     return key
 
 
-def unused(ctx: Context, scope: str, key: str, note_id: str) -> str:
+def make_unique(ctx: Context, scope: str, key: str, note_id: str) -> str:
     """The key, with as much of the note's id as makes it unlike any that a reader of `scope` has seen."""
     shared = scope.partition(":")[0] != scopes.AGENT
-    neighbours = [scope, *scopes.briefed(ctx), *map(scopes.of_agent, ctx.team if shared else [])]
+    neighbours = [scope, *scopes.for_briefing(ctx), *map(scopes.of_agent, ctx.team if shared else [])]
     candidates = (key, *(f"{key}-{note_id[-length:]}" for length in range(2, len(note_id))))
     return next(each for each in candidates if not notes.has_key(ctx.db, neighbours, each))

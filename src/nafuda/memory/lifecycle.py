@@ -11,7 +11,7 @@ from nafuda.store.notes import ARCHIVED, LIVE, VOID, Note
 def keep(ctx: Context, note: Note) -> Note:
     """Renew the lease. A note that has just lapsed comes back, since its last warning may still be on screen."""
     if note.state == LIVE:
-        return notes.update(ctx.db, note, **lifetimes.fresh_lease(ctx, note))
+        return notes.update(ctx.db, note, **lifetimes.new_lease(ctx, note))
     if note.state == ARCHIVED:
         return restore(ctx, note)
     raise BadInput(
@@ -20,8 +20,8 @@ def keep(ctx: Context, note: Note) -> Note:
 
 
 def forget(ctx: Context, note: Note) -> Note:
-    overflow.forgive(ctx)
-    return note if note.state == VOID else writing.end(ctx, note, f"forgotten by {ctx.author}")
+    overflow.reset_refusal_count(ctx)
+    return note if note.state == VOID else writing.void(ctx, note, f"forgotten by {ctx.author}")
 
 
 def restore(ctx: Context, note: Note) -> Note:
@@ -31,8 +31,8 @@ def restore(ctx: Context, note: Note) -> Note:
     if (note.ended_by or "").partition(":")[0] == HUMAN and not ctx.author.is_person:
         raise NotAllowed(f"A person removed the note {note.key!r}, and only a person can restore it.")
     if note.scope == scopes.of_ended_branches(ctx):
-        scope = scopes.at(ctx, scopes.PROJECT)
-        key = note.key if note.key_given else keys.unused(ctx, scope, note.key, note.id)
+        scope = scopes.resolve(ctx, scopes.PROJECT)
+        key = note.key if note.key_given else keys.make_unique(ctx, scope, note.key, note.id)
         note = note.replace(scope=scope, key=key)
     expired = note.expires_at and note.expires_at <= ctx.now
     return writing.shelve(ctx, note.replace(expires_at=None) if expired else note)

@@ -8,7 +8,7 @@ from nafuda.backend.context import Context
 from nafuda.base import clock
 from nafuda.memory import lifetimes, reading
 from nafuda.memory.shelves import Shelf, ShelfFull
-from nafuda.store import marks, notes
+from nafuda.store import key_values, notes
 from nafuda.store.notes import ARCHIVED, Note
 
 REFUSED = "refused: the shelf was full"
@@ -32,7 +32,9 @@ def refuse(
     staying = [other for other in without_replaced.notes if other.id != note.id]
     needed = sum(map(shelf.size, (*staying, *along, note))) - shelf.ceiling
     in_a_row = _refusals_so_far(ctx) + 1
-    ctx.after_refusal.append(lambda: marks.put(ctx.db, ctx.project.id, _streak(ctx), _mark(ctx, in_a_row)))
+    ctx.after_refusal.append(
+        lambda: key_values.put(ctx.db, ctx.project.id, _streak(ctx), _mark(ctx, in_a_row))
+    )
     ctx.after_refusal.append(lambda: _archive_once(ctx, *along, note))
     figures = (
         f"Not stored: the {shelf.name} shelf holds {shelf.bytes:,} of {shelf.ceiling:,} bytes, "
@@ -42,14 +44,14 @@ def refuse(
         advice = f"That is {in_a_row} refusals in a row. Stop trying, and get on with the task."
     elif not advice:
         advice = _advice(ctx, note, shelf, staying)
-    held = reading.as_seen(ctx, shelf.notes)
+    held = reading.mark_withheld(ctx, shelf.notes)
     return ShelfFull(
         f"{figures} {advice}", notes=held, bytes=shelf.bytes, ceiling=shelf.ceiling, needed=needed
     )
 
 
-def forgive(ctx: Context) -> None:
-    marks.clear(ctx.db, ctx.project.id, _streak(ctx))
+def reset_refusal_count(ctx: Context) -> None:
+    key_values.delete(ctx.db, ctx.project.id, _streak(ctx))
 
 
 def _streak(ctx: Context) -> str:
@@ -62,7 +64,7 @@ def _mark(ctx: Context, in_a_row: int) -> str:
 
 def _refusals_so_far(ctx: Context) -> int:
     """Another session, or a later task, starts afresh: otherwise nobody would be advised to consolidate again."""
-    number, until, session = (marks.get(ctx.db, ctx.project.id, _streak(ctx)) or "0  ").split(" ", 2)
+    number, until, session = (key_values.get(ctx.db, ctx.project.id, _streak(ctx)) or "0  ").split(" ", 2)
     return int(number) if ctx.now < until and session == (ctx.caller.session or "") else 0
 
 
@@ -95,9 +97,9 @@ def _least_worth_keeping(ctx: Context, staying: list[Note]) -> list[Note]:
 
 def _archive_once(ctx: Context, *refused: Note) -> None:
     for note in refused:
-        twins = notes.with_text(ctx.db, note.text)
+        twins = notes.list_by_text(ctx.db, note.text)
         if not any(
             twin.id == note.id or (twin.scope, twin.state) == (note.scope, ARCHIVED) for twin in twins
         ):
             notes.insert(ctx.db, note.replace(state=ARCHIVED, reason=REFUSED, ended_at=ctx.now))
-            lifetimes.follow_branch(ctx, note.scope)
+            lifetimes.track_branch(ctx, note.scope)

@@ -5,21 +5,23 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from nafuda.backend.context import Context
+from nafuda.backend.operation import operation
 from nafuda.base.errors import BadInput, NotFound
 from nafuda.base.text import clip, new_id, one_line, size
 from nafuda.memory import journal, shelves
+from nafuda.memory.lifetimes import expire_due
 from nafuda.store import plans
 from nafuda.store.plans import Plan, Step
 
 MAX_STEPS = 200
 
 
-def new(ctx: Context, goal: str, steps: Sequence[str]) -> Plan:
-    return add_steps(ctx, Plan(new_id("p"), _checked(ctx, goal, "goal"), (), ctx.now), steps)
+def _create(ctx: Context, goal: str, steps: Sequence[str]) -> Plan:
+    return _add_steps(ctx, Plan(new_id("p"), _checked(ctx, goal, "goal"), (), ctx.now), steps)
 
 
-def find(ctx: Context, plan_id: str | None, *, to_change: bool = False) -> Plan:
-    plan = plans.by_id(ctx.db, ctx.agent.id, plan_id) if plan_id else plans.current(ctx.db, ctx.agent.id)
+def _find(ctx: Context, plan_id: str | None, *, to_change: bool = False) -> Plan:
+    plan = plans.get(ctx.db, ctx.agent.id, plan_id) if plan_id else plans.get_current(ctx.db, ctx.agent.id)
     if plan is None:
         missing = f"plan {plan_id[:40]!r}" if plan_id else "open plan"
         raise NotFound(f"{ctx.agent.name} has no {missing}. Begin one with `nafuda plan new GOAL`.")
@@ -28,14 +30,14 @@ def find(ctx: Context, plan_id: str | None, *, to_change: bool = False) -> Plan:
     return plan
 
 
-def add_steps(ctx: Context, plan: Plan, texts: Sequence[str]) -> Plan:
+def _add_steps(ctx: Context, plan: Plan, texts: Sequence[str]) -> Plan:
     if len(plan.steps) + len(texts) > MAX_STEPS:
         raise BadInput(f"A plan may have at most {MAX_STEPS} steps. Close it and begin another.")
     added = (Step(n, _checked(ctx, text, "step")) for n, text in enumerate(texts, len(plan.steps) + 1))
     return _saved(ctx, plan.replace(steps=(*plan.steps, *added)))
 
 
-def finish_steps(ctx: Context, plan: Plan, numbers: Sequence[int]) -> Plan:
+def _finish_steps(ctx: Context, plan: Plan, numbers: Sequence[int]) -> Plan:
     """Mark these steps as done; with none named, the next open one."""
     numbers = numbers or [step.number for step in plan.steps if not step.done][:1]
     if not numbers:
@@ -46,12 +48,12 @@ def finish_steps(ctx: Context, plan: Plan, numbers: Sequence[int]) -> Plan:
     return _saved(ctx, plan.replace(steps=steps))
 
 
-def close(ctx: Context, plan: Plan, outcome: str) -> Plan:
+def _close(ctx: Context, plan: Plan, outcome: str) -> Plan:
     done = sum(step.done for step in plan.steps)
     text = f"Closed plan ({done} of {len(plan.steps)} steps done): {plan.goal}"
     text += f" | Ended: {journal.excerpt(outcome)}" if outcome.strip() else ""
-    entry = journal.blank_entry(ctx)
-    journal.file_away(
+    entry = journal.new_entry(ctx)
+    journal.save_entry(
         ctx, entry.replace(text=clip(text, journal.ENTRY_BYTES - size(shelves.line(entry, None))))
     )
     return _saved(ctx, plan.replace(closed_at=ctx.now))
@@ -70,3 +72,42 @@ def _checked(ctx: Context, text: str, what: str) -> str:
     if not 0 < size(text.strip()) <= most:
         raise BadInput(f"A {what} takes 1 to {most} bytes. Say it in one line, or split it into steps.")
     return mask(one_line(text))[0]
+
+
+@operation("plans.new", writes=True, before=expire_due)
+def create(ctx: Context, goal: str, steps: list[str]) -> Plan:
+    return _create(ctx, goal, steps)
+
+
+@operation("plans.show", before=expire_due)
+def show(ctx: Context, plan_id: str | None = None) -> Plan:
+    return _find(ctx, plan_id)
+
+
+@operation("plans.listing", before=expire_due)
+def list_all(ctx: Context) -> list[Plan]:
+    return plans.list_by_agent(ctx.db, ctx.agent.id)
+
+
+@operation("plans.step", writes=True, before=expire_due)
+def add_steps(ctx: Context, steps: list[str], plan_id: str | None = None) -> Plan:
+    return _add_steps(ctx, _find(ctx, plan_id, to_change=True), steps)
+
+
+@operation("plans.done", writes=True, before=expire_due)
+def finish_steps(ctx: Context, numbers: list[int], plan_id: str | None = None) -> Plan:
+    return _finish_steps(ctx, _find(ctx, plan_id, to_change=True), numbers)
+
+
+@operation("plans.close", writes=True, before=expire_due)
+def close(ctx: Context, outcome: str = "", plan_id: str | None = None) -> Plan:
+    return _close(ctx, _find(ctx, plan_id, to_change=True), outcome)
+
+
+@operation("plans.revise", writes=True, before=expire_due)
+def revise(ctx: Context, goal: str, steps: list[str], numbers: list[int], outcome: str) -> Plan:
+    """Whichever of `new`, `step`, `done` and `close` have been given something, all or none."""
+    plan = _create(ctx, goal, []) if goal else _find(ctx, None)
+    plan = _add_steps(ctx, plan, steps)
+    plan = _finish_steps(ctx, plan, numbers) if numbers else plan
+    return _close(ctx, plan, outcome) if outcome else plan

@@ -12,7 +12,7 @@ from nafuda.store.notes import ARCHIVED, LIVE, VOID, WITHHELD, Note
 
 def on_shelves(ctx: Context) -> list[Note]:
     """The caller's shelves, oldest first. Each note is live or withheld."""
-    stored = notes.live(ctx.db, scopes.briefed(ctx))
+    stored = notes.list_live(ctx.db, scopes.for_briefing(ctx))
     checked = [_check_citations(ctx, note) for note in stored]
     winners: dict[str, Note] = {}
     for note in sorted(checked, key=_precedence):
@@ -21,12 +21,12 @@ def on_shelves(ctx: Context) -> list[Note]:
     return [_yield_to(winners.get(note.key), note) for note in checked]
 
 
-def visible(ctx: Context) -> list[Note]:
+def list_visible(ctx: Context) -> list[Note]:
     """Exactly the notes of the briefing."""
     return [note for note in on_shelves(ctx) if note.state == LIVE]
 
 
-def as_seen(ctx: Context, found: list[Note]) -> list[Note]:
+def mark_withheld(ctx: Context, found: list[Note]) -> list[Note]:
     """The notes, with those that do not hold here shown as withheld."""
     shelved = {note.id: note for note in on_shelves(ctx)} if any(n.state == LIVE for n in found) else {}
     return [shelved.get(n.id, n) if n.state != ARCHIVED else _check_citations(ctx, n) for n in found]
@@ -55,30 +55,32 @@ def _yield_to(winner: Note | None, note: Note) -> Note:
     return note.replace(state=WITHHELD, reason=f"overridden by {winner.written_by}'s note at {winner.at}")
 
 
-def versions(
+def list_versions(
     ctx: Context, name: str, at: str | None, prefer: tuple[str, ...] = (LIVE, ARCHIVED, VOID)
 ) -> list[Note]:
     """Every version, oldest first, of the key that `name` gives or that the note with this id has.
 
     Where several addresses have the key, the one with a note in the earliest state of `prefer` is meant.
     """
-    reachable = scopes.reachable(ctx)
-    if (note := notes.by_id(ctx.db, name)) and note.scope in reachable:
-        return notes.with_key(ctx.db, [note.scope], note.key)
-    key = keys.spelled(name)
+    reachable = scopes.accessible(ctx)
+    if (note := notes.get(ctx.db, name)) and note.scope in reachable:
+        return notes.list_by_key(ctx.db, [note.scope], note.key)
+    key = keys.normalize(name)
     if not notes.has_key(ctx.db, reachable, key):
-        name = keys.masked(name)[0]  # as it was when the note was written
-        key = keys.spelled(name)
-    widest = scopes.with_every_branch(ctx) if ctx.hints.chosen else reachable
-    for candidates in (scopes.briefed(ctx), widest):
+        name = keys.mask_secrets(name)[0]  # as it was when the note was written
+        key = keys.normalize(name)
+    widest = scopes.with_all_branches(ctx) if ctx.hints.chosen else reachable
+    for candidates in (scopes.for_briefing(ctx), widest):
         found = [
-            n for n in notes.with_key(ctx.db, candidates, key) if at is None or n.at == scopes.address(at)
+            n
+            for n in notes.list_by_key(ctx.db, candidates, key)
+            if at is None or n.at == scopes.parse_address(at)
         ]
         for state in prefer:
             if matches := [note for note in found if note.state == state]:
                 _refuse_ambiguous(key, matches)
                 return [note for note in found if note.scope == matches[0].scope]
-    known = [note.key for note in notes.live(ctx.db, scopes.briefed(ctx))]
+    known = [note.key for note in notes.list_live(ctx.db, scopes.for_briefing(ctx))]
     where = f" at {at}" if at else ""
     raise NotFound(
         f"There is no note {name[:80]!r}{where}.{did_you_mean(key, known)} See `nafuda notes --all`."
@@ -87,7 +89,7 @@ def versions(
 
 def find(ctx: Context, name: str, at: str | None, prefer: tuple[str, ...] = (LIVE, ARCHIVED, VOID)) -> Note:
     """The note with this id, or the newest with this key in the earliest state of `prefer`."""
-    found = versions(ctx, name, at, prefer)[::-1]
+    found = list_versions(ctx, name, at, prefer)[::-1]
     named = [note for note in found if note.id == name]
     return (named or [note for state in prefer for note in found if note.state == state])[0]
 

@@ -17,12 +17,12 @@ def lines(found: list[Note]) -> str:
     return "".join(map(line, found))
 
 
-def absence(note: Note) -> str:
+def withheld_notice(note: Note) -> str:
     """For whoever has just kept or restored it: a sentence, with a space before it, if it is withheld."""
     return "" if note.state == LIVE else f" It is not in the briefing: {note.reason}."
 
 
-def within(found: list[Note], ceiling: int) -> list[Note]:
+def fit_to_ceiling(found: list[Note], ceiling: int) -> list[Note]:
     """As many of the notes as have room, the longest of them cut short, so that their lines fit."""
     shown: list[Note] = []
     room, promised = ceiling, 0

@@ -23,15 +23,15 @@ def of_ended_branches(ctx: Context) -> str:
     return of_branch(ctx, "")
 
 
-def address(spelling: str) -> str:
+def parse_address(spelling: str) -> str:
     if spelling.strip().lower() not in ADDRESSES:
         raise BadInput(f"{spelling[:40]!r} is not an address. Choose one of {', '.join(ADDRESSES)}.")
     return spelling.strip().lower()
 
 
-def at(ctx: Context, spelling: str) -> str:
+def resolve(ctx: Context, spelling: str) -> str:
     """The scope that an address means for this caller."""
-    level = address(spelling)
+    level = parse_address(spelling)
     if level == AGENT:
         return of_agent(ctx.agent)
     if level == BRANCH:
@@ -49,28 +49,28 @@ def agent_of(ctx: Context, scope: str) -> Agent | None:
     return next((agent for agent in ctx.agents if of_agent(agent) == scope), None)
 
 
-def briefed(ctx: Context) -> list[str]:
+def for_briefing(ctx: Context) -> list[str]:
     """The scopes whose live notes the caller sees. A person who has chosen no agent sees every agent's."""
     own = [ctx.caller.agent] if ctx.caller.agent else ctx.team if ctx.author.is_person else []
     branch = ctx.checkout.branch()
     return [
         *map(of_agent, own),
         *([of_branch(ctx, branch)] if branch else []),
-        at(ctx, PROJECT),
-        at(ctx, GLOBAL),
+        resolve(ctx, PROJECT),
+        resolve(ctx, GLOBAL),
     ]
 
 
-def searched(ctx: Context) -> list[str]:
-    return [*briefed(ctx), of_ended_branches(ctx)]
+def for_search(ctx: Context) -> list[str]:
+    return [*for_briefing(ctx), of_ended_branches(ctx)]
 
 
-def with_every_branch(ctx: Context) -> list[str]:
-    branches = (of_branch(ctx, name) for name in notes.branch_marks(ctx.db, ctx.project.id))
-    return list(dict.fromkeys([*searched(ctx), *branches]))
+def with_all_branches(ctx: Context) -> list[str]:
+    branches = (of_branch(ctx, name) for name in notes.branch_markers(ctx.db, ctx.project.id))
+    return list(dict.fromkeys([*for_search(ctx), *branches]))
 
 
-def reachable(ctx: Context) -> list[str]:
+def accessible(ctx: Context) -> list[str]:
     """Every scope in which the caller may name a note: for a person, other agents' too."""
     others = map(of_agent, ctx.agents if ctx.author.is_person else [])
-    return list(dict.fromkeys([*with_every_branch(ctx), *others]))
+    return list(dict.fromkeys([*with_all_branches(ctx), *others]))

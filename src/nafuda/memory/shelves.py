@@ -71,7 +71,7 @@ def load(ctx: Context, scope: str, kind: str) -> Shelf:
         ceiling=ceiling(ctx, name, scope),
         rolls=ctx.settings_of(agent).text(f"when_full.{name}") == "roll",
         owner=Author(AGENT, agent.name) if agent else None,
-        notes=[note for note in notes.live(ctx.db, [scope]) if note.kind == kind],
+        notes=[note for note in notes.list_live(ctx.db, [scope]) if note.kind == kind],
     )
 
 
@@ -93,16 +93,16 @@ def _may_roll(ctx: Context, shelf: Shelf, staying: list[Note], newcomer: Note) -
         is_service = ctx.author.type == SERVICE
         return [note for note in staying if is_service and note.written_by == ctx.author]
     if agent := newcomer.kind == JOURNAL and scopes.agent_of(ctx, newcomer.scope):
-        latest_work = sessions.entry_of_latest_work(ctx.db, agent.id)
+        latest_work = sessions.latest_work_entry(ctx.db, agent.id)
         return [note for note in staying if note.id != latest_work]
     return [note for note in _persons_last(staying) if ctx.author.is_person or not note.written_by.is_person]
 
 
-def refit(ctx: Context) -> list[Note]:
+def enforce_ceilings(ctx: Context) -> list[Note]:
     """Archive what no longer fits, after a ceiling was lowered or a name grew longer."""
     archived = []
-    everywhere = scopes.reachable(ctx.acting(PERSON, None))
-    for scope, kind in {(note.scope, note.kind): None for note in notes.live(ctx.db, everywhere)}:
+    everywhere = scopes.accessible(ctx.acting(PERSON, None))
+    for scope, kind in {(note.scope, note.kind): None for note in notes.list_live(ctx.db, everywhere)}:
         shelf = load(ctx, scope, kind)
         for note in _oldest(shelf, _persons_last(shelf.notes), shelf.bytes - shelf.ceiling):
             archived.append(archive(ctx, note, f"no room under the ceiling of {shelf.ceiling:,} bytes"))

@@ -17,7 +17,7 @@ from nafuda.memory import keys, lifetimes, overflow, reading, scopes, shelves
 from nafuda.store import notes
 from nafuda.store.notes import ARCHIVED, FACT, KINDS, LIVE, OBSERVATION, VOID, Note
 
-LARGEST_NOTE = 64 * 1024
+MAX_NOTE_BYTES = 64 * 1024
 _INVISIBLE = " \t\n\u200b\u200c\u200d\u2060\ufeff"
 
 
@@ -57,8 +57,8 @@ class Erased(Record):
 
 
 def write(ctx: Context, draft: NewNote) -> Written:
-    text, secrets = checked_text(draft.text)
-    in_labels = (kind for word in (draft.key, draft.about) for kind in keys.masked(word or "")[1])
+    text, secrets = clean_text(draft.text)
+    in_labels = (kind for word in (draft.key, draft.about) for kind in keys.mask_secrets(word or "")[1])
     secrets = list(dict.fromkeys([*secrets, *in_labels]))
     replaced = [_replaceable(ctx, name, draft.at) for name in dict.fromkeys(draft.replaces)]
     note = _new_note(ctx, draft, text, replaced)
@@ -75,7 +75,7 @@ def write(ctx: Context, draft: NewNote) -> Written:
         note = twin
     else:
         note = shelve(ctx, _said_again(ctx, twin, note) if twin else _with_key(ctx, note), replaced)
-    (seen,) = reading.as_seen(ctx, [note])
+    (seen,) = reading.mark_withheld(ctx, [note])
     if seen.state != LIVE:
         notices.append(f"It is stored but not in the briefing: {seen.reason}.")
     return Written(seen, notices)
@@ -87,20 +87,22 @@ def shelve(ctx: Context, note: Note, replaced: Sequence[Note] = (), *, has_room:
     `has_room` is for a writer that has made room for many notes at once, and spares it a weighing for each.
     """
     note = note.replace(state=LIVE, reason=None, ended_at=None, ended_by=None, superseded_by=None)
-    note = note.replace(branch=scopes.branch_of(note.scope), **lifetimes.fresh_lease(ctx, note))
-    earlier = [other for other in notes.standing_on_key(ctx.db, note.scope, note.key) if other.id != note.id]
-    if not notes.by_id(ctx.db, note.id):
+    note = note.replace(branch=scopes.branch_of(note.scope), **lifetimes.new_lease(ctx, note))
+    earlier = [
+        other for other in notes.list_valid_by_key(ctx.db, note.scope, note.key) if other.id != note.id
+    ]
+    if not notes.get(ctx.db, note.id):
         note = note.replace(version=notes.latest_version(ctx.db, note.scope, note.key) + 1)
     before = None if has_room else shelves.load(ctx, note.scope, note.kind)
     _supersede(ctx, [*replaced, *(other for other in earlier if _gives_way(ctx, other))], note)
     if before and not shelves.make_room(ctx, after := shelves.load(ctx, note.scope, note.kind), note):
         raise overflow.refuse(ctx, note, before, after)
-    overflow.forgive(ctx)
-    lifetimes.follow_branch(ctx, note.scope)
+    overflow.reset_refusal_count(ctx)
+    lifetimes.track_branch(ctx, note.scope)
     return notes.save(ctx.db, note)
 
 
-def end(ctx: Context, note: Note, reason: str, superseded_by: str | None = None) -> Note:
+def void(ctx: Context, note: Note, reason: str, superseded_by: str | None = None) -> Note:
     """Make the note void. Its text stays, with who ended it and why."""
     require_may_change(ctx, note)
     if note.state == LIVE:
@@ -117,9 +119,9 @@ def require_may_change(ctx: Context, note: Note) -> None:
         )
 
 
-def checked_text(text: str) -> tuple[str, list[str]]:
+def clean_text(text: str) -> tuple[str, list[str]]:
     """The text as it may be stored, and the kinds of secret that were masked in it."""
-    if len(text) > LARGEST_NOTE or size(text) > LARGEST_NOTE:
+    if len(text) > MAX_NOTE_BYTES or size(text) > MAX_NOTE_BYTES:
         raise BadInput("A note may have at most 64 KiB. Keep the text in a file, and note where it is.")
     text = storable(text).replace("\r\n", "\n").strip()
     if not text.strip(_INVISIBLE):
@@ -130,13 +132,13 @@ def checked_text(text: str) -> tuple[str, list[str]]:
 def _new_note(ctx: Context, draft: NewNote, text: str, replaced: list[Note]) -> Note:
     # A consolidation goes where the notes that it replaces were.
     model = replaced[0] if len({(old.at, old.kind) for old in replaced}) == 1 else None
-    about = keys.as_stored(draft.about) if draft.about and draft.about.strip() else None
+    about = keys.clean(draft.about) if draft.about and draft.about.strip() else None
     kind = (draft.kind or (OBSERVATION if about else model.kind if model else FACT)).strip().lower()
     if kind not in KINDS:
         raise BadInput(f"{kind[:40]!r} is not a kind of note. Choose one of {', '.join(KINDS)}.")
     shares = ctx.author.type == SERVICE and not ctx.hints.chosen
     usual = model.at if model and model.kind == kind else scopes.PROJECT if shares else scopes.AGENT
-    scope = scopes.at(ctx, draft.at or usual)
+    scope = scopes.resolve(ctx, draft.at or usual)
     if kind != FACT and not scopes.agent_of(ctx, scope):
         raise BadInput(f"Only facts are shared. Make this {kind} a fact, or keep it at agent.")
     if len(draft.citations) > MAX_CITATIONS:
@@ -146,7 +148,7 @@ def _new_note(ctx: Context, draft: NewNote, text: str, replaced: list[Note]) -> 
         project=ctx.project.id,
         scope=scope,
         kind=kind,
-        key=keys.from_text(text) if draft.key is None else keys.as_stored(draft.key),
+        key=keys.from_text(text) if draft.key is None else keys.clean(draft.key),
         key_given=draft.key is not None,
         text=text,
         written_by=ctx.author,
@@ -162,7 +164,7 @@ def _new_note(ctx: Context, draft: NewNote, text: str, replaced: list[Note]) -> 
 def _with_key(ctx: Context, note: Note) -> Note:
     """A made key is made unique. A given one passes on other tools' attributes, unless the writer has its own."""
     if not note.key_given:
-        return note.replace(key=keys.unused(ctx, note.scope, note.key, note.id))
+        return note.replace(key=keys.make_unique(ctx, note.scope, note.key, note.id))
     if note.attributes is None and (earlier := _live_on_key(ctx, note)) and earlier.attributes:
         foreign = {
             name: value for name, value in earlier.attributes.items() if not name.startswith("nafuda.")
@@ -175,7 +177,7 @@ def _twin(ctx: Context, note: Note) -> Note | None:
     """The live or archived note that this one only says again."""
     twins = [
         other
-        for other in notes.standing_with_text(ctx.db, note.text)
+        for other in notes.list_valid_by_text(ctx.db, note.text)
         if (other.scope, other.kind, other.about) == (note.scope, note.kind, note.about)
         and (other.key == note.key or not (other.key_given and note.key_given))
         and (
@@ -187,7 +189,7 @@ def _twin(ctx: Context, note: Note) -> Note | None:
 
 
 def _live_on_key(ctx: Context, note: Note) -> Note | None:
-    standing = notes.standing_on_key(ctx.db, note.scope, note.key)
+    standing = notes.list_valid_by_key(ctx.db, note.scope, note.key)
     return next((other for other in standing if other.state == LIVE), None)
 
 
@@ -218,7 +220,7 @@ def _gives_way(ctx: Context, other: Note) -> bool:
 
 
 def _replaceable(ctx: Context, name: str, at: str | None) -> Note:
-    here = at and notes.has_key(ctx.db, [scopes.at(ctx, at)], keys.spelled(name))
+    here = at and notes.has_key(ctx.db, [scopes.resolve(ctx, at)], keys.normalize(name))
     note = reading.find(ctx, name, at if here else None)
     if note.state == VOID:
         raise BadInput(f"The note {note.key!r} is gone already ({note.reason}). Leave it out of replaces.")
@@ -228,7 +230,7 @@ def _replaceable(ctx: Context, name: str, at: str | None) -> Note:
 def _supersede(ctx: Context, old: Sequence[Note], new: Note) -> None:
     for note in {note.id: note for note in old if note.id != new.id}.values():
         reason = "superseded" if note.key == new.key else f"superseded by {new.key}"
-        end(ctx, note, reason, superseded_by=new.id)
+        void(ctx, note, reason, superseded_by=new.id)
 
 
 def _check_version(ctx: Context, note: Note, expected: int | None) -> None:

@@ -26,7 +26,7 @@ def keep(ctx: Context, action: Action, note: Note) -> Note:
 def restore(ctx: Context, action: Action, note: Note) -> Note:
     ended = note.scope == scopes.of_ended_branches(ctx)
     action.may_change([note])
-    action.may_shelve(scopes.at(ctx, scopes.PROJECT) if ended else note.scope, note.key)
+    action.may_shelve(scopes.resolve(ctx, scopes.PROJECT) if ended else note.scope, note.key)
     return mark_read(action, lifecycle.restore(ctx, note))
 
 
@@ -42,7 +42,7 @@ def rewrite(ctx: Context, action: Action, old: Sequence[Note], new: Note) -> Not
         citations=tuple(citation for citation in new.citations if str(citation) not in dead),
     )
     if new.scope == scopes.of_ended_branches(ctx):
-        new = new.replace(scope=scopes.at(ctx, scopes.PROJECT))
+        new = new.replace(scope=scopes.resolve(ctx, scopes.PROJECT))
     if all(note.scope != new.scope for note in old):
         new = _with_free_key(ctx, new)
     action.may_change(old)
@@ -52,13 +52,15 @@ def rewrite(ctx: Context, action: Action, old: Sequence[Note], new: Note) -> Not
 
 def add(ctx: Context, action: Action, note: Note) -> Note:
     """A new note of the person's. It takes the place of any at its address that says the very same."""
-    same = notes.with_text(ctx.db, note.text)
+    same = notes.list_by_text(ctx.db, note.text)
     twins = [
         twin for twin in same if (twin.scope, twin.kind) == (note.scope, note.kind) and twin.state != VOID
     ]
     if not note.key_given:
         inherited = (twin.key for twin in twins if twin.state == LIVE or not _key_is_taken(ctx, twin))
-        note = note.replace(key=next(inherited, None) or keys.unused(ctx, note.scope, note.key, new_id("n")))
+        note = note.replace(
+            key=next(inherited, None) or keys.make_unique(ctx, note.scope, note.key, new_id("n"))
+        )
     return rewrite(ctx, action, twins, note)
 
 
@@ -79,7 +81,7 @@ def merge(ctx: Context, action: Action, old: Sequence[Note], text: str) -> Note:
         raise BadInput("A merge takes two notes or more. Choose another to merge this one with.")
     new = _merged(old, text)
     if len({note.scope for note in old if note.at == new.at}) > 1:
-        new = new.replace(scope=scopes.at(ctx, scopes.PROJECT), kind=FACT)
+        new = new.replace(scope=scopes.resolve(ctx, scopes.PROJECT), kind=FACT)
     return rewrite(ctx, action, old, new)
 
 
@@ -99,13 +101,13 @@ def move(ctx: Context, action: Action, note: Note, scope: str, kind: str) -> Not
     moved = _with_free_key(ctx, note.replace(scope=scope, kind=kind))
     action.may_change([note])
     action.may_shelve(scope, moved.key)
-    transfer.record_leaving(ctx.db, note)
+    transfer.record_move(ctx.db, note)
     return mark_read(action, writing.shelve(ctx, moved))
 
 
 def forget(ctx: Context, action: Action, note: Note, reason: str | None = None) -> Note:
     action.may_change([note])
-    return writing.end(ctx, note, reason) if reason else lifecycle.forget(ctx, note)
+    return writing.void(ctx, note, reason) if reason else lifecycle.forget(ctx, note)
 
 
 def mark_read(action: Action, note: Note) -> Note:
@@ -124,11 +126,11 @@ def _with_free_key(ctx: Context, note: Note) -> Note:
         return note
     if note.key_given:
         raise BadInput(f"There is a note {note.key!r} at {note.at} already. Merge the two, or forget one.")
-    return note.replace(key=keys.unused(ctx, note.scope, note.key, note.id))
+    return note.replace(key=keys.make_unique(ctx, note.scope, note.key, note.id))
 
 
 def _key_is_taken(ctx: Context, note: Note) -> bool:
     return any(
         other.state == LIVE and other.id != note.id
-        for other in notes.with_key(ctx.db, [note.scope], note.key)
+        for other in notes.list_by_key(ctx.db, [note.scope], note.key)
     )

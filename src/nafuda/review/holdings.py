@@ -12,9 +12,9 @@ from nafuda.store.notes import FACT, JOURNAL, LIVE, OBSERVATION, VOID, WITHHELD,
 def shelves_of(ctx: Context, agent: Agent | None) -> list[tuple[str, str]]:
     """The scope and kind of each shelf that the agent reads, or of all the fleet's."""
     own = map(scopes.of_agent, [agent] if agent else ctx.team)
-    branches = {*notes.branch_marks(ctx.db, ctx.project.id), ctx.checkout.branch() or ""} - {""}
+    branches = {*notes.branch_markers(ctx.db, ctx.project.id), ctx.checkout.branch() or ""} - {""}
     shared = [scopes.of_branch(ctx, name) for name in sorted(branches)]
-    shared += [scopes.at(ctx, scopes.PROJECT), scopes.at(ctx, scopes.GLOBAL)]
+    shared += [scopes.resolve(ctx, scopes.PROJECT), scopes.resolve(ctx, scopes.GLOBAL)]
     return [
         *((scope, kind) for scope in own for kind in (FACT, OBSERVATION, JOURNAL)),
         *((scope, FACT) for scope in shared),
@@ -46,8 +46,8 @@ def _checked(ctx: Context, note: Note) -> Note:
 def find(ctx: Context, ref: str, *, even_void: bool = False) -> Note:
     """The note that a ref names, if it is still as it was shown. A bare id takes the note as it is."""
     note_id, _, stamp = ref.partition("@")
-    note = notes.by_id(ctx.db, note_id)
-    if note is None or note.scope not in scopes.reachable(ctx):
+    note = notes.get(ctx.db, note_id)
+    if note is None or note.scope not in scopes.accessible(ctx):
         raise NotFound(
             f"There is no note {note_id[:80]!r}. It may have been erased; look at the queue again."
         )

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from nafuda.base.stemmer import stem
-from nafuda.memory.recall import forms
+from nafuda.memory.recall import word_forms
 
 # They turn a clause into its opposite.
 _NEGATORS = """
@@ -151,7 +151,7 @@ def _lines(table: str) -> list[list[str]]:
 
 def root(word: str) -> str:
     """One spelling for a folded word's forms: pays, paying and paid."""
-    return forms.same(stem(word))[0]
+    return word_forms.irregular_forms(stem(word))[0]
 
 
 _STANDS_FOR = {root(word): root(line[0]) for line in _lines(_SYNONYMS) for word in line}

@@ -18,7 +18,7 @@ from nafuda.review.queue import take_out
 from nafuda.review.reconciling import Saved
 from nafuda.review.sheet import Sheet
 from nafuda.review.undoing import Action
-from nafuda.store import projects, reviews
+from nafuda.store import projects, reviews, sessions
 from nafuda.store.notes import FACT, LIVE, Note
 
 
@@ -57,7 +57,7 @@ def restore(ctx: Context, ref: str) -> Done:
 @operation("review.edit", writes=True, who=PERSON, before=expire_due)
 def edit(ctx: Context, ref: str, text: str) -> Done:
     action, old = Action(ctx), holdings.find(ctx, ref)
-    text, secrets = writing.checked_text(text)
+    text, secrets = writing.clean_text(text)
     note = actions.rewrite(ctx, action, [old], old.replace(text=text))
     return action.finish(f"Rewrote {note.key}; it is your note now.{actions.masked(secrets)}", note)
 
@@ -66,7 +66,7 @@ def edit(ctx: Context, ref: str, text: str) -> Done:
 def merge(ctx: Context, refs: list[str], text: str) -> Done:
     """The result takes the key of the first note at the widest address. Two agents' notes meet at project."""
     action, old = Action(ctx), [holdings.find(ctx, ref) for ref in refs]
-    text, secrets = writing.checked_text(text)
+    text, secrets = writing.clean_text(text)
     note = actions.merge(ctx, action, old, text)
     return action.finish(
         f"Merged {len(old)} notes into {note.key}, at {note.at}.{actions.masked(secrets)}", note
@@ -87,7 +87,7 @@ def move(ctx: Context, ref: str, at: str, agent: str | None = None) -> Done:
     """`agent` says whose shelf, when `at` is agent."""
     action, note = Action(ctx), holdings.find(ctx, ref)
     owner = names.find(ctx.team, agent) if agent else ctx.caller.agent
-    scope = scopes.at(ctx.acting(ctx.author, owner), at)
+    scope = scopes.resolve(ctx.acting(ctx.author, owner), at)
     note = actions.move(ctx, action, note, scope, note.kind if scopes.agent_of(ctx, scope) else FACT)
     return action.finish(f"Moved {note.key} to {holdings.entries(ctx, [note])[0].place}.", note)
 
@@ -138,7 +138,7 @@ def became_skill(ctx: Context, ref: str, skill: SkillFile) -> Done:
 def editors_of_shared_skills(ctx: Context) -> dict[str, str]:
     """For each file among the project's skills that a session has edited, the latest agent to do so."""
     names = {agent.id: agent.name for agent in ctx.agents}
-    edits = reviews.edits_under(ctx.db, ctx.project.id, SHARED_SKILLS)
+    edits = sessions.list_edits_under(ctx.db, ctx.project.id, SHARED_SKILLS)
     return {path: names[agent] for path, agent in edits if agent in names}
 
 
@@ -181,4 +181,4 @@ def keep_note(ctx: Context, name: str, *, at: str | None = None) -> Note:
     kept = lifecycle.keep(ctx, reading.find(ctx, name, at))
     if ctx.author.is_person:
         take_out(ctx, kept)
-    return reading.as_seen(ctx, [kept])[0]
+    return reading.mark_withheld(ctx, [kept])[0]

@@ -15,9 +15,9 @@ from nafuda.review import holdings
 from nafuda.review.items import Entry
 from nafuda.sessions import briefing
 from nafuda.sessions.briefing import Briefing
-from nafuda.store import messages, overviews
-from nafuda.store.messages import Message
-from nafuda.store.overviews import Spending, Thread
+from nafuda.store import messages, runs
+from nafuda.store.messages import Message, Thread
+from nafuda.store.runs import Spending
 
 _LONGEST_QUERY = 2000
 _MAX_ROWS = 2000
@@ -57,19 +57,19 @@ def search(ctx: Context, query: str, *, agent: str | None, history: bool, limit:
 @operation("overviews.threads", who=PERSON_ONLY)
 def threads(ctx: Context, *, party: str | None, limit: int) -> list[Thread]:
     party = party and storable(party)
-    return overviews.threads(ctx.db, ctx.project.id, PERSON.name, party, _bounded(limit))
+    return messages.list_threads(ctx.db, ctx.project.id, PERSON.name, party, _bounded(limit))
 
 
 @operation("overviews.thread", who=PERSON_ONLY)
 def thread(ctx: Context, message_id: str) -> list[Message]:
     """The whole thread that this message is in, oldest first. It marks nothing as read."""
-    return overviews.thread(ctx.db, ctx.project.id, mail.find(ctx, message_id).thread)
+    return messages.list_by_thread(ctx.db, ctx.project.id, mail.find(ctx, message_id).thread)
 
 
 @operation("overviews.spending", who=PERSON_ONLY)
 def spending(ctx: Context, span: str) -> list[Spending]:
     """What each agent's runs have cost over the last `span`, such as 7d."""
-    return overviews.spending(ctx.db, ctx.project.id, clock.shift(ctx.now, -clock.parse_duration(span)))
+    return runs.spending_by_agent(ctx.db, ctx.project.id, clock.shift(ctx.now, -clock.parse_duration(span)))
 
 
 def _bounded(limit: int) -> int:

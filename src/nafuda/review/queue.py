@@ -19,8 +19,8 @@ MAX_REFUSED = 30  # at a time; older ones follow as these are dealt with
 
 def ranked(ctx: Context, agent: Agent | None, skills: Sequence[SkillFile]) -> list[Item]:
     within = holdings.scopes_of(ctx, agent)
-    refused = reviews.latest_refused(ctx.db, ctx.project.id, within, MAX_REFUSED)
-    entries = holdings.entries(ctx, notes.live(ctx.db, within) + refused)
+    refused = reviews.list_refused(ctx.db, ctx.project.id, within, MAX_REFUSED)
+    entries = holdings.entries(ctx, notes.list_live(ctx.db, within) + refused)
     found = [*_items(ctx, agent, entries, both_ways=False).values(), *_skill_items(ctx, agent, skills)]
     return sorted(found, key=lambda item: (-item.score, -item.entry.note.seq if item.entry else 0))
 
@@ -50,7 +50,7 @@ def keys_of(ctx: Context, note: Note) -> list[str]:
     found = list(signs.reasons(ctx, [entry]))
     chosen, owner = context.chosen_agent(ctx, None), scopes.agent_of(ctx, note.scope)
     for agent in [chosen, owner] if owner and not chosen else [chosen]:
-        entries = holdings.entries(ctx, notes.live(ctx.db, holdings.scopes_of(ctx, agent)))
+        entries = holdings.entries(ctx, notes.list_live(ctx.db, holdings.scopes_of(ctx, agent)))
         found += pairs.reasons(_lasting(entries), [agent] if agent else ctx.team, only=note.id)
     return [signs.read_key(entry.ref), *(reason.key for _, reason in found)]
 
@@ -80,7 +80,7 @@ def _items(ctx: Context, agent: Agent | None, entries: list[Entry], *, both_ways
     by_id = {entry.note.id: entry for entry in entries}
     reasons = sorted(_reasons(ctx, agent, entries), key=lambda found: -found[1].weight)
     involved = {each for entry, reason in reasons for each in (entry.note.id, reason.other) if each}
-    seen = {key for keys in reviews.seen(ctx.db, ctx.project.id, [*involved]).values() for key in keys}
+    seen = {key for keys in reviews.get_seen(ctx.db, ctx.project.id, [*involved]).values() for key in keys}
     found: dict[str, Item] = {}
 
     def add(entry: Entry, reason: Reason) -> None:
@@ -98,7 +98,7 @@ def _items(ctx: Context, agent: Agent | None, entries: list[Entry], *, both_ways
 
 
 def _skill_items(ctx: Context, agent: Agent | None, skills: Sequence[SkillFile]) -> Iterator[Item]:
-    seen = reviews.seen(ctx.db, ctx.project.id, [skill.path for skill in skills])
+    seen = reviews.get_seen(ctx.db, ctx.project.id, [skill.path for skill in skills])
     for skill in skills:
         is_read = agent is None or skill.is_shared or skill.agent == agent.name
         if is_read and skill_key(skill) not in seen.get(skill.path, ()):

@@ -61,7 +61,7 @@ def save(ctx: Context, sheet: Sheet, text: str, overruled: Sequence[str]) -> Sav
     # What frees bytes goes first, so that a shelf is refused only if it would end up too full.
     for change in sorted(changes, key=_growth):
         if change.line:
-            typed, masked = writing.checked_text(change.line.text)
+            typed, masked = writing.clean_text(change.line.text)
             secrets += masked
             counts[_apply(ctx, action, change, change.line.replace(text=typed), where)] += 1
         elif change.present:
@@ -141,8 +141,8 @@ def _present(
     """The live note that the change would now be made to, and the clash if that is not the one shown."""
     shown, line = change.shown, change.line
     if shown:
-        note = notes.by_id(ctx.db, shown.ref.partition("@")[0])
-        if note and note.scope not in scopes.reachable(ctx):
+        note = notes.get(ctx.db, shown.ref.partition("@")[0])
+        if note and note.scope not in scopes.accessible(ctx):
             note = None  # the sheet comes from the caller, and can name any id
         if note and ref_of(note) == shown.ref:
             return note, None
@@ -150,13 +150,13 @@ def _present(
         if not (theirs or line):
             return None, None  # both took it away
         return theirs, Clash(shown.key, theirs, ref_of(theirs) if theirs else shown.ref)
-    if line and line.key and (theirs := _live(ctx, _shelf(line, where)[0], keys.spelled(line.key))):
+    if line and line.key and (theirs := _live(ctx, _shelf(line, where)[0], keys.normalize(line.key))):
         return theirs, Clash(theirs.key, theirs, ref_of(theirs))
     return None, None
 
 
 def _live(ctx: Context, scope: str, key: str) -> Note | None:
-    return next((note for note in notes.with_key(ctx.db, [scope], key) if note.state == LIVE), None)
+    return next((note for note in notes.list_by_key(ctx.db, [scope], key) if note.state == LIVE), None)
 
 
 def _growth(change: _Change) -> tuple[int, int]:
@@ -177,7 +177,7 @@ def _apply(
     same_lifetime = shown and line.lifetime == shown.lifetime
     expires_at = note.expires_at if same_lifetime else _expiry(ctx, line)
     if not shown or _is_rewritten(shown, line):
-        about = keys.as_stored(line.about) if line.about else None
+        about = keys.clean(line.about) if line.about else None
         new = note.replace(text=line.text, scope=scope, kind=kind, about=about, expires_at=expires_at)
         actions.rewrite(ctx, action, [note], new)
         return "rewritten"
@@ -197,13 +197,13 @@ def _add(ctx: Context, action: Action, line: Line, scope: str, kind: str) -> Non
             project=ctx.project.id,
             scope=scope,
             kind=kind,
-            key=keys.as_stored(line.key) if line.key else keys.from_text(line.text),
+            key=keys.clean(line.key) if line.key else keys.from_text(line.text),
             key_given=bool(line.key),
             text=line.text,
             written_by=ctx.author,
             created_at=ctx.now,
             expires_at=_expiry(ctx, line),
-            about=keys.as_stored(line.about) if line.about else None,
+            about=keys.clean(line.about) if line.about else None,
         ),
     )
 

@@ -27,7 +27,7 @@ def reasons(ctx: Context, entries: list[Entry]) -> Iterator[tuple[Entry, Reason]
         by_agent.setdefault(entry.agent, []).append(entry)
     for agent in (None, *ctx.agents):
         held = by_agent.get(agent.name if agent else None, [])
-        due = lifetimes.lapsing(ctx.acting(ctx.author, agent), [entry.note for entry in held])
+        due = lifetimes.filter_lapsing(ctx.acting(ctx.author, agent), [entry.note for entry in held])
         lapsing = {note.id for note in due}
         for entry in held:
             for reason in _of_note(ctx, entry, entry.note.id in lapsing, old):

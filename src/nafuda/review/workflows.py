@@ -14,7 +14,7 @@ from nafuda.base.errors import BadInput, Conflict, NotAllowed, NotFound
 from nafuda.base.files import read_text, write_atomically
 from nafuda.base.secrets import mask
 from nafuda.base.text import one_line, size, storable
-from nafuda.memory.writing import checked_text
+from nafuda.memory.writing import clean_text
 from nafuda.review import operations as review
 from nafuda.review.items import SHARED_SKILLS, Done, FileChange, Item, SkillFile
 from nafuda.review.operations import entry, merge, move, restore, set_lifetime, shelves
@@ -64,7 +64,7 @@ def make_rule(backend: Backend, ref: str, text: str | None = None) -> Done:
     """Add the note, or `text` in its place, to its agent's rules; a shared note to the project's."""
     found = entry(backend, ref)
     path = layout.rules_of(found.agent) if found.agent else layout.RULES
-    line = f"- {one_line(checked_text(found.note.text if text is None else text)[0])}\n"
+    line = f"- {one_line(clean_text(found.note.text if text is None else text)[0])}\n"
 
     def add(rules: str | None) -> str:
         return f"{rules}\n{line}" if rules and not rules.endswith("\n") else (rules or "") + line

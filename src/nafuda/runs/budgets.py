@@ -9,7 +9,7 @@ from nafuda.base import clock
 from nafuda.base.record import Record
 from nafuda.mail import pauses
 from nafuda.mail.messages import notify_once
-from nafuda.store import marks, messages, runs, sessions
+from nafuda.store import key_values, messages, runs, sessions
 from nafuda.store.agents import Agent
 from nafuda.store.messages import Message
 
@@ -51,13 +51,13 @@ class Quota(Record):
 def wake_state(ctx: Context, agent: Agent) -> WakeState:
     """Return the agent's state: DUE, or the first reason why it cannot be woken."""
     settings = ctx.settings_of(agent)
-    live = runs.live(ctx.db, ctx.project.id)
+    live = runs.list_running(ctx.db, ctx.project.id)
     if any(run.agent == agent.id for run in live):
         return WakeState(RUNNING)
     if pauses.is_paused(ctx, agent):
         return WakeState(PAUSED)
     open_for = settings.seconds("wake.open_for")
-    if active := sessions.active_since(ctx.db, agent.id, clock.shift(ctx.now, -open_for)):
+    if active := sessions.list_active_since(ctx.db, agent.id, clock.shift(ctx.now, -open_for)):
         return WakeState(OPEN, until=clock.shift(max(session.seen_at for session in active), open_for))
     if not waking_mail(ctx, agent, 1):
         return _idle_or_stuck(ctx, agent)
@@ -74,11 +74,11 @@ def waking_mail(ctx: Context, agent: Agent, limit: int) -> list[Message]:
     """Return the agent's unread messages that ask for a wake-up and have hops and tries left."""
     settings = ctx.settings_of(agent)
     hops, tries = settings.number("wake.hops"), settings.number("wake.tries")
-    return messages.waking(ctx.db, ctx.project.id, agent.name, hops=hops, tries=tries, limit=limit)
+    return messages.list_waking(ctx.db, ctx.project.id, agent.name, hops=hops, tries=tries, limit=limit)
 
 
 def _idle_or_stuck(ctx: Context, agent: Agent) -> WakeState:
-    stuck = messages.waking(ctx.db, ctx.project.id, agent.name, hops=UNLIMITED, tries=UNLIMITED, limit=1)
+    stuck = messages.list_waking(ctx.db, ctx.project.id, agent.name, hops=UNLIMITED, tries=UNLIMITED, limit=1)
     if not stuck:
         return WakeState(IDLE)
     if stuck[0].hops >= ctx.settings_of(agent).number("wake.hops"):
@@ -95,7 +95,7 @@ def daily_quota(ctx: Context) -> Quota:
 
 
 def _quota(ctx: Context, agent_id: str | None, window: int, limit: int) -> Quota:
-    starts = runs.starts_since(ctx.db, ctx.project.id, agent_id, clock.shift(ctx.now, -window))
+    starts = runs.start_times_since(ctx.db, ctx.project.id, agent_id, clock.shift(ctx.now, -window))
     free_at = clock.shift(starts[-limit], window) if 0 < limit <= len(starts) else None
     return Quota(len(starts), limit, free_at)
 
@@ -117,17 +117,17 @@ def report_spent(ctx: Context, agent: Agent, state: WakeState) -> None:
 def start_backoff(ctx: Context, agent: Agent, base_seconds: int, failures: int) -> None:
     """Hold the agent back for `base_seconds` after one failure, and three times as long after each further one."""
     seconds = min(base_seconds * 3 ** min(failures - 1, 10), max(base_seconds, _MAX_BACKOFF_SECONDS))
-    marks.put(ctx.db, ctx.project.id, _backoff_key(agent), clock.shift(ctx.now, seconds))
+    key_values.put(ctx.db, ctx.project.id, _backoff_key(agent), clock.shift(ctx.now, seconds))
 
 
 def backoff_until(ctx: Context, agent: Agent) -> str | None:
     """Return when the agent's backoff ends, or None if it is not backing off."""
-    until = marks.get(ctx.db, ctx.project.id, _backoff_key(agent))
+    until = key_values.get(ctx.db, ctx.project.id, _backoff_key(agent))
     return until if until and until > ctx.now else None
 
 
 def clear_backoff(ctx: Context, agent: Agent) -> None:
-    marks.clear(ctx.db, ctx.project.id, _backoff_key(agent))
+    key_values.delete(ctx.db, ctx.project.id, _backoff_key(agent))
 
 
 def _backoff_key(agent: Agent) -> str:

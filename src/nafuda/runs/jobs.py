@@ -14,6 +14,6 @@ def queue_again(ctx: Context, due: list[str]) -> list[str]:
     team = [agent.id for agent in ctx.team]
     for agent in due:
         if agent in team:
-            jobs.take_back(ctx.db, agent, only_if_stalled=True)
-            jobs.queue(ctx.db, agent)
+            jobs.release(ctx.db, agent, only_if_stalled=True)
+            jobs.enqueue(ctx.db, agent)
     return team

@@ -54,7 +54,7 @@ def _ends(text: str, limit: int) -> str:
 def begin(ctx: Context, agent: Agent, program: str, machine: str) -> tuple[Run, list[Message]]:
     """Record a run of an agent that is due, and choose its mail: first what woke it, then the other unread."""
     waking = budgets.waking_mail(ctx, agent, _MAIL_COUNT)
-    unread = messages.unread(ctx.db, ctx.project.id, agent.name, limit=_MAIL_COUNT)
+    unread = messages.list_unread(ctx.db, ctx.project.id, agent.name, limit=_MAIL_COUNT)
     given: dict[str, Message] = {}
     room = _MAIL_BYTES
     for message in {message.id: message for message in waking + unread}.values():
@@ -90,7 +90,7 @@ def finish(ctx: Context, run: Run, ending: Ending) -> Run:
 
 
 def give_up(ctx: Context, run: Run) -> Run:
-    jobs.take_back(ctx.db, run.agent, only_if_stalled=False)
+    jobs.release(ctx.db, run.agent, only_if_stalled=False)
     return finish(ctx, run, Ending(LOST, "Its waker died."))
 
 
@@ -111,7 +111,7 @@ def _settle_troubles(ctx: Context, agent: Agent) -> None:
 
 
 def _wait_out_limit(ctx: Context, agent: Agent, run: Run) -> None:
-    latest = runs.latest(ctx.db, ctx.project.id, agent.id, 10)
+    latest = runs.list_latest(ctx.db, ctx.project.id, agent.id, 10)
     in_a_row = len(list(takewhile(lambda each: each.outcome == RATE_LIMITED, latest)))
     budgets.start_backoff(
         ctx, agent, ctx.settings_of(agent).seconds("wake.retry_after") * _RATE_LIMIT_RESTS, in_a_row or 1
@@ -126,7 +126,7 @@ def _wait_out_limit(ctx: Context, agent: Agent, run: Run) -> None:
 def _spend_try(ctx: Context, agent: Agent, run: Run) -> None:
     settings = ctx.settings_of(agent)
     allowed = settings.number("wake.tries")
-    spent = messages.count_try(ctx.db, run.mail, settings.number("wake.hops"))
+    spent = messages.record_try(ctx.db, run.mail, settings.number("wake.hops"))
     # A lost run is no fault of the agent's, so it earns no rest. It costs a try in case it killed its waker.
     if run.outcome != LOST and (retried := [tries for tries in spent if tries < allowed]):
         budgets.start_backoff(ctx, agent, settings.seconds("wake.retry_after"), max(retried))

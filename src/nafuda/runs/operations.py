@@ -94,7 +94,7 @@ def status(ctx: Context) -> Status:
 
 
 def _status_of(ctx: Context, agent: Agent) -> AgentStatus:
-    standing, plan = budgets.wake_state(ctx, agent), plans.current(ctx.db, agent.id)
+    standing, plan = budgets.wake_state(ctx, agent), plans.get_current(ctx.db, agent.id)
     if standing.state == budgets.DUE and not (agent.command or client_of(ctx, agent)):
         standing = budgets.WakeState(budgets.STUCK, "its passport has no client or command to wake it with")
     if standing.state == budgets.RUNNING and not wake_signal.is_waker_running(ctx):
@@ -114,7 +114,9 @@ def _status_of(ctx: Context, agent: Agent) -> AgentStatus:
 @operation("fleet.runs")
 def runs(ctx: Context, limit: int = 1000) -> list[RunReport]:
     """The latest runs, oldest first: all agents', unless the caller is one or has chosen one."""
-    return [_report(ctx, run) for run in reversed(stored.latest(ctx.db, ctx.project.id, _whose(ctx), limit))]
+    return [
+        _report(ctx, run) for run in reversed(stored.list_latest(ctx.db, ctx.project.id, _whose(ctx), limit))
+    ]
 
 
 @operation("fleet.run")
@@ -137,7 +139,7 @@ def _whose(ctx: Context) -> str | None:
 
 
 def _find(ctx: Context, run_id: str) -> Run:
-    found = stored.by_id(ctx.db, ctx.project.id, storable(run_id).strip())
+    found = stored.get(ctx.db, ctx.project.id, storable(run_id).strip())
     if found is None or _whose(ctx) not in (None, found.agent):
         raise NotFound(f"There is no run {run_id[:40]!r}. `nafuda runs` lists the ids.")
     return found
@@ -148,7 +150,7 @@ def _step(message: Message) -> Step:
 
 
 def _report(ctx: Context, run: Run) -> RunReport:
-    cause = messages.by_id(ctx.db, ctx.project.id, run.cause)
+    cause = messages.get(ctx.db, ctx.project.id, run.cause)
     shown = {name: value for name, value in run.fields().items() if name in RunReport._fields}
     shown["agent"], shown["cause"] = lifecycle.agent_of(ctx, run).name, _step(cause) if cause else None
     return RunReport(seconds=clock.seconds_between(run.started_at, run.ended_at or ctx.now), **shown)

@@ -15,7 +15,7 @@ from nafuda.runs.lifecycle import Ending
 from nafuda.sessions import briefing as assembly
 from nafuda.sessions import injection
 from nafuda.sessions.briefing import Briefing
-from nafuda.store import marks, messages, sessions
+from nafuda.store import key_values, messages, sessions
 from nafuda.store import runs as stored
 from nafuda.store.agents import Agent
 from nafuda.store.messages import Message
@@ -65,12 +65,12 @@ def enlist(ctx: Context) -> str:
 def survey(ctx: Context, machine: str) -> Survey:
     """Also gives up the runs of wakers that have died elsewhere, and tells the person of spent budgets."""
     here = []
-    for run in stored.live(ctx.db, ctx.project.id):
+    for run in stored.list_running(ctx.db, ctx.project.id):
         if run.machine == machine:
             here.append(_sleeper(ctx, lifecycle.agent_of(ctx, run)))
         elif clock.seconds_between(run.heard_at, ctx.now) > wake_signal.LEASE_SECONDS:
             lifecycle.give_up(ctx, run)
-    called, due = messages.called_agents(ctx.db, ctx.project.id), []
+    called, due = messages.agents_to_wake(ctx.db, ctx.project.id), []
     for agent in ctx.team:
         if agent.name in called and (first := budgets.waking_mail(ctx, agent, 1)) and _is_due(ctx, agent):
             due.append((first[0].seq, _sleeper(ctx, agent)))
@@ -103,7 +103,7 @@ def claim(ctx: Context, sleeper: Sleeper, machine: str) -> Assignment | None:
 def beat(ctx: Context, machine: str, run_id: str | None = None) -> bool:
     """A waker's sign of life. Gives whether that run is still its own."""
     wake_signal.record_heartbeat(ctx, machine)
-    run = stored.by_id(ctx.db, ctx.project.id, run_id) if run_id else None
+    run = stored.get(ctx.db, ctx.project.id, run_id) if run_id else None
     if run is None or run.ended_at:
         return False
     stored.save(ctx.db, ctx.project.id, run.replace(heard_at=ctx.now))
@@ -112,7 +112,7 @@ def beat(ctx: Context, machine: str, run_id: str | None = None) -> bool:
 
 @operation("wakes.finish", writes=True, who=OPERATOR)
 def finish(ctx: Context, run_id: str, ending: Ending) -> Run:
-    if not (run := stored.by_id(ctx.db, ctx.project.id, run_id)):
+    if not (run := stored.get(ctx.db, ctx.project.id, run_id)):
         raise NotFound(f"There is no run {run_id[:40]!r}. `nafuda runs` lists them.")
     return lifecycle.finish(ctx, run, ending)
 
@@ -121,7 +121,9 @@ def finish(ctx: Context, run_id: str, ending: Ending) -> Run:
 def give_up(ctx: Context, agent_id: str, machine: str) -> Run | None:
     """The caller has made sure that nothing of this agent runs on that machine. End any run said to."""
     left = [
-        run for run in stored.live(ctx.db, ctx.project.id) if (run.agent, run.machine) == (agent_id, machine)
+        run
+        for run in stored.list_running(ctx.db, ctx.project.id)
+        if (run.agent, run.machine) == (agent_id, machine)
     ]
     return lifecycle.give_up(ctx, left[0]) if left else None
 
@@ -146,13 +148,13 @@ def take_announcement(ctx: Context) -> Message | None:
     if not (waiting := _unannounced(ctx)):
         return None
     message = waiting[-_MAX_ANNOUNCED:][0]
-    marks.put(ctx.db, ctx.project.id, "notify.seq", str(message.seq))
+    key_values.put(ctx.db, ctx.project.id, "notify.seq", str(message.seq))
     return message
 
 
 def _unannounced(ctx: Context, limit: int = 2**30) -> list[Message]:
-    announced = int(marks.get(ctx.db, ctx.project.id, "notify.seq") or 0)
-    return messages.unread(ctx.db, ctx.project.id, PERSON.name, after=announced, limit=limit)
+    announced = int(key_values.get(ctx.db, ctx.project.id, "notify.seq") or 0)
+    return messages.list_unread(ctx.db, ctx.project.id, PERSON.name, after=announced, limit=limit)
 
 
 def _is_due(ctx: Context, agent: Agent) -> bool:

@@ -75,10 +75,10 @@ class Worker:
         )
         async with pool, app.open_async(pool):
             await app.run_worker_async(
-                queues=[jobs.queue_of(agent) for agent in self.agents],
+                queues=[jobs.queue_name(agent) for agent in self.agents],
                 concurrency=len(self.agents),  # the budgets say how many may run at once
                 fetch_job_polling_interval=self._poll,
-                update_heartbeat_interval=jobs.HEARTBEAT,
+                update_heartbeat_interval=jobs.HEARTBEAT_SECONDS,
                 shutdown_graceful_timeout=0,
                 delete_jobs="always",
                 install_signal_handlers=False,

@@ -62,8 +62,8 @@ class Briefing(Record):
 
 
 def assemble(ctx: Context) -> Briefing:
-    visible = reading.visible(ctx)
-    lapsing = lifetimes.lapsing(ctx, visible)
+    visible = reading.list_visible(ctx)
+    lapsing = lifetimes.filter_lapsing(ctx, visible)
     parts = [
         ("identity", BRIEFING_HEADING, _identity(ctx)),
         ("rules", _RULES_HEADING, ctx.agent.rules),
@@ -72,7 +72,7 @@ def assemble(ctx: Context) -> Briefing:
         (
             "plan",
             "# Plan\n",
-            plan_text(plans.current(ctx.db, ctx.agent.id), ctx.settings.number("ceilings.plan")),
+            plan_text(plans.get_current(ctx.db, ctx.agent.id), ctx.settings.number("ceilings.plan")),
         ),
         ("mail", "# Mail\n", render.summarize_unread(ctx)),
     ]

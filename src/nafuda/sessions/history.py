@@ -7,7 +7,7 @@ from nafuda.base.errors import BadInput, NotFound
 from nafuda.base.record import Record
 from nafuda.base.text import storable
 from nafuda.memory import reading
-from nafuda.store import sessions, tellings
+from nafuda.store import injections, sessions
 from nafuda.store.sessions import Session
 
 MAX_SESSIONS = 10_000
@@ -47,7 +47,7 @@ _ADDITIONS = ("prompt", "skills", "subagent")
 @operation("tellings.past_sessions", who=PERSON)
 def list_sessions(ctx: Context, *, agent: str | None = None, limit: int = 20) -> list[SessionSummary]:
     """Newest first."""
-    found = tellings.latest_sessions(ctx.db, ctx.project.id, _agent_id(ctx, agent), _checked(limit))
+    found = sessions.list_latest(ctx.db, ctx.project.id, _agent_id(ctx, agent), _checked(limit))
     return [_past(ctx, session) for session in found]
 
 
@@ -56,12 +56,12 @@ def show_session(ctx: Context, session: str) -> SessionHistory:
     """`session` is an id, or enough of its beginning."""
     name = storable(session.strip())
     exact = sessions.get(ctx.db, ctx.project.id, name)
-    found = [exact] if exact else tellings.sessions_named(ctx.db, ctx.project.id, name)
+    found = [exact] if exact else sessions.list_by_prefix(ctx.db, ctx.project.id, name)
     if not found or not name:
         raise NotFound(f"There is no session {name[:80]!r}. `nafuda sessions` lists them.")
     if found[1:]:
         raise BadInput(f"Several sessions begin with {name!r}. Give more of the id.")
-    texts = [Injection(*row) for row in tellings.of_session(ctx.db, ctx.project.id, found[0].id)]
+    texts = [Injection(*row) for row in injections.list_by_session(ctx.db, ctx.project.id, found[0].id)]
     briefings = sum(telling.occasion not in _ADDITIONS for telling in texts)
     return SessionHistory(_past(ctx, found[0]), texts, briefings >= found[0].briefings)
 
@@ -72,7 +72,9 @@ def sessions_given_note(
 ) -> list[SessionSummary]:
     """The sessions that were told this note, newest first. A key means its present version."""
     found = reading.find(ctx, note, at)
-    saw = tellings.sessions_told_of(ctx.db, ctx.project.id, found.id, _agent_id(ctx, None), _checked(limit))
+    saw = injections.list_sessions_given_note(
+        ctx.db, ctx.project.id, found.id, _agent_id(ctx, None), _checked(limit)
+    )
     return [_past(ctx, session) for session in saw]
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from nafuda.backend.context import Context
 from nafuda.sessions import briefing as assembly
 from nafuda.sessions.briefing import Briefing
-from nafuda.store import messages, notes, tellings
+from nafuda.store import injections, messages, notes
 from nafuda.store.sessions import Session
 
 
@@ -15,7 +15,7 @@ def inject_briefing(
     """`given` is a briefing that the session already has, and that only needs to be put on record."""
     briefing = assembly.assemble(ctx)
     if not session.briefings:
-        notes.count_warning(ctx.db, briefing.lapsing)
+        notes.record_warning(ctx.db, briefing.lapsing)
         session = session.replace(mail_seen=messages.latest_seq(ctx.db))
     log_injection(ctx, session, occasion, given or briefing.text, briefing.notes)
     return briefing, session.replace(
@@ -28,5 +28,5 @@ def inject_briefing(
 
 def log_injection(ctx: Context, session: Session, occasion: str, text: str, note_ids: list[str]) -> None:
     if text:
-        tellings.add(ctx.db, ctx.project.id, session.id, ctx.now, occasion, text, note_ids)
-        tellings.prune(ctx.db, ctx.project.id, ctx.settings.number("review.tellings"))
+        injections.add(ctx.db, ctx.project.id, session.id, ctx.now, occasion, text, note_ids)
+        injections.prune(ctx.db, ctx.project.id, ctx.settings.number("review.tellings"))

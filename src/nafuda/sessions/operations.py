@@ -99,7 +99,10 @@ def _start(ctx: Context, session: Session, event: Event) -> tuple[EventResult, S
 
 def _review_is_overdue(ctx: Context) -> bool:
     cutoff = clock.shift(ctx.now, -ctx.settings.seconds("review.every"))
-    fleet = [*map(scopes.of_agent, ctx.team), *(scopes.at(ctx, at) for at in (scopes.PROJECT, scopes.GLOBAL))]
+    fleet = [
+        *map(scopes.of_agent, ctx.team),
+        *(scopes.resolve(ctx, at) for at in (scopes.PROJECT, scopes.GLOBAL)),
+    ]
     return reviews.is_overdue(ctx.db, ctx.project.id, fleet, cutoff)
 
 
@@ -151,7 +154,7 @@ def _after_tool(ctx: Context, session: Session, event: Event) -> tuple[EventResu
 def _turn_end(ctx: Context, session: Session, event: Event) -> tuple[EventResult, Session]:
     from nafuda.memory import journal
 
-    lifetimes.follow_branch(ctx)
+    lifetimes.track_branch(ctx)
     if event.in_subagent or not event.text.strip() or not ctx.settings.flag("journal.automatic"):
         return EventResult(), session
     return EventResult(), journal.update(ctx, session.replace(outcome=journal.excerpt(event.text)))
@@ -217,7 +220,7 @@ def _touched(ctx: Context, session: Session, event: Event) -> Session:
 def brief(ctx: Context) -> Briefing:
     briefing = assembly.assemble(ctx)
     if briefing.lapsing and ctx.author.type == AGENT and not ctx.caller.session:
-        lifetimes.count_day_of_warning(ctx, reading.visible(ctx))
+        lifetimes.record_warning_day(ctx, reading.list_visible(ctx))
     return briefing
 
 

@@ -36,11 +36,13 @@ def _reminder(ctx: Context, session: Session, room: int) -> str:
 
 
 def _notes(ctx: Context, session: Session, room: int) -> tuple[str, list[str], Session]:
-    stored = [note for note in notes.live(ctx.db, scopes.briefed(ctx)) if note.kind != JOURNAL]
+    stored = [note for note in notes.list_live(ctx.db, scopes.for_briefing(ctx)) if note.kind != JOURNAL]
     unseen = [note for note in stored if note.id not in session.notes_seen]
     own = [note.id for note in unseen if _is_own(ctx, session, note)]
     fresh = [
-        note for note in reading.as_seen(ctx, [n for n in unseen if n.id not in own]) if note.state == LIVE
+        note
+        for note in reading.mark_withheld(ctx, [n for n in unseen if n.id not in own])
+        if note.state == LIVE
     ]
     gone = set(session.notes_seen) - {note.id for note in stored}
     text, told = "", []
@@ -66,7 +68,7 @@ def _is_own(ctx: Context, session: Session, note: Note) -> bool:
 
 def _retraction(ctx: Context, gone: set[str], live_keys: set[str]) -> str:
     """The keys of notes that the session was told and that someone else has since struck out."""
-    ended = filter(None, (notes.by_id(ctx.db, note_id) for note_id in sorted(gone)))
+    ended = filter(None, (notes.get(ctx.db, note_id) for note_id in sorted(gone)))
     invalidated = [n for n in ended if n.state == VOID and n.ended_by not in (None, str(ctx.author))]
     ctx.invalidated += map(shelves.label, invalidated)  # it may have been done on another machine
     keys = [note.key for note in invalidated if note.key not in live_keys]
@@ -75,7 +77,7 @@ def _retraction(ctx: Context, gone: set[str], live_keys: set[str]) -> str:
 
 def _mail(ctx: Context, session: Session, room: int) -> tuple[str, Session]:
     mailbox = (ctx.db, ctx.project.id, ctx.agent.name)
-    if not (waiting := messages.unread(*mailbox, after=session.mail_seen, limit=_MAX_MESSAGES)):
+    if not (waiting := messages.list_unread(*mailbox, after=session.mail_seen, limit=_MAX_MESSAGES)):
         return "", session
     total = messages.count_unread(*mailbox, after=session.mail_seen)
     text, given = render.fit_messages(waiting, total, room - size(_MAIL_HEADING))

@@ -28,7 +28,7 @@ class Agent(Record):
         }
 
 
-def of_project(db: Database, project: str) -> list[Agent]:
+def list_by_project(db: Database, project: str) -> list[Agent]:
     """All of them by name, the retired too."""
     rows = db.rows(f"SELECT {', '.join(Agent._fields)} FROM agents WHERE project = ?", project)
     agents = [Agent(*row[:4], jsonlite.loads(row[4]), *row[5:]) for row in rows]  # type: ignore[call-arg]

@@ -15,11 +15,11 @@ from nafuda.base.errors import BadInput, StoreError
 from nafuda.base.home import home, private_folder
 from nafuda.store import copying, schema
 from nafuda.store.database import SCHEMA_VERSION, TIMEOUT, Database, sqlite_path
-from nafuda.store.migrate import apply_migrations, refuse_newer, statements
+from nafuda.store.schema import apply_migrations, refuse_newer, statements
 from nafuda.store.sqlite import SIDE_FILES, SQLite
 
 
-def faults(db: Database) -> list[str]:
+def find_faults(db: Database) -> list[str]:
     """What is wrong with the store's pages and references."""
     if db.dialect != "sqlite":
         return _postgres_faults(db)
@@ -49,13 +49,13 @@ def _postgres_faults(db: Database) -> list[str]:
         if (name,) not in indexes
     ]
     if not found:
-        with db.unhurried():
+        with db.without_timeout():
             for table in tables:
                 db.rows(f"SELECT SUM(LENGTH(CAST(t AS text))) FROM {table.name} t")
     return found
 
 
-def format_of(file: Path) -> int | None:
+def read_format(file: Path) -> int | None:
     """The format version of a backup, or None if the file is not one. The file is only read."""
     with suppress(sqlite3.Error), closing(_read_only(file)) as backup:
         backup.execute("SELECT id, owner, settings FROM projects LIMIT 1")
@@ -63,8 +63,8 @@ def format_of(file: Path) -> int | None:
     return None
 
 
-def check(file: Path) -> None:
-    if not file.is_file() or (version := format_of(file)) is None:
+def validate(file: Path) -> None:
+    if not file.is_file() or (version := read_format(file)) is None:
         raise BadInput(
             f"{file} is not a nafuda backup, or is damaged. Give a file that `nafuda backup` wrote."
         )
@@ -76,9 +76,9 @@ def check(file: Path) -> None:
 
 def restore_sqlite(file: Path) -> str | None:
     """Put the backup in the SQLite store's place. Gives the path at which the store that was there is kept."""
-    check(file)
+    validate(file)
     path = sqlite_path()
-    kept = name_for_replaced("sqlite") if os.path.exists(path) else None
+    kept = path_for_replaced_store("sqlite") if os.path.exists(path) else None
     if kept and not _keep_copy(path, kept):
         for suffix in ("", *SIDE_FILES):
             with suppress(FileNotFoundError):
@@ -89,9 +89,9 @@ def restore_sqlite(file: Path) -> str | None:
 
 
 @contextmanager
-def opened(file: Path) -> Iterator[Database]:
+def open_upgraded(file: Path) -> Iterator[Database]:
     """The backup at today's format. That is a scratch copy, so the file itself is never changed."""
-    check(file)
+    validate(file)
     with (
         tempfile.TemporaryDirectory(prefix="restoring-", dir=private_folder()) as folder,
         closing(SQLite(f"{folder}/backup.db", TIMEOUT)) as db,
@@ -109,35 +109,35 @@ def write(db: Database, file: str) -> None:
         db.copy_to(file)
     else:
         with db.transaction(write=False):
-            copying.to_file(db, file)
+            copying.copy_to_file(db, file)
 
 
-def name_for_replaced(dialect: str) -> str:
+def path_for_replaced_store(dialect: str) -> str:
     """A path that is not taken, at which to keep a store that is about to be overwritten."""
     store = sqlite_path() if dialect == "sqlite" else os.path.join(private_folder(), dialect)
     name = f"{store}.replaced-{clock.now().replace(':', '')}"
     return next(path for n in count(1) if not os.path.exists(path := name if n == 1 else f"{name}-{n}"))
 
 
-def own_copies() -> list[Path]:
+def automatic_copies() -> list[Path]:
     """The copies that nafuda has made by itself, before an upgrade or of a store that it replaced."""
     patterns = (f"{store}.{kind}-*" for store in ("store.db", "postgres") for kind in ("format", "replaced"))
     files = sorted(file for pattern in patterns for file in Path(home()).glob(pattern))
     return [file for file in files if file.is_file()]
 
 
-def left_behind(db: Database) -> list[Path]:
+def unused_store_files(db: Database) -> list[Path]:
     """The files of the SQLite store, when another is in use. `store move` leaves them as they are."""
     return [] if db.dialect == "sqlite" else [Path(sqlite_path() + side) for side in ("", *SIDE_FILES)]
 
 
 def is_rewritable(file: Path) -> bool:
     """Whether it is whole, and of the format that today's queries are written for."""
-    return format_of(file) == SCHEMA_VERSION and _is_whole(file)
+    return read_format(file) == SCHEMA_VERSION and _is_whole(file)
 
 
 @contextmanager
-def rewriting(file: Path) -> Iterator[Database]:
+def open_for_rewrite(file: Path) -> Iterator[Database]:
     """One transaction on a backup, after which nothing that it deleted is left in the file."""
     with closing(SQLite(str(file), TIMEOUT)) as db:
         with db.transaction(write=True):
@@ -146,7 +146,7 @@ def rewriting(file: Path) -> Iterator[Database]:
     Path(f"{file}.lock").unlink(missing_ok=True)
 
 
-def has_any(file: Path, texts: list[str]) -> bool:
+def contains_any(file: Path, texts: list[str]) -> bool:
     """By its bytes, which is all that can be asked of a damaged file."""
     if not (file.exists() and file.stat().st_size):  # a log goes when its database is closed
         return False
@@ -165,7 +165,7 @@ def _keep_copy(path: str, kept: str) -> bool:
     try:
         with closing(SQLite(path, TIMEOUT)) as db:
             refuse_newer(db)
-            if faults(db):
+            if find_faults(db):
                 return False
             db.copy_to(kept)
             return True

@@ -13,8 +13,7 @@ from nafuda.base.errors import StoreError
 from nafuda.base.machine import project_key_prefix
 from nafuda.store import schema
 from nafuda.store.database import TIMEOUT, Database
-from nafuda.store.migrate import apply_migrations
-from nafuda.store.schema import Table
+from nafuda.store.schema import Table, apply_migrations
 from nafuda.store.sqlite import SQLite
 
 
@@ -33,11 +32,11 @@ class _Tally:
 
 def copy(source: Database, target: Database) -> dict[str, int]:
     """Fill an empty target of the same format. Gives the number of rows in each table."""
-    with source.unhurried():
+    with source.without_timeout():
         return {table.name: _copy_table(source, target, table) for table in _tables(source, derived=False)}
 
 
-def to_file(source: Database, path: str) -> None:
+def copy_to_file(source: Database, path: str) -> None:
     """Write the source, as its transaction sees it, as an SQLite file that appears whole or not at all."""
     draft = f"{os.path.abspath(path)}.{os.urandom(4).hex()}.tmp"
     try:
@@ -53,11 +52,11 @@ def to_file(source: Database, path: str) -> None:
                 os.unlink(draft + suffix)
 
 
-def holds_data(db: Database) -> bool:
+def has_data(db: Database) -> bool:
     return any(db.row(f"SELECT 1 FROM {table.name} LIMIT 1") for table in _tables(db, derived=False))
 
 
-def is_same(one: Database, other: Database) -> bool:
+def is_same_database(one: Database, other: Database) -> bool:
     """Two URLs may lead to one database."""
     if "sqlite" in (one.dialect, other.dialect):
         return one.dialect == other.dialect
@@ -73,7 +72,7 @@ def clear(db: Database) -> None:
             db.execute(f"DELETE FROM {table.name}")
 
 
-def rehome(db: Database, person: str = "") -> None:
+def localize(db: Database, person: str = "") -> None:
     """After a copy, spell this machine's places, and the global shelf that was `person`'s, as `db` does.
 
     A SQLite store names neither, since it is one person's on one machine. Other people's are left as they are.

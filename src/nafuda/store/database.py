@@ -54,7 +54,9 @@ class Database:
 
     def load(self, table: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         """Insert any number of rows, in the database's quickest way."""
-        self.execute_many(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks(columns)})", rows)
+        self.execute_many(
+            f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({placeholders(columns)})", rows
+        )
 
     def begin(self, *, write: bool) -> None:
         raise NotImplementedError
@@ -75,7 +77,7 @@ class Database:
         """Outside a transaction: rewrite the files so that nothing deleted is left in them."""
         raise NotImplementedError
 
-    def unhurried(self) -> AbstractContextManager[None]:
+    def without_timeout(self) -> AbstractContextManager[None]:
         """Around statements that take as long as the store is large, and may outlast the connection's patience."""
         from contextlib import nullcontext
 
@@ -88,7 +90,7 @@ class Database:
     def transaction(self, *, write: bool) -> Transaction:
         return Transaction(self, write)
 
-    def need_write(self) -> None:
+    def require_write(self) -> None:
         if not self.writing:
             raise NeedsWrite
 
@@ -108,7 +110,9 @@ class Database:
         return row[0] if row else None
 
     def insert(self, table: str, values: dict[str, object]) -> None:
-        self.execute(f"INSERT INTO {table} ({', '.join(values)}) VALUES ({marks(values)})", *values.values())
+        self.execute(
+            f"INSERT INTO {table} ({', '.join(values)}) VALUES ({placeholders(values)})", *values.values()
+        )
 
     def upsert(self, table: str, key: dict[str, object], values: dict[str, object]) -> None:
         if not self.update(table, key, values):
@@ -130,7 +134,7 @@ class Transaction:
         self._db.finish(commit=error_type is None)
 
 
-def marks(values: Iterable[object]) -> str:
+def placeholders(values: Iterable[object]) -> str:
     """One placeholder for each value."""
     return ", ".join("?" for _ in values) or "NULL"
 

@@ -45,7 +45,7 @@ def notes_quoting(db: Database, project: str, blank: Blank) -> list[Note]:
     """Those whose text or attributes `blank` would change."""
     rows = db.stream("SELECT id, text, attributes FROM notes WHERE project = ?", project)
     ids = [note_id for note_id, *texts in rows if any(blank(text) != text for text in texts)]
-    return [note for note_id in ids if (note := notes.by_id(db, note_id))]
+    return [note for note_id in ids if (note := notes.get(db, note_id))]
 
 
 def writing_with(db: Database, project: str, holds: Callable[[str], bool]) -> list[str]:
@@ -90,7 +90,7 @@ def _drop_replayable(db: Database, project: str, holds: Callable[[str], bool]) -
     """What an undo would put back, and what a retry would be answered, is of no use with a piece missing."""
     actions = "SELECT id, summary || ' ' || changes FROM review_actions WHERE project = ?"
     for action in [action for action, text in db.stream(actions, project) if holds(text)]:
-        reviews.drop_action(db, action)
+        reviews.delete_action(db, action)
     receipts = (
         "SELECT token, key, answer FROM receipts"
         " WHERE answer IS NOT NULL AND token IN (SELECT id FROM tokens WHERE project = ?)"

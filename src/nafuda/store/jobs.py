@@ -9,7 +9,7 @@ from __future__ import annotations
 from nafuda.store.database import Database
 
 TASK = "nafuda.wake"
-HEARTBEAT = 3  # seconds between a worker's signs of life
+HEARTBEAT_SECONDS = 3  # seconds between a worker's signs of life
 STALLED = 10  # seconds without one, after which its jobs are taken from it
 
 _DEFER = (
@@ -32,19 +32,19 @@ def install(db: Database) -> None:
         db.execute(SchemaManager.get_schema())
 
 
-def queue_of(agent: str) -> str:
+def queue_name(agent: str) -> str:
     return f"nafuda.{agent}"
 
 
-def queue(db: Database, agent: str) -> None:
+def enqueue(db: Database, agent: str) -> None:
     """Add a job, unless one is waiting."""
     waiting = "SELECT 1 FROM procrastinate_jobs WHERE queueing_lock = ? AND status = 'todo'"
-    if db.dialect == "postgres" and not db.row(waiting, queue_of(agent)):
-        db.execute(_DEFER, TASK, agent, queue_of(agent))
+    if db.dialect == "postgres" and not db.row(waiting, queue_name(agent)):
+        db.execute(_DEFER, TASK, agent, queue_name(agent))
 
 
-def take_back(db: Database, agent: str, *, only_if_stalled: bool) -> None:
+def release(db: Database, agent: str, *, only_if_stalled: bool) -> None:
     """Drop the job that a dead worker had taken, which frees the agent's lock."""
     taken = f"{_TAKEN} AND {_ITS_WORKER_IS_SILENT}" if only_if_stalled else _TAKEN
-    if db.dialect == "postgres" and db.row(taken, queue_of(agent)):
-        db.execute(_DROP.format(taken), queue_of(agent))
+    if db.dialect == "postgres" and db.row(taken, queue_name(agent)):
+        db.execute(_DROP.format(taken), queue_name(agent))

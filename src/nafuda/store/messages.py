@@ -6,7 +6,7 @@ from typing import Any
 
 from nafuda.base.authors import Author
 from nafuda.base.record import Record
-from nafuda.store.database import Database, marks
+from nafuda.store.database import Database, placeholders
 
 
 class Message(Record):
@@ -55,17 +55,17 @@ def insert(db: Database, project: str, message: Message) -> None:
     db.insert("messages", {**values, "project": project, "wake": int(message.wake)})
 
 
-def by_id(db: Database, project: str, message_id: str) -> Message | None:
+def get(db: Database, project: str, message_id: str) -> Message | None:
     found = select(db, "id = ? AND project = ?", message_id, project)
     return found[0] if found else None
 
 
-def sent_once(db: Database, project: str, sender: str, once: str) -> list[Message]:
+def list_by_idempotency_key(db: Database, project: str, sender: str, once: str) -> list[Message]:
     found = select(db, "project = ? AND sender = ? AND once = ?", project, sender, once)
     return sorted(found, key=lambda message: message.seq)
 
 
-def unread(
+def list_unread(
     db: Database, project: str, recipient: str, *, after: int = 0, limit: int = 2**31
 ) -> list[Message]:
     return select(db, f"{_UNREAD} AND seq > ? ORDER BY seq LIMIT ?", project, recipient, after, limit)
@@ -77,7 +77,7 @@ def count_unread(db: Database, project: str, recipient: str, *, after: int = 0) 
     )
 
 
-def received(db: Database, project: str, recipient: str) -> list[Message]:
+def list_received(db: Database, project: str, recipient: str) -> list[Message]:
     return select(db, "project = ? AND recipient = ? ORDER BY seq", project, recipient)
 
 
@@ -86,10 +86,12 @@ def latest_seq(db: Database) -> int:
 
 
 def mark_read(db: Database, ids: list[str], now: str) -> None:
-    db.execute(f"UPDATE messages SET read_at = ? WHERE read_at IS NULL AND id IN ({marks(ids)})", now, *ids)
+    db.execute(
+        f"UPDATE messages SET read_at = ? WHERE read_at IS NULL AND id IN ({placeholders(ids)})", now, *ids
+    )
 
 
-def called_agents(db: Database, project: str) -> set[str]:
+def agents_to_wake(db: Database, project: str) -> set[str]:
     """The names of the agents that have unread mail which asks for a wake-up."""
     mail = "SELECT 1 FROM messages WHERE project = a.project AND recipient = a.name AND wake = 1 AND read_at IS NULL"
     return {
@@ -98,18 +100,50 @@ def called_agents(db: Database, project: str) -> set[str]:
     }
 
 
-def waking(db: Database, project: str, recipient: str, *, hops: int, tries: int, limit: int) -> list[Message]:
+def list_waking(
+    db: Database, project: str, recipient: str, *, hops: int, tries: int, limit: int
+) -> list[Message]:
     """The oldest unread messages that ask for a wake-up, and have had fewer hops and tries than these."""
     where = f"{_UNREAD} AND wake = 1 AND hops < ? AND tries < ? ORDER BY seq LIMIT ?"
     return select(db, where, project, recipient, hops, tries, limit)
 
 
-def count_try(db: Database, ids: tuple[str, ...], hops: int) -> list[int]:
+def record_try(db: Database, ids: tuple[str, ...], hops: int) -> list[int]:
     """Spend a try of each of these messages that could still wake its recipient, and give their counts."""
-    where = f"wake = 1 AND read_at IS NULL AND hops < ? AND id IN ({marks(ids)})"
+    where = f"wake = 1 AND read_at IS NULL AND hops < ? AND id IN ({placeholders(ids)})"
     db.execute(f"UPDATE messages SET tries = tries + 1 WHERE {where}", hops, *ids)
     return [tries for (tries,) in db.rows(f"SELECT tries FROM messages WHERE {where}", hops, *ids)]
 
 
 def reset_tries(db: Database, project: str, recipient: str) -> None:
     db.execute(f"UPDATE messages SET tries = 0 WHERE {_UNREAD} AND wake = 1", project, recipient)
+
+
+class Thread(Record):
+    first: Message
+    last: Message
+    length: int
+    unread: int  # by the reader
+
+
+def list_threads(db: Database, project: str, reader: str, party: str | None, limit: int) -> list[Thread]:
+    """Those with mail that the reader has not read come first, then the latest. `party` sent or got a message."""
+    having = " HAVING SUM(CASE WHEN ? IN (sender, recipient) THEN 1 ELSE 0 END) > 0" if party else ""
+    unread = "CASE WHEN recipient = ? AND read_at IS NULL THEN 1 ELSE 0 END"
+    rows = db.rows(
+        f"SELECT MIN(seq), MAX(seq), COUNT(*), SUM({unread}) FROM messages WHERE project = ?"
+        f" GROUP BY thread{having} ORDER BY MAX({unread}) DESC, MAX(seq) DESC LIMIT ?",
+        *(reader, project, *([party] if party else []), reader, limit),
+    )
+    ends = [seq for row in rows for seq in row[:2]]
+    by_seq = {message.seq: message for message in select(db, f"seq IN ({placeholders(ends)})", *ends)}
+    return [Thread(by_seq[first], by_seq[last], length, int(unread)) for first, last, length, unread in rows]
+
+
+def list_by_thread(db: Database, project: str, thread_id: str) -> list[Message]:
+    return select(db, "thread = ? AND project = ? ORDER BY seq", thread_id, project)
+
+
+def replace_in_unread(db: Database, message: str, old: str, new: str) -> None:
+    sql = "UPDATE messages SET text = REPLACE(text, ?, ?) WHERE id = ? AND read_at IS NULL"
+    db.execute(sql, old, new, message)

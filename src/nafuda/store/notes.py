@@ -10,7 +10,7 @@ from nafuda.base.authors import Author
 from nafuda.base.record import Record, to_json
 from nafuda.base.text import digest, one_line
 from nafuda.git.citations import Citation
-from nafuda.store.database import Database, Row, marks
+from nafuda.store.database import Database, Row, placeholders
 
 LIVE, ARCHIVED, WITHHELD, VOID, ERASED = "live", "archived", "withheld", "void", "erased"
 FACT, OBSERVATION, JOURNAL = "fact", "observation", "journal"
@@ -110,7 +110,8 @@ def _to_row(note: Note) -> dict[str, object]:
 def insert(db: Database, note: Note) -> None:
     row = {**_to_row(note), "indexed": 0}
     db.execute(
-        f"INSERT INTO notes ({', '.join(row)}, changed) VALUES ({marks(row)}, {_NEXT_CHANGE})", *row.values()
+        f"INSERT INTO notes ({', '.join(row)}, changed) VALUES ({placeholders(row)}, {_NEXT_CHANGE})",
+        *row.values(),
     )
 
 
@@ -130,44 +131,44 @@ def update(db: Database, note: Note, **changes: Any) -> Note:
 
 
 def save(db: Database, note: Note) -> Note:
-    if stored := by_id(db, note.id):
+    if stored := get(db, note.id):
         return update(db, stored, **note.fields())
     insert(db, note)
     return note
 
 
-def by_id(db: Database, note_id: str) -> Note | None:
+def get(db: Database, note_id: str) -> Note | None:
     found = select(db, "id = ? AND state <> 'erased'", note_id)
     return found[0] if found else None
 
 
-def live(db: Database, scopes: Sequence[str]) -> list[Note]:
+def list_live(db: Database, scopes: Sequence[str]) -> list[Note]:
     """Oldest first."""
     # Left to choose, SQLite may take the index that also holds the archive.
     source = "notes INDEXED BY notes_live" if db.dialect == "sqlite" else "notes"
     rows = db.rows(
-        f"SELECT {COLUMNS} FROM {source} WHERE state = 'live' AND scope IN ({marks(scopes)})", *scopes
+        f"SELECT {COLUMNS} FROM {source} WHERE state = 'live' AND scope IN ({placeholders(scopes)})", *scopes
     )
-    return in_order(map(from_row, rows))
+    return _oldest_first(map(from_row, rows))
 
 
-def in_order(notes: Iterable[Note]) -> list[Note]:
+def _oldest_first(notes: Iterable[Note]) -> list[Note]:
     return sorted(notes, key=lambda note: (note.created_at, note.seq))
 
 
-def in_every_state(db: Database, scopes: Sequence[str]) -> list[Note]:
-    return in_order(select(db, f"scope IN ({marks(scopes)}) AND state <> 'erased'", *scopes))
+def list_in_scopes(db: Database, scopes: Sequence[str]) -> list[Note]:
+    return _oldest_first(select(db, f"scope IN ({placeholders(scopes)}) AND state <> 'erased'", *scopes))
 
 
-def with_key(db: Database, scopes: Sequence[str], key: str) -> list[Note]:
+def list_by_key(db: Database, scopes: Sequence[str], key: str) -> list[Note]:
     """Every version, in the order written."""
-    found = select(db, f"scope IN ({marks(scopes)}) AND key = ? AND state <> 'erased'", *scopes, key)
+    found = select(db, f"scope IN ({placeholders(scopes)}) AND key = ? AND state <> 'erased'", *scopes, key)
     return sorted(found, key=lambda note: note.seq)
 
 
-def standing_on_key(db: Database, scope: str, key: str) -> list[Note]:
+def list_valid_by_key(db: Database, scope: str, key: str) -> list[Note]:
     """The live and archived versions. A key that a job rewrites has any number of void ones."""
-    return in_order(select(db, f"scope = ? AND key = ? AND {_STANDING}", scope, key))
+    return _oldest_first(select(db, f"scope = ? AND key = ? AND {_STANDING}", scope, key))
 
 
 def latest_version(db: Database, scope: str, key: str) -> int:
@@ -176,42 +177,59 @@ def latest_version(db: Database, scope: str, key: str) -> int:
 
 def has_key(db: Database, scopes: Sequence[str], key: str) -> bool:
     return bool(
-        db.row(f"SELECT 1 FROM notes WHERE scope IN ({marks(scopes)}) AND key = ? LIMIT 1", *scopes, key)
+        db.row(
+            f"SELECT 1 FROM notes WHERE scope IN ({placeholders(scopes)}) AND key = ? LIMIT 1", *scopes, key
+        )
     )
 
 
-def with_text(db: Database, text: str) -> list[Note]:
+def list_by_text(db: Database, text: str) -> list[Note]:
     """Every note in the store that says the same."""
-    return in_order(select(db, "digest = ? AND state <> 'erased'", text_digest(text)))
+    return _oldest_first(select(db, "digest = ? AND state <> 'erased'", text_digest(text)))
 
 
-def standing_with_text(db: Database, text: str) -> list[Note]:
+def list_valid_by_text(db: Database, text: str) -> list[Note]:
     """The live and archived notes that say the same."""
-    return in_order(select(db, f"digest = ? AND {_STANDING}", text_digest(text)))
+    return _oldest_first(select(db, f"digest = ? AND {_STANDING}", text_digest(text)))
 
 
-def expired(db: Database, now: str) -> list[Note]:
+def list_expired(db: Database, now: str) -> list[Note]:
     return select(db, "expires_at <= ? AND state IN ('live', 'archived')", now)
 
 
-def lapsed(db: Database, now: str) -> list[Note]:
+def list_lapsed(db: Database, now: str) -> list[Note]:
     return select(db, "state = 'live' AND warnings_left = 0 AND lease_ends_at <= ?", now)
 
 
-def count_warning(db: Database, ids: Sequence[str]) -> None:
-    sql = (
-        f"UPDATE notes SET warnings_left = warnings_left - 1 WHERE warnings_left > 0 AND id IN ({marks(ids)})"
-    )
+def record_warning(db: Database, ids: Sequence[str]) -> None:
+    sql = f"UPDATE notes SET warnings_left = warnings_left - 1 WHERE warnings_left > 0 AND id IN ({placeholders(ids)})"
     db.execute(sql, *ids)
 
 
-def branch_marks(db: Database, project: str) -> dict[str, str]:
+def branch_markers(db: Database, project: str) -> dict[str, str]:
     return dict(db.rows("SELECT name, mark FROM branches WHERE project = ?", project))
 
 
-def mark_branch(db: Database, project: str, name: str, mark: str) -> None:
+def set_branch_marker(db: Database, project: str, name: str, mark: str) -> None:
     db.upsert("branches", {"project": project, "name": name}, {"mark": mark})
 
 
-def unmark_branch(db: Database, project: str, name: str) -> None:
+def delete_branch_marker(db: Database, project: str, name: str) -> None:
     db.execute("DELETE FROM branches WHERE project = ? AND name = ?", project, name)
+
+
+def latest_change(db: Database) -> int:
+    return int(db.value("SELECT MAX(changed) FROM notes") or 0)
+
+
+def list_changes(db: Database, scopes: Sequence[str], cursor: int, limit: int) -> list[tuple[int, Note]]:
+    # Joining '' to the scope keeps the planner on the index of changes, and off whole archives.
+    where = f"changed > ? AND scope || '' IN ({placeholders(scopes)})"
+    rows = db.rows(
+        f"SELECT changed, {COLUMNS} FROM notes WHERE {where} ORDER BY changed LIMIT ?", cursor, *scopes, limit
+    )
+    return [(row[0], from_row(row[1:])) for row in rows]
+
+
+def latest_seq(db: Database) -> int:
+    return int(db.value("SELECT MAX(seq) FROM notes") or 0)

@@ -21,7 +21,7 @@ def store_exists() -> bool:
 
 
 def open_store(*, timeout: float = TIMEOUT) -> Database:
-    return up_to_date(connect(database_url(), timeout=timeout))
+    return upgrade(connect(database_url(), timeout=timeout))
 
 
 def connect(url: str, source: str = URL_VARIABLE, *, timeout: float = TIMEOUT) -> Database:
@@ -48,10 +48,10 @@ def connect(url: str, source: str = URL_VARIABLE, *, timeout: float = TIMEOUT) -
     return Postgres(Location(url, source), timeout)
 
 
-def up_to_date(db: Database) -> Database:
+def upgrade(db: Database) -> Database:
     try:
         if db.schema_version() != SCHEMA_VERSION:
-            from nafuda.store.migrate import migrate
+            from nafuda.store.schema import migrate
 
             migrate(db)
     except BaseException:

@@ -37,18 +37,18 @@ def _select(db: Database, where: str, *parameters: object) -> list[Plan]:
     ]
 
 
-def current(db: Database, agent: str) -> Plan | None:
+def get_current(db: Database, agent: str) -> Plan | None:
     """The newest plan that is still open."""
     found = _select(db, "agent = ? AND closed_at IS NULL ORDER BY seq DESC LIMIT 1", agent)
     return found[0] if found else None
 
 
-def by_id(db: Database, agent: str, plan_id: str) -> Plan | None:
+def get(db: Database, agent: str, plan_id: str) -> Plan | None:
     found = _select(db, "agent = ? AND id = ?", agent, plan_id)
     return found[0] if found else None
 
 
-def of_agent(db: Database, agent: str) -> list[Plan]:
+def list_by_agent(db: Database, agent: str) -> list[Plan]:
     return _select(db, "agent = ? ORDER BY seq", agent)
 
 

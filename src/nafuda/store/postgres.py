@@ -64,11 +64,11 @@ class Postgres(Database):
                 yield from rows
 
     def execute(self, sql: str, *parameters: object) -> int:
-        self.need_write()
+        self.require_write()
         return self._run(postgres_dialect.query(sql), parameters).rowcount
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
-        self.need_write()
+        self.require_write()
         if isinstance(rows, Sequence) and len(rows) == 1:  # a pipeline costs a round trip of its own
             self.execute(sql, *rows[0])
             return
@@ -76,7 +76,7 @@ class Postgres(Database):
             self.connection.cursor().executemany(postgres_dialect.query(sql), rows)
 
     def load(self, table: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-        self.need_write()
+        self.require_write()
         sql = f"COPY {table} ({', '.join(columns)}) FROM STDIN"
         with self._explaining(), self.connection.cursor().copy(sql.encode()) as copy:
             for row in rows:
@@ -126,7 +126,7 @@ class Postgres(Database):
     def before_upgrade(self, version: int) -> None:
         from nafuda.store import copying
 
-        copying.to_file(self, os.path.join(private_folder(), f"postgres.format-{version}.backup"))
+        copying.copy_to_file(self, os.path.join(private_folder(), f"postgres.format-{version}.backup"))
 
     def purge(self) -> None:
         from nafuda.store import schema
@@ -137,7 +137,7 @@ class Postgres(Database):
             if not self.row(owned, FORMAT_TABLE):
                 raise StoreError(f"{self.name} belongs to another role.")
             self.rows(f"SET lock_timeout = {self._lock_timeout}")
-            with self.unhurried():
+            with self.without_timeout():
                 self.rows(f"ANALYZE {tables}")  # the planner's statistics hold samples of the text
                 self._outwait_readers()
                 self.rows(f"VACUUM FULL {tables}, pg_statistic")
@@ -148,7 +148,7 @@ class Postgres(Database):
             ) from error
 
     @contextmanager
-    def unhurried(self) -> Iterator[None]:
+    def without_timeout(self) -> Iterator[None]:
         self.connection.silence_allowed = None
         try:
             yield

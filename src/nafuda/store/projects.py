@@ -7,7 +7,7 @@ from typing import Any
 from nafuda.base import jsonlite
 from nafuda.base.record import Record
 from nafuda.base.text import digest
-from nafuda.store.database import Database, marks
+from nafuda.store.database import Database, placeholders
 
 
 class Project(Record):
@@ -27,7 +27,7 @@ def get(db: Database, project: str) -> Project | None:
     return Project(project, row[0], row[1], jsonlite.loads(row[2]), row[3]) if row else None
 
 
-def of_owner(db: Database, owner: str) -> list[str]:
+def ids_by_owner(db: Database, owner: str) -> list[str]:
     """The ids of the projects that share a global shelf."""
     return [project for (project,) in db.rows("SELECT id FROM projects WHERE owner = ?", owner)]
 
@@ -41,10 +41,10 @@ def set_settings(db: Database, project: str, settings: dict[str, Any]) -> None:
     db.update("projects", {"id": project}, values)
 
 
-def at_places(db: Database, keys: list[str]) -> dict[str, str]:
+def find_by_places(db: Database, keys: list[str]) -> dict[str, str]:
     """The project of each place that has one."""
     filed = {db.place_prefix + key: key for key in keys}
-    rows = db.rows(f"SELECT key, project FROM places WHERE key IN ({marks(filed)})", *filed)
+    rows = db.rows(f"SELECT key, project FROM places WHERE key IN ({placeholders(filed)})", *filed)
     return {filed[key]: project for key, project in rows}
 
 
@@ -75,3 +75,9 @@ def approve_file(db: Database, project: str, path: str, text: str | None, now: s
     if text is not None:
         key: dict[str, object] = {"project": project, "path": path, "digest": digest(text)}
         db.upsert("approved_files", key, {"text": text, "approved_at": now})
+
+
+def last_approved_at(db: Database, project: str, path: str) -> str | None:
+    sql = "SELECT MAX(approved_at) FROM approved_files WHERE project = ? AND path = ? AND text IS NOT NULL"
+    moment: str | None = db.value(sql, project, path)
+    return moment

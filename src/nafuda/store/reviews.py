@@ -7,7 +7,7 @@ from typing import Any
 
 from nafuda.base import jsonlite
 from nafuda.store import notes
-from nafuda.store.database import Database, marks
+from nafuda.store.database import Database, placeholders
 from nafuda.store.notes import Note
 
 LAST_REVIEW = "review:last"  # the mark that says when a person last acted in a review
@@ -16,11 +16,11 @@ _BATCH = 500
 _UNREVIEWED = "NOT EXISTS (SELECT 1 FROM reviewed WHERE reviewed.project = ? AND subject = notes.id)"
 
 
-def seen(db: Database, project: str, subjects: Sequence[str]) -> dict[str, list[str]]:
+def get_seen(db: Database, project: str, subjects: Sequence[str]) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     for start in range(0, len(subjects), _BATCH):
         batch = subjects[start : start + _BATCH]
-        sql = f"SELECT subject, seen FROM reviewed WHERE project = ? AND subject IN ({marks(batch)})"
+        sql = f"SELECT subject, seen FROM reviewed WHERE project = ? AND subject IN ({placeholders(batch)})"
         found.update((subject, keys.split()) for subject, keys in db.rows(sql, project, *batch))
     return found
 
@@ -32,14 +32,14 @@ def set_seen(db: Database, project: str, subject: str, keys: Sequence[str]) -> N
         db.execute("DELETE FROM reviewed WHERE project = ? AND subject = ?", project, subject)
 
 
-def latest_refused(db: Database, project: str, scopes: Sequence[str], limit: int) -> list[Note]:
+def list_refused(db: Database, project: str, scopes: Sequence[str], limit: int) -> list[Note]:
     """The newest refused writes that no person has reviewed."""
     sql = (
         f"SELECT seq FROM {_through(db, 'notes_refused')} WHERE scope = ? AND state = 'archived'"
         f" AND reason = 'refused: the shelf was full' AND {_UNREVIEWED} ORDER BY seq DESC LIMIT ?"
     )
     newest = sorted(seq for scope in scopes for (seq,) in db.rows(sql, scope, project, limit))[-limit:]
-    return notes.select(db, f"seq IN ({marks(newest)})", *newest) if newest else []
+    return notes.select(db, f"seq IN ({placeholders(newest)})", *newest) if newest else []
 
 
 def is_overdue(db: Database, project: str, scopes: Sequence[str], cutoff: str) -> bool:
@@ -48,7 +48,7 @@ def is_overdue(db: Database, project: str, scopes: Sequence[str], cutoff: str) -
         "SELECT CASE WHEN COALESCE((SELECT value FROM marks WHERE project = ? AND name = ?),"
         " (SELECT MIN(approved_at) FROM approved_files WHERE project = ?)) > ? THEN 0"
         f" WHEN EXISTS (SELECT 1 FROM {_through(db, 'notes_live')} WHERE state = 'live'"
-        f" AND scope IN ({marks(scopes)}) AND author_type <> 'human' AND kind <> 'journal'"
+        f" AND scope IN ({placeholders(scopes)}) AND author_type <> 'human' AND kind <> 'journal'"
         f" AND created_at <= ? AND {_UNREVIEWED}) THEN 1 ELSE 0 END"
     )
     return bool(db.value(sql, project, LAST_REVIEW, project, cutoff, *scopes, cutoff, project))
@@ -59,13 +59,13 @@ def _through(db: Database, index: str) -> str:
     return f"notes INDEXED BY {index}" if db.dialect == "sqlite" else "notes"
 
 
-def high_water(db: Database) -> tuple[int, int]:
+def high_water_marks(db: Database) -> tuple[int, int]:
     """The number of the latest change to a note, and the `seq` of the latest note."""
     change, seq = (db.value(f"SELECT MAX({column}) FROM notes") or 0 for column in ("changed", "seq"))
     return change, seq
 
 
-def changed_since(db: Database, change: int) -> list[Note]:
+def list_changed_notes(db: Database, change: int) -> list[Note]:
     return notes.select(db, "changed > ?", change)
 
 
@@ -78,7 +78,7 @@ def add_action(db: Database, project: str, action: str, summary: str, changes: d
     )
 
 
-def action(db: Database, project: str, action: str | None) -> tuple[str, str, dict[str, Any]] | None:
+def get_action(db: Database, project: str, action: str | None) -> tuple[str, str, dict[str, Any]] | None:
     """The id, summary and changes of this action, or of the latest."""
     sql = "SELECT id, summary, changes FROM review_actions WHERE project = ?"
     row = (
@@ -89,14 +89,5 @@ def action(db: Database, project: str, action: str | None) -> tuple[str, str, di
     return (row[0], row[1], jsonlite.loads(row[2])) if row else None
 
 
-def drop_action(db: Database, action: str) -> None:
+def delete_action(db: Database, action: str) -> None:
     db.execute("DELETE FROM review_actions WHERE id = ?", action)
-
-
-def edits_under(db: Database, project: str, folder: str) -> list[tuple[str, str]]:
-    """Each file in the folder that a session has edited, with the id of its agent, the latest last."""
-    sql = "SELECT files, agent FROM sessions WHERE project = ? AND files LIKE ? ORDER BY seen_at"
-    rows = db.rows(sql, project, f"%{folder}%")
-    return [
-        (path, agent) for files, agent in rows for path in jsonlite.loads(files) if path.startswith(folder)
-    ]

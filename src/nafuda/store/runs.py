@@ -5,7 +5,7 @@ from __future__ import annotations
 from nafuda.base import jsonlite
 from nafuda.base.environment import CLIENTS
 from nafuda.base.record import Record
-from nafuda.store.database import Database, marks
+from nafuda.store.database import Database, placeholders
 
 RUNNING = "running"
 SUCCEEDED = "succeeded"
@@ -48,21 +48,21 @@ def save(db: Database, project: str, run: Run) -> None:
     db.upsert("runs", {"id": values.pop("id"), "project": project}, values)
 
 
-def by_id(db: Database, project: str, run_id: str) -> Run | None:
+def get(db: Database, project: str, run_id: str) -> Run | None:
     return next(iter(_select(db, "id = ? AND project = ?", run_id, project)), None)
 
 
-def live(db: Database, project: str) -> list[Run]:
+def list_running(db: Database, project: str) -> list[Run]:
     return _select(db, "project = ? AND ended_at IS NULL", project)
 
 
-def latest(db: Database, project: str, agent: str | None, limit: int) -> list[Run]:
+def list_latest(db: Database, project: str, agent: str | None, limit: int) -> list[Run]:
     """Newest first."""
     column, value = ("agent", agent) if agent else ("project", project)
     return _select(db, f"{column} = ? ORDER BY started_at DESC, seq DESC LIMIT ?", value, limit)
 
 
-def starts_since(db: Database, project: str, agent: str | None, moment: str) -> list[str]:
+def start_times_since(db: Database, project: str, agent: str | None, moment: str) -> list[str]:
     """Oldest first."""
     column, value = ("agent", agent) if agent else ("project", project)
     sql = f"SELECT started_at FROM runs WHERE {column} = ? AND started_at > ? ORDER BY started_at"
@@ -97,8 +97,45 @@ def end_sessions(db: Database, run: Run, now: str) -> None:
 def last_client(db: Database, agent: str) -> str | None:
     """The coding client in which the agent last had a session."""
     client: str | None = db.value(
-        f"SELECT client FROM sessions WHERE agent = ? AND client IN ({marks(CLIENTS)}) ORDER BY seen_at DESC LIMIT 1",
+        f"SELECT client FROM sessions WHERE agent = ? AND client IN ({placeholders(CLIENTS)})"
+        " ORDER BY seen_at DESC LIMIT 1",
         agent,
         *CLIENTS,
     )
     return client
+
+
+class Spending(Record):
+    agent: str
+    runs: int
+    tokens: int | None  # None where no run reported any
+    cost: float | None
+
+
+def spending_by_agent(db: Database, project: str, since: str) -> list[Spending]:
+    """By agent, of the runs that started after that moment; the dearest first."""
+    rows = db.rows(
+        "SELECT name, COUNT(*), SUM(tokens), SUM(cost) FROM runs JOIN agents ON agents.id = runs.agent"
+        " WHERE runs.project = ? AND started_at > ? GROUP BY name"
+        " ORDER BY COALESCE(SUM(cost), 0) DESC, COUNT(*) DESC, name",
+        *(project, since),
+    )
+    return [
+        Spending(name, runs, None if tokens is None else int(tokens), cost)
+        for name, runs, tokens, cost in rows
+    ]
+
+
+def causes_during(db: Database, project: str, start: str, end: str) -> list[tuple[str, str, int]]:
+    """The agent's id, the cause and the hops of each run that was under way at some time in this span."""
+    sql = (
+        "SELECT agent, cause, hops FROM runs"
+        " WHERE project = ? AND started_at <= ? AND (ended_at IS NULL OR ended_at >= ?)"
+    )
+    return [(agent, cause, hops) for agent, cause, hops in db.rows(sql, project, end, start)]
+
+
+def outcomes_since(db: Database, agent: str, moment: str) -> list[tuple[str, str]]:
+    """The id and the outcome of the agent's runs, oldest first."""
+    sql = "SELECT id, outcome FROM runs WHERE agent = ? AND started_at > ? ORDER BY started_at, seq"
+    return [(run, outcome) for run, outcome in db.rows(sql, agent, moment)]

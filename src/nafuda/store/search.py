@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from nafuda.base.text import digest
 from nafuda.store import notes, postings
-from nafuda.store.database import Database, marks
+from nafuda.store.database import Database, placeholders
 from nafuda.store.notes import Note
 
 OPENING = 1000  # characters of a note that ranking reads as text; all of it is read as terms
@@ -75,10 +75,10 @@ def put(db: Database, done: Sequence[Pending], entries: Sequence[Entry]) -> None
     """Replace whatever the index has of these notes with the entries."""
     seqs = [note.seq for note in done]
     _remove(db, seqs)
-    db.execute_many(f"INSERT INTO search_entries VALUES ({marks(Entry._fields)})", entries)
+    db.execute_many(f"INSERT INTO search_entries VALUES ({placeholders(Entry._fields)})", entries)
     postings.add(db, _postings(entries))
     _tally(db, entries, +1)
-    db.execute(f"UPDATE notes SET indexed = 1 WHERE seq IN ({marks(seqs)})", *seqs)
+    db.execute(f"UPDATE notes SET indexed = 1 WHERE seq IN ({placeholders(seqs)})", *seqs)
 
 
 def erase(db: Database, seqs: list[int]) -> None:
@@ -91,13 +91,13 @@ def erase(db: Database, seqs: list[int]) -> None:
 
 def sizes(db: Database, parts: Sequence[str]) -> dict[str, tuple[int, int]]:
     """How many notes, and how many terms, each part holds that is not empty."""
-    sql = f"SELECT part, notes, terms FROM search_parts WHERE notes > 0 AND part IN ({marks(parts)})"
+    sql = f"SELECT part, notes, terms FROM search_parts WHERE notes > 0 AND part IN ({placeholders(parts)})"
     return {part: (note_count, term_count) for part, note_count, term_count in db.rows(sql, *parts)}
 
 
 def with_key(db: Database, scopes: Sequence[str], key: str, limit: int, *, void: bool) -> list[int]:
     states = "'live', 'archived', 'void'" if void else "'live', 'archived'"
-    sql = f"SELECT seq FROM notes WHERE scope IN ({marks(scopes)}) AND key = ? AND state IN ({states})"
+    sql = f"SELECT seq FROM notes WHERE scope IN ({placeholders(scopes)}) AND key = ? AND state IN ({states})"
     return sorted((seq for (seq,) in db.rows(sql, *scopes, key)), reverse=True)[:limit]
 
 
@@ -111,12 +111,16 @@ def candidates(db: Database, seqs: Collection[int]) -> list[Candidate]:
         f"SELECT e.seq, e.thread, e.terms, e.tags, SUBSTR(n.text, 1, {OPENING}), n.state, n.created_at, "
         f"{neighbours} FROM search_entries e JOIN notes n ON n.seq = e.seq WHERE e.seq IN"
     )
-    return [Candidate(*row) for some in _chunks(seqs) for row in db.rows(f"{sql} ({marks(some)})", *some)]
+    return [
+        Candidate(*row) for some in _chunks(seqs) for row in db.rows(f"{sql} ({placeholders(some)})", *some)
+    ]
 
 
 def notes_in_order(db: Database, seqs: Sequence[int]) -> list[Note]:
     where = "state <> 'erased' AND seq IN"
-    found = {n.seq: n for some in _chunks(seqs) for n in notes.select(db, f"{where} ({marks(some)})", *some)}
+    found = {
+        n.seq: n for some in _chunks(seqs) for n in notes.select(db, f"{where} ({placeholders(some)})", *some)
+    }
     return [found[seq] for seq in seqs if seq in found]
 
 
@@ -126,7 +130,7 @@ def _chunks(seqs: Collection[int]) -> list[list[int]]:
 
 
 def _remove(db: Database, seqs: Sequence[int]) -> None:
-    where = f"FROM search_entries WHERE seq IN ({marks(seqs)})"
+    where = f"FROM search_entries WHERE seq IN ({placeholders(seqs)})"
     if old := [Entry(*row) for row in db.rows(f"SELECT {', '.join(Entry._fields)} {where}", *seqs)]:
         postings.remove(db, _postings(old))
         _tally(db, old, -1)

@@ -60,11 +60,11 @@ def save(db: Database, project: str, session: Session) -> None:
     db.upsert("sessions", {"project": project, "id": values.pop("id")}, values)
 
 
-def active_since(db: Database, agent: str, moment: str) -> list[Session]:
+def list_active_since(db: Database, agent: str, moment: str) -> list[Session]:
     return select(db, "agent = ? AND seen_at >= ? AND ended_at IS NULL", agent, moment)
 
 
-def entry_of_latest_work(db: Database, agent: str) -> str | None:
+def latest_work_entry(db: Database, agent: str) -> str | None:
     """The journal entry of the agent's latest attended session that changed files."""
     entry: str | None = db.value(
         "SELECT journal_entry FROM sessions WHERE agent = ? AND attended = 1 AND files <> '[]'"
@@ -72,3 +72,24 @@ def entry_of_latest_work(db: Database, agent: str) -> str | None:
         agent,
     )
     return entry
+
+
+def list_edits_under(db: Database, project: str, folder: str) -> list[tuple[str, str]]:
+    """Each file in the folder that a session has edited, with the id of its agent, the latest last."""
+    sql = "SELECT files, agent FROM sessions WHERE project = ? AND files LIKE ? ORDER BY seen_at"
+    rows = db.rows(sql, project, f"%{folder}%")
+    return [
+        (path, agent) for files, agent in rows for path in jsonlite.loads(files) if path.startswith(folder)
+    ]
+
+
+def list_latest(db: Database, project: str, agent: str | None, limit: int) -> list[Session]:
+    if agent:
+        where = "project = ? AND agent = ? ORDER BY started_at DESC LIMIT ?"
+        return select(db, where, project, agent, limit)
+    return select(db, "project = ? ORDER BY started_at DESC LIMIT ?", project, limit)
+
+
+def list_by_prefix(db: Database, project: str, start: str) -> list[Session]:
+    """Up to two sessions whose id begins so."""
+    return select(db, "project = ? AND SUBSTR(id, 1, ?) = ? LIMIT 2", project, len(start), start)

@@ -59,14 +59,14 @@ class SQLite(Database):
             raise self._explained(error) from error
 
     def execute(self, sql: str, *parameters: object) -> int:
-        self.need_write()
+        self.require_write()
         try:
             return self._run(sql, parameters).rowcount  # type: ignore[no-any-return]
         except sqlite3.Error as error:
             raise self._explained(error) from error
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
-        self.need_write()
+        self.require_write()
         try:
             self._connection.executemany(sql, rows)
         except sqlite3.Error as error:

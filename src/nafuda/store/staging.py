@@ -38,7 +38,7 @@ SELECT payload, version, reason, COALESCE(successor, next_live) FROM (
 """
 
 
-class Waiting(NamedTuple):
+class StagedNote(NamedTuple):
     id: str
     scope: str
     origin: str
@@ -64,7 +64,7 @@ class Staging:
                 f"The import needs temporary space ({error}). Free some, or set TMPDIR."
             ) from error
 
-    def add(self, note: Waiting, payload: object) -> bool:
+    def add(self, note: StagedNote, payload: object) -> bool:
         """Whether the note is new to this import. Of two that are the same, the higher in rank stays."""
         insert = "INSERT OR IGNORE INTO notes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)"
         cursor = self._db.execute(insert, note)
@@ -92,5 +92,5 @@ class Staging:
         for payload, version, reason, successor in self._db.execute(_IN_ORDER):
             yield pickle.loads(payload), version, reason, successor
 
-    def news_of_ends(self) -> Iterator[tuple[str, str, str | None]]:
+    def list_new_endings(self) -> Iterator[tuple[str, str, str | None]]:
         return iter(self._db.execute("SELECT origin, reason, successor FROM ends WHERE is_news"))

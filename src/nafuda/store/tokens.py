@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from nafuda.base import clock
 from nafuda.base.record import Record
 from nafuda.store.database import Database
 
@@ -36,11 +37,11 @@ def insert(db: Database, token: Token, digest: str) -> None:
     db.insert("tokens", {**token.fields(), "read_only": int(token.read_only), "digest": digest})
 
 
-def by_digest(db: Database, digest: str) -> Token | None:
+def get_by_digest(db: Database, digest: str) -> Token | None:
     return next(iter(_select(db, "t.digest = ?", digest)), None)
 
 
-def of_project(db: Database, project: str) -> list[Token]:
+def list_by_project(db: Database, project: str) -> list[Token]:
     return _select(db, "t.project = ? ORDER BY t.created_at, t.id", project)
 
 
@@ -49,5 +50,33 @@ def revoke(db: Database, token: Token, now: str) -> Token:
     return token.replace(revoked_at=now)
 
 
-def revoke_of_agent(db: Database, agent: str, now: str) -> None:
+def revoke_by_agent(db: Database, agent: str, now: str) -> None:
     db.execute("UPDATE tokens SET revoked_at = ? WHERE agent = ? AND revoked_at IS NULL", now, agent)
+
+
+KEPT_FOR = clock.DAY
+
+
+KEPT_PER_TOKEN = 5000
+
+
+class Receipt(Record):
+    """Both are None once a note that it held has been erased."""
+
+    request: str | None
+    answer: str | None
+
+
+def get_receipt(db: Database, token: str, key: str) -> Receipt | None:
+    row = db.row("SELECT request, answer FROM receipts WHERE token = ? AND key = ?", token, key)
+    return Receipt(*row) if row else None
+
+
+def save_receipt(db: Database, token: str, key: str, receipt: Receipt, now: str) -> None:
+    number = (db.value("SELECT MAX(number) FROM receipts WHERE token = ?", token) or 0) + 1
+    db.insert(
+        "receipts", {"token": token, "key": key, "number": number, "created_at": now, **receipt.fields()}
+    )
+    if number > KEPT_PER_TOKEN:
+        db.execute("DELETE FROM receipts WHERE token = ? AND number <= ?", token, number - KEPT_PER_TOKEN)
+    db.execute("DELETE FROM receipts WHERE created_at < ?", clock.shift(now, -KEPT_FOR))

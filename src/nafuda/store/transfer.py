@@ -3,9 +3,8 @@
 Where a query has `scope || ''`, that keeps the database from scanning a whole scope through its index.
 """
 
-from nafuda.store import marks as named
-from nafuda.store import messages, notes
-from nafuda.store.database import Database, marks
+from nafuda.store import key_values, messages, notes
+from nafuda.store.database import Database, placeholders
 from nafuda.store.messages import Message
 from nafuda.store.notes import JOURNAL, Note
 
@@ -16,10 +15,6 @@ def roll_back(db: Database) -> None:
     db.begin(write=False)
 
 
-def latest_seq(db: Database) -> int:
-    return int(db.value("SELECT MAX(seq) FROM notes") or 0)
-
-
 def has_notes(db: Database, scope: str) -> bool:
     return bool(db.row("SELECT 1 FROM notes WHERE scope = ? LIMIT 1", scope))
 
@@ -28,26 +23,26 @@ def has_id(db: Database, table: str, row_id: str) -> bool:
     return bool(db.row(f"SELECT 1 FROM {table} WHERE id = ?", row_id))
 
 
-def known_as(db: Database, origin: str) -> list[Note]:
+def list_by_origin(db: Database, origin: str) -> list[Note]:
     """The notes of any project, erased ones too, that have this origin or this id."""
     return notes.select(db, "origin = ? OR id = ?", origin, origin)
 
 
-def record_leaving(db: Database, note: Note) -> None:
+def record_move(db: Database, note: Note) -> None:
     """The note is about to be moved, and an import must not put a copy where it was."""
-    named.put(db, note.project, f"left.{note.id}.{note.scope}", "")
+    key_values.put(db, note.project, f"left.{note.id}.{note.scope}", "")
 
 
-def has_left(db: Database, note: Note, scope: str) -> bool:
-    return named.get(db, note.project, f"left.{note.id}.{scope}") is not None
+def was_moved_from(db: Database, note: Note, scope: str) -> bool:
+    return key_values.get(db, note.project, f"left.{note.id}.{scope}") is not None
 
 
-def has_twin(db: Database, note: Note, scopes: list[str], *, day: str | None, up_to: int) -> bool:
+def has_duplicate(db: Database, note: Note, scopes: list[str], *, day: str | None, up_to: int) -> bool:
     """Whether a note in any state says the same, under the same key or a made one, or did until it was erased.
 
     Journal entries repeat themselves, so they are twins only on the same `day`.
     """
-    sql = f"SELECT 1 FROM notes WHERE digest = ? AND seq <= ? AND scope || '' IN ({marks(scopes)})"
+    sql = f"SELECT 1 FROM notes WHERE digest = ? AND seq <= ? AND scope || '' IN ({placeholders(scopes)})"
     parameters = [notes.text_digest(note.text), up_to, *scopes]
     if note.key_given:
         sql += " AND (key_given = 0 OR key = ? OR state = 'erased')"
@@ -58,17 +53,17 @@ def has_twin(db: Database, note: Note, scopes: list[str], *, day: str | None, up
     return bool(db.row(f"{sql} LIMIT 1", *parameters))
 
 
-def with_key(db: Database, scope: str, key: str, *, up_to: int) -> list[Note]:
+def list_by_key(db: Database, scope: str, key: str, *, up_to: int) -> list[Note]:
     return notes.select(db, "scope = ? AND key = ? AND seq <= ? AND state <> 'erased'", scope, key, up_to)
 
 
 def notes_after(db: Database, scopes: list[str], after: int, limit: int) -> list[Note]:
     """In the order written, erased ones too."""
-    where = f"seq > ? AND scope || '' IN ({marks(scopes)}) ORDER BY seq LIMIT ?"
+    where = f"seq > ? AND scope || '' IN ({placeholders(scopes)}) ORDER BY seq LIMIT ?"
     return notes.select(db, where, after, *scopes, limit)
 
 
-def stands_for_origin(db: Database, note: Note) -> bool:
+def owns_origin(db: Database, note: Note) -> bool:
     """Whether no other note of the project has a better right to go out under this one's origin."""
     rival = "((origin = ? AND seq > ?) OR id = ?) AND project = ? AND state <> 'erased'"
     return not db.row(f"SELECT 1 FROM notes WHERE {rival}", note.origin, note.seq, note.origin, note.project)
@@ -80,8 +75,3 @@ def messages_after(db: Database, project: str, party: str | None, after: int, li
     return messages.select(
         db, f"seq > ? AND project = ?{among} ORDER BY seq LIMIT ?", after, project, *parties, limit
     )
-
-
-def marks_under(db: Database, project: str, prefix: str) -> dict[str, str]:
-    rows = db.rows("SELECT name, value FROM marks WHERE project = ? AND name LIKE ?", project, f"{prefix}%")
-    return {name.removeprefix(prefix): value for name, value in rows}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from nafuda.store.database import Database, marks
+from nafuda.store.database import Database, placeholders
 
 
 def latest(db: Database, model: str, part: str, limit: int, *, width: int) -> dict[int, bytes | None]:
@@ -15,7 +15,7 @@ def latest(db: Database, model: str, part: str, limit: int, *, width: int) -> di
 
 
 def of_notes(db: Database, model: str, seqs: Sequence[int]) -> dict[int, bytes]:
-    sql = f"SELECT seq, vector FROM search_vectors WHERE model = ? AND seq IN ({marks(seqs)})"
+    sql = f"SELECT seq, vector FROM search_vectors WHERE model = ? AND seq IN ({placeholders(seqs)})"
     return dict(db.rows(sql, model, *seqs))
 
 

@@ -42,11 +42,11 @@ class Incident(Record):
 _READER = "project = ? AND reader = ?"
 
 
-def version(db: Database, project: str, reader: str) -> int:
+def get_version(db: Database, project: str, reader: str) -> int:
     return int(db.value(f"SELECT version FROM log_readers WHERE {_READER}", project, reader) or 0)
 
 
-def progress(db: Database, project: str, reader: str, *, with_positions: bool = True) -> Progress:
+def get_progress(db: Database, project: str, reader: str, *, with_positions: bool = True) -> Progress:
     row = db.row(f"SELECT version, begun, troubles FROM log_readers WHERE {_READER}", project, reader)
     number, begun, troubles = row or (0, "[]", "{}")
     sql = f"SELECT position FROM log_positions WHERE {_READER} ORDER BY id"
@@ -55,7 +55,7 @@ def progress(db: Database, project: str, reader: str, *, with_positions: bool = 
     return Progress(number, jsonlite.loads(begun), jsonlite.loads(troubles), positions)
 
 
-def advance(db: Database, project: str, reader: str, changed: Progress, dropped: list[str]) -> None:
+def save_progress(db: Database, project: str, reader: str, changed: Progress, dropped: list[str]) -> None:
     """`changed` has only the positions that have moved."""
     key: dict[str, object] = {"project": project, "reader": reader}
     lists = {"begun": jsonlite.dumps(changed.begun), "troubles": jsonlite.dumps(changed.troubles)}
@@ -73,11 +73,11 @@ def _incidents(db: Database, where: str, *parameters: object) -> list[Incident]:
     return [Incident(*row) for row in rows]
 
 
-def incident(db: Database, project: str, key: str) -> Incident | None:
+def get_incident(db: Database, project: str, key: str) -> Incident | None:
     return next(iter(_incidents(db, "project = ? AND key = ?", project, key)), None)
 
 
-def latest_incidents(db: Database, project: str, limit: int) -> list[Incident]:
+def list_incidents(db: Database, project: str, limit: int) -> list[Incident]:
     return _incidents(db, "project = ? ORDER BY seen_at DESC, total DESC, key LIMIT ?", project, limit)
 
 
@@ -86,7 +86,7 @@ def save_incident(db: Database, project: str, saved: Incident) -> None:
     db.upsert("incidents", {"project": project, "key": values.pop("key")}, values)
 
 
-def reports_since(db: Database, project: str, recipient: str, moment: str) -> int:
+def count_reports_since(db: Database, project: str, recipient: str, moment: str) -> int:
     sql = "SELECT COUNT(*) FROM incidents WHERE project = ? AND recipient = ? AND reported_at > ?"
     return int(db.value(sql, project, recipient, moment))
 
@@ -97,21 +97,12 @@ def prune_incidents(db: Database, project: str, keep: int) -> None:
     db.execute(sql, project, project, keep - 1)
 
 
-def reword_unread(db: Database, message: str, old: str, new: str) -> None:
-    sql = "UPDATE messages SET text = REPLACE(text, ?, ?) WHERE id = ? AND read_at IS NULL"
-    db.execute(sql, old, new, message)
+def get_findings(db: Database, project: str, audit: str) -> dict[str, int]:
+    rows = db.rows("SELECT key, count FROM findings WHERE project = ? AND audit = ?", project, audit)
+    return {key: count for key, count in rows}  # noqa: C416
 
 
-def runs_during(db: Database, project: str, start: str, end: str) -> list[tuple[str, str, int]]:
-    """The agent's id, the cause and the hops of each run that was under way at some time in this span."""
-    sql = (
-        "SELECT agent, cause, hops FROM runs"
-        " WHERE project = ? AND started_at <= ? AND (ended_at IS NULL OR ended_at >= ?)"
-    )
-    return [(agent, cause, hops) for agent, cause, hops in db.rows(sql, project, end, start)]
-
-
-def outcomes_since(db: Database, agent: str, moment: str) -> list[tuple[str, str]]:
-    """The id and the outcome of the agent's runs, oldest first."""
-    sql = "SELECT id, outcome FROM runs WHERE agent = ? AND started_at > ? ORDER BY started_at, seq"
-    return [(run, outcome) for run, outcome in db.rows(sql, agent, moment)]
+def replace_findings(db: Database, project: str, audit: str, found: dict[str, int]) -> None:
+    db.execute("DELETE FROM findings WHERE project = ? AND audit = ?", project, audit)
+    rows = [(project, audit, key, count) for key, count in found.items()]
+    db.load("findings", ("project", "audit", "key", "count"), rows)

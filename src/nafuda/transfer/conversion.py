@@ -92,7 +92,7 @@ def _was_restored(ctx: Context, successor: Note, superseded: str) -> bool:
     """An export that still called such a note superseded would end it wherever it went."""
     return any(
         note.project == successor.project and note.id != successor.id and note.state in (LIVE, ARCHIVED)
-        for note in transfer.known_as(ctx.db, origin_of(superseded))
+        for note in transfer.list_by_origin(ctx.db, origin_of(superseded))
     )
 
 
@@ -108,7 +108,7 @@ def to_entry(ctx: Context, note: Note) -> NoteEntry:
     )
     return NoteEntry(
         text=note.text,
-        id=note.origin if has_foreign_id and transfer.stands_for_origin(ctx.db, note) else note.id,
+        id=note.origin if has_foreign_id and transfer.owns_origin(ctx.db, note) else note.id,
         key=note.key,
         key_is_made=not note.key_given,
         kind=note.kind,

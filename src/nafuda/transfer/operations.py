@@ -119,7 +119,9 @@ def overview(ctx: Context) -> Overview:
         rules=files.get(layout.RULES, ""),
         config=files[layout.CONFIG] if _exports_everything(ctx) else None,
         plans=[
-            mail.to_record(plan, agent.name) for agent in agents for plan in plans.of_agent(ctx.db, agent.id)
+            mail.to_record(plan, agent.name)
+            for agent in agents
+            for plan in plans.list_by_agent(ctx.db, agent.id)
         ],
     )
 
@@ -127,7 +129,7 @@ def overview(ctx: Context) -> Overview:
 @operation("transfer.notes_page", before=expire_due)
 def notes_page(ctx: Context, after: int) -> Page:
     """Entries in the order written, and a tombstone for each note that was erased."""
-    shared = [scope for scope in scopes.with_every_branch(ctx) if not scopes.agent_of(ctx, scope)]
+    shared = [scope for scope in scopes.with_all_branches(ctx) if not scopes.agent_of(ctx, scope)]
     found = transfer.notes_after(ctx.db, [*map(scopes.of_agent, _exported(ctx)), *shared], after, PAGE_SIZE)
     items: list[TransferItem] = [
         Tombstone(note.origin or note.id) if note.state == ERASED else conversion.to_entry(ctx, note)

@@ -22,7 +22,7 @@ def prose(text: str) -> str:
     return mask(storable(text))[0]
 
 
-def label(text: str | None, limit: int = keys.LONGEST) -> str | None:
+def label(text: str | None, limit: int = keys.MAX_KEY_BYTES) -> str | None:
     """A short text on one line. One that is cut or masked ends in a digest, so that two stay different."""
     if not text:
         return None
@@ -33,7 +33,7 @@ def label(text: str | None, limit: int = keys.LONGEST) -> str | None:
 
 
 def key(text: str | None) -> str | None:
-    return (cleaned := label(text)) and keys.spelled(cleaned)
+    return (cleaned := label(text)) and keys.normalize(cleaned)
 
 
 def attributes(value: Any, is_secret: bool = False) -> Any:

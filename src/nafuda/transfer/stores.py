@@ -10,7 +10,7 @@ from nafuda.base.record import Record
 from nafuda.memory.recall import index
 from nafuda.store import backups, copying
 from nafuda.store.database import Database, sqlite_path
-from nafuda.store.opening import URL_VARIABLE, connect, database_url, open_store, store_exists, up_to_date
+from nafuda.store.opening import URL_VARIABLE, connect, database_url, open_store, store_exists, upgrade
 from nafuda.store.sqlite import SIDE_FILES
 
 
@@ -28,7 +28,7 @@ def back_up(claim: CallerHints, file: Path) -> None:
     if file.resolve() in (Path(sqlite_path() + side).resolve() for side in ("", ".lock", *SIDE_FILES)):
         raise BadInput(f"{file} is a file of the store itself. Choose another name.")
     is_empty = file.is_file() and not file.stat().st_size  # as mktemp leaves it
-    if file.exists() and not (is_empty or backups.format_of(file)):
+    if file.exists() and not (is_empty or backups.read_format(file)):
         raise BadInput(f"{file} exists and is not an earlier backup. Choose another name.")
     if not file.parent.is_dir():
         raise BadInput(f"The folder {file.parent} does not exist. Make it, or choose another.")
@@ -40,12 +40,12 @@ def restore(claim: CallerHints, file: Path) -> str | None:
     """Gives the path at which the store that was there is kept."""
     require_keeper(claim)
     if database_url():
-        with backups.opened(file) as backup, closing(open_store()) as db:
+        with backups.open_upgraded(file) as backup, closing(open_store()) as db:
             kept = _take_over(backup, db, replace=True).kept
     else:
         kept = backups.restore_sqlite(file)
         with closing(open_store()) as db, db.transaction(write=True):  # opening brings it up to date
-            copying.rehome(db)
+            copying.localize(db)
             index.catch_up(db)
     drop_cached_briefings()
     return kept
@@ -56,8 +56,8 @@ def move(claim: CallerHints, url: str, *, replace: bool) -> Moved:
     require_keeper(claim)
     if not store_exists():
         raise Error(f"There is no store at {sqlite_path()} to move. Check NAFUDA_HOME and {URL_VARIABLE}.")
-    with closing(open_store()) as source, closing(up_to_date(connect(url, "The target"))) as target:
-        if copying.is_same(source, target):
+    with closing(open_store()) as source, closing(upgrade(connect(url, "The target"))) as target:
+        if copying.is_same_database(source, target):
             raise BadInput(f"{target.name} is the one in use. Name another, or change {URL_VARIABLE}.")
         return _take_over(source, target, replace=replace)
 
@@ -65,17 +65,17 @@ def move(claim: CallerHints, url: str, *, replace: bool) -> Moved:
 def _take_over(source: Database, target: Database, *, replace: bool) -> Moved:
     """In one transaction of the target, which commits only what has been read back and found the same."""
     kept = None
-    with source.transaction(write=False), target.transaction(write=True), target.unhurried():
-        if copying.holds_data(target):
+    with source.transaction(write=False), target.transaction(write=True), target.without_timeout():
+        if copying.has_data(target):
             if not replace:
                 raise Conflict(
                     f"{target.name} holds data already, and nothing was copied. Choose an empty one, "
                     "or give --replace, which first backs up what is there."
                 )
-            copying.to_file(target, kept := backups.name_for_replaced(target.dialect))
+            copying.copy_to_file(target, kept := backups.path_for_replaced_store(target.dialect))
             copying.clear(target)
         rows = copying.copy(source, target)
-        copying.rehome(target, source.person)
+        copying.localize(target, source.person)
         index.catch_up(target)
     return Moved(rows, kept)
 
@@ -86,7 +86,7 @@ def find_faults() -> list[str]:
             f"There is no store at {sqlite_path()}. Check NAFUDA_HOME, or make one with `nafuda init`."
         )
     with closing(open_store()) as db:
-        return backups.faults(db)
+        return backups.find_faults(db)
 
 
 def require_keeper(claim: CallerHints) -> None:

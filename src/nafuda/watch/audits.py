@@ -7,7 +7,7 @@ from nafuda.base.authors import PERSON, SERVICE, Author
 from nafuda.base.record import Record
 from nafuda.base.text import clip, count, digest, one_line
 from nafuda.mail import messages
-from nafuda.store import audits
+from nafuda.store import watches
 from nafuda.watch import incidents
 from nafuda.watch.findings import Finding
 
@@ -46,7 +46,7 @@ def configured(ctx: Context) -> list[Audit]:
 def assess(ctx: Context, audit: Audit, findings: list[Finding], *, record: bool) -> Result:
     """Compare with the last run. With `record`, this becomes the last run and what is new is mailed."""
     stored_as = digest(f"{audit.name} {audit.command}")
-    before, now = audits.counts(ctx.db, ctx.project.id, stored_as), Counter(map(_key, findings))
+    before, now = watches.get_findings(ctx.db, ctx.project.id, stored_as), Counter(map(_key, findings))
     if any(not finding.file for finding in findings):
         # A check that broke down says nothing about what it used to find.
         now = Counter({key: times for key, times in before.items() if not key.startswith(_FAILURE)}) | now
@@ -61,7 +61,7 @@ def assess(ctx: Context, audit: Audit, findings: list[Finding], *, record: bool)
         if is_new and record:
             news[owner].append(finding)
     if record and now != Counter(before):
-        audits.replace(ctx.db, ctx.project.id, stored_as, now)
+        watches.replace_findings(ctx.db, ctx.project.id, stored_as, now)
     for owner, theirs in news.items():
         letter = messages.NewMessage(_report(audit, theirs), owner, kind="bug", wake=owner != PERSON.name)
         messages.send(ctx.acting(AUDIT, None), letter)

@@ -7,7 +7,8 @@ from nafuda.base.authors import PERSON, SERVICE, Author
 from nafuda.base.record import Record
 from nafuda.base.text import clip, count, digest, one_line
 from nafuda.mail import messages
-from nafuda.store import watches
+from nafuda.store import messages as store_messages
+from nafuda.store import runs, watches
 from nafuda.store.agents import Agent
 from nafuda.store.runs import FAILED, LOST, SUCCEEDED, TIMED_OUT
 from nafuda.store.watches import Incident
@@ -54,7 +55,7 @@ def note(ctx: Context, sightings: list[Sighting], since: str) -> list[Incident]:
         if _is_repeat(ctx, sighting, owner):
             continue
         hour_ago = clock.shift(ctx.now, -clock.HOUR)
-        if watches.reports_since(ctx.db, ctx.project.id, _address(owner), hour_ago) >= REPORTS_AN_HOUR:
+        if watches.count_reports_since(ctx.db, ctx.project.id, _address(owner), hour_ago) >= REPORTS_AN_HOUR:
             sighting = sighting.replace(kind=FLOOD)
             if _is_repeat(ctx, sighting, owner):
                 continue
@@ -74,7 +75,7 @@ def _key(sighting: Sighting, owner: Agent | None) -> str:
 
 def _is_repeat(ctx: Context, sighting: Sighting, owner: Agent | None) -> bool:
     """If so, it is counted."""
-    known = watches.incident(ctx.db, ctx.project.id, _key(sighting, owner))
+    known = watches.get_incident(ctx.db, ctx.project.id, _key(sighting, owner))
     quiet = ctx.settings_of(None).seconds("watch.quiet")
     if not known or clock.seconds_between(known.seen_at, ctx.now) >= quiet:
         return False
@@ -82,7 +83,7 @@ def _is_repeat(ctx: Context, sighting: Sighting, owner: Agent | None) -> bool:
         count=known.count + sighting.count, total=known.total + sighting.count, seen_at=ctx.now
     )
     watches.save_incident(ctx.db, ctx.project.id, raised)
-    watches.reword_unread(ctx.db, known.message, _seen(known.count), _seen(raised.count))
+    store_messages.replace_in_unread(ctx.db, known.message, _seen(known.count), _seen(raised.count))
     return True
 
 
@@ -92,7 +93,7 @@ def _seen(times: int) -> str:
 
 def _report(ctx: Context, sighting: Sighting, owner: Agent | None, since: str) -> Incident:
     key = _key(sighting, owner)
-    before = watches.incident(ctx.db, ctx.project.id, key)
+    before = watches.get_incident(ctx.db, ctx.project.id, key)
     headline = _FLOOD_HEADLINE if sighting.kind == FLOOD else sighting.headline
     subject = f"{'Back again' if before else 'Error'} in {clip(one_line(sighting.log), 60)}: {headline}"
     place = f", from {one_line(sighting.file)}:{sighting.line}" if sighting.file else ""
@@ -132,7 +133,7 @@ def _place_in_chain(
     start, end = min(since, sighting.written_at), clock.shift(sighting.written_at, 0.02)  # files' clocks lag
     suspects = [
         (hops + 1, cause)
-        for agent, cause, hops in watches.runs_during(ctx.db, ctx.project.id, start, end)
+        for agent, cause, hops in runs.causes_during(ctx.db, ctx.project.id, start, end)
         if agent == owner.id or any(first.author == WATCHER for first in messages.trace_chain(ctx, cause)[:1])
     ]
     return messages.ChainPosition(*max(suspects)[::-1]) if suspects else None
@@ -152,7 +153,7 @@ def report_flaky_runs(ctx: Context) -> None:
     """The waker tells of an agent whose tries run out. This is for one that keeps failing and then recovering."""
     for agent in ctx.team:
         tries, untold, streak = ctx.settings_of(agent).number("wake.tries"), list[str](), list[str]()
-        for run, outcome in watches.outcomes_since(ctx.db, agent.id, clock.shift(ctx.now, -clock.DAY)):
+        for run, outcome in runs.outcomes_since(ctx.db, agent.id, clock.shift(ctx.now, -clock.DAY)):
             if outcome in (FAILED, TIMED_OUT, LOST):
                 streak.append(run)
             elif outcome == SUCCEEDED:

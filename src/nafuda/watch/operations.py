@@ -33,21 +33,21 @@ class Advance(Record):
 def orders(ctx: Context, reader: str) -> Orders:
     watches = [Watch(**entry) for entry in ctx.settings_of(None).items("watches")]
     owned = [glob for agent in ctx.team for glob in agent.owns]
-    return Orders(watches, owned, stored.version(ctx.db, ctx.project.id, reader))
+    return Orders(watches, owned, stored.get_version(ctx.db, ctx.project.id, reader))
 
 
 @operation("watches.progress", who=OPERATOR)
 def progress(ctx: Context, reader: str) -> Progress:
-    return stored.progress(ctx.db, ctx.project.id, reader)
+    return stored.get_progress(ctx.db, ctx.project.id, reader)
 
 
 @operation("watches.advance", writes=True, who=OPERATOR)
 def advance(ctx: Context, reader: str, step: Advance) -> list[Incident] | None:
     """Gives the incidents that were reported, or None if another waker has stored these lines first."""
-    before = stored.progress(ctx.db, ctx.project.id, reader, with_positions=False)
+    before = stored.get_progress(ctx.db, ctx.project.id, reader, with_positions=False)
     if before.version != step.progress.version:
         return None
-    stored.advance(
+    stored.save_progress(
         ctx.db, ctx.project.id, reader, step.progress.replace(version=before.version + 1), step.dropped
     )
     if news := {log: why for log, why in step.progress.troubles.items() if before.troubles.get(log) != why}:
@@ -58,7 +58,7 @@ def advance(ctx: Context, reader: str, step: Advance) -> list[Incident] | None:
 @operation("watches.latest_incidents")
 def latest_incidents(ctx: Context, limit: int) -> list[Incident]:
     """An agent sees its own."""
-    found = stored.latest_incidents(ctx.db, ctx.project.id, limit)
+    found = stored.list_incidents(ctx.db, ctx.project.id, limit)
     return [each for each in found if ctx.author.is_person or each.recipient == ctx.author.name]
 
 

@@ -17,8 +17,8 @@ from nafuda.base.authors import SERVICE, Author
 from nafuda.base.record import Record
 from nafuda.base.text import digest
 from nafuda.mail import messages as mail
-from nafuda.store import marks, messages
-from nafuda.store.audits import settings_approved_at
+from nafuda.store import key_values, messages
+from nafuda.store.projects import last_approved_at
 from nafuda.watch import audits
 from nafuda.watch.audits import Audit
 
@@ -55,9 +55,9 @@ def jobs(ctx: Context) -> list[Job]:
 
 def _job(ctx: Context, cron: str, what: str) -> Job:
     key = f"cron.{digest(f'{cron} {what}')}"
-    if not (last := marks.get(ctx.db, ctx.project.id, key)):
-        last = settings_approved_at(ctx.db, ctx.project.id, layout.CONFIG) or ctx.now
-        marks.put(ctx.db, ctx.project.id, key, last)
+    if not (last := key_values.get(ctx.db, ctx.project.id, key)):
+        last = last_approved_at(ctx.db, ctx.project.id, layout.CONFIG) or ctx.now
+        key_values.put(ctx.db, ctx.project.id, key, last)
     return Job(key, cron, last)
 
 
@@ -65,7 +65,7 @@ def take(ctx: Context, job: Job) -> bool:
     """Claim a job that is due, and send it if it is a task. False if another waker has, or it has changed."""
     if job not in jobs(ctx):
         return False
-    marks.put(ctx.db, ctx.project.id, job.key, ctx.now)
+    key_values.put(ctx.db, ctx.project.id, job.key, ctx.now)
     if job.task:
         _send(ctx, job.key, job.task)
     return True
@@ -74,20 +74,20 @@ def take(ctx: Context, job: Job) -> bool:
 def give_back(ctx: Context, job: Job) -> None:
     """It was cut short, and is due again."""
     if any(each.key == job.key for each in jobs(ctx)):
-        marks.put(ctx.db, ctx.project.id, job.key, job.last)
+        key_values.put(ctx.db, ctx.project.id, job.key, job.last)
 
 
 def _send(ctx: Context, key: str, task: Task) -> None:
     """Copies do not pile up for an agent that is paused or out of budget."""
     settings = ctx.settings_of(names.find(ctx.agents, task.agent))
-    waiting = messages.waking(
+    waiting = messages.list_waking(
         ctx.db, ctx.project.id, task.agent, hops=1, tries=settings.number("wake.tries"), limit=2**30
     )
-    if marks.get(ctx.db, ctx.project.id, f"{key}.sent") not in {message.id for message in waiting}:
+    if key_values.get(ctx.db, ctx.project.id, f"{key}.sent") not in {message.id for message in waiting}:
         sent = mail.send(
             ctx.acting(SCHEDULE, None), mail.NewMessage(task.task, task.agent, task.name, wake=True)
         )
-        marks.put(ctx.db, ctx.project.id, f"{key}.sent", sent.messages[0].id)
+        key_values.put(ctx.db, ctx.project.id, f"{key}.sent", sent.messages[0].id)
 
 
 @lru_cache(maxsize=256)

@@ -206,7 +206,7 @@ def _losses(backend: Backend, home: Path, agent: str, config_text: str) -> list[
     present, notices = config.settings(config_text, str(home / "config.yaml")), []
     if present.get("provider") not in (None, "", config.OURS["provider"]):
         notices.append(f"Hermes takes one provider, so {present['provider']} is off until nafuda is removed.")
-    here = memory.notes(backend.with_hints(backend.hints.replace(chosen=agent)), everything=True)
+    here = memory.list_notes(backend.with_hints(backend.hints.replace(chosen=agent)), everything=True)
     known = {text_digest(note.text) for note in here}
     for name, switch in (("MEMORY.md", "memory_enabled"), ("USER.md", "user_profile_enabled")):
         if present.get(switch, True) and (file := home / "memories" / name).is_file():

@@ -70,8 +70,10 @@ def write(ctx: Context, given: Writing) -> Entry:
         dates: dict[str, Any] = {"created_at": _past(ctx, given.created_at), "expires_at": expires_at}
         note = changes.add(text, name, attributes, key=given.key, owner=given.scope, scope=ours, **dates)
     branch = scopes.branch_of(ours)
-    if branch and branch not in notes.branch_marks(ctx.db, ctx.project.id):
-        notes.mark_branch(ctx.db, ctx.project.id, branch, "")  # no clone can end it before it has had it
+    if branch and branch not in notes.branch_markers(ctx.db, ctx.project.id):
+        notes.set_branch_marker(
+            ctx.db, ctx.project.id, branch, ""
+        )  # no clone can end it before it has had it
     changes.commit()
     return _entry(note, given.scope)
 
@@ -107,7 +109,7 @@ def counts(ctx: Context) -> dict[str, int]:
 def archive(ctx: Context, scope: str, key: str) -> Entry | None:
     if note := _find(ctx, scope, key, LIVE):
         writing.require_may_change(ctx, note)
-        overflow.forgive(ctx)
+        overflow.reset_refusal_count(ctx)
         return _entry(shelves.archive(ctx, note, f"archived by {ctx.author}"), scope)
     note = _find(ctx, scope, key, ARCHIVED)
     return _entry(note, scope) if note else None
@@ -132,9 +134,9 @@ def forget(ctx: Context, scope: str, key: str) -> bool:
 def _our_scope(ctx: Context, scope: str) -> str:
     match scope.split("::", 2):
         case ["global"]:
-            return scopes.at(ctx, scopes.GLOBAL)
+            return scopes.resolve(ctx, scopes.GLOBAL)
         case ["project" | "repo", name] if name:
-            return scopes.at(ctx, scopes.PROJECT)
+            return scopes.resolve(ctx, scopes.PROJECT)
         case ["branch", repository, branch] if repository and branch.isprintable() and branch.strip():
             return scopes.of_branch(ctx, branch)
     raise BadInput(
@@ -150,7 +152,7 @@ def _their_scope(ctx: Context, note: Note) -> str:
 
 
 def _counts(ctx: Context) -> dict[str, int]:
-    shared = [scope for scope in scopes.with_every_branch(ctx) if not scopes.agent_of(ctx, scope)]
+    shared = [scope for scope in scopes.with_all_branches(ctx) if not scopes.agent_of(ctx, scope)]
     counted = Counter(_their_scope(ctx, note) for note in records.live(ctx, shared))
     return dict(sorted(counted.items(), key=lambda pair: (-pair[1], pair[0])))
 
@@ -173,7 +175,7 @@ def _find(ctx: Context, scope: str, key: str, state: str) -> Note | None:
         candidates = records.live(ctx, ours)
     else:  # an archive can be large, so it is asked by key
         spellings = (records.key_for(key), records.key_for(key, scope))
-        candidates = [note for spelling in spellings for note in notes.with_key(ctx.db, ours, spelling)]
+        candidates = [note for spelling in spellings for note in notes.list_by_key(ctx.db, ours, spelling)]
     found = [note for note in candidates if note.state == state and _is_in(note, scope) and _key(note) == key]
     return max(found, key=lambda note: (bool(records.attribute(note, _SCOPE)), note.seq), default=None)
 

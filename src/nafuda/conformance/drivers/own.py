@@ -56,7 +56,7 @@ class Store:
         return _record(note) if note.state == LIVE else None
 
     def live(self) -> list[Json]:
-        return [_record(note) for note in memory.notes(self._backend)]
+        return [_record(note) for note in memory.list_notes(self._backend)]
 
 
 def _record(note: Note) -> Json:

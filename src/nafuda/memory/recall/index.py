@@ -18,7 +18,7 @@ _BATCH = 200
 def catch_up(db: Database) -> None:
     """Index the notes that are new or changed. It asks to write only if there are some."""
     while pending := search.pending(db, _BATCH):
-        db.need_write()
+        db.require_write()
         search.put(db, pending, [_entry(note) for note in pending if note.state != ERASED])
         if len(pending) < _BATCH:
             break

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from nafuda.base import words
-from nafuda.memory.recall import dates, forms, index
-from nafuda.memory.recall.clues import Clues
+from nafuda.memory.recall import dates, index, word_forms
+from nafuda.memory.recall.query import Clues
 from nafuda.store.search import Candidate
 
 SATURATION, LENGTH_PENALTY = 1.2, 0.6  # BM25's k1 and b
@@ -49,7 +49,7 @@ def matches(clues: Clues, notes: list[Candidate]) -> dict[int, Match]:
         for term in akin.keys() & terms:
             place, word = akin[term], clues.words[akin[term]]
             credit[place] = credit[place] or word.akin_worth
-            if not word.exact.count and forms.stands_for(word.term, term):
+            if not word.exact.count and word_forms.stands_for(word.term, term):
                 held.add(place)
         # In a conversation a name is mostly the one addressed. Elsewhere it is what the note is about.
         mentions = () if note.before or note.after else (*terms, *tags)

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 from nafuda.backend.context import Context
 from nafuda.base import words
 from nafuda.memory import keys, reading, scopes
-from nafuda.memory.recall import clues, index, scoring, semantic, shortlist
+from nafuda.memory.recall import index, scoring, semantic, shortlist
+from nafuda.memory.recall import query as clues
 from nafuda.store import notes
 from nafuda.store import search as store
 from nafuda.store.notes import ARCHIVED, LIVE, Note
@@ -20,12 +21,12 @@ _COMPARED = 50  # of the best notes by words, whatever their age
 def search(ctx: Context, query: str, limit: int, history: bool) -> list[Note]:
     """Live and archived notes; with `history`, withheld and void ones too. A note whose key is the query leads."""
     index.catch_up(ctx.db)
-    searched = scopes.searched(ctx)
-    keyed = store.with_key(ctx.db, searched, keys.spelled(query), limit, void=history)
+    searched = scopes.for_search(ctx)
+    keyed = store.with_key(ctx.db, searched, keys.normalize(query), limit, void=history)
     ranked = list(dict.fromkeys([*keyed, *_rank(ctx, searched, query, limit, history)]))
     found: list[Note] = []
     for start in range(0, len(ranked), limit):
-        seen = reading.as_seen(ctx, store.notes_in_order(ctx.db, ranked[start : start + limit]))
+        seen = reading.mark_withheld(ctx, store.notes_in_order(ctx.db, ranked[start : start + limit]))
         found += (note for note in seen if history or note.state in (LIVE, ARCHIVED))
         if len(found) >= limit:
             break
@@ -38,7 +39,7 @@ def _rank(ctx: Context, searched: Sequence[str], query: str, limit: int, history
     if found is None:
         return []
     # Live notes are few, and no size of archive may push them off the shortlist.
-    live = [note.seq for note in notes.live(ctx.db, searched)]
+    live = [note.seq for note in notes.list_live(ctx.db, searched)]
     by_words = scoring.rank(found, shortlist.choose(ctx.db, found, limit, also=live), {})
     model = semantic.chosen_model(ctx.settings)
     if model is None:

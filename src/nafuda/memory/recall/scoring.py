@@ -13,8 +13,8 @@ from statistics import fmean
 from typing import NamedTuple
 
 from nafuda.memory.recall import dates, matching
-from nafuda.memory.recall.clues import Clues
 from nafuda.memory.recall.matching import Match
+from nafuda.memory.recall.query import Clues
 from nafuda.store.notes import LIVE, VOID
 from nafuda.store.search import Candidate
 
@@ -75,7 +75,7 @@ def rank(clues: Clues, notes: list[Candidate], likeness: Likeness, alike: Collec
 
     `alike` are the notes that meaning alone may find.
     """
-    weights, field = WITH_MEANING if likeness else BY_WORDS, Field(clues, notes, likeness, alike)
+    weights, field = WITH_MEANING if likeness else BY_WORDS, Scorer(clues, notes, likeness, alike)
     scored = [
         (sum(map(mul, weights, field.signals(match))), match.note.created_at, match.note.seq)
         for match in field.results()
@@ -83,7 +83,7 @@ def rank(clues: Clues, notes: list[Candidate], likeness: Likeness, alike: Collec
     return [seq for _, _, seq in sorted(scored, reverse=True)]
 
 
-class Field:
+class Scorer:
     """The candidates, each seen among the others."""
 
     def __init__(

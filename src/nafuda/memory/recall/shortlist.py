@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from heapq import nlargest
 
-from nafuda.memory.recall.clues import Clues
+from nafuda.memory.recall.query import Clues
 from nafuda.store import search
 from nafuda.store.database import Database
 

@@ -8,7 +8,7 @@ from nafuda.backend import names
 from nafuda.backend.context import Context
 from nafuda.base.record import Record
 from nafuda.base.text import digest, new_id
-from nafuda.store import agents, marks, projects, transfer
+from nafuda.store import agents, key_values, projects
 from nafuda.store.agents import Agent
 from nafuda.transfer import sanitize
 from nafuda.transfer.records import AgentProfile, ProjectFile, ProjectRules
@@ -27,12 +27,12 @@ class Roster(Record):
 
 def read(ctx: Context) -> Roster:
     now = {agent.id: agent.name for agent in ctx.agents}
-    imported = transfer.marks_under(ctx.db, ctx.project.id, _AGENT)
+    imported = key_values.get_by_prefix(ctx.db, ctx.project.id, _AGENT)
     return Roster(
         files=projects.approved_texts(ctx.db, ctx.project.id),
         retired=[agent.name for agent in ctx.agents if agent.retired_at],
         imported_agents={name: now[agent_id] for name, agent_id in imported.items() if agent_id in now},
-        imported_texts=list(transfer.marks_under(ctx.db, ctx.project.id, _TEXT)),
+        imported_texts=list(key_values.get_by_prefix(ctx.db, ctx.project.id, _TEXT)),
     )
 
 
@@ -41,7 +41,7 @@ def digest_of(item: ProjectRules | ProjectFile) -> str:
 
 
 def record_text(ctx: Context, item: ProjectRules | ProjectFile) -> None:
-    marks.put(ctx.db, ctx.project.id, _TEXT + digest_of(item), ctx.now)
+    key_values.put(ctx.db, ctx.project.id, _TEXT + digest_of(item), ctx.now)
 
 
 def record_agent(ctx: Context, profile: AgentProfile) -> Agent:
@@ -54,9 +54,9 @@ def record_agent(ctx: Context, profile: AgentProfile) -> Agent:
         )
         agents.save(ctx.db, ctx.project.id, agent)
         ctx.agents = [*ctx.agents, agent]
-    marks.put(ctx.db, ctx.project.id, _AGENT + agent.name, agent.id)
+    key_values.put(ctx.db, ctx.project.id, _AGENT + agent.name, agent.id)
     if profile.attributes:
-        marks.put(
+        key_values.put(
             ctx.db, ctx.project.id, _KEPT + agent.id, json.dumps(sanitize.attributes(profile.attributes))
         )
     return agent
@@ -78,7 +78,7 @@ def to_profile(ctx: Context, agent: Agent, files: dict[str, str]) -> AgentProfil
         retired=bool(agent.retired_at),
         is_default=agent.name == ctx.project.settings.get("default_agent"),
         passport_file=files.get(path, ""),
-        attributes=json.loads(marks.get(ctx.db, ctx.project.id, _KEPT + agent.id) or "{}"),
+        attributes=json.loads(key_values.get(ctx.db, ctx.project.id, _KEPT + agent.id) or "{}"),
     )
 
 

@@ -100,15 +100,15 @@ def _free_key(intake: Intake, note: Note) -> str:
 
 def _follow_branch(intake: Intake, scope: str) -> None:
     ctx, name = intake.ctx, scopes.branch_of(scope)
-    if name and name not in notes.branch_marks(ctx.db, ctx.project.id):
-        notes.mark_branch(ctx.db, ctx.project.id, name, "")  # no clone can end it before it has had it
-        lifetimes.follow_branch(ctx, scope)
+    if name and name not in notes.branch_markers(ctx.db, ctx.project.id):
+        notes.set_branch_marker(ctx.db, ctx.project.id, name, "")  # no clone can end it before it has had it
+        lifetimes.track_branch(ctx, scope)
 
 
 def _among_earlier(intake: Intake, arrival: Arrival, *, may_supersede: bool) -> Note:
     """Settle which holds: the note, or those stored already under its key or its origin."""
     note, now = arrival.note, intake.ctx.now
-    found = transfer.with_key(intake.ctx.db, note.scope, note.key, up_to=intake.before)
+    found = transfer.list_by_key(intake.ctx.db, note.scope, note.key, up_to=intake.before)
     found += [
         other for other in intake.known_as(note.origin or note.id, note.scope) if other.seq <= intake.before
     ]
@@ -130,7 +130,7 @@ def _end_earlier(intake: Intake) -> None:
     """End the stored notes that the source has ended, and keep out any that it may send again."""
     ctx = intake.ctx
     # Successors first: a note may be ended twice, and only one of the two says by what.
-    news = intake.staging.news_of_ends
+    news = intake.staging.list_new_endings
     for origin, reason, successor in chain(filter(itemgetter(2), news()), filterfalse(itemgetter(2), news())):
         known = intake.known_as(origin)
         for note in known:
@@ -159,7 +159,7 @@ def ceilings_needed(intake: Intake, queues: Queues) -> Iterator[Raised]:
 def fill_shelves(intake: Intake, queues: Queues) -> None:
     for (scope, kind), queue in queues.items():
         for note in _fitting(intake, shelves.load(intake.ctx, scope, kind), queue.candidates()):
-            lease = lifetimes.fresh_lease(intake.ctx, note)
+            lease = lifetimes.new_lease(intake.ctx, note)
             notes.update(intake.ctx.db, note, state=LIVE, reason=None, ended_at=None, **lease)
             intake.tally.counts.update({LIVE: 1, ARCHIVED: -1, "no room": -1})
 

@@ -14,7 +14,7 @@ from nafuda.transfer.records import MessageEntry
 
 def deliver(intake: Intake, letter: MessageEntry) -> None:
     ctx, message_id = intake.ctx, _message_id(intake, letter.id)
-    if messages.by_id(ctx.db, ctx.project.id, message_id):
+    if messages.get(ctx.db, ctx.project.id, message_id):
         return intake.tally.skip(letter.where, KNOWN)
     if letter.to != PERSON.name and letter.to not in intake.agents:
         return intake.tally.skip(letter.where, "is addressed to no agent of this project")
@@ -40,7 +40,8 @@ def deliver(intake: Intake, letter: MessageEntry) -> None:
         hops=min(max(letter.hops, 0), 2**30),
     )
     if once and any(
-        other.to == letter.to for other in messages.sent_once(ctx.db, ctx.project.id, sender, once)
+        other.to == letter.to
+        for other in messages.list_by_idempotency_key(ctx.db, ctx.project.id, sender, once)
     ):
         message = message.replace(once=None)
     messages.insert(ctx.db, ctx.project.id, message)
@@ -52,7 +53,7 @@ def _message_id(intake: Intake, given: str) -> str:
     """The same at every import: the id itself if it is one of ours and no other project has it."""
     db, project = intake.ctx.db, intake.ctx.project.id
     is_usable = sanitize.OUR_ID.fullmatch(given) and (
-        messages.by_id(db, project, given) or not transfer.has_id(db, "messages", given)
+        messages.get(db, project, given) or not transfer.has_id(db, "messages", given)
     )
     return given if is_usable else f"m{digest(f'{project} {given}')[:11]}"
 
@@ -70,7 +71,7 @@ def file_plan(intake: Intake, plan: records.PlanEntry) -> None:
     )
     # A plan that went out to another tool and comes back has lost its id on the way.
     is_foreign = len(ids) == 1
-    for other in plans.of_agent(ctx.db, agent.id):
+    for other in plans.list_by_agent(ctx.db, agent.id):
         if other.id in ids or (is_foreign and other.goal == stored.goal and _texts(stored) <= _texts(other)):
             return intake.tally.skip(plan.where, KNOWN)
     plans.save(ctx.db, agent.id, stored)

@@ -13,7 +13,7 @@ from nafuda.memory import scopes, writing
 from nafuda.store import erasing, notes, transfer
 from nafuda.store.agents import Agent
 from nafuda.store.notes import ERASED, FACT, LIVE, VOID, Note
-from nafuda.store.staging import Staging, Waiting
+from nafuda.store.staging import StagedNote, Staging
 from nafuda.transfer import conversion, sanitize
 from nafuda.transfer.importer import tombstones
 from nafuda.transfer.importer.context import KNOWN, Tally
@@ -36,9 +36,9 @@ class Intake:
         self.tally = Tally()
         self.chosen = names.find(ctx.agents, agent, IdentityUnclear) if agent else None
         self.agents = {each.name: each for each in ctx.agents}
-        self.before = transfer.latest_seq(ctx.db)  # what is stored up to here was not imported just now
-        self.shared = [scopes.at(ctx, scopes.PROJECT), scopes.at(ctx, scopes.GLOBAL)]
-        self.occupied = [scope for scope in scopes.reachable(ctx) if transfer.has_notes(ctx.db, scope)]
+        self.before = notes.latest_seq(ctx.db)  # what is stored up to here was not imported just now
+        self.shared = [scopes.resolve(ctx, scopes.PROJECT), scopes.resolve(ctx, scopes.GLOBAL)]
+        self.occupied = [scope for scope in scopes.accessible(ctx) if transfer.has_notes(ctx.db, scope)]
         self._usual = self.chosen or context.agent_of_folder(ctx)
         self._branch = ctx.checkout.branch()
 
@@ -60,18 +60,18 @@ class Intake:
         """The notes that an origin names. Each agent may have a copy of its own, but erasing holds for all."""
         return [
             note
-            for note in transfer.known_as(self.ctx.db, origin)
+            for note in transfer.list_by_origin(self.ctx.db, origin)
             if note.project == self.ctx.project.id or note.scope in self.shared
             if scope in (None, note.scope, *self.shared)
             or note.at != scopes.AGENT
             or note.state == ERASED
-            or transfer.has_left(self.ctx.db, note, str(scope))
+            or transfer.was_moved_from(self.ctx.db, note, str(scope))
         ]
 
 
 def receive(intake: Intake, entry: NoteEntry) -> None:
     try:
-        text, secrets = writing.checked_text(entry.text)
+        text, secrets = writing.clean_text(entry.text)
     except BadInput:
         is_empty = len(entry.text) < 1000 or entry.text.isspace()
         intake.tally.skip(
@@ -117,7 +117,7 @@ def _met_before(intake: Intake, entry: NoteEntry, note: Note) -> str | None:
     # A format without addresses gives a shared note back as the agent's own.
     shared = (scope for scope in intake.occupied if not scope.startswith(scopes.AGENT))
     among = [note.scope, *(shared if note.at == scopes.AGENT else ())]
-    is_twin = not known and transfer.has_twin(intake.ctx.db, note, among, day=day, up_to=intake.before)
+    is_twin = not known and transfer.has_duplicate(intake.ctx.db, note, among, day=day, up_to=intake.before)
     return KNOWN if is_twin else None
 
 
@@ -145,7 +145,7 @@ def _with_own_names(intake: Intake, entry: NoteEntry, note: Note) -> Note:
 
 def _stage(intake: Intake, entry: NoteEntry, note: Note) -> bool:
     changed_at = entry.updated_at or note.created_at
-    waiting = Waiting(
+    waiting = StagedNote(
         id=note.id,
         scope=note.scope,
         origin=str(note.origin),

@@ -7,7 +7,7 @@ here outlives a second import of the same file.
 from nafuda.backend.context import Context
 from nafuda.base import clock
 from nafuda.memory import lifetimes, shelves
-from nafuda.store import marks, notes
+from nafuda.store import key_values, notes
 from nafuda.store.notes import ARCHIVED, LIVE, VOID, Note
 
 _HEARD = "imported.end."
@@ -16,17 +16,17 @@ _HEARD = "imported.end."
 def record(ctx: Context, arriving: Note) -> None:
     """A note that keeps its own id has no origin, so this is also what shows that it was imported."""
     if _end_of(arriving) or not arriving.origin:
-        marks.put(ctx.db, ctx.project.id, _HEARD + arriving.id, _end_of(arriving))
+        key_values.put(ctx.db, ctx.project.id, _HEARD + arriving.id, _end_of(arriving))
 
 
 def follow(ctx: Context, stored: Note, theirs: Note) -> str | None:
     """Archive the note or shorten its life as the source did. If it is now to be void, gives the reason."""
-    end, heard = _end_of(theirs), marks.get(ctx.db, stored.project, _HEARD + stored.id)
+    end, heard = _end_of(theirs), key_values.get(ctx.db, stored.project, _HEARD + stored.id)
     if heard is None and not stored.origin:
         return theirs.reason if _ended_after_its_last_word_here(ctx, stored, theirs) else None
     if end == (heard or ""):
         return None
-    marks.put(ctx.db, stored.project, _HEARD + stored.id, end)
+    key_values.put(ctx.db, stored.project, _HEARD + stored.id, end)
     if theirs.state == VOID:
         return theirs.reason
     if theirs.expires_at and theirs.expires_at <= ctx.now:
@@ -46,7 +46,7 @@ def _end_of(note: Note) -> str:
 
 def _ended_after_its_last_word_here(ctx: Context, own: Note, theirs: Note) -> bool:
     """A note written here may meet its own old export. Only its lease tells when it last held here."""
-    renewed = lifetimes.fresh_lease(ctx, own)["lease_ends_at"]
+    renewed = lifetimes.new_lease(ctx, own)["lease_ends_at"]
     if theirs.state != VOID or not (own.lease_ends_at and renewed):
         return False
     last_word = clock.shift(ctx.now, clock.seconds_between(renewed, own.lease_ends_at))

@@ -17,9 +17,9 @@ from fastapi.responses import StreamingResponse
 from nafuda.backend.pool import Pool
 from nafuda.backend.protocol import Backend
 from nafuda.base.errors import Error
-from nafuda.memory import changes
-from nafuda.memory.changes import MAX_CHANGES, Changes
-from nafuda.store.changes import latest
+from nafuda.memory import operations as memory
+from nafuda.memory.operations import MAX_CHANGES, Changes
+from nafuda.store.notes import latest_change
 from nafuda.web.replies import as_text, reply
 from nafuda.web.v1 import schemas
 from nafuda.web.v1.callers import Reader, router_for
@@ -51,7 +51,7 @@ class Pulse:
 
     def _look(self) -> int:
         with self._pool.borrow(write=False) as db, db.transaction(write=False):
-            return latest(db)
+            return latest_change(db)
 
 
 @router.get("/changes", response_model=schemas.Changes)
@@ -59,7 +59,7 @@ def list_changes(
     backend: Reader, after: _After = 0, limit: Annotated[int, Query(ge=1, le=MAX_CHANGES)] = MAX_CHANGES
 ) -> Response:
     """The notes that changed after a cursor, in order. A note that changed twice comes once, as it is now."""
-    return reply(changes.since(backend, after, limit=limit))
+    return reply(memory.list_changes(backend, after, limit=limit))
 
 
 @router.get(
@@ -88,7 +88,7 @@ def stream_changes(
         raise HTTPException(
             429, f"A token may have {MAX_STREAMS} streams open. Close one.", {"Retry-After": "5"}
         )
-    first = changes.since(backend, after if last_event_id is None else last_event_id)
+    first = memory.list_changes(backend, after if last_event_id is None else last_event_id)
     unbuffered = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
     return StreamingResponse(
         _events(pulse, token, backend, first), headers=unbuffered, media_type="text/event-stream"
@@ -105,7 +105,7 @@ async def _events(pulse: Pulse, token: str, backend: Backend, page: Changes) -> 
             yield "".join(events) or ": no news\n\n"
             if not page.more:
                 await pulse.wait(page.cursor)
-            page = await to_thread.run_sync(changes.since, backend, page.cursor)
+            page = await to_thread.run_sync(memory.list_changes, backend, page.cursor)
     except Error as error:
         yield f"event: error\ndata: {as_text(error.as_json())}\n\n"
     finally:

@@ -23,7 +23,7 @@ def list_notes(
     backend: Reader, all: Annotated[bool, Query(description="Every state and branch.")] = False
 ) -> Response:
     """The live notes, oldest first."""
-    return reply(memory.notes(backend, everything=all))
+    return reply(memory.list_notes(backend, everything=all))
 
 
 @router.post("/notes", response_model=schemas.WrittenNote, status_code=201)

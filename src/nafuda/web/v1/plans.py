@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import Path, Response
 
-from nafuda.memory import plan_operations
+from nafuda.memory import plans
 from nafuda.memory.plans import MAX_STEPS
 from nafuda.web.replies import reply
 from nafuda.web.v1 import schemas
@@ -23,34 +23,34 @@ def _meant(plan: str) -> str | None:
 @router.get("/plans", response_model=list[schemas.Plan])
 def list_plans(backend: Reader) -> Response:
     """The agent's plans, open and closed, oldest first."""
-    return reply(plan_operations.listing(backend))
+    return reply(plans.list_all(backend))
 
 
 @router.post("/plans", response_model=schemas.Plan, status_code=201)
 def new_plan(backend: Writer, plan: schemas.NewPlan) -> Response:
     """Begin a plan, which becomes the current one."""
-    return reply(plan_operations.new(backend, plan.goal, plan.steps), 201)
+    return reply(plans.create(backend, plan.goal, plan.steps), 201)
 
 
 @router.get("/plans/{plan}", response_model=schemas.Plan)
 def get_plan(backend: Reader, plan: _Id) -> Response:
     """One plan, with all its steps."""
-    return reply(plan_operations.show(backend, _meant(plan)))
+    return reply(plans.show(backend, _meant(plan)))
 
 
 @router.post("/plans/{plan}/steps", response_model=schemas.Plan)
 def add_steps(backend: Writer, plan: _Id, new: schemas.NewSteps) -> Response:
     """Add steps at the end."""
-    return reply(plan_operations.step(backend, new.steps, _meant(plan)))
+    return reply(plans.add_steps(backend, new.steps, _meant(plan)))
 
 
 @router.post("/plans/{plan}/steps/{number}/done", response_model=schemas.Plan)
 def finish_step(backend: Writer, plan: _Id, number: Annotated[int, Path(ge=1, le=MAX_STEPS)]) -> Response:
     """Mark a step as done."""
-    return reply(plan_operations.done(backend, [number], _meant(plan)))
+    return reply(plans.finish_steps(backend, [number], _meant(plan)))
 
 
 @router.post("/plans/{plan}/close", response_model=schemas.Plan)
 def close_plan(backend: Writer, plan: _Id, closing: schemas.Closing) -> Response:
     """Close a plan, and put how it ended in the journal."""
-    return reply(plan_operations.close(backend, closing.outcome, _meant(plan)))
+    return reply(plans.close(backend, closing.outcome, _meant(plan)))

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from nafuda.base import clock, words
-from nafuda.memory.recall import dates, forms, index
+from nafuda.memory.recall import dates, index, word_forms
 from nafuda.store import postings, search
 from nafuda.store.database import Database
 from nafuda.store.postings import AnyOf
@@ -71,7 +71,7 @@ def look_up(db: Database, parts: Sequence[str], query: str) -> Clues | None:
 
     found = []
     for term in terms:
-        exact = _fetch(db, parts, forms.same(term))
+        exact = _fetch(db, parts, word_forms.irregular_forms(term))
         akin = Clue(()) if term in facet_terms else _fetch_akin(db, parts, term, exact)
         akin_rarity = _rarity(max(exact.count, akin.count), total)
         rarity = _rarity(exact.count, total) if exact.count else akin_rarity if akin.count else 0
@@ -116,7 +116,7 @@ def _fetch(db: Database, parts: Sequence[str], terms: AnyOf) -> Clue:
 
 def _fetch_akin(db: Database, parts: Sequence[str], term: str, exact: Clue) -> Clue:
     """Looking up a prefix reads all its holders, so it is kept for words that find little themselves."""
-    terms = forms.akin(term) if exact.count < _ENOUGH else ()
+    terms = word_forms.akin(term) if exact.count < _ENOUGH else ()
     if not terms or not exact.count:
         return _fetch(db, parts, terms)
     holders = postings.newest(db, parts, [terms], FETCHED)

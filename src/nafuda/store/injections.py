@@ -33,7 +33,7 @@ def prune(db: Database, project: str, keep: int) -> None:
         db.execute("DELETE FROM told_texts WHERE digest NOT IN (SELECT digest FROM tellings)")
 
 
-def of_session(db: Database, project: str, session: str) -> list[tuple[str, str, str, list[str]]]:
+def list_by_session(db: Database, project: str, session: str) -> list[tuple[str, str, str, list[str]]]:
     """When, on what occasion, which text, and the ids of the notes in it; in order."""
     sql = (
         "SELECT told_at, occasion, text, notes FROM tellings JOIN told_texts USING (digest)"
@@ -42,19 +42,9 @@ def of_session(db: Database, project: str, session: str) -> list[tuple[str, str,
     return [(at, occasion, text, ids.split()) for at, occasion, text, ids in db.rows(sql, project, session)]
 
 
-def latest_sessions(db: Database, project: str, agent: str | None, limit: int) -> list[Session]:
-    if agent:
-        where = "project = ? AND agent = ? ORDER BY started_at DESC LIMIT ?"
-        return sessions.select(db, where, project, agent, limit)
-    return sessions.select(db, "project = ? ORDER BY started_at DESC LIMIT ?", project, limit)
-
-
-def sessions_named(db: Database, project: str, start: str) -> list[Session]:
-    """Up to two sessions whose id begins so."""
-    return sessions.select(db, "project = ? AND SUBSTR(id, 1, ?) = ? LIMIT 2", project, len(start), start)
-
-
-def sessions_told_of(db: Database, project: str, note: str, agent: str | None, limit: int) -> list[Session]:
+def list_sessions_given_note(
+    db: Database, project: str, note: str, agent: str | None, limit: int
+) -> list[Session]:
     """Newest first. The record is bounded, so reading all of it is too."""
     texts = "SELECT digest FROM told_texts WHERE notes LIKE ?"
     told = f"SELECT session FROM tellings WHERE project = ? AND digest IN ({texts})"

@@ -24,7 +24,7 @@ _ENDING = 2  # letters, of a word in a language that has no stemmer here
 _SHORT_HASHES = range(7, 13)
 
 
-def same(term: str) -> tuple[str, ...]:
+def irregular_forms(term: str) -> tuple[str, ...]:
     """The term, with its irregular forms: buy and bought."""
     return _FORMS.get(term, (term,))
 
