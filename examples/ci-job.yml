@@ -1,4 +1,4 @@
-# A GitHub Actions workflow that tells every agent when the tests fail on main. It needs only curl.
+# A GitHub Actions workflow that writes a note for every agent when the tests fail on main. It needs only curl.
 # Its token is from `nafuda token add ci`.
 name: tests
 on:

@@ -13,7 +13,7 @@ from urllib.request import Request, urlopen
 
 
 def changes(cursor):
-    """Each note that changes after the cursor, with the next cursor, for as long as the connection lasts."""
+    """Yield (cursor, note) for each change after `cursor`, until the connection ends."""
     headers = {"Authorization": f"Bearer {os.environ['NAFUDA_TOKEN']}", "Last-Event-ID": cursor}
     with urlopen(
         Request(f"{os.environ['NAFUDA_URL']}/v1/changes/stream", headers=headers), timeout=30

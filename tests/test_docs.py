@@ -1,4 +1,4 @@
-"""The manual is true: its examples run, its commands exist, its links lead somewhere."""
+"""Check the manual: its examples run, and the commands and pages that it mentions exist."""
 
 import os
 import re
@@ -21,6 +21,25 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.S | re.M)
 
 
+def shown_output(page):
+    """The lines of each `text` block that directly follows an `sh` block."""
+    shown = re.findall(
+        r"^```sh\n(?:(?!```).*\n)*```\n\n```text\n((?s:.*?))^```", page.read_text("utf-8"), re.M
+    )
+    return "".join(shown).splitlines()
+
+
+def as_pattern(shown):
+    """A regular expression for a line of output. Ids and numbers vary, and an ellipsis stands for anything."""
+    pattern = re.sub(r"\b[a-z](?=[a-z]*\d)[a-z\d]{11}\b", r"\\w+", re.escape(shown))
+    return re.sub(r"\d[\d,]*", r"[\\d,]+", pattern).replace("…", ".+")
+
+
+def assert_printed(shown, printed):
+    for line in shown:
+        assert re.search(as_pattern(line), printed), f"{line!r} is not in:\n{printed}"
+
+
 def pages_with(language):
     return pytest.mark.parametrize(
         "page", [p for p in PAGES if blocks(p, language)], ids=lambda page: page.name
@@ -29,13 +48,14 @@ def pages_with(language):
 
 @pytest.mark.sqlite_only
 @pages_with("sh")
-def test_the_shell_examples_run(project, page):
+def test_the_shell_examples_run_and_print_what_is_shown(project, page):
     path = f"{Path(sys.executable).parent}:/usr/bin:/bin"
     script = "\n".join(blocks(page, "sh"))
     done = subprocess.run(
         ["bash", "-ec", script], env={**os.environ, "PATH": path}, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
+    assert_printed(shown_output(page), done.stdout)
 
 
 @pytest.mark.sqlite_only

@@ -1,18 +1,17 @@
-"""The manual's `console` examples, which need a client, a server or a history, run and print what it shows.
+"""Run the manual's `console` examples, which need a client, a server or a history, and check their output.
 
-Each page has a stage, which makes what the examples take for granted and says what stands for their sample values.
+Each page has a setup function. It creates what the examples assume, and maps their sample values to real ones.
 """
 
 import re
 import shutil
-from pathlib import Path
 
 import pytest
 
 from tests.support import postgres
 from tests.support.real_clients import Rig
+from tests.test_docs import ROOT, assert_printed
 
-ROOT = Path(__file__).parents[1]
 RUN_ELSEWHERE = ("uv tool install", "nafuda conformance")  # by test_installing.py and test_conformance.py
 # These need a Docker engine, or the service manager of a login session.
 NOT_RUN = ("docker ", "systemctl ", "loginctl ", "journalctl ", "launchctl ")
@@ -80,7 +79,7 @@ def an_empty_cluster(rig, request):
     }
 
 
-STAGES = {
+SETUPS = {
     "adapters.md": hermes_home,
     "clients.md": two_clients,
     "console.md": plain,
@@ -98,21 +97,15 @@ def as_script(command):
     return f"{{ {command}\n}} <<< 'A prompt, for a client that is waiting for one'"
 
 
-def as_pattern(shown):
-    """Counts and ports vary, and an ellipsis stands for anything."""
-    return re.sub(r"\d[\d,]*", r"[\\d,]+", re.escape(shown)).replace("…", ".+")
-
-
 @pytest.mark.real_client
 @pytest.mark.parametrize(
     "page", [p for p in sorted(ROOT.glob("docs/*.md")) if transcript(p)], ids=lambda p: p.name
 )
 def test_the_examples_run_and_print_what_is_shown(tmp_path, request, page):
     with Rig(tmp_path) as rig:
-        stand_ins = STAGES[page.name](rig, request)
+        real_values = SETUPS[page.name](rig, request)
         script = "\n".join(as_script(command) for command, _ in transcript(page))
-        for sample, real in stand_ins.items():
+        for sample, real in real_values.items():
             script = script.replace(sample, real)
         printed = rig.check("bash", "-ec", f"exec 2>&1\n{script}").replace(str(rig.home), "/home/you")
-    for line in (line for _, shown in transcript(page) for line in shown):
-        assert re.search(as_pattern(line), printed), f"{line!r} is not in:\n{printed}"
+    assert_printed([line for _, shown in transcript(page) for line in shown], printed)

@@ -1,3 +1,5 @@
+"""Run the Python examples of docs/adapters.md."""
+
 import pytest
 
 from tests.test_docs import ROOT, blocks
