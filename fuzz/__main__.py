@@ -38,7 +38,7 @@ def fuzz(name, seconds, folder):
         (folder / made).mkdir()
     os.chdir(folder / "shop")
     with connect(os.getcwd()) as backend:
-        projects.begin(backend, "main")
+        projects.init_project(backend, "main")
     seeds, seen = targets.seeds(name), set()
     for number, seed in enumerate(seeds):
         (folder / "corpus" / str(number)).write_bytes(seed)

@@ -24,7 +24,7 @@ from nafuda.base.files import decode
 from nafuda.base.secrets import mask
 from nafuda.base.text import one_line, printable
 from nafuda.clients import settings
-from nafuda.clients.protocol import Hookup
+from nafuda.clients.protocol import InstallSpec
 from nafuda.review import sheet
 from nafuda.skills import reader
 from nafuda.transfer import operations as transfer
@@ -81,7 +81,7 @@ def hook(name, _file, content):
 
 
 def client_settings(file, content):
-    text, hookup = content.decode("utf-8", "ignore"), Hookup(("nafuda",), "project", 9400)
+    text, hookup = content.decode("utf-8", "ignore"), InstallSpec(("nafuda",), "project", 9400)
     for each in clients.load(Path(file).stem).settings_files("/shop"):
         if each.path.endswith(Path(file).suffix):
             entries = each.entries(hookup)
@@ -93,19 +93,19 @@ def client_settings(file, content):
 
 def passport(file, content):
     parsed = passports.parse(decode(content, file), file)
-    identity = passports.as_identity("main", parsed).rstrip("\n")
+    identity = passports.render_identity("main", parsed).rstrip("\n")
     assert identity == printable(identity)
     identity.encode()
     try:
-        assert passports.parse(passports.as_file(parsed), file).role == parsed.role
+        assert passports.parse(passports.render_file(parsed), file).role == parsed.role
     except nafuda.Error as error:
         raise AssertionError("a passport that nafuda wrote does not parse") from error
 
 
 def config_file(file, content):
     values = config.parse(text := decode(content, file))
-    config.commands(values)
-    changed = config.edited(text, lambda table: table.update(default_agent="main"))
+    config.list_commands(values)
+    changed = config.edit(text, lambda table: table.update(default_agent="main"))
     assert config.parse(changed) == values | {"default_agent": "main"}
 
 

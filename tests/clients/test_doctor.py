@@ -60,7 +60,7 @@ def test_a_setting_of_an_unexpected_type_is_left_to_its_client(project):
     project.write(".gemini/settings.json", json.dumps({"hooksConfig": {"disabled": True}}))
     project.json("init", "--client", "gemini")
 
-    assert list(load("gemini").obstacles(str(project.root))) == []
+    assert list(load("gemini").find_problems(str(project.root))) == []
 
 
 def test_a_change_that_waits_for_approval_is_a_warning(project):

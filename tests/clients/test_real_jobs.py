@@ -22,7 +22,7 @@ with nafuda.open(".", agent="main") as me:
 def run_job(rig, client, prompt, folder=None, **env):
     launch = json.loads(rig.check(rig.python, "-c", _PREPARE, client, prompt, cwd=folder))
     done = rig.run(*launch["command"], env=launch["env"] | env, input=launch["stdin"], cwd=folder)
-    return launching.outcome(client, done.returncode, done.stdout, done.stderr)
+    return launching.parse_outcome(client, done.returncode, done.stdout, done.stderr)
 
 
 @pytest.mark.parametrize("client", PACKAGES)

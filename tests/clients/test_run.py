@@ -83,10 +83,10 @@ def test_at_a_terminal_it_offers_to_approve_first(project):
 def test_an_outcome_is_read_from_whatever_a_client_printed():
     limit = {"type": "error", "sessionID": "s", "error": {"data": {"message": "wait", "statusCode": 429}}}
 
-    assert launching.outcome("opencode", 1, json.dumps(limit), "").rate_limited
-    assert launching.outcome("opencode", 1, "", "nafuda blocked this prompt: who?\n").blocked
+    assert launching.parse_outcome("opencode", 1, json.dumps(limit), "").rate_limited
+    assert launching.parse_outcome("opencode", 1, "", "nafuda blocked this prompt: who?\n").blocked
     for client in ("claude", "codex", "gemini", "opencode"):
-        outcome = launching.outcome(client, 0, '{"half\n[]\n{"type": 1}', "out of memory\n")
+        outcome = launching.parse_outcome(client, 0, '{"half\n[]\n{"type": 1}', "out of memory\n")
         assert (outcome.succeeded, outcome.text) == (False, "out of memory")
 
 
@@ -97,7 +97,7 @@ def test_a_count_or_a_cost_that_is_no_amount_is_left_out(odd):
         "opencode": '{"type": "step_finish", "part": {"cost": X, "tokens": {"total": 5}}}',
     }
     for client, line in printed.items():
-        outcome = launching.outcome(client, 0, line.replace("X", odd), "")
+        outcome = launching.parse_outcome(client, 0, line.replace("X", odd), "")
         assert (outcome.succeeded, outcome.tokens, outcome.cost or 0) == (True, 5, 0)
 
 

@@ -50,7 +50,7 @@ class Project:
         project = cls(root)
         project.git("init", "--quiet")
         with connect(str(root)) as backend:
-            projects.begin(backend, agent)
+            projects.init_project(backend, agent)
         return project
 
     def run(self, *arguments, by=None, env=None, stdin=b"", cwd="."):

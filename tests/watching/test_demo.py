@@ -30,7 +30,7 @@ def test_the_demo_plays_its_story_and_touches_nothing_of_the_callers(project, ho
     assert route == ["watcher>api", "api>web", "web>api", "web>lead", "lead>human"]
     assert everything() == before
 
-    monkeypatch.setattr("nafuda.demo.story.tell", lambda: account)
+    monkeypatch.setattr("nafuda.demo.scenario.run_demo", lambda: account)
     shown = project.run("demo").out
     assert (
         "The agents are scripted" in shown and "Seen 200 times in shop.log, from api/checkout.py:5" in shown

@@ -1,8 +1,9 @@
-"""config.toml: checking it, with the line of any fault, and changing it with its comments kept."""
+"""Reading config.toml, with the line of any error, and editing it with its comments kept."""
 
 import re
 import shlex
 from collections.abc import Callable, Iterator
+from datetime import datetime
 from typing import Any
 
 from nafuda.agents import layout
@@ -17,14 +18,14 @@ _CHOICES = {
     "recall.semantic": ("auto", "on", "off"),
 }
 # Below these, nafuda's own words would not fit, or nothing could ever run.
-_LEAST = {
+_MINIMUMS = {
     "ceilings.frame": 600,
     "ceilings.recall": 200,
     "review.tellings": 1,
     "wake.tries": 1,
     "wake.at_once": 1,
 }
-_MOST = 10_000_000
+_MAX_NUMBER = 10_000_000
 # For each list of tables: the keys that an entry must have, and those that it may.
 TABLES = {
     "watches": (("path",), ("owner",)),
@@ -42,39 +43,40 @@ id = "{id}"
 """
 
 
-def new(project: str, default_agent: str | None) -> str:
+def initial_text(project: str, default_agent: str | None) -> str:
+    """Return the config.toml of a new project."""
     line = f'default_agent = "{default_agent}"\n' if default_agent else ""
     return _TEMPLATE.format(id=project, default_agent=line)
 
 
 def parse(text: str, agents: list[str] | None = None) -> dict[str, Any]:
-    """The settings by their dotted names. With `agents`, every agent that they name must be among those."""
+    """Return the settings by their dotted names. With `agents`, every agent that they name must be one of those."""
     try:
-        values = dict(_flattened(toml.loads(text)))
+        values = dict(_flatten(toml.loads(text)))
     except (toml.TomlError, RecursionError) as error:
         line = error.line if isinstance(error, toml.TomlError) else 1
         pasted = any(letter in "\xa0“”" for letter in "".join(text.split("\n")[line - 1 : line]))
         advice = "Type its no-break spaces or curly quotes as plain ones" if pasted else "Correct it"
-        raise _fault(line, f"this is not valid TOML ({error}). {advice}") from None
+        raise _error_at(line, f"this is not valid TOML ({error}). {advice}") from None
     for name, value in values.items():
         try:
-            values[name] = _checked(name, value, agents)
+            values[name] = _validate_setting(name, value, agents)
         except (ValueError, BadInput) as problem:
-            raise _fault(_line_of(text, name), str(problem).rstrip(".")) from None
+            raise _error_at(_find_line(text, name), str(problem).rstrip(".")) from None
     if not re.fullmatch(r"[\w.-]{1,64}", values.get("id", "")):
-        raise _fault(
-            _line_of(text, "id"), "the project's id is missing or malformed. Put back its `id = …` line"
+        raise _error_at(
+            _find_line(text, "id"), "the project's id is missing or malformed. Put back its `id = …` line"
         )
     return values
 
 
 def choices(name: str) -> tuple[str, ...]:
-    """The values that a setting can have, if they are few."""
+    """Return the values that a setting can have, or nothing if it is not a choice."""
     return _CHOICES.get(name) or _CHOICES.get(name.partition(".")[0], ())
 
 
-def commands(values: dict[str, Any]) -> list[str]:
-    """Every command that these settings could make nafuda run, and every privilege of a woken client."""
+def list_commands(values: dict[str, Any]) -> list[str]:
+    """Return every command that these settings could make nafuda run, and every privilege of a woken client."""
     found = [values.get("notify"), *(audit["command"] for audit in values.get("audits", []))]
     for name, value in values.items():
         if name.endswith("wake.allow"):
@@ -84,9 +86,9 @@ def commands(values: dict[str, Any]) -> list[str]:
     return list(dict.fromkeys(filter(None, found)))
 
 
-def edited(text: str, change: Callable[[Any], object]) -> str:
-    """The file after `change` has altered its tables, which behave as dictionaries."""
-    import tomlkit
+def edit(text: str, change: Callable[[Any], object]) -> str:
+    """Return the file after `change` has altered its tables, which behave as dictionaries."""
+    import tomlkit  # slow to import
 
     parse(text)
     document = tomlkit.parse(text)
@@ -94,19 +96,20 @@ def edited(text: str, change: Callable[[Any], object]) -> str:
     return tomlkit.dumps(document)
 
 
-def _flattened(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _flatten(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in table.items():
         if isinstance(value, dict):
-            yield from _flattened(value, f"{prefix}{key.lower()}.")
+            yield from _flatten(value, f"{prefix}{key.lower()}.")
         else:
             yield prefix + key.lower(), value
 
 
-def _checked(name: str, value: Any, agents: list[str] | None) -> Any:
+def _validate_setting(name: str, value: Any, agents: list[str] | None) -> Any:
+    """Return the value in its stored form, or raise ValueError."""
     known = settings.ALL
     if name.startswith("agents.") and name.count(".") > 1:
         _, agent, name = name.split(".", 2)
-        _agent(agent, agents)
+        _validate_agent(agent, agents)
         if name in settings.PER_PROJECT:
             raise ValueError(f"{name} is the same for every agent. Move it out of [agents.{agent}]")
     if name not in known:
@@ -118,15 +121,17 @@ def _checked(name: str, value: Any, agents: list[str] | None) -> Any:
         example = str(default).lower() if isinstance(default, int | list) else f'"{default}"'
         raise ValueError(f"{name} has the wrong kind of value. Write it like {example}")
     if name in TABLES:
-        return [_checked_entry(name, entry, agents) for entry in value]
+        return [_validate_entry(name, entry, agents) for entry in value]
     if isinstance(value, list) and not all(isinstance(item, str) for item in value):
         raise ValueError(f"{name} must be a list of texts. Put each in quotes")
-    if type(value) is int and not _LEAST.get(name, 0) <= value <= _MOST:
-        raise ValueError(f"{name} is out of range. Give a number from {_LEAST.get(name, 0)} to {_MOST:,}")
-    return _checked_text(name, value, default, agents) if isinstance(value, str) else value
+    if type(value) is int and not _MINIMUMS.get(name, 0) <= value <= _MAX_NUMBER:
+        raise ValueError(
+            f"{name} is out of range. Give a number from {_MINIMUMS.get(name, 0)} to {_MAX_NUMBER:,}"
+        )
+    return _validate_text(name, value, default, agents) if isinstance(value, str) else value
 
 
-def _checked_text(name: str, value: str, default: str, agents: list[str] | None) -> str:
+def _validate_text(name: str, value: str, default: str, agents: list[str] | None) -> str:
     if allowed := choices(name):
         if value.lower() not in allowed:
             raise ValueError(f"{name} cannot be {value[:40]!r}. Choose one of {', '.join(allowed)}")
@@ -135,10 +140,10 @@ def _checked_text(name: str, value: str, default: str, agents: list[str] | None)
         clock.parse_duration(value)
     if name == "notify":
         check_command(value)
-    return _agent(value, agents) if name == "default_agent" and value else value
+    return _validate_agent(value, agents) if name == "default_agent" and value else value
 
 
-def _checked_entry(name: str, entry: Any, agents: list[str] | None) -> dict[str, str]:
+def _validate_entry(name: str, entry: Any, agents: list[str] | None) -> dict[str, str]:
     required, optional = TABLES[name]
     is_table = isinstance(entry, dict) and all(isinstance(v, str) and v.strip() for v in entry.values())
     if not is_table or not set(required) <= entry.keys() <= {*required, *optional}:
@@ -148,13 +153,14 @@ def _checked_entry(name: str, entry: Any, agents: list[str] | None) -> dict[str,
     check_command(entry.get("command", ""))
     if "cron" in entry:
         _check_cron(entry["cron"])
-    return {key: _agent(text, agents) if key in ("agent", "owner") else text for key, text in entry.items()}
+    return {
+        key: _validate_agent(text, agents) if key in ("agent", "owner") else text
+        for key, text in entry.items()
+    }
 
 
 def _check_cron(expression: str) -> None:
-    from datetime import datetime
-
-    from cronsim import CronSim, CronSimError
+    from cronsim import CronSim, CronSimError  # slow to import
 
     try:
         CronSim(expression, datetime.now())
@@ -164,7 +170,7 @@ def _check_cron(expression: str) -> None:
         ) from None
 
 
-def _agent(name: str, agents: list[str] | None) -> str:
+def _validate_agent(name: str, agents: list[str] | None) -> str:
     if agents is not None and name.lower() not in agents:
         raise ValueError(
             f"there is no agent {name[:80]!r}.{did_you_mean(name, agents)} Correct or remove the name"
@@ -172,8 +178,8 @@ def _agent(name: str, agents: list[str] | None) -> str:
     return name.lower()
 
 
-def _line_of(text: str, name: str) -> int:
-    """The line that sets `name`, or else the nearest that opens a table of it. tomllib keeps no positions."""
+def _find_line(text: str, name: str) -> int:
+    """Return the line that sets `name`, or else that of its nearest table. tomllib keeps no positions."""
     table, best = "", (0, 1)
     for number, line in enumerate(text.lower().split("\n"), 1):
         key = re.sub(r"[\s\"']", "", line.partition("#")[0].partition("=")[0])
@@ -184,5 +190,5 @@ def _line_of(text: str, name: str) -> int:
     return best[1]
 
 
-def _fault(line: int, problem: str) -> BadInput:
-    return BadInput(f"{layout.shown(layout.CONFIG)}, line {line}: {problem}.")
+def _error_at(line: int, problem: str) -> BadInput:
+    return BadInput(f"{layout.display_path(layout.CONFIG)}, line {line}: {problem}.")

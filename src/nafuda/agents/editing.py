@@ -17,43 +17,46 @@ from nafuda.base.environment import server_url
 from nafuda.base.errors import BadInput
 from nafuda.base.files import write_atomically
 
-Edit = Callable[[str | None], str | None]  # None is no file
+Edit = Callable[[str | None], str | None]  # from a file's text to its new text; None means no file
 
 
-def to(text: str | None) -> Edit:
+def replace_with(text: str | None) -> Edit:
+    """Return the edit that gives a file this text, or with None removes it."""
     return lambda _: text
 
 
-def in_config(change: Callable[[Any], object]) -> dict[str, Edit]:
-    """The edit of config.toml in which `change` alters its tables."""
-    return {layout.CONFIG: lambda text: text and config.edited(text, change)}
+def config_edit(change: Callable[[Any], object]) -> dict[str, Edit]:
+    """Return the edit of config.toml in which `change` alters its tables."""
+    return {layout.CONFIG: lambda text: text and config.edit(text, change)}
 
 
 @contextmanager
-def editing(backend: Backend, edits: dict[str, Edit]) -> Iterator[dict[str, str | None]]:
-    """Write the files and give the changes to approve. If the block fails, the files are put back."""
+def edit_files(backend: Backend, edits: dict[str, Edit]) -> Iterator[dict[str, str | None]]:
+    """Write the files and yield the changes to approve. If the block fails, the files are put back."""
     approvals.confirm_person(backend)
     require_own_checkout(backend)
-    with taking_turns(backend.root):
-        approved, working = approvals.copies(backend), layout.read(backend.root)
+    with lock_folder(backend.root):
+        approved, working = approvals.approved_files(backend), layout.read_files(backend.root)
         if layout.CONFIG not in working:
             raise BadInput(
-                f"{backend.root} has no {layout.shown(layout.CONFIG)}. Run this in the checkout that has it."
+                f"{backend.root} has no {layout.display_path(layout.CONFIG)}. Run this in the checkout that has it."
             )
         changes = {path: edit(approved.get(path)) for path, edit in edits.items()}
-        with writing(backend.root, {path: edit(working.get(path)) for path, edit in edits.items()}):
+        with write_with_rollback(
+            backend.root, {path: edit(working.get(path)) for path, edit in edits.items()}
+        ):
             yield changes
 
 
 def require_own_checkout(backend: Backend) -> None:
-    """A token names its project wherever it is used, so the files at hand may be those of another."""
-    if server_url() and (settings := layout.read(backend.root).get(layout.CONFIG)):
+    """Raise if the server's token is for another project than the one whose files are at hand."""
+    if server_url() and (settings := layout.read_files(backend.root).get(layout.CONFIG)):
         approvals.project_id(backend.joining(backend.root, config.parse(settings)["id"]))
 
 
 @contextmanager
-def taking_turns(root: str) -> Iterator[None]:
-    """Two commands that read a file and then write it would lose one's change. The folder itself is the lock."""
+def lock_folder(root: str) -> Iterator[None]:
+    """Hold an exclusive lock on the folder, so that two commands cannot lose each other's edits."""
     folder = os.open(root, os.O_RDONLY)
     try:
         with suppress(OSError):  # a network file system may not lock folders
@@ -64,30 +67,34 @@ def taking_turns(root: str) -> Iterator[None]:
 
 
 @contextmanager
-def writing(root: str, texts: Mapping[str, str | None]) -> Iterator[None]:
+def write_with_rollback(root: str, texts: Mapping[str, str | None]) -> Iterator[None]:
     """Write the files, and put them back if the block fails."""
-    before = {file: file.read_bytes() if file.exists() else None for file in _files(root, texts)}
+    before = {file: file.read_bytes() if file.exists() else None for file in _resolve_paths(root, texts)}
     try:
-        write(root, texts)
+        write_files(root, texts)
         yield
     except BaseException:
         for file, data in before.items():
             with suppress(OSError):
-                _put(file, data, root)
+                _write_or_remove(file, data, root)
         raise
 
 
-def write(root: str, texts: Mapping[str, str | None]) -> None:
-    for file, text in _files(root, texts).items():
-        _put(file, text, root)
+def write_files(root: str, texts: Mapping[str, str | None]) -> None:
+    """Write each text to its path in .nafuda/. A text of None removes the file."""
+    for file, text in _resolve_paths(root, texts).items():
+        _write_or_remove(file, text, root)
 
 
-def _files(root: str, texts: Mapping[str, str | None]) -> dict[Path, str | None]:
+def _resolve_paths(root: str, texts: Mapping[str, str | None]) -> dict[Path, str | None]:
     located = layout.locate(root)
-    return {Path(located.get(path) or Path(root, layout.shown(path))): text for path, text in texts.items()}
+    return {
+        Path(located.get(path) or Path(root, layout.display_path(path))): text for path, text in texts.items()
+    }
 
 
-def _put(file: Path, content: str | bytes | None, root: str) -> None:
+def _write_or_remove(file: Path, content: str | bytes | None, root: str) -> None:
+    """Write the file; or with None remove it, and any folders that this leaves empty."""
     if content is not None:
         write_atomically(file, content)
         return

@@ -1,6 +1,4 @@
-"""The files in .nafuda/ that take effect on approval. Their paths are given from that folder."""
-
-from __future__ import annotations
+"""The files in .nafuda/ that take effect on approval. A path here is relative to that folder."""
 
 import os
 
@@ -10,22 +8,24 @@ from nafuda.base.text import digest
 
 FOLDER = ".nafuda"
 CONFIG, RULES, PASSPORT = "config.toml", "rules.md", "passport.md"
-LARGEST_FILE = 256 * 1024
+MAX_FILE_BYTES = 256 * 1024
 
 
-def passport_of(agent: str) -> str:
+def passport_path(agent: str) -> str:
     return f"agents/{agent}/{PASSPORT}"
 
 
-def rules_of(agent: str) -> str:
+def rules_path(agent: str) -> str:
     return f"agents/{agent}/{RULES}"
 
 
-def shown(path: str) -> str:
+def display_path(path: str) -> str:
+    """Return the path as messages show it: from the project's root."""
     return f"{FOLDER}/{path}"
 
 
 def needs_approval(path: str) -> bool:
+    """Return whether the path is that of config.toml, a passport or a rules file."""
     parts = path.lower().split("/")
     return parts in ([CONFIG], [RULES]) or (
         len(parts) == 3 and parts[0] == "agents" and parts[2] in (PASSPORT, RULES)
@@ -33,32 +33,34 @@ def needs_approval(path: str) -> bool:
 
 
 def locate(root: str) -> dict[str, str]:
-    """Where each file is in this checkout, whatever the letter case that it was saved in."""
+    """Map each lower-case path to its file in this checkout, whatever case that was saved in."""
     base = os.path.join(root, FOLDER)
-    folders = ["", *(f"agents/{name}/" for name in _entries(f"{base}/agents") if not name.startswith("."))]
-    paths = (folder + name for folder in folders for name in _entries(f"{base}/{folder}"))
+    agents = [name for name in _list_folder(f"{base}/agents") if not name.startswith(".")]
+    folders = ["", *(f"agents/{name}/" for name in agents)]
+    paths = (folder + name for folder in folders for name in _list_folder(f"{base}/{folder}"))
     return {path.lower(): f"{base}/{path}" for path in paths if needs_approval(path)}
 
 
-def read(root: str) -> dict[str, str]:
-    return {path: read_text(file, LARGEST_FILE, shown(path)) for path, file in locate(root).items()}
+def read_files(root: str) -> dict[str, str]:
+    """Return the text of each file in this checkout, by path."""
+    return {path: read_text(file, MAX_FILE_BYTES, display_path(path)) for path, file in locate(root).items()}
 
 
-def drift(root: str, approved_digests: dict[str, str]) -> list[str]:
-    """The files that differ from their approved copies. A worktree with no .nafuda/ has none."""
+def find_unapproved(root: str, approved_digests: dict[str, str]) -> list[str]:
+    """Return the paths that differ from their approved copies. A worktree with no .nafuda/ has none."""
     files = locate(root)
     paths = sorted(files.keys() | approved_digests.keys()) if files else []
-    return [path for path in paths if _digest_of(files.get(path)) != approved_digests.get(path)]
+    return [path for path in paths if _file_digest(files.get(path)) != approved_digests.get(path)]
 
 
-def _digest_of(file: str | None) -> str | None:
+def _file_digest(file: str | None) -> str | None:
     try:
-        return digest(read_text(file, LARGEST_FILE)) if file else None
+        return digest(read_text(file, MAX_FILE_BYTES)) if file else None
     except BadInput:
         return "unreadable"
 
 
-def _entries(folder: str) -> list[str]:
+def _list_folder(folder: str) -> list[str]:
     try:
         return sorted(os.listdir(folder))
     except OSError:

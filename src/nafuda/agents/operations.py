@@ -1,9 +1,14 @@
-"""Operations that say who the caller and the agents are."""
+"""Who the caller is, and who else is on the team."""
 
 from nafuda.backend.context import Context
 from nafuda.backend.operation import ANYONE, operation
 from nafuda.base.record import Record
+from nafuda.base.text import size
 from nafuda.store.agents import Agent
+
+_TEAMMATES_PREFIX = "Teammates (reach them with nafuda's send tool): "
+# Kept free in every passport's ceiling, so that adding an agent can never overfill another's identity.
+TEAMMATES_RESERVED_BYTES = 72
 
 
 class Identity(Record):
@@ -26,5 +31,19 @@ def whoami(ctx: Context) -> Identity:
 
 @operation("agents.team", who=ANYONE)
 def team(ctx: Context) -> list[Agent]:
-    """Open to a caller with no identity, who needs it to choose one."""
+    """Return the project's active agents. A caller with no identity may ask, since it needs to choose one."""
     return ctx.team
+
+
+def teammates_line(me: Agent, agents: list[Agent], max_bytes: int) -> str:
+    """Return the briefing's line about teammates: with roles if they fit, or else as many names as do."""
+    others = [agent for agent in agents if agent.id != me.id]
+    if not others:
+        return ""
+    line = f"{_TEAMMATES_PREFIX}{', '.join(f'{agent.name} ({agent.role})' for agent in others)}\n"
+    shown = len(others)
+    while size(line) > max_bytes and shown >= 0:
+        more = [f"{len(others) - shown} more"] if shown < len(others) else []
+        line = f"{_TEAMMATES_PREFIX}{', '.join([agent.name for agent in others[:shown]] + more)}\n"
+        shown -= 1
+    return line

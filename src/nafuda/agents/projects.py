@@ -1,9 +1,9 @@
-"""Beginning a project, and approving what its checkout holds."""
+"""Creating a project, and approving the files in its checkout."""
 
-from nafuda.agents import approval, approvals, commands, config, layout, passports
+from nafuda.agents import allowlist, approvals, config, layout, passports
 from nafuda.agents import operations as agents
-from nafuda.agents.approvals import Approved, Change
-from nafuda.agents.editing import require_own_checkout, taking_turns, write, writing
+from nafuda.agents.approvals import Approved, FileChange
+from nafuda.agents.editing import lock_folder, require_own_checkout, write_files, write_with_rollback
 from nafuda.backend import names
 from nafuda.backend.protocol import Backend
 from nafuda.base import text
@@ -22,7 +22,7 @@ class Proposal(Record):
     root: str
     project: str
     joins: bool  # the store does not know this checkout yet
-    changes: list[Change]
+    changes: list[FileChange]
     commands: list[str]  # those not yet approved on this machine
 
     @property
@@ -30,46 +30,53 @@ class Proposal(Record):
         return not (self.joins or self.changes or self.commands)
 
 
-def begin(backend: Backend, agent: str | None, *, new_id: bool = False) -> bool:
-    """Make the link's folder a project, unless it is one. Gives whether a new one was made."""
+def init_project(backend: Backend, agent: str | None, *, new_id: bool = False) -> bool:
+    """Make the backend's folder a project, unless it is one. Return whether a new one was made."""
     if new_id and server_url():
         raise BadInput(
             "NAFUDA_TOKEN names the project, so this folder cannot take a new id. Unset NAFUDA_URL first."
         )
     require_own_checkout(backend)
-    with taking_turns(backend.start):
-        return _begin(backend, agent, new_id)
+    with lock_folder(backend.start):
+        return _init_project(backend, agent, new_id)
 
 
-def _begin(backend: Backend, agent: str | None, new_id: bool) -> bool:
+def _init_project(backend: Backend, agent: str | None, new_id: bool) -> bool:
     root = backend.start
-    files = layout.read(root)
-    known = joined_project(backend) if _is_root(backend) else None
-    if known and new_id:
+    files = layout.read_files(root)
+    existing_id = joined_project(backend) if _is_root(backend) else None
+    if existing_id and new_id:
         approvals.confirm_person(backend)
     if layout.CONFIG not in files:
-        if not known or new_id:
-            _create(backend, names.checked(agent or "main"), files)
+        if not existing_id or new_id:
+            _create_project(backend, names.checked(agent or "main"), files)
             return True
         if not _is_worktree(root):
             # The folder was deleted. A new project in its place would let an agent choose who it is.
-            copies = approvals.copies(backend)
-            write(root, {path: copy for path, copy in copies.items() if path not in files})
+            approved = approvals.approved_files(backend)
+            write_files(root, {path: content for path, content in approved.items() if path not in files})
     elif new_id:
-        fresh = config.edited(files[layout.CONFIG], lambda document: document.update(id=text.new_id("p")))
-        write(root, {layout.CONFIG: fresh})
-    if agent and known and not new_id and agent.lower() not in (each.name for each in agents.team(backend)):
+        edited = config.edit(files[layout.CONFIG], lambda document: document.update(id=text.new_id("p")))
+        write_files(root, {layout.CONFIG: edited})
+    if (
+        agent
+        and existing_id
+        and not new_id
+        and agent.lower() not in (each.name for each in agents.team(backend))
+    ):
         raise BadInput(f"This is a project already. To add an agent, run `nafuda agent add {agent}`.")
     return False
 
 
-def _create(backend: Backend, agent: str, present: dict[str, str]) -> None:
+def _create_project(backend: Backend, agent: str, present: dict[str, str]) -> None:
     project = text.new_id("p")
     new = {
-        layout.CONFIG: config.new(project, agent),
-        layout.passport_of(agent): passports.as_file(FIRST_PASSPORT),
+        layout.CONFIG: config.initial_text(project, agent),
+        layout.passport_path(agent): passports.render_file(FIRST_PASSPORT),
     }
-    with writing(backend.start, {path: content for path, content in new.items() if path not in present}):
+    with write_with_rollback(
+        backend.start, {path: content for path, content in new.items() if path not in present}
+    ):
         approvals.create(backend.joining(backend.start, project), new)
 
 
@@ -86,12 +93,13 @@ def _is_worktree(root: str) -> bool:
 
 
 def is_joined(backend: Backend) -> bool:
-    """Whether the store has this checkout, under the id that its config.toml gives."""
-    project, settings = joined_project(backend), layout.read(backend.start).get(layout.CONFIG)
-    return bool(project) and (settings is None or config.parse(settings)["id"] == project)
+    """Return whether the store has this checkout, under the id that its config.toml gives."""
+    project, config_text = joined_project(backend), layout.read_files(backend.start).get(layout.CONFIG)
+    return bool(project) and (config_text is None or config.parse(config_text)["id"] == project)
 
 
 def propose(backend: Backend) -> Proposal:
+    """Validate the checkout's files, and return what approving them would do."""
     root = project_keys.find_configured_root(backend.start)
     if root is None:
         raise NoProject(
@@ -99,16 +107,16 @@ def propose(backend: Backend) -> Proposal:
         )
     if joined := joined_project(backend):
         approvals.confirm_approver(backend)
-    files = layout.read(root)
-    validated = approval.validate(files)
+    files = layout.read_files(root)
+    validated = approvals.validate(files)
     project = validated.settings["id"]
     approvals.confirm_approver(backend.joining(root, project))
     return Proposal(
         root=root,
         project=project,
         joins=joined != project,
-        changes=approvals.pending(backend.joining(root, project), files),
-        commands=[each for each in validated.commands if not commands.is_allowed(project, each)],
+        changes=approvals.pending_changes(backend.joining(root, project), files),
+        commands=[each for each in validated.commands if not allowlist.is_allowed(project, each)],
     )
 
 
@@ -116,12 +124,12 @@ def approve(backend: Backend, proposal: Proposal) -> Approved:
     """Approve exactly what the proposal showed, even if the files have changed since."""
     changes = {change.path: change.proposed for change in proposal.changes}
     approved = approvals.approve(backend.joining(proposal.root, proposal.project), changes)
-    commands.allow(proposal.project, proposal.commands)
+    allowlist.allow(proposal.project, proposal.commands)
     return approved
 
 
 def joined_project(backend: Backend) -> str | None:
-    """The id of the project that the store has for this checkout."""
+    """Return the id of the project that the store has for this checkout, if any."""
     try:
         return approvals.project_id(backend)
     except NoProject:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from nafuda.agents import commands, starters
+from nafuda.agents import allowlist, passports
 from nafuda.agents import operations as agents_operations
 from nafuda.agents import workflows as agents_workflows
 from nafuda.agents.passports import Passport
@@ -47,7 +47,7 @@ def _passport_options(function: Callable[..., Any]) -> Callable[..., Any]:
 def _given(options: dict[str, Any]) -> dict[str, Any]:
     if options["client"] and options["command"]:
         raise click.UsageError("Give --client or --command, not both.")
-    if caveat := commands.caveat(options["command"] or ""):
+    if caveat := allowlist.shell_warning(options["command"] or ""):
         output.warn(caveat)
     options["principles"] = "\n".join(f"- {principle}" for principle in options["principles"])
     return {name: value for name, value in options.items() if value}
@@ -70,7 +70,7 @@ def add(backend: Backend, name: str, like: str | None, **options: Any) -> None:
     if not like and not {"role", "purpose"} <= fields.keys():
         raise click.UsageError("An agent needs --role and --purpose, or --like.", click.get_current_context())
     added = agents_workflows.add(
-        backend, name, starters.named(like).replace(**fields) if like else Passport(**fields)
+        backend, name, passports.find_starter(like).replace(**fields) if like else Passport(**fields)
     )
     start = f'nafuda send {added.name} "…" --wake' if added.command else f"nafuda run {added.name}"
     output.show(added, f"Added {added.name}, in .nafuda/agents/{added.name}/passport.md. Start it: {start}")
@@ -81,7 +81,8 @@ def add(backend: Backend, name: str, like: str | None, **options: Any) -> None:
 def list_starters(backend: Backend) -> None:
     """List the starter passports for `agent add --like`."""
     found = [
-        {"name": name, "role": each.role, "purpose": each.purpose} for name, each in starters.every().items()
+        {"name": name, "role": each.role, "purpose": each.purpose}
+        for name, each in passports.load_starters().items()
     ]
     output.show(
         found, lambda: output.table(("starter", "role", "purpose"), (list(row.values()) for row in found))

@@ -33,10 +33,10 @@ The log, the watcher, the mail and the wake-ups are the real thing."""
 @with_common_options(agent=False)
 def demo() -> None:
     """Watch scripted agents fix a bug. Needs no key."""
-    from nafuda.demo import story
+    from nafuda.demo import scenario
 
     output.say(_OPENING)
-    account = story.tell()
+    account = scenario.run_demo()
     output.show(account, lambda: _drawn(account))
 
 

@@ -95,7 +95,7 @@ def add(backend: Backend, name: str, person: bool, service: bool, read_only: boo
 @with_backend()
 def listing(backend: Backend, everything: bool) -> None:
     """List the project's tokens, without their secrets."""
-    found = tokens.listing(backend, everything=everything)
+    found = tokens.list_tokens(backend, everything=everything)
     rows = [
         (
             t.id,

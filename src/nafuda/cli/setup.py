@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 from click.shell_completion import get_completion_class
 
-from nafuda.agents import commands, layout, projects
+from nafuda.agents import allowlist, layout, projects
 from nafuda.agents import operations as agents
 from nafuda.agents.approvals import Approved
 from nafuda.agents.projects import Proposal
@@ -20,7 +20,7 @@ from nafuda.base.errors import BadInput
 from nafuda.cli import output
 from nafuda.cli.briefing import say_archived, show_budget
 from nafuda.cli.options import with_backend, with_common_options
-from nafuda.clients import wiring
+from nafuda.clients import install
 from nafuda.git import project_keys
 from nafuda.sessions import operations as sessions
 
@@ -60,8 +60,8 @@ def init(folder: str | None, agent: str | None, clients: tuple[str, ...], user: 
     root = (
         os.path.realpath(os.path.expanduser(folder)) if folder else project_keys.default_root(connect().cwd)
     )
-    chosen = list(dict.fromkeys(clients)) or wiring.found()
-    wiring.check(root, chosen, user=user)
+    chosen = list(dict.fromkeys(clients)) or install.available_clients()
+    install.check(root, chosen, user=user)
     if (
         user
         and not (folder or agent or project_keys.find_configured_root(root))
@@ -74,9 +74,9 @@ def init(folder: str | None, agent: str | None, clients: tuple[str, ...], user: 
     os.makedirs(root, exist_ok=True)
     had_files = layout.CONFIG in layout.locate(root)
     with connect(root) as backend:
-        created = projects.begin(backend, agent, new_id=new_id)
+        created = projects.init_project(backend, agent, new_id=new_id)
         joined = projects.is_joined(backend) or (output.can_ask() and _offer_to_join(backend, new_id))
-        wired = wiring.connect(
+        wired = install.install_clients(
             root, chosen, user=user, briefing_bytes=sessions.max_briefing_bytes(backend) if joined else 0
         )
         team = [each.name for each in agents.team(backend)] if joined else []
@@ -96,7 +96,7 @@ def init(folder: str | None, agent: str | None, clients: tuple[str, ...], user: 
 
 def _wire_user_only(home: str, clients: list[str]) -> None:
     """A project in the home folder would take in every folder below it."""
-    wired = wiring.connect(home, clients, user=True)
+    wired = install.install_clients(home, clients, user=True)
     _describe(wired)
     result = {"root": home, "created": False, "joined": False, "agents": [], "clients": wired}
     output.show(result, "Your home folder was not made a project. Run `nafuda init` in each repository.")
@@ -108,11 +108,11 @@ def _offer_to_join(backend: Backend, has_new_id: bool) -> bool:
             "This project's files came from elsewhere. Join it and share its memory, or take a new id?"
         )
         if click.prompt("Choose", type=click.Choice(["join", "new"]), default="join") == "new":
-            projects.begin(backend, None, new_id=True)
+            projects.init_project(backend, None, new_id=True)
     return offer_to_approve(backend) is not None
 
 
-def _describe(wired: list[wiring.Wired]) -> None:
+def _describe(wired: list[install.Installation]) -> None:
     for each in wired:
         output.say(f"Wired {each.client}: {', '.join(each.files)}", color="green")
         output.say("\n".join(f"  {advice}" for advice in each.advice))
@@ -170,14 +170,14 @@ def _show_and_approve(backend: Backend, proposal: Proposal, *, yes: bool) -> App
     if not (yes or (output.can_ask() and click.confirm("Approve?"))):
         return None
     approved = projects.approve(backend, proposal)
-    wiring.refresh(proposal.root, sessions.max_briefing_bytes(backend))
+    install.refresh(proposal.root, sessions.max_briefing_bytes(backend))
     say_archived(approved.archived)
     return approved
 
 
 def _difference(proposal: Proposal) -> Iterator[str]:
     for change in proposal.changes:
-        name = layout.shown(change.path)
+        name = layout.display_path(change.path)
         before, after = ((text or "").splitlines() for text in (change.approved, change.proposed))
         is_long = min(len(before), len(after)) > _MAX_LINES_COMPARED
         for old, new in [(before, []), ([], after)] if is_long else [(before, after)]:
@@ -189,7 +189,7 @@ def _warnings(proposal: Proposal) -> list[str]:
         *([f"This checkout joins the project {proposal.project}."] if proposal.joins else []),
         *filter(None, (change.warning for change in proposal.changes)),
         *(f"nafuda will be able to run: {command}" for command in proposal.commands),
-        *filter(None, map(commands.caveat, proposal.commands)),
+        *filter(None, map(allowlist.shell_warning, proposal.commands)),
     ]
 
 

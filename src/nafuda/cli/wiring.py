@@ -10,7 +10,7 @@ from nafuda.base.errors import BadInput, Error, NoProject
 from nafuda.base.home import home
 from nafuda.cli import output
 from nafuda.cli.options import agent_names, refuse_agents, with_backend
-from nafuda.clients import CLIENTS, launching, wiring
+from nafuda.clients import CLIENTS, install, launching
 from nafuda.git import project_keys
 from nafuda.sessions import operations as sessions
 
@@ -39,7 +39,7 @@ def run(backend: Backend, agent: str, client: str | None, arguments: tuple[str, 
     passport = next(each for each in agents.team(backend) if each.name == briefing.agent)
     client = client or passport.client or _installed_client(backend.root)
     folder = os.path.join(backend.root, backend.folder_in(backend.root)).rstrip("/")
-    launch = launching.attended(client, briefing, folder, list(arguments))
+    launch = launching.prepare_interactive(client, briefing, folder, list(arguments))
     # Either may have been given from the folder that is now left.
     absolute = {"NAFUDA_PROJECT": backend.root, "NAFUDA_HOME": home()}
     env = {name: absolute.get(name, value) for name, value in launch.env.items()}
@@ -63,9 +63,9 @@ def _offer_to_approve(backend: Backend) -> None:
 
 
 def _installed_client(root: str) -> str:
-    if not (installed := wiring.found()):
+    if not (installed := install.available_clients()):
         raise Error(f"No client is on PATH. Install one of {', '.join(CLIENTS)}.")
-    return next((name for name in installed if wiring.is_wired(root, name)), installed[0])
+    return next((name for name in installed if install.is_installed(root, name)), installed[0])
 
 
 @click.command()
@@ -75,10 +75,9 @@ def doctor(backend: Backend) -> int:
 
     It runs each wired hook as its client would. It exits with 1 if a check fails.
     """
-    from nafuda.doctor.checks import examine
-    from nafuda.doctor.findings import FAILED, OK, WARNING
+    from nafuda.doctor.checks import FAILED, OK, WARNING, run_checks
 
-    findings = examine(backend)
+    findings = run_checks(backend)
     healthy = all(finding.level != FAILED for finding in findings)
     for finding in findings:
         color = {OK: None, WARNING: "yellow", FAILED: "red"}[finding.level]
@@ -101,12 +100,12 @@ def uninstall(backend: Backend, clients: tuple[str, ...], user: bool) -> None:
 
     refuse_agents()
     root = None if user else project_keys.default_root(backend.start)
-    files = wiring.disconnect(root, clients or CLIENTS)
+    files = install.uninstall_clients(root, clients or CLIENTS)
     if root and not clients:
         files += [
             f"{change.home}/config.yaml" for change in installer.remove(installer.installed_profiles(root))
         ]
     lines = [f"Took nafuda out of {file}" for file in files] or ["No client was wired here."]
-    if not user and wiring.wired_for_user():
+    if not user and install.is_installed_for_user():
         lines.append("Your own client settings are still wired. To undo that too: nafuda uninstall --user")
     output.show({"files": files}, "\n".join(lines))

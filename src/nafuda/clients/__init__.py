@@ -1,21 +1,24 @@
 """The coding clients that nafuda runs inside.
 
-To add one, write a module here with the members of `protocol.Client`, and give it a line in `CLIENTS`.
+Each of `claude`, `codex`, `gemini` and `opencode` implements `protocol.Client`, with help from `common`. To add
+a client, write such a module and give it a line in `CLIENTS`. `install` puts nafuda into a client's settings,
+and `launching` starts a client as an agent.
+
+A hook imports this package and one client's module. Those therefore import what only installing and launching
+need (`settings`, tomlkit and the like) inside the functions that use it.
 """
 
-from __future__ import annotations
+from importlib import import_module
 
 from nafuda.base.environment import CLIENTS
+from nafuda.base.errors import BadInput
 from nafuda.clients.protocol import Client
 
 __all__ = ["CLIENTS", "load"]
 
 
 def load(name: str) -> Client:
-    """By name, because a hook has time to import only its own client."""
+    """Import and return the module of the client with this name."""
     if name not in CLIENTS:
-        from nafuda.base.errors import BadInput
-
         raise BadInput(f"{name[:40]!r} is not a client that nafuda knows. Use one of {', '.join(CLIENTS)}.")
-    client: Client = __import__(f"{__name__}.{name}", fromlist=["TITLE"])
-    return client
+    return import_module(f"{__name__}.{name}")

@@ -1,40 +1,44 @@
-"""Claude Code."""
+"""Claude Code.
 
-from __future__ import annotations
+It cuts one hook's context at 10,000 characters, so a longer briefing is installed as several hooks that each
+give one part.
+"""
 
 import os
 
-from nafuda.base import events, jsonlite
+from nafuda.base import events
+from nafuda.base.files import read_text
 from nafuda.base.variables import getenv
 from nafuda.clients import common
 from nafuda.clients.common import hook_group, text_at
+from nafuda.clients.parts import count_parts
 from nafuda.clients.protocol import (
-    HOOK_SECONDS,
+    HOOK_TIMEOUT_SECONDS,
     SERVER,
-    Hookup,
+    ClientProblem,
+    InstallSpec,
     Job,
     Json,
     Launch,
-    Obstacle,
     Outcome,
     SettingsFile,
 )
 
 TITLE = "Claude Code"
 CONTEXT_LIMIT: int | None = 10_000
-SKIPS_HOOKS: tuple[str, ...] = ("--bare", "--safe-mode")
-WIRED_PER_RUN = True
+HOOKLESS_OPTIONS: tuple[str, ...] = ("--bare", "--safe-mode")
+SETTINGS_PER_RUN = True
 
-_KINDS = {**common.CLAUDE_STYLE_EVENTS, "StopFailure": events.TURN_END}
-_EDITORS = ("Edit", "MultiEdit", "NotebookEdit", "Write")
+_EVENT_KINDS = {**common.CLAUDE_STYLE_EVENTS, "StopFailure": events.TURN_END}
+_EDIT_TOOLS = ("Edit", "MultiEdit", "NotebookEdit", "Write")
 _MATCHERS = {
-    "PreToolUse": "|".join([*_EDITORS, "Bash", f"mcp__{SERVER}__.*"]),
-    "PostToolUse": "|".join(_EDITORS),
+    "PreToolUse": "|".join([*_EDIT_TOOLS, "Bash", f"mcp__{SERVER}__.*"]),
+    "PostToolUse": "|".join(_EDIT_TOOLS),
 }
 
 
-def read(payload: Json) -> events.Event | None:
-    kind = _KINDS.get(text_at(payload, "hook_event_name"))
+def parse_event(payload: Json) -> events.Event | None:
+    kind = _EVENT_KINDS.get(text_at(payload, "hook_event_name"))
     if not kind:
         return None
     path = text_at(payload, "tool_input", "file_path") or text_at(payload, "tool_input", "notebook_path")
@@ -45,89 +49,86 @@ def read(payload: Json) -> events.Event | None:
         kind,
         "claude",
         text_at(payload, "session_id"),
-        _folder(text_at(payload, "cwd")),
+        _session_folder(text_at(payload, "cwd")),
         source=text_at(payload, "source"),
         text=prompt or text_at(payload, "last_assistant_message"),
-        edits=(path,) if path and payload.get("tool_name") in _EDITORS else (),
+        edits=(path,) if path and payload.get("tool_name") in _EDIT_TOOLS else (),
         in_subagent=bool(payload.get("agent_id")),
         attended=getenv("CLAUDE_CODE_SESSION_ATTENDED") != "0",
     )
 
 
-def _folder(cwd: str) -> str:
-    """Where the session is; or where it began, if it has moved out of there."""
-    began = getenv("CLAUDE_PROJECT_DIR")
-    return began if began and not f"{cwd}/".startswith(f"{began}/") else cwd
+def _session_folder(cwd: str) -> str:
+    """Return the session's folder; or the one where it started, if it has moved out of that."""
+    project = getenv("CLAUDE_PROJECT_DIR")
+    return project if project and not f"{cwd}/".startswith(f"{project}/") else cwd
 
 
-def write(payload: Json, event: events.Event, reply: events.Reply) -> Json:
-    return common.claude_style_output(payload, event, reply)
-
-
-def sample(session: str, folder: str) -> Json:
-    return {"hook_event_name": "SessionStart", "source": "startup", "session_id": session, "cwd": folder}
+render_reply = common.claude_style_output
+sample_payload = common.claude_style_sample
 
 
 def settings_files(root: str | None) -> list[SettingsFile]:
     if root is None:
         return [
-            SettingsFile(_user_settings(), _settings),
-            SettingsFile(os.path.join(common.user_folder("CLAUDE_CONFIG_DIR", "~"), ".claude.json"), _server),
+            SettingsFile(_user_settings_path(), _hook_settings),
+            SettingsFile(
+                os.path.join(common.user_folder("CLAUDE_CONFIG_DIR", "~"), ".claude.json"), _server_settings
+            ),
         ]
     # Unlike settings.json, the local file is read from a subfolder too, and its permissions count at once.
     local = os.path.join(root, ".claude", "settings.local.json")
     return [
-        SettingsFile(local, lambda hookup: {**_settings(hookup), "enabledMcpjsonServers": [SERVER]}, True),
-        SettingsFile(os.path.join(root, ".mcp.json"), _server),
+        SettingsFile(local, lambda spec: {**_hook_settings(spec), "enabledMcpjsonServers": [SERVER]}, True),
+        SettingsFile(os.path.join(root, ".mcp.json"), _server_settings),
     ]
 
 
-def _user_settings() -> str:
+def _user_settings_path() -> str:
     return os.path.join(common.user_folder("CLAUDE_CONFIG_DIR", "~/.claude"), "settings.json")
 
 
-def _settings(hookup: Hookup) -> Json:
-    from nafuda.clients.parts import needed
-
-    parts = needed(hookup.briefing_bytes, CONTEXT_LIMIT)
-    whole = [hookup.hook("claude")]
-    in_parts = [hookup.hook("claude", "--part", f"{part}/{parts}") for part in range(1, parts + 1)]
+def _hook_settings(spec: InstallSpec) -> Json:
+    parts = count_parts(spec.briefing_bytes, CONTEXT_LIMIT)
+    whole = [spec.hook_command("claude")]
+    in_parts = [spec.hook_command("claude", "--part", f"{part}/{parts}") for part in range(1, parts + 1)]
     hooks = {}
-    for name, kind in _KINDS.items():
+    for name, kind in _EVENT_KINDS.items():
         commands = in_parts if parts > 1 and kind in (events.START, events.PROMPT) else whole
-        hooks[name] = hook_group(commands, _MATCHERS.get(name, ""), timeout=HOOK_SECONDS)
+        hooks[name] = hook_group(commands, _MATCHERS.get(name, ""), timeout=HOOK_TIMEOUT_SECONDS)
     return {"hooks": hooks, "permissions": {"allow": [f"mcp__{SERVER}"]}}
 
 
-def _server(hookup: Hookup) -> Json:
-    return {"mcpServers": {SERVER: {**hookup.server(), "alwaysLoad": True}}}
+def _server_settings(spec: InstallSpec) -> Json:
+    return {"mcpServers": {SERVER: {**spec.server_entry(), "alwaysLoad": True}}}
 
 
-def _setting(root: str, name: str) -> object:
+def _effective_setting(root: str, name: str) -> object:
+    """Return a setting's value from the first of the local, project and user files that has it."""
     paths = [os.path.join(root, ".claude", file) for file in ("settings.local.json", "settings.json")]
-    layers = map(common.peek, [*paths, _user_settings()])
+    layers = map(common.peek_settings, [*paths, _user_settings_path()])
     return next((layer[name] for layer in layers if name in layer), None)
 
 
 def advice(root: str) -> list[str]:
-    told = ["If it asks whether to trust this folder, say yes: the default is no, and no hook runs before."]
+    lines = ["If it asks whether to trust this folder, say yes: the default is no, and no hook runs before."]
     switched_off = getenv("CLAUDE_CODE_DISABLE_AUTO_MEMORY").lower() in ("1", "true")
-    if not switched_off and _setting(root, "autoMemoryEnabled") is not False:
-        told.append(
+    if not switched_off and _effective_setting(root, "autoMemoryEnabled") is not False:
+        lines.append(
             "Its own memory is on, has no ceiling, and is shared by all your agents. To turn it off, put "
             '"autoMemoryEnabled": false in .claude/settings.local.json.'
         )
-    return told
+    return lines
 
 
-def obstacles(root: str) -> list[Obstacle]:
-    if _setting(root, "disableAllHooks"):
-        return [Obstacle('Its settings have "disableAllHooks". Remove that.')]
+def find_problems(root: str) -> list[ClientProblem]:
+    if _effective_setting(root, "disableAllHooks"):
+        return [ClientProblem('Its settings have "disableAllHooks". Remove that.')]
     return []
 
 
-def launch(hookup: Hookup, arguments: list[str]) -> Launch:
-    from nafuda.clients import settings
+def interactive_launch(spec: InstallSpec, arguments: list[str]) -> Launch:
+    from nafuda.clients import settings  # slow to import
 
     # Only the last --settings counts, so the person's are folded into ours.
     theirs, rest = "{}", []
@@ -141,26 +142,28 @@ def launch(hookup: Hookup, arguments: list[str]) -> Launch:
     if theirs.lstrip().startswith("{"):
         given = settings.parse("--settings", theirs)
     else:
-        from nafuda.base.files import read_text
-
-        given = settings.parse(theirs, read_text(theirs, settings.LIMIT))
-    ours = common.file_for_run("settings.json", jsonlite.dumps(settings.added(given, _settings(hookup))))
+        given = settings.parse(theirs, read_text(theirs, settings.MAX_FILE_BYTES))
+    ours = common.write_launch_file(
+        "settings.json", common.compact_json(settings.merge_entries(given, _hook_settings(spec)))
+    )
     # --mcp-config takes every word up to the next option, so it must not come last.
-    return Launch(["claude", "--mcp-config", jsonlite.dumps(_server(hookup)), "--settings", ours, *rest], {})
+    return Launch(
+        ["claude", "--mcp-config", common.compact_json(_server_settings(spec)), "--settings", ours, *rest], {}
+    )
 
 
-def wake(hookup: Hookup, job: Job) -> Launch:
+def job_launch(spec: InstallSpec, job: Job) -> Launch:
     tools = "Read,Glob,Grep,Edit,Write" + (",Bash" if job.commands else "")
     allowed = ["Edit(./**)", *(f"Bash({command}:*)" for command in job.commands)]
     arguments = ["--allowedTools", *allowed, "--tools", tools, "--permission-mode", "dontAsk"]
     arguments += ["--strict-mcp-config", "--output-format", "json", "--print", *job.arguments]
-    return launch(hookup, arguments).replace(stdin=common.without_mentions(job.prompt))
+    return interactive_launch(spec, arguments).replace(stdin=common.escape_mentions(job.prompt))
 
 
-def outcome(exit_code: int, stdout: str, stderr: str) -> Outcome:
+def parse_outcome(exit_code: int, stdout: str, stderr: str) -> Outcome:
     results = [line for line in common.json_lines(stdout) if line.get("type") == "result"]
     if not results:
-        return Outcome(False, common.last_words(stderr, exit_code))
+        return Outcome(False, common.stderr_tail(stderr, exit_code))
     result = results[-1]
     failed = bool(exit_code or result.get("is_error"))
     blocked = not failed and result.get("num_turns") == 0
@@ -170,8 +173,11 @@ def outcome(exit_code: int, stdout: str, stderr: str) -> Outcome:
         succeeded=not failed and not blocked,
         text=text,
         session=text_at(result, "session_id"),
-        tokens=common.total(common.table_at(result, "usage"), *counts),
+        tokens=common.sum_amounts(common.table_at(result, "usage"), *counts),
         cost=common.amount_at(result, "total_cost_usd"),
-        rate_limited=failed and (result.get("api_error_status") == 429 or common.tells_of_rate_limit(text)),
+        rate_limited=failed and (result.get("api_error_status") == 429 or common.is_rate_limit_error(text)),
         blocked=blocked,
     )
+
+
+read, write = parse_event, render_reply

@@ -1,15 +1,21 @@
-"""What the clients' modules share. Claude Code's hook protocol is the pattern: the others vary it."""
+"""What the clients' modules share: reading untrusted JSON, the hook protocol, and a job's output.
 
-from __future__ import annotations
+Claude Code's hook protocol is the pattern, and the other clients vary it.
+"""
 
+import json
 import os
+import re
+from contextlib import suppress
 from typing import Any
 
-from nafuda.base import events, jsonlite
+from nafuda.base import events
 from nafuda.base.errors import BadInput
 from nafuda.base.events import Event, Reply
-from nafuda.base.text import storable
-from nafuda.base.variables import getenv
+from nafuda.base.files import write_atomically
+from nafuda.base.home import private_folder
+from nafuda.base.text import digest, storable
+from nafuda.base.variables import getcwd, getenv
 from nafuda.clients.protocol import SERVER, Json
 
 CLAUDE_STYLE_EVENTS = {
@@ -22,35 +28,49 @@ CLAUDE_STYLE_EVENTS = {
     "SessionEnd": events.END,
 }
 _PATCH_HEADERS = ("*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: ")
-_LONGEST_SESSION_ID = 200
-_LARGEST_AMOUNT = 10**12
+_MAX_SESSION_ID_CHARACTERS = 200
+_MAX_AMOUNT = 10**12
 
 
 def dig(value: Any, *names: str) -> Any:
-    """The value at a path of keys, or None: no shape is taken on trust."""
+    """Return the value at a path of keys, or None if the JSON has any other shape."""
     for name in names:
         value = value.get(name) if isinstance(value, dict) else None
     return value
 
 
 def text_at(value: Any, *names: str) -> str:
+    """Return the string at a path of keys, or ""."""
     found = dig(value, *names)
     return storable(found) if isinstance(found, str) else ""
 
 
 def table_at(value: Any, *names: str) -> Json:
+    """Return the object at a path of keys, or an empty one."""
     found = dig(value, *names)
     return found if isinstance(found, dict) else {}
 
 
+def amount_at(value: Any, *names: str) -> float | None:
+    """Return the count or cost at a path of keys, if it is one that can be stored and added up."""
+    found = dig(value, *names)
+    return found if type(found) in (int, float) and 0 <= found < _MAX_AMOUNT else None
+
+
+def sum_amounts(table: Json, *names: str) -> int:
+    return sum(int(amount_at(table, name) or 0) for name in names)
+
+
 def new_event(kind: str, client: str, session: str, cwd: str, **details: Any) -> Event:
-    if not 0 < len(session) <= _LONGEST_SESSION_ID:
+    """Return an event with a valid session id, in `cwd` or else in the caller's own folder."""
+    if not 0 < len(session) <= _MAX_SESSION_ID_CHARACTERS:
         raise BadInput("The hook's input has no usable session id.")
-    return Event(kind, client, session, cwd if os.path.isdir(cwd) else os.getcwd(), **details)
+    folder = cwd if os.path.isabs(cwd) else os.path.normpath(os.path.join(getcwd(), cwd))
+    return Event(kind, client, session, folder if os.path.isdir(folder) else getcwd(), **details)
 
 
 def patched_files(text: str) -> tuple[str, ...]:
-    """The files that a patch in the `apply_patch` format adds, changes, moves or deletes."""
+    """Return the files that a patch in the `apply_patch` format adds, changes, moves or deletes."""
     if "*** Begin Patch" not in text:
         return ()
     lines = (line.strip() for line in text.split("\n"))
@@ -58,11 +78,12 @@ def patched_files(text: str) -> tuple[str, ...]:
 
 
 def is_own_tool(name: str, prefix: str) -> bool:
-    """Whether this is a tool of nafuda's server, and not of one whose name only begins the same."""
+    """Return whether this is a tool of nafuda's server, and not of one whose name only begins the same."""
     return name.startswith(prefix) and name.removeprefix(prefix).isalpha()
 
 
 def claude_style_output(payload: Json, event: Event, reply: Reply) -> Json:
+    """Return a reply in Claude Code's format. A call of nafuda's own tools gets the session id added."""
     output: Json = {"systemMessage": reply.notice} if reply.notice else {}
     specific: Json = {"additionalContext": reply.context} if reply.context else {}
     if event.kind != events.BEFORE_TOOL:
@@ -72,25 +93,31 @@ def claude_style_output(payload: Json, event: Event, reply: Reply) -> Json:
         specific |= {"permissionDecision": "deny", "permissionDecisionReason": reply.refusal}
     elif is_own_tool(text_at(payload, "tool_name"), f"mcp__{SERVER}__"):
         # New arguments count only together with "allow", so no other tool's are ever touched.
-        stamped = {**table_at(payload, "tool_input"), events.SESSION_ARGUMENT: event.session}
-        specific |= {"permissionDecision": "allow", "updatedInput": stamped}
+        arguments = {**table_at(payload, "tool_input"), events.SESSION_ARGUMENT: event.session}
+        specific |= {"permissionDecision": "allow", "updatedInput": arguments}
     if specific:
         output["hookSpecificOutput"] = {"hookEventName": payload["hook_event_name"], **specific}
     return output
 
 
+def claude_style_sample(session: str, folder: str) -> Json:
+    return {"hook_event_name": "SessionStart", "source": "startup", "session_id": session, "cwd": folder}
+
+
 def hook_group(commands: list[str], matcher: str = "", **options: object) -> list[Json]:
+    """Return one event's entry in a client's `hooks` setting."""
     handlers = [{"type": "command", "command": command, **options} for command in commands]
     return [{"matcher": matcher, "hooks": handlers} if matcher else {"hooks": handlers}]
 
 
 def user_folder(variable: str, default: str) -> str:
+    """Return the folder that the environment variable names, or else the default."""
     return getenv(variable) or os.path.expanduser(default)
 
 
-def peek(path: str) -> Json:
-    """The settings in a file, for giving advice. One that cannot be read holds none."""
-    from nafuda.clients import settings
+def peek_settings(path: str) -> Json:
+    """Return the settings in a file, or none if it cannot be read. For advice, never for editing."""
+    from nafuda.clients import settings  # slow to import
 
     try:
         return settings.parse(path, settings.read(path) or "")
@@ -98,53 +125,38 @@ def peek(path: str) -> Json:
         return {}
 
 
-def file_for_run(name: str, text: str) -> str:
-    """The path of a file in nafuda's home with this text. Runs that need the same text share it."""
-    from nafuda.base.files import write_atomically
-    from nafuda.base.home import private_folder
-    from nafuda.base.text import digest
-
+def write_launch_file(name: str, text: str) -> str:
+    """Write a file in nafuda's home and return its path. Runs that need the same text share one file."""
     path = os.path.join(private_folder("launch"), f"{digest(text)[:12]}-{name}")
     write_atomically(path, text)
     return path
 
 
-def without_mentions(prompt: str) -> str:
-    """Clients attach the file named after an @, whoever wrote it, and mail may quote anyone's words."""
-    import re
+def compact_json(value: Any) -> str:
+    return json.dumps(value, separators=(",", ":"))
 
+
+def escape_mentions(prompt: str) -> str:
+    """Escape each @, since clients attach the file named after one, and mail may quote anyone's words."""
     return re.sub(r"(?<![A-Za-z0-9\\])@", r"\\@", prompt)
 
 
 def json_lines(output: str) -> list[Json]:
-    """The JSON objects that a client printed one to a line, without whatever else it printed."""
-    found = []
+    """Return the JSON objects that a client printed one to a line, and skip whatever else it printed."""
+    objects = []
     for line in output.split("\n"):
-        try:
-            if line.startswith("{"):
-                found.append(jsonlite.loads(line))
-        except ValueError:
-            continue
-    return found
+        if line.startswith("{"):
+            with suppress(ValueError, RecursionError):
+                objects.append(json.loads(line.rstrip()))
+    return objects
 
 
-def total(table: Json, *names: str) -> int:
-    return sum(int(amount_at(table, name) or 0) for name in names)
-
-
-def amount_at(value: Any, *names: str) -> float | None:
-    """A count or a cost, if it is one that can be stored and added up."""
-    found = dig(value, *names)
-    return found if type(found) in (int, float) and 0 <= found < _LARGEST_AMOUNT else None
-
-
-def last_words(stderr: str, exit_code: int) -> str:
+def stderr_tail(stderr: str, exit_code: int) -> str:
+    """Return the last lines of a failed client's standard error, or else its exit status."""
     return "\n".join(stderr.strip().splitlines()[-5:]) or f"The client ended with status {exit_code}."
 
 
-def tells_of_rate_limit(error: str) -> bool:
-    import re
-
+def is_rate_limit_error(error: str) -> bool:
     status = r"(?<!line )(?<![\w.:/-])429\b"
     words = r"rate.?limit|usage.limit|too many requests|(?<!disk )quota\b|resource.exhausted|hit your.{0,20} limit"
     return bool(re.search(f'{status}|":429\\b|{words}', error, re.IGNORECASE))

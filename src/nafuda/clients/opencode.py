@@ -4,35 +4,42 @@ It has plugins in place of hooks. Ours, opencode.js, registers the MCP server an
 `nafuda hook opencode`: an event as it came, or a plugin hook's two arguments as `input` and `output`.
 """
 
-from __future__ import annotations
-
 import os
 
-from nafuda.base import events, jsonlite
+from nafuda.base import events
 from nafuda.base.variables import getenv
 from nafuda.clients import common
 from nafuda.clients.common import dig, table_at, text_at
-from nafuda.clients.protocol import SERVER, Hookup, Job, Json, Launch, Obstacle, Outcome, SettingsFile
+from nafuda.clients.protocol import (
+    SERVER,
+    ClientProblem,
+    InstallSpec,
+    Job,
+    Json,
+    Launch,
+    Outcome,
+    SettingsFile,
+)
 
 TITLE = "opencode"
 CONTEXT_LIMIT: int | None = None
-SKIPS_HOOKS: tuple[str, ...] = ("--pure", "--attach")
-WIRED_PER_RUN = True
+HOOKLESS_OPTIONS: tuple[str, ...] = ("--pure", "--attach")
+SETTINGS_PER_RUN = True
 
-_KINDS = {
+_EVENT_KINDS = {
     "session.created": events.START,
     "session.compacted": events.START,
     "session.idle": events.TURN_END,
     "session.deleted": events.END,
 }
-_EDITORS = ("edit", "multiedit", "write")
-_BLOCKED = "nafuda blocked this prompt: "  # as the plugin prints it
+_EDIT_TOOLS = ("edit", "multiedit", "write")
+_BLOCKED_PREFIX = "nafuda blocked this prompt: "  # as the plugin prints it
 
 
-def read(payload: Json) -> events.Event | None:
+def parse_event(payload: Json) -> events.Event | None:
     session = text_at(payload, "input", "sessionID") or text_at(payload, "properties", "sessionID")
     parent = text_at(payload, "parent") or text_at(payload, "properties", "info", "parentID")
-    details = _of_event(payload) if "type" in payload else _of_hook(payload)
+    details = _parse_bus_event(payload) if "type" in payload else _parse_plugin_hook(payload)
     if not details:
         return None
     if parent and details["kind"] == events.START:
@@ -49,20 +56,20 @@ def read(payload: Json) -> events.Event | None:
     )
 
 
-def _of_event(payload: Json) -> Json | None:
+def _parse_bus_event(payload: Json) -> Json | None:
     name = text_at(payload, "type")
-    if name not in _KINDS:
+    if name not in _EVENT_KINDS:
         return None
     source = {"session.created": "startup", "session.compacted": "compact"}.get(name, "")
     return {
-        "kind": _KINDS[name],
+        "kind": _EVENT_KINDS[name],
         "source": source,
         "text": text_at(payload, "answer"),
         "takes_context": False,
     }
 
 
-def _of_hook(payload: Json) -> Json | None:
+def _parse_plugin_hook(payload: Json) -> Json | None:
     given, output = table_at(payload, "input"), table_at(payload, "output")
     if "system" in output:
         return {"kind": events.START, "source": text_at(payload, "source") or "startup"}
@@ -73,35 +80,35 @@ def _of_hook(payload: Json) -> Json | None:
         return None
     arguments = output.get("args", given.get("args"))
     path = text_at(arguments, "filePath")
-    edits = (path,) if path and given["tool"] in _EDITORS else ()
+    edits = (path,) if path and given["tool"] in _EDIT_TOOLS else ()
     kind = events.BEFORE_TOOL if "args" in output else events.AFTER_TOOL
     return {"kind": kind, "edits": edits or common.patched_files(text_at(arguments, "patchText"))}
 
 
-def write(payload: Json, event: events.Event, reply: events.Reply) -> Json:
+def render_reply(payload: Json, event: events.Event, reply: events.Reply) -> Json:
     output = {name: value for name, value in reply.fields().items() if value}
-    if event.kind == events.BEFORE_TOOL and common.is_own_tool(
-        text_at(payload, "input", "tool"), f"{SERVER}_"
-    ):
+    tool = text_at(payload, "input", "tool")
+    if event.kind == events.BEFORE_TOOL and common.is_own_tool(tool, f"{SERVER}_"):
         output["args"] = {events.SESSION_ARGUMENT: event.session}
     return output
 
 
-def sample(session: str, folder: str) -> Json:
+def sample_payload(session: str, folder: str) -> Json:
     return {"input": {"sessionID": session}, "output": {"system": []}, "cwd": folder}
 
 
 def settings_files(root: str | None) -> list[SettingsFile]:
-    users = os.path.join(common.user_folder("XDG_CONFIG_HOME", "~/.config"), "opencode")
-    folder = users if root is None else os.path.join(root, ".opencode")
-    return [SettingsFile(os.path.join(folder, "plugins", "nafuda.js"), _plugin)]
+    user_folder = os.path.join(common.user_folder("XDG_CONFIG_HOME", "~/.config"), "opencode")
+    folder = user_folder if root is None else os.path.join(root, ".opencode")
+    return [SettingsFile(os.path.join(folder, "plugins", "nafuda.js"), _plugin_source)]
 
 
-def _plugin(hookup: Hookup) -> str:
+def _plugin_source(spec: InstallSpec) -> str:
+    """Return opencode.js with this installation's commands filled in."""
     with open(os.path.join(os.path.dirname(__file__), "opencode.js"), encoding="utf-8") as file:
         template = file.read()
-    hook = jsonlite.dumps(hookup.hook("opencode"))
-    server = jsonlite.dumps([*hookup.program, "mcp"])
+    hook = common.compact_json(spec.hook_command("opencode"))
+    server = common.compact_json([*spec.program, "mcp"])
     return template.replace('"nafuda hook opencode"', hook).replace('["nafuda", "mcp"]', server)
 
 
@@ -109,24 +116,24 @@ def advice(root: str) -> list[str]:
     return []
 
 
-def obstacles(root: str) -> list[Obstacle]:
+def find_problems(root: str) -> list[ClientProblem]:
     if getenv("OPENCODE_PURE").lower() in ("1", "true"):
-        return [Obstacle("OPENCODE_PURE keeps it from loading plugins. Unset that.")]
+        return [ClientProblem("OPENCODE_PURE keeps it from loading plugins. Unset that.")]
     return []
 
 
-def launch(hookup: Hookup, arguments: list[str]) -> Launch:
-    from pathlib import Path
+def interactive_launch(spec: InstallSpec, arguments: list[str]) -> Launch:
+    from pathlib import Path  # slow to import
 
-    from nafuda.clients import settings
+    from nafuda.clients import settings  # slow to import
 
     name = "OPENCODE_CONFIG_CONTENT"
-    plugin = Path(common.file_for_run("nafuda.js", _plugin(hookup))).as_uri()
-    config = settings.added(settings.parse(name, getenv(name)), {"plugin": [plugin]})
-    return Launch(["opencode", *arguments], {name: jsonlite.dumps(config)})
+    plugin = Path(common.write_launch_file("nafuda.js", _plugin_source(spec))).as_uri()
+    config = settings.merge_entries(settings.parse(name, getenv(name)), {"plugin": [plugin]})
+    return Launch(["opencode", *arguments], {name: common.compact_json(config)})
 
 
-def wake(hookup: Hookup, job: Job) -> Launch:
+def job_launch(spec: InstallSpec, job: Job) -> Launch:
     # The last rule that matches decides. Its own settings and plugins would run in the next job.
     permissions = {
         "*": "deny",
@@ -135,23 +142,28 @@ def wake(hookup: Hookup, job: Job) -> Launch:
         "edit": {"*": "allow", "*.opencode/*": "deny", "*opencode.json*": "deny"},
         "bash": {"*": "deny", **{f"{command} *": "allow" for command in job.commands}},
     }
-    started = launch(hookup, ["run", "--format", "json", "--title", "nafuda", *job.arguments])
-    env = {**started.env, "OPENCODE_PERMISSION": jsonlite.dumps(permissions)}
-    return Launch(started.command, env, job.prompt)
+    launch = interactive_launch(spec, ["run", "--format", "json", "--title", "nafuda", *job.arguments])
+    env = {**launch.env, "OPENCODE_PERMISSION": common.compact_json(permissions)}
+    return Launch(launch.command, env, job.prompt)
 
 
-def outcome(exit_code: int, stdout: str, stderr: str) -> Outcome:
+def parse_outcome(exit_code: int, stdout: str, stderr: str) -> Outcome:
     lines = common.json_lines(stdout)
     last = {text_at(line, "type"): line for line in lines}
     session = text_at(lines[0], "sessionID") if lines else ""
-    if _BLOCKED in stderr:
-        return Outcome(False, stderr.partition(_BLOCKED)[2].partition("\n")[0], session, 0, blocked=True)
+    if _BLOCKED_PREFIX in stderr:
+        return Outcome(
+            False, stderr.partition(_BLOCKED_PREFIX)[2].partition("\n")[0], session, 0, blocked=True
+        )
     steps = [table_at(line, "part") for line in lines if line.get("type") == "step_finish"]
-    tokens = sum(common.total(table_at(step, "tokens"), "total") for step in steps)
+    tokens = sum(common.sum_amounts(table_at(step, "tokens"), "total") for step in steps)
     cost = sum(common.amount_at(step, "cost") or 0 for step in steps)
     if exit_code or "error" in last or not steps:
         error = table_at(last, "error", "error", "data")
-        text = text_at(error, "message") or common.last_words(stderr, exit_code)
-        limited = error.get("statusCode") == 429 or common.tells_of_rate_limit(text)
+        text = text_at(error, "message") or common.stderr_tail(stderr, exit_code)
+        limited = error.get("statusCode") == 429 or common.is_rate_limit_error(text)
         return Outcome(False, text, session, tokens or None, cost or None, limited)
     return Outcome(True, text_at(last, "text", "part", "text"), session, tokens, cost)
+
+
+read, write = parse_event, render_reply

@@ -1,51 +1,53 @@
-"""What nafuda needs to know of a client, and the records in which a client's module answers."""
+"""The interface that each client's module implements, and the records that it takes and returns."""
 
-from __future__ import annotations
-
+import shlex
 from collections.abc import Callable
 from typing import Any, Protocol
 
 from nafuda.base.events import Event, Reply
 from nafuda.base.record import Record
 
+Json = dict[str, Any]
+
 SERVER = "nafuda"  # the name of the MCP server in every client's settings
-HOOK_SECONDS = 10  # the client's own time limit for a hook, which gives up by itself well before
+HOOK_TIMEOUT_SECONDS = 10  # the client's own limit; the hook gives up by itself well before
 
 
-class Hookup(Record):
-    """How one set of settings reaches nafuda."""
+class InstallSpec(Record):
+    """What to install in one set of settings: how the client is to start nafuda's hook and MCP server."""
 
-    program: tuple[str, ...]
+    program: tuple[str, ...]  # the command that starts nafuda
     via: str  # project, user or run
     briefing_bytes: int
     shared: bool = False  # teammates get these settings too
 
-    def hook(self, client: str, *options: str) -> str:
-        """The hook as a line for the shell."""
-        import shlex
-
+    def hook_command(self, client: str, *options: str) -> str:
+        """Return the hook's command line, for a shell."""
         return shlex.join([*self.program, "hook", client, "--via", self.via, *options])
 
-    def server(self) -> dict[str, Any]:
+    def server_entry(self) -> Json:
+        """Return the MCP server's command, as clients' settings spell it."""
         return {"command": self.program[0], "args": [*self.program[1:], "mcp"]}
 
 
 class SettingsFile(Record):
+    """A file of a client's settings that nafuda adds to."""
+
     path: str
     # What nafuda adds to a JSON or TOML file; or the whole text of a file that is nafuda's alone.
-    entries: Callable[[Hookup], dict[str, Any] | str]
+    entries: Callable[[InstallSpec], Json | str]
     personal: bool = False  # the client itself keeps it out of git
 
 
-class Obstacle(Record):
-    """Something in a client's settings that keeps wired hooks from running, with its fix."""
+class ClientProblem(Record):
+    """Something in a client's settings that keeps installed hooks from running. The message gives the fix."""
 
     message: str
     expected: bool = False  # a step that everyone takes on first use
 
 
 class Job(Record):
-    """A run that nobody watches."""
+    """A task for a client to do with no person present."""
 
     folder: str  # where it starts, and all that it may edit
     prompt: str
@@ -54,6 +56,8 @@ class Job(Record):
 
 
 class Launch(Record):
+    """A client's process, ready to be started."""
+
     command: list[str]
     env: dict[str, str]
     stdin: str = ""
@@ -71,38 +75,41 @@ class Outcome(Record):
     blocked: bool = False  # a hook stopped the prompt, so no model saw it
 
 
-Json = dict[str, Any]
-
-
 class Client(Protocol):
+    """A coding client: its hook protocol, its settings files, and how to start it."""
+
     TITLE: str
     CONTEXT_LIMIT: int | None  # the bytes of one hook's context that reach the model whole
-    SKIPS_HOOKS: tuple[str, ...]  # options with which the client would run without nafuda
-    WIRED_PER_RUN: bool  # if not, a run needs settings files in the folder where it starts
+    HOOKLESS_OPTIONS: tuple[str, ...]  # options with which the client would run without nafuda
+    SETTINGS_PER_RUN: bool  # if not, a run needs settings files in the folder where it starts
 
-    def read(self, payload: Json) -> Event | None:
-        """The event in a hook's payload, if nafuda has a use for it. Edited paths are as given."""
+    def parse_event(self, payload: Json) -> Event | None:
+        """Return the event in a hook's payload, if nafuda has a use for it. Edited paths are as given."""
 
-    def write(self, payload: Json, event: Event, reply: Reply) -> Json:
-        """The hook's output."""
+    def render_reply(self, payload: Json, event: Event, reply: Reply) -> Json:
+        """Return the reply as the hook's output."""
 
-    def sample(self, session: str, folder: str) -> Json:
-        """A payload to which a working hook answers with the briefing."""
+    def read(self, payload: Json) -> Event | None: ...
+
+    def write(self, payload: Json, event: Event, reply: Reply) -> Json: ...
+
+    def sample_payload(self, session: str, folder: str) -> Json:
+        """Return a payload that a working hook answers with the briefing."""
 
     def settings_files(self, root: str | None) -> list[SettingsFile]:
-        """Those of the project at `root`, or with None the user's own."""
+        """Return the settings files of the project at `root`, or with None the user's own."""
 
     def advice(self, root: str) -> list[str]:
-        """What the person should know once it is wired: trust steps, and the client's own memory."""
+        """Return what the person should know after installing: trust steps, and the client's own memory."""
 
-    def obstacles(self, root: str) -> list[Obstacle]:
-        """For `doctor`."""
+    def find_problems(self, root: str) -> list[ClientProblem]:
+        """Return whatever would keep nafuda's hooks from running in this project."""
 
-    def launch(self, hookup: Hookup, arguments: list[str]) -> Launch:
-        """The client for a person to use. `env` holds only what is to be added."""
+    def interactive_launch(self, spec: InstallSpec, arguments: list[str]) -> Launch:
+        """Return how to start the client for a person. `env` holds only the variables to add."""
 
-    def wake(self, hookup: Hookup, job: Job) -> Launch:
-        """The client with no person and the least privilege that the job needs."""
+    def job_launch(self, spec: InstallSpec, job: Job) -> Launch:
+        """Return how to start the client with no person, and the least privilege that the job needs."""
 
-    def outcome(self, exit_code: int, stdout: str, stderr: str) -> Outcome:
-        """Read what a woken client printed."""
+    def parse_outcome(self, exit_code: int, stdout: str, stderr: str) -> Outcome:
+        """Return how a job ended, from what the client printed."""

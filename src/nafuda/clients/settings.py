@@ -16,21 +16,20 @@ from nafuda.base import toml
 from nafuda.base.errors import BadInput
 from nafuda.base.files import decode
 from nafuda.clients import jsonc
-from nafuda.clients.common import text_at
 from nafuda.clients.protocol import SERVER
 
-LIMIT = 64 * 2**20  # Claude Code keeps its history beside the user's MCP servers
+MAX_FILE_BYTES = 64 * 2**20  # Claude Code keeps its history beside the user's MCP servers
 _OWN_COMMAND = re.compile(r"nafuda'? hook \w+ --via ")
 _OWN_TABLE = re.compile(r"(?:^\r?\n)?^\[\w+\.nafuda\]\r?\n(?:\w.*\n?)*", re.MULTILINE)
 _BOM = "\ufeff"
 
 
 def read(path: str) -> str | None:
-    """The file exactly as it is, or None if there is none."""
+    """Return the file's text with its line ends and byte order mark, or None if there is no file."""
     if not os.path.exists(path):
         return None
-    if not os.path.isfile(path) or os.path.getsize(path) > LIMIT:
-        raise BadInput(f"{path} is not a settings file of at most {LIMIT:,} bytes. Move it away.")
+    if not os.path.isfile(path) or os.path.getsize(path) > MAX_FILE_BYTES:
+        raise BadInput(f"{path} is not a settings file of at most {MAX_FILE_BYTES:,} bytes. Move it away.")
     try:
         with open(path, "rb") as file:
             data = file.read()
@@ -42,12 +41,13 @@ def read(path: str) -> str | None:
 
 
 def parse(path: str, text: str) -> dict[str, Any]:
+    """Return the settings in a JSON or TOML file's text, or raise BadInput with the line."""
     text = text.removeprefix(_BOM)
     try:
         loads = toml.loads if path.endswith(".toml") else jsonc.loads
         value = loads(text) if text.strip() else {}
     except json.JSONDecodeError as error:
-        raise _malformed(path, *_fault(error)) from None
+        raise _malformed(path, *_describe_json_error(error)) from None
     except toml.TomlError as error:
         raise _malformed(path, error.line, str(error)) from None
     except (RecursionError, ValueError):
@@ -57,7 +57,7 @@ def parse(path: str, text: str) -> dict[str, Any]:
     return value
 
 
-def _fault(error: json.JSONDecodeError) -> tuple[int, str]:
+def _describe_json_error(error: json.JSONDecodeError) -> tuple[int, str]:
     before = error.doc[: error.pos].rstrip()
     if before.endswith(",") and error.doc[error.pos : error.pos + 1] in ("}", "]"):
         return before.count("\n") + 1, f"No comma may come before the bracket on line {error.lineno}"
@@ -69,46 +69,48 @@ def _malformed(path: str, line: int, cause: str) -> BadInput:
 
 
 def with_entries(path: str, text: str | None, entries: dict[str, Any] | str) -> str:
+    """Return the file's text with nafuda's entries added or brought up to date."""
     if isinstance(entries, str):
         if not _is_own_file(text or "", entries):
             raise BadInput(
                 f"{path} was not written by nafuda. Nothing was changed. Move it away, and try again."
             )
         return entries
-    return _edited(path, text or "", entries, adding=True)
+    return _edit(path, text or "", entries, adding=True)
 
 
 def without_entries(path: str, text: str, entries: dict[str, Any] | str) -> str:
-    """The rest of the text: nothing, if the file is all nafuda's."""
+    """Return the file's text without nafuda's entries: nothing, if the whole file is nafuda's."""
     if isinstance(entries, str):
         return "" if _is_own_file(text, entries) else text
-    return _edited(path, text, entries, adding=False)
+    return _edit(path, text, entries, adding=False)
 
 
 def _is_own_file(text: str, ours: str) -> bool:
-    """Its first words say who wrote it."""
+    """Return whether the file is empty, or has the opening words by which nafuda signs it."""
     return not text.strip() or ours.partition(",")[0] in text
 
 
-def added(settings: dict[str, Any], entries: dict[str, Any]) -> dict[str, Any]:
+def merge_entries(settings: dict[str, Any], entries: dict[str, Any]) -> dict[str, Any]:
+    """Return a copy of parsed settings with nafuda's entries added."""
     settings = deepcopy(settings)
-    _blend(settings, entries, adding=True, where="the settings given")
+    _apply_entries(settings, entries, adding=True, where="the settings given")
     return settings
 
 
-def _edited(path: str, text: str, entries: dict[str, Any], adding: bool) -> str:
+def _edit(path: str, text: str, entries: dict[str, Any], adding: bool) -> str:
     old = parse(path, text)
     new = deepcopy(old)
-    _blend(new, entries, adding, path)
+    _apply_entries(new, entries, adding, path)
     if new == old:
         return text
-    mark, text = _BOM if text.startswith(_BOM) else "", text.removeprefix(_BOM)
+    bom, text = _BOM if text.startswith(_BOM) else "", text.removeprefix(_BOM)
     if not path.endswith(".toml"):
-        return mark + jsonc.rewrite(text if text.strip() else "{}\n", new)
+        return bom + jsonc.rewrite(text if text.strip() else "{}\n", new)
     for edited in _toml_edits(path, text, entries, adding):
         with suppress(toml.TomlError):
             if toml.loads(edited) == new:
-                return mark + edited
+                return bom + edited
     raise BadInput(
         f"{path} is laid out so that nafuda's entry would disturb the rest. Nothing was changed. "
         "Give each MCP server a table of its own, as in [mcp_servers.NAME], and try again."
@@ -116,46 +118,55 @@ def _edited(path: str, text: str, entries: dict[str, Any], adding: bool) -> str:
 
 
 def _toml_edits(path: str, text: str, entries: dict[str, Any], adding: bool) -> Iterator[str]:
-    """A table at the end comes first: beside a dotted key, tomlkit's table takes in the keys that follow it."""
-    import tomlkit
+    """Yield ways to edit the text, safest first.
+
+    A table at the end comes first: beside a dotted key, tomlkit's table takes in the keys that follow it.
+    """
+    import tomlkit  # slow to import
 
     rest = _OWN_TABLE.sub("", text)
     ours = "\n" * bool(rest) + tomlkit.dumps(entries) if adding else ""
     yield rest + (ours.replace("\n", "\r\n") if "\r\n" in text else ours)
     document = tomlkit.parse(text)
-    _blend(document, entries, adding, path)
+    _apply_entries(document, entries, adding, path)
     yield tomlkit.dumps(document)
 
 
-def _blend(table: MutableMapping[str, Any], entries: dict[str, Any], adding: bool, where: str) -> None:
+def _apply_entries(
+    table: MutableMapping[str, Any], entries: dict[str, Any], adding: bool, where: str
+) -> None:
+    """Add the entries to the table in place, or remove them and any table that this leaves empty."""
     for key, ours in entries.items():
-        found = table.get(key)
+        existing = table.get(key)
         if key == SERVER:
             if not adding:
                 table.pop(key, None)
-            elif found != ours:
+            elif existing != ours:
                 table[key] = ours
-        elif found is None:
+        elif existing is None:
             if adding:
                 table[key] = deepcopy(ours)
-        elif not isinstance(found, type(ours)):
+        elif not isinstance(existing, type(ours)):
             shape = "a list" if isinstance(ours, list) else "an object"
             raise BadInput(f'{where}: "{key}" should be {shape}. Nothing was changed. Fix it and try again.')
-        elif found or adding:
+        elif existing or adding:
             if isinstance(ours, list):
-                table[key] = _blended_list(found, ours, adding)
+                table[key] = _apply_to_list(existing, ours, adding)
             else:
-                _blend(found, ours, adding, where)
+                _apply_entries(existing, ours, adding, where)
             if not table[key]:
                 del table[key]
 
 
-def _blended_list(found: list[Any], ours: list[Any], adding: bool) -> list[Any]:
-    """An entry that is already right keeps its place, which is part of what Codex records of a hook."""
+def _apply_to_list(existing: list[Any], ours: list[Any], adding: bool) -> list[Any]:
+    """Return the list with our items added or removed.
+
+    An item that is already right keeps its position, which is part of what Codex records of a hook.
+    """
     kept = []
-    for item in found:
+    for item in existing:
         handlers = _handlers(item)
-        theirs = [handler for handler in handlers if not _is_own(handler)]
+        theirs = [handler for handler in handlers if not _is_own_hook(handler)]
         if item in ours:
             kept += [item] if adding and item not in kept else []
         elif theirs == handlers:
@@ -170,14 +181,15 @@ def _handlers(group: Any) -> list[Any]:
     return handlers if isinstance(handlers, list) else []
 
 
-def _is_own(handler: Any) -> bool:
-    return bool(_OWN_COMMAND.search(text_at(handler, "command")))
+def _is_own_hook(handler: Any) -> bool:
+    command = handler.get("command") if isinstance(handler, dict) else None
+    return isinstance(command, str) and bool(_OWN_COMMAND.search(command))
 
 
 def own_hooks(hooks: dict[str, Any]) -> Iterator[tuple[str, str, dict[str, Any], dict[str, Any]]]:
-    """The event, the place ("group:handler"), the group and the handler of each of nafuda's hooks."""
+    """Yield the event, position ("group:handler"), group and handler of each of nafuda's hooks."""
     for event, groups in hooks.items():
         for i, group in enumerate(groups if isinstance(groups, list) else []):
             for j, handler in enumerate(_handlers(group)):
-                if _is_own(handler):
+                if _is_own_hook(handler):
                     yield event, f"{i}:{j}", group, handler

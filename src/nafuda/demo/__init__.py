@@ -1,1 +1,4 @@
-"""`nafuda demo`: a throwaway shop, three scripted agents, and the real watcher, mail and waker."""
+"""`nafuda demo`: three scripted agents fix a throwaway shop, using the real log watcher, mail and wake-ups.
+
+`shop` holds the faulty program and the agents' scripts, and `scenario` sets them up and runs them.
+"""

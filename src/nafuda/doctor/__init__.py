@@ -1,1 +1,1 @@
-"""Finding out why nafuda does not work here, and naming the fix."""
+"""`nafuda doctor`: `checks` finds out why nafuda does not work here, and names the fix."""

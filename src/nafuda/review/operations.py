@@ -120,8 +120,8 @@ def became_rule(ctx: Context, ref: str, path: str, text: str) -> Done:
     action = Action(ctx)
     before = projects.approved_texts(ctx.db, ctx.project.id).get(path)
     note = actions.forget(ctx, action, holdings.find(ctx, ref), "made a rule")
-    approvals.put_into_effect(ctx, {path: text})
-    change = FileChange(layout.shown(path), before, text)
+    approvals.apply_changes(ctx, {path: text})
+    change = FileChange(layout.display_path(path), before, text)
     return action.finish(f"Made {note.key} a rule, in {change.path}.", note, [change])
 
 
@@ -169,10 +169,10 @@ def undoable(ctx: Context, action: str | None = None) -> Done:
 def undo(ctx: Context, action: str) -> Done:
     done = undoing.undo(ctx, action)
     for change in done.files:
-        if layout.needs_approval(path := change.path.removeprefix(layout.shown(""))):
+        if layout.needs_approval(path := change.path.removeprefix(layout.display_path(""))):
             if projects.approved_texts(ctx.db, ctx.project.id).get(path) != change.after:
                 raise undoing.cannot_undo(f"{change.path} has been approved again since")
-            approvals.put_into_effect(ctx, {path: change.before})
+            approvals.apply_changes(ctx, {path: change.before})
     return done
 
 

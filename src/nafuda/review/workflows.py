@@ -7,7 +7,7 @@ from pathlib import Path
 
 from nafuda.agents import approvals, layout
 from nafuda.agents import operations as agents
-from nafuda.agents.editing import editing
+from nafuda.agents.editing import edit_files
 from nafuda.backend.protocol import Backend
 from nafuda.base.authors import HUMAN
 from nafuda.base.errors import BadInput, Conflict, NotAllowed, NotFound
@@ -63,13 +63,13 @@ def forget(backend: Backend, ref: str) -> Done:
 def make_rule(backend: Backend, ref: str, text: str | None = None) -> Done:
     """Add the note, or `text` in its place, to its agent's rules; a shared note to the project's."""
     found = entry(backend, ref)
-    path = layout.rules_of(found.agent) if found.agent else layout.RULES
+    path = layout.rules_path(found.agent) if found.agent else layout.RULES
     line = f"- {one_line(clean_text(found.note.text if text is None else text)[0])}\n"
 
     def add(rules: str | None) -> str:
         return f"{rules}\n{line}" if rules and not rules.endswith("\n") else (rules or "") + line
 
-    with editing(backend, {path: add}) as changes:
+    with edit_files(backend, {path: add}) as changes:
         return review.became_rule(backend, ref, path, changes[path] or "")
 
 
@@ -104,9 +104,9 @@ def undo(backend: Backend, action: str | None = None) -> Done:
     if not done.files:
         return review.undo(backend, done.id)
     (change,) = done.files
-    path = change.path.removeprefix(layout.shown(""))
+    path = change.path.removeprefix(layout.display_path(""))
     if layout.needs_approval(path):
-        with editing(backend, {path: lambda rules: _without_rule(rules, change)}):
+        with edit_files(backend, {path: lambda rules: _without_rule(rules, change)}):
             return review.undo(backend, done.id)
     file = _inside(backend, change.path)
     if (read_text(file, _LARGEST_SKILL) if file.exists() else None) != change.after:

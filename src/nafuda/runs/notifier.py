@@ -3,7 +3,7 @@
 import os
 import shlex
 
-from nafuda.agents import commands
+from nafuda.agents import allowlist
 from nafuda.base.errors import Error
 from nafuda.base.text import clip, one_line
 from nafuda.mail import render
@@ -22,7 +22,7 @@ class Notifying(Duty):
         if self._errand and not self._errand.is_done():
             return Turn(_POLL, busy=True)
         command = wakes.notify_command(self.shift.backend)
-        if command and not commands.is_allowed(self.shift.project, command):
+        if command and not allowlist.is_allowed(self.shift.project, command):
             self.shift.say_once("The notify command is not approved on this machine. Run `nafuda approve`.")
         elif command and (message := wakes.take_announcement(self.shift.backend)):
             self._errand = Errand(self.shift, lambda: self._announce(command, message))

@@ -5,7 +5,7 @@ import shlex
 import shutil
 import sys
 
-from nafuda.agents import commands, layout
+from nafuda.agents import allowlist, layout
 from nafuda.base import environment, events
 from nafuda.base.errors import Error
 from nafuda.base.home import home
@@ -23,7 +23,7 @@ def obstacle(sleeper: Sleeper) -> str:
     if sleeper.command:
         return _unapproved(sleeper, [sleeper.command])
     if not sleeper.client:
-        passport = layout.shown(layout.passport_of(sleeper.name))
+        passport = layout.display_path(layout.passport_path(sleeper.name))
         return (
             f"It has no client or command. Add a line such as `client: claude` to {passport}, and approve it."
         )
@@ -36,7 +36,7 @@ def obstacle(sleeper: Sleeper) -> str:
 def _unapproved(sleeper: Sleeper, needed: list[str]) -> str:
     try:
         for command in needed:
-            commands.require(sleeper.project, command)
+            allowlist.require(sleeper.project, command)
     except Error as error:
         return str(error)
     return ""
@@ -44,9 +44,9 @@ def _unapproved(sleeper: Sleeper, needed: list[str]) -> str:
 
 def launch(sleeper: Sleeper, assignment: Assignment, folder: str) -> Launch:
     if sleeper.client:
-        audits = [audit for audit in sleeper.audits if commands.is_allowed(sleeper.project, audit)]
+        audits = [audit for audit in sleeper.audits if allowlist.is_allowed(sleeper.project, audit)]
         job = Job(folder, assignment.mail, (*audits, *sleeper.allow), tuple(sleeper.client_args))
-        started = launching.unattended(sleeper.client, assignment.briefing, job)
+        started = launching.prepare_job(sleeper.client, assignment.briefing, job)
     else:
         env = environment.agent_environment(sleeper.name) | {events.WOKEN_VARIABLE: "1"}
         started = Launch(
@@ -73,7 +73,7 @@ def ending(sleeper: Sleeper, finished: Finished) -> Ending:
 
 
 def _of_client(client: str, finished: Finished) -> Ending:
-    told = launching.outcome(client, finished.code, finished.stdout, finished.stderr)
+    told = launching.parse_outcome(client, finished.code, finished.stdout, finished.stderr)
     return Ending(
         SUCCEEDED if told.succeeded else RATE_LIMITED if told.rate_limited else FAILED,
         summary=f"Its prompt was blocked. {told.text}" if told.blocked else told.text,
@@ -90,7 +90,7 @@ def _of_command(finished: Finished) -> Ending:
         return Ending(SUCCEEDED, _last_line(finished.stdout), output)
     last_words = _last_line(output)
     # A quoted line is its mail, printed back.
-    told_of_limit = not last_words.startswith(">") and common.tells_of_rate_limit(last_words)
+    told_of_limit = not last_words.startswith(">") and common.is_rate_limit_error(last_words)
     how = (
         f"exited with status {finished.code}"
         if finished.code > 0

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from nafuda.agents.team import teammates_line
+from nafuda.agents.operations import teammates_line
 from nafuda.backend.context import Context
 from nafuda.base.authors import AGENT, Author
 from nafuda.base.events import BRIEFING_HEADING

@@ -65,7 +65,9 @@ def _drift(backend: Backend, approved: dict[str, str]) -> str:
     from nafuda.agents import layout
     from nafuda.base.text import one_line
 
-    if not (changed := layout.drift(backend.root, approved)):
+    if not (changed := layout.find_unapproved(backend.root, approved)):
         return ""
-    files = one_line(layout.shown(changed[0])) + (f" and {len(changed) - 1} more" if changed[1:] else "")
+    files = one_line(layout.display_path(changed[0])) + (
+        f" and {len(changed) - 1} more" if changed[1:] else ""
+    )
     return f"nafuda: the change to {files} is not in effect until you run `nafuda approve`."

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from nafuda.agents import layout
-from nafuda.agents.approvals import put_into_effect
+from nafuda.agents.approvals import apply_changes
 from nafuda.backend.context import Context
 from nafuda.backend.operation import PERSON, operation
 from nafuda.base.record import Record
@@ -87,7 +87,7 @@ def import_items(ctx: Context, items: Iterable[TransferItem], terms: ImportOptio
 
 
 def _receive(ctx: Context, staging: Staging, items: Iterable[TransferItem], terms: ImportOptions) -> Intake:
-    refitted = put_into_effect(ctx, {**terms.files}).archived if terms.files else []
+    refitted = apply_changes(ctx, {**terms.files}).archived if terms.files else []
     intake = Intake(ctx, staging, terms.agent, terms.as_person)
     intake.tally.counts["refitted"] = len(refitted)
     for item in items:

@@ -5,7 +5,7 @@ import shlex
 import threading
 from functools import partial
 
-from nafuda.agents import approvals, commands
+from nafuda.agents import allowlist, approvals
 from nafuda.backend.protocol import Backend
 from nafuda.base import clock
 from nafuda.base.errors import NotAllowed
@@ -60,7 +60,7 @@ def summary(result: Result) -> str:
 
 def _obstacle(project: str, audit: Audit) -> str:
     try:
-        commands.require(project, audit.command)
+        allowlist.require(project, audit.command)
     except NotAllowed as error:
         return str(error)
     return ""

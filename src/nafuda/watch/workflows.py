@@ -6,7 +6,7 @@ from typing import Any
 
 from nafuda.agents import approvals
 from nafuda.agents import operations as agents
-from nafuda.agents.editing import editing, in_config
+from nafuda.agents.editing import config_edit, edit_files
 from nafuda.backend import names
 from nafuda.backend.protocol import Backend
 from nafuda.base import clock
@@ -111,7 +111,7 @@ def _edit(backend: Backend, path: str, watch: Watch | None) -> None:
         elif not entries:
             document.pop("watches", None)
 
-    with editing(backend, in_config(change)) as changes:
+    with edit_files(backend, config_edit(change)) as changes:
         approvals.approve(backend, changes)
     _note_ends(backend)
 

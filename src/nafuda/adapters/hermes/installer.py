@@ -26,7 +26,7 @@ from nafuda.base.record import Record
 from nafuda.base.secrets import mask
 from nafuda.base.text import count, did_you_mean, digest
 from nafuda.clients.common import dig
-from nafuda.clients.wiring import program
+from nafuda.clients.install import nafuda_command
 from nafuda.memory import operations as memory
 from nafuda.store.notes import text_digest
 from nafuda.transfer import operations as transfer
@@ -126,7 +126,7 @@ def _link_to(home: Path) -> Path:
 
 
 def _command() -> list[str]:
-    return [*program(), "adapter", "answer"]
+    return [*nafuda_command(), "adapter", "answer"]
 
 
 def _config(home: Path) -> str:

@@ -22,7 +22,7 @@ class Store:
             del os.environ[name]
         os.environ["NAFUDA_HOME"] = os.path.join(folder, "home")
         self._backend = connect(folder, hints=CallerHints(named="main"))
-        projects.begin(self._backend, "main")
+        projects.init_project(self._backend, "main")
 
     def describe(self) -> Json:
         offers = [ATTRIBUTES, EXPIRY, SUPERSESSION, CEILING]

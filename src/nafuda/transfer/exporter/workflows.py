@@ -178,7 +178,7 @@ def _pages(root: str, folders: list[Path]) -> tuple[list[ProjectFile], list[Skip
             try:
                 if file.suffix not in SKILL_SUFFIXES:
                     raise BadInput(f"of a skill, only {', '.join(SKILL_SUFFIXES)} files are exported")
-                pages.append(ProjectFile(path, read_text(file.path, layout.LARGEST_FILE, file.name)))
+                pages.append(ProjectFile(path, read_text(file.path, layout.MAX_FILE_BYTES, file.name)))
             except BadInput as error:
-                skipped.append(Skipped(layout.shown(path), str(error)))
+                skipped.append(Skipped(layout.display_path(path), str(error)))
     return pages, skipped

@@ -18,7 +18,7 @@ class AgentMapping:
         self._left_out: dict[str, str] = {}
         for profile in profiles:
             name = _usable(profile.name, taken=self._here.values())
-            if layout.passport_of(name) not in roster.files:
+            if layout.passport_path(name) not in roster.files:
                 name = roster.imported_agents.get(name, name)
             self._here[profile.name] = name
         if chosen and profiles:

@@ -63,7 +63,7 @@ def record_agent(ctx: Context, profile: AgentProfile) -> Agent:
 
 
 def to_profile(ctx: Context, agent: Agent, files: dict[str, str]) -> AgentProfile:
-    path = layout.passport_of(agent.name)
+    path = layout.passport_path(agent.name)
     passport = passports.parse(files[path], path) if path in files else passports.Passport("", "")
     duties = {"Do": passport.does, "Don't": passport.does_not}
     lines = [f"{label}: {' | '.join(items)}" for label, items in duties.items() if items]
@@ -72,7 +72,7 @@ def to_profile(ctx: Context, agent: Agent, files: dict[str, str]) -> AgentProfil
         role=agent.role,
         purpose=agent.purpose,
         principles="\n".join([*lines, _body(files.get(path, ""))]).strip(),
-        rules=files.get(layout.rules_of(agent.name), ""),
+        rules=files.get(layout.rules_path(agent.name), ""),
         owns=tuple(agent.owns),
         skill_folders=tuple(ctx.settings_of(agent).items("skills.folders")),
         retired=bool(agent.retired_at),

@@ -9,7 +9,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from nafuda.agents import config, layout, passports, team
+from nafuda.agents import config, layout, passports
+from nafuda.agents import operations as agents
 from nafuda.agents.projects import FIRST_PASSPORT
 from nafuda.base.errors import BadInput
 from nafuda.base.secrets import mask
@@ -56,7 +57,7 @@ class Preparation:
         usual = (
             each.name for each in profiles if not each.retired and (each.is_default or len(profiles) == 1)
         )
-        self._put(layout.CONFIG, config.new(project, next(usual, None)))
+        self._put(layout.CONFIG, config.initial_text(project, next(usual, None)))
 
     def add(self, items: list[TransferItem]) -> None:
         profiles = [item for item in items if isinstance(item, AgentProfile) and not item.retired]
@@ -83,7 +84,7 @@ class Preparation:
         self.raised.append(need.replace(after=after))
 
     def _add_agent(self, profile: AgentProfile) -> None:
-        name, path = profile.name, layout.passport_of(profile.name)
+        name, path = profile.name, layout.passport_path(profile.name)
         text = profile.passport_file or self._passport_file(profile)
         present = self._approved.get(path)
         if name in self._found.imported_agents.values():
@@ -96,10 +97,10 @@ class Preparation:
                 self.notices.add("An agent's command will not run until you read it with `nafuda approve`.")
         elif present != text:
             self.skipped.append(Skipped(profile.where, f"{name} has a passport here already, which is kept"))
-        rules_here = self._approved.get(layout.rules_of(name))
+        rules_here = self._approved.get(layout.rules_path(name))
         if profile.rules.strip() and rules_here is None:
             rules = profile.rules if profile.passport_file else self._masked(profile.rules.strip()) + "\n"
-            self._put(layout.rules_of(name), rules, profile.where)
+            self._put(layout.rules_path(name), rules, profile.where)
         elif profile.rules.strip() not in (rules_here or ""):
             self.skipped.append(Skipped(profile.where, f"{name} has rules here already, which are kept"))
         self._add_skill_folders(name, profile.skill_folders)
@@ -110,7 +111,7 @@ class Preparation:
         passport = passports.Passport(
             role or "Agent", purpose or "Work here", profile.owns, principles=principles
         )
-        return passports.as_file(passport)
+        return passports.render_file(passport)
 
     def _add_skill_folders(self, agent: str, folders: tuple[str, ...]) -> None:
         own = Path(self._root, layout.FOLDER)
@@ -164,7 +165,7 @@ class Preparation:
             self._add_page(f"agents/{self._naming.of(match[2])}/{match[3]}" if match[2] else match[3], file)
 
     def _add_page(self, path: str, file: ProjectFile) -> None:
-        if os.path.lexists(os.path.join(self._root, layout.shown(path))):
+        if os.path.lexists(os.path.join(self._root, layout.display_path(path))):
             self.skipped.append(Skipped(file.where, KNOWN))
         else:
             self._working[path] = storable(file.text)
@@ -172,14 +173,20 @@ class Preparation:
     def _fit_identities(self) -> None:
         def rules_size(*paths: str) -> int:
             return sum(
-                size(text) + 1 for path in paths if (text := passports.prose(self._approved.get(path, "")))
+                size(text) + 1
+                for path in paths
+                if (text := passports.compact_markdown(self._approved.get(path, "")))
             )
 
         self._fit(None, "rules", rules_size(layout.RULES))
         for name in [path.split("/")[1] for path in self._approved if path.endswith(layout.PASSPORT)]:
-            passport = passports.parse(self._approved[layout.passport_of(name)], name)
-            self._fit(name, "identity", size(passports.as_identity(name, passport)) + team.RESERVED_BYTES)
-            self._fit(name, "rules", rules_size(layout.RULES, layout.rules_of(name)))
+            passport = passports.parse(self._approved[layout.passport_path(name)], name)
+            self._fit(
+                name,
+                "identity",
+                size(passports.render_identity(name, passport)) + agents.TEAMMATES_RESERVED_BYTES,
+            )
+            self._fit(name, "rules", rules_size(layout.RULES, layout.rules_path(name)))
 
     def _fit(self, agent: str | None, section: str, needed: int) -> None:
         if needed > (ceiling := self._settings(agent).number(f"ceilings.{section}")):
@@ -196,7 +203,7 @@ class Preparation:
             table[_spelling(table, last)] = value
 
         for files in (self._working, self._approved) if approved else (self._working,):
-            files[layout.CONFIG] = config.edited(files[layout.CONFIG], change)
+            files[layout.CONFIG] = config.edit(files[layout.CONFIG], change)
         if not approved:
             self.notices.add("Some imported settings wait in config.toml. Read them with `nafuda approve`.")
 
@@ -204,7 +211,7 @@ class Preparation:
         text = _within_limit(storable(text).replace("\r\n", "\n").replace("\r", "\n"), where)
         if self._checkout.get(path, text) not in (text, self._approved.get(path)):
             raise BadInput(
-                f"{layout.shown(path)} is waiting for approval. Approve or remove it, then import again."
+                f"{layout.display_path(path)} is waiting for approval. Approve or remove it, then import again."
             )
         self._approved[path] = self._working[path] = text
 
@@ -224,6 +231,6 @@ def _spelling(table: Any, key: str) -> str:
 
 
 def _within_limit(text: str, where: str) -> str:
-    if size(text) > layout.LARGEST_FILE:
+    if size(text) > layout.MAX_FILE_BYTES:
         raise BadInput(f"{where} is over the limit of 256 KiB for a passport or rules. Shorten it.")
     return text

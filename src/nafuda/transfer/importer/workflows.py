@@ -6,7 +6,7 @@ from itertools import chain
 from pathlib import Path
 
 from nafuda.agents import layout
-from nafuda.agents.editing import writing
+from nafuda.agents.editing import write_with_rollback
 from nafuda.backend.protocol import Backend
 from nafuda.base.errors import BadInput, NoProject
 from nafuda.base.text import new_id
@@ -61,7 +61,7 @@ def import_path(
         terms = ImportOptions({}, chosen, as_person, dry_run)
         prepared = _prepare(backend, found, naming, list(naming.applied_to(setup)), terms, project)
         items = chain(prepared.skipped, naming.applied_to(_counted(spool, progress)))
-        with writing(backend.root, {} if dry_run else prepared.to_write):
+        with write_with_rollback(backend.root, {} if dry_run else prepared.to_write):
             report = operations.import_items(backend, items, terms.replace(files=prepared.to_approve))
     notices = [*report.notices, *sorted(prepared.notices)]
     if project:
@@ -142,13 +142,13 @@ def _prepare(
     terms: ImportOptions,
     new_project: str | None,
 ) -> Preparation:
-    checkout = layout.read(backend.root) if setup else {}
+    checkout = layout.read_files(backend.root) if setup else {}
     prepared = Preparation(backend.root, checkout, found, naming)
     if new_project:
         prepared.begin_project(new_project, [item for item in setup if isinstance(item, AgentProfile)])
     elif setup and layout.CONFIG not in checkout:
         raise BadInput(
-            f"{backend.root} has no {layout.shown(layout.CONFIG)}. Import in the checkout that has it."
+            f"{backend.root} has no {layout.display_path(layout.CONFIG)}. Import in the checkout that has it."
         )
     prepared.add(setup)
     if any(isinstance(item, NoteEntry) for item in setup):

@@ -9,7 +9,7 @@ from nafuda.agents import workflows as agents_workflows
 from nafuda.base.errors import Conflict
 from nafuda.base.record import Record
 from nafuda.base.text import count, digest
-from nafuda.clients import wiring
+from nafuda.clients import install
 from nafuda.mail import operations as mail
 from nafuda.mail.messages import NewMessage
 from nafuda.memory import operations as memory
@@ -88,7 +88,7 @@ def _approve(visit: Visit, form: Form) -> Outcome:
             "The files have changed since they were shown, so nothing was approved. Read them again."
         )
     archived = projects.approve(visit.backend, proposal).archived
-    wiring.refresh(proposal.root, max_briefing_bytes(visit.backend))
+    install.refresh(proposal.root, max_briefing_bytes(visit.backend))
     keys = ", ".join(note.key for note in archived)
     return Outcome(
         "Approved." + (keys and f" Archived {count(len(archived), 'note')} that no longer fit: {keys}")

@@ -129,7 +129,7 @@ def _passport(backend: Backend, form: Form) -> dict[str, Any]:
     text = agents_workflows.passport_text(backend, form["agent"])
     return {
         "present": text,
-        "approved": approvals.copies(backend).get(layout.passport_of(form["agent"])),
+        "approved": approvals.approved_files(backend).get(layout.passport_path(form["agent"])),
         "stamp": stamp_of(text),
         "changed": form["stamp"] not in ("", stamp_of(text)),
     }

@@ -52,11 +52,11 @@ def _waiting_approval(visit: Visit) -> int | None:
 @router.get("/agents/{name}")
 def agent_page(visit: ByPerson, name: str) -> Response:
     agent = names.find(agents.team(visit.backend), name)
-    path = layout.passport_of(agent.name)
+    path = layout.passport_path(agent.name)
     return visit.page(
         "agent",
         agent=agent,
-        passport=passports.parse(approvals.copies(visit.backend)[path], path),
+        passport=passports.parse(approvals.approved_files(visit.backend)[path], path),
         standing=next((each for each in runs.status(visit.backend).agents if each.name == agent.name), None),
         briefing=sessions.brief(visit.choosing(agent.name)),
         shelves=review_workflows.shelves(visit.backend, agent=agent.name),

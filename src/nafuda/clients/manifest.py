@@ -1,4 +1,4 @@
-"""The record of the settings files that nafuda has changed on this machine, and of what they held before."""
+"""The install manifest: the settings files that nafuda has changed on this machine, and what they held before."""
 
 import fcntl
 import json
@@ -11,9 +11,11 @@ from nafuda.base.home import home, private_folder
 from nafuda.base.record import Record, to_json
 
 
-class Entry(Record):
+class InstalledFile(Record):
+    """One changed settings file. The fields' names are stored."""
+
     client: str
-    root: str | None  # the folder that it wires, or None for the user's own settings
+    root: str | None  # the folder that it serves, or None for the user's own settings
     before: str | None  # None if nafuda made the file
     after: str  # the digest of what nafuda wrote, while nobody else has written since
     made_folders: list[str]
@@ -24,18 +26,18 @@ def _path() -> str:
     return os.path.join(home(), "wiring.json")
 
 
-def read() -> dict[str, Entry]:
-    """By the file's path. nafuda's entries can be told without the record, so losing it is no error."""
+def read() -> dict[str, InstalledFile]:
+    """Return the entries by file path. A lost manifest is empty: nafuda can recognise its settings without it."""
     try:
         with open(_path(), encoding="utf-8") as file:
-            return {path: Entry(**fields) for path, fields in json.load(file).items()}
+            return {path: InstalledFile(**fields) for path, fields in json.load(file).items()}
     except (OSError, ValueError, TypeError, AttributeError):
         return {}
 
 
 @contextmanager
-def editing() -> Iterator[dict[str, Entry]]:
-    """The record, to be changed in place. Two runs that start at once take turns."""
+def edit() -> Iterator[dict[str, InstalledFile]]:
+    """Yield the entries, to be changed in place, under a lock. They are saved even if the block fails."""
     with open(os.open(os.path.join(private_folder(), "wiring.lock"), os.O_CREAT | os.O_RDWR, 0o600)) as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         entries = read()

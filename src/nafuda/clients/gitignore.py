@@ -1,4 +1,8 @@
-"""Keeping what is this machine's own out of the repository."""
+"""Keeping this machine's installation out of the repository.
+
+A settings file that git does not share is added to .git/info/exclude. One that teammates get too is given a
+command that names no path of this machine.
+"""
 
 import os
 import re
@@ -8,11 +12,11 @@ from contextlib import suppress
 from nafuda.base.files import write_atomically
 from nafuda.git import repository
 
-_REMARK = "# nafuda's wiring for this machine"
+_EXCLUDE_COMMENT = "# nafuda's wiring for this machine"
 _LAUNCHER = "info/nafuda"
 # For a file that teammates get too: it names no path of this machine, and does nothing where nafuda is
 # missing. Off the client's PATH, nafuda is found through a launcher in the git folder, which is never cloned.
-ANYWHERE = (
+PORTABLE_COMMAND = (
     "sh",
     "-c",
     f"nafuda_at=$(command -v nafuda || git rev-parse --git-path {_LAUNCHER} 2>/dev/null); "
@@ -22,16 +26,16 @@ ANYWHERE = (
 
 
 def may_be_shared(path: str) -> bool:
-    """Whether git tracks the file, or would offer to."""
-    return _listed(path, "--cached", "--others", "--exclude-standard")
+    """Return whether git tracks the file, or would offer to."""
+    return _is_listed(path, "--cached", "--others", "--exclude-standard")
 
 
 def is_tracked(path: str) -> bool:
-    return _listed(path, "--cached")
+    return _is_listed(path, "--cached")
 
 
-def cloned_way_out(path: str, root: str) -> str | None:
-    """The link on this path, if git tracks it and it leads out of the repository. Someone else may have aimed it."""
+def find_escaping_symlink(path: str, root: str) -> str | None:
+    """Return a tracked symlink on this path that leads out of the repository: anyone may have aimed it."""
     repo = repository.find_repository(root)
     while repo and path.startswith(f"{root}/"):
         if os.path.islink(path) and not os.path.realpath(path).startswith(f"{repo.top}/"):
@@ -42,16 +46,18 @@ def cloned_way_out(path: str, root: str) -> str | None:
     return None
 
 
-def _listed(path: str, *kinds: str) -> bool:
+def _is_listed(path: str, *options: str) -> bool:
+    """Return whether `git ls-files` with these options lists the file."""
     path = os.path.realpath(path)
     repo = repository.find_repository(os.path.dirname(path))
     try:
-        return bool(repo and repository.run(repo, "ls-files", *kinds, "--", path))
+        return bool(repo and repository.run(repo, "ls-files", *options, "--", path))
     except repository.GitError:
         return os.path.exists(path)  # the safe guess
 
 
-def leave_launcher(root: str, program: tuple[str, ...]) -> None:
+def write_launcher(root: str, program: tuple[str, ...]) -> None:
+    """Write the script through which `PORTABLE_COMMAND` finds nafuda when it is not on PATH."""
     if repo := repository.find_repository(root):
         path = os.path.join(repo.common, _LAUNCHER)
         write_atomically(path, f'#!/bin/sh\nexec {shlex.join(program)} "$@"\n')
@@ -65,13 +71,13 @@ def remove_launcher(root: str) -> None:
 
 
 def set_ignored(path: str, ignored: bool) -> None:
-    """In this clone only, and in all its worktrees."""
+    """Make git ignore the file, or stop ignoring it, in this clone and all its worktrees."""
     path = os.path.realpath(path)
     if not (repo := repository.find_repository(os.path.dirname(path))):
         return
     exclude = os.path.join(repo.common, "info", "exclude")
     pattern = re.sub(r"([\\*?\[])", r"\\\1", os.path.relpath(path, repo.top))
-    entry = os.fsencode(f"{_REMARK}\n/{pattern}\n")
+    entry = os.fsencode(f"{_EXCLUDE_COMMENT}\n/{pattern}\n")
     old = b""
     with suppress(FileNotFoundError), open(exclude, "rb") as file:
         old = file.read()
@@ -81,9 +87,9 @@ def set_ignored(path: str, ignored: bool) -> None:
         write_atomically(exclude, old.replace(entry, b""))
 
 
-def hide_change(path: str) -> None:
+def skip_worktree(path: str) -> None:
     """Keep nafuda's entries in a tracked file out of the commits made in a linked worktree."""
     repo = repository.find_repository(os.path.dirname(path))
-    if repo and repo.own != repo.common and _listed(path, "--modified"):
+    if repo and repo.own != repo.common and _is_listed(path, "--modified"):
         with suppress(repository.GitError):
             repository.run(repo, "update-index", "--skip-worktree", "--", os.path.realpath(path))

@@ -1,7 +1,7 @@
-"""Playing the story, and reading back from the store what happened.
+"""Running the demo, and reading back from the store what happened.
 
-It is played by a process of its own, in a folder of its own with a store of its own, so that nothing of the
-caller's (project, store, identity) can be touched.
+It runs in a process of its own, in a temporary folder with its own store, so that it cannot touch the caller's
+project, store or identity.
 """
 
 import json
@@ -12,11 +12,20 @@ import sys
 import tempfile
 from typing import Any
 
+import nafuda
+from nafuda.agents import projects
+from nafuda.agents import workflows as agents_workflows
+from nafuda.agents.passports import Passport
+from nafuda.backend.connection import connect
+from nafuda.backend.protocol import Backend
 from nafuda.base import environment
 from nafuda.base.errors import Error
 from nafuda.base.record import to_json
 from nafuda.base.text import clip, one_line
 from nafuda.demo import shop
+from nafuda.runs import operations as runs_operations
+from nafuda.watch import workflows as watch_workflows
+from nafuda.watch.operations import latest_incidents
 
 _PYTHON = [sys.executable, "-P", "-m"]
 _TEAM = {
@@ -24,52 +33,36 @@ _TEAM = {
     "web": ("Storefront engineer", "Keep the shop's pages working", ("web/**",)),
     "lead": ("Team lead", "Check the work and keep the person informed", ()),
 }
-_FOREIGN = ("CI", *environment.SESSION_VARIABLES, *environment.CLIENT_VARIABLES)
+_CALLER_VARIABLES = ("CI", *environment.SESSION_VARIABLES, *environment.CLIENT_VARIABLES)
 
 
-def tell() -> dict[str, Any]:
-    """The account of one playing, as JSON values."""
+def run_demo() -> dict[str, Any]:
+    """Run the scenario in a new process, and return its report as JSON values."""
     with tempfile.TemporaryDirectory(prefix="nafuda-demo-") as folder:
         os.mkdir(root := os.path.join(folder, "shop"))
         env = {
             name: value
             for name, value in os.environ.items()
-            if name not in _FOREIGN and not name.startswith(("NAFUDA_", "GIT_"))
+            if name not in _CALLER_VARIABLES and not name.startswith(("NAFUDA_", "GIT_"))
         }
         env |= {"NAFUDA_HOME": os.path.join(folder, "store"), "NAFUDA_SEMANTIC": "off"}
-        played = subprocess.run(
+        result = subprocess.run(
             [*_PYTHON, __name__], cwd=root, env=env, capture_output=True, errors="replace"
         )
-    if played.returncode:
-        cause = clip(one_line(played.stderr.rstrip().rpartition("\n")[2]), 300)
+    if result.returncode:
+        cause = clip(one_line(result.stderr.rstrip().rpartition("\n")[2]), 300)
         raise Error(
             f"The demo could not be played: {cause} Check that the folder for temporary files can be used."
         )
-    account: dict[str, Any] = json.loads(played.stdout)
-    return account
+    report: dict[str, Any] = json.loads(result.stdout)
+    return report
 
 
-def _play() -> dict[str, Any]:
-    import nafuda
-    from nafuda.agents import projects
-    from nafuda.agents import workflows as agents_workflows
-    from nafuda.agents.passports import Passport
-    from nafuda.backend.connection import connect
-    from nafuda.runs import operations as runs_operations
-    from nafuda.watch import workflows as watch_workflows
-    from nafuda.watch.operations import latest_incidents
-
+def _run_scenario() -> dict[str, Any]:
+    """Run the scenario in the current folder, and return the report."""
     shop.build()
-    command = shlex.join([*_PYTHON, "nafuda.demo.agents"])
     with connect() as backend:
-        projects.begin(backend, "lead")
-        for name, (role, purpose, owns) in _TEAM.items():
-            if name == "lead":
-                agents_workflows.change(backend, name, {"role": role, "purpose": purpose, "command": command})
-            else:
-                agents_workflows.add(
-                    backend, name, Passport(role=role, purpose=purpose, owns=owns, command=command)
-                )
+        _create_team(backend)
         watch_workflows.add(backend, shop.LOG, None)
 
         paid = shop.take_orders()
@@ -94,5 +87,15 @@ def _play() -> dict[str, Any]:
     }
 
 
+def _create_team(backend: Backend) -> None:
+    command = shlex.join([*_PYTHON, shop.__name__])
+    projects.init_project(backend, "lead")
+    for name, (role, purpose, owns) in _TEAM.items():
+        if name == "lead":
+            agents_workflows.change(backend, name, {"role": role, "purpose": purpose, "command": command})
+        else:
+            agents_workflows.add(backend, name, Passport(role, purpose, owns, command=command))
+
+
 if __name__ == "__main__":
-    print(json.dumps(to_json(_play())))
+    print(json.dumps(to_json(_run_scenario())))

@@ -1,0 +1,254 @@
+"""Installing nafuda in clients' settings files, and uninstalling it.
+
+The files belong to the person. Every one is read and checked before any is written, installing twice changes
+nothing, and uninstalling gives back the bytes that were there. A `root` of None means the user's own settings.
+"""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from itertools import product
+
+from nafuda.base.errors import BadInput, Error
+from nafuda.base.files import write_atomically
+from nafuda.base.record import Record
+from nafuda.base.text import digest
+from nafuda.clients import CLIENTS, gitignore, load, manifest, settings
+from nafuda.clients.protocol import InstallSpec, SettingsFile
+from nafuda.git import project_keys, repository
+
+DEFAULT_BRIEFING_BYTES = 9400
+
+
+class Installation(Record):
+    """The result of installing for one client."""
+
+    client: str
+    files: list[str]
+    advice: list[str]
+
+
+class SettingsChange(Record):
+    """One settings file, as it is and as it is to be."""
+
+    client: str
+    file: SettingsFile
+    old: str | None
+    new: str
+    spec: InstallSpec
+
+    @property
+    def is_needed(self) -> bool:
+        return self.new != self.old
+
+
+def available_clients() -> list[str]:
+    """Return the clients that are on PATH."""
+    return [name for name in CLIENTS if shutil.which(name)]
+
+
+def nafuda_command() -> tuple[str, ...]:
+    """Return the command that starts this very nafuda, whatever PATH a client has."""
+    installed = os.path.join(os.path.dirname(sys.executable), "nafuda")
+    ours = os.path.realpath(sys.argv[0] if os.path.basename(sys.argv[0]) == "nafuda" else installed)
+    if not os.access(ours, os.X_OK):
+        return (sys.executable, "-P", "-m", "nafuda")
+    return (ours,)
+
+
+def check(root: str, names: Iterable[str], user: bool = False) -> None:
+    """Raise, writing nothing, if a settings file of these clients is malformed or cannot be written."""
+    _check_writable(plan(None if user else root, names, DEFAULT_BRIEFING_BYTES))
+
+
+def install_clients(
+    root: str, names: Iterable[str], user: bool = False, briefing_bytes: int = DEFAULT_BRIEFING_BYTES
+) -> list[Installation]:
+    """Add nafuda to these clients' settings for the project, or with `user` for all the user's projects."""
+    names = list(dict.fromkeys(names))
+    changes = _install(None if user else root, names, briefing_bytes)
+    installations = []
+    for name in names:
+        specs = {
+            _display_path(change.file.path, root): change.spec for change in changes if change.client == name
+        }
+        warnings = [
+            f"{path} is shared through git. Its new entry does nothing for a teammate without nafuda."
+            for path, spec in specs.items()
+            if spec.shared
+        ]
+        installations.append(Installation(name, list(specs), load(name).advice(root) + warnings))
+    return installations
+
+
+def refresh(root: str, briefing_bytes: int) -> None:
+    """Give the installations that serve this project enough hooks to carry a briefing of this size."""
+    for entry in manifest.read().values():
+        serves = entry.root is None or _same_project(entry.root, root)
+        if serves and briefing_bytes != entry.briefing_bytes and load(entry.client).CONTEXT_LIMIT:
+            with suppress(Error):  # the hook and `doctor` both say so if parts are missing
+                if is_installed(entry.root, entry.client):
+                    _install(entry.root, [entry.client], briefing_bytes)
+
+
+def is_installed(root: str | None, name: str) -> bool:
+    """Return whether a client's settings hold an entry of nafuda's."""
+    return any(change.is_needed for change in _plan_removals(root, [name]))
+
+
+def is_installed_for_user() -> bool:
+    return any(entry.root is None for entry in manifest.read().values())
+
+
+def uninstall_clients(root: str | None, names: Iterable[str] = CLIENTS) -> list[str]:
+    """Take nafuda out of the project's settings, or with None out of the user's. Return the files changed."""
+    names = list(names)
+    with manifest.edit() as entries:
+        # Subfolders and worktrees where a run has installed nafuda go too.
+        related = [folder for folder in _project_roots(entries) if root and _same_project(folder, root)]
+        folders = list(dict.fromkeys([root, *related]))
+        removals = [change for folder in folders for change in _plan_removals(folder, names)]
+        changes = [change for change in removals if change.is_needed]
+        _check_writable(changes)
+        for change in changes:
+            _restore(change, entries.get(change.file.path))
+        for folder, name in product(folders, names):
+            for file in load(name).settings_files(folder):
+                if entry := entries.pop(file.path, None):
+                    _remove_empty_folders(entry.made_folders)
+                if root:
+                    gitignore.set_ignored(file.path, False)
+        if root and not any(_same_clone(folder, root) for folder in _project_roots(entries)):
+            gitignore.remove_launcher(root)
+    return [_display_path(change.file.path, root) for change in changes]
+
+
+def plan(root: str | None, names: Iterable[str], briefing_bytes: int) -> list[SettingsChange]:
+    """Return what installing would write, without writing it."""
+    changes = []
+    for name in names:
+        for file in load(name).settings_files(root):
+            if root and (symlink := gitignore.find_escaping_symlink(file.path, root)):
+                raise BadInput(
+                    f"{symlink} is a link in the repository that leads out of it. Nothing was changed. "
+                    "Remove the link, or wire your own settings with `nafuda init --user`."
+                )
+            old = settings.read(file.path)
+            is_shared = gitignore.is_tracked if file.personal else gitignore.may_be_shared
+            shared = root is not None and is_shared(file.path)
+            via = "user" if root is None else "project"
+            spec = InstallSpec(
+                gitignore.PORTABLE_COMMAND if shared else nafuda_command(), via, briefing_bytes, shared
+            )
+            new = settings.with_entries(file.path, old, file.entries(spec))
+            changes.append(SettingsChange(name, file, old, new, spec))
+    return changes
+
+
+def _install(root: str | None, names: list[str], briefing_bytes: int) -> list[SettingsChange]:
+    with manifest.edit() as entries:
+        if root is None:  # the user's own settings serve other projects too, so they never shrink
+            sizes = [entry.briefing_bytes for entry in entries.values() if not entry.root]
+            briefing_bytes = max([briefing_bytes, *sizes])
+        changes = plan(root, names, briefing_bytes)
+        for change in changes:
+            path, entry = change.file.path, entries.get(change.file.path)
+            if not entry or change.old is None:
+                before = _original_text(change)
+                entry = manifest.InstalledFile(
+                    change.client, root, before, digest(change.old or ""), _missing_folders(path), 0
+                )
+            untouched = entry.after == digest(change.old or "")
+            if change.is_needed:
+                _write(path, change.new)
+            after = digest(change.new) if untouched else ""
+            entries[path] = entry.replace(after=after, briefing_bytes=briefing_bytes)
+            if root and change.spec.shared:
+                gitignore.write_launcher(root, nafuda_command())
+            elif root:
+                gitignore.set_ignored(path, True)
+    return changes
+
+
+def _original_text(change: SettingsChange) -> str | None:
+    """Return the file without what an earlier `init` wrote. A nafuda entry that the person wrote stays."""
+    markers = (" --via ", "nafuda_at=", nafuda_command()[0])
+    if change.old and any(marker in change.old for marker in markers):
+        return _plan_removal(change.client, change.file, change.old).new
+    return change.old
+
+
+def _plan_removals(root: str | None, names: Iterable[str]) -> list[SettingsChange]:
+    files = [(name, file) for name in names for file in load(name).settings_files(root)]
+    return [
+        _plan_removal(name, file, old)
+        for name, file in files
+        if (old := settings.read(file.path)) is not None
+    ]
+
+
+def _plan_removal(name: str, file: SettingsFile, old: str) -> SettingsChange:
+    spec = InstallSpec(nafuda_command(), "project", DEFAULT_BRIEFING_BYTES)
+    return SettingsChange(name, file, old, settings.without_entries(file.path, old, file.entries(spec)), spec)
+
+
+def _restore(change: SettingsChange, entry: manifest.InstalledFile | None) -> None:
+    """Put back the original file, or if someone has edited it since, take out only nafuda's entries."""
+    text: str | None = change.new
+    if entry and entry.after == digest(change.old or ""):
+        text = entry.before
+    elif change.new.strip() in ("", "{}") and not (entry and entry.before):
+        text = None
+    if text is None or (not text and change.file.path.endswith(".js")):
+        os.unlink(change.file.path)
+    else:
+        _write(change.file.path, text)
+
+
+def _check_writable(changes: list[SettingsChange]) -> None:
+    for path in (change.file.path for change in changes if change.is_needed):
+        folder = next(filter(os.path.exists, repository.ancestors(path)[1:]))
+        if not os.path.isdir(folder):
+            raise BadInput(
+                f"{folder} is a file, and {path} needs a folder there. Nothing was changed. Move it away."
+            )
+        if not os.access(folder, os.W_OK | os.X_OK):
+            raise Error(f"{path} cannot be written. Nothing was changed. Check the permissions of {folder}.")
+
+
+def _write(path: str, text: str) -> None:
+    try:
+        write_atomically(path, text)
+    except OSError as error:
+        raise Error(f"{path} cannot be written: {error.strerror}. Check its folder's permissions.") from None
+
+
+def _missing_folders(path: str) -> list[str]:
+    """Return the folders that writing this file will make, innermost first."""
+    return [folder for folder in repository.ancestors(os.path.dirname(path)) if not os.path.exists(folder)]
+
+
+def _remove_empty_folders(folders: list[str]) -> None:
+    for folder in folders:
+        with suppress(OSError):
+            os.rmdir(folder)
+
+
+def _project_roots(entries: dict[str, manifest.InstalledFile]) -> list[str]:
+    return [entry.root for entry in entries.values() if entry.root]
+
+
+def _same_clone(one: str, other: str) -> bool:
+    repos = [repository.find_repository(folder) for folder in (one, other)]
+    return len({repo and repo.common for repo in repos}) == 1
+
+
+def _same_project(folder: str, root: str) -> bool:
+    keys = set(project_keys.keys(root))
+    return any(place.key in keys for place in project_keys.candidates(folder))
+
+
+def _display_path(path: str, root: str | None) -> str:
+    return path.removeprefix(f"{root}/") if root else path
