@@ -131,7 +131,7 @@ async def measure(url, holders, person, seconds):
 
 def new_token(backend, name):
     secret = tokens.new_secret()
-    return tokens.spelled(token_ops.add(backend, name, tokens.digest(secret)), secret)
+    return tokens.format_token(token_ops.add(backend, name, tokens.digest(secret)), secret)
 
 
 def main():

@@ -7,8 +7,8 @@ from typing import Self
 
 from nafuda.agents import operations as agents
 from nafuda.agents.operations import Identity
+from nafuda.backend.base import Backend
 from nafuda.backend.connection import connect
-from nafuda.backend.protocol import Backend
 from nafuda.base.arguments import checked
 from nafuda.base.environment import caller_hints
 from nafuda.mail import operations as mail

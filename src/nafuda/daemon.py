@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 
-from nafuda.backend.protocol import Backend
+from nafuda.backend.base import Backend
 from nafuda.mail import wake_signal
 from nafuda.runs import queued, wakes
 from nafuda.runs.notifier import Notifying

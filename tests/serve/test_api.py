@@ -202,7 +202,7 @@ def test_official_mcp_client_uses_the_tools_over_http(served, token):
 @pytest.mark.parametrize("path", ["/v1/notes", "/mcp", f"{wire.ROUTE}notes.remember"])
 def test_body_past_the_limit_is_refused(served, token, path):
     headers = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
-    body = json.dumps({"text": "x" * wire.LARGEST_BODY}).encode()
+    body = json.dumps({"text": "x" * wire.MAX_BODY_BYTES}).encode()
     for content in (body, iter([body[:1000], body[1000:]])):  # with its length, and without
         refused = served.request(token, "POST", path, content=content, headers=headers)
         assert (refused.status_code, "2 MiB" in refused.text) == (413, True)
@@ -291,7 +291,7 @@ def test_a_body_sent_as_a_form_is_told_its_content_type(served, token):
 
 @pytest.mark.sqlite_only
 def test_a_client_that_sends_its_whole_body_first_can_read_the_refusal(served, token, monkeypatch):
-    monkeypatch.setattr("nafuda.web.gate._DISCARD_SECONDS", 60)  # however busy the machine is
+    monkeypatch.setattr("nafuda.web.middleware._DISCARD_SECONDS", 60)  # however busy the machine is
     pieces = [b" " * 2**20] * 12
     for bearer, body, status in [
         (token, b"".join(pieces), 413),

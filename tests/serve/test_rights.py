@@ -24,7 +24,7 @@ from nafuda.mcp.tools import TOOLBOX
 from nafuda.store.opening import open_store
 from nafuda.transfer import records
 from nafuda.web.discovery import load_operations
-from nafuda.web.gate import OPEN
+from nafuda.web.middleware import OPEN
 from tests.support.project import Project
 
 PRIVATE = "quince"

@@ -11,7 +11,7 @@ import httpx
 
 import nafuda
 from nafuda.backend.connection import connect
-from nafuda.web.serving import Service
+from nafuda.web.server import HttpServer
 from tests.support.project import Project
 
 
@@ -23,7 +23,7 @@ class Served:
 
     def start(self):
         """Again on the same port, after `stop`."""
-        self._service = Service("127.0.0.1", self._port, self._rate)
+        self._service = HttpServer("127.0.0.1", self._port, self._rate)
         self.url, self.app = self._service.url, self._service.app
         self._port = int(self.url.rpartition(":")[2])
         self._thread = threading.Thread(target=self._service.run)

@@ -11,7 +11,7 @@ from anyio.to_thread import run_sync
 from nafuda.adapters import memory_files
 from nafuda.adapters.common import link_of
 from nafuda.api import Nafuda
-from nafuda.backend.protocol import Backend
+from nafuda.backend.base import Backend
 from nafuda.base.errors import Error
 from nafuda.memory import render
 from nafuda.memory.shelves import ShelfFull

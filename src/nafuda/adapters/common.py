@@ -2,7 +2,7 @@
 
 from nafuda.adapters.records import NEEDS_AN_AGENT
 from nafuda.api import Nafuda
-from nafuda.backend.protocol import Backend
+from nafuda.backend.base import Backend
 from nafuda.base.authors import AGENT
 from nafuda.base.errors import IdentityUnclear
 

@@ -172,7 +172,7 @@ def _build_agent(name: str, files: dict[str, str], settings: Settings) -> Agent:
     if layout.passport_path(name) not in files:
         raise BadInput(f"{where} is missing. Write it, or remove the agent's folder to retire the agent.")
     try:
-        names.checked(name)
+        names.validate(name)
     except BadInput as error:
         raise BadInput(f"{where}: {error}") from None
     passport = passports.parse(files[layout.passport_path(name)], where)

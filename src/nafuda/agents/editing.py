@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from nafuda.agents import approvals, config, layout
-from nafuda.backend.protocol import Backend
+from nafuda.backend.base import Backend
 from nafuda.base.environment import server_url
 from nafuda.base.errors import BadInput
 from nafuda.base.files import write_atomically
@@ -51,7 +51,7 @@ def edit_files(backend: Backend, edits: dict[str, Edit]) -> Iterator[dict[str, s
 def require_own_checkout(backend: Backend) -> None:
     """Raise if the server's token is for another project than the one whose files are at hand."""
     if server_url() and (settings := layout.read_files(backend.root).get(layout.CONFIG)):
-        approvals.project_id(backend.joining(backend.root, config.parse(settings)["id"]))
+        approvals.project_id(backend.with_project(backend.root, config.parse(settings)["id"]))
 
 
 @contextmanager

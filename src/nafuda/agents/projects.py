@@ -5,7 +5,7 @@ from nafuda.agents import operations as agents
 from nafuda.agents.approvals import Approved, FileChange
 from nafuda.agents.editing import lock_folder, require_own_checkout, write_files, write_with_rollback
 from nafuda.backend import names
-from nafuda.backend.protocol import Backend
+from nafuda.backend.base import Backend
 from nafuda.base import text
 from nafuda.base.environment import server_url
 from nafuda.base.errors import BadInput, NoProject
@@ -49,7 +49,7 @@ def _init_project(backend: Backend, agent: str | None, new_id: bool) -> bool:
         approvals.confirm_person(backend)
     if layout.CONFIG not in files:
         if not existing_id or new_id:
-            _create_project(backend, names.checked(agent or "main"), files)
+            _create_project(backend, names.validate(agent or "main"), files)
             return True
         if not _is_worktree(root):
             # The folder was deleted. A new project in its place would let an agent choose who it is.
@@ -77,7 +77,7 @@ def _create_project(backend: Backend, agent: str, present: dict[str, str]) -> No
     with write_with_rollback(
         backend.start, {path: content for path, content in new.items() if path not in present}
     ):
-        approvals.create(backend.joining(backend.start, project), new)
+        approvals.create(backend.with_project(backend.start, project), new)
 
 
 def _is_root(backend: Backend) -> bool:
@@ -110,12 +110,12 @@ def propose(backend: Backend) -> Proposal:
     files = layout.read_files(root)
     validated = approvals.validate(files)
     project = validated.settings["id"]
-    approvals.confirm_approver(backend.joining(root, project))
+    approvals.confirm_approver(backend.with_project(root, project))
     return Proposal(
         root=root,
         project=project,
         joins=joined != project,
-        changes=approvals.pending_changes(backend.joining(root, project), files),
+        changes=approvals.pending_changes(backend.with_project(root, project), files),
         commands=[each for each in validated.commands if not allowlist.is_allowed(project, each)],
     )
 
@@ -123,7 +123,7 @@ def propose(backend: Backend) -> Proposal:
 def approve(backend: Backend, proposal: Proposal) -> Approved:
     """Approve exactly what the proposal showed, even if the files have changed since."""
     changes = {change.path: change.proposed for change in proposal.changes}
-    approved = approvals.approve(backend.joining(proposal.root, proposal.project), changes)
+    approved = approvals.approve(backend.with_project(proposal.root, proposal.project), changes)
     allowlist.allow(proposal.project, proposal.commands)
     return approved
 

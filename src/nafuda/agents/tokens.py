@@ -32,7 +32,7 @@ def add(
         raise BadInput("That is not the digest of a new secret. Make tokens with `nafuda token add`.")
     type, name, agent = _resolve_holder(ctx, name.strip().removeprefix("@").lower(), type)
     expiries = [None if ttl is None else clock.shift(ctx.now, clock.parse_duration(ttl))]
-    if isinstance(ctx, tokens.Admitted):
+    if isinstance(ctx, tokens.TokenContext):
         expiries.append(ctx.token.expires_at)  # or a token could outlive itself
     expires_at = min(filter(None, expiries), default=None)
     token = Token(new_id("t"), ctx.project.id, type, name, agent, read_only, ctx.now, expires_at)
@@ -67,14 +67,14 @@ def _resolve_holder(ctx: Context, name: str, wanted: str | None) -> tuple[str, s
         raise BadInput("Leave the type out for an agent; otherwise it is human or service.")
     if required and wanted and required != wanted:
         raise BadInput(
-            f"{name!r} is the name of the {tokens.WORDS[required]}. Choose another for a {tokens.WORDS[wanted]}."
+            f"{name!r} is the name of the {tokens.TYPE_NAMES[required]}. Choose another for a {tokens.TYPE_NAMES[wanted]}."
         )
     if is_agent:
         return AGENT, name, names.find(ctx.agents, name).id
     if required:
         return required, name, None
     try:
-        return wanted or SERVICE, names.checked(name), None
+        return wanted or SERVICE, names.validate(name), None
     except BadInput as error:
         raise BadInput(
             str(error).replace("n agent's name", " token's name").replace("An agent", "A token")

@@ -10,7 +10,7 @@ from nafuda.agents import allowlist, approvals, layout, passports
 from nafuda.agents import operations as agents
 from nafuda.agents.editing import Edit, config_edit, edit_files, replace_with
 from nafuda.backend import names
-from nafuda.backend.protocol import Backend
+from nafuda.backend.base import Backend
 from nafuda.base.errors import BadInput
 from nafuda.base.text import new_id
 from nafuda.store.agents import Agent
@@ -20,7 +20,7 @@ from nafuda.store.notes import Note
 def add(backend: Backend, name: str, passport: passports.Passport) -> Agent:
     """Create an agent with this passport."""
     approvals.confirm_person(backend)
-    name = names.checked(name)
+    name = names.validate(name)
     path = layout.passport_path(name)
     if path in approvals.approved_files(backend):
         raise BadInput(f"There is an agent {name!r} already. Change it with `nafuda agent edit {name}`.")
@@ -58,7 +58,7 @@ def passport_text(backend: Backend, name: str) -> str:
 
 def rename(backend: Backend, old: str, new: str) -> tuple[Agent, list[Note]]:
     """Rename an agent. Return it, and any shared notes archived because the new name made them too long."""
-    old, new = _resolve_name(backend, old), names.checked(new)
+    old, new = _resolve_name(backend, old), names.validate(new)
     # If only the new folder is there, it was renamed by hand or by an attempt that was cut short.
     if _agent_folder(backend, new).exists() and _agent_folder(backend, old).exists():
         raise BadInput(f"{layout.FOLDER}/agents/{new} exists already. Choose a different name.")

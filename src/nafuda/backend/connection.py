@@ -2,7 +2,7 @@
 
 import os
 
-from nafuda.backend.protocol import Backend
+from nafuda.backend.base import Backend
 from nafuda.base.environment import CallerHints, caller_hints, server_url
 from nafuda.base.errors import BadInput
 from nafuda.base.variables import getenv

@@ -7,9 +7,10 @@ from _thread import RLock
 from collections.abc import Callable
 from typing import Any
 
+from nafuda.backend.base import Backend
+from nafuda.backend.callers import identify
 from nafuda.backend.context import Context
 from nafuda.backend.operation import Operation
-from nafuda.backend.protocol import Backend
 from nafuda.base.environment import CallerHints
 from nafuda.base.errors import Error, NoProject
 from nafuda.base.variables import getenv
@@ -48,7 +49,7 @@ class LocalBackend(Backend):
         with self._turn:
             return perform(self.db, self._context, operation, args, kwargs)
 
-    def joining(self, root: str, project: str) -> Backend:
+    def with_project(self, root: str, project: str) -> Backend:
         other = self.with_hints(self.hints)
         other.start, other._root, other._joins = root, root, project
         return other
@@ -64,7 +65,9 @@ class LocalBackend(Backend):
             self._join(self._joins)
         # A project that is only about to join is read as empty.
         project = projects.get(self.db, project_id) or projects.Project(project_id, "", "", {}, None)
-        return Context(self.db, project, self.hints, Checkout(self._root), self.folder_in(self._root))
+        return Context(
+            self.db, project, self.hints, Checkout(self._root), self.relative_folder(self._root), identify
+        )
 
     def _join(self, project: str) -> None:
         if not projects.get(self.db, project):
@@ -119,9 +122,9 @@ def attempt(db: Database, context: Callable[[], Context], write: bool, work: Cal
             ctx = context()
             result = work(ctx)
     except Error:
-        if ctx and ctx.after_refusal:
+        if ctx and ctx.after_rollback:
             with db.transaction(write=True):
-                for step in ctx.after_refusal:
+                for step in ctx.after_rollback:
                     step()
         raise
     if ctx.invalidated:

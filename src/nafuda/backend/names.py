@@ -7,22 +7,22 @@ from nafuda.base.text import did_you_mean
 from nafuda.store.agents import Agent
 
 RESERVED = ("human", "all", "ci", "nafuda", "unknown")
-LONGEST = 64
+MAX_CHARS = 64
 
 
-def spelled(name: str) -> str:
+def normalize(name: str) -> str:
     return name.strip().removeprefix("@").lower()
 
 
-def checked(name: str) -> str:
+def validate(name: str) -> str:
     """The name as it is stored, if an agent can have it."""
-    name = spelled(name)
+    name = normalize(name)
     if not (name.isascii() and name[:1].isalnum() and name.replace("-", "").replace("_", "").isalnum()):
         raise BadInput(
             f"{name[:80]!r} cannot be an agent's name. Use letters, digits, - and _, such as api-v2."
         )
-    if len(name) > LONGEST:
-        raise BadInput(f"An agent's name may have at most {LONGEST} characters. Choose a shorter one.")
+    if len(name) > MAX_CHARS:
+        raise BadInput(f"An agent's name may have at most {MAX_CHARS} characters. Choose a shorter one.")
     if name in RESERVED:
         raise BadInput(f"{name!r} is reserved, so that no agent can pass for it. Choose another name.")
     return name
@@ -30,7 +30,7 @@ def checked(name: str) -> str:
 
 def find(agents: list[Agent], name: str, error: type[Error] = NotFound, advice: str = "") -> Agent:
     """The agent of that name. An unknown or retired one is an error, never a reason to take another."""
-    wanted = spelled(name)
+    wanted = normalize(name)
     found = next((agent for agent in agents if agent.name == wanted), None)
     if found and not found.retired_at:
         return found
@@ -40,7 +40,7 @@ def find(agents: list[Agent], name: str, error: type[Error] = NotFound, advice: 
     raise error(f"{problem}{did_you_mean(wanted, names)}{listing} {advice}".rstrip())
 
 
-def owners(agents: list[Agent], path: str, *, folder: bool = False) -> list[Agent]:
+def find_owners(agents: list[Agent], path: str, *, folder: bool = False) -> list[Agent]:
     """The agents whose `owns` covers the path most specifically: one, unless there is a tie or none."""
     claims = [(glob, agent) for agent in agents if not agent.retired_at for glob in agent.owns]
     if not claims:

@@ -14,9 +14,9 @@ from typing import IO, Any
 
 from nafuda import __version__
 from nafuda.backend import remote_checkout, wire
+from nafuda.backend.base import Backend
 from nafuda.backend.http import Response, Server, Unsent
 from nafuda.backend.operation import Operation
-from nafuda.backend.protocol import Backend
 from nafuda.base import errors, jsonlite
 from nafuda.base.environment import CallerHints
 from nafuda.base.errors import BadInput, Error, IdentityUnclear, StoreError
@@ -46,7 +46,7 @@ class RemoteBackend(Backend):
         self._root = self._root or project_keys.default_root(self.start)
         return self._root
 
-    def joining(self, root: str, project: str) -> Backend:
+    def with_project(self, root: str, project: str) -> Backend:
         """The token names the project, so the server only checks that this is the one."""
         other = self.with_hints(self.hints)
         other.start, other._root, other._joins = root, root, project
@@ -79,7 +79,7 @@ class RemoteBackend(Backend):
         answers = _answers_in_advance(checkout, expected)
         caller = {
             "hints": wire.encode(self.hints),
-            "folder": self.folder_in(self.root),
+            "folder": self.relative_folder(self.root),
             "project": self._joins,
         }
         for _ in range(_MAX_ROUNDS):
@@ -217,7 +217,7 @@ class _Body:
 
     def open_with(self, caller: dict[str, Any]) -> None:
         self._opening = _line({**self._arguments, **caller})
-        if self.size > (limit := wire.LARGEST_STREAM if self.is_streamed else wire.LARGEST_BODY):
+        if self.size > (limit := wire.MAX_STREAM_BYTES if self.is_streamed else wire.MAX_BODY_BYTES):
             raise BadInput(
                 f"This is past the server's limit of {limit // 2**20:,} MiB for one request; a note takes 64 KiB, "
                 "and a message 256 KiB. Give less."

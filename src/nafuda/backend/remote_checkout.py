@@ -23,14 +23,14 @@ _MAX_REMEMBERED = 200
 _FOLDER = ("cache", "briefings")  # which erasing a note removes: a question quotes a citation
 
 
-class Unanswered(Exception):
+class UnresolvedQueries(Exception):
     """The operation has been rolled back, and needs the answers to these."""
 
     def __init__(self, questions: list[str]) -> None:
         self.questions = questions
 
 
-class Answered:
+class RemoteCheckout:
     """The server's view of a checkout: its branch, and the answers that came with the request."""
 
     def __init__(self, branch: str | None, answers: dict[str, Any]) -> None:
@@ -55,7 +55,7 @@ class Answered:
     def insist(self) -> None:
         """Raise Unanswered if anything so far rests on a guess."""
         if not all(self.asked.values()):
-            raise Unanswered([question for question, answered in self.asked.items() if not answered])
+            raise UnresolvedQueries([question for question, answered in self.asked.items() if not answered])
 
     def _ask(self, guess: Any, *parts: object) -> Any:
         question = jsonlite.dumps(parts)

@@ -8,14 +8,14 @@ from contextlib import suppress
 from typing import Any
 
 from nafuda.backend import tokens, wire
+from nafuda.backend.base import Backend
 from nafuda.backend.briefing_cache import drop_cached_briefings
 from nafuda.backend.context import Context
 from nafuda.backend.local import attempt
 from nafuda.backend.operation import Operation
 from nafuda.backend.pool import Pool
-from nafuda.backend.protocol import Backend
-from nafuda.backend.remote_checkout import Answered
-from nafuda.backend.tokens import Admitted
+from nafuda.backend.remote_checkout import RemoteCheckout
+from nafuda.backend.tokens import TokenContext
 from nafuda.backend.validation import Stream
 from nafuda.base import jsonlite
 from nafuda.base.authors import AGENT, SERVICE
@@ -31,7 +31,7 @@ from nafuda.store.tokens import Receipt
 
 # These write only the record of the caller's own session, so a read-only token's hooks still brief.
 SESSION_KEEPING = ("sessions.handle", "sessions.offer_skills")
-LONGEST_KEY = 200
+MAX_KEY_CHARS = 200
 _NO_FILES = (
     "Citations and skills are files in your checkout, which the server does not have. "
     "For them, use `nafuda mcp` or the command line there, with NAFUDA_URL and NAFUDA_TOKEN."
@@ -45,7 +45,7 @@ class ServerBackend(Backend):
         token: str,
         hints: CallerHints,
         *,
-        checkout: Answered | None = None,
+        checkout: RemoteCheckout | None = None,
         branch: str | None = None,
         folder: str | None = None,
         project: str | None = None,
@@ -67,7 +67,7 @@ class ServerBackend(Backend):
             raise BadInput(_NO_FILES)
         return ()
 
-    def joining(self, root: str, project: str) -> Backend:
+    def with_project(self, root: str, project: str) -> Backend:
         raise BadInput(_NO_FILES)
 
     def close(self, *, exiting: bool = False) -> None:
@@ -92,7 +92,7 @@ class ServerBackend(Backend):
         return run_as(writer=True)
 
     def _admit(self, db: Database, event: Event | None) -> Context:
-        token = tokens.recognise(db, self._token)
+        token = tokens.authenticate(db, self._token)
         if self._project not in (None, token.project):
             raise NotAllowed(
                 "NAFUDA_TOKEN is for another project than this checkout's. Use a token of this one."
@@ -101,7 +101,7 @@ class ServerBackend(Backend):
             self._checkout.may_end_branches = not token.read_only
         checkout = self._checkout or _NoCheckout(db, token.project, self._branch)
         hints = self.hints.replace(sessions=(event.session,), in_client=True) if event else self.hints
-        return Admitted(db, token, hints, checkout, self._folder)
+        return TokenContext(db, token, hints, checkout, self._folder)
 
     def _answered(
         self, ctx: Context, operation: Operation, args: tuple[Any, ...], kwargs: dict[str, Any]
@@ -112,8 +112,8 @@ class ServerBackend(Backend):
             result = operation.perform(ctx, args, kwargs)
         except Error:
             insist()
-            if ctx.after_refusal:
-                ctx.after_refusal.append(insist)
+            if ctx.after_rollback:
+                ctx.after_rollback.append(insist)
             raise
         insist()
         self.erased |= drop_cached_briefings in ctx.after_commit
@@ -126,7 +126,7 @@ class ServerBackend(Backend):
         whole = [value for value in (*args, *kwargs.values()) if not isinstance(value, Stream)]
         return digest(jsonlite.dumps(wire.encode([operation.name, self.hints, self._branch, *whole])))
 
-    def _once(self, ctx: Admitted, request: str | None, write: Callable[[], Any]) -> Any:
+    def _once(self, ctx: TokenContext, request: str | None, write: Callable[[], Any]) -> Any:
         if request is None or self._key is None:
             return write()
         if receipt := store_tokens.get_receipt(ctx.db, ctx.token.id, self._key):
@@ -150,7 +150,7 @@ def _replayed(receipt: Receipt, request: str) -> Any:
     return wire.decode(jsonlite.loads(receipt.answer))
 
 
-def _require_rights(ctx: Admitted, operation: Operation, event: Event | None) -> None:
+def _require_rights(ctx: TokenContext, operation: Operation, event: Event | None) -> None:
     token = ctx.token
     if (
         token.read_only
@@ -161,7 +161,7 @@ def _require_rights(ctx: Admitted, operation: Operation, event: Event | None) ->
             f"This token of {token.name} is read-only. To write, use one made without --read-only."
         )
     if token.type == SERVICE and event:
-        raise tokens.no_shelves(token)
+        raise tokens.no_shelves_error(token)
     if token.type == AGENT:
         # Checked here because operations that are open to anyone touch a session before they ask whose it is.
         found = (sessions.get(ctx.db, token.project, each) for each in ctx.hints.sessions)

@@ -8,10 +8,9 @@ NAFUDA_AGENT, it is an agent.
 import hashlib
 import secrets
 import string
-from typing import TYPE_CHECKING
 
-from nafuda.backend import context
-from nafuda.backend.context import Caller, Context
+from nafuda.backend.callers import identify
+from nafuda.backend.context import Caller, CheckoutView, Context
 from nafuda.base import clock
 from nafuda.base.authors import AGENT, HUMAN, SERVICE, Author
 from nafuda.base.environment import CallerHints
@@ -21,10 +20,7 @@ from nafuda.store.agents import Agent
 from nafuda.store.database import Database
 from nafuda.store.tokens import Token
 
-if TYPE_CHECKING:
-    from nafuda.backend.context import CheckoutView
-
-WORDS = {HUMAN: "person", AGENT: "agent", SERVICE: "service"}
+TYPE_NAMES = {HUMAN: "person", AGENT: "agent", SERVICE: "service"}
 _SECRET_LENGTH = 43  # letters and digits: 256 bits
 _GET_ANOTHER = "Ask a person of the project for a new one, from `nafuda token add NAME`."
 
@@ -37,9 +33,9 @@ def new_secret() -> str:
     return "".join(secrets.choice(string.ascii_letters + string.digits) for _ in range(_SECRET_LENGTH))
 
 
-def spelled(token: Token, secret: str) -> str:
+def format_token(token: Token, secret: str) -> str:
     """The token as its holder has it. The prefix tells people and secret scanners what it is."""
-    return f"nafuda_{WORDS[token.type]}_{secret}"
+    return f"nafuda_{TYPE_NAMES[token.type]}_{secret}"
 
 
 def digest(text: str) -> str:
@@ -51,9 +47,9 @@ def is_active(token: Token, now: str) -> bool:
     return not token.revoked_at and (token.expires_at is None or now < token.expires_at)
 
 
-def recognise(db: Database, text: str) -> Token:
+def authenticate(db: Database, text: str) -> Token:
     token = tokens.get_by_digest(db, digest(text))
-    if token is None or text != spelled(token, text[-_SECRET_LENGTH:]):
+    if token is None or text != format_token(token, text[-_SECRET_LENGTH:]):
         raise TokenRefused(f"The server does not know this token. {_GET_ANOTHER}")
     if not is_active(token, clock.now()):
         ending = (
@@ -63,11 +59,11 @@ def recognise(db: Database, text: str) -> Token:
     return token
 
 
-class Admitted(Context):
+class TokenContext(Context):
     """The context of a caller who has shown a token."""
 
     def __init__(
-        self, db: Database, token: Token, hints: CallerHints, checkout: "CheckoutView", folder: str | None
+        self, db: Database, token: Token, hints: CallerHints, checkout: CheckoutView, folder: str | None
     ) -> None:
         project = projects.get(db, token.project)
         assert project
@@ -78,27 +74,21 @@ class Admitted(Context):
                 if not name.endswith("journal.automatic")
             }
             project = project.replace(settings={**kept, "journal.automatic": False})
-        super().__init__(db, project, _narrowed(token, hints), checkout, folder)
+        super().__init__(
+            db, project, _narrowed(token, hints), checkout, folder, lambda ctx: _identify(ctx, token)
+        )
         self.token = token
         if token.type != AGENT and any(agent.name == token.name for agent in self.agents):
             raise TokenRefused(f"An agent now has the name of this token, {token.name}. {_GET_ANOTHER}")
 
     @property
-    def caller(self) -> Caller:
-        if self._caller is None:
-            own = Author(self.token.type, self.token.name)
-            found = Caller(own, None) if own.type == SERVICE else context.identify(self)
-            self._caller = found.replace(author=own) if found.author.is_person else found
-        return self._caller
-
-    @property
     def agent(self) -> Agent:
         if self.token.type == SERVICE:
-            raise no_shelves(self.token)
+            raise no_shelves_error(self.token)
         return super().agent
 
 
-def no_shelves(token: Token) -> NotAllowed:
+def no_shelves_error(token: Token) -> NotAllowed:
     return NotAllowed(
         f"This token is for the service {token.name}, which has the shared notes and nothing of any agent's. "
         "Use an agent's token for that."
@@ -116,5 +106,12 @@ def _narrowed(token: Token, hints: CallerHints) -> CallerHints:
     if token.type == AGENT:
         return hints.replace(named=token.name)
     if hints.chosen and hints.chosen.lower() != token.name:
-        raise no_shelves(token)
+        raise no_shelves_error(token)
     return CallerHints()
+
+
+def _identify(ctx: Context, token: Token) -> Caller:
+    """Identify the caller as usual, except that a person or a service has its token's name."""
+    holder = Author(token.type, token.name)
+    caller = Caller(holder, None) if token.type == SERVICE else identify(ctx)
+    return caller.replace(author=holder) if caller.author.is_person else caller

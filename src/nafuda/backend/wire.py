@@ -15,8 +15,8 @@ from nafuda.base.errors import Error
 from nafuda.base.record import Record
 
 ROUTE = "/link/"  # then the operation's name
-LARGEST_BODY = 2 * 2**20
-LARGEST_STREAM = 4 * 2**30  # a body that goes on with records, as a person's import does
+MAX_BODY_BYTES = 2 * 2**20
+MAX_STREAM_BYTES = 4 * 2**30  # a body that goes on with records, as a person's import does
 TAG = "$"
 STREAM = {TAG: "stream"}  # stands for the argument whose items follow the call, one a line
 

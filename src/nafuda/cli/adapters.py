@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from nafuda.backend.protocol import Backend
+from nafuda.backend.base import Backend
 from nafuda.base.errors import BadInput
 from nafuda.cli import output
 from nafuda.cli.options import refuse_agents, with_backend, with_common_options

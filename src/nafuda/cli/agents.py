@@ -11,7 +11,7 @@ from nafuda.agents import operations as agents_operations
 from nafuda.agents import workflows as agents_workflows
 from nafuda.agents.passports import Passport
 from nafuda.backend import names
-from nafuda.backend.protocol import Backend
+from nafuda.backend.base import Backend
 from nafuda.base.environment import CLIENTS
 from nafuda.base.errors import BadInput, Error
 from nafuda.base.files import write_atomically

@@ -2,7 +2,7 @@
 
 import click
 
-from nafuda.backend.protocol import Backend
+from nafuda.backend.base import Backend
 from nafuda.base.text import count
 from nafuda.cli import output
 from nafuda.cli.options import with_backend

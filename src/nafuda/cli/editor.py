@@ -11,7 +11,7 @@ from pathlib import Path
 import click
 
 from nafuda.agents import approvals
-from nafuda.backend.protocol import Backend
+from nafuda.backend.base import Backend
 from nafuda.base.errors import BadInput, Conflict, Error
 from nafuda.base.files import read_text, write_atomically
 from nafuda.base.home import private_folder

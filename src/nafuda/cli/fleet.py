@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from nafuda.backend.protocol import Backend
+from nafuda.backend.base import Backend
 from nafuda.base import clock
 from nafuda.base.text import count, one_line
 from nafuda.cli import output

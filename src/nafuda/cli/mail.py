@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from nafuda.backend.protocol import Backend
+from nafuda.backend.base import Backend
 from nafuda.base.text import clip
 from nafuda.cli import output
 from nafuda.cli.options import TAKES_TEXT, agent_names, text_argument, with_backend

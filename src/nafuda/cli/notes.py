@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from nafuda.agents import operations as agents
-from nafuda.backend.protocol import Backend
+from nafuda.backend.base import Backend
 from nafuda.base.text import one_line
 from nafuda.cli import output
 from nafuda.cli.options import TAKES_TEXT, text_argument, with_backend

@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 import click
 
+from nafuda.backend.base import Backend
 from nafuda.backend.connection import connect
-from nafuda.backend.protocol import Backend
 from nafuda.base.environment import caller_hints
 from nafuda.base.errors import BadInput, Error, NotAllowed
 from nafuda.base.files import decode

@@ -2,7 +2,7 @@
 
 import click
 
-from nafuda.backend.protocol import Backend
+from nafuda.backend.base import Backend
 from nafuda.cli import output
 from nafuda.cli.options import TAKES_TEXT, text_argument, with_backend, with_common_options
 from nafuda.memory import plans

@@ -4,7 +4,7 @@ from importlib import import_module
 
 import click
 
-from nafuda.backend.protocol import Backend
+from nafuda.backend.base import Backend
 from nafuda.base.environment import CLIENTS
 from nafuda.cli.options import with_backend, with_common_options
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from nafuda.backend.protocol import Backend
+from nafuda.backend.base import Backend
 from nafuda.base.text import clip, count, one_line
 from nafuda.cli import output
 from nafuda.cli.options import with_backend

@@ -7,8 +7,8 @@ import click
 
 from nafuda.agents import operations as agents
 from nafuda.agents import tokens
-from nafuda.backend.protocol import Backend
-from nafuda.backend.tokens import WORDS, digest, is_active, new_secret, spelled
+from nafuda.backend.base import Backend
+from nafuda.backend.tokens import TYPE_NAMES, digest, format_token, is_active, new_secret
 from nafuda.base import clock
 from nafuda.base.authors import HUMAN, SERVICE
 from nafuda.base.errors import BadInput
@@ -40,9 +40,9 @@ def serve(host: str, port: int, rate_limit: int) -> None:
 
     It offers remote mode, a JSON API, MCP and the console, for every project in the store.
     """
-    from nafuda.web.serving import Service
+    from nafuda.web.server import HttpServer
 
-    service = Service(host, port, rate_limit)
+    service = HttpServer(host, port, rate_limit)
     output.show({"url": service.url}, f"Serving at {service.url}. To let a caller in: nafuda token add NAME")
     if not ipaddress.ip_address(service.address).is_loopback:
         output.warn(
@@ -79,14 +79,14 @@ def add(backend: Backend, name: str, person: bool, service: bool, read_only: boo
         raise BadInput("A token is for a person or for a service. Give one of the two options.")
     secret, wanted = new_secret(), HUMAN if person else SERVICE if service else None
     made = tokens.add(backend, name, digest(secret), type=wanted, read_only=read_only, ttl=ttl)
-    text = spelled(made, secret)
+    text = format_token(made, secret)
     # The token alone is on standard output, for $(...) and for pipes.
     output.show({"token": text, **made.as_json()}, text)
     if not output.wants_json():
         guessed = made.type == SERVICE and not service
         nearest = did_you_mean(made.name, [agent.name for agent in agents.team(backend)]) if guessed else ""
         output.warn(
-            f"This token is for the {WORDS[made.type]} {made.name}, and will not be shown again.{nearest}"
+            f"This token is for the {TYPE_NAMES[made.type]} {made.name}, and will not be shown again.{nearest}"
         )
 
 
@@ -100,7 +100,7 @@ def listing(backend: Backend, everything: bool) -> None:
         (
             t.id,
             t.name,
-            WORDS[t.type],
+            TYPE_NAMES[t.type],
             "read" if t.read_only else "read, write",
             clock.day(t.created_at),
             _end(t),
@@ -129,7 +129,7 @@ def _end(token: Token) -> str:
 @with_backend()
 def revoke(backend: Backend, which: str) -> None:
     """End a token at once. A name ends all of its tokens."""
-    is_token = which.startswith(tuple(f"nafuda_{word}_" for word in WORDS.values())) and len(which) > 50
+    is_token = which.startswith(tuple(f"nafuda_{word}_" for word in TYPE_NAMES.values())) and len(which) > 50
     ended = tokens.revoke(backend, digest(which.strip()) if is_token else which)
     output.show(
         ended,

@@ -13,8 +13,8 @@ from nafuda.agents import operations as agents
 from nafuda.agents.approvals import Approved
 from nafuda.agents.projects import Proposal
 from nafuda.backend import names
+from nafuda.backend.base import Backend
 from nafuda.backend.connection import connect
-from nafuda.backend.protocol import Backend
 from nafuda.base.environment import CLIENTS, server_url
 from nafuda.base.errors import BadInput
 from nafuda.cli import output
@@ -70,7 +70,7 @@ def init(folder: str | None, agent: str | None, clients: tuple[str, ...], user: 
         _wire_user_only(root, chosen)
         return
     if agent is not None:
-        names.checked(agent)
+        names.validate(agent)
     os.makedirs(root, exist_ok=True)
     had_files = layout.CONFIG in layout.locate(root)
     with connect(root) as backend:

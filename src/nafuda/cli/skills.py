@@ -5,7 +5,7 @@ import os
 import click
 
 from nafuda.agents import operations as agents
-from nafuda.backend.protocol import Backend
+from nafuda.backend.base import Backend
 from nafuda.base.authors import AGENT
 from nafuda.base.text import clip, count, one_line
 from nafuda.cli import output

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from nafuda.backend.protocol import Backend
+from nafuda.backend.base import Backend
 from nafuda.base.errors import BadInput
 from nafuda.cli import output
 from nafuda.cli.options import text_argument, with_backend, with_common_options

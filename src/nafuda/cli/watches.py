@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from nafuda.backend.protocol import Backend
+from nafuda.backend.base import Backend
 from nafuda.base.errors import NotFound
 from nafuda.base.text import clip, count, did_you_mean
 from nafuda.cli import output

@@ -5,7 +5,7 @@ import os
 import click
 
 from nafuda.agents import operations as agents
-from nafuda.backend.protocol import Backend
+from nafuda.backend.base import Backend
 from nafuda.base.errors import BadInput, Error, NoProject
 from nafuda.base.home import home
 from nafuda.cli import output
@@ -38,7 +38,7 @@ def run(backend: Backend, agent: str, client: str | None, arguments: tuple[str, 
     briefing = sessions.brief(as_agent)
     passport = next(each for each in agents.team(backend) if each.name == briefing.agent)
     client = client or passport.client or _installed_client(backend.root)
-    folder = os.path.join(backend.root, backend.folder_in(backend.root)).rstrip("/")
+    folder = os.path.join(backend.root, backend.relative_folder(backend.root)).rstrip("/")
     launch = launching.prepare_interactive(client, briefing, folder, list(arguments))
     # Either may have been given from the folder that is now left.
     absolute = {"NAFUDA_PROJECT": backend.root, "NAFUDA_HOME": home()}

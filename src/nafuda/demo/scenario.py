@@ -16,8 +16,8 @@ import nafuda
 from nafuda.agents import projects
 from nafuda.agents import workflows as agents_workflows
 from nafuda.agents.passports import Passport
+from nafuda.backend.base import Backend
 from nafuda.backend.connection import connect
-from nafuda.backend.protocol import Backend
 from nafuda.base import environment
 from nafuda.base.errors import Error
 from nafuda.base.record import to_json

@@ -10,8 +10,8 @@ from nafuda.adapters.hermes import installer
 from nafuda.agents import approvals, layout, projects
 from nafuda.agents import operations as agents
 from nafuda.agents.editing import require_own_checkout
-from nafuda.backend.context import HOW_TO_GET_ONE
-from nafuda.backend.protocol import Backend
+from nafuda.backend.base import Backend
+from nafuda.backend.callers import NO_IDENTITY_ADVICE
 from nafuda.base import clock, events, log
 from nafuda.base.authors import SERVICE
 from nafuda.base.environment import server_url
@@ -110,7 +110,7 @@ def _check_identity(backend: Backend) -> Iterator[Finding]:
     elif agent := sessions.agent_for_new_session(backend):
         yield Finding("identity", OK, f"A session started here is {agent}.")
     else:
-        yield Finding("identity", WARNING, f"A session started here has no identity. {HOW_TO_GET_ONE}")
+        yield Finding("identity", WARNING, f"A session started here has no identity. {NO_IDENTITY_ADVICE}")
 
 
 def _check_log(backend: Backend) -> Iterator[Finding]:

@@ -9,7 +9,7 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
 from nafuda import __version__
-from nafuda.backend.protocol import Backend
+from nafuda.backend.base import Backend
 from nafuda.base.errors import Error
 from nafuda.base.events import SESSION_ARGUMENT
 from nafuda.mcp.toolbox import Tool, Toolbox

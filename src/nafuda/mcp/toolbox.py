@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from nafuda.backend.protocol import Backend
+from nafuda.backend.base import Backend
 from nafuda.base.errors import BadInput, Error
 from nafuda.base.record import Record
 from nafuda.base.text import did_you_mean

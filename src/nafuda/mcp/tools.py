@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from nafuda.backend.protocol import Backend
+from nafuda.backend.base import Backend
 from nafuda.base.errors import BadInput
 from nafuda.base.text import printable
 from nafuda.mail import operations as mail

@@ -32,10 +32,10 @@ def refuse(
     staying = [other for other in without_replaced.notes if other.id != note.id]
     needed = sum(map(shelf.size, (*staying, *along, note))) - shelf.ceiling
     in_a_row = _refusals_so_far(ctx) + 1
-    ctx.after_refusal.append(
+    ctx.after_rollback.append(
         lambda: key_values.put(ctx.db, ctx.project.id, _streak(ctx), _mark(ctx, in_a_row))
     )
-    ctx.after_refusal.append(lambda: _archive_once(ctx, *along, note))
+    ctx.after_rollback.append(lambda: _archive_once(ctx, *along, note))
     figures = (
         f"Not stored: the {shelf.name} shelf holds {shelf.bytes:,} of {shelf.ceiling:,} bytes, "
         f"and this {'write' if along else 'note'} needs {needed:,} more than are free."

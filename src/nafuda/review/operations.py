@@ -5,7 +5,7 @@ A `ref` is that of an item or an entry. If its note has changed since it was sho
 """
 
 from nafuda.agents import approvals, layout
-from nafuda.backend import context, names
+from nafuda.backend import callers, names
 from nafuda.backend.context import Context
 from nafuda.backend.operation import PERSON, operation
 from nafuda.base import clock
@@ -24,12 +24,12 @@ from nafuda.store.notes import FACT, LIVE, Note
 
 @operation("review.queue", who=PERSON, before=expire_due)
 def queue(ctx: Context, skills: list[SkillFile], *, agent: str | None = None) -> list[Item]:
-    return ranking.ranked(ctx, context.chosen_agent(ctx, agent), skills)
+    return ranking.ranked(ctx, callers.chosen_agent(ctx, agent), skills)
 
 
 @operation("review.shelves", who=PERSON, before=expire_due)
 def shelves(ctx: Context, *, agent: str | None = None) -> list[ShelfView]:
-    return ranking.by_shelf(ctx, context.chosen_agent(ctx, agent))
+    return ranking.by_shelf(ctx, callers.chosen_agent(ctx, agent))
 
 
 @operation("review.entry", who=PERSON, before=expire_due)

@@ -1,6 +1,6 @@
 """Operations that look across the whole fleet at once, for a person only."""
 
-from nafuda.backend import context
+from nafuda.backend import callers
 from nafuda.backend.context import Context
 from nafuda.backend.operation import PERSON as PERSON_ONLY
 from nafuda.backend.operation import operation
@@ -50,7 +50,7 @@ def search(ctx: Context, query: str, *, agent: str | None, history: bool, limit:
 
     if len(query) > _LONGEST_QUERY:
         raise BadInput(f"A search takes at most {_LONGEST_QUERY:,} characters. Give a few words.")
-    reader = ctx.acting(ctx.author, context.chosen_agent(ctx, agent))
+    reader = ctx.acting(ctx.author, callers.chosen_agent(ctx, agent))
     return holdings.entries(ctx, ranking.search(reader, storable(query), _bounded(limit), history))
 
 

@@ -5,7 +5,7 @@ It reads the live notes, which their ceilings bound, and the latest refusals; ne
 
 from collections.abc import Iterator, Sequence
 
-from nafuda.backend import context
+from nafuda.backend import callers
 from nafuda.backend.context import Context
 from nafuda.memory import scopes, shelves
 from nafuda.review import holdings, items, pairs, signs
@@ -48,7 +48,7 @@ def keys_of(ctx: Context, note: Note) -> list[str]:
     """The key of every reason that this note gives now, in the fleet's queue or in its agent's."""
     (entry,) = holdings.entries(ctx, [note])
     found = list(signs.reasons(ctx, [entry]))
-    chosen, owner = context.chosen_agent(ctx, None), scopes.agent_of(ctx, note.scope)
+    chosen, owner = callers.chosen_agent(ctx, None), scopes.agent_of(ctx, note.scope)
     for agent in [chosen, owner] if owner and not chosen else [chosen]:
         entries = holdings.entries(ctx, notes.list_live(ctx.db, holdings.scopes_of(ctx, agent)))
         found += pairs.reasons(_lasting(entries), [agent] if agent else ctx.team, only=note.id)

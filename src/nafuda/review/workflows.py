@@ -8,7 +8,7 @@ from pathlib import Path
 from nafuda.agents import approvals, layout
 from nafuda.agents import operations as agents
 from nafuda.agents.editing import edit_files
-from nafuda.backend.protocol import Backend
+from nafuda.backend.base import Backend
 from nafuda.base.authors import HUMAN
 from nafuda.base.errors import BadInput, Conflict, NotAllowed, NotFound
 from nafuda.base.files import read_text, write_atomically

@@ -47,7 +47,7 @@ def _execute(shift: Shift, sleeper: Sleeper, seat: Seat, assignment: Assignment)
     with worktrees.of(sleeper, shift.root) as workplace:
         if workplace.is_foreign:  # any write makes the folder a place of the project
             wakes.beat(
-                shift.backend.joining(workplace.folder, shift.project),
+                shift.backend.with_project(workplace.folder, shift.project),
                 wake_signal.machine_id(),
                 assignment.run,
             )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from nafuda.backend import context
+from nafuda.backend import callers
 from nafuda.backend.context import Context
 from nafuda.base.errors import IdentityUnclear
 from nafuda.base.events import Event
@@ -26,4 +26,4 @@ def bind(ctx: Context, event: Event) -> Session:
 
 
 def prospect(ctx: Context) -> Agent | None:
-    return context.named_agent(ctx, ctx.hints.named) if ctx.hints.named else context.agent_of_folder(ctx)
+    return callers.named_agent(ctx, ctx.hints.named) if ctx.hints.named else callers.agent_of_folder(ctx)

@@ -41,7 +41,7 @@ def _trespass(ctx: Context, path: str) -> str:
 def _owners(ctx: Context, path: str) -> list[Agent]:
     """A glob such as *.md does not reach into .nafuda/, whose files are the person's unless they are skills."""
     if not path.startswith(_PREFIX):
-        return names.owners(ctx.agents, path)
+        return names.find_owners(ctx.agents, path)
     return [agent for agent in ctx.team if path.startswith(f"{_PREFIX}agents/{agent.name}/skills/")]
 
 

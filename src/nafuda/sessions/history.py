@@ -1,6 +1,6 @@
 """Operations on the record of sessions: what each was told, and which were told of a note."""
 
-from nafuda.backend import context
+from nafuda.backend import callers
 from nafuda.backend.context import Context
 from nafuda.backend.operation import PERSON, operation
 from nafuda.base.errors import BadInput, NotFound
@@ -79,7 +79,7 @@ def sessions_given_note(
 
 
 def _agent_id(ctx: Context, name: str | None) -> str | None:
-    agent = context.chosen_agent(ctx, name)
+    agent = callers.chosen_agent(ctx, name)
     return agent.id if agent else None
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from nafuda.backend.protocol import Backend
+from nafuda.backend.base import Backend
 from nafuda.base import events
 from nafuda.base.events import Event, Reply
 from nafuda.sessions.operations import EventResult, SkillRoom

@@ -1,8 +1,8 @@
 """The caller's skills."""
 
+from nafuda.backend.base import Backend
 from nafuda.backend.context import Context
 from nafuda.backend.operation import operation
-from nafuda.backend.protocol import Backend
 from nafuda.base.record import Record
 from nafuda.skills.library import Library
 

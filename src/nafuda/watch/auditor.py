@@ -6,7 +6,7 @@ import threading
 from functools import partial
 
 from nafuda.agents import allowlist, approvals
-from nafuda.backend.protocol import Backend
+from nafuda.backend.base import Backend
 from nafuda.base import clock
 from nafuda.base.errors import NotAllowed
 from nafuda.base.text import clip, count, one_line

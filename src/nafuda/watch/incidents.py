@@ -38,7 +38,7 @@ class Sighting(Record):
 
 def owner_of(ctx: Context, file: str, fallback: str | None) -> Agent | None:
     """The owner of the file, or else the agent called `fallback`, which also settles a tie."""
-    owners = sorted(names.owners(ctx.agents, file), key=lambda agent: agent.name) if file else []
+    owners = sorted(names.find_owners(ctx.agents, file), key=lambda agent: agent.name) if file else []
     chosen = (agent for agent in owners or ctx.team if agent.name == fallback)
     return next(chosen, owners[0] if owners else None)
 

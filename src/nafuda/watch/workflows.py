@@ -8,7 +8,7 @@ from nafuda.agents import approvals
 from nafuda.agents import operations as agents
 from nafuda.agents.editing import config_edit, edit_files
 from nafuda.backend import names
-from nafuda.backend.protocol import Backend
+from nafuda.backend.base import Backend
 from nafuda.base import clock
 from nafuda.base.errors import BadInput, NotFound
 from nafuda.base.machine import machine_name

@@ -10,16 +10,17 @@ from mcp.server.streamable_http_manager import StreamableHTTPASGIApp
 
 from nafuda import __version__
 from nafuda.backend import wire
+from nafuda.backend.base import Backend
 from nafuda.backend.pool import Pool
-from nafuda.backend.protocol import Backend
 from nafuda.backend.server import ServerBackend
 from nafuda.base.environment import CallerHints
 from nafuda.base.errors import StoreError
-from nafuda.web import rpc, tools, v1
+from nafuda.web import mcp as tools
+from nafuda.web import rpc, v1
 from nafuda.web.console import app as console
 from nafuda.web.discovery import load_operations
-from nafuda.web.gate import CONSOLE, Gate
-from nafuda.web.replies import HANDLERS, reply
+from nafuda.web.middleware import CONSOLE, Gate
+from nafuda.web.responses import HANDLERS, reply
 from nafuda.web.v1 import changes, schemas
 
 # Nearly all of them wait for a connection. With fewer, writers queueing behind an import would shut readers out.

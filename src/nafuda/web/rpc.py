@@ -12,13 +12,13 @@ from starlette.requests import ClientDisconnect
 from nafuda import __version__
 from nafuda.backend import operation as ops
 from nafuda.backend import validation, wire
-from nafuda.backend.remote_checkout import Answered, Unanswered
-from nafuda.backend.server import LONGEST_KEY, ServerBackend
+from nafuda.backend.remote_checkout import RemoteCheckout, UnresolvedQueries
+from nafuda.backend.server import MAX_KEY_CHARS, ServerBackend
 from nafuda.base.environment import CallerHints
 from nafuda.base.errors import BadInput, Error, StoreError
 from nafuda.base.record import Record
 from nafuda.store.database import OutcomeUnknown
-from nafuda.web.replies import as_text, status_of
+from nafuda.web.responses import as_text, status_of
 
 _LONGEST_LINE = 64 * 2**20
 
@@ -36,14 +36,14 @@ class Call(Record):
 
 async def call(request: Request) -> Response:
     # The whole body is taken in first, so that a slow client never holds the store's lock.
-    with SpooledTemporaryFile(wire.LARGEST_BODY) as body:
+    with SpooledTemporaryFile(wire.MAX_BODY_BYTES) as body:
         try:
             async for piece in request.stream():
                 body.write(piece)
             status, answer = 200, await to_thread.run_sync(_perform, request, body)
         except ClientDisconnect:
             return Response(status_code=400)
-        except Unanswered as unanswered:
+        except UnresolvedQueries as unanswered:
             status, answer = 200, as_text({"questions": unanswered.questions})
         except Error as error:
             # 504 is what a proxy says when it cannot tell, so the link sends the write again until it knows.
@@ -65,12 +65,12 @@ def _perform(request: Request, body: IO[bytes]) -> str:
         )
     args, kwargs = opening.pop("args", []), opening.pop("kwargs", {})
     caller: Call = validation.checked({**opening, wire.TAG: wire.name_of(Call)}, Call, "call")
-    if not (isinstance(args, list) and isinstance(kwargs, dict) and len(caller.key or "") <= LONGEST_KEY):
+    if not (isinstance(args, list) and isinstance(kwargs, dict) and len(caller.key or "") <= MAX_KEY_CHARS):
         raise BadInput(
             "The request's arguments or key are malformed. Use nafuda itself, or the API under /v1."
         )
     arguments = validation.arguments(operation, args, kwargs, _Lines(body, body.tell()))
-    checkout = Answered(caller.branch, caller.answers or {})
+    checkout = RemoteCheckout(caller.branch, caller.answers or {})
     backend = ServerBackend(
         request.app.state.pool, request.state.bearer, caller.hints,
         checkout=checkout, folder=caller.folder, project=caller.project, key=caller.key,

@@ -5,8 +5,8 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from nafuda.backend.base import Backend
 from nafuda.backend.connection import connect
-from nafuda.backend.protocol import Backend
 from nafuda.base import events
 from nafuda.base.environment import CallerHints
 from nafuda.base.errors import BadInput, Error

@@ -17,7 +17,7 @@ from typing import Any
 from nafuda import __version__
 from nafuda.adapters.hermes import config
 from nafuda.agents import operations as agents
-from nafuda.backend.protocol import Backend
+from nafuda.backend.base import Backend
 from nafuda.base.errors import BadInput
 from nafuda.base.files import read_text, write_atomically
 from nafuda.base.home import home as own_home

@@ -6,7 +6,7 @@ from typing import Any
 
 from nafuda.adapters.lorekit import operations as lorekit
 from nafuda.adapters.lorekit.operations import Entry, Writing
-from nafuda.backend.protocol import Backend
+from nafuda.backend.base import Backend
 from nafuda.base.errors import Error
 from nafuda.base.text import size
 from nafuda.mcp.toolbox import FLAG, NUMBER, TEXT, TEXTS, Toolbox, enum_schema

@@ -6,7 +6,7 @@ from typing import Any
 
 from nafuda.adapters.mcp_memory import operations as mcp_memory
 from nafuda.adapters.mcp_memory.operations import Entity, Graph, Observations, Relation
-from nafuda.backend.protocol import Backend
+from nafuda.backend.base import Backend
 from nafuda.base.errors import Error, NotFound
 from nafuda.base.record import to_json
 from nafuda.mcp.toolbox import (

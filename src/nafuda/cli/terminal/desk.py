@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from nafuda.agents import operations as agents
-from nafuda.backend.protocol import Backend
+from nafuda.backend.base import Backend
 from nafuda.base.text import count
 from nafuda.cli.terminal import drawing
 from nafuda.cli.terminal.field import Field

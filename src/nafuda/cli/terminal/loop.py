@@ -2,7 +2,7 @@
 
 from rich.text import Text
 
-from nafuda.backend.protocol import Backend
+from nafuda.backend.base import Backend
 from nafuda.base.errors import BadInput, Error
 from nafuda.base.text import count, one_line
 from nafuda.cli.terminal import dialogs, drawing

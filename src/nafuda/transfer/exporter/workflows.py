@@ -7,7 +7,7 @@ from operator import attrgetter
 from pathlib import Path
 
 from nafuda.agents import layout
-from nafuda.backend.protocol import Backend
+from nafuda.backend.base import Backend
 from nafuda.base import clock
 from nafuda.base.errors import BadInput
 from nafuda.base.files import read_text

@@ -22,7 +22,7 @@ class AgentMapping:
                 name = roster.imported_agents.get(name, name)
             self._here[profile.name] = name
         if chosen and profiles:
-            self._choose(names.checked(chosen))
+            self._choose(names.validate(chosen))
         for profile in profiles:
             if self._here[profile.name] in roster.retired and not profile.retired:
                 self._left_out[profile.name] = f"{self._here[profile.name]} has been retired here"
@@ -64,7 +64,7 @@ class AgentMapping:
 
 def _usable(name: str, taken: Iterable[str]) -> str:
     """The nearest name that an agent can have."""
-    plain = re.sub(r"[^a-z0-9_-]+", "-", name.lower()).strip("-_")[: names.LONGEST]
+    plain = re.sub(r"[^a-z0-9_-]+", "-", name.lower()).strip("-_")[: names.MAX_CHARS]
     if plain in names.RESERVED:
         plain += "-agent"
     return plain if plain and plain not in taken else f"{plain[:50] or 'agent'}-{digest(name)[:4]}"

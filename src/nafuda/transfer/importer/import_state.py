@@ -50,7 +50,7 @@ def record_agent(ctx: Context, profile: AgentProfile) -> Agent:
     if agent is None:
         role, purpose = sanitize.prose(profile.role), sanitize.prose(profile.purpose)
         agent = Agent(
-            new_id("a"), names.checked(profile.name), role, purpose, [], None, None, "", "", ctx.now
+            new_id("a"), names.validate(profile.name), role, purpose, [], None, None, "", "", ctx.now
         )
         agents.save(ctx.db, ctx.project.id, agent)
         ctx.agents = [*ctx.agents, agent]

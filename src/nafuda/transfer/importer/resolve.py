@@ -4,7 +4,7 @@ A note is known by its origin: the id that its source gave it, or else a digest 
 outlives forgetting and even erasing, which is why nothing that was ended here returns with a second import.
 """
 
-from nafuda.backend import context, names
+from nafuda.backend import callers, names
 from nafuda.backend.context import Context
 from nafuda.base import clock
 from nafuda.base.errors import BadInput, IdentityUnclear
@@ -39,7 +39,7 @@ class Intake:
         self.before = notes.latest_seq(ctx.db)  # what is stored up to here was not imported just now
         self.shared = [scopes.resolve(ctx, scopes.PROJECT), scopes.resolve(ctx, scopes.GLOBAL)]
         self.occupied = [scope for scope in scopes.accessible(ctx) if transfer.has_notes(ctx.db, scope)]
-        self._usual = self.chosen or context.agent_of_folder(ctx)
+        self._usual = self.chosen or callers.agent_of_folder(ctx)
         self._branch = ctx.checkout.branch()
 
     def agent(self, name: str | None) -> Agent:

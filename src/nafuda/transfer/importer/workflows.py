@@ -7,7 +7,7 @@ from pathlib import Path
 
 from nafuda.agents import layout
 from nafuda.agents.editing import write_with_rollback
-from nafuda.backend.protocol import Backend
+from nafuda.backend.base import Backend
 from nafuda.base.errors import BadInput, NoProject
 from nafuda.base.text import new_id
 from nafuda.git import project_keys, repository
@@ -48,7 +48,7 @@ def import_path(
         project = None
         if no_project:
             project = new_id("p")
-            backend = backend.joining(_new_root(backend, source, format, no_project), project)
+            backend = backend.with_project(_new_root(backend, source, format, no_project), project)
             operations.get_import_state(backend)
         source.destination = Destination(backend.root, repository.origin_address(backend.root))
         items = (reader or registry.reader(format)).read(source)

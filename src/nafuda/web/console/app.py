@@ -11,12 +11,12 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
-from nafuda.backend.protocol import Backend
+from nafuda.backend.base import Backend
 from nafuda.base.errors import BadInput, Error
 from nafuda.web.console import forms, pages
 from nafuda.web.console.origin import OwnOrigin
 from nafuda.web.console.visit import render
-from nafuda.web.replies import status_of
+from nafuda.web.responses import status_of
 
 
 def build(backend_for: Callable[[Request], Backend]) -> FastAPI:

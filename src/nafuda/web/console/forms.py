@@ -13,7 +13,7 @@ from starlette.exceptions import HTTPException
 
 from nafuda.agents import approvals, layout
 from nafuda.agents import workflows as agents_workflows
-from nafuda.backend.protocol import Backend
+from nafuda.backend.base import Backend
 from nafuda.base.errors import BadInput, Conflict, Error, NotFound, StoreError
 from nafuda.base.text import new_id, storable
 from nafuda.memory.shelves import ShelfFull
@@ -22,7 +22,7 @@ from nafuda.review.items import Entry
 from nafuda.store.notes import VOID
 from nafuda.web.console.actions import ACTIONS, Form, stamp_of
 from nafuda.web.console.visit import ByPerson, Visit, render
-from nafuda.web.replies import status_of
+from nafuda.web.responses import status_of
 
 router = APIRouter()
 

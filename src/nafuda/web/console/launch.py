@@ -11,7 +11,7 @@ from contextlib import suppress
 import uvicorn
 
 from nafuda.agents import approvals
-from nafuda.backend.protocol import Backend
+from nafuda.backend.base import Backend
 from nafuda.base.errors import Error
 from nafuda.web.console.app import build
 from nafuda.web.console.loopback import ADDRESS, Loopback

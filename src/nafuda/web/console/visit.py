@@ -7,7 +7,7 @@ from urllib.parse import quote, unquote, urlencode
 from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from nafuda.backend.protocol import Backend
+from nafuda.backend.base import Backend
 from nafuda.base.errors import BadInput
 from nafuda.base.text import clip
 from nafuda.review import operations as review_operations

@@ -4,9 +4,9 @@ from fastapi import Response
 
 from nafuda.agents import operations as agents
 from nafuda.sessions import operations as sessions
-from nafuda.web.replies import reply
+from nafuda.web.responses import reply
 from nafuda.web.v1 import schemas
-from nafuda.web.v1.callers import Reader, router_for
+from nafuda.web.v1.dependencies import Reader, router_for
 
 router = router_for("agents")
 

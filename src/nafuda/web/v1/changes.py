@@ -14,15 +14,15 @@ from anyio import to_thread
 from fastapi import Header, HTTPException, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
+from nafuda.backend.base import Backend
 from nafuda.backend.pool import Pool
-from nafuda.backend.protocol import Backend
 from nafuda.base.errors import Error
 from nafuda.memory import operations as memory
 from nafuda.memory.operations import MAX_CHANGES, Changes
 from nafuda.store.notes import latest_change
-from nafuda.web.replies import as_text, reply
+from nafuda.web.responses import as_text, reply
 from nafuda.web.v1 import schemas
-from nafuda.web.v1.callers import Reader, router_for
+from nafuda.web.v1.dependencies import Reader, router_for
 
 MAX_STREAMS = 100  # of one token
 _BEAT = 0.2  # seconds between looks at the counter

@@ -8,9 +8,9 @@ from nafuda.memory import operations as memory
 from nafuda.memory.writing import NewNote
 from nafuda.review import operations as review
 from nafuda.store.notes import LIVE, WITHHELD
-from nafuda.web.replies import reply
+from nafuda.web.responses import reply
 from nafuda.web.v1 import schemas
-from nafuda.web.v1.callers import Reader, Writer, router_for
+from nafuda.web.v1.dependencies import Reader, Writer, router_for
 
 router = router_for("notes")
 _Name = Annotated[str, Path(description="A note's id, or its key.", examples=["money"])]

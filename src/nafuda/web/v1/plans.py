@@ -6,9 +6,9 @@ from fastapi import Path, Response
 
 from nafuda.memory import plans
 from nafuda.memory.plans import MAX_STEPS
-from nafuda.web.replies import reply
+from nafuda.web.responses import reply
 from nafuda.web.v1 import schemas
-from nafuda.web.v1.callers import Reader, Writer, router_for
+from nafuda.web.v1.dependencies import Reader, Writer, router_for
 
 router = router_for("plans")
 _Id = Annotated[

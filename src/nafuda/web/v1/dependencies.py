@@ -5,8 +5,8 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Header, Query, Request
 from fastapi.security import HTTPBearer
 
-from nafuda.backend.protocol import Backend
-from nafuda.backend.server import LONGEST_KEY, ServerBackend
+from nafuda.backend.base import Backend
+from nafuda.backend.server import MAX_KEY_CHARS, ServerBackend
 from nafuda.base.environment import CallerHints
 from nafuda.base.errors import BadInput
 from nafuda.web.v1.schemas import Problem
@@ -39,7 +39,7 @@ _Named = Annotated[
     ),
 ]
 _Key = Annotated[
-    str, Header(max_length=LONGEST_KEY, description="Any text that is new for each write, such as a UUID.")
+    str, Header(max_length=MAX_KEY_CHARS, description="Any text that is new for each write, such as a UUID.")
 ]
 
 

@@ -5,8 +5,8 @@ from typing import Any
 from mcp.server import ServerRequestContext
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
+from nafuda.backend.base import Backend
 from nafuda.backend.pool import Pool
-from nafuda.backend.protocol import Backend
 from nafuda.backend.server import ServerBackend
 from nafuda.base.environment import CallerHints
 from nafuda.mcp import server

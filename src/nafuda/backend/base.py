@@ -23,7 +23,7 @@ class Backend:
     def run(self, operation: Operation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         raise NotImplementedError
 
-    def joining(self, root: str, project: str) -> Backend:
+    def with_project(self, root: str, project: str) -> Backend:
         """A link whose first successful write makes `root` a place of that project."""
         raise NotImplementedError
 
@@ -44,7 +44,7 @@ class Backend:
         # One too many is enough to be refused.
         return tuple(Checkout(self.root).pin(spec, self.cwd) for spec in specs[: MAX_CITATIONS + 1])
 
-    def folder_in(self, root: str) -> str:
+    def relative_folder(self, root: str) -> str:
         """Where the caller is, from the project's root."""
         here = self.cwd if f"{self.cwd}/".startswith(f"{root.rstrip('/')}/") else self.start
         return here[len(root) :].strip("/")

@@ -20,7 +20,7 @@ from nafuda.backend.pool import Pool
 from nafuda.base.authors import HUMAN
 from nafuda.base.errors import Error, StoreError
 from nafuda.store.tokens import Token
-from nafuda.web.replies import refusal
+from nafuda.web.responses import refusal
 
 OPEN = ("/", "/health", "/openapi.json")
 CONSOLE = "/console"
@@ -59,7 +59,7 @@ class Gate:
 def recognise(pool: Pool, bearer: str) -> Token:
     def look_up() -> Token:
         with pool.borrow(write=False) as db:  # one statement, which needs no transaction
-            return tokens.recognise(db, bearer)
+            return tokens.authenticate(db, bearer)
 
     with suppress(StoreError):
         return look_up()
@@ -112,7 +112,7 @@ def _is_console(request: HTTPConnection) -> bool:
 
 def _largest_body(path: str, token: Token) -> int:
     may_import = token.type == HUMAN and not token.read_only and path.startswith(wire.ROUTE)
-    return wire.LARGEST_STREAM if may_import else wire.LARGEST_BODY
+    return wire.MAX_STREAM_BYTES if may_import else wire.MAX_BODY_BYTES
 
 
 def _check_size(size: int, limit: int) -> None:

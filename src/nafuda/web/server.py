@@ -18,7 +18,7 @@ _GRACE_SECONDS = 8  # for requests under way, after a signal to stop
 _SWITCH_SECONDS = 0.0005
 
 
-class Service:
+class HttpServer:
     """The store is opened and the address taken at once, so that a fault shows before anything is announced."""
 
     def __init__(self, host: str, port: int, rate: int) -> None:
