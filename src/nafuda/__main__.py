@@ -13,13 +13,13 @@ def main() -> int:
         return 1
     # A hook runs many times a session, so it is handed off before the command line's libraries load.
     if arguments[:1] == ["hook"] and arguments[1:] and "--help" not in arguments:
-        from nafuda.hook.main import serve as answer_hook
+        from nafuda.hook.main import serve
 
-        return answer_hook(arguments[1:])
+        return serve(arguments[1:])
     from nafuda.cli.app import run
 
     code = run(arguments)
-    gc.freeze()  # spares the collection at exit
+    gc.freeze()  # skips the collection at exit
     return code
 
 

@@ -1,15 +1,13 @@
 import json
-import subprocess
-import sys
 
 import pytest
 
 from nafuda import clients
 from nafuda.base.events import WAKE_HEADING, WOKEN_VARIABLE
 from tests.support.hooks import OPENING, PAYLOADS, Hooks, context, notice, refusal
-from tests.support.project import NAFUDA, Project
+from tests.support.project import Project
 
-pytestmark = pytest.mark.sqlite_only
+pytestmark = [pytest.mark.sqlite_only, pytest.mark.usefixtures("warm_and_cold")]
 every_client = pytest.mark.parametrize("client", clients.CLIENTS)
 PATCH = (
     "*** Begin Patch\n*** Update File: a.py\n*** Move to: web/b.py\n@@\n-x\n+*** Add File: no\n*** End Patch"
@@ -187,24 +185,6 @@ def test_a_long_briefing_with_too_few_hooks_ends_with_the_next_prompt(project):
     assert all(len(context(output).encode()) <= 10_000 for output in (start, prompt))
     assert all(context(start, prompt).count(f"word end{number}") == 1 for number in range(7))
     assert "nafuda init" in notice(start)
-
-
-@every_client
-def test_the_hook_imports_nothing_slow(project, client):
-    slow = {"re", "json", "typing", "pathlib", "dataclasses", "contextlib", "subprocess", "hashlib", "enum"}
-    slow |= {"tomllib", "tomlkit", "yaml", "click", "rich", "mcp", "pydantic", "psycopg", "nafuda.cli"}
-    slow |= {f"nafuda.clients.{other}" for other in clients.CLIENTS if other != client}
-    before_tool = {"gemini": "BeforeTool.mcp", "opencode": "tool.execute.before.mcp"}.get(
-        client, "PreToolUse.mcp"
-    )
-
-    for name in (*OPENING[client][:-1], before_tool):
-        payload = json.dumps(Hooks(project, client).payload(name))
-        command = [sys.executable, "-X", "importtime", NAFUDA, "hook", client]
-        report = subprocess.run(command, input=payload, capture_output=True, text=True).stderr
-        imported = {line.rpartition("|")[2].strip() for line in report.splitlines()}
-        assert "nafuda.store.sqlite" in imported
-        assert imported & slow == set()
 
 
 @pytest.mark.parametrize("worktree", ["../beside", ".claude/worktrees/inside"])

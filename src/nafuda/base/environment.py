@@ -1,7 +1,5 @@
 """What a process's variables say about who started it, and which server it uses."""
 
-from __future__ import annotations
-
 from nafuda.base.record import Record
 from nafuda.base.variables import environ, getenv
 
@@ -15,12 +13,13 @@ CLIENTS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
 }
 # nafuda's hooks set the first where a client has none of its own.
 SESSION_VARIABLES = ("NAFUDA_SESSION", *(name for ids, _ in CLIENTS.values() for name in ids))
-CLIENT_VARIABLES = tuple(name for _, signs in CLIENTS.values() for name in signs)
-_ABOUT_THE_SESSION = ("NAFUDA_WOKEN", "CLAUDE_PROJECT_DIR")  # people set the second too, so it is no sign
+CLIENT_VARIABLES = tuple(name for _, others in CLIENTS.values() for name in others)
+# These also belong to one session, but do not show that there is one: people set the second themselves.
+_OTHER_SESSION_VARIABLES = ("NAFUDA_WOKEN", "CLAUDE_PROJECT_DIR")
 
 
 class CallerHints(Record):
-    """The evidence of who is calling, before the store has been asked."""
+    """What the environment and the arguments say about who is calling. The store decides."""
 
     named: str | None = None  # NAFUDA_AGENT
     sessions: tuple[str, ...] = ()  # more than one when a client was started from another's shell
@@ -31,11 +30,12 @@ class CallerHints(Record):
 
     @property
     def is_agent(self) -> bool:
-        """Then the caller is never taken for the person, whatever the store says."""
+        """Whether the caller is an agent. If so, it is never taken for the person."""
         return bool(self.named or self.in_client)
 
 
 def caller_hints() -> CallerHints:
+    """Read the hints from the caller's variables."""
     sessions = tuple(dict.fromkeys(filter(None, map(getenv, SESSION_VARIABLES))))
     return CallerHints(
         named=getenv("NAFUDA_AGENT").strip() or None,
@@ -46,11 +46,11 @@ def caller_hints() -> CallerHints:
 
 
 def server_url() -> str:
-    """Empty unless this is remote mode."""
+    """Return NAFUDA_URL, which is empty except in remote mode."""
     return getenv("NAFUDA_URL").strip()
 
 
 def agent_environment(name: str) -> dict[str, str]:
-    """The environment of a program started as this agent, with no trace of the session that starts it."""
-    inherited = (*SESSION_VARIABLES, *CLIENT_VARIABLES, *_ABOUT_THE_SESSION)
+    """Return the variables for a program started as this agent, without those of the session that starts it."""
+    inherited = (*SESSION_VARIABLES, *CLIENT_VARIABLES, *_OTHER_SESSION_VARIABLES)
     return {key: value for key, value in environ().items() if key not in inherited} | {"NAFUDA_AGENT": name}

@@ -1,6 +1,6 @@
-"""What a hook reports and what it is told, in terms that are the same for every client."""
+"""The events that hooks report and the replies that they get, in terms that are the same for every client."""
 
-from __future__ import annotations
+from typing import Self
 
 from nafuda.base.record import Record
 
@@ -11,40 +11,50 @@ AFTER_TOOL = "after_tool"
 SUBAGENT_START = "subagent_start"
 TURN_END = "turn_end"
 END = "end"
+BRIEFING_EVENTS = (START, PROMPT)  # those whose reply may hold the briefing
 
-# What every client takes whole from one hook.
+# The most that every client takes whole from one hook.
 MAX_HOOK_OUTPUT_BYTES = 10_000
 # The argument in which the before-tool hook tells nafuda's MCP server whose call this is.
 SESSION_ARGUMENT = "_session"
-# Whatever tells a session who it is opens with this.
+# Every text that tells a session who it is opens with this.
 BRIEFING_HEADING = "# Who you are\n"
-# In a run that nafuda wakes, this variable is set, and the prompt is the briefing, this line and the request.
+# In a run that nafuda wakes, this variable is set, and the prompt is the briefing, this heading and the request.
 WOKEN_VARIABLE = "NAFUDA_WOKEN"
 WAKE_HEADING = "\n# Why you were woken\n"
-# The session id under which `doctor` tries a hook. Nothing of it is kept.
+# The session id under which `doctor` tries a hook. Nothing is stored for it.
 DRY_RUN_SESSION = "nafuda-rehearsal"
 
 
 class Event(Record):
+    """Something that happened in a client's session."""
+
     kind: str
     client: str
     session: str
     cwd: str
     source: str = ""  # of a start: startup, resume, fork, clear or compact
-    text: str = ""  # the prompt, or the last words of a turn
+    text: str = ""  # the prompt, or the final answer of a turn
     edits: tuple[str, ...] = ()  # the files that the tool changes, from the project's root
-    only_report: bool = False  # of a tool about to run: no event will follow it
+    is_last_event: bool = False  # of a tool about to run: the client sends no event after it
     in_subagent: bool = False
     attended: bool = True
     takes_context: bool = True  # if not, a briefing that is due waits for the next prompt
-    keeps_context: bool = True  # if not, what it takes serves one request, and a briefing stays due
+    keeps_context: bool = True  # if not, the context serves one request, and a briefing stays due
     briefing: str = ""  # one that came in the prompt itself
-    doubt: str = ""  # why the client's environment cannot be believed about who this is
-    wiring: str = ""  # which of the client's settings ran this hook
+    identity_problem: str = ""  # why the client's environment cannot be trusted to name the agent
+    wiring: str = ""  # which of the client's settings ran this hook: user, project or run
     fingerprint: str = ""  # the same when two wirings report one event
+    id: str = ""  # the same when one hook tries again, after the warm process has died
 
 
 class Reply(Record):
+    """nafuda's answer to an event."""
+
     context: str = ""  # for the model
     notice: str = ""  # for the person
     refusal: str = ""  # why the prompt or the tool call may not go ahead
+
+    def extend(self, *, context: str = "", notice: str = "") -> Self:
+        """Return the reply with more context, and with another line of notice."""
+        return self.replace(context=self.context + context, notice=f"{self.notice}\n{notice}".strip())

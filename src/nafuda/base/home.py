@@ -3,19 +3,20 @@
 import os
 import sys
 
-from nafuda.base.variables import getenv
+from nafuda.base.variables import absolute_path, getenv
 
 
 def home() -> str:
+    """Return NAFUDA_HOME, or else the platform's usual folder for a user's data."""
     if chosen := getenv("NAFUDA_HOME"):
-        return os.path.abspath(os.path.expanduser(chosen))
+        return absolute_path(chosen)
     if sys.platform == "darwin":
         return os.path.expanduser("~/Library/Application Support/nafuda")
     return os.path.join(getenv("XDG_DATA_HOME") or os.path.expanduser("~/.local/share"), "nafuda")
 
 
 def private_folder(*parts: str) -> str:
-    """The home, or a folder in it, made if need be so that only its owner can enter."""
+    """Return the home or a folder in it. If it is missing, create it so that only its owner can enter."""
     path = home()
     os.makedirs(path, 0o700, exist_ok=True)
     for part in parts:

@@ -27,6 +27,12 @@ def getcwd() -> str:
     return caller[1] if caller else os.getcwd()
 
 
+def absolute_path(path: str) -> str:
+    """Expand ~ in a path, and resolve it from the caller's folder."""
+    path = os.path.expanduser(path)
+    return os.path.normpath(path if os.path.isabs(path) else os.path.join(getcwd(), path))
+
+
 def override(variables: dict[str, str], cwd: str) -> None:
     """Use another process's variables and folder for the rest of this thread's life."""
     _caller.set((variables, cwd))

@@ -7,24 +7,27 @@ import click
 from nafuda.backend.base import Backend
 from nafuda.base.environment import CLIENTS
 from nafuda.cli.options import with_backend, with_common_options
+from nafuda.hook.main import serve
 
 
 @click.command()
 @click.option(
     "--as",
-    "likeness",
+    "imitated",
     type=click.Choice(["mcp-memory", "lorekit"], case_sensitive=False),
     help="Offer that server's tools instead.",
 )
 @with_backend()
-def mcp(backend: Backend, likeness: str | None) -> None:
+def mcp(backend: Backend, imitated: str | None) -> None:
     """Serve the agents' tools by MCP, over standard input and output."""
+    from nafuda.hook import warm_server  # slow, as is the next, and `--help` loads this module
     from nafuda.mcp import server
 
     module = import_module(
-        f"nafuda.adapters.{likeness.replace('-', '_')}.tools" if likeness else "nafuda.mcp.tools"
+        f"nafuda.adapters.{imitated.replace('-', '_')}.tools" if imitated else "nafuda.mcp.tools"
     )
-    server.serve_stdio(backend, module.TOOLBOX)
+    with warm_server.serving(backend.start):
+        server.serve_stdio(backend, module.TOOLBOX)
 
 
 @click.command()
@@ -32,6 +35,4 @@ def mcp(backend: Backend, likeness: str | None) -> None:
 @with_common_options(agent=False)
 def hook(client: str) -> int:
     """Answer a client's hook, whose payload is on standard input."""
-    from nafuda.hook.main import serve
-
     return serve([client])

@@ -70,10 +70,10 @@ def parse_event(payload: Json) -> events.Event | None:
         source=text_at(payload, "source"),
         text=text_at(payload, "prompt") or text_at(payload, "last_assistant_message"),
         edits=tuple(os.path.join(folder, path) for path in common.patched_files(patch)),
-        only_report=payload.get("tool_name") == "Bash",
+        is_last_event=payload.get("tool_name") == "Bash",
         in_subagent=bool(payload.get("agent_id")),
         attended=attended,
-        doubt=_SHARED_AGENT_WARNING if attended and _agent_is_from_daemon() else "",
+        identity_problem=_SHARED_AGENT_WARNING if attended and _agent_is_from_daemon() else "",
     )
 
 

@@ -1,1 +1,6 @@
-"""`nafuda hook CLIENT`: the one entry point for every hook of every client."""
+"""`nafuda hook CLIENT`: the one command behind every hook of every client.
+
+`main` reads the payload and offers it to a running `nafuda mcp` (`warm`, `warm_server`). If none takes it, the
+hook does the work itself (`cold`). Either way, `handler` turns the payload into the output. `fallback` answers
+when the store cannot, from the `cache`. `multipart` splits a briefing that is too long for one hook.
+"""

@@ -1,11 +1,9 @@
-"""What a hook answers when it could not do its work: loud, but not in the way.
+"""What a hook answers when it could not do its work.
 
-The person is told in one line and goes on. A session whose agent is certain gets the last copy of that agent's
+The person gets a notice of one line, and can go on. A session whose agent is certain gets the last copy of that agent's
 briefing. Only one case is stopped: a session that was started under a name, has never had its identity, and
 cannot be given a copy.
 """
-
-from __future__ import annotations
 
 import os
 
@@ -14,7 +12,7 @@ from nafuda.base.environment import caller_hints, server_url
 from nafuda.base.errors import Error, IdentityUnclear, NoProject, NotAllowed
 from nafuda.base.events import Event, Reply
 from nafuda.base.text import clip, one_line
-from nafuda.base.variables import getenv
+from nafuda.base.variables import absolute_path, getenv
 from nafuda.git import project_keys
 from nafuda.hook import cache
 
@@ -28,19 +26,20 @@ _CONSEQUENCES = {
 
 
 def reply(event: Event, error: Exception) -> Reply:
+    """Return the reply to an event that failed with this error. Outside any project it is empty."""
     project = getenv("NAFUDA_PROJECT")
-    root = project_keys.find_configured_root(project or event.cwd)
-    unjoined, briefs = isinstance(error, NoProject), event.kind in (events.START, events.PROMPT)
+    root = project_keys.find_configured_root(absolute_path(project) if project else event.cwd)
+    unjoined, briefs = isinstance(error, NoProject), event.kind in events.BRIEFING_EVENTS
     # Only the user's own wiring runs everywhere. A project's may be in a worktree that lacks .nafuda/.
     belongs = project or server_url() or (event.wiring in ("project", "run") and not unjoined)
     if root is None and not belongs:
         return Reply()
-    if (unjoined and not briefs) or (event.fingerprint and not cache.is_first(event)):
-        return Reply()  # it has been said
-    root, cause = root or event.cwd, _cause(error)
+    if (unjoined and not briefs) or (event.fingerprint and not cache.is_first_report(event)):
+        return Reply()  # another hook has reported it
+    root, cause = root or event.cwd, _describe(error)
     if briefs:
         refused = isinstance(error, IdentityUnclear | NotAllowed)  # by a server, for its token
-        answer = _without_store(root, event, cause, unjoined, refused)
+        answer = _brief_from_cache(root, event, cause, unjoined, refused)
     else:
         answer = Reply(notice=f"nafuda: {_CONSEQUENCES.get(event.kind, _NOT_LOADED)}. {cause}")
     if answer.notice and event.session != events.DRY_RUN_SESSION:
@@ -48,9 +47,10 @@ def reply(event: Event, error: Exception) -> Reply:
     return answer
 
 
-def _without_store(root: str, event: Event, cause: str, unjoined: bool, refused: bool) -> Reply:
+def _brief_from_cache(root: str, event: Event, cause: str, unjoined: bool, refused: bool) -> Reply:
+    """Reply to a start or a prompt, with the cached briefing if the session's agent is certain."""
     named = caller_hints().named
-    state, bound = cache.marked(event.session)
+    state, bound = cache.load_session(event.session)
     notice = f"nafuda: {_NOT_LOADED}. {cause}"
     if event.kind == events.PROMPT and (state == cache.BRIEFED or event.briefing or event.in_subagent):
         return Reply() if unjoined else Reply(notice=f"nafuda: news could not be loaded. {cause}")
@@ -58,26 +58,26 @@ def _without_store(root: str, event: Event, cause: str, unjoined: bool, refused:
     known = bound or cache.agent_of_token(event)
     agent = named or known
     contradicted = refused or bool(named and known and named.lower() != known)
-    day, copy = cache.briefing(root, agent) if agent and not (unjoined or contradicted) else ("", "")
+    day, copy = cache.load_briefing(root, agent) if agent and not (unjoined or contradicted) else ("", "")
     if named and not copy and (contradicted or not bound):
         return Reply(refusal=notice) if event.kind == events.PROMPT else Reply(notice=notice)
     if event.session != events.DRY_RUN_SESSION:
-        cache.mark(event.session, agent.lower(), cache.BRIEFED if event.takes_context else cache.DUE)
+        cache.save_session(event.session, agent.lower(), cache.BRIEFED if event.takes_context else cache.DUE)
     if not event.takes_context:
-        return Reply()  # the prompt that follows says it all
+        return Reply()  # the prompt that follows reports it
     if not copy:
-        told = f"This session has no identity: nafuda's {_NOT_LOADED}. {cause}\n"
-        return Reply(context=events.BRIEFING_HEADING + told, notice=notice)
+        text = f"This session has no identity: nafuda's {_NOT_LOADED}. {cause}\n"
+        return Reply(context=events.BRIEFING_HEADING + text, notice=notice)
     return Reply(
         context=f"{copy}(The above is a cached copy from {day} and may be out of date: {_NOT_LOADED}.)\n",
         notice=f"nafuda: {_NOT_LOADED}, so {agent} has a cached copy from {day}. {cause}",
     )
 
 
-def _cause(error: Exception) -> str:
+def _describe(error: Exception) -> str:
     if isinstance(error, Error):
         return clip(one_line(str(error)), 400)
-    import traceback
+    import traceback  # slow, and only for a bug
 
     # Only where it happened: the exception's own text might quote the prompt.
     frame = traceback.extract_tb(error.__traceback__)[-1]

@@ -15,12 +15,14 @@ from nafuda.base.events import SESSION_ARGUMENT
 from nafuda.mcp.toolbox import Tool, Toolbox
 from nafuda.mcp.tools import TOOLBOX
 
-# Gives the caller's link, from the request and the session that it was stamped with.
+# Returns the caller's backend, given the request and the session that the before-tool hook named in it.
 BackendFor = Callable[[ServerRequestContext[Any], str | None], Backend]
 _JSON = "application/json"
 
 
 def serve_stdio(backend: Backend, toolbox: Toolbox = TOOLBOX) -> None:
+    """Serve the tools on standard input and output, until the client closes them."""
+
     def backend_for(_: object, session: str | None) -> Backend:
         # Whoever calls a tool is in a client, and so is never taken for the person. The server's
         # own variables may be stale, so they give the session only when the call does not.
@@ -36,8 +38,10 @@ def serve_stdio(backend: Backend, toolbox: Toolbox = TOOLBOX) -> None:
 
 
 def build(toolbox: Toolbox, backend_for: BackendFor) -> Server[Any]:
+    """Return an MCP server for the toolbox, for any transport."""
+
     async def list_tools(*_: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[_advertised(tool) for tool in toolbox.tools.values()])
+        return types.ListToolsResult(tools=[_to_mcp_tool(tool) for tool in toolbox.tools.values()])
 
     async def call_tool(
         request: ServerRequestContext[Any], call: types.CallToolRequestParams
@@ -45,11 +49,11 @@ def build(toolbox: Toolbox, backend_for: BackendFor) -> Server[Any]:
         arguments = dict(call.arguments or {})
         session = arguments.pop(SESSION_ARGUMENT, None) or dict(call.meta or {}).get("sessionId")
         backend = backend_for(request, str(session) if session else None)
-        answer = await anyio.to_thread.run_sync(toolbox.call, backend, call.name, arguments)
+        result = await anyio.to_thread.run_sync(toolbox.call, backend, call.name, arguments)
         return types.CallToolResult(
-            content=[types.TextContent(type="text", text=answer.text)],
-            structured_content=answer.structured,
-            is_error=answer.failed,
+            content=[types.TextContent(type="text", text=result.text)],
+            structured_content=result.structured,
+            is_error=result.failed,
         )
 
     async def list_resources(*_: object) -> types.ListResourcesResult:
@@ -80,7 +84,7 @@ def build(toolbox: Toolbox, backend_for: BackendFor) -> Server[Any]:
     )
 
 
-def _advertised(tool: Tool) -> types.Tool:
+def _to_mcp_tool(tool: Tool) -> types.Tool:
     return types.Tool(
         name=tool.name,
         description=tool.description,

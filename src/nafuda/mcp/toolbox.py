@@ -1,4 +1,4 @@
-"""What a tool is here: a schema, and a function from a link and arguments to an answer. It needs no MCP library."""
+"""Tools, each a schema and a function of a backend and arguments. This module needs no MCP library."""
 
 from collections.abc import Callable
 from typing import Any
@@ -42,15 +42,18 @@ class Resource(Record):
 
 
 def format_error(error: Error) -> str:
+    """Return an error as a tool's result. A full shelf is listed, so that the agent can choose what to drop."""
     shelf = f"\n{render.lines(error.notes)}" if isinstance(error, ShelfFull) else ""
     return f"{error.code}: {error}{shelf}"
 
 
 class Toolbox:
+    """The tools and resources of one MCP server."""
+
     def __init__(
         self, *, prefix: str = "", explain: Callable[[Error], str] = format_error, lenient: bool = False
     ) -> None:
-        """`explain` words a failure. A `lenient` box ignores unknown arguments, as some other servers do."""
+        """`explain` formats an error. A `lenient` toolbox ignores unknown arguments, as some other servers do."""
         self.tools: dict[str, Tool] = {}
         self.resources: dict[str, Resource] = {}  # by URI
         self._prefix, self._explain, self._lenient = prefix, explain, lenient
@@ -68,6 +71,8 @@ class Toolbox:
         return add
 
     def describe(self, result_schema: dict[str, Any], **hints: bool) -> Callable[[Tool], Tool]:
+        """Give a tool a schema for its result, and MCP's annotations."""
+
         def add(tool: Tool) -> Tool:
             self.tools[tool.name] = tool.replace(result_schema=result_schema, hints=hints)
             return self.tools[tool.name]
@@ -75,17 +80,21 @@ class Toolbox:
         return add
 
     def call(self, backend: Backend, name: str, arguments: dict[str, Any]) -> ToolResult:
+        """Run a tool. An expected failure is a result too, for the model to read."""
         try:
             if not (tool := self.tools.get(name)):
                 raise BadInput(f"There is no tool {name[:80]!r}. The tools are {', '.join(self.tools)}.")
-            answer = tool.function(backend, **self._checked(tool, arguments))
+            result = tool.function(backend, **self._validate_arguments(tool, arguments))
         except Error as error:
             return ToolResult(self._explain(error), failed=True)
-        return ToolResult(answer) if isinstance(answer, str) else answer
+        return ToolResult(result) if isinstance(result, str) else result
 
-    def _checked(self, tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
-        """Models send null or "" for what they mean to leave out, and one item for a list of one."""
-        import jsonschema
+    def _validate_arguments(self, tool: Tool, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Return the arguments, normalized and checked against the schema.
+
+        Models send null or "" for what they mean to leave out, and one item for a list of one.
+        """
+        import jsonschema  # slow, and listing the tools does not need it
 
         known, given = tool.schema["properties"], {}
         for name, value in arguments.items():

@@ -1,1 +1,6 @@
-"""What an agent is told: at the start of a session, and with each prompt."""
+"""Sessions: what happens at each event that a client's hooks report.
+
+`workflows.respond` is the way in. `operations` binds the session to an agent and runs the `subscribers`, which
+inject the `briefing` and each `prompt`'s context, and keep the journal. `guard` checks edits. `history` reads
+back what was injected.
+"""

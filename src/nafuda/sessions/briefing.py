@@ -1,6 +1,7 @@
-"""The briefing. Ceilings were enforced when its parts were written, so no passport, rule or note is cut here."""
+"""Assembling the briefing.
 
-from __future__ import annotations
+Ceilings were enforced when its parts were written, so no passport, rule or note is cut here.
+"""
 
 from typing import Any
 
@@ -52,16 +53,17 @@ class Briefing(Record):
     bytes: int
     ceiling: int
     sections: list[Section]
-    notes: list[str]  # the ids of those in it
-    lapsing: list[str]
-    passing: tuple[str, ...] = ()  # the keys of those that a ttl, a citation or a branch can end unseen
+    notes: list[str]  # the ids of the notes in it
+    lapsing: list[str]  # and of those whose lease is about to lapse
+    temporary: tuple[str, ...] = ()  # the keys of the notes that a ttl, a citation or a branch can end
 
     def as_json(self) -> dict[str, Any]:
-        hidden = ("notes", "lapsing", "passing")
+        hidden = ("notes", "lapsing", "temporary")
         return {name: value for name, value in super().as_json().items() if name not in hidden}
 
 
 def assemble(ctx: Context) -> Briefing:
+    """Return the briefing of the caller's agent."""
     visible = reading.list_visible(ctx)
     lapsing = lifetimes.filter_lapsing(ctx, visible)
     parts = [
@@ -92,23 +94,30 @@ def assemble(ctx: Context) -> Briefing:
         sections=[Section(name, used[name], ceiling) for name, ceiling in limits.items()],
         notes=[note.id for note in visible],
         lapsing=[note.id for note in lapsing],
-        passing=tuple(note.key for note in visible if note.expires_at or note.citations or note.branch),
+        temporary=tuple(note.key for note in visible if note.expires_at or note.citations or note.branch),
     )
 
 
 def ceilings(ctx: Context) -> dict[str, int]:
-    """Of each section, in order."""
+    """Return the ceiling of each section, in order."""
     names = ("identity", "rules", "journal", "facts", "shared", "observations", "plan", "mail", _FRAME)
     shared = sum(shelves.ceiling(ctx, address) for address in scopes.ADDRESSES[1:])
     return {name: shared if name == "shared" else ctx.settings.number(f"ceilings.{name}") for name in names}
 
 
+def cacheable_text(briefing: Briefing) -> str:
+    """Return the text without its temporary notes, which nothing would remove from a cached copy."""
+    labels = tuple(f" [{key} " for key in briefing.temporary)
+    return "".join(line for line in briefing.text.splitlines(True) if not line.startswith(labels, 1))
+
+
 def for_subagent(ctx: Context) -> str:
+    """Return a subagent's briefing: the identity and the rules, and no memory."""
     return BRIEFING_HEADING + _identity(ctx) + (ctx.agent.rules and _RULES_HEADING + ctx.agent.rules)
 
 
 def plan_text(plan: Plan | None, ceiling: int) -> str:
-    """The goal, and as many of the next open steps as fit."""
+    """Return the goal, and as many of the next open steps as fit."""
     if plan is None or not (text := clip(f"Goal: {plan.goal}", ceiling - 1)):
         return ""
     text += "\n"
@@ -117,11 +126,12 @@ def plan_text(plan: Plan | None, ceiling: int) -> str:
 
 
 def _identity(ctx: Context) -> str:
-    room = ctx.settings.number("ceilings.identity") - size(ctx.agent.passport)
-    return ctx.agent.passport + teammates_line(ctx.agent, ctx.team, room)
+    budget = ctx.settings.number("ceilings.identity") - size(ctx.agent.passport)
+    return ctx.agent.passport + teammates_line(ctx.agent, ctx.team, budget)
 
 
 def _shelves(ctx: Context, visible: list[Note], lapsing: list[Note]) -> list[tuple[str, str, str]]:
+    """Return the section, heading and body of each shelf."""
     me, marked = Author(AGENT, ctx.agent.name), {note.id for note in lapsing}
     bodies = dict.fromkeys(_SHELVES, "")
     for note in visible:
@@ -130,8 +140,8 @@ def _shelves(ctx: Context, visible: list[Note], lapsing: list[Note]) -> list[tup
     return [(section, heading, bodies[shelf]) for shelf, (section, heading) in _SHELVES.items()]
 
 
-def _lease_warning(lapsing: list[Note], room: int) -> str:
+def _lease_warning(lapsing: list[Note], budget: int) -> str:
     if not lapsing:
         return ""
     named = f"{_LAPSING}: {', '.join(note.key for note in lapsing)}\n"
-    return named if size(named) <= room else f"{_LAPSING}.\n"
+    return named if size(named) <= budget else f"{_LAPSING}.\n"

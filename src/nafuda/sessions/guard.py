@@ -1,28 +1,30 @@
-"""The scope guard: what is said before a tool edits a file that is not this agent's to edit."""
-
-from __future__ import annotations
+"""The scope guard: the check before a tool edits a file that belongs to another agent or to the person."""
 
 from nafuda.agents import layout
 from nafuda.backend import names
 from nafuda.backend.context import Context
+from nafuda.base.authors import NAFUDA, PERSON
 from nafuda.base.events import Reply
-from nafuda.base.text import clip, one_line
+from nafuda.base.text import clip, digest, one_line
+from nafuda.mail import messages
 from nafuda.store.agents import Agent
 
 _PREFIX = f"{layout.FOLDER}/"
 
 
 def check(ctx: Context, paths: tuple[str, ...]) -> Reply:
+    """Deny or warn of an edit to another agent's file, and report an edit that needs approval."""
     mode = ctx.settings.text("guard.scope")
-    trespass = next(filter(None, (_trespass(ctx, path) for path in paths)), "") if mode != "off" else ""
-    if trespass and mode == "deny":
-        return Reply(refusal=f"nafuda: {trespass}")
-    flags = [_flag(ctx, path) for path in paths if _needs_approval(path)]
-    notice = " ".join(flags) or trespass
-    return Reply(context=trespass and f"nafuda: {trespass}", notice=notice and f"nafuda: {notice}")
+    violation = next(filter(None, (_violation(ctx, path) for path in paths)), "") if mode != "off" else ""
+    if violation and mode == "deny":
+        return Reply(refusal=f"nafuda: {violation}")
+    reports = [_report_edit(ctx, path) for path in paths if _needs_approval(path)]
+    notice = " ".join(reports) or violation
+    return Reply(context=violation and f"nafuda: {violation}", notice=notice and f"nafuda: {notice}")
 
 
-def _trespass(ctx: Context, path: str) -> str:
+def _violation(ctx: Context, path: str) -> str:
+    """Return why the agent may not edit this file, or "" if it may."""
     owners = _owners(ctx, path)
     if not owners and path.startswith(f"{_PREFIX}skills/"):
         return (
@@ -39,7 +41,10 @@ def _trespass(ctx: Context, path: str) -> str:
 
 
 def _owners(ctx: Context, path: str) -> list[Agent]:
-    """A glob such as *.md does not reach into .nafuda/, whose files are the person's unless they are skills."""
+    """Return the agents that own the path.
+
+    A glob such as *.md does not reach into .nafuda/, whose files are the person's unless they are skills.
+    """
     if not path.startswith(_PREFIX):
         return names.find_owners(ctx.agents, path)
     return [agent for agent in ctx.team if path.startswith(f"{_PREFIX}agents/{agent.name}/skills/")]
@@ -49,12 +54,8 @@ def _needs_approval(path: str) -> bool:
     return path.startswith(_PREFIX) and layout.needs_approval(path.removeprefix(_PREFIX))
 
 
-def _flag(ctx: Context, path: str) -> str:
-    """Tell the person by mail too, since nobody may be watching the session."""
-    from nafuda.base.authors import NAFUDA, PERSON
-    from nafuda.base.text import digest
-    from nafuda.mail import messages
-
+def _report_edit(ctx: Context, path: str) -> str:
+    """Return a notice of the edit, and mail it to the person, who may not be watching the session."""
     text = f"{ctx.agent.name} is editing {one_line(path)}. It takes effect only if you run `nafuda approve`."
     once = digest(f"{ctx.caller.session} {path}")
     messages.send(

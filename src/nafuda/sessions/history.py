@@ -1,4 +1,4 @@
-"""Operations on the record of sessions: what each was told, and which were told of a note."""
+"""Operations that read the injection log: what a session was given, and which sessions were given a note."""
 
 from nafuda.backend import callers
 from nafuda.backend.context import Context
@@ -7,6 +7,7 @@ from nafuda.base.errors import BadInput, NotFound
 from nafuda.base.record import Record
 from nafuda.base.text import storable
 from nafuda.memory import reading
+from nafuda.sessions.injection import NOT_BRIEFINGS
 from nafuda.store import injections, sessions
 from nafuda.store.sessions import Session
 
@@ -27,7 +28,7 @@ class SessionSummary(Record):
 
 
 class Injection(Record):
-    """One text that nafuda put before a session."""
+    """One text that nafuda injected into a session."""
 
     told_at: str
     occasion: str  # startup, resume, clear, compact or briefing; prompt, skills or subagent
@@ -38,22 +39,19 @@ class Injection(Record):
 class SessionHistory(Record):
     session: SessionSummary
     tellings: list[Injection]
-    complete: bool  # false once the oldest have been dropped from the record
-
-
-_ADDITIONS = ("prompt", "skills", "subagent")
+    complete: bool  # false once the oldest have been dropped from the log
 
 
 @operation("tellings.past_sessions", who=PERSON)
 def list_sessions(ctx: Context, *, agent: str | None = None, limit: int = 20) -> list[SessionSummary]:
-    """Newest first."""
-    found = sessions.list_latest(ctx.db, ctx.project.id, _agent_id(ctx, agent), _checked(limit))
-    return [_past(ctx, session) for session in found]
+    """Return the latest sessions, newest first."""
+    found = sessions.list_latest(ctx.db, ctx.project.id, _agent_id(ctx, agent), _validate_limit(limit))
+    return [_summarize(ctx, session) for session in found]
 
 
 @operation("tellings.told", who=PERSON)
 def show_session(ctx: Context, session: str) -> SessionHistory:
-    """`session` is an id, or enough of its beginning."""
+    """Return a session and all that was injected into it. `session` is its id, or a unique prefix of that."""
     name = storable(session.strip())
     exact = sessions.get(ctx.db, ctx.project.id, name)
     found = [exact] if exact else sessions.list_by_prefix(ctx.db, ctx.project.id, name)
@@ -61,21 +59,21 @@ def show_session(ctx: Context, session: str) -> SessionHistory:
         raise NotFound(f"There is no session {name[:80]!r}. `nafuda sessions` lists them.")
     if found[1:]:
         raise BadInput(f"Several sessions begin with {name!r}. Give more of the id.")
-    texts = [Injection(*row) for row in injections.list_by_session(ctx.db, ctx.project.id, found[0].id)]
-    briefings = sum(telling.occasion not in _ADDITIONS for telling in texts)
-    return SessionHistory(_past(ctx, found[0]), texts, briefings >= found[0].briefings)
+    logged = [Injection(*row) for row in injections.list_by_session(ctx.db, ctx.project.id, found[0].id)]
+    briefings = sum(injection.occasion not in NOT_BRIEFINGS for injection in logged)
+    return SessionHistory(_summarize(ctx, found[0]), logged, briefings >= found[0].briefings)
 
 
 @operation("tellings.seen_by", who=PERSON)
 def sessions_given_note(
     ctx: Context, note: str, *, at: str | None = None, limit: int = 20
 ) -> list[SessionSummary]:
-    """The sessions that were told this note, newest first. A key means its present version."""
+    """Return the sessions that were given this note, newest first. A key means its present version."""
     found = reading.find(ctx, note, at)
-    saw = injections.list_sessions_given_note(
-        ctx.db, ctx.project.id, found.id, _agent_id(ctx, None), _checked(limit)
+    given = injections.list_sessions_given_note(
+        ctx.db, ctx.project.id, found.id, _agent_id(ctx, None), _validate_limit(limit)
     )
-    return [_past(ctx, session) for session in saw]
+    return [_summarize(ctx, session) for session in given]
 
 
 def _agent_id(ctx: Context, name: str | None) -> str | None:
@@ -83,12 +81,12 @@ def _agent_id(ctx: Context, name: str | None) -> str | None:
     return agent.id if agent else None
 
 
-def _checked(limit: int) -> int:
+def _validate_limit(limit: int) -> int:
     if not 1 <= limit <= MAX_SESSIONS:
         raise BadInput(f"The limit is out of range. Give a number from 1 to {MAX_SESSIONS:,}.")
     return limit
 
 
-def _past(ctx: Context, session: Session) -> SessionSummary:
+def _summarize(ctx: Context, session: Session) -> SessionSummary:
     name = next((agent.name for agent in ctx.agents if agent.id == session.agent), None)
     return SessionSummary(*(getattr(session, field) for field in SessionSummary._fields)).replace(agent=name)

@@ -1,19 +1,22 @@
-"""Telling a session something: what that counts as, and the record of it."""
-
-from __future__ import annotations
+"""Injecting context into a session, and logging it."""
 
 from nafuda.backend.context import Context
-from nafuda.sessions import briefing as assembly
-from nafuda.sessions.briefing import Briefing
+from nafuda.sessions.briefing import Briefing, assemble
 from nafuda.store import injections, messages, notes
 from nafuda.store.sessions import Session
+
+# The occasions of injections that are not briefings. A briefing's is "briefing", or the source of its start.
+PROMPT, SKILLS, SUBAGENT = NOT_BRIEFINGS = ("prompt", "skills", "subagent")
 
 
 def inject_briefing(
     ctx: Context, session: Session, occasion: str, given: str = ""
 ) -> tuple[Briefing, Session]:
-    """`given` is a briefing that the session already has, and that only needs to be put on record."""
-    briefing = assembly.assemble(ctx)
+    """Assemble and log a briefing, and return it with the session marked as briefed.
+
+    `given` is the text of a briefing that the session already has. It is logged in place of the new text.
+    """
+    briefing = assemble(ctx)
     if not session.briefings:
         notes.record_warning(ctx.db, briefing.lapsing)
         session = session.replace(mail_seen=messages.latest_seq(ctx.db))
@@ -30,3 +33,9 @@ def log_injection(ctx: Context, session: Session, occasion: str, text: str, note
     if text:
         injections.add(ctx.db, ctx.project.id, session.id, ctx.now, occasion, text, note_ids)
         injections.prune(ctx.db, ctx.project.id, ctx.settings.number("review.tellings"))
+
+
+def last_injected(ctx: Context, session: Session) -> str:
+    """Return all that was injected for the session's latest event."""
+    logged = injections.list_by_session(ctx.db, ctx.project.id, session.id)
+    return "".join(text for time, _, text, _ in logged if time >= session.seen_at)

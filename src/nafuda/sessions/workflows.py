@@ -1,70 +1,64 @@
-"""Answering one hook: the operation for its event, then the parts that need the caller's own files."""
+"""Answering an event: its operation in the store, then the parts that need the caller's own files."""
 
-from __future__ import annotations
-
+from nafuda.agents import layout
 from nafuda.backend.base import Backend
 from nafuda.base import events
+from nafuda.base.errors import BadInput
 from nafuda.base.events import Event, Reply
-from nafuda.sessions.operations import EventResult, SkillRoom
+from nafuda.base.text import one_line
+from nafuda.sessions import operations
+from nafuda.sessions.prompt import SkillRequest
+from nafuda.sessions.subscribers import EventResult
+from nafuda.skills.library import Library
+from nafuda.skills.offers import offer
+
+_MAX_TEXT_CHARACTERS = 8000  # the journal reads only the start of a text, and the store may be on a server
 
 
 def respond(backend: Backend, event: Event) -> Reply:
+    """Return the reply to any event."""
     if event.kind != events.BEFORE_TOOL:
         return handle_event(backend, event).reply
-    from nafuda.sessions import tool_calls
-
-    reply = tool_calls.check(_in_session(backend, event), event)
-    if event.edits and event.only_report and not reply.refusal:
+    reply = operations.check_tool_call(_in_session(backend, event), event)
+    if event.edits and event.is_last_event and not reply.refusal:
         handle_event(backend, event.replace(kind=events.AFTER_TOOL))
     return reply
 
 
 def handle_event(backend: Backend, event: Event) -> EventResult:
-    """The reply to an event in the session's life, with what the hook may want to keep."""
-    from nafuda.sessions import operations
-
+    """Return the whole result of any event but the one before a tool."""
     backend = _in_session(backend, event)
-    # The journal reads only the start of a prompt, and the store may be on a server.
-    answer = operations.handle(backend, event.replace(text=event.text.lstrip()[:8000]))
-    reply = answer.reply
-    if answer.skills:
-        reply = reply.replace(
-            context=reply.context + _skills(backend, answer.agent, answer.skills, event.text)
-        )
-    if answer.approved_digests is not None and (drift := _drift(backend, answer.approved_digests)):
-        reply = reply.replace(notice=f"{reply.notice}\n{drift}".strip())
-    return answer.replace(reply=reply)
+    result = operations.handle(backend, event.replace(text=event.text.lstrip()[:_MAX_TEXT_CHARACTERS]))
+    reply = result.reply
+    if result.skills:
+        reply = reply.extend(context=_offer_skills(backend, result.agent, result.skills, event.text))
+    if result.approved_digests is not None:
+        reply = reply.extend(notice=_drift_notice(backend, result.approved_digests))
+    return result.replace(reply=reply)
 
 
 def _in_session(backend: Backend, event: Event) -> Backend:
     return backend.with_hints(backend.hints.replace(sessions=(event.session,), in_client=True))
 
 
-def _skills(backend: Backend, agent: str | None, room: SkillRoom, prompt: str) -> str:
-    from nafuda.skills.library import Library
-
-    library = Library(backend.root, agent, room.folders)
-    matches = [m for m in library.match(prompt, refresh=room.refresh) if m.path not in room.offered]
-    if not matches:
+def _offer_skills(backend: Backend, agent: str | None, request: SkillRequest, prompt: str) -> str:
+    """Return the text that offers the skills which the prompt calls for, and record it."""
+    library = Library(backend.root, agent, request.folders)
+    found = library.match(prompt, refresh=request.refresh)
+    if not (matches := [match for match in found if match.path not in request.offered]):
         return ""
-    from nafuda.base.errors import BadInput
-    from nafuda.sessions import operations
-    from nafuda.skills.offers import offer
-
     try:
         bodies = {match.path: library.body(match.path) for match in matches if match.sure}
     except BadInput:
-        return ""  # its file has gone since the session began
-    text, offered = offer(matches, bodies, room.bytes)
+        return ""  # a file has gone since the session began
+    text, offered = offer(matches, bodies, request.budget)
     if text:
-        operations.offer_skills(backend, text, offered)
+        operations.record_skills_offered(backend, text, offered)
     return text
 
 
-def _drift(backend: Backend, approved: dict[str, str]) -> str:
-    from nafuda.agents import layout
-    from nafuda.base.text import one_line
-
+def _drift_notice(backend: Backend, approved: dict[str, str]) -> str:
+    """Return a notice if files in .nafuda/ differ from their approved copies."""
     if not (changed := layout.find_unapproved(backend.root, approved)):
         return ""
     files = one_line(layout.display_path(changed[0])) + (

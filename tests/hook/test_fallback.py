@@ -17,7 +17,7 @@ from nafuda.store.database import sqlite_path
 from tests.support.hooks import OPENING, Hooks, context, notice, refusal
 from tests.support.project import NAFUDA
 
-pytestmark = pytest.mark.sqlite_only
+pytestmark = [pytest.mark.sqlite_only, pytest.mark.usefixtures("warm_and_cold")]
 every_client = pytest.mark.parametrize("client", clients.CLIENTS)
 NOT_LOADED = "identity and memory could not be loaded"
 

@@ -1,0 +1,131 @@
+"""From a hook's payload to its output. The same code runs in the hook's own process and in a warm one."""
+
+import json
+import os
+from contextlib import suppress
+
+from nafuda import clients
+from nafuda.backend.base import Backend
+from nafuda.backend.connection import connect
+from nafuda.base import events
+from nafuda.base.environment import server_url
+from nafuda.base.errors import BadInput, NoProject
+from nafuda.base.events import Event, Reply
+from nafuda.base.text import digest
+from nafuda.base.variables import getcwd, getenv
+from nafuda.clients.protocol import Json
+from nafuda.git import project_keys
+from nafuda.hook import cache, fallback, multipart
+from nafuda.hook.request import MAX_PAYLOAD_BYTES, Request
+from nafuda.sessions import workflows
+
+USAGE = f"""Usage: nafuda hook {"|".join(clients.CLIENTS)} [--via NAME] [--part N/M] < PAYLOAD"""
+_STORE_TIMEOUT = 2.5
+_MAX_PATH_LENGTH = 4096
+
+
+class Handler:
+    """Handles one request, in three steps: `parse`, `handle`, and `render` with their reply or their error."""
+
+    def __init__(self, request: Request, *, exiting: bool = False) -> None:
+        """Read the arguments, or raise BadInput. `exiting` says that the process ends with this request."""
+        argv = [word for word in request.argv if word != "--json"]  # the output is JSON in any case
+        options = dict(zip(argv[1::2], argv[2::2], strict=False))
+        part, _, parts = options.pop("--part", "1/1").partition("/")
+        self._wiring = options.pop("--via", "")
+        if len(argv) % 2 == 0 or options or not (part.isdecimal() and parts.isdecimal()):
+            raise BadInput("nafuda hook takes a client's name, and these options only.")
+        self.part, self._parts = int(part), int(parts)
+        self._request, self._exiting = request, exiting
+        self._client_name, self._client = argv[0], clients.load(argv[0])
+        self._payload: Json = {}
+        self._event: Event | None = None
+
+    def parse(self) -> None:
+        """Read the event from the payload, if it has one that nafuda handles."""
+        text, self._payload = parse_payload(self._request.payload)
+        if event := self._client.read(self._payload):
+            event = _unwrap_woken(event) if getenv(events.WOKEN_VARIABLE) else event
+            self._event = event.replace(wiring=self._wiring, fingerprint=digest(text), id=self._request.id)
+
+    def handle(self) -> Reply:
+        """Take the event to the store."""
+        event = self._event
+        if not event or self.part > 1 or (event.kind == events.AFTER_TOOL and not event.edits):
+            return Reply()
+        backend = connect(cwd=event.cwd, timeout=_STORE_TIMEOUT)
+        try:
+            return _respond(backend, event)
+        finally:
+            backend.close(exiting=self._exiting)
+
+    def render(self, outcome: Reply | Exception) -> bytes:
+        """Return what the hook prints for a reply, or for an error."""
+        event = self._event or Event("", self._client_name, "", getcwd())
+        if isinstance(outcome, Reply):
+            reply = outcome
+        elif self.part == 1:
+            reply = fallback.reply(event, outcome)
+        else:
+            reply = Reply()
+        if (limit := self._client.CONTEXT_LIMIT) and event.kind in events.BRIEFING_EVENTS:
+            reply = multipart.select_part(event, reply, self.part, self._parts, limit, self._request.pid)
+        if isinstance(outcome, NoProject) and reply == Reply():
+            return b""
+        output = self._client.write(self._payload, event, reply)
+        return _encode(output) + b"\n" if output else b""
+
+
+def parse_payload(data: bytearray) -> tuple[str, Json]:
+    """Return the payload's text and its object. It is UTF-8, whatever the locale."""
+    if len(data) > MAX_PAYLOAD_BYTES:
+        raise BadInput("The hook's input is over the limit of 16 MiB.")
+    text = data.decode("utf-8-sig", "replace").strip()
+    with suppress(ValueError, RecursionError):
+        if isinstance(payload := json.loads(text), dict):
+            return text, payload
+    raise BadInput("The hook's input is not a whole JSON object.")
+
+
+def _unwrap_woken(event: Event) -> Event:
+    """Adjust an event of a run that nafuda woke, whose first prompt is the briefing and then the mail."""
+    event = event.replace(attended=False)
+    if event.kind == events.START and event.source == "startup":
+        return event.replace(takes_context=False)
+    briefing, found, request = event.text.partition(events.WAKE_HEADING)
+    if event.kind == events.PROMPT and found:
+        # The quoted lines are the mail, which is what was asked. The rest is the same in every run.
+        mail = "\n".join(line[2:] for line in request.split("\n") if line.startswith("> "))
+        return event.replace(text=mail or request, briefing=briefing)
+    return event
+
+
+def _respond(backend: Backend, event: Event) -> Reply:
+    if event.wiring == "user" and server_url() and not project_keys.find_configured_root(backend.start):
+        return Reply()  # the server would take any folder for the token's project, and journal its prompts
+    if event.edits:
+        event = event.replace(edits=_project_paths(backend.root, event.cwd, event.edits))
+    if event.kind in events.BRIEFING_EVENTS:
+        result = workflows.handle_event(backend, event)
+        cache.save_result(backend.root, event, result)
+        return result.reply
+    reply = workflows.respond(backend, event)
+    # The check before a tool leaves no record in the store, so a second wiring is recognised here.
+    is_duplicate = event.kind == events.BEFORE_TOOL and reply.notice and not cache.is_first_report(event)
+    return Reply() if is_duplicate else reply
+
+
+def _project_paths(root: str, cwd: str, paths: tuple[str, ...]) -> tuple[str, ...]:
+    """Return those of the paths that are in the project, from its root, with symbolic links followed."""
+    possible = (path for path in paths if len(path) <= _MAX_PATH_LENGTH)
+    real = (os.path.realpath(os.path.join(cwd, os.path.expanduser(path))) for path in possible)
+    return tuple(dict.fromkeys(filter(None, (project_keys.path_within(root, path) for path in real))))
+
+
+def _encode(output: Json) -> bytes:
+    """Return the JSON as ASCII, unless only its escapes would take it past what clients take whole."""
+    escaped = json.dumps(output, separators=(",", ":")).encode()
+    if len(escaped) < events.MAX_HOOK_OUTPUT_BYTES:
+        return escaped
+    plain = json.dumps(output, separators=(",", ":"), ensure_ascii=False).encode("utf-8", "backslashreplace")
+    return plain if len(plain) < events.MAX_HOOK_OUTPUT_BYTES else escaped

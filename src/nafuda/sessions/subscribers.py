@@ -1,0 +1,134 @@
+"""What is done at each event of a session that has an identity.
+
+`SUBSCRIBERS` lists the functions for each kind of event. They run in order, in the event's transaction, and each
+may change the session and add to the result.
+"""
+
+from collections.abc import Callable
+
+from nafuda.backend.context import Context
+from nafuda.base import clock, events
+from nafuda.base.events import MAX_HOOK_OUTPUT_BYTES, Event, Reply
+from nafuda.base.record import Record
+from nafuda.base.text import size
+from nafuda.memory import journal, lifetimes, scopes
+from nafuda.sessions import briefing, injection, prompt
+from nafuda.sessions.prompt import SkillRequest
+from nafuda.store import projects, reviews
+from nafuda.store.sessions import Session
+
+_REVIEW_NOTICE = (
+    "nafuda: a review is overdue; agents rely on notes that no person has read. Run `nafuda review`."
+)
+
+
+class EventResult(Record):
+    """The reply to an event, and what is left for the caller's side to do."""
+
+    reply: Reply = Reply()
+    agent: str | None = None
+    briefing: str = ""  # to cache for when the store cannot be reached
+    approved_digests: dict[str, str] | None = None  # to compare with the checkout's files
+    skills: SkillRequest | None = None
+    warning: str = ""  # for nafuda's log
+
+
+class EventState:
+    """One event, with its session and result as the subscribers so far have left them."""
+
+    def __init__(self, event: Event, session: Session, result: EventResult) -> None:
+        self.event, self.session, self.result = event, session, result
+
+    def add_reply(self, *, context: str = "", notice: str = "") -> None:
+        self.result = self.result.replace(reply=self.result.reply.extend(context=context, notice=notice))
+
+
+def publish(ctx: Context, event: Event, session: Session) -> EventState:
+    """Run the event's subscribers. The caller saves the session."""
+    state = EventState(event, session, EventResult(agent=ctx.agent.name))
+    if not (event.kind == events.PROMPT and event.in_subagent):  # that is not the session's own prompt
+        for subscriber in SUBSCRIBERS.get(event.kind, ()):
+            subscriber(ctx, state)
+    return state
+
+
+def _brief_at_start(ctx: Context, state: EventState) -> None:
+    event = state.event
+    if event.takes_context:
+        _brief(ctx, state, event.source[:40] or "startup")
+    state.session = state.session.replace(briefing_due=not (event.takes_context and event.keeps_context))
+
+
+def _brief_if_due(ctx: Context, state: EventState) -> None:
+    if state.session.briefing_due:
+        _brief(ctx, state, "briefing", state.event.briefing)
+
+
+def _brief(ctx: Context, state: EventState, occasion: str, given: str = "") -> None:
+    assembled, state.session = injection.inject_briefing(ctx, state.session, occasion, given)
+    state.result = state.result.replace(briefing=briefing.cacheable_text(assembled))
+    if not given:
+        state.add_reply(context=assembled.text)
+
+
+def _brief_subagent(ctx: Context, state: EventState) -> None:
+    text = briefing.for_subagent(ctx)
+    injection.log_injection(ctx, state.session, injection.SUBAGENT, text, [])
+    state.add_reply(context=text)
+
+
+def _request_drift_check(ctx: Context, state: EventState) -> None:
+    if state.event.source != "compact":
+        state.result = state.result.replace(
+            approved_digests=projects.approved_digests(ctx.db, ctx.project.id)
+        )
+
+
+def _remind_of_review(ctx: Context, state: EventState) -> None:
+    if state.event.source == "compact" or not state.session.attended:
+        return
+    cutoff = clock.shift(ctx.now, -ctx.settings.seconds("review.every"))
+    shared = [scopes.resolve(ctx, address) for address in (scopes.PROJECT, scopes.GLOBAL)]
+    if reviews.is_overdue(ctx.db, ctx.project.id, [*map(scopes.of_agent, ctx.team), *shared], cutoff):
+        state.add_reply(notice=_REVIEW_NOTICE)
+
+
+def _add_prompt_context(ctx: Context, state: EventState) -> None:
+    budget = ctx.settings.number("ceilings.prompt")
+    # A briefing in the same reply counts towards the client's limit, unless it is sent in parts anyway.
+    if (used := size(state.result.reply.context)) <= MAX_HOOK_OUTPUT_BYTES:
+        budget = min(budget, MAX_HOOK_OUTPUT_BYTES - used)
+    added = prompt.gather(ctx, state.session.replace(prompts=state.session.prompts + 1), state.event, budget)
+    injection.log_injection(ctx, added.session, injection.PROMPT, added.text, list(added.note_ids))
+    state.session, state.result = added.session, state.result.replace(skills=added.skills)
+    state.add_reply(context=added.text)
+
+
+def _journal_first_prompt(ctx: Context, state: EventState) -> None:
+    if not state.session.asked and ctx.settings.flag("journal.automatic"):
+        state.session = journal.update(ctx, state.session.replace(asked=journal.excerpt(state.event.text)))
+
+
+def _journal_edits(ctx: Context, state: EventState) -> None:
+    files = tuple(dict.fromkeys((*state.session.files, *state.event.edits)))[: journal.MAX_FILES]
+    if files != state.session.files:
+        state.session = journal.update(ctx, state.session.replace(files=files))
+
+
+def _journal_outcome(ctx: Context, state: EventState) -> None:
+    event = state.event
+    if not event.in_subagent and event.text.strip() and ctx.settings.flag("journal.automatic"):
+        state.session = journal.update(ctx, state.session.replace(outcome=journal.excerpt(event.text)))
+
+
+def _follow_branch(ctx: Context, state: EventState) -> None:
+    lifetimes.track_branch(ctx)
+
+
+SUBSCRIBERS: dict[str, list[Callable[[Context, EventState], None]]] = {
+    events.START: [_brief_at_start, _request_drift_check, _remind_of_review],
+    events.PROMPT: [_brief_if_due, _add_prompt_context, _journal_first_prompt],
+    events.AFTER_TOOL: [_journal_edits],
+    events.SUBAGENT_START: [_brief_subagent],
+    events.TURN_END: [_follow_branch, _journal_outcome],
+}
