@@ -1,14 +1,10 @@
 """Samples are put together from parts, so that no scanner takes this file for a leak."""
 
-import os
 import random
 import string
-import subprocess
-import sys
 
 import pytest
 
-import nafuda
 from nafuda.base.secrets import mask
 
 ALNUM = string.ascii_letters + string.digits
@@ -203,10 +199,3 @@ def test_masking_twice_changes_nothing_whatever_the_text():
 @pytest.mark.parametrize("unit", ["password is ", "token=", "a://b:@", "aB3", "-----BEGIN PRIVATE KEY"])
 def test_a_long_repetitive_text_does_not_hide_a_secret(unit):
     assert "hunter22" not in mask(unit * (2**15 // len(unit)) + "\npassword=hunter22")[0]
-
-
-def test_masking_imports_nothing_slow():
-    script = "import sys, nafuda.base.secrets as s; s.mask('token=abcd1234efgh'); print('re' in sys.modules)"
-    source = os.path.dirname(nafuda.__path__[0])
-
-    assert subprocess.check_output([sys.executable, "-S", "-c", script], cwd=source, text=True) == "False\n"

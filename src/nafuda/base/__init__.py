@@ -1,5 +1,8 @@
-"""What every layer shares.
+"""What every layer shares, with no knowledge of notes, agents or the store.
 
-A client starts a new Python for every hook, so this package, and all else on the hook's path, does without
-`re`, `json`, `typing`, `pathlib` and `dataclasses`: each costs a large part of the hook's time to import.
+Values are a `record`, failures are in `errors`, and times are in `clock`. Text is measured and cleaned by `text`,
+split by `words` and masked by `secrets`. Files are read and written by `files`, `cache` and `log`. What the caller
+has set is in `settings`, `variables` and `environment`.
+
+A hook imports much of this package, so importing a module must stay cheap.
 """

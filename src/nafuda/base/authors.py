@@ -1,13 +1,13 @@
 """Who wrote a note or a message."""
 
-from __future__ import annotations
-
 from nafuda.base.record import Record
 
 HUMAN, AGENT, SERVICE, UNKNOWN = "human", "agent", "service", "unknown"
 
 
 class Author(Record):
+    """A writer: one of the four types above, and a name."""
+
     type: str
     name: str
 
@@ -16,7 +16,7 @@ class Author(Record):
         return self.type == HUMAN
 
     def __str__(self) -> str:
-        """A label that no name can forge: the type comes first, and the name is one word."""
+        """Return a label that no name can forge: the type comes first, and the name is one word."""
         name = "".join(letter if letter.isalnum() or letter in "-_.@" else "_" for letter in self.name[:40])
         return self.type if name in ("", self.type) else f"{self.type}:{name}"
 

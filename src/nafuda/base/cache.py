@@ -42,14 +42,16 @@ class Cache:
 
     def write(self, name: str, data: str | bytes) -> None:
         """Create or replace an entry. Text is stored as UTF-8."""
-        draft = f"{name}.{os.urandom(4).hex()}.tmp"
+        temporary = f"{name}.{os.urandom(4).hex()}.tmp"
         try:
             self.make_folder()
-            with open(os.open(self.path(draft), os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+            with open(
+                os.open(self.path(temporary), os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb"
+            ) as file:
                 file.write(data.encode(errors="replace") if isinstance(data, str) else data)
-            os.replace(self.path(draft), self.path(name))
+            os.replace(self.path(temporary), self.path(name))
         except OSError:
-            self.remove(draft)
+            self.remove(temporary)
 
     def take(self, name: str) -> str:
         """Remove an entry and return its text."""

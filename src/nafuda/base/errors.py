@@ -1,14 +1,12 @@
 """Every failure that nafuda expects. A message names the cause and the next step."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from nafuda.base.record import to_json
 
 
 class Error(Exception):
-    """Something could not be done."""
+    """The base class. `code` names the failure in JSON, and `exit_code` is the command's status."""
 
     code = "failed"
     exit_code = 1
@@ -17,7 +15,7 @@ class Error(Exception):
         return {"error": self.code, "message": str(self), **to_json(self.__dict__)}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Whatever a subclass's constructor takes, it can be pickled, and so cross from a worker process."""
+        """Pickle without calling a subclass's constructor, so that any error can leave a worker process."""
         return Exception.__new__, (type(self), *self.args), self.__dict__
 
 

@@ -1,35 +1,20 @@
-"""Reading text files as people really save them, and writing files whole or not at all."""
+"""Reading text files in any Unicode encoding, and writing files atomically."""
 
-from __future__ import annotations
-
-import codecs
+import json
 import os
 
 from nafuda.base.errors import BadInput
 
 StrPath = str | os.PathLike[str]
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
-
 
 def detect_encoding(head: bytes) -> str:
-    """The Unicode encoding that a file's first bytes show. Legacy encodings are never guessed."""
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
-            return encoding
-    if len(head) >= 4 and (head[0] == 0) != (head[1] == 0):
-        return "utf-16-be" if head[0] == 0 else "utf-16-le"
-    return "utf-8"
+    """Return the Unicode encoding that a file's first bytes show. Legacy encodings are never guessed."""
+    return json.detect_encoding(head)
 
 
 def decode(data: bytes, name: str) -> str:
-    """The text of a file called `name`, with plain newlines."""
+    """Return a file's text, with plain newlines. An error calls the file `name`."""
     try:
         text = data.decode(detect_encoding(data))
     except UnicodeDecodeError as error:
@@ -39,7 +24,7 @@ def decode(data: bytes, name: str) -> str:
 
 
 def read_text(path: StrPath, limit: int, name: str | None = None) -> str:
-    """The text of a file of at most `limit` bytes. Errors call it `name`, or else by its path."""
+    """Return the text of a file of at most `limit` bytes. Errors call it `name`, or else by its path."""
     name = name or os.fspath(path)
     try:
         if os.path.exists(path) and not os.path.isfile(path):
@@ -68,18 +53,18 @@ def read_or_empty(path: str) -> bytes:
 
 
 def write_atomically(path: StrPath, data: str | bytes) -> None:
-    """Replace the file in one step, keeping its permissions and any link that points to it."""
+    """Replace the file in one step, keeping its permissions and any symbolic link that points to it."""
     target = os.path.realpath(path)
     os.makedirs(os.path.dirname(target), exist_ok=True)
-    draft = f"{target}.{os.urandom(4).hex()}.tmp"
+    temporary = f"{target}.{os.urandom(4).hex()}.tmp"
     try:
-        with open(draft, "wb") as file:
+        with open(temporary, "wb") as file:
             if os.path.exists(target):
-                os.chmod(draft, os.stat(target).st_mode)
+                os.chmod(temporary, os.stat(target).st_mode)
             elif not os.stat(os.path.dirname(target)).st_mode & 0o077:
-                os.chmod(draft, 0o600)  # as private as its folder
+                os.chmod(temporary, 0o600)  # as private as its folder
             file.write(data.encode() if isinstance(data, str) else data)
-        os.replace(draft, target)
+        os.replace(temporary, target)
     finally:
-        if os.path.exists(draft):
-            os.unlink(draft)
+        if os.path.exists(temporary):
+            os.unlink(temporary)

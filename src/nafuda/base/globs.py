@@ -1,100 +1,74 @@
 """The globs in a passport's `owns`, matched against paths from the project's root.
 
 A glob covers what it names and everything below that. One with a wildcard and no slash, such as *.md,
-names things at any depth; any other starts at the root. Matching keeps every position that is still
+names things at any depth; any other starts at the root. Matching tracks every position that is still
 possible, so no glob can make it backtrack.
 """
 
-from __future__ import annotations
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+
+_TOKEN = r"(?s)\[[!^]?+.[^\]]*\]|."  # a whole [class], or one character
 
 
 def matches(glob: str, path: str) -> bool:
-    return _covers(_parts(glob), _names(path))
+    """Return whether the glob names the path, or a folder above it."""
+    segments = _parse(glob)
+    return any(len(segments) in positions for positions in _walk(segments, path))
 
 
 def covers_folder(glob: str, folder: str) -> bool:
-    """Whether work in the folder is this glob's: it covers the folder, or picks out files in it by name."""
-    parts, names = _parts(glob), _names(folder)
-    if _covers(parts, names):
+    """Return whether the glob covers the folder, or picks out files in it by name."""
+    if matches(glob, folder):
         return True
-    where = parts[:-1]
-    if not _is_wild(parts[-1]) or all(part == "**" for part in where):
+    *parents, last = _parse(glob)
+    if not _has_wildcard(last) or all(segment == "**" for segment in parents):
         return False
-    return len(where) in _positions(where, names)[-1]
+    *_, positions = _walk(parents, folder)
+    return len(parents) in positions
 
 
 def specificity(glob: str) -> tuple[int, int, int]:
-    """Greater for the narrower glob: more names spelled out, then more levels, then more fixed letters."""
-    parts = [part for part in _parts(glob) if part != "**"]
-    letters = sum(piece != "*" for part in parts for piece in _pieces(part))
-    return sum(not _is_wild(part) for part in parts), len(parts), letters
+    """Return a key that is greater for a narrower glob: more literal names, levels, then fixed characters."""
+    segments = [segment for segment in _parse(glob) if segment != "**"]
+    fixed = sum(token != "*" for segment in segments for token in re.findall(_TOKEN, segment))
+    return sum(not _has_wildcard(segment) for segment in segments), len(segments), fixed
 
 
-def _names(path: str) -> list[str]:
+def _split(path: str) -> list[str]:
     return [name for name in path.split("/") if name not in ("", ".")]
 
 
-def _parts(glob: str) -> list[str]:
+def _parse(glob: str) -> list[str]:
     glob = glob.strip()
-    parts = _names(glob)
-    return ["**", *parts] if "/" not in glob.rstrip("/") and _is_wild(glob) else parts
+    at_any_depth = "/" not in glob.rstrip("/") and _has_wildcard(glob)
+    return ["**", *_split(glob)] if at_any_depth else _split(glob)
 
 
-def _is_wild(part: str) -> bool:
-    return "*" in part or "?" in part or "[" in part
+def _has_wildcard(segment: str) -> bool:
+    return "*" in segment or "?" in segment or "[" in segment
 
 
-def _covers(parts: list[str], names: list[str]) -> bool:
-    return any(len(parts) in reached for reached in _positions(parts, names))
+def _walk(segments: list[str], path: str) -> Iterator[set[int]]:
+    """Yield how many segments can have been used up, before the path's first name and after each."""
+    positions = {0}
+    for name in (*_split(path), None):
+        for at, segment in enumerate(segments):
+            if segment == "**" and at in positions:  # it may stand for no name at all
+                positions.add(at + 1)
+        yield positions
+        if name is not None:
+            matched = (at for at in positions if at < len(segments) and _matches_name(segments[at], name))
+            positions = {at if segments[at] == "**" else at + 1 for at in matched}
 
 
-def _positions(parts: list[str], names: list[str]) -> list[set[int]]:
-    """How many of the parts can have been used up, before the first name and after each."""
-    steps = [_past(parts, {0}, "**")]
-    for name in names:
-        waiting = [at for at in steps[-1] if at < len(parts)]
-        reached = {at + (parts[at] != "**") for at in waiting if _fits(parts[at], name)}
-        steps.append(_past(parts, reached, "**"))
-    return steps
+def _matches_name(segment: str, name: str) -> bool:
+    if segment in (name, "*", "**"):  # a folder may really be called [id]
+        return True
+    return _has_wildcard(segment) and fnmatchcase(name, re.sub(_TOKEN, _to_fnmatch, segment))
 
 
-def _past(pieces: list[str], positions: set[int], star: str) -> set[int]:
-    """The positions, and those beyond any stars at them, since a star may stand for nothing."""
-    for at in range(min(positions, default=len(pieces)), len(pieces)):
-        if at in positions and pieces[at] == star:
-            positions.add(at + 1)
-    return positions
-
-
-def _fits(part: str, name: str) -> bool:
-    if part in (name, "*", "**") or not _is_wild(part):  # a folder may really be called [id]
-        return part in (name, "*", "**")
-    pieces = _pieces(part)
-    reached = _past(pieces, {0}, "*")
-    for letter in name:
-        waiting = [at for at in reached if at < len(pieces) and _accepts(pieces[at], letter)]
-        reached = _past(pieces, {at + (pieces[at] != "*") for at in waiting}, "*")
-    return len(pieces) in reached
-
-
-def _pieces(part: str) -> list[str]:
-    """The part as single characters and whole [classes]."""
-    pieces, at = [], 0
-    while at < len(part):
-        end = part.find("]", at + (3 if part.startswith(("[!", "[^"), at) else 2)) if part[at] == "[" else at
-        pieces.append(part[at : max(at, end) + 1])
-        at += len(pieces[-1])
-    return pieces
-
-
-def _accepts(piece: str, letter: str) -> bool:
-    if len(piece) == 1:
-        return piece in ("*", "?", letter)
-    is_negated = piece[1] in "!^"
-    members, at = piece[1 + is_negated : -1], 0
-    while at < len(members):
-        width = 3 if members[at + 1 : at + 2] == "-" and at + 2 < len(members) else 1
-        if members[at] <= letter <= members[at + width - 1]:
-            return not is_negated
-        at += width
-    return is_negated
+def _to_fnmatch(token: re.Match[str]) -> str:
+    """fnmatch negates a class only with `!`. A bracket that opens no class stands for itself."""
+    return "[[]" if token[0] == "[" else re.sub(r"^\[\^", "[!", token[0])

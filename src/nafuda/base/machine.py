@@ -2,6 +2,7 @@
 
 import os
 import pwd
+from contextlib import suppress
 
 from nafuda.base.files import write_atomically
 from nafuda.base.home import home, private_folder
@@ -9,33 +10,34 @@ from nafuda.base.text import digest
 
 
 def project_key_prefix() -> str:
-    """In a shared store, the same path on two machines may be two projects."""
+    """Return what precedes this machine's project keys in a shared store.
+
+    The same path on two machines may be two projects.
+    """
     return f"@{machine_name()} "
 
 
 def machine_name() -> str:
-    """Worked out once and then kept, since a laptop's host name changes with its network."""
+    """Return the name. It is saved on first use, since a laptop's host name changes with its network."""
     path = os.path.join(home(), "machine")
-    if kept := _first_word(path):
-        return kept
+    if saved := _read_first_word(path):
+        return saved
     host = os.uname().nodename.partition(".")[0]
-    name = "".join(f"{_account()}@{host}-{digest(_first_word('/etc/machine-id'))[:6]}".split())
-    try:
+    name = "".join(f"{_user_name()}@{host}-{digest(_read_first_word('/etc/machine-id'))[:6]}".split())
+    with suppress(OSError):  # a home that cannot be written gets the same name again
         private_folder()
         write_atomically(path, f"{name}\n")
-    except OSError:
-        pass  # a home that cannot be written gets the same name again
     return name
 
 
-def _account() -> str:
+def _user_name() -> str:
     try:
         return pwd.getpwuid(os.getuid()).pw_name
     except KeyError:  # as in a container that is run under a bare number
         return str(os.getuid())
 
 
-def _first_word(path: str) -> str:
+def _read_first_word(path: str) -> str:
     try:
         with open(path, encoding="utf-8-sig", errors="replace") as file:
             return "".join(file.read(200).split()[:1])

@@ -1,7 +1,5 @@
 """Every setting of config.toml, with its default. A name's dot separates the table from the key."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from nafuda.base import clock

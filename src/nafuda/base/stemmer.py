@@ -1,129 +1,92 @@
-"""English stems, by Martin Porter's second algorithm: deploys, deployed and deploying are all deploy.
+"""English stems: `stem` for search, and the lighter `strip_inflection` for matching a phrase word for word.
 
-A suffix comes off only if it lies in one of two regions. The first begins after the first consonant that
-follows a vowel, and the second is found in the same way inside the first. `Y` is a y used as a consonant.
+Both take a word in lower case, and leave alone one that has digits or is in another script.
 """
 
-from __future__ import annotations
+import re
+from functools import lru_cache
 
-_VOWELS = frozenset("aeiouy")
 _IRREGULAR = {
     "skis": "ski", "skies": "sky", "dying": "die", "lying": "lie", "tying": "tie", "idly": "idl",
     "gently": "gentl", "ugly": "ugli", "early": "earli", "only": "onli", "singly": "singl",
     "sky": "sky", "news": "news", "atlas": "atlas", "cosmos": "cosmos", "bias": "bias",
 }  # fmt: skip
 _NOT_VERB_FORMS = ("inning", "outing", "canning", "herring", "earring", "proceed", "exceed", "succeed")
-_PREFIXES = ("gener", "commun", "arsen")
-_DOUBLE_SUFFIXES = {
-    "ational": "ate", "ization": "ize", "fulness": "ful", "ousness": "ous", "iveness": "ive",
-    "tional": "tion", "biliti": "ble", "lessli": "less", "entli": "ent", "ation": "ate", "alism": "al",
-    "aliti": "al", "ousli": "ous", "iviti": "ive", "fulli": "ful", "enci": "ence", "anci": "ance",
-    "abli": "able", "izer": "ize", "ator": "ate", "alli": "al", "bli": "ble", "ogi": "og", "li": "",
-}  # fmt: skip
-_ADJECTIVE_SUFFIXES = {
-    "ational": "ate", "tional": "tion", "alize": "al", "icate": "ic", "iciti": "ic", "ative": "",
-    "ical": "ic", "ness": "", "ful": "",
-}  # fmt: skip
-_LAST_SUFFIXES = (
-    "ement", "ance", "ence", "able", "ible", "ment", "ant", "ent", "ism", "ate", "iti", "ous", "ive", "ize",
-    "ion", "al", "er", "ic",
-)  # fmt: skip
-# The longest suffix comes first in each list.
-_SUFFIX_STEPS: tuple[tuple[tuple[str, ...], dict[str, str]], ...] = (
-    (tuple(_DOUBLE_SUFFIXES), _DOUBLE_SUFFIXES),
-    (tuple(_ADJECTIVE_SUFFIXES), _ADJECTIVE_SUFFIXES),
-    (_LAST_SUFFIXES, {}),
-)
-_ONLY_AFTER = {"ogi": "l", "li": "cdeghkmnrt", "ion": "st"}
-_known: dict[str, str] = {}
 
 
+@lru_cache(maxsize=20_000)
 def stem(word: str) -> str:
-    """The stem of a word in lower case. One with digits, or in another script, is left as it is."""
-    if (known := _known.get(word)) is None:
-        if len(_known) >= 20_000:
-            _known.clear()
-        known = _known[word] = _reduced(word, _SUFFIX_STEPS)
-    return known
+    """Return the Snowball stem: deploys, deployed and deployment are all deploy."""
+    # Slow to load, and most hooks stem nothing.
+    from Stemmer import Stemmer  # type: ignore[import-not-found, unused-ignore]
+
+    if not _is_english(word):
+        return word
+    if _is_plural_acronym(word):
+        word = word[:-1]
+    return str(Stemmer("english", 0).stemWord(word))  # a new one each time, since threads cannot share one
 
 
 def strip_inflection(word: str) -> str:
-    """A stem that only plurals and tenses share: products is product, and production is not."""
-    return _reduced(word, ())
+    """Return a stem that only plurals and tenses share: products is product, and production is not.
 
-
-def _reduced(word: str, steps: tuple[tuple[tuple[str, ...], dict[str, str]], ...]) -> str:
-    if len(word) < 3 or not (word.isascii() and word.isalpha()):
+    These are the first and last steps of Porter's second algorithm, which Snowball cannot run by themselves.
+    """
+    if not _is_english(word):
         return word
     if word in _IRREGULAR:
         return _IRREGULAR[word]
-    if "y" in word:
-        word = _mark_consonant_y(word)
-    first = _region(word, 0)
-    if word.startswith(_PREFIXES):
-        first = next(len(prefix) for prefix in _PREFIXES if word.startswith(prefix))
-    second = _region(word, first)
-    word = _singular(word)
+    word = re.sub("(^|[aeiouy])y", r"\1Y", word)  # Y is a y that is used as a consonant
+    region1 = _end_of_syllable(word, 0)
+    if prefix := re.match("gener|commun|arsen", word):
+        region1 = prefix.end()
+    region2 = _end_of_syllable(word, region1)
+    word = _strip_plural(word)
     if word in _NOT_VERB_FORMS:
         return word
-    word = _plain_verb(word, first)
-    if len(word) > 2 and word[-1] in "yY" and word[-2] not in _VOWELS:
-        word = word[:-1] + "i"
-    for suffixes, shorter in steps:
-        if word.endswith(suffixes):
-            suffix = next(filter(word.endswith, suffixes))
-            rest = word[: -len(suffix)]
-            region = first if suffix in shorter and suffix != "ative" else second
-            if len(rest) >= region and rest[-1] in _ONLY_AFTER.get(suffix, rest):
-                word = rest + shorter.get(suffix, "")
+    word = re.sub("(?<=.[^aeiouy])[yY]$", "i", _strip_tense(word, region1))
     rest = word[:-1]
-    silent_e = word[-1] == "e" and (len(rest) >= second or (len(rest) >= first and not _ends_short(rest)))
-    if silent_e or (word.endswith("ll") and len(rest) >= second):
-        word = rest
-    return word.lower()
+    if word.endswith("e") and len(rest) >= (region2 if _ends_in_short_syllable(rest) else region1):
+        return rest.lower()
+    return (rest if word.endswith("ll") and len(rest) >= region2 else word).lower()
 
 
-def _mark_consonant_y(word: str) -> str:
-    marked = ""
-    for letter in word:
-        marked += "Y" if letter == "y" and (not marked or marked[-1] in _VOWELS) else letter
-    return marked
+def _is_english(word: str) -> bool:
+    return len(word) >= 3 and word.isascii() and word.isalpha()
 
 
-def _region(word: str, start: int) -> int:
-    for at in range(start + 1, len(word)):
-        if word[at] not in _VOWELS and word[at - 1] in _VOWELS:
-            return at + 1
-    return len(word)
+def _is_plural_acronym(word: str) -> bool:
+    """Snowball keeps the s of a word such as PDFs, which has no vowel before its last two letters."""
+    return len(word) > 3 and word[-1] == "s" and word[-2] not in "su" and set("aeiouy").isdisjoint(word[:-2])
 
 
-def _ends_short(word: str) -> bool:
-    if len(word) < 2 or word[-1] in _VOWELS or word[-2] not in _VOWELS:
-        return False
-    return len(word) == 2 or (word[-3] not in _VOWELS and word[-1] not in "wxY")
+def _end_of_syllable(word: str, start: int) -> int:
+    syllable = re.search("[aeiouy][^aeiouy]", word[start:])
+    return start + syllable.end() if syllable else len(word)
 
 
-def _singular(word: str) -> str:
-    if word.endswith("sses"):
-        return word[:-2]
-    if word.endswith(("ied", "ies")):
-        return word[:-2] if len(word) > 4 else word[:-1]
-    if word[-1] == "s" and word[-2] not in "us" and (len(word) > 3 or word[0] in _VOWELS):
-        return word[:-1]  # no vowel is asked for, unlike in Porter's rule, so that PDFs is PDF
+def _ends_in_short_syllable(word: str) -> bool:
+    return bool(re.search("(^[aeiouy][^aeiouy]|[^aeiouy][aeiouy][^aeiouywxY])$", word))
+
+
+def _strip_plural(word: str) -> str:
+    if word.endswith(("sses", "ied", "ies")):
+        return word[:-2] if len(word) > 4 or word == "sses" else word[:-1]
+    if word[-1] == "s" and word[-2] not in "us" and (len(word) > 3 or word[0] in "aeiouy"):
+        return word[:-1]
     return word
 
 
-def _plain_verb(word: str, first: int) -> str:
-    if not word.endswith(("ed", "ing", "edly", "ingly")):
+def _strip_tense(word: str, region1: int) -> str:
+    if not (ending := re.search("(eed|ed|ing)(ly)?$", word)):
         return word
-    inflected = word.removesuffix("ly")
-    if inflected.endswith("eed"):
-        return inflected[:-1] if len(inflected) - 3 >= first else word
-    rest = inflected[:-2] if inflected.endswith("ed") else inflected[:-3]
-    if _VOWELS.isdisjoint(rest):
+    rest = word[: ending.start()]
+    if ending[1] == "eed":
+        return rest + "ee" if len(rest) >= region1 else word
+    if not re.search("[aeiouy]", rest):
         return word
-    if rest.endswith(("bb", "dd", "ff", "gg", "mm", "nn", "pp", "rr", "tt")):
+    if re.search(r"([bdfgmnprt])\1$", rest):
         return rest if len(rest) == 3 and rest[0] in "aeo" else rest[:-1]  # added is add
-    if rest.endswith(("at", "bl", "iz")) or (len(rest) <= first and _ends_short(rest)):
+    if rest.endswith(("at", "bl", "iz")) or (len(rest) <= region1 and _ends_in_short_syllable(rest)):
         return rest + "e"
     return rest

@@ -1,7 +1,5 @@
 """Users' text, measured and made safe to show. Every ceiling counts UTF-8 bytes."""
 
-from __future__ import annotations
-
 import os
 
 # Controls, which drive terminals; marks that reorder text; tag characters, which only a model can see.
@@ -9,43 +7,44 @@ _UNSAFE = (
     *range(0x09), *range(0x0E, 0x20), *range(0x7F, 0x85), *range(0x86, 0xA0),
     *range(0x202A, 0x202F), *range(0x2066, 0x206A), *range(0xE0000, 0xE0080),
 )  # fmt: skip
-_VISIBLE = dict.fromkeys(_UNSAFE, "\ufffd")
-_ID_LETTERS = "0123456789abcdefghjkmnpqrstvwxyz"
+_REPLACE_UNSAFE = dict.fromkeys(_UNSAFE, "\ufffd")
+_ID_ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"
 
 
 def size(text: str) -> int:
+    """Return the text's length in UTF-8 bytes."""
     return len(text.encode("utf-8", "replace"))
 
 
 def printable(text: str) -> str:
-    """The text with its lines kept, and nothing in it that a terminal would obey."""
-    return "\n".join(text.translate(_VISIBLE).splitlines())
+    """Return the text with its lines kept, and nothing in it that a terminal would obey."""
+    return "\n".join(text.translate(_REPLACE_UNSAFE).splitlines())
 
 
 def one_line(text: str) -> str:
-    """The text on one line, so that no part of it can pass for a heading or another's note."""
+    """Return the text on one line, so that no part of it can pass for a heading or another's note."""
     line = " ".join(text.split())
-    return line if line.isprintable() else line.translate(_VISIBLE)
+    return line if line.isprintable() else line.translate(_REPLACE_UNSAFE)
 
 
 def escape_labels(line: str) -> str:
-    """The line, of the same size, with nothing in it that closes like the label of a person's note or mail."""
-    for signature in (" by human", "[from human"):
-        head, *tails = line.split(signature)
+    """Return the line, at the same size, with nothing that closes like the label of a person's note or mail."""
+    for label in (" by human", "[from human"):
+        head, *tails = line.split(label)
         tails = [
             tail.replace("]", ")", 1) if tail.startswith(("]", ":", " about ")) else tail for tail in tails
         ]
-        line = signature.join([head, *tails])
+        line = label.join([head, *tails])
     return line
 
 
 def quote_lines(text: str) -> str:
-    """The text with every line marked as someone else's words."""
+    """Return the text with every line marked as someone else's words."""
     return "\n".join(f"> {line}".rstrip() for line in printable(text).split("\n"))
 
 
 def clip(text: str, limit: int) -> str:
-    """At most `limit` bytes of the text, ending in an ellipsis if some is left out."""
+    """Return at most `limit` bytes of the text, ending in an ellipsis if some is left out."""
     if size(text) <= limit:
         return text
     if limit < 3:
@@ -54,7 +53,7 @@ def clip(text: str, limit: int) -> str:
 
 
 def clip_together(texts: list[str], limit: int) -> list[str]:
-    """The texts within `limit` bytes in all. What a short one does not need goes to the longer ones."""
+    """Clip the texts to `limit` bytes in all. What a short one does not need goes to the longer ones."""
     clipped = list(texts)
     for done, index in enumerate(sorted(range(len(texts)), key=lambda index: size(texts[index]))):
         clipped[index] = clip(texts[index], limit // (len(texts) - done))
@@ -63,7 +62,7 @@ def clip_together(texts: list[str], limit: int) -> list[str]:
 
 
 def first_lines(lines: list[str], total: int, limit: int) -> str:
-    """As many of the lines as fit in `limit` bytes, then a count of the rest of `total`."""
+    """Return as many of the lines as fit in `limit` bytes, then a count of the rest of `total`."""
     text = ""
     for shown, line in enumerate(lines, 1):
         rest = f"({total - shown} more)\n" if shown < total else ""
@@ -76,29 +75,30 @@ def first_lines(lines: list[str], total: int, limit: int) -> str:
 
 
 def storable(text: str) -> str:
-    """The text without what a database cannot hold: NUL and halves of surrogate pairs."""
+    """Return the text without what a database cannot hold: NUL and halves of surrogate pairs."""
     return text.encode("utf-8", "replace").decode().replace("\0", "")
 
 
 def count(number: int, noun: str) -> str:
+    """Return the number with its noun, such as "1 note" or "1,200 notes"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def did_you_mean(word: str, choices: list[str]) -> str:
-    """A sentence, with a space before it, that names the nearest choice; or nothing."""
-    from difflib import get_close_matches
+    """Return a sentence that suggests the nearest choice, with a space before it, or else ""."""
+    from difflib import get_close_matches  # slow to load, and only an error needs it
 
     nearest = get_close_matches(word[:100].lower(), choices, n=1)
     return f" Did you mean {nearest[0]!r}?" if nearest else ""
 
 
 def new_id(prefix: str) -> str:
-    """A letter for the kind of record, then 55 random bits."""
-    return prefix + "".join(_ID_LETTERS[byte % 32] for byte in os.urandom(11))
+    """Return the prefix, a letter for the kind of record, followed by 55 random bits."""
+    return prefix + "".join(_ID_ALPHABET[byte % 32] for byte in os.urandom(11))
 
 
 def digest(text: str) -> str:
-    """A fingerprint of the text, as 32 hex digits."""
-    from _blake2 import blake2b  # what hashlib offers, without loading OpenSSL
+    """Return a fingerprint of the text, as 32 hex digits."""
+    from hashlib import blake2b  # loads OpenSSL, which not every command needs
 
     return blake2b(text.encode("utf-8", "replace"), digest_size=16).hexdigest()

@@ -1,15 +1,17 @@
-"""Plain text in any language as words to search by.
+"""Splitting text in any language into words to search by.
 
 A word is made of letters and digits only, so it is never search syntax. Case, width and accents are folded.
-A code name or a path gives its parts and also itself with the joints left out, so `user_id`, `userId` and
-`user-id` meet in `userid`. Scripts that put no space between words are taken as overlapping character pairs.
+A code name or a path gives its parts and also their compound, so `user_id`, `userId` and `user-id` all give
+`userid`. Scripts that put no space between words are split into overlapping pairs of characters.
 
-Text repeats itself, so the work is done once for each run of characters between spaces, and remembered.
+The words are in stored indexes, so a change to them needs a migration that reindexes.
 """
 
-from __future__ import annotations
-
+import re
+import unicodedata
 from collections.abc import Callable, Iterator
+from functools import lru_cache
+from itertools import groupby
 
 from nafuda.base.stemmer import stem
 
@@ -26,17 +28,17 @@ yourself yourselves youve
 STOP_WORDS = frozenset(_STOP_WORDS.split())
 MAX_WORD_CHARS = 64
 
-_JOINTS = "_-./\\:@"
-_SPELLED_OUT = {"c++": "cpp", "c#": "csharp", "f#": "fsharp"}
+_SEPARATORS = "_-./\\:@"  # within a code name or a path
+_LANGUAGE_NAMES = {"c++": "cpp", "c#": "csharp", "f#": "fsharp"}
 # Accents, Hebrew and Arabic vowel points, and marks that only choose a glyph or a line break.
 _MARKS = (
     *range(0x300, 0x370), *range(0x5B0, 0x5BE), *range(0x64B, 0x653), *range(0xFE00, 0xFE10), 0xAD, 0x200D,
 )  # fmt: skip
-_PLAIN = str.maketrans(
+_UNACCENTED = str.maketrans(
     {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "’": "'", "‐": "-"}
     | {"Ø": "O", "Ł": "L", "Đ": "D", "Æ": "AE", "Œ": "OE"}
 ) | dict.fromkeys(_MARKS)
-_UNSPACED = (
+_UNSPACED_SCRIPTS = (
     ("\u0e00", "\u0eff"),  # Thai, Lao
     ("\u1000", "\u11ff"),  # Burmese and Korean letters, with Georgian between them
     ("\u1780", "\u17ff"),  # Khmer
@@ -48,124 +50,116 @@ _UNSPACED = (
 
 
 def fold(text: str) -> str:
-    """The text in lower case, at ordinary width and without accents."""
-    return _unaccented(text).casefold()
+    """Return the text in lower case, at ordinary width and without accents."""
+    return _strip_accents(text).casefold()
 
 
 def words(text: str) -> list[str]:
-    """Every word, folded, in order. The whole of a code name or path follows its parts."""
-    return [word for chunk in text.split() for word in _WORDS[chunk]]
+    """Return every word, folded, in order. The compound of a code name or path follows its parts."""
+    return [word for chunk in text.split() for word in _words_in(chunk)]
 
 
 def parts(text: str) -> list[str]:
-    """Like `words`, without the wholes: a sequence in which to look for a phrase."""
-    return [part for chunk in text.split() for part in _PARTS[chunk]]
+    """Return the words without the compounds: a sequence in which to look for a phrase."""
+    return [part for chunk in text.split() for part in _parts_in(chunk)]
 
 
 def terms(text: str) -> list[str]:
-    """The stems of the words that are not stop words, in order: what to index, and what to look up."""
-    return [term for chunk in text.split() for term in _TERMS[chunk]]
+    """Return the stems of the words that are not stop words, in order: what is indexed and looked up."""
+    return [term for chunk in text.split() for term in _terms_in(chunk)]
 
 
 def is_unspaced(word: str) -> bool:
-    """Whether the word is in a script that is taken as character pairs."""
+    """Return whether the word is in a script that is split into pairs of characters."""
     first = word[:1]
     if first < "\u0e00" or "\u10a0" <= first <= "\u10ff":
         return False
-    return any(low <= first <= high for low, high in _UNSPACED)
+    return any(low <= first <= high for low, high in _UNSPACED_SCRIPTS)
 
 
-def _unaccented(text: str) -> str:
+def _cache_short_chunks(split: Callable[[str], list[str]]) -> Callable[[str], list[str]]:
+    """Text repeats itself, so each chunk between spaces is split once. Long ones would only fill memory."""
+    cached = lru_cache(maxsize=20_000)(split)
+    return lambda chunk: cached(chunk) if len(chunk) <= MAX_WORD_CHARS else split(chunk)
+
+
+@_cache_short_chunks
+def _words_in(chunk: str) -> list[str]:
+    return [word for word, _ in _split_chunk(chunk)]
+
+
+@_cache_short_chunks
+def _parts_in(chunk: str) -> list[str]:
+    return [word for word, is_compound in _split_chunk(chunk) if not is_compound]
+
+
+@_cache_short_chunks
+def _terms_in(chunk: str) -> list[str]:
+    return [stem(word) for word, _ in _split_chunk(chunk) if word not in STOP_WORDS]
+
+
+def _split_chunk(chunk: str) -> Iterator[tuple[str, bool]]:
+    """Yield each word of the chunk, and whether it is a compound of the words before it."""
+    bare = chunk.rstrip(",.;:!?")
+    if bare.isascii() and bare.isalnum() and (bare.islower() or bare.istitle() or bare.isdigit()):
+        yield bare.lower()[:MAX_WORD_CHARS], False  # the common case, kept fast
+        return
+    for script, characters in groupby(_normalize_chunk(chunk), _script_of):
+        run = "".join(characters)
+        if script == "unspaced":
+            yield from ((run[at : at + 2], False) for at in range(max(len(run) - 1, 1)))
+        elif script == "spaced":
+            yield from _split_path(run)
+
+
+def _normalize_chunk(chunk: str) -> str:
+    """Strip accents and a possessive, spell out C++ and the like, and close up a contraction."""
+    chunk = _strip_accents(chunk)
+    chunk = _LANGUAGE_NAMES.get(chunk.strip("()[]\"'`*,.;:!?").lower(), chunk)
+    if "'" not in chunk:
+        return chunk
+    chunk = chunk.rstrip(",.;:!?)").removesuffix("'s").removesuffix("'S")
+    return re.sub("'(?=(t|T|m|re|ve)$)", "", chunk)
+
+
+def _strip_accents(text: str) -> str:
     if text.isascii():
         return text
-    from unicodedata import normalize
-
-    return normalize("NFC", normalize("NFKD", text).translate(_PLAIN))
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFKD", text).translate(_UNACCENTED))
 
 
-def _is_letter(character: str) -> bool:
-    if character.isalnum() or character.isascii():
-        return character.isalnum()
-    from unicodedata import category
-
-    return category(character) in ("Mn", "Mc")  # the vowel signs of Indic scripts and Thai
-
-
-def _runs(chunk: str) -> list[str]:
-    """The chunk cut at punctuation other than joints, and wherever an unspaced script begins or ends."""
-    chunk = _unaccented(chunk)
-    if "+" in chunk or "#" in chunk:
-        bare = chunk.strip("()[]\"'`*,.;:!?").lower()
-        chunk = _SPELLED_OUT.get(bare, chunk)
-    if "'" in chunk:
-        chunk = chunk.rstrip(",.;:!?)").removesuffix("'s").removesuffix("'S")
-        for ending in ("t", "m", "re", "ve", "T"):
-            if chunk.endswith("'" + ending):
-                chunk = chunk[: -len(ending) - 1] + ending
-    kept, was_unspaced = [], False
-    for character in chunk:
-        unspaced = character >= "\u0e00" and is_unspaced(character)
-        if unspaced != was_unspaced:
-            kept.append(" ")
-        kept.append(character if character in _JOINTS or _is_letter(character) else " ")
-        was_unspaced = unspaced
-    return "".join(kept).split()
+def _script_of(character: str) -> str | None:
+    """Return "spaced" or "unspaced", or None for a character that is no part of a word."""
+    # Mn and Mc are the vowel signs of Indic scripts and Thai.
+    if character.isalnum() or character in _SEPARATORS or unicodedata.category(character) in ("Mn", "Mc"):
+        return "unspaced" if is_unspaced(character) else "spaced"
+    return None
 
 
-def _humps(name: str) -> list[str]:
-    """The parts of a name in camel case: parseHTTPHeader is parse, HTTP and Header. APIs is one part."""
+def _split_path(path: str) -> Iterator[tuple[str, bool]]:
+    """Yield the parts of each name in the path, then the name's compound, and last the path's."""
+    compounds = []
+    for name in re.findall(r"[^./\\:@]+", path):
+        pieces = [
+            part.casefold() for piece in re.findall("[^_-]+", name) for part in _split_camel_case(piece)
+        ]
+        yield from ((piece[:MAX_WORD_CHARS], False) for piece in pieces)
+        compounds.append("".join(pieces))
+        if len(pieces) > 1:
+            yield compounds[-1][:MAX_WORD_CHARS], True
+    if len(compounds) > 1 and any(compounds):
+        yield "".join(compounds)[-MAX_WORD_CHARS:], True  # paths differ at their ends
+
+
+def _split_camel_case(name: str) -> list[str]:
+    """Split parseHTTPHeader into parse, HTTP and Header. APIs is one part. `re` has no class for capitals."""
     if name.islower() or name.isupper() or name.istitle():
         return [name]
     found, start = [], 0
     for at in range(1, len(name)):
         if name[at].isupper() and at - start > 1:
-            ends_acronym = name[at + 1 : at + 3].islower() and name[at + 1 : at + 3] != "s"
-            if not name[at - 1].isupper() or ends_acronym:
+            following = name[at + 1 : at + 3]
+            if not name[at - 1].isupper() or (following.islower() and following != "s"):
                 found.append(name[start:at])
                 start = at
     return [*found, name[start:]]
-
-
-def _cut(run: str, joints: str) -> list[str]:
-    for joint in joints:
-        run = run.replace(joint, " ")
-    return run.split()
-
-
-def _split(chunk: str) -> Iterator[tuple[str, bool]]:
-    """Each word of the chunk, and whether it is a whole made of the words before it."""
-    bare = chunk.rstrip(",.;:!?")
-    if bare.isascii() and bare.isalnum() and (bare.islower() or bare.istitle() or bare.isdigit()):
-        yield bare.lower()[:MAX_WORD_CHARS], False
-        return
-    for run in _runs(chunk):
-        if is_unspaced(run):
-            yield from ((run[at : at + 2], False) for at in range(max(len(run) - 1, 1)))
-            continue
-        whole, names = "", _cut(run, "./\\:@")
-        for name in names:
-            pieces = [hump.casefold() for piece in _cut(name, "_-") for hump in _humps(piece)]
-            yield from ((piece[:MAX_WORD_CHARS], False) for piece in pieces)
-            whole += "".join(pieces)
-            if len(pieces) > 1:
-                yield "".join(pieces)[:MAX_WORD_CHARS], True
-        if len(names) > 1 and whole:
-            yield whole[-MAX_WORD_CHARS:], True  # paths differ at their ends
-
-
-class _Memo(dict[str, tuple[str, ...]]):
-    def __init__(self, work: Callable[[str], tuple[str, ...]]) -> None:
-        self.work = work
-
-    def __missing__(self, chunk: str) -> tuple[str, ...]:
-        result = self.work(chunk)
-        if len(self) >= 20_000:
-            self.clear()
-        if len(chunk) <= MAX_WORD_CHARS:
-            self[chunk] = result
-        return result
-
-
-_WORDS = _Memo(lambda chunk: tuple(word for word, _ in _split(chunk)))
-_PARTS = _Memo(lambda chunk: tuple(word for word, is_whole in _split(chunk) if not is_whole))
-_TERMS = _Memo(lambda chunk: tuple(stem(word) for word, _ in _split(chunk) if word not in STOP_WORDS))

@@ -4,8 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from nafuda.base.secret_shapes import MASK
-from nafuda.base.secrets import mask
+from nafuda.base.secrets import MASK, mask
 from nafuda.base.text import clip, digest, one_line, size, storable
 from nafuda.memory import keys
 
