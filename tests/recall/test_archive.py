@@ -3,7 +3,7 @@
 import json
 
 from bench import recall_quality
-from nafuda.memory.recall.query import FETCHED
+from nafuda.memory.recall.query import MAX_FETCHED
 from tests.support.shared import shared
 
 
@@ -50,7 +50,8 @@ def test_facts_get_no_credit_from_their_neighbours(project):
 def test_old_notes_are_found_under_a_crowd_of_newer_ones(project):
     project.open("main").remember("Never deploy late", key="live")
     crowd = [
-        {"text": f"{('deploy', 'rollback')[n % 2]} run {n}", "kind": "journal"} for n in range(3 * FETCHED)
+        {"text": f"{('deploy', 'rollback')[n % 2]} run {n}", "kind": "journal"}
+        for n in range(3 * MAX_FETCHED)
     ]
     old = {"key": "both", "text": "A deploy needs a rollback", "kind": "journal"}
     me = archive(project, [old, *crowd])
@@ -64,7 +65,7 @@ def test_another_agents_archive_changes_nothing(project):
     me = archive(project, [{"key": "a", "text": "Deploy slowly"}, {"key": "b", "text": "Rollback quickly"}])
     before = me.recall("deploy rollback")
     project.add_agent("busy")
-    archive(project, ({"text": f"rollback {n}", "kind": "journal"} for n in range(FETCHED + 1)), "busy")
+    archive(project, ({"text": f"rollback {n}", "kind": "journal"} for n in range(MAX_FETCHED + 1)), "busy")
 
     assert me.recall("deploy rollback") == before
     assert len(before) == 2

@@ -99,8 +99,8 @@ def test_only_recall_embeds_and_only_once_a_note(project, me, embedded):
 
 
 def test_a_large_backlog_is_embedded_bit_by_bit_from_the_best_match(me, embedded, monkeypatch):
-    monkeypatch.setattr(semantic, "ALL_AT_ONCE", 3)
-    monkeypatch.setattr(semantic, "BIT_BY_BIT", 1)
+    monkeypatch.setattr(semantic, "MAX_BACKLOG", 3)
+    monkeypatch.setattr(semantic, "BACKLOG_BATCH_SIZE", 1)
 
     assert keys(me.recall("integer")) == ["three"]
     assert embedded == [NOTES["three"]]
@@ -116,7 +116,7 @@ def test_a_note_can_be_erased_while_the_model_runs(project, me, embedded, monkey
             project.json("forget", "car", "--erase")
         return embed(self, text)
 
-    monkeypatch.setattr(model, "load", lambda name: model.Model(*model._in_folder(name)))
+    monkeypatch.setattr(model, "load", lambda name: model.Model(*model._from_folder(name)))
     monkeypatch.setattr(model.Model, "embed", erase_meanwhile)
     assert me.recall("tyres") == []
 

@@ -13,7 +13,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 import nafuda
 from nafuda.backend import wire
-from nafuda.store import receipts
+from nafuda.store import tokens
 from nafuda.store.opening import open_store
 from nafuda.web.v1 import changes
 from tests.support.serving import Served
@@ -124,7 +124,7 @@ def test_receipts_are_bounded_and_lose_erased_words(project, served, token, monk
         db.close()
         return dict(rows)
 
-    monkeypatch.setattr(receipts, "KEPT_PER_TOKEN", 3)
+    monkeypatch.setattr(tokens, "MAX_RECEIPTS_PER_TOKEN", 3)
     notes = [write(served, token, f"Customer {name} pays late", name).json() for name in "abcd"]
     assert list(kept()) == ["b", "c", "d"]
 

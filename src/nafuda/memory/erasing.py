@@ -5,7 +5,7 @@ from pathlib import Path
 
 from nafuda.backend.briefing_cache import drop_cached_briefings
 from nafuda.backend.context import Caller, Context
-from nafuda.base import jsonlite, log
+from nafuda.base import log
 from nafuda.base.authors import PERSON
 from nafuda.base.files import write_atomically
 from nafuda.base.home import home
@@ -13,75 +13,80 @@ from nafuda.memory import keys, scopes, shelves
 from nafuda.memory.quotations import Quotations
 from nafuda.memory.writing import Erased
 from nafuda.store import backups, erasing, notes, plans, projects
-from nafuda.store.database import Database
+from nafuda.store.database import Database, dump_json
 from nafuda.store.notes import Note
 
-_MAX_NAMED = 10
+_MAX_LISTED_IDS = 10
 
 
 def erase(ctx: Context, versions: list[Note]) -> Erased:
-    """Remove these notes, their copies and every quotation of them for good."""
-    # The backups come first: if one fails, the note is still there to be erased again.
+    """Permanently remove these notes, their copies and every quotation of them."""
+    # The backups come first: if one fails, the note is still project_ctx to be erased again.
     notices = [
         notice for file in backups.automatic_copies() if (notice := _erase_in_backup(ctx, file, versions))
     ]
     unused = backups.unused_store_files(ctx.db)
     if any(backups.contains_any(file, [note.id for note in versions]) for file in unused):
         notices.append(
-            f"The SQLite store {unused[0]}, which is not in use, has a copy. Delete it, or erase there too."
+            f"The SQLite store {unused[0]}, which is not in use, has a copy. Delete it, or erase project_ctx too."
         )
     erased = _erase_in(ctx, ctx.db, versions)
     quotations = Quotations(note.text for note in versions)
-    if quotations.has_common and (left := erasing.writing_with(ctx.db, ctx.project.id, quotations.may_quote)):
-        more = f" and {len(left) - _MAX_NAMED:,} more" if left[_MAX_NAMED:] else ""
-        named = ", ".join(left[:_MAX_NAMED]) + more
-        notices.append(f"The same words may be chance in other notes and mail, and were left there: {named}.")
+    if quotations.has_common and (
+        left := erasing.find_matching_ids(ctx.db, ctx.project.id, quotations.may_quote)
+    ):
+        more = f" and {len(left) - _MAX_LISTED_IDS:,} more" if left[_MAX_LISTED_IDS:] else ""
+        named = ", ".join(left[:_MAX_LISTED_IDS]) + more
+        notices.append(
+            f"The same words may be chance in other notes and mail, and were left project_ctx: {named}."
+        )
     ctx.after_commit += [partial(_blank_in_files, quotations), drop_cached_briefings, ctx.db.purge]
     return Erased(erased, notices)
 
 
 def _erase_in_backup(ctx: Context, file: Path, versions: list[Note]) -> str | None:
+    """Rewrite a backup, or else delete it if it holds a note, and then return a notice."""
     if backups.is_rewritable(file):
         with backups.open_for_rewrite(file) as db:
             _erase_in(ctx, db, versions)
-    elif backups.contains_any(file, [sign for note in versions for sign in (note.id, note.text)]):
+    elif backups.contains_any(file, [marker for note in versions for marker in (note.id, note.text)]):
         file.unlink()
         return f"Removed {file}, which held it, and was too old or too damaged to be rewritten."
     return None
 
 
 def _erase_in(ctx: Context, db: Database, versions: list[Note]) -> int:
-    """In the store or in a backup of it. Gives the number of notes removed."""
+    """Erase in the store or in a backup of it, and return the number of notes removed."""
     reachable = scopes.accessible(ctx)
     copies = [
         copy for note in versions for copy in notes.list_by_text(db, note.text) if copy.scope in reachable
     ]
     same = filter(None, (notes.get(db, note.id) for note in versions))
-    doomed = list({note.id: note for note in (*same, *copies)}.values())
-    erasing.erase_notes(db, doomed)
-    was_global = any(note.at == scopes.GLOBAL for note in (*versions, *doomed))
+    to_erase = list({note.id: note for note in (*same, *copies)}.values())
+    erasing.erase_notes(db, to_erase)
+    was_global = any(note.at == scopes.GLOBAL for note in (*versions, *to_erase))
     readers = projects.ids_by_owner(db, ctx.project.owner) if was_global else []
     for project_id in {ctx.project.id, *readers}:
         if project := projects.get(db, project_id):
-            there = Context(db, project, ctx.hints, ctx.checkout, None, Caller(PERSON, None))
-            _blank_in_project(there, list({note.id: note for note in (*versions, *doomed)}.values()))
-    return len(doomed)
+            project_ctx = Context(db, project, ctx.hints, ctx.checkout, None, Caller(PERSON, None))
+            _blank_in_project(project_ctx, list({note.id: note for note in (*versions, *to_erase)}.values()))
+    return len(to_erase)
 
 
-def _blank_in_project(ctx: Context, gone: list[Note]) -> None:
-    texts = [note.text for note in gone]
+def _blank_in_project(ctx: Context, erased: list[Note]) -> None:
+    texts = [note.text for note in erased]
     quotations = Quotations(texts)
-    made_keys = [note.key for note in gone if not note.key_given] + _blank_in_notes(ctx, quotations)
+    generated_keys = [note.key for note in erased if not note.key_given] + _blank_in_notes(ctx, quotations)
     _blank_in_plans(ctx, quotations)
     erasing.blank_in_mail(ctx.db, ctx.project.id, quotations.blank)
-    erasing.blank_in_records(ctx.db, ctx.project.id, gone, Quotations(texts + made_keys).blank_traces)
+    erasing.blank_in_records(ctx.db, ctx.project.id, erased, Quotations(texts + generated_keys).blank_traces)
     shelves.enforce_ceilings(ctx)  # a line can come out a few bytes longer
 
 
 def _blank_in_notes(ctx: Context, quotations: Quotations) -> list[str]:
-    """Gives the keys that had been made from a quotation, and are now made anew."""
+    """Blank quotations in other notes. A key generated from one is generated again; return the old keys."""
     old_keys = []
-    for note in erasing.notes_quoting(ctx.db, ctx.project.id, quotations.blank):
+    for note in erasing.list_quoting_notes(ctx.db, ctx.project.id, quotations.blank):
         text, key = quotations.blank(note.text), note.key
         if key.startswith(keys.from_text(note.text)) and not (
             note.key_given or key.startswith(keys.from_text(text))
@@ -91,7 +96,7 @@ def _blank_in_notes(ctx: Context, quotations: Quotations) -> list[str]:
         attributes = {
             name: value
             for name, value in (note.attributes or {}).items()
-            if quotations.blank(spelled := jsonlite.dumps(value)) == spelled
+            if quotations.blank(encoded := dump_json(value)) == encoded
         }
         erasing.rewrite_note(ctx.db, notes.update(ctx.db, note, attributes=attributes), text, key)
     return old_keys
@@ -106,7 +111,7 @@ def _blank_in_plans(ctx: Context, quotations: Quotations) -> None:
 
 
 def _blank_in_files(quotations: Quotations) -> None:
-    """An edit that could not be saved holds the shelves as they were, and the log a failed run's last words."""
+    """Blank unsaved edits, which hold the shelves as they were, and the log, which may quote a failed run."""
     drafts = dict.fromkeys(Path(home(), "drafts").glob("*.md"), quotations.blank)
     logs = dict.fromkeys(map(Path, log.files()), quotations.blank_traces)
     for file, blank in (drafts | logs).items():

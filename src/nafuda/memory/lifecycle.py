@@ -9,7 +9,7 @@ from nafuda.store.notes import ARCHIVED, LIVE, VOID, Note
 
 
 def keep(ctx: Context, note: Note) -> Note:
-    """Renew the lease. A note that has just lapsed comes back, since its last warning may still be on screen."""
+    """Renew a note's lease. An archived note is restored, since its last warning may still be on screen."""
     if note.state == LIVE:
         return notes.update(ctx.db, note, **lifetimes.new_lease(ctx, note))
     if note.state == ARCHIVED:
@@ -20,11 +20,13 @@ def keep(ctx: Context, note: Note) -> Note:
 
 
 def forget(ctx: Context, note: Note) -> Note:
+    """Make a note void, unless it is already."""
     overflow.reset_refusal_count(ctx)
     return note if note.state == VOID else writing.void(ctx, note, f"forgotten by {ctx.author}")
 
 
 def restore(ctx: Context, note: Note) -> Note:
+    """Put a note back on its shelf, or on the project's if its branch has ended."""
     if note.state == LIVE:
         return note
     writing.require_may_change(ctx, note)

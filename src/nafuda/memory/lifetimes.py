@@ -1,6 +1,7 @@
-"""Forgetting by the clock and by git. Every operation settles what is due first, so no process has to run."""
+"""Expiry by the clock (time to live, leases) and by git (a branch that is merged, deleted or renamed).
 
-from __future__ import annotations
+Every operation on notes runs `expire_due` first, so no background process is needed.
+"""
 
 from typing import Any
 
@@ -16,51 +17,35 @@ _WARNING_SHARE = 0.25  # sessions are warned in the last quarter of a lease, and
 
 
 def expire_due(ctx: Context) -> None:
+    """End expired notes, archive lapsed ones, and follow the branches that have ended or been renamed."""
     for note in notes.list_expired(ctx.db, ctx.now):
         notes.update(ctx.db, note, state=VOID, reason="expired", ended_at=note.expires_at)
     for note in notes.list_lapsed(ctx.db, ctx.now):
         shelves.archive(ctx, note, LAPSED)
     renames = []
-    for name, mark in notes.branch_markers(ctx.db, ctx.project.id).items():
-        fate, _, new_name = ctx.checkout.branch_fate(name, mark).partition(" ")
+    for name, marker in notes.branch_markers(ctx.db, ctx.project.id).items():
+        fate, _, new_name = ctx.checkout.branch_fate(name, marker).partition(" ")
         if fate == "renamed":
-            renames.append((name, new_name, mark))  # last, since it may take the name of one that has ended
+            renames.append((name, new_name, marker))  # last, since it may take the name of one that has ended
         elif fate != "open":
             _end_branch(ctx, name, merged=fate == "merged")
     for rename in renames:
         _rename_branch(ctx, *rename)
 
 
-def _rename_branch(ctx: Context, name: str, new_name: str, mark: str) -> None:
-    if new_name in notes.branch_markers(ctx.db, ctx.project.id):
-        return  # that name has a shelf of its own, which could not take these notes unweighed
-    for note in notes.list_in_scopes(ctx.db, [scopes.of_branch(ctx, name)]):
-        notes.update(ctx.db, note, scope=scopes.of_branch(ctx, new_name), branch=new_name)
-    notes.delete_branch_marker(ctx.db, ctx.project.id, name)
-    notes.set_branch_marker(ctx.db, ctx.project.id, new_name, mark)
-
-
-def _end_branch(ctx: Context, name: str, *, merged: bool) -> None:
-    state, reason = (ARCHIVED, "branch merged") if merged else (VOID, "branch deleted unmerged")
-    for note in notes.list_in_scopes(ctx.db, [scopes.of_branch(ctx, name)]):
-        ending = {} if note.state == VOID else {"state": state, "reason": reason, "ended_at": ctx.now}
-        notes.update(ctx.db, note, scope=scopes.of_ended_branches(ctx), **ending)
-    notes.delete_branch_marker(ctx.db, ctx.project.id, name)
-
-
 def track_branch(ctx: Context, scope: str | None = None) -> None:
-    """Record where the checked-out branch stands, if it has notes or `scope` is about to give it one."""
+    """Update the checked-out branch's marker, if it has notes or a write to `scope` is about to give it one."""
     if not (name := ctx.checkout.branch()):
         return
-    is_marked = name in notes.branch_markers(ctx.db, ctx.project.id)
-    if is_marked and ctx.author.type == SERVICE:
+    has_notes = name in notes.branch_markers(ctx.db, ctx.project.id)
+    if has_notes and ctx.author.type == SERVICE:
         return  # a job's clone is thrown away, and could never tell what became of the branch
-    if is_marked or scope == scopes.of_branch(ctx, name):
+    if has_notes or scope == scopes.of_branch(ctx, name):
         notes.set_branch_marker(ctx.db, ctx.project.id, name, ctx.checkout.mark_branch())
 
 
 def new_lease(ctx: Context, note: Note) -> dict[str, Any]:
-    """The fields of a lease that starts now. A person's note and a journal entry have none."""
+    """Return the note fields for a lease that starts now. A person's note and a journal entry have none."""
     if note.written_by.is_person or note.kind == JOURNAL:
         return {"lease_ends_at": None, "warnings_left": 0}
     settings = ctx.settings_of(scopes.agent_of(ctx, note.scope))
@@ -69,13 +54,13 @@ def new_lease(ctx: Context, note: Note) -> dict[str, Any]:
 
 
 def filter_lapsing(ctx: Context, candidates: list[Note], moment: str | None = None) -> list[Note]:
-    """Those that a briefing warns of, now or at another moment."""
+    """Return the notes whose lease a briefing warns of, now or at another moment."""
     horizon = clock.shift(moment or ctx.now, ctx.settings.seconds("lease.length") * _WARNING_SHARE)
     return [note for note in candidates if note.lease_ends_at and note.lease_ends_at <= horizon]
 
 
 def record_warning_day(ctx: Context, warned_of: list[Note]) -> None:
-    """A program has no sessions, so for it the days on which it fetches its briefing count in their place."""
+    """Count today as a lease warning for a program, which fetches its briefing but has no sessions to count."""
     name, needed = f"warned.{ctx.agent.id}", ctx.settings.number("lease.warnings")
     times = (key_values.get(ctx.db, ctx.project.id, name) or "").split()
     if not needed or clock.day(ctx.now) in map(clock.day, times):
@@ -86,3 +71,20 @@ def record_warning_day(ctx: Context, warned_of: list[Note]) -> None:
     for note in filter_lapsing(ctx, warned_of, times[0]) if len(times) == needed else ():
         if note.warnings_left:
             notes.update(ctx.db, note, warnings_left=0, lease_ends_at=max(str(note.lease_ends_at), tomorrow))
+
+
+def _rename_branch(ctx: Context, name: str, new_name: str, marker: str) -> None:
+    if new_name in notes.branch_markers(ctx.db, ctx.project.id):
+        return  # that name has a shelf of its own, which these notes might overfill
+    for note in notes.list_in_scopes(ctx.db, [scopes.of_branch(ctx, name)]):
+        notes.update(ctx.db, note, scope=scopes.of_branch(ctx, new_name), branch=new_name)
+    notes.delete_branch_marker(ctx.db, ctx.project.id, name)
+    notes.set_branch_marker(ctx.db, ctx.project.id, new_name, marker)
+
+
+def _end_branch(ctx: Context, name: str, *, merged: bool) -> None:
+    state, reason = (ARCHIVED, "branch merged") if merged else (VOID, "branch deleted unmerged")
+    for note in notes.list_in_scopes(ctx.db, [scopes.of_branch(ctx, name)]):
+        ending = {} if note.state == VOID else {"state": state, "reason": reason, "ended_at": ctx.now}
+        notes.update(ctx.db, note, scope=scopes.of_ended_branches(ctx), **ending)
+    notes.delete_branch_marker(ctx.db, ctx.project.id, name)

@@ -1,4 +1,4 @@
-"""Operations on notes."""
+"""The operations on notes. `name` is a key or a note id, and `at` an address."""
 
 from nafuda.backend.context import Context
 from nafuda.backend.operation import PERSON, operation
@@ -11,73 +11,11 @@ from nafuda.memory.lifetimes import expire_due
 from nafuda.memory.recall import index
 from nafuda.memory.writing import Erased, NewNote, Written
 from nafuda.store import notes
-from nafuda.store import notes as stored
 from nafuda.store.notes import ARCHIVED, LIVE, VOID, Note
 
 MAX_RESULTS = 1000
-_LONGEST_QUERY = 64 * 1024
-
-
-@operation("notes.remember", writes=True, before=expire_due)
-def remember(ctx: Context, draft: NewNote) -> Written:
-    written = writing.write(ctx, draft)
-    index.catch_up(ctx.db)
-    return written
-
-
-@operation("notes.notes", before=expire_due)
-def list_notes(ctx: Context, *, everything: bool = False) -> list[Note]:
-    if everything:
-        return reading.mark_withheld(ctx, stored.list_in_scopes(ctx.db, scopes.with_all_branches(ctx)))
-    return reading.list_visible(ctx)
-
-
-@operation("notes.recall", before=expire_due)
-def recall(
-    ctx: Context, query: str, *, limit: int = 10, history: bool = False, bounded: bool = True
-) -> list[Note]:
-    """`bounded` holds an agent's answer to its ceiling; a program that wants whole notes turns it off."""
-    from nafuda.memory.recall import ranking
-
-    if not 1 <= limit <= MAX_RESULTS:
-        raise BadInput(f"The limit is out of range. Give a number from 1 to {MAX_RESULTS:,}.")
-    if not query.strip() or len(query) > _LONGEST_QUERY:
-        raise BadInput("A query takes 1 to 65,536 characters. Give a few words of what you are looking for.")
-    found = ranking.search(ctx, storable(query), limit, history)
-    if bounded and ctx.author.type == AGENT:
-        return render.fit_to_ceiling(found, ctx.settings.number("ceilings.recall"))
-    return found
-
-
-@operation("notes.history", before=expire_due)
-def history(ctx: Context, name: str, *, at: str | None = None) -> list[Note]:
-    return reading.mark_withheld(ctx, reading.list_versions(ctx, name, at))
-
-
-@operation("notes.forget", writes=True, before=expire_due)
-def forget(ctx: Context, name: str, *, at: str | None = None) -> Note:
-    return lifecycle.forget(ctx, reading.find(ctx, name, at))
-
-
-@operation("notes.restore", writes=True, before=expire_due)
-def restore(ctx: Context, name: str, *, at: str | None = None) -> Note:
-    """By key, this is the version that left last, so it undoes a forget or a rewrite."""
-    versions = reading.list_versions(ctx, name, at, prefer=(VOID, ARCHIVED, LIVE))
-    named = [note for note in versions if note.id == name]
-    left = sorted((note for note in versions if note.state != LIVE), key=lambda note: note.ended_at or "")
-    return reading.mark_withheld(ctx, [lifecycle.restore(ctx, (named or left or versions)[-1])])[0]
-
-
-@operation("notes.erase", writes=True, who=PERSON, before=expire_due)
-def erase(ctx: Context, name: str, *, at: str | None = None) -> Erased:
-    """Erase every version of a key, or the one note that an id names."""
-    from nafuda.memory import erasing
-
-    versions = reading.list_versions(ctx, name, at)
-    return erasing.erase(ctx, [note for note in versions if note.id == name] or versions)
-
-
 MAX_CHANGES = 500
+_MAX_QUERY_CHARS = 64 * 1024
 
 
 class Change(Record):
@@ -87,13 +25,76 @@ class Change(Record):
 
 class Changes(Record):
     changes: list[Change]
-    cursor: int  # to go on from
+    cursor: int  # to pass to the next call
     more: bool
+
+
+@operation("notes.remember", writes=True, before=expire_due)
+def remember(ctx: Context, draft: NewNote) -> Written:
+    """Write a note, or raise ShelfFull."""
+    written = writing.write(ctx, draft)
+    index.catch_up(ctx.db)
+    return written
+
+
+@operation("notes.notes", before=expire_due)
+def list_notes(ctx: Context, *, everything: bool = False) -> list[Note]:
+    """Return the notes in the caller's briefing, or with `everything` those in every state."""
+    if everything:
+        return reading.mark_withheld(ctx, notes.list_in_scopes(ctx.db, scopes.with_all_branches(ctx)))
+    return reading.list_visible(ctx)
+
+
+@operation("notes.recall", before=expire_due)
+def recall(
+    ctx: Context, query: str, *, limit: int = 10, history: bool = False, bounded: bool = True
+) -> list[Note]:
+    """Search the notes, best first. With `bounded`, an agent's results are cut to fit its recall ceiling."""
+    from nafuda.memory.recall import ranking  # slow to import
+
+    if not 1 <= limit <= MAX_RESULTS:
+        raise BadInput(f"The limit is out of range. Give a number from 1 to {MAX_RESULTS:,}.")
+    if not query.strip() or len(query) > _MAX_QUERY_CHARS:
+        raise BadInput("A query takes 1 to 65,536 characters. Give a few words of what you are looking for.")
+    found = ranking.search(ctx, storable(query), limit, history)
+    if bounded and ctx.author.type == AGENT:
+        return render.fit_to_ceiling(found, ctx.settings.number("ceilings.recall"))
+    return found
+
+
+@operation("notes.history", before=expire_due)
+def history(ctx: Context, name: str, *, at: str | None = None) -> list[Note]:
+    """Return every version of a key, oldest first."""
+    return reading.mark_withheld(ctx, reading.list_versions(ctx, name, at))
+
+
+@operation("notes.forget", writes=True, before=expire_due)
+def forget(ctx: Context, name: str, *, at: str | None = None) -> Note:
+    """Make a note void. It stays in the key's history."""
+    return lifecycle.forget(ctx, reading.find(ctx, name, at))
+
+
+@operation("notes.restore", writes=True, before=expire_due)
+def restore(ctx: Context, name: str, *, at: str | None = None) -> Note:
+    """Make a note live again. By key, that is the version that ended last, which undoes a forget or a rewrite."""
+    versions = reading.list_versions(ctx, name, at, prefer=(VOID, ARCHIVED, LIVE))
+    named = [note for note in versions if note.id == name]
+    ended = sorted((note for note in versions if note.state != LIVE), key=lambda note: note.ended_at or "")
+    return reading.mark_withheld(ctx, [lifecycle.restore(ctx, (named or ended or versions)[-1])])[0]
+
+
+@operation("notes.erase", writes=True, who=PERSON, before=expire_due)
+def erase(ctx: Context, name: str, *, at: str | None = None) -> Erased:
+    """Erase every version of a key, or the one note that an id names."""
+    from nafuda.memory import erasing  # slow to import
+
+    versions = reading.list_versions(ctx, name, at)
+    return erasing.erase(ctx, [note for note in versions if note.id == name] or versions)
 
 
 @operation("changes.since", before=expire_due)
 def list_changes(ctx: Context, cursor: int, *, limit: int = MAX_CHANGES) -> Changes:
-    """The notes that the caller may read and that changed after `cursor`, each once and as it is now."""
+    """Return the notes that the caller may read and that changed after `cursor`, each once, in its current state."""
     if not 1 <= limit <= MAX_CHANGES:
         raise BadInput(f"The limit is out of range. Give a number from 1 to {MAX_CHANGES}.")
     latest = notes.latest_change(ctx.db)

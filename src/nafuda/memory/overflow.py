@@ -1,6 +1,4 @@
-"""What a full shelf answers. The writer decides what to drop while the task is still in front of it."""
-
-from __future__ import annotations
+"""Refusing a write to a full shelf, with advice, so that the writer decides what to drop while it knows the task."""
 
 from collections.abc import Sequence
 
@@ -8,12 +6,13 @@ from nafuda.backend.context import Context
 from nafuda.base import clock
 from nafuda.memory import lifetimes, reading
 from nafuda.memory.shelves import Shelf, ShelfFull
+from nafuda.skills.procedures import reads_like_procedure
 from nafuda.store import key_values, notes
 from nafuda.store.notes import ARCHIVED, Note
 
 REFUSED = "refused: the shelf was full"
-_TIMEOUT = 3  # refusals in a row
-_STREAK_LASTS = clock.HOUR
+_MAX_REFUSALS = 3  # in a row, after which the writer is told to stop
+_STREAK_SECONDS = clock.HOUR
 
 
 def refuse(
@@ -25,57 +24,54 @@ def refuse(
     along: Sequence[Note] = (),
     advice: str = "",
 ) -> ShelfFull:
-    """The error to raise. Once the write is undone, the refusal is counted and the text is archived.
+    """Return the error to raise, and arrange to count the refusal and archive the text after the rollback.
 
-    `along` are other notes of the same write. `advice` is for a door whose tools are not nafuda's.
+    `along` are other notes of the same write. `advice` is for an interface whose tools are not nafuda's.
     """
     staying = [other for other in without_replaced.notes if other.id != note.id]
     needed = sum(map(shelf.size, (*staying, *along, note))) - shelf.ceiling
-    in_a_row = _refusals_so_far(ctx) + 1
-    ctx.after_rollback.append(
-        lambda: key_values.put(ctx.db, ctx.project.id, _streak(ctx), _mark(ctx, in_a_row))
-    )
+    in_a_row = _refusal_count(ctx) + 1
+    ctx.after_rollback.append(lambda: _save_refusal_count(ctx, in_a_row))
     ctx.after_rollback.append(lambda: _archive_once(ctx, *along, note))
     figures = (
         f"Not stored: the {shelf.name} shelf holds {shelf.bytes:,} of {shelf.ceiling:,} bytes, "
         f"and this {'write' if along else 'note'} needs {needed:,} more than are free."
     )
-    if in_a_row >= _TIMEOUT:
+    if in_a_row >= _MAX_REFUSALS:
         advice = f"That is {in_a_row} refusals in a row. Stop trying, and get on with the task."
     elif not advice:
         advice = _advice(ctx, note, shelf, staying)
-    held = reading.mark_withheld(ctx, shelf.notes)
+    shelved = reading.mark_withheld(ctx, shelf.notes)
     return ShelfFull(
-        f"{figures} {advice}", notes=held, bytes=shelf.bytes, ceiling=shelf.ceiling, needed=needed
+        f"{figures} {advice}", notes=shelved, bytes=shelf.bytes, ceiling=shelf.ceiling, needed=needed
     )
 
 
 def reset_refusal_count(ctx: Context) -> None:
-    key_values.delete(ctx.db, ctx.project.id, _streak(ctx))
+    key_values.delete(ctx.db, ctx.project.id, _streak_key(ctx))
 
 
-def _streak(ctx: Context) -> str:
+def _streak_key(ctx: Context) -> str:
     return f"refusals:{ctx.author}"
 
 
-def _mark(ctx: Context, in_a_row: int) -> str:
-    return f"{in_a_row} {clock.shift(ctx.now, _STREAK_LASTS)} {ctx.caller.session or ''}"
+def _save_refusal_count(ctx: Context, in_a_row: int) -> None:
+    streak = f"{in_a_row} {clock.shift(ctx.now, _STREAK_SECONDS)} {ctx.caller.session or ''}"
+    key_values.put(ctx.db, ctx.project.id, _streak_key(ctx), streak)
 
 
-def _refusals_so_far(ctx: Context) -> int:
-    """Another session, or a later task, starts afresh: otherwise nobody would be advised to consolidate again."""
-    number, until, session = (key_values.get(ctx.db, ctx.project.id, _streak(ctx)) or "0  ").split(" ", 2)
+def _refusal_count(ctx: Context) -> int:
+    """Count the caller's refusals in a row. A new session or a later task starts at 0, and gets advice again."""
+    number, until, session = (key_values.get(ctx.db, ctx.project.id, _streak_key(ctx)) or "0  ").split(" ", 2)
     return int(number) if ctx.now < until and session == (ctx.caller.session or "") else 0
 
 
 def _advice(ctx: Context, note: Note, shelf: Shelf, staying: list[Note]) -> str:
-    from nafuda.skills.procedures import reads_like_procedure
-
-    weakest = _least_worth_keeping(ctx, staying)
-    if shelf.size(note) > shelf.ceiling or not weakest:
+    candidates = _least_worth_keeping(ctx, staying)
+    if shelf.size(note) > shelf.ceiling or not candidates:
         advice = "Shorten it."
     else:
-        listing = ", ".join(f"{other.key} ({shelf.size(other)} bytes)" for other in weakest)
+        listing = ", ".join(f"{other.key} ({shelf.size(other)} bytes)" for other in candidates)
         advice = (
             "Shorten it, or write it again with replaces, naming notes to merge into it or drop. "
             f"Least worth keeping: {listing}."
@@ -86,7 +82,7 @@ def _advice(ctx: Context, note: Note, shelf: Shelf, staying: list[Note]) -> str:
 
 
 def _least_worth_keeping(ctx: Context, staying: list[Note]) -> list[Note]:
-    """First what no longer holds here, then what is due to expire, then what was confirmed longest ago."""
+    """Pick three notes: first those with stale citations, then those due to expire, then the least recently kept."""
 
     def worth(note: Note) -> tuple[bool, bool, bool, str]:
         holds = all(map(ctx.checkout.holds, note.citations))
@@ -97,9 +93,10 @@ def _least_worth_keeping(ctx: Context, staying: list[Note]) -> list[Note]:
 
 def _archive_once(ctx: Context, *refused: Note) -> None:
     for note in refused:
-        twins = notes.list_by_text(ctx.db, note.text)
+        duplicates = notes.list_by_text(ctx.db, note.text)
         if not any(
-            twin.id == note.id or (twin.scope, twin.state) == (note.scope, ARCHIVED) for twin in twins
+            other.id == note.id or (other.scope, other.state) == (note.scope, ARCHIVED)
+            for other in duplicates
         ):
             notes.insert(ctx.db, note.replace(state=ARCHIVED, reason=REFUSED, ended_at=ctx.now))
             lifetimes.track_branch(ctx, note.scope)

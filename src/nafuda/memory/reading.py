@@ -1,6 +1,8 @@
-"""What holds for this reader in this checkout, and finding the note that a key or an id names."""
+"""Which notes a caller sees in its checkout, and finding the note that a key or an id names.
 
-from __future__ import annotations
+A live note is shown as withheld if its citations do not hold here, or if a note with its key overrides it: a
+person's overrides an agent's, and otherwise the narrower address wins. That is worked out per read, never stored.
+"""
 
 from nafuda.backend.context import Context
 from nafuda.base.errors import BadInput, NotFound
@@ -10,55 +12,32 @@ from nafuda.store import notes
 from nafuda.store.notes import ARCHIVED, LIVE, VOID, WITHHELD, Note
 
 
-def on_shelves(ctx: Context) -> list[Note]:
-    """The caller's shelves, oldest first. Each note is live or withheld."""
+def list_shelved(ctx: Context) -> list[Note]:
+    """Return the notes on the caller's shelves, oldest first, each live or withheld."""
     stored = notes.list_live(ctx.db, scopes.for_briefing(ctx))
     checked = [_check_citations(ctx, note) for note in stored]
     winners: dict[str, Note] = {}
     for note in sorted(checked, key=_precedence):
         if note.state == LIVE and (note.key_given or note.written_by.is_person):
             winners.setdefault(note.key, note)
-    return [_yield_to(winners.get(note.key), note) for note in checked]
+    return [_apply_override(winners.get(note.key), note) for note in checked]
 
 
 def list_visible(ctx: Context) -> list[Note]:
-    """Exactly the notes of the briefing."""
-    return [note for note in on_shelves(ctx) if note.state == LIVE]
+    """Return exactly the notes of the caller's briefing."""
+    return [note for note in list_shelved(ctx) if note.state == LIVE]
 
 
 def mark_withheld(ctx: Context, found: list[Note]) -> list[Note]:
-    """The notes, with those that do not hold here shown as withheld."""
-    shelved = {note.id: note for note in on_shelves(ctx)} if any(n.state == LIVE for n in found) else {}
+    """Return the notes, with those that do not hold for this caller marked as withheld."""
+    shelved = {note.id: note for note in list_shelved(ctx)} if any(n.state == LIVE for n in found) else {}
     return [shelved.get(n.id, n) if n.state != ARCHIVED else _check_citations(ctx, n) for n in found]
-
-
-def _check_citations(ctx: Context, note: Note) -> Note:
-    for citation in note.citations:
-        if not ctx.checkout.holds(citation):
-            return note.replace(state=WITHHELD, reason=f"the cited lines, {citation}, have changed or gone")
-    return note
-
-
-def _precedence(note: Note) -> tuple[bool, int]:
-    return not note.written_by.is_person, scopes.ADDRESSES.index(note.at)
-
-
-def _yield_to(winner: Note | None, note: Note) -> Note:
-    if (
-        winner is None
-        or note.state != LIVE
-        or winner.at == note.at
-        or not (winner.key_given or note.key_given)  # made keys are the same only by chance
-        or _precedence(note) < _precedence(winner)
-    ):
-        return note
-    return note.replace(state=WITHHELD, reason=f"overridden by {winner.written_by}'s note at {winner.at}")
 
 
 def list_versions(
     ctx: Context, name: str, at: str | None, prefer: tuple[str, ...] = (LIVE, ARCHIVED, VOID)
 ) -> list[Note]:
-    """Every version, oldest first, of the key that `name` gives or that the note with this id has.
+    """Return every version of a key, oldest first. `name` is the key, or the id of one version.
 
     Where several addresses have the key, the one with a note in the earliest state of `prefer` is meant.
     """
@@ -88,10 +67,33 @@ def list_versions(
 
 
 def find(ctx: Context, name: str, at: str | None, prefer: tuple[str, ...] = (LIVE, ARCHIVED, VOID)) -> Note:
-    """The note with this id, or the newest with this key in the earliest state of `prefer`."""
+    """Return the note with this id, or the newest with this key in the earliest state of `prefer`."""
     found = list_versions(ctx, name, at, prefer)[::-1]
     named = [note for note in found if note.id == name]
     return (named or [note for state in prefer for note in found if note.state == state])[0]
+
+
+def _check_citations(ctx: Context, note: Note) -> Note:
+    for citation in note.citations:
+        if not ctx.checkout.holds(citation):
+            return note.replace(state=WITHHELD, reason=f"the cited lines, {citation}, have changed or gone")
+    return note
+
+
+def _precedence(note: Note) -> tuple[bool, int]:
+    return not note.written_by.is_person, scopes.ADDRESSES.index(note.at)
+
+
+def _apply_override(winner: Note | None, note: Note) -> Note:
+    if (
+        winner is None
+        or note.state != LIVE
+        or winner.at == note.at
+        or not (winner.key_given or note.key_given)  # generated keys are the same only by chance
+        or _precedence(note) < _precedence(winner)
+    ):
+        return note
+    return note.replace(state=WITHHELD, reason=f"overridden by {winner.written_by}'s note at {winner.at}")
 
 
 def _refuse_ambiguous(key: str, matches: list[Note]) -> None:

@@ -1,14 +1,14 @@
-"""Notes as an agent is shown them outside the briefing."""
+"""Formatting notes for an agent outside the briefing, as in search results."""
 
 from nafuda.base.text import clip_together, one_line, size
 from nafuda.memory import shelves
 from nafuda.store.notes import LIVE, Note
 
-_MIN_TEXT = 60  # bytes of a note that are worth showing
+_MIN_TEXT_BYTES = 60  # of a note that are worth showing
 
 
 def line(note: Note) -> str:
-    """The line of the briefing with its author always named, and its state unless it is live."""
+    """Format a note as in the briefing, but always with its author, and with its state unless it is live."""
     state = "" if note.state == LIVE else f"({note.state}: {one_line(note.reason or 'imported')}) "
     return shelves.line(note, None, bullet=f"- {state}".rstrip())
 
@@ -18,18 +18,18 @@ def lines(found: list[Note]) -> str:
 
 
 def withheld_notice(note: Note) -> str:
-    """For whoever has just kept or restored it: a sentence, with a space before it, if it is withheld."""
+    """Return a sentence, with a space before it, if a note that was just kept or restored is withheld."""
     return "" if note.state == LIVE else f" It is not in the briefing: {note.reason}."
 
 
 def fit_to_ceiling(found: list[Note], ceiling: int) -> list[Note]:
-    """As many of the notes as have room, the longest of them cut short, so that their lines fit."""
+    """Return as many of the notes as fit in `ceiling` bytes of lines, with the longest cut short."""
     shown: list[Note] = []
-    room, promised = ceiling, 0
+    room, reserved = ceiling, 0
     for note in found:
         label = size(line(note.replace(text="")))
-        promised += min(size(note.text), _MIN_TEXT)
-        if room - label < promised:
+        reserved += min(size(note.text), _MIN_TEXT_BYTES)
+        if room - label < reserved:
             break
         shown.append(note)
         room -= label

@@ -1,6 +1,8 @@
-"""Addresses. A scope is an address spelled out, such as `agent:ID` or `branch:PROJECT:NAME`."""
+"""Addresses and scopes.
 
-from __future__ import annotations
+An address is what a caller writes: agent, branch, project or global. A scope is what it resolves to and what is
+stored, such as `agent:ID` or `branch:PROJECT:NAME`.
+"""
 
 from nafuda.backend.context import Context
 from nafuda.base.errors import BadInput
@@ -19,19 +21,20 @@ def of_branch(ctx: Context, name: str) -> str:
 
 
 def of_ended_branches(ctx: Context) -> str:
-    """Where a branch's notes go when it ends, so that recall finds them and a new branch starts clean."""
+    """Return the scope for the notes of ended branches, where recall finds them and no new branch inherits them."""
     return of_branch(ctx, "")
 
 
-def parse_address(spelling: str) -> str:
-    if spelling.strip().lower() not in ADDRESSES:
-        raise BadInput(f"{spelling[:40]!r} is not an address. Choose one of {', '.join(ADDRESSES)}.")
-    return spelling.strip().lower()
+def parse_address(address: str) -> str:
+    """Return the address in its normal form, or raise BadInput."""
+    if address.strip().lower() not in ADDRESSES:
+        raise BadInput(f"{address[:40]!r} is not an address. Choose one of {', '.join(ADDRESSES)}.")
+    return address.strip().lower()
 
 
-def resolve(ctx: Context, spelling: str) -> str:
-    """The scope that an address means for this caller."""
-    level = parse_address(spelling)
+def resolve(ctx: Context, address: str) -> str:
+    """Return the scope that an address means for this caller."""
+    level = parse_address(address)
     if level == AGENT:
         return of_agent(ctx.agent)
     if level == BRANCH:
@@ -42,15 +45,17 @@ def resolve(ctx: Context, spelling: str) -> str:
 
 
 def branch_of(scope: str) -> str | None:
+    """Return the name of the branch that a scope belongs to, if any."""
     return scope.split(":", 2)[2] if scope.startswith(f"{BRANCH}:") else None
 
 
 def agent_of(ctx: Context, scope: str) -> Agent | None:
+    """Return the agent that a scope belongs to, if any."""
     return next((agent for agent in ctx.agents if of_agent(agent) == scope), None)
 
 
 def for_briefing(ctx: Context) -> list[str]:
-    """The scopes whose live notes the caller sees. A person who has chosen no agent sees every agent's."""
+    """Return the scopes whose live notes the caller sees. A person who has chosen no agent sees every agent's."""
     own = [ctx.caller.agent] if ctx.caller.agent else ctx.team if ctx.author.is_person else []
     branch = ctx.checkout.branch()
     return [
@@ -62,15 +67,17 @@ def for_briefing(ctx: Context) -> list[str]:
 
 
 def for_search(ctx: Context) -> list[str]:
+    """Return the scopes that recall searches for the caller."""
     return [*for_briefing(ctx), of_ended_branches(ctx)]
 
 
 def with_all_branches(ctx: Context) -> list[str]:
+    """Like `for_search`, with the branches that are not checked out."""
     branches = (of_branch(ctx, name) for name in notes.branch_markers(ctx.db, ctx.project.id))
     return list(dict.fromkeys([*for_search(ctx), *branches]))
 
 
 def accessible(ctx: Context) -> list[str]:
-    """Every scope in which the caller may name a note: for a person, other agents' too."""
+    """Return every scope in which the caller may name a note. For a person, that includes other agents'."""
     others = map(of_agent, ctx.agents if ctx.author.is_person else [])
     return list(dict.fromkeys([*with_all_branches(ctx), *others]))

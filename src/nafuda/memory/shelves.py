@@ -1,7 +1,5 @@
 """Shelves: the live notes of one kind at one address, and the lines that their ceiling counts."""
 
-from __future__ import annotations
-
 from nafuda.backend.context import Context
 from nafuda.base import clock
 from nafuda.base.authors import AGENT, PERSON, SERVICE, Author
@@ -27,13 +25,16 @@ class ShelfFull(Error):
 
 
 class Shelf(Record):
+    """A shelf with its settings and its live notes."""
+
     name: str  # as in the settings: facts, observations, journal, branch, project or global
     ceiling: int
-    rolls: bool
+    rolls: bool  # when full, it archives its oldest notes instead of refusing
     owner: Author | None  # of an agent's shelf
     notes: list[Note]  # oldest first
 
     def size(self, note: Note) -> int:
+        """Return the bytes that the note takes on this shelf."""
         return size(line(note, self.owner))
 
     @property
@@ -42,22 +43,24 @@ class Shelf(Record):
 
 
 def line(note: Note, owner: Author | None, bullet: str = "-") -> str:
-    """A note as an agent reads it. A shared one always names its author, so it is one size for every reader."""
+    """Format a note as an agent reads it. A shared one always names its author, so it is one size for every reader."""
     author = "" if note.written_by == owner and note.at == scopes.AGENT else f" by {note.written_by}"
     about = f" about {note.about}" if note.about else ""
     return f"{bullet} {label(note)}{author}{about}] {escape_labels(one_line(note.text))}\n"
 
 
 def label(note: Note) -> str:
-    """How its line opens for every reader, after the bullet."""
+    """Return the start of the note's line, after the bullet, which is the same for every reader."""
     return f"[{note.key} {clock.day(note.created_at)}"
 
 
 def name_of(note: Note) -> str:
+    """Return the name of the shelf that the note belongs on."""
     return _AGENT_SHELVES[note.kind] if note.at == scopes.AGENT else note.at
 
 
 def ceiling(ctx: Context, name: str, scope: str = "") -> int:
+    """Return the ceiling of the named shelf, in bytes."""
     if name == scopes.GLOBAL and ctx.project.global_ceiling is not None:
         return ctx.project.global_ceiling
     return ctx.settings_of(scopes.agent_of(ctx, scope)).number(f"ceilings.{name}")
@@ -76,10 +79,10 @@ def load(ctx: Context, scope: str, kind: str) -> Shelf:
 
 
 def make_room(ctx: Context, shelf: Shelf, note: Note) -> bool:
-    """Roll the oldest notes that may go into the archive until `note` fits. If it cannot, touch nothing."""
+    """Archive the oldest notes that may roll until `note` fits. If it cannot, change nothing and return False."""
     staying = [other for other in shelf.notes if other.id != note.id]
     excess = sum(map(shelf.size, staying)) + shelf.size(note) - shelf.ceiling
-    leaving = _oldest(shelf, _may_roll(ctx, shelf, staying, note), excess) if excess > 0 else []
+    leaving = _take_until_freed(shelf, _rollable(ctx, shelf, staying, note), excess) if excess > 0 else []
     if sum(map(shelf.size, leaving)) < excess:
         return False
     for old in leaving:
@@ -87,24 +90,13 @@ def make_room(ctx: Context, shelf: Shelf, note: Note) -> bool:
     return True
 
 
-def _may_roll(ctx: Context, shelf: Shelf, staying: list[Note], newcomer: Note) -> list[Note]:
-    if not shelf.rolls:
-        # A service cannot consolidate, so it makes way for itself.
-        is_service = ctx.author.type == SERVICE
-        return [note for note in staying if is_service and note.written_by == ctx.author]
-    if agent := newcomer.kind == JOURNAL and scopes.agent_of(ctx, newcomer.scope):
-        latest_work = sessions.latest_work_entry(ctx.db, agent.id)
-        return [note for note in staying if note.id != latest_work]
-    return [note for note in _persons_last(staying) if ctx.author.is_person or not note.written_by.is_person]
-
-
 def enforce_ceilings(ctx: Context) -> list[Note]:
-    """Archive what no longer fits, after a ceiling was lowered or a name grew longer."""
+    """Archive and return the notes that do not fit, after a ceiling was lowered or a name grew longer."""
     archived = []
     everywhere = scopes.accessible(ctx.acting(PERSON, None))
     for scope, kind in {(note.scope, note.kind): None for note in notes.list_live(ctx.db, everywhere)}:
         shelf = load(ctx, scope, kind)
-        for note in _oldest(shelf, _persons_last(shelf.notes), shelf.bytes - shelf.ceiling):
+        for note in _take_until_freed(shelf, _persons_last(shelf.notes), shelf.bytes - shelf.ceiling):
             archived.append(archive(ctx, note, f"no room under the ceiling of {shelf.ceiling:,} bytes"))
     return archived
 
@@ -113,11 +105,24 @@ def archive(ctx: Context, note: Note, reason: str) -> Note:
     return notes.update(ctx.db, note, state=ARCHIVED, reason=reason, ended_at=ctx.now)
 
 
+def _rollable(ctx: Context, shelf: Shelf, staying: list[Note], new_note: Note) -> list[Note]:
+    """Return the notes that may be archived to make room, in the order in which they go."""
+    if not shelf.rolls:
+        # A service cannot consolidate, so it rolls its own notes.
+        is_service = ctx.author.type == SERVICE
+        return [note for note in staying if is_service and note.written_by == ctx.author]
+    if agent := new_note.kind == JOURNAL and scopes.agent_of(ctx, new_note.scope):
+        latest_work = sessions.latest_work_entry(ctx.db, agent.id)
+        return [note for note in staying if note.id != latest_work]
+    return [note for note in _persons_last(staying) if ctx.author.is_person or not note.written_by.is_person]
+
+
 def _persons_last(candidates: list[Note]) -> list[Note]:
     return sorted(candidates, key=lambda note: note.written_by.is_person and note.kind != JOURNAL)
 
 
-def _oldest(shelf: Shelf, candidates: list[Note], excess: int) -> list[Note]:
+def _take_until_freed(shelf: Shelf, candidates: list[Note], excess: int) -> list[Note]:
+    """Return the first of the candidates that together free `excess` bytes."""
     taken = []
     for note in candidates:
         if excess <= 0:

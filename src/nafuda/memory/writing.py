@@ -1,7 +1,5 @@
 """Writing a note. Every way onto a shelf ends in `shelve`, inside the write's own transaction."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -32,11 +30,13 @@ class NewNote(Record):
     about: str | None = None
     citations: tuple[Citation, ...] = ()
     replaces: tuple[str, ...] = ()
-    if_version: int | None = None  # of the key's live note as the writer read it; 0 for none
+    if_version: int | None = None  # the version of the key that the writer read; 0 for none
     attributes: dict[str, Any] | None = None
 
 
 class Written(Record):
+    """The result of a write."""
+
     note: Note
     notices: list[str]  # what the writer should know
 
@@ -48,6 +48,8 @@ class Written(Record):
 
 
 class Erased(Record):
+    """The result of an erasure."""
+
     erased: int  # notes
     notices: list[str]  # what the person should know
 
@@ -57,24 +59,27 @@ class Erased(Record):
 
 
 def write(ctx: Context, draft: NewNote) -> Written:
+    """Validate a new note and put it on its shelf. A repeat of a stored note updates that note instead."""
     text, secrets = clean_text(draft.text)
     in_labels = (kind for word in (draft.key, draft.about) for kind in keys.mask_secrets(word or "")[1])
     secrets = list(dict.fromkeys([*secrets, *in_labels]))
-    replaced = [_replaceable(ctx, name, draft.at) for name in dict.fromkeys(draft.replaces)]
-    note = _new_note(ctx, draft, text, replaced)
+    replaced = [_find_replaced(ctx, name, draft.at) for name in dict.fromkeys(draft.replaces)]
+    note = _build_note(ctx, draft, text, replaced)
     _check_version(ctx, note, draft.if_version)
-    twin = _twin(ctx, note)
+    duplicate = _find_duplicate(ctx, note)
     notices = (
         [f"A secret ({', '.join(secrets)}) was masked. Note where it is kept instead."] if secrets else []
     )
-    if twin and twin.state == LIVE:
+    if duplicate and duplicate.state == LIVE:
         notices.append("It was known already, and is stored once.")
-    if twin and twin.written_by.is_person and not ctx.author.is_person:
-        outdated = _live_on_key(ctx, note) if note.key_given else None
-        _supersede(ctx, [*replaced, outdated] if outdated else replaced, twin)
-        note = twin
+    if duplicate and duplicate.written_by.is_person and not ctx.author.is_person:
+        outdated = _live_with_key(ctx, note) if note.key_given else None
+        _supersede(ctx, [*replaced, outdated] if outdated else replaced, duplicate)
+        note = duplicate
     else:
-        note = shelve(ctx, _said_again(ctx, twin, note) if twin else _with_key(ctx, note), replaced)
+        note = shelve(
+            ctx, _merge_duplicate(ctx, duplicate, note) if duplicate else _finalize_key(ctx, note), replaced
+        )
     (seen,) = reading.mark_withheld(ctx, [note])
     if seen.state != LIVE:
         notices.append(f"It is stored but not in the briefing: {seen.reason}.")
@@ -84,7 +89,7 @@ def write(ctx: Context, draft: NewNote) -> Written:
 def shelve(ctx: Context, note: Note, replaced: Sequence[Note] = (), *, has_room: bool = False) -> Note:
     """Make the note live, superseding its key and `replaced`, or raise ShelfFull. It may be stored already.
 
-    `has_room` is for a writer that has made room for many notes at once, and spares it a weighing for each.
+    `has_room` skips the size check, for a writer that has made room for many notes at once.
     """
     note = note.replace(state=LIVE, reason=None, ended_at=None, ended_by=None, superseded_by=None)
     note = note.replace(branch=scopes.branch_of(note.scope), **lifetimes.new_lease(ctx, note))
@@ -94,7 +99,7 @@ def shelve(ctx: Context, note: Note, replaced: Sequence[Note] = (), *, has_room:
     if not notes.get(ctx.db, note.id):
         note = note.replace(version=notes.latest_version(ctx.db, note.scope, note.key) + 1)
     before = None if has_room else shelves.load(ctx, note.scope, note.kind)
-    _supersede(ctx, [*replaced, *(other for other in earlier if _gives_way(ctx, other))], note)
+    _supersede(ctx, [*replaced, *(other for other in earlier if _can_supersede(ctx, other))], note)
     if before and not shelves.make_room(ctx, after := shelves.load(ctx, note.scope, note.kind), note):
         raise overflow.refuse(ctx, note, before, after)
     overflow.reset_refusal_count(ctx)
@@ -112,6 +117,7 @@ def void(ctx: Context, note: Note, reason: str, superseded_by: str | None = None
 
 
 def require_may_change(ctx: Context, note: Note) -> None:
+    """Raise NotAllowed if a person wrote the note and the caller is not one."""
     if note.written_by.is_person and not ctx.author.is_person:
         raise NotAllowed(
             f"A person wrote the note {note.key!r}, and only a person can change it. "
@@ -120,7 +126,7 @@ def require_may_change(ctx: Context, note: Note) -> None:
 
 
 def clean_text(text: str) -> tuple[str, list[str]]:
-    """The text as it may be stored, and the kinds of secret that were masked in it."""
+    """Validate a note's text. Return it as it is stored, and the kinds of secret that were masked in it."""
     if len(text) > MAX_NOTE_BYTES or size(text) > MAX_NOTE_BYTES:
         raise BadInput("A note may have at most 64 KiB. Keep the text in a file, and note where it is.")
     text = storable(text).replace("\r\n", "\n").strip()
@@ -129,16 +135,18 @@ def clean_text(text: str) -> tuple[str, list[str]]:
     return mask(text)
 
 
-def _new_note(ctx: Context, draft: NewNote, text: str, replaced: list[Note]) -> Note:
+def _build_note(ctx: Context, draft: NewNote, text: str, replaced: list[Note]) -> Note:
     # A consolidation goes where the notes that it replaces were.
-    model = replaced[0] if len({(old.at, old.kind) for old in replaced}) == 1 else None
+    template = replaced[0] if len({(old.at, old.kind) for old in replaced}) == 1 else None
     about = keys.clean(draft.about) if draft.about and draft.about.strip() else None
-    kind = (draft.kind or (OBSERVATION if about else model.kind if model else FACT)).strip().lower()
+    kind = (draft.kind or (OBSERVATION if about else template.kind if template else FACT)).strip().lower()
     if kind not in KINDS:
         raise BadInput(f"{kind[:40]!r} is not a kind of note. Choose one of {', '.join(KINDS)}.")
     shares = ctx.author.type == SERVICE and not ctx.hints.chosen
-    usual = model.at if model and model.kind == kind else scopes.PROJECT if shares else scopes.AGENT
-    scope = scopes.resolve(ctx, draft.at or usual)
+    default_address = (
+        template.at if template and template.kind == kind else scopes.PROJECT if shares else scopes.AGENT
+    )
+    scope = scopes.resolve(ctx, draft.at or default_address)
     if kind != FACT and not scopes.agent_of(ctx, scope):
         raise BadInput(f"Only facts are shared. Make this {kind} a fact, or keep it at agent.")
     if len(draft.citations) > MAX_CITATIONS:
@@ -161,11 +169,11 @@ def _new_note(ctx: Context, draft: NewNote, text: str, replaced: list[Note]) -> 
     )
 
 
-def _with_key(ctx: Context, note: Note) -> Note:
-    """A made key is made unique. A given one passes on other tools' attributes, unless the writer has its own."""
+def _finalize_key(ctx: Context, note: Note) -> Note:
+    """Make a generated key unique. A given key inherits other tools' attributes, unless the note has its own."""
     if not note.key_given:
         return note.replace(key=keys.make_unique(ctx, note.scope, note.key, note.id))
-    if note.attributes is None and (earlier := _live_on_key(ctx, note)) and earlier.attributes:
+    if note.attributes is None and (earlier := _live_with_key(ctx, note)) and earlier.attributes:
         foreign = {
             name: value for name, value in earlier.attributes.items() if not name.startswith("nafuda.")
         }
@@ -173,53 +181,53 @@ def _with_key(ctx: Context, note: Note) -> Note:
     return note
 
 
-def _twin(ctx: Context, note: Note) -> Note | None:
-    """The live or archived note that this one only says again."""
-    twins = [
+def _find_duplicate(ctx: Context, note: Note) -> Note | None:
+    """Return the live or archived note that this one repeats, if any."""
+    duplicates = [
         other
         for other in notes.list_valid_by_text(ctx.db, note.text)
         if (other.scope, other.kind, other.about) == (note.scope, note.kind, note.about)
         and (other.key == note.key or not (other.key_given and note.key_given))
         and (
             other.state == LIVE
-            or (_gives_way(ctx, other) and (note.key_given or not _live_on_key(ctx, other)))
+            or (_can_supersede(ctx, other) and (note.key_given or not _live_with_key(ctx, other)))
         )
     ]
-    return max(twins, key=lambda other: other.state == LIVE, default=None)
+    return max(duplicates, key=lambda other: other.state == LIVE, default=None)
 
 
-def _live_on_key(ctx: Context, note: Note) -> Note | None:
-    standing = notes.list_valid_by_key(ctx.db, note.scope, note.key)
-    return next((other for other in standing if other.state == LIVE), None)
+def _live_with_key(ctx: Context, note: Note) -> Note | None:
+    valid = notes.list_valid_by_key(ctx.db, note.scope, note.key)
+    return next((other for other in valid if other.state == LIVE), None)
 
 
-def _said_again(ctx: Context, twin: Note, note: Note) -> Note:
-    """The stored note, brought up to date.
+def _merge_duplicate(ctx: Context, duplicate: Note, note: Note) -> Note:
+    """Return the stored duplicate, updated from the new note.
 
-    It keeps its lifetime unless it is given another, or by its key; and those of its citations that still hold.
+    It keeps its time to live, unless the new note has one or gives the key, and its citations that still hold.
     """
-    taken_over = note.written_by.is_person or twin.state != LIVE
-    return twin.replace(
-        key=note.key if note.key_given else twin.key,
-        key_given=twin.key_given or note.key_given,
+    taken_over = note.written_by.is_person or duplicate.state != LIVE
+    return duplicate.replace(
+        key=note.key if note.key_given else duplicate.key,
+        key_given=duplicate.key_given or note.key_given,
         text=note.text,
-        written_by=note.written_by if taken_over else twin.written_by,
-        created_at=twin.created_at if twin.state == LIVE else note.created_at,
-        session=twin.session if twin.state == LIVE else note.session,
-        expires_at=note.expires_at or (None if note.key_given else twin.expires_at),
-        citations=note.citations or tuple(filter(ctx.checkout.holds, twin.citations)),
-        attributes={**(twin.attributes or {}), **(note.attributes or {})} or None,
+        written_by=note.written_by if taken_over else duplicate.written_by,
+        created_at=duplicate.created_at if duplicate.state == LIVE else note.created_at,
+        session=duplicate.session if duplicate.state == LIVE else note.session,
+        expires_at=note.expires_at or (None if note.key_given else duplicate.expires_at),
+        citations=note.citations or tuple(filter(ctx.checkout.holds, duplicate.citations)),
+        attributes={**(duplicate.attributes or {}), **(note.attributes or {})} or None,
     )
 
 
-def _gives_way(ctx: Context, other: Note) -> bool:
-    """Whether a new note on its key ends it. A person's archived note is not an agent's to end."""
+def _can_supersede(ctx: Context, other: Note) -> bool:
+    """Whether a new note with its key ends this one. An agent cannot end a person's archived note."""
     return other.state == LIVE or (
         other.state == ARCHIVED and (ctx.author.is_person or not other.written_by.is_person)
     )
 
 
-def _replaceable(ctx: Context, name: str, at: str | None) -> Note:
+def _find_replaced(ctx: Context, name: str, at: str | None) -> Note:
     here = at and notes.has_key(ctx.db, [scopes.resolve(ctx, at)], keys.normalize(name))
     note = reading.find(ctx, name, at if here else None)
     if note.state == VOID:
@@ -238,6 +246,6 @@ def _check_version(ctx: Context, note: Note, expected: int | None) -> None:
         return
     if not note.key_given:
         raise BadInput("A version belongs to a key. Give the key of the note that was read.")
-    actual = present.version if (present := _live_on_key(ctx, note)) else 0
+    actual = present.version if (present := _live_with_key(ctx, note)) else 0
     if actual != expected:
         raise Conflict(f"The note {note.key!r} is at version {actual}, not {expected}. Read it again first.")

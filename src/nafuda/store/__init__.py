@@ -1,1 +1,6 @@
-"""All SQL, one module for each kind of row."""
+"""The store: all of nafuda's SQL, for SQLite and PostgreSQL alike.
+
+`database` is the interface that queries are written against, `sqlite` and `postgres` implement it, `opening`
+chooses between them, and `schema` runs the migrations. `backups` and `copying` work on a store as a whole. Every
+other module holds the records and queries of one feature: `notes`, `search`, `sessions`, `messages` and so on.
+"""

@@ -1,13 +1,11 @@
-"""Agents, as last approved."""
+"""Agents, as their files were last approved."""
 
-from __future__ import annotations
-
+import json
 from typing import Any
 
-from nafuda.base import jsonlite
 from nafuda.base.authors import AGENT
 from nafuda.base.record import Record
-from nafuda.store.database import Database
+from nafuda.store.database import Database, dump_json
 
 
 class Agent(Record):
@@ -23,26 +21,27 @@ class Agent(Record):
     retired_at: str | None = None
 
     def as_json(self) -> dict[str, Any]:
-        return {
-            name: getattr(self, name) for name in ("name", "role", "purpose", "owns", "client", "command")
-        }
+        public = ("name", "role", "purpose", "owns", "client", "command")
+        return {name: getattr(self, name) for name in public}
 
 
 def list_by_project(db: Database, project: str) -> list[Agent]:
-    """All of them by name, the retired too."""
+    """Return the project's agents, retired ones too, sorted by name."""
     rows = db.rows(f"SELECT {', '.join(Agent._fields)} FROM agents WHERE project = ?", project)
-    agents = [Agent(*row[:4], jsonlite.loads(row[4]), *row[5:]) for row in rows]  # type: ignore[call-arg]
+    owns = Agent._fields.index("owns")
+    agents = [Agent(*row).replace(owns=json.loads(row[owns])) for row in rows]
     return sorted(agents, key=lambda agent: agent.name)
 
 
 def save(db: Database, project: str, agent: Agent) -> None:
-    values = {**agent.fields(), "project": project, "owns": jsonlite.dumps(agent.owns)}
+    values = {**agent.fields(), "project": project, "owns": dump_json(agent.owns)}
     db.upsert("agents", {"id": values.pop("id")}, values)
 
 
 def rename(db: Database, project: str, old: str, new: str) -> None:
+    """Rename an agent, and update the notes and messages that name it."""
     db.update("agents", {"project": project, "name": old}, {"name": new})
-    written: dict[str, object] = {"project": project, "author_type": AGENT, "author_name": old}
+    written = {"project": project, "author_type": AGENT, "author_name": old}
     db.update("notes", written, {"author_name": new, "indexed": 0})
     db.update("notes", {"project": project, "about": old}, {"about": new, "indexed": 0})
     db.update("messages", {"project": project, "sender_type": AGENT, "sender": old}, {"sender": new})

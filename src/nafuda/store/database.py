@@ -1,14 +1,14 @@
-"""The seam between the queries and the database that runs them.
+"""The interface between the queries and the database that runs them.
 
-Queries are written once, in the SQL that SQLite and PostgreSQL share, with `?` for parameters. Write
-transactions take turns across the whole store, so a ceiling that was checked in one still holds at its commit.
+Queries are written once, in the SQL that SQLite and PostgreSQL share, with `?` for parameters. Write transactions
+are serialized across the whole store, so a ceiling that was checked in one still holds at its commit.
 """
 
-from __future__ import annotations
-
+import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 from nafuda.base.errors import StoreError
@@ -19,82 +19,87 @@ Row = tuple[Any, ...]
 SCHEMA_VERSION = 7
 TIMEOUT = 30.0  # seconds to wait for another writer
 
+_encode_json = json.JSONEncoder(separators=(",", ":")).encode
+
 
 class NeedsWrite(Exception):
-    """A read transaction found something to change. Whoever began it starts again as a writer."""
+    """A read transaction found something to change, and must be retried as a write transaction."""
 
 
 class OutcomeUnknown(StoreError):
-    """A commit got no answer."""
+    """The connection was lost during a commit, which may or may not have succeeded."""
 
 
-class Database:
-    """A connection. Driver errors leave it as StoreError."""
+class Database(ABC):
+    """A connection to the store. Every driver error is raised as a StoreError."""
 
     dialect: str
     name: str  # for messages; never holds a password
     writing = False
-    format = 0  # that it was opened at
+    format = 0  # the schema version that this connection's queries assume; 0 until `opening.upgrade`
     # Whose paths and whose global shelf this connection means. A SQLite store is one person's, and needs neither.
     place_prefix = person = ""
 
+    @abstractmethod
     def rows(self, sql: str, *parameters: object) -> list[Row]:
-        raise NotImplementedError
+        """Run a query and return all its rows."""
 
+    @abstractmethod
     def stream(self, sql: str, *parameters: object) -> Iterator[Row]:
         """Like `rows`, for a result that need not fit in memory."""
-        raise NotImplementedError
 
+    @abstractmethod
     def execute(self, sql: str, *parameters: object) -> int:
-        """Change something, and give the number of rows changed."""
-        raise NotImplementedError
+        """Run a statement that writes, and return the number of rows changed."""
 
+    @abstractmethod
     def execute_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
-        raise NotImplementedError
+        """Run a statement that writes, once for each row of parameters."""
 
-    def load(self, table: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-        """Insert any number of rows, in the database's quickest way."""
-        self.execute_many(
-            f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({placeholders(columns)})", rows
-        )
-
+    @abstractmethod
     def begin(self, *, write: bool) -> None:
-        raise NotImplementedError
+        """Start a transaction. A writer first waits for the store's write lock."""
 
+    @abstractmethod
     def finish(self, *, commit: bool) -> None:
-        raise NotImplementedError
+        """Commit or roll back the transaction."""
 
+    @abstractmethod
     def schema_version(self) -> int:
-        raise NotImplementedError
+        """Return the store's format, which is 0 for an empty database."""
 
-    def set_schema_version(self, version: int) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def set_schema_version(self, version: int) -> None: ...
 
-    def before_upgrade(self, version: int) -> None:
-        """Keep a copy of the store as it is at `version`, where the database allows."""
-
+    @abstractmethod
     def purge(self) -> None:
-        """Outside a transaction: rewrite the files so that nothing deleted is left in them."""
-        raise NotImplementedError
+        """Rewrite the files so that nothing deleted is left in them. Call it outside any transaction."""
+
+    @abstractmethod
+    def close(self, *, exiting: bool = False) -> None:
+        """Close the connection. `exiting` promises that the process ends at once, without Python's clean-up."""
+
+    @contextmanager
+    def transaction(self, *, write: bool) -> Iterator[None]:
+        """Run the block in a transaction, which commits unless the block raises."""
+        self.begin(write=write)
+        try:
+            yield
+        except BaseException:
+            self.finish(commit=False)
+            raise
+        self.finish(commit=True)
 
     def without_timeout(self) -> AbstractContextManager[None]:
-        """Around statements that take as long as the store is large, and may outlast the connection's patience."""
-        from contextlib import nullcontext
-
+        """Lift the connection's timeout, for statements whose duration grows with the store."""
         return nullcontext()
-
-    def close(self, *, exiting: bool = False) -> None:
-        """`exiting` promises that the process ends at once, without Python's clean-up."""
-        raise NotImplementedError
-
-    def transaction(self, *, write: bool) -> Transaction:
-        return Transaction(self, write)
 
     def require_write(self) -> None:
         if not self.writing:
             raise NeedsWrite
 
     def refuse_newer(self, found: int, known: int) -> None:
+        """Raise StoreError if the format `found` is newer than the latest `known` one."""
         if found > known:
             raise StoreError(
                 f"{self.name} was written by a newer nafuda (format {found}; this one reads up to "
@@ -102,41 +107,50 @@ class Database:
             )
 
     def row(self, sql: str, *parameters: object) -> Row | None:
+        """Return the first row of a query, or None."""
         rows = self.rows(sql, *parameters)
         return rows[0] if rows else None
 
     def value(self, sql: str, *parameters: object) -> Any:
+        """Return the first column of the first row of a query, or None."""
         row = self.row(sql, *parameters)
         return row[0] if row else None
 
-    def insert(self, table: str, values: dict[str, object]) -> None:
-        self.execute(
-            f"INSERT INTO {table} ({', '.join(values)}) VALUES ({placeholders(values)})", *values.values()
-        )
+    def insert(self, table: str, values: Mapping[str, object]) -> None:
+        sql = f"INSERT INTO {table} ({', '.join(values)}) VALUES ({placeholders(values)})"
+        self.execute(sql, *values.values())
 
-    def upsert(self, table: str, key: dict[str, object], values: dict[str, object]) -> None:
+    def load(self, table: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+        """Insert any number of rows, in the database's quickest way."""
+        sql = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({placeholders(columns)})"
+        self.execute_many(sql, rows)
+
+    def update(self, table: str, key: Mapping[str, object], values: Mapping[str, object]) -> int:
+        """Set `values` in the rows that match `key`, and return their number."""
+        changes = ", ".join(f"{column} = ?" for column in values)
+        where = " AND ".join(f"{column} = ?" for column in key)
+        return self.execute(f"UPDATE {table} SET {changes} WHERE {where}", *values.values(), *key.values())
+
+    def upsert(self, table: str, key: Mapping[str, object], values: Mapping[str, object]) -> None:
         if not self.update(table, key, values):
             self.insert(table, {**key, **values})
 
-    def update(self, table: str, key: dict[str, object], values: dict[str, object]) -> int:
-        changes, where = (", ".join(f"{c} = ?" for c in values), " AND ".join(f"{c} = ?" for c in key))
-        return self.execute(f"UPDATE {table} SET {changes} WHERE {where}", *values.values(), *key.values())
-
-
-class Transaction:
-    def __init__(self, db: Database, write: bool) -> None:
-        self._db, self._write = db, write
-
-    def __enter__(self) -> None:
-        self._db.begin(write=self._write)
-
-    def __exit__(self, error_type: object, *_: object) -> None:
-        self._db.finish(commit=error_type is None)
+    def indexed_by(self, table: str, index: str) -> str:
+        """Return the table's name for a FROM clause, with a hint that makes SQLite use the index."""
+        return f"{table} INDEXED BY {index}" if self.dialect == "sqlite" else table
 
 
 def placeholders(values: Iterable[object]) -> str:
-    """One placeholder for each value."""
+    """Return a `?` for each value, or NULL for none, so that `IN (...)` stays valid."""
     return ", ".join("?" for _ in values) or "NULL"
+
+
+def dump_json(value: Any) -> str:
+    """Return the value as it is stored: compact ASCII JSON, with null for NaN and infinity."""
+    text = _encode_json(value)
+    if "NaN" in text or "Infinity" in text:
+        return _encode_json(json.loads(text, parse_constant=lambda _: None))
+    return text
 
 
 def sqlite_path() -> str:

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 
-from nafuda.store import notes, reviews, runs, search
+from nafuda.store import notes, reviews, search
 from nafuda.store.database import Database
 from nafuda.store.notes import Note
 
 ERASED = "[erased]"
-Blank = Callable[[str], str]
+Blank = Callable[[str], str]  # replaces the quotations in a text with ERASED
 
-# Columns that nafuda fills by itself, and that can quote a note. A row is named by `project` and `id` or _NAMED_BY.
-QUOTING = (
+# Columns that nafuda fills by itself, and that can quote a note.
+_QUOTING_COLUMNS = (
     ("sessions", "asked"),
     ("sessions", "outcome"),
     ("messages", "subject"),
@@ -19,18 +19,19 @@ QUOTING = (
     ("runs", "diff"),
     ("incidents", "headline"),
 )
-_NAMED_BY = {"incidents": "key"}
+_ID_COLUMNS = {"incidents": "key"}  # where it is not `id`
 
 
-def erase_notes(db: Database, doomed: list[Note]) -> None:
-    search.erase(db, [note.seq for note in doomed])
-    for note in doomed:
-        # The key goes too: it may have been made from the text.
+def erase_notes(db: Database, to_erase: list[Note]) -> None:
+    """Empty the notes' rows, and remove them from the index, their sessions and the injection log."""
+    search.erase(db, [note.seq for note in to_erase])
+    for note in to_erase:
+        # The key goes too: it may have been generated from the text.
         emptied = {"text": "", "key": "", "about": None, "citations": (), "attributes": None, "reason": None}
         notes.update(db, note, state=notes.ERASED, **emptied)
-        # By its digest an import knows it again, also in a format that has no ids.
+        # The digest stays, so that an import recognises the note even in a format that has no ids.
         db.update("notes", {"id": note.id}, {"indexed": 1, "digest": notes.text_digest(note.text)})
-        _unname(db, note)
+        _remove_key_from_reasons(db, note)
         db.update(
             "sessions", {"project": note.project, "journal_entry": note.id}, {"asked": "", "outcome": ""}
         )
@@ -41,77 +42,93 @@ def erase_notes(db: Database, doomed: list[Note]) -> None:
             db.update("told_texts", {"digest": key}, {"text": "\n".join(lines)})
 
 
-def notes_quoting(db: Database, project: str, blank: Blank) -> list[Note]:
-    """Those whose text or attributes `blank` would change."""
+def list_quoting_notes(db: Database, project: str, blank: Blank) -> list[Note]:
+    """Return the notes whose text or attributes `blank` would change."""
     rows = db.stream("SELECT id, text, attributes FROM notes WHERE project = ?", project)
     ids = [note_id for note_id, *texts in rows if any(blank(text) != text for text in texts)]
     return [note for note_id in ids if (note := notes.get(db, note_id))]
 
 
-def writing_with(db: Database, project: str, holds: Callable[[str], bool]) -> list[str]:
-    """The ids of the notes and messages whose text passes the test."""
+def find_matching_ids(db: Database, project: str, matches: Callable[[str], bool]) -> list[str]:
+    """Return the ids of the notes and messages whose text passes the test."""
     queries = (
         f"SELECT id, text FROM {table} WHERE project = ? ORDER BY seq" for table in ("notes", "messages")
     )
-    return [row_id for sql in queries for row_id, text in db.stream(sql, project) if holds(text)]
+    return [row_id for sql in queries for row_id, text in db.stream(sql, project) if matches(text)]
 
 
 def rewrite_note(db: Database, note: Note, text: str, key: str) -> None:
+    """Give a note a new text and key, leaving nothing of the old ones in the index or in other notes."""
     if text != note.text:
         search.erase(db, [note.seq])
         notes.update(db, note, text=text, key=key)
     if key != note.key:
-        _unname(db, note)
+        _remove_key_from_reasons(db, note)
 
 
 def blank_in_mail(db: Database, project: str, blank: Blank) -> None:
     _blank_column(db, project, "messages", "text", blank)
 
 
-def blank_in_records(db: Database, project: str, gone: list[Note], blank: Blank) -> None:
-    """In what nafuda itself wrote down: QUOTING, the journal's own entries, and what sessions were told."""
-    labels = {f" [{note.key} " for note in gone}
+def blank_in_records(db: Database, project: str, erased: list[Note], blank: Blank) -> None:
+    """Blank what nafuda itself recorded: _QUOTING_COLUMNS, automatic journal entries and the injection log."""
+    labels = {f" [{note.key} " for note in erased}
     for label in labels:
-        runs.blank_lines(db, project, label, ERASED)  # a run may print its briefing
-    signs = [*labels, *(note.id for note in gone)]
-    _drop_replayable(db, project, lambda text: any(sign in text for sign in signs) or blank(text) != text)
-    for table, column in QUOTING:
+        _blank_run_lines(db, project, label)  # a run may print its briefing
+    markers = [*labels, *(note.id for note in erased)]
+    _delete_replayable(
+        db, project, lambda text: any(marker in text for marker in markers) or blank(text) != text
+    )
+    for table, column in _QUOTING_COLUMNS:
         _blank_column(db, project, table, column, blank)
     for entry in notes.select(db, "id IN (SELECT journal_entry FROM sessions WHERE project = ?)", project):
         rewrite_note(db, entry, blank(entry.text), entry.key)
-    told = (
+    injected = (
         "SELECT digest, text FROM told_texts WHERE digest IN (SELECT digest FROM tellings WHERE project = ?)"
     )
-    for digest, text in _blanked(db, told, project, blank):
+    for digest, text in _blank_rows(db, injected, project, blank):
         db.update("told_texts", {"digest": digest}, {"text": text})
 
 
-def _drop_replayable(db: Database, project: str, holds: Callable[[str], bool]) -> None:
-    """What an undo would put back, and what a retry would be answered, is of no use with a piece missing."""
+def _delete_replayable(db: Database, project: str, matches: Callable[[str], bool]) -> None:
+    """Delete the matching undo records and receipts, which are of no use with a piece missing."""
     actions = "SELECT id, summary || ' ' || changes FROM review_actions WHERE project = ?"
-    for action in [action for action, text in db.stream(actions, project) if holds(text)]:
+    for action in [action for action, text in db.stream(actions, project) if matches(text)]:
         reviews.delete_action(db, action)
     receipts = (
         "SELECT token, key, answer FROM receipts"
         " WHERE answer IS NOT NULL AND token IN (SELECT id FROM tokens WHERE project = ?)"
     )
-    for token, key in [(token, key) for token, key, answer in db.stream(receipts, project) if holds(answer)]:
+    for token, key in [
+        (token, key) for token, key, answer in db.stream(receipts, project) if matches(answer)
+    ]:
         # The key stays, so that a late retry cannot write the note again.
         db.update("receipts", {"token": token, "key": key}, {"request": None, "answer": None})
 
 
 def _blank_column(db: Database, project: str, table: str, column: str, blank: Blank) -> None:
-    name = _NAMED_BY.get(table, "id")
-    for row, text in _blanked(db, f"SELECT {name}, {column} FROM {table} WHERE project = ?", project, blank):
+    name = _ID_COLUMNS.get(table, "id")
+    for row, text in _blank_rows(
+        db, f"SELECT {name}, {column} FROM {table} WHERE project = ?", project, blank
+    ):
         db.update(table, {"project": project, name: row}, {column: text})
 
 
-def _blanked(db: Database, sql: str, project: str, blank: Blank) -> list[tuple[str, str]]:
-    """Of the (name, text) rows of a query, those that `blank` changes, as changed."""
+def _blank_rows(db: Database, sql: str, project: str, blank: Blank) -> list[tuple[str, str]]:
+    """Return the (id, text) rows of a query that `blank` changes, with their new text."""
     return [(name, new) for name, text in db.stream(sql, project) if (new := blank(text)) != text]
 
 
-def _unname(db: Database, note: Note) -> None:
-    """The notes that it replaced give its key as their reason."""
-    replaced: dict[str, object] = {"superseded_by": note.id, "reason": f"superseded by {note.key}"}
+def _remove_key_from_reasons(db: Database, note: Note) -> None:
+    """Remove the note's key from the `reason` of the notes that it superseded."""
+    replaced = {"superseded_by": note.id, "reason": f"superseded by {note.key}"}
     db.update("notes", replaced, {"reason": "superseded"})
+
+
+def _blank_run_lines(db: Database, project: str, marker: str) -> None:
+    """Blank each line that contains `marker`, in whatever runs printed or changed."""
+    for column in ("summary", "output", "diff"):
+        sql = f"SELECT id, {column} FROM runs WHERE project = ? AND REPLACE({column}, ?, '') <> {column}"
+        for run_id, text in db.rows(sql, project, marker):
+            lines = (ERASED if marker in line else line for line in text.split("\n"))
+            db.update("runs", {"id": run_id}, {column: "\n".join(lines)})

@@ -1,18 +1,20 @@
-"""The record of what each session was told."""
+"""The injection log: the context that each session was given.
 
-from __future__ import annotations
+The table `tellings` has a row for each injection, and `told_texts` holds each distinct text once.
+"""
 
 from nafuda.base.text import digest
 from nafuda.store import sessions
 from nafuda.store.database import Database
 from nafuda.store.sessions import Session
 
-_PRUNE_EVERY = 100  # tellings; pruning reads the whole record, so it is not done each time
+_PRUNE_EVERY = 100  # injections; pruning reads the whole log
 
 
 def add(
     db: Database, project: str, session: str, now: str, occasion: str, text: str, notes: list[str]
 ) -> None:
+    """Log an injected text, with the ids of the notes in it."""
     ids = f" {' '.join(notes)} "
     key = digest(ids + text)
     db.execute(
@@ -25,7 +27,7 @@ def add(
 
 
 def prune(db: Database, project: str, keep: int) -> None:
-    """Drop all but about the last `keep` tellings of the project."""
+    """Delete all but about the last `keep` injections of the project."""
     if db.value("SELECT MAX(seq) FROM tellings") % min(keep, _PRUNE_EVERY):
         return
     oldest = "SELECT seq FROM tellings WHERE project = ? ORDER BY seq DESC LIMIT 1 OFFSET ?"
@@ -34,7 +36,7 @@ def prune(db: Database, project: str, keep: int) -> None:
 
 
 def list_by_session(db: Database, project: str, session: str) -> list[tuple[str, str, str, list[str]]]:
-    """When, on what occasion, which text, and the ids of the notes in it; in order."""
+    """Return the time, occasion, text and note ids of each of a session's injections, in order."""
     sql = (
         "SELECT told_at, occasion, text, notes FROM tellings JOIN told_texts USING (digest)"
         " WHERE project = ? AND session = ? ORDER BY seq"
@@ -45,9 +47,9 @@ def list_by_session(db: Database, project: str, session: str) -> list[tuple[str,
 def list_sessions_given_note(
     db: Database, project: str, note: str, agent: str | None, limit: int
 ) -> list[Session]:
-    """Newest first. The record is bounded, so reading all of it is too."""
+    """Return the sessions that were given a note, newest first. This scans the log, whose size is bounded."""
     texts = "SELECT digest FROM told_texts WHERE notes LIKE ?"
-    told = f"SELECT session FROM tellings WHERE project = ? AND digest IN ({texts})"
-    whose = [agent] if agent else []
-    where = f"project = ? AND id IN ({told}){' AND agent = ?' * len(whose)} ORDER BY started_at DESC LIMIT ?"
-    return sessions.select(db, where, project, project, f"% {note} %", *whose, limit)
+    given = f"SELECT session FROM tellings WHERE project = ? AND digest IN ({texts})"
+    by_agent, agents = (" AND agent = ?", [agent]) if agent else ("", [])
+    where = f"project = ? AND id IN ({given}){by_agent} ORDER BY started_at DESC LIMIT ?"
+    return sessions.select(db, where, project, project, f"% {note} %", *agents, limit)

@@ -4,13 +4,11 @@ A job says "look at this agent". Each agent has a queue and a lock of its own, a
 added through procrastinate's SQL functions, on the store's own connection, so that they commit with the mail.
 """
 
-from __future__ import annotations
-
 from nafuda.store.database import Database
 
 TASK = "nafuda.wake"
-HEARTBEAT_SECONDS = 3  # seconds between a worker's signs of life
-STALLED = 10  # seconds without one, after which its jobs are taken from it
+HEARTBEAT_SECONDS = 3
+_STALLED_SECONDS = 10  # without a heartbeat, after which a worker loses its jobs
 
 _DEFER = (
     "SELECT procrastinate_defer_jobs_v1(ARRAY[CAST("
@@ -19,32 +17,34 @@ _DEFER = (
 )
 _DROP = "SELECT procrastinate_finish_job_v1(id, 'aborted', true) FROM ({} FOR UPDATE) AS dropped"
 _TAKEN = "SELECT id FROM procrastinate_jobs j WHERE lock = ? AND status = 'doing'"
-_ITS_WORKER_IS_SILENT = (
+_WORKER_IS_STALLED = (
     "NOT EXISTS (SELECT 1 FROM procrastinate_workers w WHERE w.id = j.worker_id"
-    f" AND last_heartbeat > now() - interval '{STALLED} seconds')"
+    f" AND last_heartbeat > now() - interval '{_STALLED_SECONDS} seconds')"
 )
 
 
 def install(db: Database) -> None:
+    """Create procrastinate's tables, unless they exist."""
     if db.dialect == "postgres" and not db.value("SELECT to_regclass('procrastinate_jobs') IS NOT NULL"):
-        from procrastinate.schema import SchemaManager
+        from procrastinate.schema import SchemaManager  # optional, and slow to import
 
         db.execute(SchemaManager.get_schema())
 
 
 def queue_name(agent: str) -> str:
+    """Return the name of the agent's queue, which is also that of its lock."""
     return f"nafuda.{agent}"
 
 
 def enqueue(db: Database, agent: str) -> None:
-    """Add a job, unless one is waiting."""
+    """Add a job for the agent, unless one is waiting."""
     waiting = "SELECT 1 FROM procrastinate_jobs WHERE queueing_lock = ? AND status = 'todo'"
     if db.dialect == "postgres" and not db.row(waiting, queue_name(agent)):
         db.execute(_DEFER, TASK, agent, queue_name(agent))
 
 
 def release(db: Database, agent: str, *, only_if_stalled: bool) -> None:
-    """Drop the job that a dead worker had taken, which frees the agent's lock."""
-    taken = f"{_TAKEN} AND {_ITS_WORKER_IS_SILENT}" if only_if_stalled else _TAKEN
+    """Abort the job that a dead worker had taken, which frees the agent's lock."""
+    taken = f"{_TAKEN} AND {_WORKER_IS_STALLED}" if only_if_stalled else _TAKEN
     if db.dialect == "postgres" and db.row(taken, queue_name(agent)):
         db.execute(_DROP.format(taken), queue_name(agent))

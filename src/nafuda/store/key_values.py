@@ -1,6 +1,4 @@
-"""Single named values of a project."""
-
-from __future__ import annotations
+"""Named values of a project that need no table of their own, such as a pause. The table is `marks`."""
 
 from nafuda.store.database import Database
 
@@ -10,14 +8,15 @@ def get(db: Database, project: str, name: str) -> str | None:
     return value
 
 
+def get_by_prefix(db: Database, project: str, prefix: str) -> dict[str, str]:
+    """Return the values whose names start with the prefix, by the rest of the name."""
+    rows = db.rows("SELECT name, value FROM marks WHERE project = ? AND name LIKE ?", project, f"{prefix}%")
+    return {name.removeprefix(prefix): value for name, value in rows}
+
+
 def put(db: Database, project: str, name: str, value: str) -> None:
     db.upsert("marks", {"project": project, "name": name}, {"value": value})
 
 
 def delete(db: Database, project: str, name: str) -> None:
     db.execute("DELETE FROM marks WHERE project = ? AND name = ?", project, name)
-
-
-def get_by_prefix(db: Database, project: str, prefix: str) -> dict[str, str]:
-    rows = db.rows("SELECT name, value FROM marks WHERE project = ? AND name LIKE ?", project, f"{prefix}%")
-    return {name.removeprefix(prefix): value for name, value in rows}

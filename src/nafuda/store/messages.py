@@ -1,6 +1,4 @@
-"""Mail."""
-
-from __future__ import annotations
+"""Messages and their threads."""
 
 from typing import Any
 
@@ -23,9 +21,9 @@ class Message(Record):
     sent_at: str
     read_at: str | None = None
     wake: bool = False
-    once: str | None = None
-    cause: str | None = None
-    hops: int = 0
+    once: str | None = None  # the sender's idempotency key
+    cause: str | None = None  # the message that woke its sender
+    hops: int = 0  # its position in a chain of wake-ups
     seq: int = 0
 
     @property
@@ -33,10 +31,18 @@ class Message(Record):
         return Author(self.sender_type, self.sender)
 
     def as_json(self) -> dict[str, Any]:
-        shown = ("to", "kind", "subject", "text", "thread", "sent_at", "read_at", "wake")
-        return {"id": self.id, "from": self.sender, "from_type": self.sender_type} | {
-            name: getattr(self, name) for name in shown
-        }
+        public = ("to", "kind", "subject", "text", "thread", "sent_at", "read_at", "wake")
+        header = {"id": self.id, "from": self.sender, "from_type": self.sender_type}
+        return header | {name: getattr(self, name) for name in public}
+
+
+class Thread(Record):
+    """A summary of one thread."""
+
+    first: Message
+    last: Message
+    length: int
+    unread: int  # by the reader
 
 
 _COLUMNS = tuple("recipient" if name == "to" else name for name in Message._fields)
@@ -44,7 +50,7 @@ _UNREAD = "project = ? AND recipient = ? AND read_at IS NULL"
 
 
 def select(db: Database, where: str, *parameters: object) -> list[Message]:
-    """For this package's other modules: the messages that meet a condition."""
+    """Return the messages that meet a SQL condition. For use within this package."""
     rows = db.rows(f"SELECT {', '.join(_COLUMNS)} FROM messages WHERE {where}", *parameters)
     return [message.replace(wake=bool(message.wake)) for message in (Message(*row) for row in rows)]
 
@@ -60,14 +66,15 @@ def get(db: Database, project: str, message_id: str) -> Message | None:
     return found[0] if found else None
 
 
-def list_by_idempotency_key(db: Database, project: str, sender: str, once: str) -> list[Message]:
-    found = select(db, "project = ? AND sender = ? AND once = ?", project, sender, once)
+def list_by_idempotency_key(db: Database, project: str, sender: str, key: str) -> list[Message]:
+    found = select(db, "project = ? AND sender = ? AND once = ?", project, sender, key)
     return sorted(found, key=lambda message: message.seq)
 
 
 def list_unread(
     db: Database, project: str, recipient: str, *, after: int = 0, limit: int = 2**31
 ) -> list[Message]:
+    """Return the recipient's unread messages with a seq above `after`, oldest first."""
     return select(db, f"{_UNREAD} AND seq > ? ORDER BY seq LIMIT ?", project, recipient, after, limit)
 
 
@@ -92,42 +99,37 @@ def mark_read(db: Database, ids: list[str], now: str) -> None:
 
 
 def agents_to_wake(db: Database, project: str) -> set[str]:
-    """The names of the agents that have unread mail which asks for a wake-up."""
+    """Return the names of the agents that have unread mail which asks for a wake-up."""
     mail = "SELECT 1 FROM messages WHERE project = a.project AND recipient = a.name AND wake = 1 AND read_at IS NULL"
-    return {
-        name
-        for (name,) in db.rows(f"SELECT name FROM agents a WHERE project = ? AND EXISTS ({mail})", project)
-    }
+    rows = db.rows(f"SELECT name FROM agents a WHERE project = ? AND EXISTS ({mail})", project)
+    return {name for (name,) in rows}
 
 
 def list_waking(
     db: Database, project: str, recipient: str, *, hops: int, tries: int, limit: int
 ) -> list[Message]:
-    """The oldest unread messages that ask for a wake-up, and have had fewer hops and tries than these."""
+    """Return the oldest unread messages that ask for a wake-up and are below both limits."""
     where = f"{_UNREAD} AND wake = 1 AND hops < ? AND tries < ? ORDER BY seq LIMIT ?"
     return select(db, where, project, recipient, hops, tries, limit)
 
 
 def record_try(db: Database, ids: tuple[str, ...], hops: int) -> list[int]:
-    """Spend a try of each of these messages that could still wake its recipient, and give their counts."""
+    """Count a try for each of these messages that could still wake its recipient, and return their counts."""
     where = f"wake = 1 AND read_at IS NULL AND hops < ? AND id IN ({placeholders(ids)})"
     db.execute(f"UPDATE messages SET tries = tries + 1 WHERE {where}", hops, *ids)
     return [tries for (tries,) in db.rows(f"SELECT tries FROM messages WHERE {where}", hops, *ids)]
 
 
 def reset_tries(db: Database, project: str, recipient: str) -> None:
+    """Let the recipient's unread messages wake it again."""
     db.execute(f"UPDATE messages SET tries = 0 WHERE {_UNREAD} AND wake = 1", project, recipient)
 
 
-class Thread(Record):
-    first: Message
-    last: Message
-    length: int
-    unread: int  # by the reader
-
-
 def list_threads(db: Database, project: str, reader: str, party: str | None, limit: int) -> list[Thread]:
-    """Those with mail that the reader has not read come first, then the latest. `party` sent or got a message."""
+    """Return the threads with mail that `reader` has not read, then the rest, each group latest first.
+
+    With a `party`, only the threads in which it sent or received a message.
+    """
     having = " HAVING SUM(CASE WHEN ? IN (sender, recipient) THEN 1 ELSE 0 END) > 0" if party else ""
     unread = "CASE WHEN recipient = ? AND read_at IS NULL THEN 1 ELSE 0 END"
     rows = db.rows(
@@ -145,5 +147,6 @@ def list_by_thread(db: Database, project: str, thread_id: str) -> list[Message]:
 
 
 def replace_in_unread(db: Database, message: str, old: str, new: str) -> None:
+    """Replace a piece of a message's text, unless the message has been read."""
     sql = "UPDATE messages SET text = REPLACE(text, ?, ?) WHERE id = ? AND read_at IS NULL"
     db.execute(sql, old, new, message)

@@ -1,10 +1,9 @@
-"""Plans."""
+"""Agents' plans and their steps."""
 
-from __future__ import annotations
+import json
 
-from nafuda.base import jsonlite
 from nafuda.base.record import Record, to_json
-from nafuda.store.database import Database
+from nafuda.store.database import Database, dump_json
 
 
 class Step(Record):
@@ -32,13 +31,13 @@ class Plan(Record):
 def _select(db: Database, where: str, *parameters: object) -> list[Plan]:
     rows = db.rows(f"SELECT id, goal, steps, created_at, closed_at FROM plans WHERE {where}", *parameters)
     return [
-        Plan(plan_id, goal, tuple(Step(**step) for step in jsonlite.loads(steps)), created_at, closed_at)
+        Plan(plan_id, goal, tuple(Step(**step) for step in json.loads(steps)), created_at, closed_at)
         for plan_id, goal, steps, created_at, closed_at in rows
     ]
 
 
 def get_current(db: Database, agent: str) -> Plan | None:
-    """The newest plan that is still open."""
+    """Return the agent's newest open plan."""
     found = _select(db, "agent = ? AND closed_at IS NULL ORDER BY seq DESC LIMIT 1", agent)
     return found[0] if found else None
 
@@ -53,5 +52,5 @@ def list_by_agent(db: Database, agent: str) -> list[Plan]:
 
 
 def save(db: Database, agent: str, plan: Plan) -> None:
-    values = {**plan.fields(), "agent": agent, "steps": jsonlite.dumps(to_json(plan.steps))}
+    values = {**plan.fields(), "agent": agent, "steps": dump_json(to_json(plan.steps))}
     db.upsert("plans", {"id": values.pop("id")}, values)

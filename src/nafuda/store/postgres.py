@@ -1,12 +1,11 @@
 """The store in PostgreSQL.
 
-It keeps SQLite's promises, so that no rule need know which of the two it runs on. A write transaction opens by
-taking one advisory lock, and so sees every earlier write and meets no other. A read transaction sees one snapshot
-and waits for nobody. A connection that was lost is made again at the next transaction, never within one.
+It gives the same guarantees as SQLite, so that no rule needs to know which it runs on. A write transaction starts
+by taking one advisory lock, and so sees every earlier write and overlaps no other. A read transaction sees one
+snapshot and waits for nobody. A lost connection is reopened at the next transaction, never within one.
 """
 
 import itertools
-import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -16,16 +15,15 @@ from psycopg import errors
 from psycopg.pq import TransactionStatus
 
 from nafuda.base.errors import StoreError
-from nafuda.base.home import private_folder
 from nafuda.base.machine import project_key_prefix
-from nafuda.store import postgres_connection, postgres_dialect
-from nafuda.store.database import Database, OutcomeUnknown
-from nafuda.store.postgres_connection import GRACE, Location, Row
+from nafuda.store import postgres_connection, postgres_dialect, schema
+from nafuda.store.database import Database, OutcomeUnknown, Row
+from nafuda.store.postgres_connection import GRACE_SECONDS, Location
 
 FORMAT_TABLE = "nafuda_format"
 WRITE_LOCK = int.from_bytes(b"nafuda")
-_RESTART = 5.0  # seconds for which a server that was there is given to come back
-_STREAMED = 200  # rows in memory at once
+_RESTART_SECONDS = 5.0  # for which a lost server is given to come back
+_STREAM_BATCH_SIZE = 200  # rows in memory at once
 
 # Every query has an index meant for it, and a table can grow far past its statistics within one import. The
 # keepalives free the lock of a machine that has vanished. LOCAL, so that a pooler can share the connection.
@@ -43,49 +41,56 @@ _OLDER_SNAPSHOTS = (
 
 
 class Postgres(Database):
+    """A connection to a PostgreSQL store."""
+
     dialect = "postgres"
 
     def __init__(self, location: Location, timeout: float) -> None:
-        self.location, self.name, self._timeout = location, location.name, timeout
+        self.location = location
+        self.name = location.name
+        self._timeout = timeout
         self._in_transaction = False
         self._streams = itertools.count()
         self._connect(wait=0)
         self.place_prefix, self.person = project_key_prefix(), self.connection.info.user
 
     def rows(self, sql: str, *parameters: object) -> list[Row]:
-        cursor = self._run(postgres_dialect.query(sql), parameters)
+        cursor = self._run(postgres_dialect.translate(sql), parameters)
         return [] if cursor.rownumber is None else cursor.fetchall()  # `description` is slow to make
 
     def stream(self, sql: str, *parameters: object) -> Iterator[Row]:
         name, held = f"stream_{next(self._streams)}", not self._in_transaction
-        with self._explaining(), psycopg.RawServerCursor(self.connection, name, withhold=held) as cursor:
-            cursor.execute(postgres_dialect.query(sql), parameters)
-            while rows := cursor.fetchmany(_STREAMED):
+        with (
+            self._translate_errors(),
+            psycopg.RawServerCursor(self.connection, name, withhold=held) as cursor,
+        ):
+            cursor.execute(postgres_dialect.translate(sql), parameters)
+            while rows := cursor.fetchmany(_STREAM_BATCH_SIZE):
                 yield from rows
 
     def execute(self, sql: str, *parameters: object) -> int:
         self.require_write()
-        return self._run(postgres_dialect.query(sql), parameters).rowcount
+        return self._run(postgres_dialect.translate(sql), parameters).rowcount
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         self.require_write()
         if isinstance(rows, Sequence) and len(rows) == 1:  # a pipeline costs a round trip of its own
             self.execute(sql, *rows[0])
             return
-        with self._explaining():
-            self.connection.cursor().executemany(postgres_dialect.query(sql), rows)
+        with self._translate_errors():
+            self.connection.cursor().executemany(postgres_dialect.translate(sql), rows)
 
     def load(self, table: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         self.require_write()
         sql = f"COPY {table} ({', '.join(columns)}) FROM STDIN"
-        with self._explaining(), self.connection.cursor().copy(sql.encode()) as copy:
+        with self._translate_errors(), self.connection.cursor().copy(sql.encode()) as copy:
             for row in rows:
                 copy.write_row(row)
 
     def begin(self, *, write: bool) -> None:
         # A writer's snapshot must not be older than its lock, so it takes a new one for each statement.
         level = "READ COMMITTED" if write else "REPEATABLE READ READ ONLY"
-        settings = (*_SETTINGS, f"lock_timeout = {self._lock_timeout}")
+        settings = (*_SETTINGS, f"lock_timeout = {self._lock_timeout_ms}")
         steps = [f"BEGIN ISOLATION LEVEL {level}", *(f"SET LOCAL {setting}" for setting in settings)]
         if write:
             steps.append(f"SELECT pg_advisory_xact_lock({WRITE_LOCK})")
@@ -123,23 +128,16 @@ class Postgres(Database):
         if not self.execute(f"UPDATE {FORMAT_TABLE} SET version = ?", version):
             self.insert(FORMAT_TABLE, {"version": version})
 
-    def before_upgrade(self, version: int) -> None:
-        from nafuda.store import copying
-
-        copying.copy_to_file(self, os.path.join(private_folder(), f"postgres.format-{version}.backup"))
-
     def purge(self) -> None:
-        from nafuda.store import schema
-
         tables = ", ".join(table.name for table in schema.tables(self.format))
         owned = "SELECT 1 FROM pg_class WHERE oid = CAST(? AS regclass) AND pg_has_role(relowner, 'USAGE')"
         try:
             if not self.row(owned, FORMAT_TABLE):
                 raise StoreError(f"{self.name} belongs to another role.")
-            self.rows(f"SET lock_timeout = {self._lock_timeout}")
+            self.rows(f"SET lock_timeout = {self._lock_timeout_ms}")
             with self.without_timeout():
                 self.rows(f"ANALYZE {tables}")  # the planner's statistics hold samples of the text
-                self._outwait_readers()
+                self._wait_for_readers()
                 self.rows(f"VACUUM FULL {tables}, pg_statistic")
         except StoreError as error:
             raise StoreError(
@@ -149,25 +147,25 @@ class Postgres(Database):
 
     @contextmanager
     def without_timeout(self) -> Iterator[None]:
-        self.connection.silence_allowed = None
+        self.connection.read_timeout = None
         try:
             yield
         finally:
-            self.connection.silence_allowed = self._timeout + GRACE
+            self.connection.read_timeout = self._timeout + GRACE_SECONDS
 
     def close(self, *, exiting: bool = False) -> None:
         self.connection.close()
 
     @property
-    def _lock_timeout(self) -> int:
+    def _lock_timeout_ms(self) -> int:
         return max(1, round(self._timeout * 1000))
 
     @property
     def _status(self) -> TransactionStatus:
         return self.connection.info.transaction_status
 
-    def _outwait_readers(self) -> None:
-        """A table that is rewritten keeps every row that an open transaction could still see."""
+    def _wait_for_readers(self) -> None:
+        """Wait until older transactions end: a rewritten table keeps every row that one could still see."""
         now = self.value("SELECT CAST(xid(pg_current_xact_id()) AS text)")
         deadline = time.monotonic() + self._timeout
         while self.row(_OLDER_SNAPSHOTS, now):
@@ -180,14 +178,15 @@ class Postgres(Database):
         self._cursor = self.connection.cursor()  # one for all statements, since it is slow to make
 
     def _run(self, sql: bytes, parameters: Sequence[object] | None = None) -> psycopg.Cursor[Row]:
-        with self._explaining():
+        """Execute a statement. Outside a transaction, reconnect once if the connection was lost."""
+        with self._translate_errors():
             try:
                 return self._cursor.execute(sql, parameters or None, prepare=None if parameters else False)
             except psycopg.OperationalError as error:
-                lost = self.connection.closed and not isinstance(error, postgres_connection.Silence)
+                lost = self.connection.closed and not isinstance(error, postgres_connection.ServerTimeout)
                 if self._in_transaction or not lost:
                     raise
-            self._connect(wait=min(self._timeout, _RESTART))
+            self._connect(wait=min(self._timeout, _RESTART_SECONDS))
             return self._cursor.execute(sql, parameters or None, prepare=False)
 
     def _commit(self) -> None:
@@ -197,7 +196,7 @@ class Postgres(Database):
             self._cursor.execute("COMMIT", prepare=False)
         except psycopg.Error as error:
             if not self.connection.closed:
-                raise self._explained(error) from error
+                raise self._to_store_error(error) from error
             if self.writing:
                 raise OutcomeUnknown(
                     f"{self.name} was lost while it committed, so the change may or may not have been "
@@ -205,16 +204,16 @@ class Postgres(Database):
                 ) from error
 
     @contextmanager
-    def _explaining(self) -> Iterator[None]:
+    def _translate_errors(self) -> Iterator[None]:
         try:
             yield
         except psycopg.Error as error:
-            raise self._explained(error) from error
+            raise self._to_store_error(error) from error
 
-    def _explained(self, error: psycopg.Error) -> StoreError:
+    def _to_store_error(self, error: psycopg.Error) -> StoreError:
         cause = self.location.cause(error)
         match error:
-            case postgres_connection.Silence():
+            case postgres_connection.ServerTimeout():
                 advice = f"did not answer within {self._timeout:g} seconds. Check the server, then try again."
             case errors.LockNotAvailable():
                 advice = "is locked by another process. Wait for that one to finish, then try again."

@@ -4,45 +4,46 @@ import itertools
 import re
 from functools import lru_cache
 
-from psycopg import adapters as standard
+from psycopg import adapters as default_adapters
 from psycopg.abc import Buffer
 from psycopg.adapt import AdaptersMap, Dumper, Loader
 
-_PIECES = re.compile(r"""'[^']*'|"[^"]*"|--.*|\bLIKE \?(?! ESCAPE)|\?""")
+_TOKEN = re.compile(r"""'[^']*'|"[^"]*"|--.*|\bLIKE \?(?! ESCAPE)|\?""")
 
-# PostgreSQL's text cannot hold NUL. It is spelled with the next control character, which keeps the order.
+# PostgreSQL's text cannot hold NUL. It is escaped with the next control character, which keeps the order.
 _ESCAPE = b"\1"
 _ESCAPED = re.compile(b"\1([\1\2])")
 
 
 @lru_cache(maxsize=256)
-def query(sql: str) -> bytes:
-    """With numbered parameters, and a LIKE that ignores ASCII case and gives the backslash no meaning."""
+def translate(sql: str) -> bytes:
+    """Return the SQL with numbered parameters, and with a LIKE that ignores case and has no escape character."""
     numbers = itertools.count(1)
 
-    def translated(piece: re.Match[str]) -> str:
-        if piece[0] == "?":
+    def translate_token(token: re.Match[str]) -> str:
+        if token[0] == "?":
             return f"${next(numbers)}"
-        return f"ILIKE ${next(numbers)} ESCAPE ''" if piece[0] == "LIKE ?" else piece[0]
+        return f"ILIKE ${next(numbers)} ESCAPE ''" if token[0] == "LIKE ?" else token[0]
 
-    return _PIECES.sub(translated, sql).encode()
-
-
-def adapt(adapters: AdaptersMap) -> None:
-    adapters.register_dumper(str, _TextOut)
-    adapters.register_dumper(bool, _FlagOut)
-    adapters.register_loader("text", _TextIn)
-    adapters.register_loader("name", _TextIn)
-    adapters.register_loader("numeric", _NumberIn)
+    return _TOKEN.sub(translate_token, sql).encode()
 
 
-class _TextOut(Dumper):
+def register_adapters(adapters: AdaptersMap) -> None:
+    """Make a connection convert text, booleans and numbers as SQLite does."""
+    adapters.register_dumper(str, _TextDumper)
+    adapters.register_dumper(bool, _BoolDumper)
+    adapters.register_loader("text", _TextLoader)
+    adapters.register_loader("name", _TextLoader)
+    adapters.register_loader("numeric", _NumericLoader)
+
+
+class _TextDumper(Dumper):
     def dump(self, obj: str) -> bytes:
-        data = obj.encode("utf-8", "replace")  # half a surrogate pair, from a broken argument or file name
+        data = obj.encode("utf-8", "replace")  # a lone surrogate, from a broken argument or file name
         return data.replace(_ESCAPE, b"\1\2").replace(b"\0", b"\1\1")
 
 
-class _TextIn(Loader):
+class _TextLoader(Loader):
     def load(self, data: Buffer) -> str:
         raw = bytes(data)
         if _ESCAPE in raw:
@@ -50,15 +51,15 @@ class _TextIn(Loader):
         return raw.decode("utf-8", "ignore")
 
 
-class _FlagOut(Dumper):
-    oid = standard.types["int2"].oid
+class _BoolDumper(Dumper):
+    oid = default_adapters.types["int2"].oid
 
     def dump(self, obj: bool) -> bytes:
         return b"1" if obj else b"0"
 
 
-class _NumberIn(Loader):
-    """What SUM and AVG give."""
+class _NumericLoader(Loader):
+    """Loads the results of SUM and AVG as int or float, not Decimal."""
 
     def load(self, data: Buffer) -> int | float:
         raw = bytes(data)

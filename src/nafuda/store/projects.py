@@ -1,13 +1,11 @@
-"""Projects, the places that have joined them, and the approved copies of their files."""
+"""Projects, the places (folders and repositories) that have joined them, and their approved files."""
 
-from __future__ import annotations
-
+import json
 from typing import Any
 
-from nafuda.base import jsonlite
 from nafuda.base.record import Record
 from nafuda.base.text import digest
-from nafuda.store.database import Database, placeholders
+from nafuda.store.database import Database, dump_json, placeholders
 
 
 class Project(Record):
@@ -24,11 +22,11 @@ def get(db: Database, project: str) -> Project | None:
         " FROM projects p WHERE id = ?",
         project,
     )
-    return Project(project, row[0], row[1], jsonlite.loads(row[2]), row[3]) if row else None
+    return Project(project, row[0], row[1], json.loads(row[2]), row[3]) if row else None
 
 
 def ids_by_owner(db: Database, owner: str) -> list[str]:
-    """The ids of the projects that share a global shelf."""
+    """Return the ids of an owner's projects, which share a global shelf."""
     return [project for (project,) in db.rows("SELECT id FROM projects WHERE owner = ?", owner)]
 
 
@@ -37,15 +35,17 @@ def create(db: Database, project: str, name: str, owner: str) -> None:
 
 
 def set_settings(db: Database, project: str, settings: dict[str, Any]) -> None:
-    values = {"settings": jsonlite.dumps(settings), "global_ceiling": settings.get("ceilings.global")}
+    values = {"settings": dump_json(settings), "global_ceiling": settings.get("ceilings.global")}
     db.update("projects", {"id": project}, values)
 
 
 def find_by_places(db: Database, keys: list[str]) -> dict[str, str]:
-    """The project of each place that has one."""
-    filed = {db.place_prefix + key: key for key in keys}
-    rows = db.rows(f"SELECT key, project FROM places WHERE key IN ({placeholders(filed)})", *filed)
-    return {filed[key]: project for key, project in rows}
+    """Return the project id of each place that has joined one."""
+    stored_keys = {db.place_prefix + key: key for key in keys}
+    rows = db.rows(
+        f"SELECT key, project FROM places WHERE key IN ({placeholders(stored_keys)})", *stored_keys
+    )
+    return {stored_keys[key]: project for key, project in rows}
 
 
 def add_place(db: Database, key: str, project: str) -> None:
@@ -53,31 +53,35 @@ def add_place(db: Database, key: str, project: str) -> None:
 
 
 def approved_texts(db: Database, project: str) -> dict[str, str]:
+    """Return the approved text of each file, by path."""
     return dict(
         db.rows("SELECT path, text FROM approved_files WHERE project = ? AND text IS NOT NULL", project)
     )
 
 
 def approved_digests(db: Database, project: str) -> dict[str, str]:
+    """Return the digest of each file's approved text, by path."""
     sql = "SELECT path, digest FROM approved_files WHERE project = ? AND text IS NOT NULL"
     return dict(db.rows(sql, project))
 
 
 def approved_at(db: Database, project: str, path: str, text: str) -> str | None:
-    """When this very text was last approved, if ever."""
+    """Return when exactly this text of the file was last approved, if ever."""
     sql = "SELECT approved_at FROM approved_files WHERE project = ? AND path = ? AND digest = ?"
     moment: str | None = db.value(sql, project, path, digest(text))
     return moment
 
 
-def approve_file(db: Database, project: str, path: str, text: str | None, now: str) -> None:
-    db.update("approved_files", {"project": project, "path": path}, {"text": None})
-    if text is not None:
-        key: dict[str, object] = {"project": project, "path": path, "digest": digest(text)}
-        db.upsert("approved_files", key, {"text": text, "approved_at": now})
-
-
 def last_approved_at(db: Database, project: str, path: str) -> str | None:
+    """Return when the file's current text was approved."""
     sql = "SELECT MAX(approved_at) FROM approved_files WHERE project = ? AND path = ? AND text IS NOT NULL"
     moment: str | None = db.value(sql, project, path)
     return moment
+
+
+def approve_file(db: Database, project: str, path: str, text: str | None, now: str) -> None:
+    """Approve a file's text, or with None its removal. Earlier versions keep only their digest."""
+    db.update("approved_files", {"project": project, "path": path}, {"text": None})
+    if text is not None:
+        key = {"project": project, "path": path, "digest": digest(text)}
+        db.upsert("approved_files", key, {"text": text, "approved_at": now})

@@ -1,19 +1,18 @@
-"""Runs: the times that an agent was woken."""
+"""Runs: one for each time that an agent was woken."""
 
-from __future__ import annotations
+import json
 
-from nafuda.base import jsonlite
 from nafuda.base.environment import CLIENTS
 from nafuda.base.record import Record
-from nafuda.store.database import Database, placeholders
+from nafuda.store.database import Database, dump_json, placeholders
 
 RUNNING = "running"
 SUCCEEDED = "succeeded"
 FAILED = "failed"
 TIMED_OUT = "timed_out"
 RATE_LIMITED = "rate_limited"
-STOPPED = "stopped"  # its waker was told to stop
-LOST = "lost"  # its waker died
+STOPPED = "stopped"  # its daemon was told to stop
+LOST = "lost"  # its daemon died
 
 
 class Run(Record):
@@ -23,9 +22,9 @@ class Run(Record):
     machine: str
     cause: str
     hops: int
-    mail: tuple[str, ...]
+    mail: tuple[str, ...]  # the ids of the messages that it was woken for
     started_at: str
-    heard_at: str
+    heard_at: str  # its latest heartbeat
     ended_at: str | None = None
     outcome: str = RUNNING
     summary: str = ""
@@ -37,14 +36,23 @@ class Run(Record):
     cost: float | None = None
 
 
+class Spending(Record):
+    """The totals of one agent's runs."""
+
+    agent: str
+    runs: int
+    tokens: int | None  # None where no run reported any
+    cost: float | None
+
+
 def _select(db: Database, where: str, *parameters: object) -> list[Run]:
     rows = db.rows(f"SELECT {', '.join(Run._fields)} FROM runs WHERE {where}", *parameters)
     mail = Run._fields.index("mail")
-    return [Run(*row).replace(mail=tuple(jsonlite.loads(row[mail]))) for row in rows]
+    return [Run(*row).replace(mail=tuple(json.loads(row[mail]))) for row in rows]
 
 
 def save(db: Database, project: str, run: Run) -> None:
-    values = {**run.fields(), "mail": jsonlite.dumps(run.mail)}
+    values = {**run.fields(), "mail": dump_json(run.mail)}
     db.upsert("runs", {"id": values.pop("id"), "project": project}, values)
 
 
@@ -57,36 +65,27 @@ def list_running(db: Database, project: str) -> list[Run]:
 
 
 def list_latest(db: Database, project: str, agent: str | None, limit: int) -> list[Run]:
-    """Newest first."""
+    """Return the latest runs of the project or of one agent, newest first."""
     column, value = ("agent", agent) if agent else ("project", project)
     return _select(db, f"{column} = ? ORDER BY started_at DESC, seq DESC LIMIT ?", value, limit)
 
 
 def start_times_since(db: Database, project: str, agent: str | None, moment: str) -> list[str]:
-    """Oldest first."""
+    """Return when the runs of the project or of one agent started after the given time, oldest first."""
     column, value = ("agent", agent) if agent else ("project", project)
     sql = f"SELECT started_at FROM runs WHERE {column} = ? AND started_at > ? ORDER BY started_at"
     return [started_at for (started_at,) in db.rows(sql, value, moment)]
 
 
 def prune(db: Database, project: str, before: str, keep: int) -> None:
-    """Drop the runs that ended before that moment, except the newest `keep`."""
+    """Delete the runs that ended before the given time, except the newest `keep`."""
     oldest_kept = "SELECT started_at FROM runs WHERE project = ? ORDER BY started_at DESC LIMIT 1 OFFSET ?"
     sql = f"DELETE FROM runs WHERE project = ? AND ended_at < ? AND started_at < ({oldest_kept})"
     db.execute(sql, project, before, project, keep - 1)
 
 
-def blank_lines(db: Database, project: str, sign: str, blank: str) -> None:
-    """Replace each line that has `sign` in it, in whatever runs printed or changed."""
-    for column in ("summary", "output", "diff"):
-        sql = f"SELECT id, {column} FROM runs WHERE project = ? AND REPLACE({column}, ?, '') <> {column}"
-        for run_id, text in db.rows(sql, project, sign):
-            lines = (blank if sign in line else line for line in text.split("\n"))
-            db.update("runs", {"id": run_id}, {column: "\n".join(lines)})
-
-
 def end_sessions(db: Database, run: Run, now: str) -> None:
-    """A client that fails or is killed reports no end, and its session would go on counting as open."""
+    """End the sessions that a run left open. A client that fails or is killed reports no end itself."""
     db.execute(
         "UPDATE sessions SET ended_at = ?"
         " WHERE agent = ? AND seen_at >= ? AND started_at >= ? AND attended = 0 AND ended_at IS NULL",
@@ -95,7 +94,7 @@ def end_sessions(db: Database, run: Run, now: str) -> None:
 
 
 def last_client(db: Database, agent: str) -> str | None:
-    """The coding client in which the agent last had a session."""
+    """Return the coding client in which the agent last had a session."""
     client: str | None = db.value(
         f"SELECT client FROM sessions WHERE agent = ? AND client IN ({placeholders(CLIENTS)})"
         " ORDER BY seen_at DESC LIMIT 1",
@@ -105,15 +104,8 @@ def last_client(db: Database, agent: str) -> str | None:
     return client
 
 
-class Spending(Record):
-    agent: str
-    runs: int
-    tokens: int | None  # None where no run reported any
-    cost: float | None
-
-
 def spending_by_agent(db: Database, project: str, since: str) -> list[Spending]:
-    """By agent, of the runs that started after that moment; the dearest first."""
+    """Return the totals of the runs that started after the given time, the most costly agent first."""
     rows = db.rows(
         "SELECT name, COUNT(*), SUM(tokens), SUM(cost) FROM runs JOIN agents ON agents.id = runs.agent"
         " WHERE runs.project = ? AND started_at > ? GROUP BY name"
@@ -127,7 +119,7 @@ def spending_by_agent(db: Database, project: str, since: str) -> list[Spending]:
 
 
 def causes_during(db: Database, project: str, start: str, end: str) -> list[tuple[str, str, int]]:
-    """The agent's id, the cause and the hops of each run that was under way at some time in this span."""
+    """Return (agent id, cause, hops) for each run that was under way at some time in this span."""
     sql = (
         "SELECT agent, cause, hops FROM runs"
         " WHERE project = ? AND started_at <= ? AND (ended_at IS NULL OR ended_at >= ?)"
@@ -136,6 +128,6 @@ def causes_during(db: Database, project: str, start: str, end: str) -> list[tupl
 
 
 def outcomes_since(db: Database, agent: str, moment: str) -> list[tuple[str, str]]:
-    """The id and the outcome of the agent's runs, oldest first."""
+    """Return (id, outcome) for each of the agent's runs that started after the given time, oldest first."""
     sql = "SELECT id, outcome FROM runs WHERE agent = ? AND started_at > ? ORDER BY started_at, seq"
     return [(run, outcome) for run, outcome in db.rows(sql, agent, moment)]

@@ -1,12 +1,14 @@
-"""The search index: for each note an entry of ready-made terms, postings that lead to it, and perhaps a vector.
+"""The search index: for each note an entry of precomputed terms, postings that lead to it, and perhaps a vector.
 
-The index is divided into parts: one for the standing notes of each scope, and one for its void notes. A search
-reads only the parts that its reader may see. So another agent's archive, or a thousand superseded versions,
-cost it nothing, take none of its places and do not change how rare a word seems.
+The index is partitioned: each scope has one partition for its live and archived notes, and one for its void notes.
+A search reads only the partitions that its reader may see. So another agent's archive, or a thousand superseded
+versions, cost it nothing, take none of its results and do not change how rare a word seems.
+
+A note's vector is deleted with its entry, whenever that is replaced or erased.
 """
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from nafuda.base.text import digest
@@ -14,12 +16,12 @@ from nafuda.store import notes, postings
 from nafuda.store.database import Database, placeholders
 from nafuda.store.notes import Note
 
-OPENING = 1000  # characters of a note that ranking reads as text; all of it is read as terms
-_AT_ONCE = 500  # values in one statement
+_OPENING_CHARS = 1000  # of a note that ranking reads as text; all of it is read as terms
+_BATCH_SIZE = 500  # values in one statement
 
 
-class Pending(NamedTuple):
-    """What the index needs of a note."""
+class PendingNote(NamedTuple):
+    """What the index needs of a note that is new or has changed."""
 
     seq: int
     scope: str
@@ -34,16 +36,18 @@ class Pending(NamedTuple):
     created_at: str
 
 
-class Entry(NamedTuple):
+class IndexEntry(NamedTuple):
+    """A row of `search_entries`."""
+
     seq: int
-    part: str
-    thread: str | None
-    terms: str
-    tags: str
+    partition: str
+    thread: str | None  # the session, for a journal note
+    terms: str  # of the text, in order, separated by spaces
+    tags: str  # whatever else finds the note
 
 
 class Candidate(NamedTuple):
-    """What ranking needs of a note. The last four are the seqs of its neighbours in its thread."""
+    """What ranking needs of a note. The last four fields are the seqs of its neighbours in its thread."""
 
     seq: int
     thread: str | None
@@ -62,93 +66,126 @@ class Candidate(NamedTuple):
         return self[-4:]
 
 
-def part_name(scope: str, *, void: bool) -> str:
+def partition_name(scope: str, *, void: bool) -> str:
     return digest(f"{void} {scope}")[:12]
 
 
-def pending(db: Database, limit: int) -> list[Pending]:
-    sql = f"SELECT {', '.join(Pending._fields)} FROM notes WHERE indexed = 0 ORDER BY seq LIMIT ?"
-    return [Pending(*row) for row in db.rows(sql, limit)]
+def list_pending(db: Database, limit: int) -> list[PendingNote]:
+    """Return the oldest notes that are waiting to be indexed."""
+    sql = f"SELECT {', '.join(PendingNote._fields)} FROM notes WHERE indexed = 0 ORDER BY seq LIMIT ?"
+    return [PendingNote(*row) for row in db.rows(sql, limit)]
 
 
-def put(db: Database, done: Sequence[Pending], entries: Sequence[Entry]) -> None:
-    """Replace whatever the index has of these notes with the entries."""
-    seqs = [note.seq for note in done]
+def put(db: Database, pending: Sequence[PendingNote], entries: Sequence[IndexEntry]) -> None:
+    """Replace whatever the index has of these notes with the entries, and mark the notes as indexed."""
+    seqs = [note.seq for note in pending]
     _remove(db, seqs)
-    db.execute_many(f"INSERT INTO search_entries VALUES ({placeholders(Entry._fields)})", entries)
-    postings.add(db, _postings(entries))
-    _tally(db, entries, +1)
+    db.execute_many(f"INSERT INTO search_entries VALUES ({placeholders(IndexEntry._fields)})", entries)
+    postings.add(db, _to_postings(entries))
+    _update_sizes(db, entries, +1)
     db.execute(f"UPDATE notes SET indexed = 1 WHERE seq IN ({placeholders(seqs)})", *seqs)
 
 
 def erase(db: Database, seqs: list[int]) -> None:
     """Leave nothing of these notes in the index, their earlier texts and their vectors included."""
-    for start in range(0, len(seqs), _AT_ONCE):
-        _remove(db, seqs[start : start + _AT_ONCE])
+    for batch in _batches(seqs):
+        _remove(db, batch)
     if seqs:
-        postings.drop_removed(db)
+        postings.compact(db)
 
 
-def sizes(db: Database, parts: Sequence[str]) -> dict[str, tuple[int, int]]:
-    """How many notes, and how many terms, each part holds that is not empty."""
-    sql = f"SELECT part, notes, terms FROM search_parts WHERE notes > 0 AND part IN ({placeholders(parts)})"
-    return {part: (note_count, term_count) for part, note_count, term_count in db.rows(sql, *parts)}
+def partition_sizes(db: Database, partitions: Sequence[str]) -> dict[str, tuple[int, int]]:
+    """Return the number of notes and of terms in each of the partitions that is not empty."""
+    where = f"notes > 0 AND part IN ({placeholders(partitions)})"
+    rows = db.rows(f"SELECT part, notes, terms FROM search_parts WHERE {where}", *partitions)
+    return {partition: (note_count, term_count) for partition, note_count, term_count in rows}
 
 
-def with_key(db: Database, scopes: Sequence[str], key: str, limit: int, *, void: bool) -> list[int]:
+def find_by_key(db: Database, scopes: Sequence[str], key: str, limit: int, *, void: bool) -> list[int]:
+    """Return the seqs of the latest notes with this key."""
     states = "'live', 'archived', 'void'" if void else "'live', 'archived'"
     sql = f"SELECT seq FROM notes WHERE scope IN ({placeholders(scopes)}) AND key = ? AND state IN ({states})"
     return sorted((seq for (seq,) in db.rows(sql, *scopes, key)), reverse=True)[:limit]
 
 
-def candidates(db: Database, seqs: Collection[int]) -> list[Candidate]:
+def load_candidates(db: Database, seqs: Collection[int]) -> list[Candidate]:
     neighbours = ", ".join(
         "(SELECT o.seq FROM search_entries o WHERE o.part = e.part AND o.thread = e.thread "
         f"AND o.seq {side} e.seq ORDER BY o.seq {order} LIMIT 1 OFFSET {skip})"
         for side, order, skip in (("<", "DESC", 1), ("<", "DESC", 0), (">", "ASC", 0), (">", "ASC", 1))
     )
     sql = (
-        f"SELECT e.seq, e.thread, e.terms, e.tags, SUBSTR(n.text, 1, {OPENING}), n.state, n.created_at, "
+        f"SELECT e.seq, e.thread, e.terms, e.tags, SUBSTR(n.text, 1, {_OPENING_CHARS}), n.state, n.created_at, "
         f"{neighbours} FROM search_entries e JOIN notes n ON n.seq = e.seq WHERE e.seq IN"
     )
     return [
-        Candidate(*row) for some in _chunks(seqs) for row in db.rows(f"{sql} ({placeholders(some)})", *some)
+        Candidate(*row)
+        for batch in _batches(seqs)
+        for row in db.rows(f"{sql} ({placeholders(batch)})", *batch)
     ]
 
 
-def notes_in_order(db: Database, seqs: Sequence[int]) -> list[Note]:
-    where = "state <> 'erased' AND seq IN"
+def load_notes(db: Database, seqs: Sequence[int]) -> list[Note]:
+    """Return the notes with these seqs, in the same order."""
     found = {
-        n.seq: n for some in _chunks(seqs) for n in notes.select(db, f"{where} ({placeholders(some)})", *some)
+        note.seq: note
+        for batch in _batches(seqs)
+        for note in notes.select(db, f"state <> 'erased' AND seq IN ({placeholders(batch)})", *batch)
     }
     return [found[seq] for seq in seqs if seq in found]
 
 
-def _chunks(seqs: Collection[int]) -> list[list[int]]:
+def get_vectors(db: Database, model: str, seqs: Sequence[int]) -> dict[int, bytes]:
+    sql = f"SELECT seq, vector FROM search_vectors WHERE model = ? AND seq IN ({placeholders(seqs)})"
+    return dict(db.rows(sql, model, *seqs))
+
+
+def latest_vectors(
+    db: Database, model: str, partition: str, limit: int, *, width: int
+) -> dict[int, bytes | None]:
+    """Return the first `width` bytes of the vector of each of a partition's latest notes, or None if it has none."""
+    sql = (
+        f"SELECT e.seq, SUBSTR(v.vector, 1, {width:d}) FROM search_entries e "
+        "LEFT JOIN search_vectors v ON v.seq = e.seq AND v.model = ? WHERE e.part = ? ORDER BY e.seq DESC LIMIT ?"
+    )
+    return dict(db.rows(sql, model, partition, limit))
+
+
+def put_vectors(db: Database, model: str, vectors: Iterable[tuple[int, str, bytes]]) -> None:
+    """Store each (seq, terms, vector), unless the note was edited or erased since it had those terms."""
+    db.execute_many(
+        "INSERT INTO search_vectors (seq, model, vector) "
+        "SELECT seq, ?, ? FROM search_entries WHERE seq = ? AND terms = ? "
+        "ON CONFLICT (seq) DO UPDATE SET model = excluded.model, vector = excluded.vector",
+        [(model, vector, seq, terms) for seq, terms, vector in vectors],
+    )
+
+
+def _batches(seqs: Collection[int]) -> list[list[int]]:
     ordered = sorted(seqs)
-    return [ordered[start : start + _AT_ONCE] for start in range(0, len(ordered), _AT_ONCE)]
+    return [ordered[start : start + _BATCH_SIZE] for start in range(0, len(ordered), _BATCH_SIZE)]
 
 
 def _remove(db: Database, seqs: Sequence[int]) -> None:
-    where = f"FROM search_entries WHERE seq IN ({placeholders(seqs)})"
-    if old := [Entry(*row) for row in db.rows(f"SELECT {', '.join(Entry._fields)} {where}", *seqs)]:
-        postings.remove(db, _postings(old))
-        _tally(db, old, -1)
-        db.execute(f"DELETE {where}", *seqs)
+    source = f"FROM search_entries WHERE seq IN ({placeholders(seqs)})"
+    if old := [IndexEntry(*row) for row in db.rows(f"SELECT seq, part, thread, terms, tags {source}", *seqs)]:
+        postings.remove(db, _to_postings(old))
+        _update_sizes(db, old, -1)
+        db.execute(f"DELETE {source}", *seqs)
 
 
-def _postings(entries: Sequence[Entry]) -> list[postings.Posting]:
-    return [(entry.seq, entry.part, f"{entry.terms} {entry.tags}") for entry in entries]
+def _to_postings(entries: Sequence[IndexEntry]) -> list[postings.Posting]:
+    return [(entry.seq, entry.partition, f"{entry.terms} {entry.tags}") for entry in entries]
 
 
-def _tally(db: Database, entries: Sequence[Entry], sign: int) -> None:
+def _update_sizes(db: Database, entries: Sequence[IndexEntry], sign: int) -> None:
     note_counts: Counter[str] = Counter()
     term_counts: Counter[str] = Counter()
     for entry in entries:
-        note_counts[entry.part] += sign
-        term_counts[entry.part] += sign * (entry.terms.count(" ") + 1)
+        note_counts[entry.partition] += sign
+        term_counts[entry.partition] += sign * (entry.terms.count(" ") + 1)
     db.execute_many(
         "INSERT INTO search_parts VALUES (?, ?, ?) ON CONFLICT (part) DO UPDATE "
         "SET notes = search_parts.notes + excluded.notes, terms = search_parts.terms + excluded.terms",
-        [(part, note_counts[part], term_counts[part]) for part in note_counts],
+        [(partition, note_counts[partition], term_counts[partition]) for partition in note_counts],
     )

@@ -1,15 +1,15 @@
 """Sessions of a client, each bound to one agent or to none."""
 
-from __future__ import annotations
-
+import json
 from typing import Any
 
-from nafuda.base import jsonlite
 from nafuda.base.record import Record
-from nafuda.store.database import Database
+from nafuda.store.database import Database, dump_json
 
 
 class Session(Record):
+    """The state that is kept between the hook calls of one session."""
+
     id: str
     agent: str | None  # its id
     client: str
@@ -25,7 +25,7 @@ class Session(Record):
     files: tuple[str, ...] = ()
     outcome: str = ""
     journal_entry: str | None = None
-    # What it has been told, so that nothing is told twice.
+    # What has been injected, so that nothing is injected twice.
     notes_seen: tuple[str, ...] = ()
     mail_seen: int = 0
     skills_offered: tuple[str, ...] = ()
@@ -33,17 +33,17 @@ class Session(Record):
     last_wiring: str = ""
 
 
-_LISTS = ("files", "notes_seen", "skills_offered")
-_FLAGS = ("attended", "briefing_due")
+_JSON_FIELDS = ("files", "notes_seen", "skills_offered")
+_BOOLEAN_FIELDS = ("attended", "briefing_due")
 
 
 def select(db: Database, where: str, *parameters: object) -> list[Session]:
-    """For this package's other modules: the sessions that meet a condition."""
+    """Return the sessions that meet a SQL condition. For use within this package."""
     found = []
     for row in db.rows(f"SELECT {', '.join(Session._fields)} FROM sessions WHERE {where}", *parameters):
         values: dict[str, Any] = dict(zip(Session._fields, row, strict=True))
-        values.update({name: tuple(jsonlite.loads(values[name])) for name in _LISTS})
-        values.update({name: bool(values[name]) for name in _FLAGS})
+        values.update({name: tuple(json.loads(values[name])) for name in _JSON_FIELDS})
+        values.update({name: bool(values[name]) for name in _BOOLEAN_FIELDS})
         found.append(Session(**values))
     return found
 
@@ -55,17 +55,31 @@ def get(db: Database, project: str, session: str) -> Session | None:
 
 def save(db: Database, project: str, session: Session) -> None:
     values = session.fields()
-    values.update({name: jsonlite.dumps(values[name]) for name in _LISTS})
-    values.update({name: int(values[name]) for name in _FLAGS})
+    values.update({name: dump_json(values[name]) for name in _JSON_FIELDS})
+    values.update({name: int(values[name]) for name in _BOOLEAN_FIELDS})
     db.upsert("sessions", {"project": project, "id": values.pop("id")}, values)
 
 
+def list_latest(db: Database, project: str, agent: str | None, limit: int) -> list[Session]:
+    """Return the latest sessions of the project or of one agent, newest first."""
+    if agent:
+        where = "project = ? AND agent = ? ORDER BY started_at DESC LIMIT ?"
+        return select(db, where, project, agent, limit)
+    return select(db, "project = ? ORDER BY started_at DESC LIMIT ?", project, limit)
+
+
+def list_by_prefix(db: Database, project: str, prefix: str) -> list[Session]:
+    """Return up to two sessions whose id starts with the prefix, which is enough to tell if it is ambiguous."""
+    return select(db, "project = ? AND SUBSTR(id, 1, ?) = ? LIMIT 2", project, len(prefix), prefix)
+
+
 def list_active_since(db: Database, agent: str, moment: str) -> list[Session]:
+    """Return the agent's open sessions that were last seen at or after the given time."""
     return select(db, "agent = ? AND seen_at >= ? AND ended_at IS NULL", agent, moment)
 
 
 def latest_work_entry(db: Database, agent: str) -> str | None:
-    """The journal entry of the agent's latest attended session that changed files."""
+    """Return the id of the journal entry of the agent's latest attended session that changed files."""
     entry: str | None = db.value(
         "SELECT journal_entry FROM sessions WHERE agent = ? AND attended = 1 AND files <> '[]'"
         " ORDER BY seen_at DESC LIMIT 1",
@@ -75,21 +89,7 @@ def latest_work_entry(db: Database, agent: str) -> str | None:
 
 
 def list_edits_under(db: Database, project: str, folder: str) -> list[tuple[str, str]]:
-    """Each file in the folder that a session has edited, with the id of its agent, the latest last."""
+    """Return (path, agent id) for each file in the folder that a session has edited, the latest last."""
     sql = "SELECT files, agent FROM sessions WHERE project = ? AND files LIKE ? ORDER BY seen_at"
     rows = db.rows(sql, project, f"%{folder}%")
-    return [
-        (path, agent) for files, agent in rows for path in jsonlite.loads(files) if path.startswith(folder)
-    ]
-
-
-def list_latest(db: Database, project: str, agent: str | None, limit: int) -> list[Session]:
-    if agent:
-        where = "project = ? AND agent = ? ORDER BY started_at DESC LIMIT ?"
-        return select(db, where, project, agent, limit)
-    return select(db, "project = ? ORDER BY started_at DESC LIMIT ?", project, limit)
-
-
-def list_by_prefix(db: Database, project: str, start: str) -> list[Session]:
-    """Up to two sessions whose id begins so."""
-    return select(db, "project = ? AND SUBSTR(id, 1, ?) = ? LIMIT 2", project, len(start), start)
+    return [(path, agent) for files, agent in rows for path in json.loads(files) if path.startswith(folder)]

@@ -2,26 +2,28 @@
 
 SQLite before 3.51.3 can corrupt a WAL database when a checkpoint races another process's write. Checkpoints
 happen inside a commit, so holding a file lock for the whole of every write transaction rules that race out.
+
+Even a reader has to create the WAL files. Where it cannot, as on a read-only disk, the store is opened as an
+immutable file, and is reopened under the lock for each transaction so that it is true for that long.
 """
 
-from __future__ import annotations
-
-import _sqlite3 as sqlite3  # the module itself; its package adds only imports and date adapters
 import fcntl
 import os
+import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from sqlite3 import Connection
-from typing import Any
+from contextlib import contextmanager, suppress
 
 from nafuda.base.errors import StoreError
 from nafuda.store.database import Database, Row
 
 SIDE_FILES = ("-wal", "-shm")
 _PRAGMAS = ("synchronous = FULL", "foreign_keys = ON", "secure_delete = ON", "mmap_size = 0")
-_SMALL_WAL = 512 * 1024  # bytes that the next process can replay faster than this one could checkpoint
+_SMALL_WAL_BYTES = (
+    512 * 1024
+)  # the next process can replay this much faster than this one could checkpoint it
 
-_NO_ROOM_FOR_LOG = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR)
+_CANNOT_CREATE_WAL = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR)
 
 _LOCKED = "is locked by another process. Wait for that one to finish, then try again."
 _DAMAGED = "is damaged. Run `nafuda doctor`, or put a backup in its place with `nafuda store restore FILE`."
@@ -37,58 +39,53 @@ _ADVICE = {
     sqlite3.SQLITE_IOERR: "could not be read or written. Check that its disk has room and is in order.",
 }
 
+# Connections of an exiting process. Garbage collection would close them, which checkpoints.
+_left_open: list[sqlite3.Connection] = []
+
 
 class SQLite(Database):
+    """A connection to a SQLite file, which is created if it does not exist."""
+
     dialect = "sqlite"
 
     def __init__(self, path: str, timeout: float) -> None:
-        self.path, self.name, self._timeout = path, f"The store {path}", timeout
-        self._lock: int | None = None
+        self.path = path
+        self.name = f"The store {path}"
+        self._timeout = timeout
+        self._lock_fd: int | None = None
         self._connect()
 
     def rows(self, sql: str, *parameters: object) -> list[Row]:
-        try:
-            return self._run(sql, parameters).fetchall()  # type: ignore[no-any-return]
-        except sqlite3.Error as error:
-            raise self._explained(error) from error
+        with self._translate_errors():
+            return self._connection.execute(sql, _bind(parameters)).fetchall()
 
     def stream(self, sql: str, *parameters: object) -> Iterator[Row]:
-        try:
-            yield from self._run(sql, parameters)
-        except sqlite3.Error as error:
-            raise self._explained(error) from error
+        with self._translate_errors():
+            yield from self._connection.execute(sql, _bind(parameters))
 
     def execute(self, sql: str, *parameters: object) -> int:
         self.require_write()
-        try:
-            return self._run(sql, parameters).rowcount  # type: ignore[no-any-return]
-        except sqlite3.Error as error:
-            raise self._explained(error) from error
+        with self._translate_errors():
+            return self._connection.execute(sql, _bind(parameters)).rowcount
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         self.require_write()
-        try:
-            self._connection.executemany(sql, rows)
-        except sqlite3.Error as error:
-            raise self._explained(error) from error
+        with self._translate_errors():
+            self._connection.executemany(sql, map(_bind, rows))
 
     def begin(self, *, write: bool) -> None:
-        if not (write or self._is_frozen):
-            self.rows("BEGIN")
-            return
-        self._take_lock()
+        if write or self._is_immutable:
+            self._lock()
         try:
-            if self._is_frozen:
-                self._reconnect(may_freeze=not write)
-            if not write:
-                self.rows("BEGIN")
-                return
-            self.rows("PRAGMA journal_mode = WAL")
-            self.rows("BEGIN IMMEDIATE")
+            if self._is_immutable:
+                self._reconnect(allow_immutable=not write)
+            if write:
+                self.rows("PRAGMA journal_mode = WAL")
+            self.rows("BEGIN IMMEDIATE" if write else "BEGIN")
         except BaseException:
-            self._drop_lock()
+            self._unlock()
             raise
-        self.writing = True
+        self.writing = write
 
     def finish(self, *, commit: bool) -> None:
         try:
@@ -100,7 +97,7 @@ class SQLite(Database):
                 if self._connection.in_transaction:
                     self.rows("ROLLBACK")
             finally:
-                self._drop_lock()
+                self._unlock()
 
     def schema_version(self) -> int:
         return int(self.value("PRAGMA user_version"))
@@ -108,48 +105,34 @@ class SQLite(Database):
     def set_schema_version(self, version: int) -> None:
         self.execute(f"PRAGMA user_version = {version:d}")
 
-    def before_upgrade(self, version: int) -> None:
-        # This connection is in a transaction, so a second one reads the copy.
-        reader = SQLite(self.path, self._timeout)
-        try:
-            reader.copy_to(f"{self.path}.format-{version}.backup")
-        finally:
-            reader.close()
-
     def copy_to(self, path: str) -> None:
-        """Write a consistent copy, while others go on writing. It appears whole or not at all."""
-        draft = f"{path}.{os.urandom(4).hex()}.tmp"
+        """Write a consistent copy of the store, atomically, while others go on writing."""
+        temporary = f"{path}.{os.urandom(4).hex()}.tmp"
         try:
-            if self._is_frozen:
-                self._take_lock()
+            if self._is_immutable:
+                self._lock()
                 self._reconnect()
-            with open(os.open(draft, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600), "wb") as file:
-                self._run("VACUUM INTO ?", (draft,))
+            with open(os.open(temporary, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600), "wb") as file:
+                self._connection.execute("VACUUM INTO CAST(? AS TEXT)", [os.fsencode(temporary)])
                 os.fsync(file.fileno())
-            os.replace(draft, path)
+            os.replace(temporary, path)
         except (OSError, sqlite3.Error) as error:
-            if isinstance(error, OSError) or _code(error) == sqlite3.SQLITE_FULL:
+            if isinstance(error, OSError) or error_code(error) == sqlite3.SQLITE_FULL:
                 cause = error.strerror if isinstance(error, OSError) else "its disk is full"
-                raise StoreError(f"{path} cannot be written ({cause}). Mend that, then try again.") from error
-            raise self._explained(error) from error
+                raise StoreError(f"{path} cannot be written ({cause}). Fix that and try again.") from error
+            raise self._to_store_error(error) from error
         finally:
-            self._drop_lock()
-            if os.path.exists(draft):
-                os.unlink(draft)
+            self._unlock()
+            if os.path.exists(temporary):
+                os.unlink(temporary)
 
-    def overwrite_with(self, source: Connection) -> None:
-        """Take another database's content in one transaction, so that open connections see it too."""
-        self._take_lock()
-        try:
+    def overwrite_with(self, source: sqlite3.Connection) -> None:
+        """Replace the content with another database's, in one transaction, so that open connections see it."""
+        with self._locked(), self._translate_errors():
             source.backup(self._connection)
-        except sqlite3.Error as error:
-            raise self._explained(error) from error
-        finally:
-            self._drop_lock()
 
     def purge(self) -> None:
-        self._take_lock()
-        try:
+        with self._locked():
             try:
                 self.rows("VACUUM")
             except StoreError as error:  # it needs room for a second copy
@@ -162,40 +145,35 @@ class SQLite(Database):
                     f"{self.name} is being read by another process, so erased text may linger in its "
                     "write-ahead log. It goes when every nafuda process has ended."
                 )
-        finally:
-            self._drop_lock()
 
     def close(self, *, exiting: bool = False) -> None:
-        try:
-            if exiting and os.stat(f"{self.path}-wal").st_size < _SMALL_WAL:
+        with suppress(OSError):
+            if exiting and os.path.getsize(f"{self.path}-wal") < _SMALL_WAL_BYTES:
                 _left_open.append(self._connection)
                 return
-        except OSError:
-            pass
         self._connection.close()
 
-    def _connect(self, *, may_freeze: bool = True) -> None:
+    def _connect(self, *, allow_immutable: bool = True) -> None:
         try:
             if not os.path.exists(self.path):
                 os.makedirs(os.path.dirname(self.path), 0o700, exist_ok=True)
                 os.close(os.open(self.path, os.O_CREAT, 0o600))  # SQLite gives its other files the same mode
-            _mend_modes(self.path)
+            _fix_side_file_modes(self.path)
             try:
-                self._open(self.path, is_frozen=False)
+                self._open(self.path, immutable=False)
             except sqlite3.Error as error:
-                log = f"{self.path}-wal"
-                has_log = os.path.exists(log) and os.path.getsize(log)
-                if has_log or not (may_freeze and _code(error) in _NO_ROOM_FOR_LOG):
+                wal = f"{self.path}-wal"
+                has_wal = os.path.exists(wal) and os.path.getsize(wal)
+                if has_wal or not (allow_immutable and error_code(error) in _CANNOT_CREATE_WAL):
                     raise
-                name = "".join(f"%{byte:02x}" for byte in os.fsencode(os.path.abspath(self.path)))
-                self._open(f"file:{name}?immutable=1", is_frozen=True)
+                quoted = "".join(f"%{byte:02x}" for byte in os.fsencode(os.path.abspath(self.path)))
+                self._open(f"file:{quoted}?immutable=1", immutable=True)
         except (OSError, sqlite3.Error) as error:
-            raise self._explained(error) from error
+            raise self._to_store_error(error) from error
 
-    def _open(self, name: str, *, is_frozen: bool) -> None:
-        """Even a reader makes the log's files. Where it cannot, it reads the store as a file that never changes."""
+    def _open(self, name: str, *, immutable: bool) -> None:
         connection = sqlite3.connect(
-            name, timeout=self._timeout, isolation_level=None, check_same_thread=False, uri=is_frozen
+            name, timeout=self._timeout, isolation_level=None, check_same_thread=False, uri=immutable
         )
         try:
             for pragma in _PRAGMAS:
@@ -203,62 +181,74 @@ class SQLite(Database):
         except sqlite3.Error:
             connection.close()
             raise
-        self._connection, self._is_frozen = connection, is_frozen
+        self._connection = connection
+        self._is_immutable = immutable
 
-    def _reconnect(self, *, may_freeze: bool = True) -> None:
-        """Under the lock, which keeps a frozen file as it is from here on."""
+    def _reconnect(self, *, allow_immutable: bool = True) -> None:
+        """Open the file afresh. The caller holds the lock, which keeps an immutable file from changing."""
         previous = self._connection
-        self._connect(may_freeze=may_freeze)
+        self._connect(allow_immutable=allow_immutable)
         previous.close()
 
-    def _run(self, sql: str, parameters: tuple[object, ...]) -> Any:
+    def _lock(self) -> None:
         try:
-            return self._connection.execute(sql, parameters)
-        except UnicodeEncodeError:  # half a surrogate pair, from a broken argument or file name
-            mended = [p.encode("utf-8", "replace").decode() if isinstance(p, str) else p for p in parameters]
-            return self._connection.execute(sql, mended)
-
-    def _take_lock(self) -> None:
-        try:
-            self._lock = os.open(f"{self.path}.lock", os.O_CREAT | os.O_RDONLY, 0o600)
+            self._lock_fd = os.open(f"{self.path}.lock", os.O_CREAT | os.O_RDONLY, 0o600)
         except OSError as error:
-            raise self._explained(error) from error
+            raise self._to_store_error(error) from error
         deadline = time.monotonic() + self._timeout
         while True:
             try:
-                fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                fcntl.flock(self._lock_fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 return
             except BlockingIOError:
                 if time.monotonic() > deadline:
-                    self._drop_lock()
+                    self._unlock()
                     raise StoreError(f"{self.name} {_LOCKED}") from None
                 time.sleep(0.002)
 
-    def _drop_lock(self) -> None:
-        if self._lock is not None:
-            os.close(self._lock)
-            self._lock = None
+    def _unlock(self) -> None:
+        if self._lock_fd is not None:
+            os.close(self._lock_fd)
+            self._lock_fd = None
 
-    def _explained(self, error: Exception) -> StoreError:
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        self._lock()
+        try:
+            yield
+        finally:
+            self._unlock()
+
+    @contextmanager
+    def _translate_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            raise self._to_store_error(error) from error
+
+    def _to_store_error(self, error: OSError | sqlite3.Error) -> StoreError:
         if isinstance(error, OSError):
             return StoreError(f"{self.name} {_UNWRITABLE} ({error.strerror})")
-        advice = _ADVICE.get(_code(error)) or f"failed: {error}. Run `nafuda doctor`."
+        advice = _ADVICE.get(error_code(error)) or f"failed: {error}. Run `nafuda doctor`."
         return StoreError(f"{self.name} {advice}")
 
 
-def _code(error: Exception) -> int:
+def error_code(error: BaseException | None) -> int:
+    """Return SQLite's primary result code for the error, or 0 if it has none."""
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
-def _mend_modes(path: str) -> None:
-    """The log's files that were made while the store was read-only stay so, and would refuse every write."""
-    for side in SIDE_FILES:
-        try:
-            if not os.stat(path + side).st_mode & 0o200 and (mode := os.stat(path).st_mode) & 0o200:
-                os.chmod(path + side, mode)
-        except OSError:
-            pass  # they come and go with other processes
+def _bind(parameters: Sequence[object]) -> list[object]:
+    """Replace lone surrogates, from a broken argument or file name, with `?`, as the PostgreSQL store does."""
+    return [
+        value.encode("utf-8", "replace").decode() if isinstance(value, str) and not value.isascii() else value
+        for value in parameters
+    ]
 
 
-# Held so that collecting a connection does not close it, which would checkpoint.
-_left_open: list[object] = []
+def _fix_side_file_modes(path: str) -> None:
+    """Make the WAL files writable again. Those made while the store was read-only would refuse every write."""
+    for suffix in SIDE_FILES:
+        with suppress(OSError):  # they come and go with other processes
+            if not os.stat(path + suffix).st_mode & 0o200 and (mode := os.stat(path).st_mode) & 0o200:
+                os.chmod(path + suffix, mode)

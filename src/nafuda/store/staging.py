@@ -1,6 +1,6 @@
-"""Where the notes of one import wait, so that they can be sorted and compared without filling memory.
+"""A staging area for the notes of one import, so that they can be sorted and compared without filling memory.
 
-It is a nameless temporary SQLite file whatever the store is, and it is gone when the import ends.
+It is an anonymous temporary SQLite file whatever the store is, and it is gone when the import ends.
 """
 
 import pickle
@@ -17,7 +17,7 @@ CREATE TABLE notes (
     position INTEGER PRIMARY KEY, id TEXT, scope TEXT, origin TEXT, digest TEXT,
     lineage TEXT,          -- the notes of one lineage supersede each other
     created_at TEXT,
-    rank TEXT,             -- the highest in a lineage holds
+    rank TEXT,             -- the highest in a lineage wins
     live INTEGER,
     UNIQUE (scope, origin, digest)
 );
@@ -25,7 +25,7 @@ CREATE TABLE payloads (position INTEGER PRIMARY KEY, payload BLOB);
 CREATE TABLE ends (origin TEXT PRIMARY KEY, reason TEXT, successor TEXT, is_news INTEGER) WITHOUT ROWID;
 CREATE TABLE claims (space TEXT, name TEXT, owner TEXT, PRIMARY KEY (space, name)) WITHOUT ROWID;
 """
-_IN_ORDER = """
+_OLDEST_FIRST = """
 SELECT payload, version, reason, COALESCE(successor, next_live) FROM (
     SELECT position, created_at, reason, successor,
         ROW_NUMBER() OVER (PARTITION BY scope, lineage ORDER BY rank, position) AS version,
@@ -39,6 +39,8 @@ SELECT payload, version, reason, COALESCE(successor, next_live) FROM (
 
 
 class StagedNote(NamedTuple):
+    """The fields of an imported note by which it is deduplicated and ordered."""
+
     id: str
     scope: str
     origin: str
@@ -50,6 +52,8 @@ class StagedNote(NamedTuple):
 
 
 class Staging:
+    """The temporary database of one import. Use it as a context manager."""
+
     def __init__(self) -> None:
         self._db = sqlite3.connect("")
         self._db.executescript(_SCHEMA)
@@ -65,7 +69,7 @@ class Staging:
             ) from error
 
     def add(self, note: StagedNote, payload: object) -> bool:
-        """Whether the note is new to this import. Of two that are the same, the higher in rank stays."""
+        """Stage a note, and return whether it is new to this import. Of two duplicates, the higher rank stays."""
         insert = "INSERT OR IGNORE INTO notes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)"
         cursor = self._db.execute(insert, note)
         if not (is_new := bool(cursor.rowcount)):
@@ -77,20 +81,21 @@ class Staging:
         return is_new
 
     def end(self, origin: str, reason: str, successor: str | None, *, is_news: bool) -> None:
-        """Record that the source has ended a note. Only news may end one that is stored already."""
+        """Record that the source has ended a note. Only with `is_news` may that end a note that is stored already."""
         self._db.execute("REPLACE INTO ends VALUES (?, ?, ?, ?)", (origin, reason, successor, is_news))
 
     def claim(self, space: str, name: str, owner: str) -> bool:
-        """Whether `owner` is the first to use this name."""
+        """Reserve a name for `owner`, and return False if another owner has it."""
         if self._db.execute("INSERT OR IGNORE INTO claims VALUES (?, ?, ?)", (space, name, owner)).rowcount:
             return True
         sql = "SELECT 1 FROM claims WHERE space = ? AND name = ? AND owner = ?"
         return bool(self._db.execute(sql, (space, name, owner)).fetchone())
 
     def oldest_first(self) -> Iterator[tuple[Any, int, str | None, str | None]]:
-        """Each payload, with its version, why the source ended it, and the id of what supersedes it."""
-        for payload, version, reason, successor in self._db.execute(_IN_ORDER):
+        """Yield each payload with its version, why the source ended it, and the id of its successor."""
+        for payload, version, reason, successor in self._db.execute(_OLDEST_FIRST):
             yield pickle.loads(payload), version, reason, successor
 
     def list_new_endings(self) -> Iterator[tuple[str, str, str | None]]:
+        """Yield (origin, reason, successor) for each ending that applies to stored notes."""
         return iter(self._db.execute("SELECT origin, reason, successor FROM ends WHERE is_news"))

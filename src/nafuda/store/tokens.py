@@ -1,10 +1,17 @@
-"""Tokens for `nafuda serve`. Only a digest of each secret is stored."""
+"""Tokens for `nafuda serve`, and the receipts of the writes made with them.
+
+Only a digest of a token's secret is stored. A receipt is saved in its write's own transaction, under the token and
+an idempotency key, so that a retry gets the first answer and writes nothing.
+"""
 
 from typing import Any
 
 from nafuda.base import clock
 from nafuda.base.record import Record
 from nafuda.store.database import Database
+
+RECEIPT_SECONDS = clock.DAY
+MAX_RECEIPTS_PER_TOKEN = 5000
 
 
 class Token(Record):
@@ -22,15 +29,20 @@ class Token(Record):
         return {name: value for name, value in self.fields().items() if name != "agent"}
 
 
+class Receipt(Record):
+    """A write's request and answer. Both are None once a note that it held has been erased."""
+
+    request: str | None
+    answer: str | None
+
+
 _COLUMNS = ", ".join("COALESCE(a.name, t.name)" if name == "name" else f"t.{name}" for name in Token._fields)
 
 
 def _select(db: Database, where: str, *parameters: object) -> list[Token]:
     sql = f"SELECT {_COLUMNS} FROM tokens t LEFT JOIN agents a ON a.id = t.agent WHERE {where}"
-    return [
-        token.replace(read_only=bool(token.read_only))
-        for token in (Token(*r) for r in db.rows(sql, *parameters))
-    ]
+    tokens = (Token(*row) for row in db.rows(sql, *parameters))
+    return [token.replace(read_only=bool(token.read_only)) for token in tokens]
 
 
 def insert(db: Database, token: Token, digest: str) -> None:
@@ -54,29 +66,19 @@ def revoke_by_agent(db: Database, agent: str, now: str) -> None:
     db.execute("UPDATE tokens SET revoked_at = ? WHERE agent = ? AND revoked_at IS NULL", now, agent)
 
 
-KEPT_FOR = clock.DAY
-
-
-KEPT_PER_TOKEN = 5000
-
-
-class Receipt(Record):
-    """Both are None once a note that it held has been erased."""
-
-    request: str | None
-    answer: str | None
-
-
 def get_receipt(db: Database, token: str, key: str) -> Receipt | None:
     row = db.row("SELECT request, answer FROM receipts WHERE token = ? AND key = ?", token, key)
     return Receipt(*row) if row else None
 
 
 def save_receipt(db: Database, token: str, key: str, receipt: Receipt, now: str) -> None:
+    """Store a receipt, and delete those that are too old or too many."""
     number = (db.value("SELECT MAX(number) FROM receipts WHERE token = ?", token) or 0) + 1
     db.insert(
         "receipts", {"token": token, "key": key, "number": number, "created_at": now, **receipt.fields()}
     )
-    if number > KEPT_PER_TOKEN:
-        db.execute("DELETE FROM receipts WHERE token = ? AND number <= ?", token, number - KEPT_PER_TOKEN)
-    db.execute("DELETE FROM receipts WHERE created_at < ?", clock.shift(now, -KEPT_FOR))
+    if number > MAX_RECEIPTS_PER_TOKEN:
+        db.execute(
+            "DELETE FROM receipts WHERE token = ? AND number <= ?", token, number - MAX_RECEIPTS_PER_TOKEN
+        )
+    db.execute("DELETE FROM receipts WHERE created_at < ?", clock.shift(now, -RECEIPT_SECONDS))

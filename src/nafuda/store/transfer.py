@@ -1,6 +1,6 @@
 """The queries of import and export.
 
-Where a query has `scope || ''`, that keeps the database from scanning a whole scope through its index.
+`scope || ''` in a query keeps the planner from scanning a whole scope through its index.
 """
 
 from nafuda.store import key_values, messages, notes
@@ -24,12 +24,12 @@ def has_id(db: Database, table: str, row_id: str) -> bool:
 
 
 def list_by_origin(db: Database, origin: str) -> list[Note]:
-    """The notes of any project, erased ones too, that have this origin or this id."""
+    """Return the notes of any project, erased ones too, that have this origin or this id."""
     return notes.select(db, "origin = ? OR id = ?", origin, origin)
 
 
 def record_move(db: Database, note: Note) -> None:
-    """The note is about to be moved, and an import must not put a copy where it was."""
+    """Record that the note is leaving its scope, so that an import does not put a copy back there."""
     key_values.put(db, note.project, f"left.{note.id}.{note.scope}", "")
 
 
@@ -38,9 +38,10 @@ def was_moved_from(db: Database, note: Note, scope: str) -> bool:
 
 
 def has_duplicate(db: Database, note: Note, scopes: list[str], *, day: str | None, up_to: int) -> bool:
-    """Whether a note in any state says the same, under the same key or a made one, or did until it was erased.
+    """Whether a note in any state, even erased, has this text under the same key or a generated one.
 
-    Journal entries repeat themselves, so they are twins only on the same `day`.
+    Journal entries repeat themselves, so they are duplicates only on the same `day`. Notes whose seq is above
+    `up_to` are ignored.
     """
     sql = f"SELECT 1 FROM notes WHERE digest = ? AND seq <= ? AND scope || '' IN ({placeholders(scopes)})"
     parameters = [notes.text_digest(note.text), up_to, *scopes]
@@ -54,23 +55,24 @@ def has_duplicate(db: Database, note: Note, scopes: list[str], *, day: str | Non
 
 
 def list_by_key(db: Database, scope: str, key: str, *, up_to: int) -> list[Note]:
+    """Return the versions of a key whose seq is at most `up_to`."""
     return notes.select(db, "scope = ? AND key = ? AND seq <= ? AND state <> 'erased'", scope, key, up_to)
 
 
 def notes_after(db: Database, scopes: list[str], after: int, limit: int) -> list[Note]:
-    """In the order written, erased ones too."""
+    """Return the next page of notes after a seq, in the order written, erased ones too."""
     where = f"seq > ? AND scope || '' IN ({placeholders(scopes)}) ORDER BY seq LIMIT ?"
     return notes.select(db, where, after, *scopes, limit)
 
 
 def owns_origin(db: Database, note: Note) -> bool:
-    """Whether no other note of the project has a better right to go out under this one's origin."""
+    """Whether the note may be exported under its origin: no later note has that origin, and none has it as id."""
     rival = "((origin = ? AND seq > ?) OR id = ?) AND project = ? AND state <> 'erased'"
     return not db.row(f"SELECT 1 FROM notes WHERE {rival}", note.origin, note.seq, note.origin, note.project)
 
 
 def messages_after(db: Database, project: str, party: str | None, after: int, limit: int) -> list[Message]:
-    """All of the project's mail, or that to and from one party."""
+    """Return the next page of the project's mail after a seq, or of the mail to and from one party."""
     among, parties = (" AND (recipient = ? OR sender = ?)", [party, party]) if party else ("", [])
     return messages.select(
         db, f"seq > ? AND project = ?{among} ORDER BY seq LIMIT ?", after, project, *parties, limit

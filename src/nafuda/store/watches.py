@@ -1,8 +1,9 @@
-"""How far the logs have been read, and the incidents that were found in them."""
+"""How far the watched logs have been read, the incidents found in them, and the findings of audits."""
 
-from nafuda.base import jsonlite
+import json
+
 from nafuda.base.record import Record
-from nafuda.store.database import Database
+from nafuda.store.database import Database, dump_json
 
 
 class Position(Record):
@@ -14,20 +15,22 @@ class Position(Record):
     inode: int
     offset: int = 0
     mark: str = ""  # a fingerprint of what has been read
-    in_long_line: bool = False  # the rest of this line is passed over
-    is_spent: bool = False  # a copy or an archive, of which nothing more is wanted
+    in_long_line: bool = False  # the rest of this line is skipped
+    is_spent: bool = False  # a copy or an archive, which is read no further
 
 
 class Progress(Record):
-    """All that one reader keeps."""
+    """The stored state of one log reader."""
 
     version: int
-    begun: list[str]
-    troubles: dict[str, str]
+    begun: list[str]  # the watches that it has started on
+    troubles: dict[str, str]  # why a watch cannot be read
     positions: list[Position]
 
 
 class Incident(Record):
+    """A recurring log error that has been reported to a recipient."""
+
     key: str
     recipient: str
     log: str
@@ -43,6 +46,7 @@ _READER = "project = ? AND reader = ?"
 
 
 def get_version(db: Database, project: str, reader: str) -> int:
+    """Return the version of a reader's stored progress, which is 0 if it has none."""
     return int(db.value(f"SELECT version FROM log_readers WHERE {_READER}", project, reader) or 0)
 
 
@@ -51,38 +55,37 @@ def get_progress(db: Database, project: str, reader: str, *, with_positions: boo
     number, begun, troubles = row or (0, "[]", "{}")
     sql = f"SELECT position FROM log_positions WHERE {_READER} ORDER BY id"
     rows = db.rows(sql, project, reader) if with_positions else []
-    positions = [Position(**jsonlite.loads(text)) for (text,) in rows]
-    return Progress(number, jsonlite.loads(begun), jsonlite.loads(troubles), positions)
+    positions = [Position(**json.loads(text)) for (text,) in rows]
+    return Progress(number, json.loads(begun), json.loads(troubles), positions)
 
 
 def save_progress(db: Database, project: str, reader: str, changed: Progress, dropped: list[str]) -> None:
-    """`changed` has only the positions that have moved."""
-    key: dict[str, object] = {"project": project, "reader": reader}
-    lists = {"begun": jsonlite.dumps(changed.begun), "troubles": jsonlite.dumps(changed.troubles)}
+    """Store a reader's progress. `changed` has only the positions that moved, and `dropped` the ids to delete."""
+    key = {"project": project, "reader": reader}
+    lists = {"begun": dump_json(changed.begun), "troubles": dump_json(changed.troubles)}
     db.upsert("log_readers", key, {"version": changed.version, **lists})
     for position in changed.positions:
-        db.upsert(
-            "log_positions", {**key, "id": position.id}, {"position": jsonlite.dumps(position.fields())}
-        )
-    for each in dropped:
-        db.execute(f"DELETE FROM log_positions WHERE {_READER} AND id = ?", project, reader, each)
+        db.upsert("log_positions", {**key, "id": position.id}, {"position": dump_json(position.fields())})
+    for position_id in dropped:
+        db.execute(f"DELETE FROM log_positions WHERE {_READER} AND id = ?", project, reader, position_id)
 
 
-def _incidents(db: Database, where: str, *parameters: object) -> list[Incident]:
+def _select_incidents(db: Database, where: str, *parameters: object) -> list[Incident]:
     rows = db.rows(f"SELECT {', '.join(Incident._fields)} FROM incidents WHERE {where}", *parameters)
     return [Incident(*row) for row in rows]
 
 
 def get_incident(db: Database, project: str, key: str) -> Incident | None:
-    return next(iter(_incidents(db, "project = ? AND key = ?", project, key)), None)
+    return next(iter(_select_incidents(db, "project = ? AND key = ?", project, key)), None)
 
 
 def list_incidents(db: Database, project: str, limit: int) -> list[Incident]:
-    return _incidents(db, "project = ? ORDER BY seen_at DESC, total DESC, key LIMIT ?", project, limit)
+    """Return the incidents that were seen most recently."""
+    return _select_incidents(db, "project = ? ORDER BY seen_at DESC, total DESC, key LIMIT ?", project, limit)
 
 
-def save_incident(db: Database, project: str, saved: Incident) -> None:
-    values = saved.fields()
+def save_incident(db: Database, project: str, incident: Incident) -> None:
+    values = incident.fields()
     db.upsert("incidents", {"project": project, "key": values.pop("key")}, values)
 
 
@@ -92,14 +95,16 @@ def count_reports_since(db: Database, project: str, recipient: str, moment: str)
 
 
 def prune_incidents(db: Database, project: str, keep: int) -> None:
+    """Delete all but the `keep` most recently seen incidents."""
     oldest_kept = "SELECT seen_at FROM incidents WHERE project = ? ORDER BY seen_at DESC LIMIT 1 OFFSET ?"
     sql = f"DELETE FROM incidents WHERE project = ? AND seen_at < ({oldest_kept})"
     db.execute(sql, project, project, keep - 1)
 
 
 def get_findings(db: Database, project: str, audit: str) -> dict[str, int]:
+    """Return the count of each finding from the audit's last run."""
     rows = db.rows("SELECT key, count FROM findings WHERE project = ? AND audit = ?", project, audit)
-    return {key: count for key, count in rows}  # noqa: C416
+    return dict(rows)
 
 
 def replace_findings(db: Database, project: str, audit: str, found: dict[str, int]) -> None:

@@ -1,4 +1,4 @@
-"""The time that a query names, as tags to look up: 2026-03-08, 8 March, March 2026, 3月8日, yesterday."""
+"""Finding the period that a query names, as tags to look up: 2026-03-08, 8 March, March 2026, 3月8日, yesterday."""
 
 import re
 from datetime import date, timedelta
@@ -8,13 +8,12 @@ from nafuda.base.words import fold
 from nafuda.memory.recall.index import DATE, DAY_OF_YEAR
 
 _MONTHS = "january february march april may june july august september october november december"
-_NUMBERS = {name: n for n, month in enumerate(_MONTHS.split(), 1) for name in (month, month[:3])} | {
-    "sept": 9
-}
-_MONTH = rf"(?P<month>{'|'.join(_NUMBERS)})\b\.?"
+_MONTH_NUMBERS = {name: n for n, month in enumerate(_MONTHS.split(), 1) for name in (month, month[:3])}
+_MONTH_NUMBERS["sept"] = 9
+_MONTH = rf"(?P<month>{'|'.join(_MONTH_NUMBERS)})\b\.?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?\b"
 _YEAR = r"(?P<year>(?:19|20)\d\d)(?!\d)"
-_SPELLINGS = (
+_DATE_PATTERNS = (
     rf"\b{_YEAR}[-/](?P<month>\d\d?)(?:[-/](?P<day>\d\d?))?(?!\d)",
     rf"(?:{_YEAR}[年년] ?)?(?P<month>\d\d?)[月월] ?(?:(?P<day>\d\d?)[日일号])?",
     rf"\b{_DAY} (?:of )?{_MONTH}(?:,? {_YEAR})?",
@@ -30,48 +29,49 @@ _DAYS_AGO = {
     "last week": (1, 13),
     "last month": (1, 61),
 }
-_WRITTEN_UP_WITHIN = 7  # days
-_TOLD = re.compile(
+_WRITE_UP_DAYS = 7
+_TIME_WORD = re.compile(
     r"\b(?:yesterday|today|tonight|tomorrow|ago|recently|(?:mon|tues|wednes|thurs|fri|satur|sun)day"
     r"|(?:last|next|this) (?:night|week|weekend|month|year)|weeks|months|years|(?:19|20)\d\d)\b"
 )
 
 
 class Period(NamedTuple):
-    spelling: str
-    tags: tuple[str, ...]  # one that ends in `*` stands for all that begin so
-    days_after: tuple[str, ...] = ()  # a note is often written a little after what it tells of
+    phrase: str  # as the query has it
+    tags: tuple[str, ...]  # one that ends in `*` is a prefix
+    days_after: tuple[str, ...] = ()  # a note is often written a little after the event
     is_narrow: bool = True  # less than a year
     is_relative: bool = False
 
 
-def named_in(query: str, today: date) -> Period | None:
+def find_period(query: str, today: date) -> Period | None:
+    """Return the date, month, year or relative period that the query names, if any."""
     text = " ".join(fold(query).split())
-    for spelling in _SPELLINGS:
-        for found in re.finditer(spelling, text):
+    for pattern in _DATE_PATTERNS:
+        for found in re.finditer(pattern, text):
             try:
-                return _period(found[0], **found.groupdict())
+                return _to_period(found[0], **found.groupdict())
             except ValueError:  # such as 2026-19
                 continue
-    for spelling, (least, most) in _DAYS_AGO.items():
-        if re.search(rf"\b{spelling}\b", text):
+    for phrase, (least, most) in _DAYS_AGO.items():
+        if re.search(rf"\b{phrase}\b", text):
             days = (today - timedelta(ago) for ago in range(least, most + 1))
-            return Period(spelling, tuple(f"{DATE}{day:%Y%m%d}" for day in days), is_relative=True)
+            return Period(phrase, tuple(f"{DATE}{day:%Y%m%d}" for day in days), is_relative=True)
     return None
 
 
-def told_in(text: str) -> bool:
+def mentions_time(text: str) -> bool:
     """Whether the text says when something happens."""
-    return bool(_TOLD.search(text.lower()))
+    return bool(_TIME_WORD.search(text.lower()))
 
 
-def _period(
-    spelling: str, year: str | None = None, month: str | None = None, day: str | None = None
+def _to_period(
+    phrase: str, year: str | None = None, month: str | None = None, day: str | None = None
 ) -> Period:
     if not month:
-        return Period(spelling, (f"{DATE}{year}*",), is_narrow=False)
-    first = date(int(year or 2000), _NUMBERS.get(month) or int(month), int(day or 1))
+        return Period(phrase, (f"{DATE}{year}*",), is_narrow=False)
+    first = date(int(year or 2000), _MONTH_NUMBERS.get(month) or int(month), int(day or 1))
     pattern = f"{DATE}%Y%m" if year else f"{DAY_OF_YEAR}%m"
     following = first + timedelta(1) if day else (first + timedelta(31)).replace(day=1)
-    after = tuple(f"{following + timedelta(n):{pattern}%d}" for n in range(_WRITTEN_UP_WITHIN))
-    return Period(spelling, (f"{first:{pattern}%d}" if day else f"{first:{pattern}}*",), after)
+    after = tuple(f"{following + timedelta(n):{pattern}%d}" for n in range(_WRITE_UP_DAYS))
+    return Period(phrase, (f"{first:{pattern}%d}" if day else f"{first:{pattern}}*",), after)

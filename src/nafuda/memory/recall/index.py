@@ -1,7 +1,7 @@
-"""What a note is found by: the terms of its text, and tags for everything else.
+"""Building the search index: a note is found by the terms of its text, and by tags for everything else.
 
-A tag that begins with an underscore cannot be mistaken for a word. What this module makes is stored, so a change
-to it, or to how words are split, needs a migration that sets every note's `indexed` to 0.
+A tag that begins with an underscore cannot be mistaken for a word. Entries are stored, so a change to this module,
+or to how words are split or stemmed, needs a migration that sets `indexed` to 0 for the notes that it affects.
 """
 
 from unicodedata import category
@@ -11,33 +11,33 @@ from nafuda.store import search
 from nafuda.store.database import Database
 from nafuda.store.notes import ERASED, JOURNAL, VOID
 
-STOP_WORD, AUTHOR, DATE, DAY_OF_YEAR = "_s", "_a", "_d", "_m"
-_BATCH = 200
+STOP_WORD, AUTHOR, DATE, DAY_OF_YEAR = "_s", "_a", "_d", "_m"  # tag prefixes
+_BATCH_SIZE = 200
 
 
 def catch_up(db: Database) -> None:
-    """Index the notes that are new or changed. It asks to write only if there are some."""
-    while pending := search.pending(db, _BATCH):
+    """Index the notes that are new or changed. It needs a write transaction only if there are some."""
+    while pending := search.list_pending(db, _BATCH_SIZE):
         db.require_write()
-        search.put(db, pending, [_entry(note) for note in pending if note.state != ERASED])
-        if len(pending) < _BATCH:
+        search.put(db, pending, [_build_entry(note) for note in pending if note.state != ERASED])
+        if len(pending) < _BATCH_SIZE:
             break
 
 
 def symbols(text: str) -> list[str]:
-    """Emoji and their like, which are in no word."""
+    """Return the emoji and similar symbols in the text, which are part of no word."""
     if text.isascii():
         return []
-    return [sign for sign in dict.fromkeys(text) if sign > "\xff" and category(sign) == "So"]
+    return [symbol for symbol in dict.fromkeys(text) if symbol > "\xff" and category(symbol) == "So"]
 
 
-def _entry(note: search.Pending) -> search.Entry:
+def _build_entry(note: search.PendingNote) -> search.IndexEntry:
     terms = words.terms(note.text)
     day = clock.day(note.created_at).replace("-", "")
     tags = [
         DATE + day,
         DAY_OF_YEAR + day[4:],
-        # Of review-bot only the whole, or every query about a review would name it.
+        # Only the whole of a name like review-bot, or every query about a review would name that author.
         *(AUTHOR + word for name in note.author_name.split() for word in words.words(name)[-1:]),
         *words.terms(f"{note.key if note.key_given else ''} {note.about or ''}"),
         *(STOP_WORD + word for word in sorted(words.STOP_WORDS.intersection(words.words(note.text)))),
@@ -45,9 +45,9 @@ def _entry(note: search.Pending) -> search.Entry:
     if not note.text.isascii():
         tags += (character for term in terms if words.is_unspaced(term) for character in term)
         tags += symbols(note.text)
-    return search.Entry(
+    return search.IndexEntry(
         note.seq,
-        search.part_name(note.scope, void=note.state == VOID),
+        search.partition_name(note.scope, void=note.state == VOID),
         note.session if note.kind == JOURNAL else None,
         " ".join(terms),
         " ".join(dict.fromkeys(tags)),

@@ -1,55 +1,81 @@
-"""Recall: from a query to notes, best first.
+"""The steps of a search, from the text of a query to notes, best first."""
 
-`clues` looks the query up in the index, `shortlist` picks the notes worth reading, `semantic` may add how close
-they are in meaning, `matching` reads them, and `scoring` puts them in order.
-"""
-
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from heapq import nlargest
 
 from nafuda.backend.context import Context
 from nafuda.base import words
 from nafuda.memory import keys, reading, scopes
-from nafuda.memory.recall import index, scoring, semantic, shortlist
-from nafuda.memory.recall import query as clues
+from nafuda.memory.recall import index, scoring, semantic
+from nafuda.memory.recall.query import Query, look_up
 from nafuda.store import notes
 from nafuda.store import search as store
+from nafuda.store.database import Database
 from nafuda.store.notes import ARCHIVED, LIVE, Note
 
-_COMPARED = 50  # of the best notes by words, whatever their age
+_EXTRA_CANDIDATES = 80  # beyond the number of results asked for
+_PERIOD_BONUS = 0.3  # on the scale where holding every word is 1
+_MAX_COMPARED = 50  # of the best notes by words, which are compared by meaning whatever their age
 
 
-def search(ctx: Context, query: str, limit: int, history: bool) -> list[Note]:
-    """Live and archived notes; with `history`, withheld and void ones too. A note whose key is the query leads."""
+def search(ctx: Context, text: str, limit: int, history: bool) -> list[Note]:
+    """Return the best live and archived notes; with `history`, withheld and void ones too.
+
+    A note whose key is the query comes first.
+    """
     index.catch_up(ctx.db)
     searched = scopes.for_search(ctx)
-    keyed = store.with_key(ctx.db, searched, keys.normalize(query), limit, void=history)
-    ranked = list(dict.fromkeys([*keyed, *_rank(ctx, searched, query, limit, history)]))
+    by_key = store.find_by_key(ctx.db, searched, keys.normalize(text), limit, void=history)
+    ranked = list(dict.fromkeys([*by_key, *_rank(ctx, searched, text, limit, history)]))
     found: list[Note] = []
     for start in range(0, len(ranked), limit):
-        seen = reading.mark_withheld(ctx, store.notes_in_order(ctx.db, ranked[start : start + limit]))
-        found += (note for note in seen if history or note.state in (LIVE, ARCHIVED))
+        page = reading.mark_withheld(ctx, store.load_notes(ctx.db, ranked[start : start + limit]))
+        found += (note for note in page if history or note.state in (LIVE, ARCHIVED))
         if len(found) >= limit:
             break
     return found[:limit]
 
 
-def _rank(ctx: Context, searched: Sequence[str], query: str, limit: int, history: bool) -> list[int]:
-    parts = [store.part_name(scope, void=void) for scope in searched for void in {False, history}]
-    found = clues.look_up(ctx.db, parts, query)
-    if found is None:
+def _rank(ctx: Context, searched: Sequence[str], text: str, limit: int, history: bool) -> list[int]:
+    partitions = [store.partition_name(scope, void=void) for scope in searched for void in {False, history}]
+    query = look_up(ctx.db, partitions, text)
+    if query is None:
         return []
-    # Live notes are few, and no size of archive may push them off the shortlist.
+    # Live notes are few, and are always candidates, however large the archive.
     live = [note.seq for note in notes.list_live(ctx.db, searched)]
-    by_words = scoring.rank(found, shortlist.choose(ctx.db, found, limit, also=live), {})
+    by_words = scoring.rank(query, _choose_candidates(ctx.db, query, limit, also=live), {})
     model = semantic.chosen_model(ctx.settings)
     if model is None:
         return by_words
 
     # The model would take an author's name for the subject.
-    subject = " ".join(c for c in query.split() if set(words.terms(c)).isdisjoint(found.authors.values()))
-    meaning = semantic.compare(ctx.db, model, parts, subject or query, by_words[:_COMPARED] + live)
-    if meaning is None:
+    authors = set(query.authors.values())
+    subject = " ".join(chunk for chunk in text.split() if authors.isdisjoint(words.terms(chunk)))
+    matches = semantic.compare(ctx.db, model, partitions, subject or text, by_words[:_MAX_COMPARED] + live)
+    if matches is None:
         return by_words
-    candidates = shortlist.choose(ctx.db, found, limit, also=live + meaning.nearest)
-    likeness = meaning.likeness(ctx.db, [note.seq for note in candidates])
-    return scoring.rank(found, candidates, likeness, meaning.alike)
+    candidates = _choose_candidates(ctx.db, query, limit, also=live + matches.nearest)
+    similarities = matches.token_similarities(ctx.db, [note.seq for note in candidates])
+    return scoring.rank(query, candidates, similarities, matches.similar)
+
+
+def _choose_candidates(
+    db: Database, query: Query, limit: int, *, also: Iterable[int]
+) -> list[store.Candidate]:
+    """Load the notes that are worth scoring, by a rough estimate, and their neighbours in a journal."""
+    estimates: defaultdict[int, float] = defaultdict(float)
+    for word in query.words:
+        for seq in word.exact.seqs:
+            estimates[seq] += word.weight
+        for seq in word.by_prefix.seqs - word.exact.seqs:
+            estimates[seq] += word.weight * word.prefix_credit
+    for seq in query.in_period.seqs:
+        estimates[seq] = (estimates[seq] + _PERIOD_BONUS) * 2
+    for seq in query.by_author.seqs:
+        estimates[seq] *= 2
+    best = nlargest(_EXTRA_CANDIDATES + limit, zip(estimates.values(), estimates, strict=True))
+    seqs = {seq for _, seq in best}.union(also)
+    chosen = store.load_candidates(db, seqs)
+    neighbours = {seq for note in chosen for seq in note.neighbours if seq}
+    return chosen + store.load_candidates(db, neighbours - seqs)
