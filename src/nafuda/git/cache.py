@@ -1,35 +1,32 @@
-"""Slow answers, kept between processes, and the time allowed for working them out.
+"""Slow answers about a checkout, cached between processes, and the time allowed for computing them.
 
-Each answer is a small file named for its question, so writers never contend. The caller stores beside
-an answer the state that it rests on. A cache that is missing, damaged or read-only costs only time.
+Each answer is a small file named for its key. The caller stores with an answer the state that it depends on,
+such as the stamps of some files, and compares that before it trusts the answer.
 """
-
-from __future__ import annotations
 
 import os
 import time
 
-from nafuda.base.clock import DAY
-from nafuda.base.home import home, private_folder
+from nafuda.base.cache import Cache
 from nafuda.base.text import digest
 
-SECOND = 10**9
-_FOLDER = ("cache", "checkout")
-_KEPT = 30 * DAY * SECOND
-_END = "end"
+SECOND_NS = 10**9
+_TICK_NS = SECOND_NS // 50  # of the clock that stamps files, at most
+_END = "end"  # the last field of an entry that is whole
+_answers = Cache("checkout")
 
 
-class Allowance:
-    """Seconds of slow work, shared by a run of questions so that many together cannot stall a hook.
+class TimeBudget:
+    """Seconds of slow work, shared by a burst of questions so that together they cannot stall a hook.
 
-    `with allowance as deadline:` spends from it. A pause restores it.
+    `with budget as deadline:` spends from it. A second's pause restores it.
     """
 
     def __init__(self, seconds: float = 1.5) -> None:
         self._seconds = self._left = seconds
         self._since = time.monotonic()
 
-    def spent(self) -> bool:
+    def is_spent(self) -> bool:
         if time.monotonic() - self._since > 1:
             self._left = self._seconds
         return self._left <= self._seconds / 3  # too little to give a question a fair try
@@ -43,69 +40,53 @@ class Allowance:
         self._since = time.monotonic()
 
 
-def recall(question: str) -> list[str]:
-    *fields, end = os.fsdecode(read("/".join((home(), *_FOLDER, digest(question))))).split("\0")
+def load(key: str) -> list[str]:
+    """Return the fields that were saved under the key, or none."""
+    *fields, end = os.fsdecode(_answers.read_bytes(digest(key))).split("\0")
     return fields if end == _END else []
 
 
-def keep(question: str, fields: list[str]) -> None:
-    from nafuda.base.files import write_atomically
+def save(key: str, fields: list[str]) -> None:
+    name = digest(key)
+    if name.startswith("0") and not os.path.exists(_answers.path(name)):  # one new key in sixteen
+        _answers.sweep()
+    _answers.write(name, os.fsencode("\0".join([*fields, _END])))
 
-    name = digest(question)
-    try:
-        folder = private_folder(*_FOLDER)
-        if name.startswith("0") and not os.path.exists(f"{folder}/{name}"):  # one new answer in sixteen
-            _sweep(folder)
-        write_atomically(f"{folder}/{name}", os.fsencode("\0".join([*fields, _END])))
-    except OSError:
-        pass
+
+def load_if_current(key: str, state: str) -> str | None:
+    """Return the answer that was saved as `[state, answer]`, if the state is still the same."""
+    fields = load(key)
+    return fields[1] if len(fields) == 2 and fields[0] == state else None
 
 
 def stamp(path: str) -> str:
-    """Text that differs after the file, or the folder's list of names, has changed. Empty if it is absent."""
+    """Return text that differs once the file, or the folder's list of names, has changed; "" if it is absent."""
     try:
-        facts = os.stat(path)
+        status = os.stat(path)
     except (OSError, ValueError):
         return ""
-    return f"{facts.st_ctime_ns} {facts.st_mtime_ns} {facts.st_size} {facts.st_ino}"
+    return f"{status.st_ctime_ns} {status.st_mtime_ns} {status.st_size} {status.st_ino}"
 
 
-def changed_at(stamp: str) -> int:
+def ctime_of(stamp: str) -> int:
     return int(stamp.partition(" ")[0] or 0)
 
 
-def settled(stamps: list[str], moment: int) -> bool:
-    """Whether any change after `moment` must show. Two changes in one tick of the clock can share a stamp."""
-    ticks = ((at, SECOND // 50 if at % SECOND else 2 * SECOND) for at in map(changed_at, stamps))
-    return all(at + tick < moment for at, tick in ticks)
+def are_older(stamps: list[str], moment_ns: int) -> bool:
+    """Return whether the stamps are a whole tick older than the moment, so that any later change alters them.
+
+    A time with no fraction is taken to come from a file system that counts in steps of two seconds.
+    """
+    return all(
+        at + (_TICK_NS if at % SECOND_NS else 2 * SECOND_NS) < moment_ns for at in map(ctime_of, stamps)
+    )
 
 
-def file_clock() -> int:
-    """Now, in nanoseconds, by the clock that stamps files, which lags the one that programs read."""
+def file_time_ns() -> int:
+    """Return the time by the clock that stamps files, which lags the one that programs read."""
+    _answers.make_folder()
     try:
-        folder = private_folder(*_FOLDER)
-        os.utime(folder)
-        return os.stat(folder).st_ctime_ns
+        os.utime(_answers.path())
+        return os.stat(_answers.path()).st_ctime_ns
     except OSError:
-        return time.time_ns() - SECOND // 50
-
-
-def read(path: str) -> bytes:
-    """A file's bytes, or none if it cannot be read."""
-    try:
-        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-    except (OSError, ValueError):
-        return b""
-    try:
-        return os.read(descriptor, os.fstat(descriptor).st_size)
-    except OSError:
-        return b""
-    finally:
-        os.close(descriptor)
-
-
-def _sweep(folder: str) -> None:
-    oldest = file_clock() - _KEPT
-    for entry in os.scandir(folder):
-        if entry.stat().st_mtime_ns < oldest:
-            os.unlink(entry.path)
+        return time.time_ns() - _TICK_NS

@@ -1,56 +1,61 @@
-"""The checkout in front of the caller. What few hooks need is imported only when it is asked for."""
+"""The caller's checkout, as operations see it.
 
-from __future__ import annotations
+Every hook makes a `Checkout`, and few need more than its branch, so the other modules are imported on first use.
+"""
 
 import os
+from typing import TYPE_CHECKING
 
 from nafuda.git import cache, repository
-from nafuda.git.citations import Citation
-from nafuda.git.verification import Tracer
+from nafuda.git.citations import Citation, create_citation
+
+if TYPE_CHECKING:
+    from nafuda.git.verification import CitationVerifier
 
 
 class Checkout:
-    """Every answer is as of the moment of asking, so one of these may be kept for as long as is handy."""
+    """A project's folder. Every answer is as of the moment of asking, so one may be kept for any time.
+
+    Its slow answers share one time budget.
+    """
 
     def __init__(self, root: str) -> None:
         self.root = root
-        self._allowance = cache.Allowance()
+        self._budget = cache.TimeBudget()
         self._repo: repository.Repository | None = None
-        self._tracer: Tracer | None = None
+        self._verifier: CitationVerifier | None = None
 
     def branch(self) -> str | None:
-        """The current branch. None when HEAD is detached, or there is no git."""
+        """Return the current branch, or None if HEAD is detached or there is no repository."""
         repo = self._repository()
         name = repository.current_branch(repo) if repo else None
         return os.fsencode(name).decode("utf-8", "replace") if name else None
 
     def mark_branch(self) -> str:
-        """What `branch_fate` will need to know of the current branch, as opaque ASCII."""
+        """Return a marker of the current branch: what `branch_fate` will need to know, as opaque ASCII."""
         from nafuda.git import branches
 
         repo = self._repository()
-        return branches.mark(repo) if repo else ""
+        return branches.make_marker(repo) if repo else ""
 
     def branch_fate(self, name: str, mark: str) -> str:
-        """One of "open", "merged", "deleted" and "renamed NAME". Any clone but the mark's own says "open"."""
+        """Return "open", "merged", "deleted" or "renamed NAME". Any clone but the marker's own says "open"."""
         from nafuda.git import branches
 
         repo = self._repository()
-        return branches.fate(repo, name, mark, self._allowance) if repo else "open"
+        return branches.find_fate(repo, name, mark, self._budget) if repo else "open"
 
     def pin(self, spec: str, cwd: str) -> Citation:
-        """The citation of FILE:LINE[-LINE], where FILE is relative to `cwd`, or else to the root."""
-        from nafuda.git import pinning
-
-        return pinning.pin(os.path.realpath(self.root), self._repository(), spec, cwd)
+        """Return the citation of FILE:LINE[-LINE], where FILE is relative to `cwd`, or else to the root."""
+        return create_citation(os.path.realpath(self.root), self._repository(), spec, cwd)
 
     def holds(self, citation: Citation) -> bool:
-        """Whether the cited lines are still here, wherever in their file and whatever its name is now."""
-        if not self._tracer:
-            from nafuda.git.verification import Tracer
+        """Return whether the cited lines are still here, even if they have moved or their file was renamed."""
+        if not self._verifier:
+            from nafuda.git.verification import CitationVerifier
 
-            self._tracer = Tracer(os.path.realpath(self.root), self._repository(), self._allowance)
-        return self._tracer.holds(citation)
+            self._verifier = CitationVerifier(os.path.realpath(self.root), self._repository(), self._budget)
+        return self._verifier.holds(citation)
 
     def _repository(self) -> repository.Repository | None:
         self._repo = self._repo or repository.find_repository(self.root)

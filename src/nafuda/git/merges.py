@@ -1,115 +1,138 @@
-"""What became of a branch's work, asked of git itself.
+"""Asking git whether a branch's work was merged, by ancestry, by the reflogs or by its changed lines.
 
 "Deleted" voids notes and "merged" only archives them, so for a branch that is gone any fair sign of a
 merge counts. For one that is still there "open" loses least, so only proof counts.
 """
 
-from __future__ import annotations
-
 from itertools import pairwise
 
 from nafuda.git import repository
+from nafuda.git.repository import HEADS, ReflogEntry, Repository
 
 _MAX_PATHS = 200
-_FOLLOWING = ("merge ", "pull ", "reset: ", "rebase (start): ")
-_PATCH = ("-p", "-U0", "--no-color", "--no-renames", "--no-ext-diff", "--no-textconv", "--full-index")
+_COMMIT_MESSAGES = ("commit", "cherry-pick", "revert", "am:")  # how reflog entries begin
+_CATCH_UP_MESSAGES = ("merge ", "pull ", "reset: ", "rebase (start): ")
+_PATCH_FLAGS = ("-p", "-U0", "--no-color", "--no-renames", "--no-ext-diff", "--no-textconv", "--full-index")
+
+Reflog = list[ReflogEntry]
 
 
-class Inquest:
-    """Raises `git.NoAnswer` where git cannot tell, as when it has pruned the branch's commits."""
+class MergeDetector:
+    """Its methods raise GitError where git cannot tell, as when it has pruned the branch's commits."""
 
-    def __init__(self, repo: repository.Repository, trunks: list[str], deadline: float) -> None:
+    def __init__(self, repo: Repository, trunks: list[str], deadline: float) -> None:
         self._repo, self._trunks, self._deadline = repo, trunks, deadline
 
-    def is_finished(self, name: str) -> bool:
-        """Whether a branch that still exists made commits, and a trunk has them all."""
-        reasons = [move.why for move in repository.reflog(self._repo, repository.HEADS + name)]
-        if not any(why.startswith(("commit", "cherry-pick", "revert", "am:")) for why in reasons):
+    def is_merged(self, name: str) -> bool:
+        """Return whether a branch that still exists made commits, and a trunk has them all."""
+        messages = [entry.message for entry in repository.reflog(self._repo, HEADS + name)]
+        if not any(message.startswith(_COMMIT_MESSAGES) for message in messages):
             return False
-        if reasons[-1].startswith(("reset:", "branch: Reset")):
+        if messages[-1].startswith(("reset:", "branch: Reset")):
             return False  # its commits may have been thrown away
-        return bool(self._refs(f"--contains={repository.HEADS}{name}", *self._trunks))
+        return bool(self._refs_containing(HEADS + name, *self._trunks))
 
-    def fate_of_gone(self, name: str, tip: str, start: str, born: int, reused_at: int) -> str:
-        """The fate of a branch that began at `start` at the time `born`, and was last marked at `tip`.
+    def fate_of_missing(self, name: str, tip: str, start: str, created_at: int, reused_at: int) -> str:
+        """Return the fate of a branch that is gone, which was created from `start` and last seen at `tip`.
 
-        `reused_at` is when another branch of its name was made, or 0.
+        `reused_at` is when another branch of its name was created, or 0.
         """
-        refs = self._refs(repository.HEADS, "refs/remotes/")
-        logs = [repository.reflog(tree, "HEAD") for tree in repository.worktrees(self._repo)]
-        local = [ref for ref in refs if ref.startswith(repository.HEADS)]
-        own_logs = {ref: [m for m in repository.reflog(self._repo, ref) if m.time >= born] for ref in local}
-        for ref, log in own_logs.items():  # a branch takes its log along when it is renamed
-            if ref != repository.HEADS + name and _later_names(name, log)[1:]:
-                is_merged = ref not in self._trunks and self.is_finished(ref.removeprefix(repository.HEADS))
-                return "merged" if is_merged else f"renamed {ref.removeprefix(repository.HEADS)}"
+        refs = self._refs(HEADS, "refs/remotes/")
+        branch_logs = {
+            ref: [entry for entry in repository.reflog(self._repo, ref) if entry.time >= created_at]
+            for ref in refs
+            if ref.startswith(HEADS)
+        }
+        if fate := self._fate_if_renamed(name, branch_logs):
+            return fate
 
-        moves = [move for log in (*logs, *own_logs.values()) for move in log if move.time >= born]
-        names = _later_names(name, moves)
+        head_logs = [repository.reflog(tree, "HEAD") for tree in repository.worktrees(self._repo)]
+        logs = (*head_logs, *branch_logs.values())
+        history = [entry for log in logs for entry in log if entry.time >= created_at]
+        names = _successive_names(name, history)
         if reused_at and names[-1] == name:
-            logs = [[move for move in log if move.time <= max(born, reused_at)] for log in logs]
-        published = [ref for ref in refs if ref not in local and ref.split("/", 3)[-1] in names]
-        tips = {tip, *(_left_at(names[-1], log, born) for log in logs)} - {""}
+            until = max(created_at, reused_at)
+            head_logs = [[entry for entry in log if entry.time <= until] for log in head_logs]
+        published = [ref for ref in refs if ref not in branch_logs and ref.split("/", 3)[-1] in names]
+
+        tips = {tip, *(_tip_when_left(names[-1], log, created_at) for log in head_logs)} - {""}
         if not tips:
             return "open"  # it never had a commit, so nothing was deleted
         tips = (tips | {repository.tip(self._repo, ref) for ref in published}) - {start}
-        for log in logs:
-            tips -= self._caught_up(name, start, log)
-        for end in tips if reused_at else ():
-            if self._refs(f"--contains={end}", repository.HEADS + name, *self._trunks) == [
-                repository.HEADS + name
-            ]:
-                return "open"  # it was brought back
-        targets = [ref for ref in refs if ref in self._trunks]
-        if (here := repository.current_branch(self._repo)) and repository.HEADS + here in refs:
-            targets = list({*targets, repository.HEADS + here})
+        for log in head_logs:
+            tips -= self._tips_without_work(name, start, log)
+        if reused_at and any(self._is_only_on(name, commit) for commit in tips):
+            return "open"  # it was brought back
+
+        targets = self._merge_targets(refs)
         if (
-            any(self._refs(f"--contains={end}", repository.HEADS, *self._trunks) for end in tips)
-            or (not tips and self._merged_by_name(names[-1], start, moves, targets))
-            or any(self._was_copied(end, target) for end in tips for target in targets)
+            any(self._refs_containing(commit, HEADS, *self._trunks) for commit in tips)
+            or (not tips and self._was_merged_by_name(names[-1], start, history, targets))
+            or any(self._was_copied(commit, target) for commit in tips for target in targets)
         ):
             return "merged"
         return "open" if published else "deleted"  # a remote has it, and may yet merge it
 
-    def _caught_up(self, name: str, start: str, log: list[repository.ReflogEntry]) -> set[str]:
-        """The tips that the branch reached by following a trunk, before it had any commit of its own."""
-        trunks = {ref.rpartition("/")[2] for ref in self._trunks}
-        empty, is_on_it = {start}, False
-        for was, move in pairwise(log):
-            if move.why.startswith("checkout: "):
-                is_on_it = move.why.endswith(f" to {name}")
-            elif is_on_it and was.commit in empty and move.why.startswith(_FOLLOWING):
-                followed = move.why.removesuffix(": Fast-forward").replace("/", " ").split()[-1]
-                if followed in trunks:
-                    empty.add(move.commit)
-        return empty
+    def _fate_if_renamed(self, name: str, branch_logs: dict[str, Reflog]) -> str | None:
+        for ref, log in branch_logs.items():  # a branch takes its log along when it is renamed
+            new_name = ref.removeprefix(HEADS)
+            if new_name != name and len(_successive_names(name, log)) > 1:
+                is_merged = ref not in self._trunks and self.is_merged(new_name)
+                return "merged" if is_merged else f"renamed {new_name}"
+        return None
 
-    def _merged_by_name(
-        self, name: str, start: str, moves: list[repository.ReflogEntry], targets: list[str]
-    ) -> bool:
-        """The only trace of commits that were made after the mark, in a worktree that is gone too."""
-        if any(move.why.startswith(f"merge {name}:") and move.commit != start for move in moves):
+    def _is_only_on(self, name: str, commit: str) -> bool:
+        """Return whether the branch has the commit, and no trunk does."""
+        return self._refs_containing(commit, HEADS + name, *self._trunks) == [HEADS + name]
+
+    def _merge_targets(self, refs: list[str]) -> list[str]:
+        """Return those of the refs that are trunks or the current branch."""
+        current = HEADS + (repository.current_branch(self._repo) or "")
+        return [ref for ref in refs if ref in self._trunks or ref == current]
+
+    def _tips_without_work(self, name: str, start: str, head_log: Reflog) -> set[str]:
+        """Return the tips that the branch reached by following a trunk, before it had a commit of its own."""
+        trunks = {ref.rpartition("/")[2] for ref in self._trunks}
+        tips, is_checked_out = {start}, False
+        for previous, entry in pairwise(head_log):
+            if entry.message.startswith("checkout: "):
+                is_checked_out = entry.message.endswith(f" to {name}")
+            elif is_checked_out and previous.commit in tips and entry.message.startswith(_CATCH_UP_MESSAGES):
+                followed = entry.message.removesuffix(": Fast-forward").replace("/", " ").split()[-1]
+                if followed in trunks:
+                    tips.add(entry.commit)
+        return tips
+
+    def _was_merged_by_name(self, name: str, start: str, history: Reflog, targets: list[str]) -> bool:
+        """Return whether a merge names the branch.
+
+        That is the only trace of commits that were made after the marker, in a worktree that is gone too.
+        """
+        if any(entry.message.startswith(f"merge {name}:") and entry.commit != start for entry in history):
             return True
         subjects = self._git("log", "--merges", "--format=%s", *targets, f"^{start}", "--").split("\n")
         return any(f"'{name}'" in subject or subject.endswith(f"/{name}") for subject in subjects)
 
     def _was_copied(self, tip: str, target: str) -> bool:
-        """Whether `target` took most of the branch's changes as new commits, as a squash or a rebase does.
+        """Return whether `target` took most of the branch's changes as new commits, by a squash or a rebase.
 
         Lines are compared, not patches, since conflicts and late fixes leave the patches unequal.
         """
         try:
             base = self._git("merge-base", tip, target).strip()
         except repository.GitFailed:
-            self._git("cat-file", "-e", tip)
+            self._git("cat-file", "-e", tip)  # raises if the commit has been pruned
             return False  # they share no history
         paths = self._git("diff-tree", "-r", "--name-only", "-z", base, tip).split("\0")[:-1][:_MAX_PATHS]
         if not paths:
             return False
-        made = _changes(self._git("diff-tree", *_PATCH, base, tip, "--", *paths))
-        prefixes = ("--src-prefix=a/", "--dst-prefix=b/")
-        taken = _changes(self._git("log", "--format=", *_PATCH, *prefixes, f"{base}..{target}", "--", *paths))
+        made = _changed_lines(self._git("diff-tree", *_PATCH_FLAGS, base, tip, "--", *paths))
+        log = ("log", "--format=", *_PATCH_FLAGS, "--src-prefix=a/", "--dst-prefix=b/")
+        taken = _changed_lines(self._git(*log, f"{base}..{target}", "--", *paths))
         return 2 * len(made & taken) > len(made)
+
+    def _refs_containing(self, commit: str, *patterns: str) -> list[str]:
+        return self._refs(f"--contains={commit}", *patterns)
 
     def _refs(self, *selection: str) -> list[str]:
         return self._git("for-each-ref", "--format=%(refname)", *selection).split("\n")[:-1]
@@ -118,26 +141,31 @@ class Inquest:
         return repository.run(self._repo, *arguments, deadline=self._deadline)
 
 
-def _later_names(name: str, moves: list[repository.ReflogEntry]) -> list[str]:
-    """The branch's name, then each that it was renamed to."""
-    renamed = "Branch: renamed " + repository.HEADS
-    reasons = (move.why.removeprefix(renamed) for move in moves if move.why.startswith(renamed))
-    successors = dict(why.partition(" to " + repository.HEADS)[::2] for why in reasons)
+def _successive_names(name: str, log: Reflog) -> list[str]:
+    """Return the branch's name, then each that it was renamed to."""
+    successors = {}
+    for entry in log:
+        if entry.message.startswith(prefix := f"Branch: renamed {HEADS}"):
+            old, _, new = entry.message.removeprefix(prefix).partition(f" to {HEADS}")
+            successors[old] = new
     names = [name]
     while names[-1] in successors:
         names.append(successors.pop(names[-1]))
     return names
 
 
-def _left_at(name: str, log: list[repository.ReflogEntry], born: int) -> str:
-    """The branch's tip when this worktree last switched away from it."""
-    leaving = f"checkout: moving from {name} to "
-    tips = [was.commit for was, move in pairwise(log) if move.why.startswith(leaving) and move.time >= born]
+def _tip_when_left(name: str, head_log: Reflog, created_at: int) -> str:
+    """Return the branch's tip when this worktree last switched away from it, or ""."""
+    tips = [
+        previous.commit
+        for previous, entry in pairwise(head_log)
+        if entry.message.startswith(f"checkout: moving from {name} to ") and entry.time >= created_at
+    ]
     return tips[-1] if tips else ""
 
 
-def _changes(patch: str) -> set[tuple[str, str]]:
-    """Each line added or removed, with its file. A binary or empty file counts as one line, its new id."""
+def _changed_lines(patch: str) -> set[tuple[str, str]]:
+    """Return each line added or removed, with its file. A binary or empty file counts as one line, its new id."""
     changes: set[tuple[str, str]] = set()
     for section in ("\n" + patch).split("\ndiff --git ")[1:]:
         header, _, hunks = section.partition("\n@@")

@@ -5,21 +5,20 @@ that was there all along from standing in for a deleted file. Git knows which tr
 rest there is the time of the last change of status, which a move sets.
 """
 
-from __future__ import annotations
-
 import os
 import time
+from contextlib import suppress
 
 from nafuda.git import cache, fingerprints, repository
 from nafuda.git.fingerprints import Fingerprint
 
-_WATCHED_FOLDERS = 16
+_MAX_WATCHED_FOLDERS = 16
 _NOT_SOURCE = {"node_modules", "__pycache__", "venv", "site-packages", "build", "dist", "target"}
-_BACKUPS = ("~", ".bak", ".orig", ".rej", ".old", ".swp", ".tmp")
+_BACKUP_SUFFIXES = ("~", ".bak", ".orig", ".rej", ".old", ".swp", ".tmp")
 
 
-def is_heir(cited: Fingerprint, old: str, new: str, lines: list[str]) -> bool:
-    """Whether the file `new`, with these lines, carries on the cited code of the file `old`."""
+def is_successor(cited: Fingerprint, old: str, new: str, lines: list[str]) -> bool:
+    """Return whether the file `new`, with these lines, carries on the cited code of the file `old`."""
     if not cited.is_in(lines):
         return False
     same_type = os.path.splitext(old)[1] == os.path.splitext(new)[1]
@@ -28,36 +27,36 @@ def is_heir(cited: Fingerprint, old: str, new: str, lines: list[str]) -> bool:
     return cited.is_same_file(lines) or (same_type and cited.is_distinctive())
 
 
-class Newcomers:
-    """The files of a project that may be new. One listing serves a run of searches, while nothing stirs."""
+class RenameFinder:
+    """Searches a project's new files. One listing of them serves a burst of searches, while nothing changes."""
 
     def __init__(self, root: str, repo: repository.Repository | None) -> None:
         self._root, self._repo = root, repo
         self._listed_at = 0
-        self._listings: dict[tuple[str, ...], list[str]] = {}
+        self._listings: dict[tuple[str, ...], list[str]] = {}  # by git's arguments; () for a walk
 
     def search(self, cited: Fingerprint, old: str, deadline: float) -> tuple[str, list[str]]:
-        """The file's new path, or nothing, and the paths where a change could alter that answer."""
-        watched = [old, *self._likely_places(old)]
-        now = cache.file_clock()
-        is_recent = now - self._listed_at < 2 * cache.SECOND
-        if not (is_recent and cache.settled([cache.stamp(path) for path in watched], self._listed_at)):
+        """Return the file's new path or "", and the paths where a change could alter that answer."""
+        watched = [old, *self._likely_destinations(old)]
+        now = cache.file_time_ns()
+        is_recent = now - self._listed_at < 2 * cache.SECOND_NS
+        if not (is_recent and cache.are_older([cache.stamp(path) for path in watched], self._listed_at)):
             self._listed_at, self._listings = now, {}
         for path in sorted(self._candidates(cited, old, deadline), key=lambda path: _distance(old, path)):
             if time.monotonic() > deadline:
                 break
-            if path == old or path.endswith(_BACKUPS) or os.path.islink(path):
+            if path == old or path.endswith(_BACKUP_SUFFIXES) or os.path.islink(path):
                 continue
-            lines = fingerprints.plain_lines_of(path)
-            if is_heir(cited, old, path, lines):
+            lines = fingerprints.read_normalized(path)
+            if is_successor(cited, old, path, lines):
                 return path, [old, path]
-            if len(watched) < 2 * _WATCHED_FOLDERS and cited.is_same_file(lines):
+            if len(watched) < 2 * _MAX_WATCHED_FOLDERS and cited.is_same_file(lines):
                 watched.append(path)  # renamed and changed; the change may be undone
         return "", watched
 
     def _candidates(self, cited: Fingerprint, old: str, deadline: float) -> list[str]:
         try:
-            untracked = self._git(deadline, "ls-files", "-z", "--others", "--exclude-standard")
+            untracked = self._list_files(deadline, "ls-files", "-z", "--others", "--exclude-standard")
             tracked = self._added_since(cited.commit, deadline)
         except repository.GitError:
             if () not in self._listings:
@@ -69,14 +68,12 @@ class Newcomers:
 
     def _added_since(self, commit: str, deadline: float) -> list[str]:
         added = ("diff-index", "--cached", "-z", "--name-only", "--relative", "--diff-filter=A")
-        try:
-            if commit:
-                return self._git(deadline, *added, commit, "--")
-        except repository.GitError:
-            pass  # this clone never had that commit
-        return self._git(deadline, "ls-files", "-z")
+        if commit:
+            with suppress(repository.GitError):  # this clone may never have had that commit
+                return self._list_files(deadline, *added, commit, "--")
+        return self._list_files(deadline, "ls-files", "-z")
 
-    def _git(self, deadline: float, *arguments: str) -> list[str]:
+    def _list_files(self, deadline: float, *arguments: str) -> list[str]:
         if not self._repo:
             raise repository.GitError
         if arguments not in self._listings:
@@ -91,11 +88,11 @@ class Newcomers:
             paths += (os.path.join(folder, name) for name in names)
         return paths
 
-    def _likely_places(self, old: str) -> list[str]:
-        """Git's index, the folders above the old path, and the folders nearest the root."""
+    def _likely_destinations(self, old: str) -> list[str]:
+        """Return git's index, the folders above the old path, and the folders nearest the root."""
         folders = [self._root]
         for folder in folders:
-            if len(folders) >= _WATCHED_FOLDERS:
+            if len(folders) >= _MAX_WATCHED_FOLDERS:
                 break
             names = next(os.walk(folder), ("", [], []))[1]
             folders += (os.path.join(folder, name) for name in sorted(filter(_may_hold_source, names)))
@@ -103,16 +100,16 @@ class Newcomers:
             folder for folder in repository.ancestors(os.path.dirname(old)) if len(folder) > len(self._root)
         ]
         index = [self._repo.own + "/index"] if self._repo else []
-        return list(dict.fromkeys([*index, *above, *folders[:_WATCHED_FOLDERS]]))
+        return list(dict.fromkeys([*index, *above, *folders[:_MAX_WATCHED_FOLDERS]]))
 
 
 def _may_hold_source(folder: str) -> bool:
     return folder not in _NOT_SOURCE and not folder.startswith(".")
 
 
-def _arrived_since(moment: int, old: str, path: str) -> bool:
-    """Whether the file was put there since. A moved folder is marked, and not the files in it."""
-    while cache.changed_at(cache.stamp(path)) < moment:
+def _arrived_since(moment_ns: int, old: str, path: str) -> bool:
+    """Return whether the file was put there since. Moving a folder sets its time, not that of its files."""
+    while cache.ctime_of(cache.stamp(path)) < moment_ns:
         if os.path.basename(old) != os.path.basename(path):
             return False
         old, path = os.path.dirname(old), os.path.dirname(path)
@@ -122,6 +119,7 @@ def _arrived_since(moment: int, old: str, path: str) -> bool:
 
 
 def _distance(old: str, path: str) -> tuple[bool, bool, int]:
+    """Return a key that sorts first the files of the same name, then of the same type, then the nearest."""
     return (
         os.path.basename(old) != os.path.basename(path),
         os.path.splitext(old)[1] != os.path.splitext(path)[1],

@@ -1,65 +1,65 @@
-"""Whether a citation holds, at the price of a few stats once it has been worked out.
+"""Checking whether a citation holds. Once that has been worked out, asking again costs a few stats.
 
-An answer is kept with the stamps of the paths that it rests on. Those settle it, except where a file was
-looked for and not found: it might turn up in any folder. That answer also rests on git's index and the
-likeliest folders, and is kept only for a while.
+An answer is cached with the stamps of the paths that it depends on. Those decide it, except where a file was
+looked for and not found, since it might turn up in any folder. That answer also depends on git's index and the
+likeliest folders, and it expires.
 """
-
-from __future__ import annotations
 
 import os
 import time
 
 from nafuda.base.clock import HOUR, MINUTE
-from nafuda.git import cache, repository
+from nafuda.git import cache, fingerprints, renames
 from nafuda.git.citations import Citation
-from nafuda.git.renames import Newcomers
+from nafuda.git.repository import Repository
 
 
-class Tracer:
-    def __init__(self, root: str, repo: repository.Repository | None, allowance: cache.Allowance) -> None:
-        self._root, self._repo, self._allowance = root, repo, allowance
-        self._newcomers: Newcomers | None = None
+class CitationVerifier:
+    """Checks citations against the files under `root`."""
+
+    def __init__(self, root: str, repo: Repository | None, budget: cache.TimeBudget) -> None:
+        self._root, self._budget = root, budget
+        self._renames = renames.RenameFinder(root, repo)
 
     def holds(self, citation: Citation) -> bool:
+        """Return whether the cited lines are still in their file, or in one that it was renamed to."""
         if citation.path.startswith("/") or ".." in citation.path.split("/") or "\0" in citation.path:
             return False  # only an import could have brought it
         path = os.path.join(self._root, citation.path)
         if not citation.fingerprint:
             return os.path.isfile(path)
-        question = f"holds {path} {citation.fingerprint}"
-        known = cache.recall(question)
-        found, until, stamps, *watched = known if len(known) > 3 else ["", "0", ""]
-        is_current = not until or (until.isdecimal() and time.time() < int(until))
-        if is_current and stamps == ",".join(map(cache.stamp, watched)):
+        key = f"holds {path} {citation.fingerprint}"
+        cached = cache.load(key)
+        found, expires_at, old_stamps, *watched = cached if len(cached) > 3 else ["", "0", ""]
+        is_fresh = not expires_at or (expires_at.isdecimal() and time.time() < int(expires_at))
+        if is_fresh and old_stamps == ",".join(map(cache.stamp, watched)):
             return bool(found)
 
-        began = cache.file_clock()
-        found, watched, seconds = self._trace(path, citation.fingerprint, found)
-        now = [cache.stamp(each) for each in watched]
-        if watched and cache.settled(now, began):
-            until = "" if seconds is None else str(int(time.time()) + seconds)
-            cache.keep(question, [found, until, ",".join(now), *watched])
+        began = cache.file_time_ns()
+        found, watched, lifetime = self._locate(path, citation.fingerprint, last_seen=found)
+        stamps = list(map(cache.stamp, watched))
+        if watched and cache.are_older(stamps, began):
+            expires_at = "" if lifetime is None else str(int(time.time()) + lifetime)
+            cache.save(key, [found, expires_at, ",".join(stamps), *watched])
         return bool(found)
 
-    def _trace(self, path: str, fingerprint: str, last_seen: str) -> tuple[str, list[str], int | None]:
-        """The file that has the lines, if any; the paths that this rests on; and any limit to its life."""
-        from nafuda.git import fingerprints, renames
-
+    def _locate(self, path: str, fingerprint: str, last_seen: str) -> tuple[str, list[str], int | None]:
+        """Return the file that has the lines or "", the paths that this depends on, and any limit to its life."""
         if not (cited := fingerprints.parse(fingerprint)):
             return (path if os.path.isfile(path) else ""), [path], None
-        lines = fingerprints.plain_lines_of(path)
+        lines = fingerprints.read_normalized(path)
         if cited.is_in(lines):
             return path, [path], None
         if cited.was_changed_in(lines):
             return "", [path], None  # a copy of the old code elsewhere would not undo that
-        if last_seen and renames.is_heir(cited, path, last_seen, fingerprints.plain_lines_of(last_seen)):
+        if last_seen and renames.is_successor(
+            cited, path, last_seen, fingerprints.read_normalized(last_seen)
+        ):
             return last_seen, [path, last_seen], None
-        if self._allowance.spent():
+        if self._budget.is_spent():
             return "", [], 0
-        self._newcomers = self._newcomers or renames.Newcomers(self._root, self._repo)
-        with self._allowance as deadline:
-            found, watched = self._newcomers.search(cited, path, deadline)
+        with self._budget as deadline:
+            found, watched = self._renames.search(cited, path, deadline)
         if found:
             return found, watched, None
         return "", watched, HOUR if time.monotonic() < deadline else MINUTE

@@ -7,15 +7,15 @@ from nafuda.git import project_keys, repository
 
 def found_root(start, project):
     known = project_keys.keys(str(project))
-    return next((place.root for place in project_keys.candidates(str(start)) if place.key in known), None)
+    return next((each.root for each in project_keys.candidates(str(start)) if each.key in known), None)
 
 
 def test_a_project_without_git_is_found_from_a_subfolder_and_through_a_link(folder):
     folder.write("src/api/app.py", "")
-    backend = folder.path.parent / "link"
-    backend.symlink_to(folder.path / "src")
+    link = folder.path.parent / "link"
+    link.symlink_to(folder.path / "src")
 
-    assert found_root(backend / "api", folder.path) == str(folder.path)
+    assert found_root(link / "api", folder.path) == str(folder.path)
     assert project_keys.keys(str(folder.path)) == [str(folder.path)]
 
 
