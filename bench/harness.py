@@ -14,6 +14,8 @@ from pathlib import Path
 from unittest import mock
 
 import nafuda
+from tests.support.mcp import Stdio
+from tests.support.project import Project
 
 NAFUDA = str(Path(sys.executable).parent / "nafuda")
 BARE = "python -c pass"
@@ -41,6 +43,15 @@ def scratch_project():
             run("git", "init", "--quiet")
             run(NAFUDA, "init")
             yield root
+
+
+def cold_and_warm():
+    """Yield "cold" while nothing is running, then "warm" while a `nafuda mcp` is."""
+    print("With nothing running:")
+    yield "cold"
+    with Stdio(Project(Path.cwd())):
+        print("While `nafuda mcp` runs:")
+        yield "warm"
 
 
 def run(*command, stdin=b"", env=None):
@@ -80,7 +91,7 @@ def medians(cases, rounds=31):
 
 
 def report(seconds, limits):
-    """Print each case as a multiple of bare Python. Gives whether all are within their limits."""
+    """Print each case as a multiple of bare Python. Return whether all are within their limits."""
     within = True
     for name, taken in seconds.items():
         ratio, limit = taken / seconds[BARE], limits.get(name)

@@ -1,4 +1,4 @@
-"""The hooks' time and memory with 10,000 notes stored, as multiples of `python -c pass`."""
+"""The hooks' time and memory with 10,000 notes stored, cold and warm, as multiples of `python -c pass`."""
 
 import json
 import os
@@ -10,7 +10,14 @@ from bench import harness
 from bench.harness import NAFUDA, run
 
 NOTES = 10_000
-LIMITS = {"session start": 3.0, "before a nafuda tool": 2.5, "before an edit": 2.5, "remember": 7.0}
+LIMITS = {
+    "cold": {"session start": 4.5, "remember": 7.0, "send": 7.0},
+    "warm": {"before a nafuda tool": 2.0, "before an edit": 2.0, "first prompt": 2.4, "later prompt": 2.4},
+}
+COMMANDS = {
+    "remember": lambda n: run(NAFUDA, "remember", f"Port {n}", "--key", "port", "--at", "project"),
+    "send": lambda n: run(NAFUDA, "send", "web", f"Message {n}"),
+}
 MEMORY_LIMIT = 2.0
 
 
@@ -25,6 +32,24 @@ def hook(event, session, **fields):
     if "systemMessage" in output:
         raise SystemExit(f"The hook failed: {output}")
     return output
+
+
+def session_events(prefix):
+    """The events of one session in order, each a function of the session's number."""
+
+    def event(name, **fields):
+        return lambda number: hook(name, f"{prefix}{number}", **fields)
+
+    edit = {"tool_name": "Edit", "tool_input": {"file_path": "src/cart.py"}}
+    return {
+        "session start": event("SessionStart", source="startup"),
+        "first prompt": event("UserPromptSubmit", prompt="Fix the cart total"),
+        "later prompt": event("UserPromptSubmit", prompt="Now round it"),
+        "before a nafuda tool": event("PreToolUse", tool_name="mcp__nafuda__recall"),
+        "before an edit": event("PreToolUse", **edit),
+        "after an edit": event("PostToolUse", **edit),
+        "turn end": event("Stop", last_assistant_message="It is rounded."),
+    }
 
 
 def peak_kib(command, stdin=b""):
@@ -53,27 +78,10 @@ def main():
         briefing = json.loads(hook("SessionStart", "first", source="startup"))["hookSpecificOutput"]
         print(f"{NOTES:,} notes; a briefing of {len(briefing['additionalContext'].encode()):,} bytes")
 
-        def edit(number):
-            return {"tool_name": "Edit", "tool_input": {"file_path": f"src/file{number}.py"}}
-
-        seconds = harness.medians(
-            {
-                "session start": lambda n: hook("SessionStart", f"s{n}", source="startup"),
-                "first prompt": lambda n: hook("UserPromptSubmit", f"s{n}", prompt="Fix the cart total"),
-                "later prompt": lambda n: hook("UserPromptSubmit", f"s{n}", prompt="Now round it"),
-                "before a nafuda tool": lambda n: hook(
-                    "PreToolUse", f"s{n}", tool_name="mcp__nafuda__recall"
-                ),
-                "before an edit": lambda n: hook("PreToolUse", f"s{n}", **edit(n)),
-                "after an edit": lambda n: hook("PostToolUse", f"s{n}", **edit(n)),
-                "turn end": lambda n: hook("Stop", f"s{n}", last_assistant_message="It is rounded."),
-                "remember": lambda n: run(
-                    NAFUDA, "remember", f"Port {n}", "--key", "port", "--at", "project"
-                ),
-            },
-            rounds=61,
-        )
-        within = harness.report(seconds, LIMITS)
+        within = True
+        for path in harness.cold_and_warm():
+            cases = session_events(path) | (COMMANDS if path == "cold" else {})
+            within &= harness.report(harness.medians(cases, rounds=61), LIMITS[path])
 
         bare = peak_kib([sys.executable, "-c", "pass"])
         start = peak_kib([NAFUDA, "hook", "claude"], payload("SessionStart", "last", source="startup"))

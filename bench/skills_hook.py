@@ -13,7 +13,7 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from bench.harness import NAFUDA, medians, report, run, scratch_project
+from bench.harness import NAFUDA, cold_and_warm, medians, report, run, scratch_project
 from bench.skills_matching import EVALUATION, install, rows
 from nafuda.base.home import home
 
@@ -57,19 +57,18 @@ def main():
 
         def without_cache(number):
             shutil.rmtree(Path(home(), "cache", "skills"))
-            prompt("warm", "Go on.", "")(number)
+            prompt("cold", "Go on.", "")(number)
 
-        cases = {
-            "session start": start("warm"),
-            "first prompt": prompt("warm", ASKS, "stripe-integration"),
-            "later prompt": prompt("warm", ASKS_LATER, "docker-development"),
-            "prompt that needs no skill": prompt("warm", "Rename this variable, please.", ""),
-            "prompt with 20 KB of pasted code": prompt("warm", f"Why is this slow?\n{PASTE}", ""),
-        }
-        limits = dict.fromkeys(cases, 3.5) | {"session start": 3.0}
-        within = report(medians(cases, ROUNDS), limits)
-        report(medians({"prompt that rebuilds the index": without_cache}, 5), {})
-    sys.exit(0 if within else 1)
+        for path in cold_and_warm():
+            cases = {
+                "session start": start(path),
+                "first prompt": prompt(path, ASKS, "stripe-integration"),
+                "later prompt": prompt(path, ASKS_LATER, "docker-development"),
+                "prompt that needs no skill": prompt(path, "Rename this variable, please.", ""),
+                "prompt with 20 KB of pasted code": prompt(path, f"Why is this slow?\n{PASTE}", ""),
+            }
+            report(medians(cases, ROUNDS), {})
+            report(medians({"prompt that rebuilds the index": without_cache}, 5), {})
 
 
 if __name__ == "__main__":

@@ -15,13 +15,13 @@ from statistics import mean
 
 import nafuda
 from bench import recall_quality
-from bench.harness import NAFUDA, fill, medians, report, run, scratch_project
+from bench.harness import NAFUDA, cold_and_warm, fill, medians, report, run, scratch_project
 from tests.support.postgres import Server
 
 URL = "NAFUDA_DATABASE_URL"
-LARGEST_GAP = 0.02
+MAX_GAP = 0.02
 SIZES = (5_000, 50_000)
-MOST_GROWTH = 1.25  # of the move's memory, from the small store to the large
+MAX_GROWTH = 1.25  # of the move's memory, from the small store to the large
 
 
 @contextmanager
@@ -49,7 +49,7 @@ def timed(work):
 
 
 def move(url):
-    """Gives its peak memory in MB."""
+    """Return its peak memory in MB."""
     process = subprocess.Popen([NAFUDA, "store", "move", url], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
@@ -57,11 +57,11 @@ def move(url):
     return usage.ru_maxrss / 1024
 
 
-def session_start(root, url):
+def session_start(root, prefix):
     def case(number):
         payload = {"hook_event_name": "SessionStart", "source": "startup", "cwd": str(root)}
-        stdin = json.dumps({**payload, "session_id": f"s{number}"}).encode()
-        assert "You are main" in run(NAFUDA, "hook", "claude", stdin=stdin, env={URL: url})
+        stdin = json.dumps({**payload, "session_id": f"{prefix}{number}"}).encode()
+        assert "You are main" in run(NAFUDA, "hook", "claude", stdin=stdin)
 
     return case
 
@@ -83,9 +83,10 @@ def main(server):
             print(f"store move of {size:,} notes: {seconds:.1f} s, {peak:.0f} MB")
             peaks.append(peak)
         move(url := empty())
-        cases = {"hook on SQLite": session_start(root, ""), "hook on PostgreSQL": session_start(root, url)}
-        report(medians(cases, rounds=11), {})
-    return abs(ours - theirs) <= LARGEST_GAP and peaks[1] <= MOST_GROWTH * peaks[0]
+        os.environ[URL] = url
+        for path in cold_and_warm():
+            report(medians({"session start on PostgreSQL": session_start(root, path)}, rounds=11), {})
+    return abs(ours - theirs) <= MAX_GAP and peaks[1] <= MAX_GROWTH * peaks[0]
 
 
 if __name__ == "__main__":
