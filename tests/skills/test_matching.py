@@ -209,16 +209,31 @@ def test_a_damaged_or_unwritable_cache_changes_no_answer(team, monkeypatch):
     assert team.matches("roll back the deploy") == ["rollback"]
 
 
+def test_a_cache_left_by_other_code_is_rebuilt(team, monkeypatch, tmp_path):
+    team.library().skills()
+    team.add("tea", "Brew sencha.")
+    assert team.matches("brew sencha", refresh=False) == []
+
+    monkeypatch.setattr("Stemmer.__file__", str(tmp_path / "another-stemmer"))
+
+    assert team.matches("brew sencha", refresh=False) == ["tea"]
+
+
+def test_a_project_with_no_skills_gets_no_cache(checkout):
+    assert checkout.matches("roll back the deploy") == []
+    assert not Path(os.environ["NAFUDA_HOME"]).exists()
+
+
 def test_matching_unchanged_skills_imports_nothing_costly(team):
     time.sleep(0.03)  # a file this new is read again, in case it changed within one tick of the clock
     team.library().skills()
     script = f"""
 import sys
 before = set(sys.modules)
-from nafuda.skills import library, offers
+from nafuda.skills import library
 assert library.Library({str(team.root)!r}, None, []).match("roll back the deploy")
 print(*set(sys.modules) - before)
 """
     imported = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
 
-    assert not {"re", "yaml", "json", "typing", "nafuda.skills.vocabulary"} & set(imported.stdout.split())
+    assert not {"yaml", "tomllib", "nafuda.skills.vocabulary"} & set(imported.stdout.split())

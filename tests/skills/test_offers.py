@@ -1,9 +1,9 @@
 import pytest
 
 from nafuda.base.text import size
-from nafuda.skills.library import Match
-from nafuda.skills.offers import offer
+from nafuda.skills.library import offer
 from nafuda.skills.procedures import reads_like_procedure
+from nafuda.skills.skill import Match
 
 
 def match(name, sure=True, description="What it does."):

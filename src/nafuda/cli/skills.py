@@ -10,8 +10,9 @@ from nafuda.base.authors import AGENT
 from nafuda.base.text import clip, count, one_line
 from nafuda.cli import output
 from nafuda.cli.options import TAKES_TEXT, text_argument, with_backend, with_common_options
-from nafuda.skills.library import Library, Problem
+from nafuda.skills.library import Library
 from nafuda.skills.operations import library
+from nafuda.skills.skill import SkillProblem
 
 _TO_BE_WRITTEN = "1. Write the first step here."
 _MAX_REASONS = 20
@@ -108,7 +109,7 @@ def _speaks_for_all(backend: Backend) -> bool:
     return not backend.hints.chosen and agents.whoami(backend).type != AGENT
 
 
-def _line(backend: Backend, problem: Problem) -> str:
+def _line(backend: Backend, problem: SkillProblem) -> str:
     place = _shown(backend, problem.path) + (f":{problem.line}" if problem.line else "")
     message = problem.message.replace(backend.root + os.sep, "")
     return f"{place}: {'broken' if problem.broken else 'warning'}: {one_line(message)}"

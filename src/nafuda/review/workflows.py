@@ -19,7 +19,7 @@ from nafuda.review import operations as review
 from nafuda.review.items import SHARED_SKILLS, Done, FileChange, Item, SkillFile
 from nafuda.review.operations import entry, merge, move, restore, set_lifetime, shelves
 from nafuda.review.undoing import cannot_undo
-from nafuda.skills import folders
+from nafuda.skills import files
 from nafuda.skills.library import Library
 from nafuda.skills.skill import AGENT, PROJECT
 
@@ -128,8 +128,8 @@ def _skills(backend: Backend) -> list[SkillFile]:
     writers: dict[str, str | None] = {}
     for agent in agents.team(backend):
         folder = os.path.join(backend.root, layout.FOLDER, "agents", agent.name, "skills")
-        writers |= dict.fromkeys(folders.search([(folder, AGENT)]).files, agent.name)
-    if shared := folders.search([(os.path.join(backend.root, SHARED_SKILLS.rstrip("/")), PROJECT)]).files:
+        writers |= dict.fromkeys(files.search([(folder, AGENT)]).files, agent.name)
+    if shared := files.search([(os.path.join(backend.root, SHARED_SKILLS.rstrip("/")), PROJECT)]).files:
         editors = review.editors_of_shared_skills(backend)
         writers |= {path: editors.get(os.path.relpath(path, backend.root)) for path in shared}
     found = []

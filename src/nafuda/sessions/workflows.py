@@ -9,8 +9,7 @@ from nafuda.base.text import one_line
 from nafuda.sessions import operations
 from nafuda.sessions.prompt import SkillRequest
 from nafuda.sessions.subscribers import EventResult
-from nafuda.skills.library import Library
-from nafuda.skills.offers import offer
+from nafuda.skills.library import Library, offer
 
 _MAX_TEXT_CHARACTERS = 8000  # the journal reads only the start of a text, and the store may be on a server
 

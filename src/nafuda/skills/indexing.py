@@ -1,71 +1,148 @@
-"""From skill files to an index: which skills are in use, and what each word says about them."""
+"""Building the index: what each word of a prompt would say about each skill, worked out in advance.
 
-from __future__ import annotations
+A term's weight for a skill is the product of how rare it is in coding prompts, how few of the skills have it,
+and where this skill has it. A skill also takes on the other names of its terms, and the words that people use
+for its subject. The unit is one rare word that only this skill has.
+"""
 
-from nafuda.base.errors import BadInput
-from nafuda.base.words import fold
-from nafuda.skills import clues, phrases, reader
-from nafuda.skills.folders import Search
-from nafuda.skills.index import Index, pack_clues, pack_skill
-from nafuda.skills.matching import EXAMPLE, NAME, NOT_FOR, TRIGGER
-from nafuda.skills.reader import Card
-from nafuda.skills.skill import Problem, Skill
-from nafuda.skills.vocabulary import CHORES
+import math
+import re
+from collections.abc import Iterator
 
+from nafuda.base.stemmer import stem
+from nafuda.skills import files, reader
+from nafuda.skills.matching import EXAMPLE, NAME, NOT_FOR, TRIGGER, SkillIndex
+from nafuda.skills.reader import SkillHeader
+from nafuda.skills.terms import compile_phrase, count_words, pair_terms, word_terms
+from nafuda.skills.vocabulary import ALIASES, CHORES, FALSE_FRIENDS, RELATED, specificity
 
-def survey(found: Search) -> tuple[list[tuple[Skill, Card]], list[Problem]]:
-    """The skills in use, and all that is wrong or doubtful in the files."""
-    problems = [Problem(folder, None, why, broken=True) for folder, why in found.failures.items()]
-    usable: list[tuple[Skill, Card]] = []
-    first: dict[str, Skill] = {}
-    for path, source in found.files.items():
-        try:
-            card, flaws = reader.read(path)
-        except BadInput as error:
-            problems.append(_broken(path, error))
-            continue
-        problems += [Problem(path, flaw.line, flaw.message, broken=False) for flaw in flaws]
-        skill = Skill(card.name, card.description, path, source, card.triggers, card.manual)
-        earlier = first.setdefault(fold(card.name), skill)
-        if earlier.source != source:
-            problems.append(
-                Problem(path, None, f"{earlier.path} has the same name and is used instead.", False)
-            )
-            continue
-        if earlier is not skill:
-            problems.append(Problem(path, None, f"{earlier.path} has the same name. Both are used.", False))
-        usable.append((skill.replace(shared_name=earlier is not skill), card))
-    return usable, problems
+# What a term counts for, by where the skill has it.
+_IN_NAME, _IN_TRIGGER, _IN_DESCRIPTION, _IN_HINT = 1.1, 0.7, 1.0, 0.9
+_AS_ALIAS = 0.8
+_RELATED_TO_NAME, _RELATED_TO_REST = 0.75, 0.5
+_ANY_PAIR, _PAIR = 0.2, 0.25  # a pair has the first, and the second times the specificity of each word
+# A description with more terms than usual has more to match by chance, so each counts for less.
+_USUAL_TERMS, _DILUTION = 25, 0.3
+# Rarity is counted as if there were this many more skills, all about other things.
+_PRIOR_SKILLS = 30
+# In a title every word counts for something, but "test" or "fix" alone is not much of a title.
+_ANY_WORD, _MIN_TITLE = 0.2, 0.8
+_MAX_DESCRIPTION_CHARACTERS = 4000
 
-
-def _broken(path: str, error: BadInput) -> Problem:
-    """A reader's error begins with the path, and then perhaps the line."""
-    message = str(error).removeprefix(path)
-    if message.startswith(", line "):
-        line, _, message = message.removeprefix(", line ").partition(": ")
-        return Problem(path, int(line), message, broken=True)
-    return Problem(path, None, "this" + message, broken=True)
+_SENTENCE_END = re.compile(r"(?<=[.!?。])\s+")
+_CLAUSE_END = re.compile(r"[,;:()]|\. ")
+_ISE = re.compile(r"(?<=\w{3}[iy])[sz](?=(e[drs]?|ing|ations?)$)")  # optimise, analyze
+_EXCLUSION = re.compile(r"\b(not for|(do not|don't|never) (use|trigger)|skip (only )?(when|if|for))\b", re.I)
+_REFERRAL = re.compile(r"for .*\b(see|use) [a-z0-9]+-[a-z]", re.I)
+_CUE = re.compile(r"\b(trigger\w*|mentions?|says?|asks?|phrases?|keywords?)\b", re.I)
+_QUOTED = re.compile(r"[\"“]([^\"“”]{2,80})[\"”]|(?<!\w)'(\w(?:[^']|(?<=\w)'(?=\w)){1,79})'(?!\w)")
 
 
-def build(found: Search) -> Index:
-    usable, _ = survey(found)
-    cards = [card for _, card in usable]
-    return Index(
-        stamps=found.stamps,
-        skills=[pack_skill(skill, clues.titles(card)) for skill, card in usable],
-        clues=pack_clues(clues.weigh(cards)),
+def build_index(result: files.SearchResult) -> SkillIndex:
+    """Read the files that a search found, and return their index."""
+    in_use, _ = reader.read_all(result)
+    headers = [header for _, header in in_use]
+    return SkillIndex(
+        stamps=result.stamps,
+        skills=[SkillIndex.pack_skill(skill, _title_shares(header)) for skill, header in in_use],
+        postings=SkillIndex.pack_postings(_weigh_terms(headers)),
         phrases=[
             (number, kind, phrase, pattern)
-            for number, card in enumerate(cards)
-            for kind, phrase in _phrases(card)
-            if (pattern := phrases.pattern(phrase))
+            for number, header in enumerate(headers)
+            for kind, phrase in _phrases(header)
+            if (pattern := compile_phrase(phrase))
         ],
         chores=CHORES,
     )
 
 
-def _phrases(card: Card) -> list[tuple[int, str]]:
-    """Only a trigger may be a single word: a name or an example so short is scored like any other word."""
-    found = [(NOT_FOR, phrase) for phrase in card.not_for] + [(TRIGGER, phrase) for phrase in card.triggers]
-    implied = [(NAME, card.name)] + [(EXAMPLE, phrase) for phrase in clues.examples(card)]
-    return found + [(kind, phrase) for kind, phrase in implied if phrases.length(phrase) > 1]
+def _phrases(header: SkillHeader) -> list[tuple[int, str]]:
+    """Return the skill's phrases by kind. A name or an example of one word is only scored, like any word."""
+    declared = [(NOT_FOR, phrase) for phrase in header.not_for]
+    declared += [(TRIGGER, phrase) for phrase in header.triggers]
+    implied = [(NAME, header.name)] + [(EXAMPLE, phrase) for phrase in _quoted_examples(header)]
+    return declared + [(kind, phrase) for kind, phrase in implied if count_words(phrase) > 1]
+
+
+def _weigh_terms(headers: list[SkillHeader]) -> dict[str, dict[int, float]]:
+    """Map each term to the skills that it points to, by position, and how strongly."""
+    postings: dict[str, dict[int, float]] = {}
+    for number, header in enumerate(headers):
+        for term, weight in _term_weights(header).items():
+            postings.setdefault(term, {})[number] = weight
+    population = len(headers) + _PRIOR_SKILLS
+    for term, weights in postings.items():
+        holders = sum(weights.values()) / max(weights.values())  # a faint holder is part of one
+        rarity = math.sqrt(math.log(population / holders, population))
+        postings[term] = {number: weight * rarity for number, weight in weights.items()}
+    return postings
+
+
+def _title_shares(header: SkillHeader) -> list[dict[str, float]]:
+    """Return the name and each trigger as terms with shares. A prompt with all of one is about the skill."""
+    titles = []
+    for title in (header.name, *header.triggers):
+        values = {term: _ANY_WORD + specificity(term) for term in word_terms(_lowercase_words(title))}
+        total = max(sum(values.values()), _MIN_TITLE)
+        titles.append({term: value / total for term, value in values.items()})
+    return titles
+
+
+def _quoted_examples(header: SkillHeader) -> list[str]:
+    """Return what a description quotes as things that a user might say."""
+    text = _own_description(header)
+    cue = _CUE.search(text)
+    quotes = _QUOTED.finditer(text, cue.end()) if cue else ()
+    return [(quote[1] or quote[2]).strip(",.? ") for quote in quotes]
+
+
+def _own_description(header: SkillHeader) -> str:
+    """Return the description without what it says about when to use some other skill."""
+    sentences = _SENTENCE_END.split(header.description[:_MAX_DESCRIPTION_CHARACTERS])
+    return " ".join(_EXCLUSION.split(text)[0] for text in sentences if not _REFERRAL.match(text))
+
+
+def _lowercase_words(text: str) -> str:
+    """Return text in which GitHub and e-mail do not count three times, as a whole and as two parts."""
+    return text.lower().replace("-", " ").replace("_", " ")
+
+
+def _term_weights(header: SkillHeader) -> dict[str, float]:
+    """Return one skill's terms and their weights, before any comparison with the other skills."""
+    description = _own_description(header)
+    brevity = (
+        _USUAL_TERMS / max(len(word_terms(_lowercase_words(description))), _USUAL_TERMS / 2)
+    ) ** _DILUTION
+    texts = [(header.name, _IN_NAME), (description, _IN_DESCRIPTION * brevity)]
+    texts += [(text, _IN_TRIGGER) for text in header.triggers] + [(text, _IN_HINT) for text in header.hints]
+    weights: dict[str, float] = {}
+
+    def keep_max(term: str, weight: float) -> None:
+        weights[term] = max(weight, weights.get(term, 0))
+
+    for text, field_weight in texts:
+        for term, weight in _weighted_terms(text):
+            keep_max(term, field_weight * weight)
+    for term in [term for term in weights if term in ALIASES]:
+        for alias in ALIASES[term]:
+            keep_max(alias, _AS_ALIAS * weights[term] * min(1, specificity(alias) / specificity(term)))
+    named = dict(_weighted_terms(header.name))
+    for subject, weight in [(term, weight) for term, weight in weights.items() if term in RELATED]:
+        nearness = _RELATED_TO_NAME if subject in named else _RELATED_TO_REST * min(1, weight)
+        for term in RELATED[subject]:
+            keep_max(
+                term, nearness * math.sqrt(specificity(term))
+            )  # even a common word is there for a reason
+    return weights
+
+
+def _weighted_terms(text: str) -> Iterator[tuple[str, float]]:
+    """Yield the text's terms, in both British and American spelling, with their specificity."""
+    for clause in _CLAUSE_END.split(_lowercase_words(text)):
+        for term, words in pair_terms(clause).items():
+            yield term, _ANY_PAIR + _PAIR * sum(specificity(stem(word)) for word in words)
+    for term, word in word_terms(_lowercase_words(text)).items():
+        spellings = (term, *(stem(_ISE.sub(letter, word)) for letter in "sz"))
+        yield from ((spelling, min(map(specificity, spellings))) for spelling in spellings)
+        if word in FALSE_FRIENDS:
+            yield word, 1 - specificity(term)

@@ -1,31 +1,80 @@
 """Which skills a prompt calls for, decided in code.
 
 A skill fires when the prompt has one of its triggers, or its name. Failing that it is scored: the weights of
-the terms that it shares with the prompt (see `clues`), and a bonus for having all the words of a title.
+the terms that it shares with the prompt (see `indexing`), and a bonus for having all the words of a title.
 Words such as "rename" and "variable" mark a small edit, and lower the score of any skill not named for them.
 Any skill would collect enough from a long paste, so only the two ends of a prompt are scored, where people
 put their request, and each on its own. Only a trigger is looked for in between, or in fenced source code.
 """
 
-from __future__ import annotations
+import marshal
 
-from nafuda.skills import phrases
-from nafuda.skills.index import Index
+from nafuda.base.record import Record
+from nafuda.skills.files import Stamp
 from nafuda.skills.skill import Match, Skill
-from nafuda.skills.tokens import pairs, singles
+from nafuda.skills.terms import PhrasePattern, PhraseSearch, pair_terms, word_terms
 
-MOST = 3
+MAX_MATCHES = 3
 THRESHOLD = 0.8  # one rare word is enough, or two that are fairly common
-_SURE, _CLEAR_LEAD = 2.5, 1.5  # a score, and how many times the next skill's it must be
-_ALSO_RAN = 0.4  # with less than this share of the best score, a skill is noise beside it
-_WHOLE_TITLE = 0.6  # falls steeply when a word is missing
-_CHORE, _MAX_CHORES = 0.7, 2  # what is left of a score after each word that marks a small edit
-_SCORED, _SEARCHED = 400, 50_000  # the characters at each end that are scored, and searched for triggers
-_OUTPUT = ("", "text", "txt", "log", "console")  # a fence with such a label holds symptoms, not source code
+_MIN_SURE_SCORE = 2.5
+_MIN_SURE_LEAD = 1.5  # times the next skill's score
+_MIN_SHARE_OF_BEST = 0.4  # with less of the best score, a skill is noise beside it
+_TITLE_BONUS = 0.6  # falls steeply when a word is missing
+_CHORE_FACTOR = 0.7  # what is left of a score after each word that marks a small edit
+_MAX_CHORES = 2
+_SCORED_CHARACTERS = 400  # at each end of a prompt
+_SEARCHED_CHARACTERS = 50_000  # at each end, for triggers
+_OUTPUT_LANGUAGES = ("", "text", "txt", "log", "console")  # such a fence holds symptoms, not source code
 
 # The kinds of phrase, weakest first.
 EXAMPLE, NAME, TRIGGER, NOT_FOR = range(1, 5)
-_CALLED = {EXAMPLE: "example", NAME: "name", TRIGGER: "trigger", NOT_FOR: "not_for phrase"}
+_KIND_NAMES = {EXAMPLE: "example", NAME: "name", TRIGGER: "trigger", NOT_FOR: "not_for phrase"}
+
+
+IndexedPhrase = tuple[int, int, str, PhrasePattern]  # the skill, the kind, the phrase as written, its pattern
+
+
+class SkillIndex(Record):
+    """All that is needed to match a prompt, as plain values for `marshal`.
+
+    A skill is known by its position in `skills`.
+    """
+
+    stamps: dict[str, Stamp]  # of the files and folders that it was built from
+    skills: list[bytes]  # each is unpacked only if a prompt has something of it
+    postings: dict[str, str]  # see `pack_postings`
+    phrases: list[IndexedPhrase]
+    chores: frozenset[str]  # a copy from `vocabulary`, which is slow to import
+
+    @staticmethod
+    def pack_skill(skill: Skill, titles: list[dict[str, float]]) -> bytes:
+        return marshal.dumps((tuple(skill.fields().values()), titles))
+
+    @staticmethod
+    def pack_postings(postings: dict[str, dict[int, float]]) -> dict[str, str]:
+        """Return lines of "term skill weight skill weight", filed under the term's first two characters.
+
+        The hook looks up a few dozen terms of thousands, and text loads many times faster than dictionaries.
+        """
+        lines: dict[str, list[str]] = {}
+        for term, weights in postings.items():
+            numbers = " ".join(f"{number} {round(weight * 1000)}" for number, weight in weights.items())
+            lines.setdefault(term[:2], []).append(f"\n{term} {numbers}")
+        return {prefix: "".join(group) for prefix, group in lines.items()}
+
+    def skill(self, number: int) -> Skill:
+        return Skill(*marshal.loads(self.skills[number])[0])
+
+    def titles(self, number: int) -> list[dict[str, float]]:
+        """Return the skill's name and triggers, each as terms with their shares."""
+        titles: list[dict[str, float]] = marshal.loads(self.skills[number])[1]
+        return titles
+
+    def weights(self, term: str) -> list[tuple[int, float]]:
+        """Return the skills that a term points to, and how strongly."""
+        line = self.postings.get(term[:2], "").partition(f"\n{term} ")[2].partition("\n")[0]
+        numbers = list(map(int, line.split()))
+        return [(numbers[at], numbers[at + 1] / 1000) for at in range(0, len(numbers), 2)]
 
 
 class _Evidence:
@@ -48,7 +97,7 @@ class _Evidence:
 
     def __str__(self) -> str:
         if self.kind:
-            return f"the prompt has its {_CALLED[self.kind]} {self.phrase!r}"
+            return f"the prompt has its {_KIND_NAMES[self.kind]} {self.phrase!r}"
         if not self.shared:
             return "the prompt has none of its triggers or words"
         words = ", ".join(word for _, word in sorted(self.shared, reverse=True)[:6])
@@ -56,76 +105,77 @@ class _Evidence:
         return f"scores {self.score:.2f}, of {THRESHOLD} needed, for: {words}{against}"
 
 
-def judge(index: Index, prompt: str, *, everything: bool = False) -> list[Match]:
-    """The skills to suggest, best first; with `everything`, all the others after them, with the reasons."""
+def find_matches(index: SkillIndex, prompt: str, *, everything: bool = False) -> list[Match]:
+    """Return the skills to suggest, best first; with `everything`, all the others after them, with reasons."""
     if not index.skills:
         return []
-    evidence = _gather(index, prompt)
+    evidence = _gather_evidence(index, prompt)
     if everything:
         evidence = {number: evidence.get(number) or _Evidence() for number in range(len(index.skills))}
     chosen: list[Match] = []
-    passed: list[Match] = []
+    omitted: list[Match] = []
     for number in sorted(evidence, key=lambda number: (evidence[number].rank(), number)):
         found = evidence[number]
-        if not everything and (len(chosen) == MOST or not found.fires()):
+        if not everything and (len(chosen) == MAX_MATCHES or not found.fires()):
             break
         skill = index.skill(number)
-        obstacle = _obstacle(skill, found, chosen)
-        suggested = found.fires() and not obstacle
+        reason = _reason_to_omit(skill, found, chosen)
+        suggested = found.fires() and not reason
         sure = suggested and (found.is_explicit() or (not chosen and _stands_out(found, evidence)))
-        (chosen if suggested else passed).append(
+        (chosen if suggested else omitted).append(
             Match(
                 name=skill.name,
                 path=skill.path,
                 description=skill.description,
                 sure=sure,
-                why=f"{found}; but {obstacle}" if obstacle else str(found),
+                why=f"{found}; but {reason}" if reason else str(found),
                 score=round(found.score, 2),
                 suggested=suggested,
                 shared_name=skill.shared_name,
             )
         )
-    return chosen + passed if everything else chosen
+    return chosen + omitted if everything else chosen
 
 
-def _obstacle(skill: Skill, found: _Evidence, chosen: list[Match]) -> str:
-    """What keeps a skill that fires from being suggested."""
+def _reason_to_omit(skill: Skill, found: _Evidence, chosen: list[Match]) -> str:
+    """Return what keeps a skill that fires from being suggested, or ""."""
     if not found.fires():
         return ""
     if skill.manual:
         return "it is marked disable-model-invocation"
-    if len(chosen) == MOST:
+    if len(chosen) == MAX_MATCHES:
         return "three others fit better"
-    if chosen and not found.kind and found.score < _ALSO_RAN * chosen[0].score:
+    if chosen and not found.kind and found.score < _MIN_SHARE_OF_BEST * chosen[0].score:
         return f"{chosen[0].name} fits far better"
     return ""
 
 
 def _stands_out(found: _Evidence, evidence: dict[int, _Evidence]) -> bool:
     rival = max((other.score for other in evidence.values() if other is not found), default=0)
-    return found.score >= max(_SURE, _CLEAR_LEAD * rival)
+    return found.score >= max(_MIN_SURE_SCORE, _MIN_SURE_LEAD * rival)
 
 
-def _gather(index: Index, prompt: str) -> dict[int, _Evidence]:
+def _gather_evidence(index: SkillIndex, prompt: str) -> dict[int, _Evidence]:
+    """Return the score and strongest phrase of each skill that the prompt has something of."""
     evidence: dict[int, _Evidence] = {}
-    passages = _ends(_without_code(prompt), _SCORED)
+    passages = _ends(_without_code(prompt), _SCORED_CHARACTERS)
     for passage in passages:
         for number, found in _score(index, passage).items():
             if number not in evidence or found.score > evidence[number].score:
                 evidence[number] = found
-    ends, whole = phrases.Search(passages), phrases.Search(_ends(prompt, _SEARCHED))
+    ends, whole = PhraseSearch(passages), PhraseSearch(_ends(prompt, _SEARCHED_CHARACTERS))
     for number, kind, written, pattern in index.phrases:
-        if (whole if kind == TRIGGER else ends).finds(pattern):
+        if (whole if kind == TRIGGER else ends).contains(pattern):
             found = evidence.setdefault(number, _Evidence())
             if kind > found.kind:
                 found.kind, found.phrase = kind, written
     return evidence
 
 
-def _score(index: Index, passage: str) -> dict[int, _Evidence]:
-    stems = singles(passage)
+def _score(index: SkillIndex, passage: str) -> dict[int, _Evidence]:
+    stems = word_terms(passage)
     # Words are looked up unstemmed too, since "accessibility" says more than "access".
-    asked = {term: " ".join(words) for term, words in pairs(passage).items()}
+    asked = {term: " ".join(words) for term, words in pair_terms(passage).items()}
     asked |= {word: word for word in stems.values()} | stems
     evidence: dict[int, _Evidence] = {}
     for term, word in asked.items():
@@ -135,27 +185,27 @@ def _score(index: Index, passage: str) -> dict[int, _Evidence]:
             found.shared.append((weight, word))
     chores = {term: word for term, word in stems.items() if term in index.chores}
     for number, found in evidence.items():
-        if found.score >= THRESHOLD - _WHOLE_TITLE:
+        if found.score >= THRESHOLD - _TITLE_BONUS:
             titles = index.titles(number)
             covered = max(sum(title[term] for term in title if term in asked) for title in titles)
             found.chores = [
                 word for term, word in chores.items() if not any(term in title for title in titles)
             ]
-            found.score += _WHOLE_TITLE * covered**4
-            found.score *= _CHORE ** min(len(found.chores), _MAX_CHORES)
+            found.score += _TITLE_BONUS * covered**4
+            found.score *= _CHORE_FACTOR ** min(len(found.chores), _MAX_CHORES)
     return evidence
 
 
 def _without_code(prompt: str) -> str:
-    """The prompt with each fenced block of source code cut down to the name of its language."""
+    """Return the prompt with each fenced block of source code cut down to the name of its language."""
     pieces = prompt.split("```")
     for at in range(1, len(pieces) - 1, 2):
         language = pieces[at].partition("\n")[0].strip()
-        if language.lower() not in _OUTPUT:
+        if language.lower() not in _OUTPUT_LANGUAGES:
             pieces[at] = language
     return " ".join(pieces)
 
 
 def _ends(text: str, length: int) -> list[str]:
-    """The text, or its two ends, which may overlap."""
+    """Return the text, or its two ends, which may overlap."""
     return [text] if len(text) <= length else [text[:length], text[-length:]]

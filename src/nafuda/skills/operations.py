@@ -1,15 +1,10 @@
-"""The caller's skills."""
+"""Finding the caller's skills. The store knows only where to look; the files are in the caller's checkout."""
 
 from nafuda.backend.base import Backend
 from nafuda.backend.context import Context
 from nafuda.backend.operation import operation
 from nafuda.base.record import Record
 from nafuda.skills.library import Library
-
-
-def library(backend: Backend) -> Library:
-    sources = skill_sources(backend)
-    return Library(backend.root, sources.agent, sources.folders)
 
 
 class SkillSources(Record):
@@ -19,5 +14,12 @@ class SkillSources(Record):
 
 @operation("agents.skill_sources")
 def skill_sources(ctx: Context) -> SkillSources:
+    """Return the caller's agent, and the extra folders that its settings name."""
     agent = ctx.caller.agent
     return SkillSources(agent.name if agent else None, ctx.settings.items("skills.folders"))
+
+
+def library(backend: Backend) -> Library:
+    """Return the library of the caller's skills."""
+    sources = skill_sources(backend)
+    return Library(backend.root, sources.agent, sources.folders)

@@ -1,29 +1,32 @@
-"""What a SKILL.md says about itself, and what is doubtful in it."""
-
-from __future__ import annotations
+"""Reading what SKILL.md files say about themselves, with warnings for whatever is doubtful."""
 
 import os
 import re
 
+from nafuda.base import frontmatter
 from nafuda.base.errors import BadInput
+from nafuda.base.frontmatter import HeaderField, LineWarning
 from nafuda.base.record import Record
 from nafuda.base.stemmer import stem
 from nafuda.base.text import did_you_mean, one_line, storable
-from nafuda.base.words import parts, terms
-from nafuda.skills import document
-from nafuda.skills.header import Field, Flaw, parse
-from nafuda.skills.vocabulary import FAMILIAR, worth
+from nafuda.base.words import fold, parts, terms
+from nafuda.skills import files
+from nafuda.skills.skill import Skill, SkillProblem
+from nafuda.skills.vocabulary import FAMILIAR, specificity
 
-NAME = re.compile(r"[^\W_]+(-[^\W_]+)*")
-LONGEST_NAME, LONGEST_DESCRIPTION, MAX_TRIGGERS = 64, 1024, 200
-_LARGEST_HEADER = 64 * 1024
+_NAME = re.compile(r"[^\W_]+(-[^\W_]+)*")
+MAX_NAME_CHARACTERS = 64
+MAX_DESCRIPTION_CHARACTERS = 1024
+MAX_TRIGGERS = 200
+_MAX_HEADER_CHARACTERS = 64 * 1024
 
 _TRIGGER_KEYS = ("triggers", "trigger", "metadata.triggers")
 _HINT_KEYS = ("when-to-use", "tags", "keywords", "metadata.tags", "metadata.keywords", "metadata.hermes.tags")
 _USE_HEADING = re.compile(r"#+ *(when to use|use when|triggers?|keywords)\b", re.IGNORECASE)
+_NO_HEADER = "there is no front matter, so the folder's name and the first paragraph stand in for it."
 
 
-class Card(Record):
+class SkillHeader(Record):
     """All that matching knows of a skill."""
 
     name: str
@@ -34,24 +37,60 @@ class Card(Record):
     manual: bool
 
 
-def read(path: str) -> tuple[Card, list[Flaw]]:
-    """The skill in a file, and its flaws. Raises BadInput if there is no skill to be had from it."""
-    header, body = document.load(path)
-    if len(header) > _LARGEST_HEADER:
+def read_all(result: files.SearchResult) -> tuple[list[tuple[Skill, SkillHeader]], list[SkillProblem]]:
+    """Return the skills in use among the files that a search found, and every error and warning."""
+    problems = [SkillProblem(folder, None, cause, broken=True) for folder, cause in result.failures.items()]
+    in_use: list[tuple[Skill, SkillHeader]] = []
+    by_name: dict[str, Skill] = {}
+    for path, source in result.files.items():
+        try:
+            header, warnings = read(path)
+        except BadInput as error:
+            problems.append(_error_to_problem(path, error))
+            continue
+        problems += [SkillProblem(path, warning.line, warning.message, broken=False) for warning in warnings]
+        skill = Skill(header.name, header.description, path, source, header.triggers, header.manual)
+        first = by_name.setdefault(fold(header.name), skill)
+        is_shadowed = first.source != source
+        if first is not skill:
+            outcome = " and is used instead." if is_shadowed else ". Both are used."
+            problems.append(
+                SkillProblem(path, None, f"{first.path} has the same name{outcome}", broken=False)
+            )
+        if not is_shadowed:
+            in_use.append((skill.replace(shared_name=first is not skill), header))
+    return in_use, problems
+
+
+def _error_to_problem(path: str, error: BadInput) -> SkillProblem:
+    """Take apart an error from `read`, which begins with the path and then perhaps the line."""
+    message = str(error).removeprefix(path)
+    if message.startswith(", line "):
+        line, _, message = message.removeprefix(", line ").partition(": ")
+        return SkillProblem(path, int(line), message, broken=True)
+    return SkillProblem(path, None, "this" + message, broken=True)
+
+
+def read(path: str) -> tuple[SkillHeader, list[LineWarning]]:
+    """Return the skill in a file, and warnings about it. Raises BadInput if the file gives no skill."""
+    file = files.read_parts(path)
+    yaml_text, body = file.header.removesuffix("\n"), file.body
+    if len(yaml_text) > _MAX_HEADER_CHARACTERS:
         raise BadInput(f"{path} has front matter past the limit of 65,536 characters. Move it to the body.")
-    fields, flaws = parse(header)
-    if not fields and (flaws or not body.strip()):
-        what = "has no `key: value` in its front matter" if flaws else "is empty"
+    fields, warnings = frontmatter.parse_lenient(yaml_text, file.header_line)
+    if not fields and (warnings or not body.strip()):
+        what = "has no `key: value` in its front matter" if warnings else "is empty"
         raise BadInput(
             f"{path} {what}. Give it a name and a description between lines of ---, then its steps."
         )
     # A key as the specification spells it wins over the same key in other letters.
-    by_key = {field.key.lower().replace("_", "-"): field for field in fields} | {f.key: f for f in fields}
+    by_key = {field.key.lower().replace("_", "-"): field for field in fields}
+    by_key |= {field.key: field for field in fields}
     for key in ("name", "description"):
-        if key in by_key and _is_cut_short(by_key[key], flaws):
+        if key in by_key and _is_unclosed(by_key[key], warnings):
             raise BadInput(f"{path}, line {by_key[key].line}: `{key}` opens a bracket or quote. Close it.")
     folder = one_line(storable(os.path.basename(os.path.dirname(path))))
-    card = Card(
+    header = SkillHeader(
         name=_text(by_key.get("name"))[:200] or folder,
         description=_text(by_key.get("description")) or _first_paragraph(body),
         triggers=_items(by_key, _TRIGGER_KEYS)[:MAX_TRIGGERS],
@@ -59,27 +98,26 @@ def read(path: str) -> tuple[Card, list[Flaw]]:
         not_for=_items(by_key, ("not-for",)),
         manual=_text(by_key.get("disable-model-invocation")).lower() in ("true", "yes", "on", "1"),
     )
-    flaws += _doubts(card, by_key, folder) if fields else [Flaw(1, _NO_HEADER)]
+    warnings += _lint(header, by_key, folder) if fields else [LineWarning(1, _NO_HEADER)]
     if not body.strip():
-        flaws.append(Flaw(header.count("\n") + 2, "nothing follows the front matter. Write the steps there."))
-    return card, sorted(flaws, key=lambda flaw: flaw.line)
+        closing_line = file.header_line + file.header.count("\n")
+        warnings.append(LineWarning(closing_line, "nothing follows the front matter. Write the steps there."))
+    return header, sorted(warnings, key=lambda warning: warning.line)
 
 
-_NO_HEADER = "there is no front matter, so the folder's name and the first paragraph stand in for it."
-
-
-def _is_cut_short(field: Field, flaws: list[Flaw]) -> bool:
+def _is_unclosed(field: HeaderField, warnings: list[LineWarning]) -> bool:
+    """Return whether the field is not YAML because it opens a bracket or quote and never closes it."""
     text = _text(field)
     closer = {"[": "]", "{": "}", '"': '"', "'": "'"}.get(text[:1])
-    return bool(closer and closer not in text[1:]) and any(flaw.line == field.line for flaw in flaws)
+    return bool(closer and closer not in text[1:]) and any(warning.line == field.line for warning in warnings)
 
 
-def _text(field: Field | None) -> str:
+def _text(field: HeaderField | None) -> str:
     return one_line(storable(" ".join(field.values))) if field else ""
 
 
-def _items(by_key: dict[str, Field], keys: tuple[str, ...]) -> tuple[str, ...]:
-    """The values under these keys. One that is not written as a list is cut at its commas."""
+def _items(by_key: dict[str, HeaderField], keys: tuple[str, ...]) -> tuple[str, ...]:
+    """Return the values under these keys. One that is not written as a list is split at its commas."""
     items: list[str] = []
     for field in filter(None, map(by_key.get, keys)):
         items += field.values if field.is_list else re.split(r"[,;、\n]", field.values[0])
@@ -91,11 +129,12 @@ def _first_paragraph(body: str) -> str:
     for paragraph in re.split(r"\n[ \t]*\n", body):
         prose = [line for line in paragraph.split("\n") if line.strip("-=*_ ") and not line.startswith("#")]
         if prose:
-            return one_line(" ".join(prose))[:LONGEST_DESCRIPTION]
+            return one_line(" ".join(prose))[:MAX_DESCRIPTION_CHARACTERS]
     return ""
 
 
 def _when_to_use(body: str) -> list[str]:
+    """Return the first lines under the body's "When to use" headings."""
     lines, inside = [], False
     for line in body.split("\n"):
         if line.startswith(("#", "---", "```")):
@@ -105,36 +144,42 @@ def _when_to_use(body: str) -> list[str]:
     return lines[:20]
 
 
-def _doubts(card: Card, by_key: dict[str, Field], folder: str) -> list[Flaw]:
-    def at(key: str, message: str) -> None:
-        doubts.append(Flaw(by_key[key].line if key in by_key else 1, message))
+def _lint(header: SkillHeader, by_key: dict[str, HeaderField], folder: str) -> list[LineWarning]:
+    """Return warnings about what other tools would refuse, and what would match poorly."""
 
-    doubts: list[Flaw] = []
+    def warn(key: str, message: str) -> None:
+        warnings.append(LineWarning(by_key[key].line if key in by_key else 1, message))
+
+    warnings: list[LineWarning] = []
     if not _text(by_key.get("name")):
-        at("name", "there is no `name`, so the folder's name stands in for it.")
-    elif not is_valid_name(card.name):
-        at("name", "other tools want a name of at most 64 lower-case letters, digits and single hyphens.")
-    elif card.name != folder:
-        at("name", f"other tools want the name, {card.name}, to be that of the folder, {folder}.")
+        warn("name", "there is no `name`, so the folder's name stands in for it.")
+    elif not is_valid_name(header.name):
+        warn("name", "other tools want a name of at most 64 lower-case letters, digits and single hyphens.")
+    elif header.name != folder:
+        warn("name", f"other tools want the name, {header.name}, to be that of the folder, {folder}.")
     if not _text(by_key.get("description")):
-        at("description", "there is no `description`. Say what the skill does and when to use it.")
-    elif len(card.description) > LONGEST_DESCRIPTION:
-        at("description", f"other tools want a description of at most {LONGEST_DESCRIPTION:,} characters.")
-    elif not card.triggers and set(terms(card.description)) <= set(terms(card.name)):
-        at("description", "the description adds nothing to the name. Say when to use the skill.")
+        warn("description", "there is no `description`. Say what the skill does and when to use it.")
+    elif len(header.description) > MAX_DESCRIPTION_CHARACTERS:
+        warn(
+            "description",
+            f"other tools want a description of at most {MAX_DESCRIPTION_CHARACTERS:,} characters.",
+        )
+    elif not header.triggers and set(terms(header.description)) <= set(terms(header.name)):
+        warn("description", "the description adds nothing to the name. Say when to use the skill.")
     key = next((key for key in _TRIGGER_KEYS if key in by_key), "")
-    for trigger in card.triggers:
+    for trigger in header.triggers:
         if not (words := parts(trigger)):
-            at(key, f"the trigger {trigger!r} has no words, so it never fires.")
-        elif len(words) == 1 and worth(stem(words[0])) <= FAMILIAR:
-            at(key, f"the trigger {trigger!r} is one common word, so it will fire often. Add a second.")
-    if len(card.triggers) == MAX_TRIGGERS:
-        at(key, f"only the first {MAX_TRIGGERS} triggers are used.")
+            warn(key, f"the trigger {trigger!r} has no words, so it never fires.")
+        elif len(words) == 1 and specificity(stem(words[0])) <= FAMILIAR:
+            warn(key, f"the trigger {trigger!r} is one common word, so it will fire often. Add a second.")
+    if len(header.triggers) == MAX_TRIGGERS:
+        warn(key, f"only the first {MAX_TRIGGERS} triggers are used.")
     for key in by_key:
         if key.startswith("trig") and key not in _TRIGGER_KEYS:
-            at(key, f"`{one_line(key)}` is not read.{did_you_mean(key, ['triggers'])}")
-    return doubts
+            warn(key, f"`{one_line(key)}` is not read.{did_you_mean(key, ['triggers'])}")
+    return warnings
 
 
 def is_valid_name(name: str) -> bool:
-    return bool(NAME.fullmatch(name)) and name == name.lower() and len(name) <= LONGEST_NAME
+    """Return whether the Agent Skills specification allows this name."""
+    return bool(_NAME.fullmatch(name)) and name == name.lower() and len(name) <= MAX_NAME_CHARACTERS

@@ -1,13 +1,14 @@
-"""The records that the library hands out."""
-
-from __future__ import annotations
+"""The records that the library returns."""
 
 from nafuda.base.record import Record
 
-AGENT, PROJECT, FOLDER = "agent", "project", "folder"  # the earlier wins on a name
+# Where a skill comes from. Of two skills with one name, the one from the earlier source is used.
+AGENT, PROJECT, FOLDER = "agent", "project", "folder"
 
 
 class Skill(Record):
+    """A skill that is in use."""
+
     name: str
     description: str
     path: str
@@ -18,17 +19,21 @@ class Skill(Record):
 
 
 class Match(Record):
+    """How well a skill fits a prompt, and why."""
+
     name: str
     path: str
     description: str
-    sure: bool
+    sure: bool  # it fits well enough to be given whole
     why: str
     score: float = 0.0
     suggested: bool = True
     shared_name: bool = False
 
 
-class Problem(Record):
+class SkillProblem(Record):
+    """An error or a warning about a skill's file or folder."""
+
     path: str
     line: int | None
     message: str
