@@ -1,7 +1,7 @@
 """Approval: putting the files of .nafuda/ into effect.
 
-Agents run on copies in the store, never on the files themselves, so an agent cannot change its own passport by
-editing it. The files are validated together, and an error in any one of them changes nothing.
+Agents run on copies in the store, never on the files themselves, so an agent cannot change its own passport
+by editing it. The files are validated together, and an error in any one of them changes nothing.
 """
 
 from typing import Any
@@ -204,6 +204,7 @@ def _render_rules(markdown: str) -> str:
 def _check_ceiling(where: str, used: int, section: str, settings: Settings) -> None:
     if used > (ceiling := settings.number(f"ceilings.{section}")):
         raise BadInput(
-            f"{where} would take {used:,} bytes of the briefing, and the ceiling for {section} is {ceiling:,}. "
-            f"Cut {used - ceiling:,} bytes, move a procedure into a skill, or raise ceilings.{section}."
+            f"{where} would take {used:,} bytes of the briefing, and the ceiling for {section} is "
+            f"{ceiling:,}. Cut {used - ceiling:,} bytes, move a procedure into a skill, or raise "
+            f"ceilings.{section}."
         )

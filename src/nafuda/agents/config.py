@@ -50,7 +50,7 @@ def initial_text(project: str, default_agent: str | None) -> str:
 
 
 def parse(text: str, agents: list[str] | None = None) -> dict[str, Any]:
-    """Return the settings by their dotted names. With `agents`, every agent that they name must be one of those."""
+    """Return the settings by their dotted names. With `agents`, they may name no other agent."""
     try:
         values = dict(_flatten(toml.loads(text)))
     except (toml.TomlError, RecursionError) as error:
@@ -76,7 +76,7 @@ def choices(name: str) -> tuple[str, ...]:
 
 
 def list_commands(values: dict[str, Any]) -> list[str]:
-    """Return every command that these settings could make nafuda run, and every privilege of a woken client."""
+    """Return every command that these settings could run, and every privilege of a woken client."""
     found = [values.get("notify"), *(audit["command"] for audit in values.get("audits", []))]
     for name, value in values.items():
         if name.endswith("wake.allow"):

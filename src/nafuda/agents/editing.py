@@ -38,9 +38,8 @@ def edit_files(backend: Backend, edits: dict[str, Edit]) -> Iterator[dict[str, s
     with lock_folder(backend.root):
         approved, working = approvals.approved_files(backend), layout.read_files(backend.root)
         if layout.CONFIG not in working:
-            raise BadInput(
-                f"{backend.root} has no {layout.display_path(layout.CONFIG)}. Run this in the checkout that has it."
-            )
+            missing = layout.display_path(layout.CONFIG)
+            raise BadInput(f"{backend.root} has no {missing}. Run this in the checkout that has it.")
         changes = {path: edit(approved.get(path)) for path, edit in edits.items()}
         with write_with_rollback(
             backend.root, {path: edit(working.get(path)) for path, edit in edits.items()}

@@ -26,7 +26,7 @@ def add(
 ) -> Token:
     """Create a token.
 
-    With no `type`, an agent's name stands for that agent, "human" for the person, and any other for a service.
+    With no `type`, an agent's name stands for that agent, "human" for the person, and others for a service.
     """
     if len(digest) != len(tokens.digest("")) or not digest.isalnum() or stored.get_by_digest(ctx.db, digest):
         raise BadInput("That is not the digest of a new secret. Make tokens with `nafuda token add`.")
@@ -49,7 +49,7 @@ def list_tokens(ctx: Context, *, everything: bool = False) -> list[Token]:
 
 @operation("tokens.revoke", writes=True, who=PERSON)
 def revoke(ctx: Context, which: str) -> list[Token]:
-    """Revoke a token by its id or the digest of its secret, or every token of a name. Return those revoked."""
+    """Revoke a token by its id or its secret's digest, or every token of a name. Return those revoked."""
     known, wanted = stored.list_by_project(ctx.db, ctx.project.id), which.strip().removeprefix("@").lower()
     by_digest = stored.get_by_digest(ctx.db, wanted)
     found = [token for token in known if wanted in (token.id, token.name) or token == by_digest]
@@ -66,9 +66,8 @@ def _resolve_holder(ctx: Context, name: str, wanted: str | None) -> tuple[str, s
     if wanted not in (None, HUMAN, SERVICE):
         raise BadInput("Leave the type out for an agent; otherwise it is human or service.")
     if required and wanted and required != wanted:
-        raise BadInput(
-            f"{name!r} is the name of the {tokens.TYPE_NAMES[required]}. Choose another for a {tokens.TYPE_NAMES[wanted]}."
-        )
+        holder, other = tokens.TYPE_NAMES[required], tokens.TYPE_NAMES[wanted]
+        raise BadInput(f"{name!r} is the name of the {holder}. Choose another for a {other}.")
     if is_agent:
         return AGENT, name, names.find(ctx.agents, name).id
     if required:

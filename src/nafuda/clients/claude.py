@@ -1,6 +1,6 @@
 """Claude Code.
 
-It cuts one hook's context at 10,000 characters, so a longer briefing is installed as several hooks that each
+It cuts one hook's context at `CONTEXT_LIMIT`, so a longer briefing is installed as several hooks that each
 give one part.
 """
 
@@ -70,16 +70,11 @@ sample_payload = common.claude_style_sample
 
 def settings_files(root: str | None) -> list[SettingsFile]:
     if root is None:
-        return [
-            SettingsFile(_user_settings_path(), _hook_settings),
-            SettingsFile(
-                os.path.join(common.user_folder("CLAUDE_CONFIG_DIR", "~"), ".claude.json"), _server_settings
-            ),
-        ]
+        state = os.path.join(common.user_folder("CLAUDE_CONFIG_DIR", "~"), ".claude.json")
+        return [SettingsFile(_user_settings_path(), _hook_settings), SettingsFile(state, _server_settings)]
     # Unlike settings.json, the local file is read from a subfolder too, and its permissions count at once.
-    local = os.path.join(root, ".claude", "settings.local.json")
     return [
-        SettingsFile(local, lambda spec: {**_hook_settings(spec), "enabledMcpjsonServers": [SERVER]}, True),
+        SettingsFile(os.path.join(root, ".claude", "settings.local.json"), _local_settings, personal=True),
         SettingsFile(os.path.join(root, ".mcp.json"), _server_settings),
     ]
 
@@ -97,6 +92,10 @@ def _hook_settings(spec: InstallSpec) -> Json:
         commands = in_parts if parts > 1 and kind in (events.START, events.PROMPT) else whole
         hooks[name] = hook_group(commands, _MATCHERS.get(name, ""), timeout=HOOK_TIMEOUT_SECONDS)
     return {"hooks": hooks, "permissions": {"allow": [f"mcp__{SERVER}"]}}
+
+
+def _local_settings(spec: InstallSpec) -> Json:
+    return {**_hook_settings(spec), "enabledMcpjsonServers": [SERVER]}
 
 
 def _server_settings(spec: InstallSpec) -> Json:
@@ -143,13 +142,11 @@ def interactive_launch(spec: InstallSpec, arguments: list[str]) -> Launch:
         given = settings.parse("--settings", theirs)
     else:
         given = settings.parse(theirs, read_text(theirs, settings.MAX_FILE_BYTES))
-    ours = common.write_launch_file(
-        "settings.json", common.compact_json(settings.merge_entries(given, _hook_settings(spec)))
-    )
+    merged = settings.merge_entries(given, _hook_settings(spec))
+    path = common.write_launch_file("settings.json", common.compact_json(merged))
+    servers = common.compact_json(_server_settings(spec))
     # --mcp-config takes every word up to the next option, so it must not come last.
-    return Launch(
-        ["claude", "--mcp-config", common.compact_json(_server_settings(spec)), "--settings", ours, *rest], {}
-    )
+    return Launch(["claude", "--mcp-config", servers, "--settings", path, *rest], {})
 
 
 def job_launch(spec: InstallSpec, job: Job) -> Launch:

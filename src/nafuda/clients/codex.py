@@ -44,7 +44,8 @@ _HOOK_OPTIONS: dict[str, Json] = {
 }
 _SHARED_AGENT_WARNING = (
     "Codex's shared daemon gives every session the NAFUDA_AGENT of whoever started it, so it is unclear who "
-    "this one is. Run `codex app-server daemon stop`, then name agents with `nafuda run AGENT --client codex`."
+    "this one is. Run `codex app-server daemon stop`, then name agents with "
+    "`nafuda run AGENT --client codex`."
 )
 # An MCP server gets only the variables that are named.
 _SERVER_VARIABLES = (
@@ -78,7 +79,7 @@ def parse_event(payload: Json) -> events.Event | None:
 
 
 def _agent_is_from_daemon() -> bool:
-    """Return whether NAFUDA_AGENT was inherited from Codex's shared daemon, and so may be another session's."""
+    """Return whether NAFUDA_AGENT came from Codex's shared daemon, and so may be another session's."""
     return bool(getenv("NAFUDA_AGENT")) and "/app-server-daemon/" in getenv("PATH")
 
 
@@ -100,11 +101,10 @@ def _home() -> str:
 
 def settings_files(root: str | None) -> list[SettingsFile]:
     folder = _home() if root is None else os.path.join(root, ".codex")
+    hooks, config = os.path.join(folder, "hooks.json"), os.path.join(folder, "config.toml")
     return [
-        SettingsFile(os.path.join(folder, "hooks.json"), lambda spec: {"hooks": _hooks(spec)}),
-        SettingsFile(
-            os.path.join(folder, "config.toml"), lambda spec: {"mcp_servers": {SERVER: _server_entry(spec)}}
-        ),
+        SettingsFile(hooks, lambda spec: {"hooks": _hooks(spec)}),
+        SettingsFile(config, lambda spec: {"mcp_servers": {SERVER: _server_entry(spec)}}),
     ]
 
 
@@ -193,7 +193,7 @@ def interactive_launch(spec: InstallSpec, arguments: list[str]) -> Launch:
 
 
 def job_launch(spec: InstallSpec, job: Job) -> Launch:
-    """Start `codex exec`. It keeps its shell, which it reads with; its sandbox confines that to the folder."""
+    """Start `codex exec`. It needs its shell to read, so its sandbox confines commands to the folder."""
     arguments = ["exec", "--json", "--skip-git-repo-check"]
     if not {"-s", "--sandbox"} & {word.partition("=")[0] for word in job.arguments}:
         arguments += ["--sandbox", "workspace-write"]

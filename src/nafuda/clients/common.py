@@ -15,7 +15,7 @@ from nafuda.base.events import Event, Reply
 from nafuda.base.files import write_atomically
 from nafuda.base.home import private_folder
 from nafuda.base.text import digest, storable
-from nafuda.base.variables import getcwd, getenv
+from nafuda.base.variables import absolute_path, getcwd, getenv
 from nafuda.clients.protocol import SERVER, Json
 
 CLAUDE_STYLE_EVENTS = {
@@ -65,7 +65,7 @@ def new_event(kind: str, client: str, session: str, cwd: str, **details: Any) ->
     """Return an event with a valid session id, in `cwd` or else in the caller's own folder."""
     if not 0 < len(session) <= _MAX_SESSION_ID_CHARACTERS:
         raise BadInput("The hook's input has no usable session id.")
-    folder = cwd if os.path.isabs(cwd) else os.path.normpath(os.path.join(getcwd(), cwd))
+    folder = cwd if os.path.isabs(cwd) else absolute_path(cwd)
     return Event(kind, client, session, folder if os.path.isdir(folder) else getcwd(), **details)
 
 
@@ -157,6 +157,9 @@ def stderr_tail(stderr: str, exit_code: int) -> str:
 
 
 def is_rate_limit_error(error: str) -> bool:
-    status = r"(?<!line )(?<![\w.:/-])429\b"
-    words = r"rate.?limit|usage.limit|too many requests|(?<!disk )quota\b|resource.exhausted|hit your.{0,20} limit"
-    return bool(re.search(f'{status}|":429\\b|{words}', error, re.IGNORECASE))
+    patterns = (
+        r'(?<!line )(?<![\w.:/-])429\b|":429\b',  # the HTTP status, but no line number or part of a name
+        r"rate.?limit|usage.limit|too many requests|resource.exhausted|hit your.{0,20} limit",
+        r"(?<!disk )quota\b",
+    )
+    return bool(re.search("|".join(patterns), error, re.IGNORECASE))

@@ -85,7 +85,7 @@ def _messages(payload: Json) -> list[Json]:
 
 
 def _has_briefing(messages: list[Json]) -> bool:
-    """Return whether a hook or a wake-up put the briefing in the request. A summary's quote does not count."""
+    """Return whether a hook or a wake-up put the briefing in the request. A summary does not count."""
     for message in messages:
         content = text_at(message, "content")
         from_hook = content.partition("<hook_context>")[2]

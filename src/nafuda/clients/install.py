@@ -1,7 +1,7 @@
 """Installing nafuda in clients' settings files, and uninstalling it.
 
 The files belong to the person. Every one is read and checked before any is written, installing twice changes
-nothing, and uninstalling gives back the bytes that were there. A `root` of None means the user's own settings.
+nothing, and uninstalling gives back the bytes that were there. A `root` of None means the user's settings.
 """
 
 import os
@@ -139,9 +139,8 @@ def plan(root: str | None, names: Iterable[str], briefing_bytes: int) -> list[Se
             is_shared = gitignore.is_tracked if file.personal else gitignore.may_be_shared
             shared = root is not None and is_shared(file.path)
             via = "user" if root is None else "project"
-            spec = InstallSpec(
-                gitignore.PORTABLE_COMMAND if shared else nafuda_command(), via, briefing_bytes, shared
-            )
+            program = gitignore.PORTABLE_COMMAND if shared else nafuda_command()
+            spec = InstallSpec(program, via, briefing_bytes, shared)
             new = settings.with_entries(file.path, old, file.entries(spec))
             changes.append(SettingsChange(name, file, old, new, spec))
     return changes

@@ -42,7 +42,7 @@ def prepare_job(name: str, briefing: Briefing, job: Job) -> Launch:
 
 
 def parse_outcome(name: str, exit_code: int, stdout: str, stderr: str) -> Outcome:
-    """Return how a job ended. The exit code alone does not tell: clients exit with 0 from a blocked prompt."""
+    """Return how a job ended. The exit code is not enough: clients exit with 0 from a blocked prompt."""
     return load(name).parse_outcome(exit_code, stdout, stderr)
 
 

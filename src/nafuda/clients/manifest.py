@@ -1,4 +1,4 @@
-"""The install manifest: the settings files that nafuda has changed on this machine, and what they held before."""
+"""The install manifest: the settings files that nafuda has changed on this machine, and their old text."""
 
 import fcntl
 import json
@@ -27,7 +27,7 @@ def _path() -> str:
 
 
 def read() -> dict[str, InstalledFile]:
-    """Return the entries by file path. A lost manifest is empty: nafuda can recognise its settings without it."""
+    """Return the entries by file path. Losing them is no error: nafuda recognises its own settings."""
     try:
         with open(_path(), encoding="utf-8") as file:
             return {path: InstalledFile(**fields) for path, fields in json.load(file).items()}

@@ -1,7 +1,7 @@
 """Running the demo, and reading back from the store what happened.
 
-It runs in a process of its own, in a temporary folder with its own store, so that it cannot touch the caller's
-project, store or identity.
+It runs in a process of its own, in a temporary folder with its own store, so that it cannot touch the
+caller's project, store or identity.
 """
 
 import json

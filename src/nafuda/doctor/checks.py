@@ -180,7 +180,7 @@ def _check_hermes(backend: Backend) -> Iterator[Finding]:
 
 
 def _dry_run_hooks(name: str, root: str, change: install.SettingsChange) -> str:
-    """Run the hooks that brief a session, under an id of which nothing is kept. Return what went wrong, or ""."""
+    """Run the hooks that brief a session, without storing the session. Return what went wrong, or ""."""
     payload = load(name).sample_payload(events.DRY_RUN_SESSION, root)
     entries = change.file.entries(change.spec)
     hooks = settings.own_hooks(common.table_at(entries, "hooks"))

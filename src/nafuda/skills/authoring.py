@@ -18,12 +18,12 @@ MAX_TRIGGER_CHARACTERS = 200
 
 
 def choose_path(root: str, folder: str, name: str, existing: list[Skill], *, replace: bool) -> str:
-    """Return the file in `folder` that holds the skill of this name, or is to. Raises if it may not be written."""
+    """Return the path in `folder` for the skill of this name. Raises if it may not be written."""
     if not is_valid_name(name):
         example = "-".join(parts(name[:MAX_NAME_CHARACTERS])) or "roll-back"
         raise BadInput(
-            f"{name[:100]!r} cannot name a skill. Use at most {MAX_NAME_CHARACTERS} lower-case letters, digits and "
-            f"single hyphens, as in {example!r}."
+            f"{name[:100]!r} cannot name a skill. Use at most {MAX_NAME_CHARACTERS} lower-case letters, "
+            f"digits and single hyphens, as in {example!r}."
         )
     path = next((skill.path for skill in existing if fold(skill.name) == fold(name)), "")
     if not path:
@@ -55,8 +55,8 @@ def write(path: str, name: str, description: str, body: str, triggers: Sequence[
         len(text) > MAX_TRIGGER_CHARACTERS or not parts(text) for text in phrases
     ):
         raise BadInput(
-            f"A skill takes at most {MAX_TRIGGERS} triggers, each a phrase of at most {MAX_TRIGGER_CHARACTERS} "
-            "characters with a word in it. Give the words that a prompt would use."
+            f"A skill takes at most {MAX_TRIGGERS} triggers, each a phrase of at most "
+            f"{MAX_TRIGGER_CHARACTERS} characters with a word in it. Give the words that a prompt would use."
         )
     fields: dict[str, object] = {"name": name, "description": _mask_secrets(description)}
     if phrases:

@@ -48,7 +48,7 @@ def is_unchanged(stamps: dict[str, Stamp]) -> bool:
 
 
 def search(folders: list[tuple[str, str]]) -> SearchResult:
-    """Find the skill files under each (folder, source). Links are followed, and no folder is entered twice."""
+    """Find the skill files under each (folder, source). Follows links, and enters no folder twice."""
     result, visited = SearchResult({}, {}, {}), set()
     for top, source in folders:
         pending, remaining = [(top, 0)], MAX_FOLDERS

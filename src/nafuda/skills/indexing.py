@@ -20,13 +20,13 @@ from nafuda.skills.vocabulary import ALIASES, CHORES, FALSE_FRIENDS, RELATED, sp
 _IN_NAME, _IN_TRIGGER, _IN_DESCRIPTION, _IN_HINT = 1.1, 0.7, 1.0, 0.9
 _AS_ALIAS = 0.8
 _RELATED_TO_NAME, _RELATED_TO_REST = 0.75, 0.5
-_ANY_PAIR, _PAIR = 0.2, 0.25  # a pair has the first, and the second times the specificity of each word
+_PAIR_BASE, _PAIR_PER_WORD = 0.2, 0.25  # the second is multiplied by the specificity of each word
 # A description with more terms than usual has more to match by chance, so each counts for less.
 _USUAL_TERMS, _DILUTION = 25, 0.3
 # Rarity is counted as if there were this many more skills, all about other things.
 _PRIOR_SKILLS = 30
 # In a title every word counts for something, but "test" or "fix" alone is not much of a title.
-_ANY_WORD, _MIN_TITLE = 0.2, 0.8
+_TITLE_WORD_BASE, _MIN_TITLE_TOTAL = 0.2, 0.8
 _MAX_DESCRIPTION_CHARACTERS = 4000
 
 _SENTENCE_END = re.compile(r"(?<=[.!?。])\s+")
@@ -82,8 +82,8 @@ def _title_shares(header: SkillHeader) -> list[dict[str, float]]:
     """Return the name and each trigger as terms with shares. A prompt with all of one is about the skill."""
     titles = []
     for title in (header.name, *header.triggers):
-        values = {term: _ANY_WORD + specificity(term) for term in word_terms(_lowercase_words(title))}
-        total = max(sum(values.values()), _MIN_TITLE)
+        values = {term: _TITLE_WORD_BASE + specificity(term) for term in word_terms(_lowercase_words(title))}
+        total = max(sum(values.values()), _MIN_TITLE_TOTAL)
         titles.append({term: value / total for term, value in values.items()})
     return titles
 
@@ -110,9 +110,8 @@ def _lowercase_words(text: str) -> str:
 def _term_weights(header: SkillHeader) -> dict[str, float]:
     """Return one skill's terms and their weights, before any comparison with the other skills."""
     description = _own_description(header)
-    brevity = (
-        _USUAL_TERMS / max(len(word_terms(_lowercase_words(description))), _USUAL_TERMS / 2)
-    ) ** _DILUTION
+    length = len(word_terms(_lowercase_words(description)))
+    brevity = (_USUAL_TERMS / max(length, _USUAL_TERMS / 2)) ** _DILUTION
     texts = [(header.name, _IN_NAME), (description, _IN_DESCRIPTION * brevity)]
     texts += [(text, _IN_TRIGGER) for text in header.triggers] + [(text, _IN_HINT) for text in header.hints]
     weights: dict[str, float] = {}
@@ -130,9 +129,8 @@ def _term_weights(header: SkillHeader) -> dict[str, float]:
     for subject, weight in [(term, weight) for term, weight in weights.items() if term in RELATED]:
         nearness = _RELATED_TO_NAME if subject in named else _RELATED_TO_REST * min(1, weight)
         for term in RELATED[subject]:
-            keep_max(
-                term, nearness * math.sqrt(specificity(term))
-            )  # even a common word is there for a reason
+            # The root, because even a common word was listed for a reason.
+            keep_max(term, nearness * math.sqrt(specificity(term)))
     return weights
 
 
@@ -140,7 +138,7 @@ def _weighted_terms(text: str) -> Iterator[tuple[str, float]]:
     """Yield the text's terms, in both British and American spelling, with their specificity."""
     for clause in _CLAUSE_END.split(_lowercase_words(text)):
         for term, words in pair_terms(clause).items():
-            yield term, _ANY_PAIR + _PAIR * sum(specificity(stem(word)) for word in words)
+            yield term, _PAIR_BASE + _PAIR_PER_WORD * sum(specificity(stem(word)) for word in words)
     for term, word in word_terms(_lowercase_words(text)).items():
         spellings = (term, *(stem(_ISE.sub(letter, word)) for letter in "sz"))
         yield from ((spelling, min(map(specificity, spellings))) for spelling in spellings)

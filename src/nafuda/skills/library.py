@@ -15,7 +15,7 @@ from nafuda.base import frontmatter, stemmer, words
 from nafuda.base.cache import Cache
 from nafuda.base.errors import NotFound
 from nafuda.base.text import clip, did_you_mean, digest, one_line, quote_lines, size, storable
-from nafuda.base.variables import getenv
+from nafuda.base.variables import absolute_path, getenv
 from nafuda.base.words import fold
 from nafuda.git import repository
 from nafuda.skills import files
@@ -31,7 +31,7 @@ class Library:
 
     def __init__(self, root: str, agent: str | None, folders: list[str]) -> None:
         """`folders` are absolute, or begin with ~, or are relative to the project's root."""
-        self.root = os.path.abspath(root)
+        self.root = absolute_path(root)
         own = [(os.path.join(".nafuda", "agents", agent, "skills"), AGENT)] if agent else []
         named = [(os.path.expanduser(folder), FOLDER) for folder in folders]
         self._folders = [
@@ -164,7 +164,7 @@ def _read_cache(key: str, version: bytes) -> SkillIndex | None:
 
 
 def _code_version() -> bytes:
-    """Return a line that changes with Python, the stemmer, and the code and word lists that build an index."""
+    """Return a line that changes with Python, the stemmer, and the code and data that build an index."""
     import Stemmer  # type: ignore[import-not-found, unused-ignore]  # slow to import
 
     package = os.path.dirname(__file__)

@@ -106,7 +106,7 @@ class _Evidence:
 
 
 def find_matches(index: SkillIndex, prompt: str, *, everything: bool = False) -> list[Match]:
-    """Return the skills to suggest, best first; with `everything`, all the others after them, with reasons."""
+    """Return the skills to suggest, best first; with `everything`, the others after them, with reasons."""
     if not index.skills:
         return []
     evidence = _gather_evidence(index, prompt)

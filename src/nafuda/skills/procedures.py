@@ -1,4 +1,4 @@
-"""Telling a procedure, which belongs in a skill, from a fact, which belongs in a note."""
+"""Distinguishing a procedure, which belongs in a skill, from a fact, which belongs in a note."""
 
 from pathlib import Path
 
@@ -9,7 +9,7 @@ _UNSPACED_SEQUENCE_WORDS = (
 
 
 def reads_like_procedure(text: str) -> bool:
-    """Return whether the text is a series of steps: numbered, put in sequence, or one command after another."""
+    """Return whether the text is a series of steps: numbered, in sequence, or one command after another."""
     text = text[:8000].lower()
     words = text.split()
     sequence = sum(word.strip(",.:;()") in _SEQUENCE_WORDS for word in words)

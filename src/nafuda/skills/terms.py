@@ -2,8 +2,8 @@
 
 A term is the stem of a word, or of two neighbours run together. A phrase is found whatever its letter case,
 inflection, hyphens and articles. Stemming a long paste would take most of the hook's time, so each word of a
-phrase has an anchor, a piece of plain text that all its forms contain, and words are stemmed only where all the
-anchors stand close together.
+phrase has an anchor, a piece of plain text that all its forms contain, and words are stemmed only where all
+the anchors stand close together.
 """
 
 import re
@@ -40,7 +40,7 @@ def pair_terms(text: str) -> dict[str, tuple[str, str]]:
 
 
 def _loanwords(text: str) -> list[str]:
-    """Return the runs of katakana. Each is a word, whose pairs of characters turn up in many unrelated ones."""
+    """Return the runs of katakana. Each is a word, whose pairs of characters occur in many unrelated ones."""
     if text.isascii():
         return []
     runs = (run.removesuffix("ー") for run in re.findall("[ァ-ヺー]+", fold(text)))

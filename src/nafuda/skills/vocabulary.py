@@ -1,8 +1,8 @@
 """What is known of words before any skill is read: how common they are in coding prompts, and their aliases.
 
 How rare a word is among the skills says little, and nothing when there are three: "file" may be in one
-description only, and is still in every other prompt. So vocabulary.toml lists the common words, and one that is
-in no list is taken to be rare. subjects.txt joins each subject to what people say when they mean it.
+description only, and is still in every other prompt. So vocabulary.toml lists the common words, and one that
+is in no list is taken to be rare. subjects.txt joins each subject to what people say when they mean it.
 """
 
 import tomllib

@@ -181,14 +181,14 @@ def test_toml_keeps_its_meaning_and_a_comment_that_follows_nafudas_table(project
 
 
 @pytest.mark.parametrize(("link", "target"), [(".mcp.json", "elsewhere.json"), (".claude", ".")])
-def test_a_link_that_came_with_the_repository_is_not_written_through(project, home, backend, target):
-    (project.root / backend).symlink_to(home / target)
+def test_a_link_that_came_with_the_repository_is_not_written_through(project, home, link, target):
+    (project.root / link).symlink_to(home / target)
     project.commit()
     before = files(home)
 
     result = project.run("init", "--client", "claude")
 
-    assert result.code == 2 and f"{backend} is a link" in result.err
+    assert result.code == 2 and f"{link} is a link" in result.err
     assert files(home) == before
 
 
