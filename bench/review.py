@@ -15,8 +15,8 @@ from nafuda.agents import operations as agents
 from nafuda.backend.connection import connect
 from nafuda.base.authors import AGENT, Author
 from nafuda.memory import overflow, scopes
-from nafuda.review import claims, likeness
 from nafuda.review import workflows as review_workflows
+from nafuda.review.checks import claims, similarity
 from nafuda.store import notes
 from tests.review import planting
 from tests.support.project import Project
@@ -63,8 +63,8 @@ def cost():
         }
 
         def from_cold(backend):
-            claims.read.cache_clear()
-            likeness.of.cache_clear()
+            claims.parse_claim.cache_clear()
+            similarity.build_index.cache_clear()
             review_workflows.queue(backend)
 
         seconds = harness.medians(

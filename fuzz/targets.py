@@ -25,7 +25,7 @@ from nafuda.base.secrets import mask
 from nafuda.base.text import one_line, printable
 from nafuda.clients import settings
 from nafuda.clients.protocol import InstallSpec
-from nafuda.review import sheet
+from nafuda.review import document
 from nafuda.skills import reader
 from nafuda.transfer import operations as transfer
 from nafuda.transfer.formats import registry
@@ -140,7 +140,7 @@ def checker(_file, content):
 
 
 def edit_file(file, content):
-    lines, _ = sheet.parse(text := decode(content, file), ["main facts", "main journal", "project"])
+    lines, _ = document.parse(text := decode(content, file), ["main facts", "main journal", "project"])
     assert all(line.text.strip() and 1 <= line.number <= text.count("\n") + 1 for line in lines)
 
 

@@ -221,8 +221,8 @@ def test_no_text_of_a_note_passes_for_part_of_the_file(project, backend, main):
     @given(st.lists(st.sampled_from(_AWKWARD), min_size=1, max_size=8).map("".join).filter(str.strip))
     def untouched_means_unchanged(text):
         main.remember(text, key="awkward")
-        opened = review.open_sheet(backend)
-        saved = review.save_sheet(backend, opened, opened.text, [])
+        opened = review.open_document(backend)
+        saved = review.save_document(backend, opened, opened.text, [])
         assert (saved.done, saved.clashes) == (None, [])
 
     untouched_means_unchanged()

@@ -1,4 +1,4 @@
-"""Commands on agents."""
+"""Commands that manage agents and their passports."""
 
 import os
 from collections.abc import Callable
@@ -6,9 +6,8 @@ from typing import Any
 
 import click
 
-from nafuda.agents import allowlist, passports
-from nafuda.agents import operations as agents_operations
-from nafuda.agents import workflows as agents_workflows
+from nafuda.agents import allowlist, passports, workflows
+from nafuda.agents import operations as agents
 from nafuda.agents.passports import Passport
 from nafuda.backend import names
 from nafuda.backend.base import Backend
@@ -16,12 +15,13 @@ from nafuda.base.environment import CLIENTS
 from nafuda.base.errors import BadInput, Error
 from nafuda.base.files import write_atomically
 from nafuda.base.home import private_folder
-from nafuda.cli import output
-from nafuda.cli.briefing import say_archived
-from nafuda.cli.options import agent_names, with_backend, with_common_options
+from nafuda.base.text import count
+from nafuda.cli import output, tables
+from nafuda.cli.options import complete_agent_names, with_backend, with_common_options
 from nafuda.store.agents import Agent
+from nafuda.store.notes import Note
 
-_name = click.argument("name", shell_complete=agent_names)
+_name_argument = click.argument("name", shell_complete=complete_agent_names)
 _PASSPORT_OPTIONS = (
     click.option("--role", help="What it is, in a few words."),
     click.option("--purpose", help="What it is for."),
@@ -44,7 +44,8 @@ def _passport_options(function: Callable[..., Any]) -> Callable[..., Any]:
     return function
 
 
-def _given(options: dict[str, Any]) -> dict[str, Any]:
+def _passport_fields(options: dict[str, Any]) -> dict[str, Any]:
+    """Return the passport's fields for the options that were given."""
     if options["client"] and options["command"]:
         raise click.UsageError("Give --client or --command, not both.")
     if caveat := allowlist.shell_warning(options["command"] or ""):
@@ -66,12 +67,11 @@ def agent() -> None:
 @with_backend()
 def add(backend: Backend, name: str, like: str | None, **options: Any) -> None:
     """Add an agent: write its passport and approve it."""
-    fields = _given(options)
+    fields = _passport_fields(options)
     if not like and not {"role", "purpose"} <= fields.keys():
         raise click.UsageError("An agent needs --role and --purpose, or --like.", click.get_current_context())
-    added = agents_workflows.add(
-        backend, name, passports.find_starter(like).replace(**fields) if like else Passport(**fields)
-    )
+    passport = passports.find_starter(like).replace(**fields) if like else Passport(**fields)
+    added = workflows.add(backend, name, passport)
     start = f'nafuda send {added.name} "…" --wake' if added.command else f"nafuda run {added.name}"
     output.show(added, f"Added {added.name}, in .nafuda/agents/{added.name}/passport.md. Start it: {start}")
 
@@ -84,68 +84,74 @@ def list_starters(backend: Backend) -> None:
         {"name": name, "role": each.role, "purpose": each.purpose}
         for name, each in passports.load_starters().items()
     ]
-    output.show(
-        found, lambda: output.table(("starter", "role", "purpose"), (list(row.values()) for row in found))
-    )
+    output.show(found)
+    tables.show(("starter", "role", "purpose"), (list(row.values()) for row in found))
 
 
 @agent.command("list")
 @with_backend()
-def listing(backend: Backend) -> None:
+def list_agents(backend: Backend) -> None:
     """List the agents."""
-    team = agents_operations.team(backend)
+    team = agents.team(backend)
     rows = [(each.name, each.role, ", ".join(each.owns), each.client or each.command) for each in team]
-    output.show(team, lambda: output.table(("agent", "role", "owns", "runs in"), rows))
+    output.show(team)
+    tables.show(("agent", "role", "owns", "runs in"), rows)
 
 
 @agent.command()
-@_name
+@_name_argument
 @_passport_options
 @with_backend()
 def edit(backend: Backend, name: str, **options: Any) -> None:
     """Change a passport. Without options, it opens in $EDITOR."""
-    fields = _given(options)
-    edited = agents_workflows.change(backend, name, fields) if fields else _edit_by_hand(backend, name)
+    fields = _passport_fields(options)
+    edited = workflows.change(backend, name, fields) if fields else _edit_in_editor(backend, name)
     if edited:
         output.show(edited, f"Approved the passport of {edited.name}. Its next session has it.")
     else:
-        output.show(
-            names.find(agents_operations.team(backend), name), "You changed nothing, so nothing was approved."
-        )
+        unchanged = names.find(agents.team(backend), name)
+        output.show(unchanged, "You changed nothing, so nothing was approved.")
 
 
-def _edit_by_hand(backend: Backend, name: str) -> Agent | None:
-    present = agents_workflows.passport_text(backend, name)
-    if not (output.can_ask() or os.environ.get("VISUAL") or os.environ.get("EDITOR")):
+def _edit_in_editor(backend: Backend, name: str) -> Agent | None:
+    original = workflows.passport_text(backend, name)
+    if not (output.is_interactive() or os.environ.get("VISUAL") or os.environ.get("EDITOR")):
         raise BadInput("There is no terminal or $EDITOR. Give the fields as options, such as --role.")
-    typed = click.edit(present, extension=".md", require_save=False) or present
-    if typed == present:  # the file may hold an agent's draft, and leaving the editor is no consent to that
+    edited = click.edit(original, extension=".md", require_save=False) or original
+    if edited == original:  # the file may hold an agent's draft, and leaving the editor is no consent to that
         return None
     try:
-        return agents_workflows.rewrite(backend, name, typed)
+        return workflows.rewrite(backend, name, edited)
     except Error as error:
-        kept = os.path.join(private_folder("drafts"), f"{name}-passport.md")
-        write_atomically(kept, typed)
-        raise BadInput(f"{error} What you typed is in {kept}.") from None
+        draft = os.path.join(private_folder("drafts"), f"{name}-passport.md")
+        write_atomically(draft, edited)
+        raise BadInput(f"{error} What you edited is in {draft}.") from None
 
 
 @agent.command()
-@_name
+@_name_argument
 @click.argument("new_name")
 @with_backend()
 def rename(backend: Backend, name: str, new_name: str) -> None:
     """Rename an agent. It keeps its memory, mail and skills."""
-    renamed, archived = agents_workflows.rename(backend, name, new_name)
+    renamed, archived = workflows.rename(backend, name, new_name)
     output.show({**renamed.as_json(), "archived": archived}, f"Renamed {name} to {renamed.name}.")
     say_archived(archived)
 
 
+def say_archived(archived: list[Note]) -> None:
+    """Name the notes that a change to an agent has pushed off their shelves."""
+    if archived:
+        keys = ", ".join(note.key for note in archived)
+        output.say(f"Archived {count(len(archived), 'note')} that no longer fit: {keys}", color="yellow")
+
+
 @agent.command()
-@_name
+@_name_argument
 @with_backend()
 def retire(backend: Backend, name: str) -> None:
     """Retire an agent. Its memory is kept, and adding the name again brings it back."""
-    folder = os.path.relpath(agents_workflows.retire(backend, name), backend.root)
+    folder = os.path.relpath(workflows.retire(backend, name), backend.root)
     output.show({"name": name, "files": folder}, f"Retired {name}. Its files are in {folder}.")
 
 
@@ -153,6 +159,6 @@ def retire(backend: Backend, name: str) -> None:
 @with_backend(agent=True)
 def whoami(backend: Backend) -> None:
     """Say who nafuda takes you for."""
-    me = agents_operations.whoami(backend)
+    me = agents.whoami(backend)
     shelves = f", working on the shelves of {me.agent}" if me.agent else ""
     output.show(me, f"{me.name}: {me.role}" if me.type == "agent" else f"{me.name}{shelves}")

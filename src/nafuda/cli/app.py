@@ -7,36 +7,39 @@ from importlib import import_module
 import click
 
 from nafuda import __version__
+from nafuda.base import log
 from nafuda.base.errors import BadInput, Error
+from nafuda.base.text import did_you_mean
 from nafuda.cli import output
 from nafuda.cli.options import with_common_options
 
-# heading: {command: its module in this package}. A module is loaded only when its command is used.
+# For each heading of the help: its commands, and the module of this package that defines each.
 SECTIONS = {
     "Set up": {
-        "init": "setup", "agent": "agents", "approve": "setup", "run": "wiring", "whoami": "agents",
-        "doctor": "wiring", "uninstall": "wiring", "demo": "demo", "completion": "setup",
+        "init": "projects", "agent": "agents", "approve": "projects", "run": "clients", "whoami": "agents",
+        "doctor": "clients", "uninstall": "clients", "demo": "demo", "completion": "projects",
     },
     "Memory": {
-        "brief": "briefing", "remember": "notes", "notes": "notes", "recall": "notes", "keep": "notes",
-        "forget": "notes", "restore": "notes", "history": "notes", "skill": "skills",
+        "brief": "sessions", "remember": "memory", "notes": "memory", "recall": "memory", "keep": "memory",
+        "forget": "memory", "restore": "memory", "history": "memory", "skill": "skills",
     },
     "Mail and work": {
-        "send": "mail", "inbox": "mail", "read": "mail", "reply": "mail", "plan": "plans", "up": "fleet",
-        "status": "fleet", "runs": "fleet", "pause": "fleet", "resume": "fleet", "watch": "watches",
-        "audit": "watches",
+        "send": "mail", "inbox": "mail", "read": "mail", "reply": "mail", "plan": "plans", "up": "runs",
+        "status": "runs", "runs": "runs", "pause": "runs", "resume": "runs", "watch": "watch", "audit": "watch",
     },
     "Review": {"review": "review", "edit": "review", "sessions": "sessions"},
     "Move in and out": {
-        "import": "transfer", "export": "transfer", "adapter": "adapters", "conformance": "conformance",
-        "backup": "store", "store": "store",
+        "import": "transfer", "export": "transfer", "adapter": "adapters", "conformance": "adapters",
+        "backup": "transfer", "store": "transfer",
     },
     "Serve": {"serve": "serve", "token": "serve", "mcp": "protocols", "hook": "protocols"},
 }  # fmt: skip
 _MODULES = {command: module for section in SECTIONS.values() for command, module in section.items()}
 
 
-class _Commands(click.Group):
+class _LazyGroup(click.Group):
+    """Imports a command's module only when the command is used."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_MODULES)
 
@@ -44,33 +47,30 @@ class _Commands(click.Group):
         if cmd_name not in _MODULES:
             return None
         members = vars(import_module(f"nafuda.cli.{_MODULES[cmd_name]}")).values()
-        return next(
-            (each for each in members if isinstance(each, click.Command) and each.name == cmd_name), None
-        )
+        commands = {member.name: member for member in members if isinstance(member, click.Command)}
+        return commands[cmd_name]
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] not in _MODULES and not ctx.resilient_parsing:
-            from nafuda.base.text import did_you_mean
-
             ctx.fail(f"There is no command {args[0][:40]!r}.{did_you_mean(args[0], list(_MODULES))}")
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for heading, names in SECTIONS.items():
-            commands = ((name, self.get_command(ctx, name)) for name in names)
+            commands = filter(None, (self.get_command(ctx, name) for name in names))
             with formatter.section(heading):
-                formatter.write_dl([(f"{n:11}", c.get_short_help_str(80)) for n, c in commands if c])
+                formatter.write_dl([(f"{each.name:11}", each.get_short_help_str(80)) for each in commands])
 
 
-def _show_version(ctx: click.Context, _option: click.Parameter, asked: bool) -> None:
-    if asked and not ctx.resilient_parsing:
+def _show_version(ctx: click.Context, _option: click.Parameter, given: bool) -> None:
+    if given and not ctx.resilient_parsing:
         output.show({"version": __version__}, f"nafuda {__version__}")
         ctx.exit()
 
 
-@click.group(cls=_Commands, invoke_without_command=True, context_settings={"max_content_width": 100})
+@click.group(cls=_LazyGroup, invoke_without_command=True, context_settings={"max_content_width": 100})
 @click.option(
     "--version",
     is_flag=True,
@@ -89,10 +89,13 @@ def nafuda() -> None:
 
 
 def run(arguments: list[str]) -> int:
+    """Run a command line, and return its exit code."""
     arguments = [_as_utf8(argument) for argument in arguments]
-    output.begin(as_json="--json" in (arguments[: arguments.index("--")] if "--" in arguments else arguments))
+    # --json is found before parsing, so that a usage error is JSON too.
+    options = arguments[: arguments.index("--")] if "--" in arguments else arguments
+    output.configure(as_json="--json" in options)
     try:
-        code = _exit_code(arguments)
+        code = _invoke(arguments)
         sys.stdout.flush()
         return code
     except OSError as error:
@@ -103,31 +106,31 @@ def run(arguments: list[str]) -> int:
         return 1
 
 
-def _exit_code(arguments: list[str]) -> int:
+def _invoke(arguments: list[str]) -> int:
     try:
         code = nafuda.main(arguments, "nafuda", standalone_mode=False, obj=arguments)
         return code if isinstance(code, int) else 0
     except Error as error:
-        return output.fail(error)
+        return output.report_error(error)
     except click.ClickException as error:
-        return output.fail(_usage_error(error))
+        return output.report_error(_to_bad_input(error))
     except click.Abort:
-        output.fail(Error("Stopped."))
+        output.report_error(Error("Stopped."))
         return 130
     except BrokenPipeError:
         raise
     except OSError as error:
         cause = f"{error.filename or 'A file'}: {error.strerror or error}"
-        return output.fail(Error(f"{cause}. Check its path, its permissions and the space on its disk."))
+        return output.report_error(
+            Error(f"{cause}. Check its path, its permissions and the space on its disk.")
+        )
     except Exception as error:
-        return output.fail(_own_fault(error))
+        return output.report_error(_log_internal_error(error))
 
 
-def _own_fault(error: Exception) -> Error:
-    """The log gets the place and not the exception's words, which may quote a note or a secret."""
-    import traceback
-
-    from nafuda.base import log
+def _log_internal_error(error: Exception) -> Error:
+    """Log where a bug struck, but not the exception's message, which may quote a note or a secret."""
+    import traceback  # slow, and only a bug needs it
 
     frames = traceback.extract_tb(error.__traceback__)[::-1]
     places = ", from ".join(
@@ -139,7 +142,7 @@ def _own_fault(error: Exception) -> Error:
     )
 
 
-def _usage_error(error: click.ClickException) -> BadInput:
+def _to_bad_input(error: click.ClickException) -> BadInput:
     ctx = getattr(error, "ctx", None)
     if isinstance(error, click.exceptions.NoArgsIsHelpError):
         return BadInput(f"Give a command.\n\n{error.format_message()}")

@@ -1,19 +1,20 @@
-"""The demo, and its account."""
+"""`nafuda demo`: running the demo, and printing what happened in it."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import Any
 
 import click
+from rich.console import Group, RenderableType
+from rich.constrain import Constrain
+from rich.table import Table
+from rich.text import Text
 
 from nafuda.base.text import count
-from nafuda.cli import output
+from nafuda.cli import output, tables
 from nafuda.cli.options import with_common_options
+from nafuda.demo import scenario
 
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-    from rich.console import RenderableType
+_Line = list[str | tuple[str, str]]  # pieces of text, each perhaps with a style
 
 _WIDTH = 80
 _COLORS = {
@@ -24,7 +25,7 @@ _COLORS = {
     "lead": "blue",
     "you": "green",
 }
-_OPENING = """\
+_INTRODUCTION = """\
 A throwaway shop with three agents. The agents are scripted: no model is called.
 The log, the watcher, the mail and the wake-ups are the real thing."""
 
@@ -33,29 +34,24 @@ The log, the watcher, the mail and the wake-ups are the real thing."""
 @with_common_options(agent=False)
 def demo() -> None:
     """Watch scripted agents fix a bug. Needs no key."""
-    from nafuda.demo import scenario
+    output.say(_INTRODUCTION)
+    report = scenario.run_demo()
+    output.show(report)
+    if not output.wants_json():
+        tables.draw(_render(report))
 
-    output.say(_OPENING)
-    account = scenario.run_demo()
-    output.show(account, lambda: _drawn(account))
 
-
-def _drawn(account: dict[str, Any]) -> RenderableType:
-    from rich.console import Group
-    from rich.constrain import Constrain
-    from rich.table import Table
-    from rich.text import Text
-
+def _render(report: dict[str, Any]) -> RenderableType:
     grid = Table.grid(padding=(0, 2))
     grid.add_column(justify="right")
     grid.add_column()
-    for who, lines in _scenes(account):
+    for who, lines in _timeline(report):
         grid.add_row(Text(who, f"bold {_COLORS[who]}"), Group(*(Text.assemble(*line) for line in lines)))
         grid.add_row()
-    orders = account["orders"]
+    orders = report["orders"]
     closing = Text.assemble(
-        f"{orders['placed'] - orders['paid_before']} errors became {count(len(account['incidents']), 'report')} ",
-        f"and {count(len(account['runs']), 'wake-up')}. The shop has been deleted.\n",
+        f"{orders['placed'] - orders['paid_before']} errors became {count(len(report['incidents']), 'report')} ",
+        f"and {count(len(report['runs']), 'wake-up')}. The shop has been deleted.\n",
         "To begin with your own project, run ",
         ("nafuda init", "bold"),
         " there.",
@@ -63,38 +59,40 @@ def _drawn(account: dict[str, Any]) -> RenderableType:
     return Constrain(Group("", grid, closing), _WIDTH)
 
 
-def _scenes(account: dict[str, Any]) -> Iterator[tuple[str, list[list[Any]]]]:
-    """Who acts, and their lines. A line is pieces of text, each perhaps with a style."""
-    orders, (incident,) = account["orders"], account["incidents"]
+def _timeline(report: dict[str, Any]) -> Iterator[tuple[str, list[_Line]]]:
+    """Yield each actor in turn, with the lines that say what it did."""
+    orders, (incident,) = report["orders"], report["incidents"]
     failed = orders["placed"] - orders["paid_before"]
-    yield (
-        "shop",
-        [[f"{failed} of {orders['placed']} orders fail. Each leaves a traceback in {incident['log']}."]],
-    )
-    seen = account["messages"][0]["text"].split("\n")[1]
-    mailed = [("mails ", "dim"), _named(incident["recipient"]), (", who owns that file", "dim")]
+    failures = f"{failed} of {orders['placed']} orders fail. Each leaves a traceback in {incident['log']}."
+    yield "shop", [[failures]]
+    seen = report["messages"][0]["text"].split("\n")[1]
+    mailed: _Line = [("mails ", "dim"), _colored_name(incident["recipient"]), (", who owns that file", "dim")]
     yield "watcher", [[(incident["headline"], "bold")], [seen], mailed]
-    agents = {agent["name"]: agent for agent in account["agents"]}
-    for run in account["runs"]:
-        yield run["agent"], list(_deeds(agents[run["agent"]], run, account))
-    yield "you", [[message["text"]] for message in account["messages"] if message["to"] == "human"]
+    agents = {agent["name"]: agent for agent in report["agents"]}
+    for run in report["runs"]:
+        yield run["agent"], list(_describe_run(agents[run["agent"]], run, report))
+    yield "you", [[message["text"]] for message in report["messages"] if message["to"] == "human"]
 
 
-def _deeds(agent: dict[str, Any], run: dict[str, Any], account: dict[str, Any]) -> Iterator[list[Any]]:
+def _describe_run(agent: dict[str, Any], run: dict[str, Any], report: dict[str, Any]) -> Iterator[_Line]:
     owns = "".join(f", owner of {glob}" for glob in agent["owns"])
     yield [("wakes as ", "dim"), agent["role"] + owns]
     for line in run["output"].splitlines():
         verb, _, rest = line.partition(" ")
         yield [(f"{verb} ", "dim"), rest]
-    for note in account["notes"]:
+    for note in report["notes"]:
         if note["written_by"]["name"] == agent["name"]:
             yield [("remembers: ", "dim"), note["text"]]
-    for message in account["messages"]:
+    for message in report["messages"]:
         if message["from"] == agent["name"]:
             to_person = message["to"] == "human"
-            yield [("mails ", "dim"), _named(message["to"]), "" if to_person else f": {message['text']}"]
+            yield [
+                ("mails ", "dim"),
+                _colored_name(message["to"]),
+                "" if to_person else f": {message['text']}",
+            ]
 
 
-def _named(address: str) -> tuple[str, str]:
+def _colored_name(address: str) -> tuple[str, str]:
     name = "you" if address == "human" else address
     return name, _COLORS[name]

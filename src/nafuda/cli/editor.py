@@ -1,4 +1,8 @@
-"""Running the person's editor, and `nafuda edit`'s drafts: a file stays until its changes are in the store."""
+"""Running the person's editor on a draft, and the loop of `nafuda edit`.
+
+A draft stays on disk until its changes are in the store. Beside the draft of `nafuda edit` is a JSON file with the
+base of the merge, so that --resume can save it later.
+"""
 
 import json
 import os
@@ -17,16 +21,19 @@ from nafuda.base.files import read_text, write_atomically
 from nafuda.base.home import private_folder
 from nafuda.base.text import clip, new_id, one_line
 from nafuda.cli import output
+from nafuda.review import document
 from nafuda.review import operations as review
-from nafuda.review import sheet
-from nafuda.review.items import Done
-from nafuda.review.reconciling import Clash
-from nafuda.review.sheet import Sheet, Shown
+from nafuda.review.document import RenderedNote, ShelfDocument
+from nafuda.review.document_merge import EditConflict
+from nafuda.review.items import ActionResult
 
 
-def command() -> str:
+def find_editor() -> str:
+    """Return the editor's command, or raise BadInput if there is none."""
     chosen = os.environ.get("VISUAL") or os.environ.get("EDITOR")
-    usual = (name for name in ("sensible-editor", "nano", "vi") if output.can_ask() and shutil.which(name))
+    usual = (
+        name for name in ("sensible-editor", "nano", "vi") if output.is_interactive() and shutil.which(name)
+    )
     if not (editor := chosen or next(usual, None)):
         raise BadInput(
             "There is no editor to open. Set $EDITOR to one, or to a script that changes its file."
@@ -34,76 +41,78 @@ def command() -> str:
     return editor
 
 
-def run(file: Path) -> str:
-    """Open the file in the editor, and give its text afterwards."""
-    editor = command()
+def edit_file(draft: Path) -> str:
+    """Open the draft in the editor, and return its text afterwards."""
+    editor = find_editor()
     # As in git, the variable may hold arguments; a bare path may also hold spaces.
     program = [editor] if os.path.isfile(editor) else ["sh", "-c", f'{editor} "$@"', editor]
     try:
-        code = subprocess.call([*program, str(file)], stdout=2 if output.wants_json() else None)
+        code = subprocess.call([*program, str(draft)], stdout=2 if output.wants_json() else None)
     except KeyboardInterrupt:
         raise Error("The editor was interrupted, so nothing was changed.") from None
     except OSError as error:
         raise Error(f"The editor {editor} cannot be run: {error.strerror}. Check $EDITOR.") from None
     if code:
         raise Error(f"The editor ({editor}) ended with status {code}, so nothing was changed.")
-    return read_text(file, sheet.LARGEST, "The edited file")
+    return read_text(draft, document.MAX_DOCUMENT_BYTES, "The edited file")
 
 
-def new_draft(name: str, text: str) -> Path:
-    file = Path(private_folder("drafts"), f"{name}-{time.strftime('%Y%m%d-%H%M%S')}-{new_id('')[:4]}.md")
-    write_atomically(file, text)
-    return file
+def create_draft(name: str, text: str) -> Path:
+    draft = Path(private_folder("drafts"), f"{name}-{time.strftime('%Y%m%d-%H%M%S')}-{new_id('')[:4]}.md")
+    write_atomically(draft, text)
+    return draft
 
 
-def edit_shelves(backend: Backend, *, resume: bool) -> Done | None:
+def edit_shelves(backend: Backend, *, resume: bool) -> ActionResult | None:
+    """Edit the caller's shelves until they are saved or the person stops. Return None if nothing changed."""
     approvals.confirm_person(backend)
-    command()
-    name = f"shelves-{sheet.words_of(approvals.project_id(backend))[:8]}"
+    find_editor()
+    name = f"shelves-{document.text_fingerprint(approvals.project_id(backend))[:8]}"
     if resume:
-        file, opened, overruled = _latest_draft(name)
+        draft, opened, overruled = _load_latest_draft(name)
     else:
-        opened, overruled = review.open_sheet(backend), []
-        file = new_draft(name, opened.text)
+        opened, overruled = review.open_document(backend), []
+        draft = create_draft(name, opened.text)
     while True:
-        _keep_base(file, opened, overruled)
+        _write_base(draft, opened, overruled)
         try:
-            done = _save(backend, opened, run(file), overruled)
+            result = _save(backend, opened, edit_file(draft), overruled)
         except Error as error:
-            if not resume and (not file.exists() or file.read_bytes() == opened.text.encode()):
-                _discard(file)
+            if not resume and (not draft.exists() or draft.read_bytes() == opened.text.encode()):
+                _discard(draft)
                 raise
-            _keep_base(file, opened, overruled)
-            if _tries_again(error):
+            _write_base(draft, opened, overruled)
+            if _offer_retry(error):
                 continue
-            error.args = (f"{error} What you typed is in {file}; `nafuda edit --resume` opens it again.",)
-            error.draft = str(file)  # type: ignore[attr-defined]
+            error.args = (f"{error} What you typed is in {draft}; `nafuda edit --resume` opens it again.",)
+            error.draft = str(draft)  # type: ignore[attr-defined]
             raise
-        _discard(file)
-        return done
+        _discard(draft)
+        return result
 
 
-def _save(backend: Backend, opened: Sheet, text: str, overruled: list[str]) -> Done | None:
+def _save(backend: Backend, opened: ShelfDocument, text: str, overruled: list[str]) -> ActionResult | None:
+    """Save the text. Conflicts are raised, and added to `overruled` so that the next save wins them."""
     if not text.strip():
         return None
-    saved = review.save_sheet(backend, opened.replace(text=""), text, overruled)
+    saved = review.save_document(backend, opened.replace(text=""), text, overruled)
     if saved.clashes:
-        overruled += [clash.stamp for clash in saved.clashes]
-        told = " ".join(map(_told, saved.clashes))
+        overruled += [conflict.stamp for conflict in saved.clashes]
+        conflicts = " ".join(map(_describe_conflict, saved.clashes))
         raise Conflict(
-            f"Nothing was saved. While you were editing: {told} Save again, and your version wins."
+            f"Nothing was saved. While you were editing: {conflicts} Save again, and your version wins."
         )
     return saved.done
 
 
-def _told(clash: Clash) -> str:
-    if not clash.theirs:
-        return f"{clash.key} left its shelf."
-    return f"{clash.key} became “{clip(one_line(clash.theirs.text), 500)}”, by {clash.theirs.written_by}."
+def _describe_conflict(conflict: EditConflict) -> str:
+    if not conflict.theirs:
+        return f"{conflict.key} left its shelf."
+    return f"{conflict.key} became “{clip(one_line(conflict.theirs.text), 500)}”, by {conflict.theirs.written_by}."
 
 
-def _tries_again(error: Error) -> bool:
-    if not (output.can_ask() and sys.stderr.isatty()):
+def _offer_retry(error: Error) -> bool:
+    if not (output.is_interactive() and sys.stderr.isatty()):
         return False
     output.warn(str(error))
     try:
@@ -112,30 +121,34 @@ def _tries_again(error: Error) -> bool:
         return False
 
 
-def _keep_base(file: Path, opened: Sheet, overruled: list[str]) -> None:
+def _write_base(draft: Path, opened: ShelfDocument, overruled: list[str]) -> None:
     base = {
         "places": opened.places,
         "shown": [shown.fields() for shown in opened.shown],
         "overruled": overruled,
     }
-    write_atomically(file.with_suffix(".json"), json.dumps(base))
+    write_atomically(draft.with_suffix(".json"), json.dumps(base))
 
 
-def _latest_draft(name: str) -> tuple[Path, Sheet, list[str]]:
+def _load_latest_draft(name: str) -> tuple[Path, ShelfDocument, list[str]]:
     folder = Path(private_folder("drafts"))
-    drafts = [file for file in folder.glob(f"{name}-*.md") if file.with_suffix(".json").exists()]
+    drafts = [draft for draft in folder.glob(f"{name}-*.md") if draft.with_suffix(".json").exists()]
     if not drafts:
         raise BadInput("This project has no unsaved edit. Run `nafuda edit` to begin one.")
-    file = max(drafts, key=lambda draft: draft.with_suffix(".json").stat().st_mtime_ns)
+    draft = max(drafts, key=lambda draft: draft.with_suffix(".json").stat().st_mtime_ns)
     try:
-        base = json.loads(file.with_suffix(".json").read_bytes())
-        return file, Sheet("", base["places"], [Shown(**shown) for shown in base["shown"]]), base["overruled"]
+        base = json.loads(draft.with_suffix(".json").read_bytes())
+        return (
+            draft,
+            ShelfDocument("", base["places"], [RenderedNote(**shown) for shown in base["shown"]]),
+            base["overruled"],
+        )
     except (ValueError, KeyError, TypeError):
         raise BadInput(
-            f"The record beside {file} is damaged. Copy your text into a new `nafuda edit`."
+            f"The record beside {draft} is damaged. Copy your text into a new `nafuda edit`."
         ) from None
 
 
-def _discard(file: Path) -> None:
-    file.unlink(missing_ok=True)
-    file.with_suffix(".json").unlink(missing_ok=True)
+def _discard(draft: Path) -> None:
+    draft.unlink(missing_ok=True)
+    draft.with_suffix(".json").unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""What every command shares: --json, --project and --agent, and the link that they describe."""
+"""What every command shares: --json, --project and --agent, and the backend that they select."""
 
 import sys
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import click
 
-from nafuda.backend.base import Backend
+from nafuda.agents import operations as agents
 from nafuda.backend.connection import connect
 from nafuda.base.environment import caller_hints
 from nafuda.base.errors import BadInput, Error, NotAllowed
@@ -15,77 +15,76 @@ from nafuda.base.files import decode
 from nafuda.cli import output
 
 F = TypeVar("F", bound=Callable[..., Any])
-# For a command that takes prose, which may well begin with a dash.
+# The context settings of a command that takes prose, which may well begin with a dash.
 TAKES_TEXT = {"ignore_unknown_options": True}
-_MAX_INPUT = 1024 * 1024
+MAX_STDIN_BYTES = 1024 * 1024
 
 
 def with_common_options(*, agent: bool) -> Callable[[F], F]:
-    """They are accepted before the command's name as well as after it."""
+    """Add --json, --project and perhaps --agent, which are accepted before the command's name or after it."""
 
-    def note_down(ctx: click.Context, option: click.Parameter, value: str | None) -> None:
+    def store_in_context(ctx: click.Context, option: click.Parameter, value: str | None) -> None:
         if value is not None:
             ctx.meta[f"nafuda.{option.name}"] = value
 
     def decorate(function: F) -> F:
-        noted: dict[str, Any] = {"expose_value": False, "callback": note_down}
+        stored: dict[str, Any] = {"expose_value": False, "callback": store_in_context}
         click.help_option(callback=_show_help)(function)
         click.option("--json", is_flag=True, expose_value=False, help="Print one JSON value.")(function)
-        click.option("--project", metavar="DIR", help="The project, from outside it.", **noted)(function)
+        click.option("--project", metavar="DIR", help="The project, from outside it.", **stored)(function)
         if agent:
             about = "Work on this agent's notes and mail; for a person only."
-            click.option("--agent", metavar="NAME", help=about, shell_complete=agent_names, **noted)(function)
+            click.option(
+                "--agent", metavar="NAME", help=about, shell_complete=complete_agent_names, **stored
+            )(function)
         return function
 
     return decorate
 
 
-def _show_help(ctx: click.Context, _option: click.Parameter, asked: bool) -> None:
-    if asked and not ctx.resilient_parsing:
+def _show_help(ctx: click.Context, _option: click.Parameter, given: bool) -> None:
+    if given and not ctx.resilient_parsing:
         output.show({"help": ctx.get_help()}, ctx.get_help())
         ctx.exit()
 
 
 def with_backend(*, agent: bool = False) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
-    """Give a command the common options, and a link as its first argument. Put it just above the `def`."""
+    """Give a command the common options, and a backend as its first argument. Put it just above the `def`."""
 
     def decorate(function: Callable[..., Any]) -> Callable[..., Any]:
         @with_common_options(agent=agent)
         @wraps(function)
-        def with_link(**arguments: Any) -> Any:
-            with current_link() as backend:
+        def wrapper(**arguments: Any) -> Any:
+            agent_option = click.get_current_context().meta.get("nafuda.agent")
+            with connect(project_option(), hints=caller_hints().replace(chosen=agent_option)) as backend:
                 return function(backend, **arguments)
 
-        return with_link
+        return wrapper
 
     return decorate
 
 
-def current_link() -> Backend:
-    given = click.get_current_context().meta
-    return connect(
-        given.get("nafuda.project"), hints=caller_hints().replace(chosen=given.get("nafuda.agent"))
-    )
+def project_option() -> str | None:
+    """Return the value of --project, wherever on the command line it was given."""
+    return click.get_current_context().meta.get("nafuda.project")
 
 
 def refuse_agents() -> None:
-    """For a command that takes nafuda out, and so must work when the store does not."""
+    """Raise NotAllowed for an agent, without opening the store: uninstalling must work when it is broken."""
     if caller_hints().is_agent:
         raise NotAllowed("Only a person may do this. Ask the person to run it in their own terminal.")
 
 
-def agent_names(_ctx: click.Context, _option: click.Parameter, typed: str) -> list[str]:
-    from nafuda.agents import operations as agents
-
+def complete_agent_names(_ctx: click.Context, _option: click.Parameter, prefix: str) -> list[str]:
     try:
         with connect() as backend:
-            return [agent.name for agent in agents.team(backend) if agent.name.startswith(typed)]
+            return [agent.name for agent in agents.team(backend) if agent.name.startswith(prefix)]
     except Error:
         return []
 
 
-def text_argument(text: str) -> str:
-    """The text itself, or standard input for "-"."""
+def read_text_argument(text: str) -> str:
+    """Return the argument itself or, for "-", standard input. What looks like an unknown option is refused."""
     ctx = click.get_current_context()  # its object is the whole command line
     if text.startswith("--") and text[2:].replace("-", "").isalpha() and "--" not in (ctx.obj or ()):
         raise click.NoSuchOption(text, ctx=ctx)
@@ -94,11 +93,11 @@ def text_argument(text: str) -> str:
     if text != "-":
         return text
     try:
-        data = sys.stdin.buffer.read(_MAX_INPUT + 1) if sys.stdin else b""
+        data = sys.stdin.buffer.read(MAX_STDIN_BYTES + 1) if sys.stdin else b""
     except OSError as error:
         raise BadInput(
             f"Standard input cannot be read: {error.strerror}. Give the text as an argument."
         ) from None
-    if len(data) > _MAX_INPUT:
+    if len(data) > MAX_STDIN_BYTES:
         raise BadInput("Standard input is past the limit: a note takes 64 KiB, a message 256 KiB. Give less.")
     return decode(data, "Standard input")

@@ -1,14 +1,14 @@
-"""Commands on plans."""
+"""Commands that keep an agent's plans."""
 
 import click
 
 from nafuda.backend.base import Backend
 from nafuda.cli import output
-from nafuda.cli.options import TAKES_TEXT, text_argument, with_backend, with_common_options
+from nafuda.cli.options import TAKES_TEXT, read_text_argument, with_backend, with_common_options
 from nafuda.memory import plans
 from nafuda.store.plans import Plan
 
-_which = click.option("--plan", "plan_id", metavar="ID", help="By default, the current plan.")
+_plan_option = click.option("--plan", "plan_id", metavar="ID", help="By default, the current plan.")
 
 
 @click.group()
@@ -23,7 +23,7 @@ def plan() -> None:
 @with_backend(agent=True)
 def new(backend: Backend, goal: str, steps: tuple[str, ...]) -> None:
     """Begin a plan. It is current until it is closed or a newer one begins."""
-    _show(plans.create(backend, text_argument(goal), list(steps)))
+    _show(plans.create(backend, read_text_argument(goal), list(steps)))
 
 
 @plan.command()
@@ -36,16 +36,16 @@ def show(backend: Backend, plan_id: str | None) -> None:
 
 @plan.command(context_settings=TAKES_TEXT)
 @click.argument("steps", metavar="TEXT...", nargs=-1, required=True)
-@_which
+@_plan_option
 @with_backend(agent=True)
 def step(backend: Backend, steps: tuple[str, ...], plan_id: str | None) -> None:
     """Add steps at the end."""
-    _show(plans.add_steps(backend, list(map(text_argument, steps)), plan_id))
+    _show(plans.add_steps(backend, list(map(read_text_argument, steps)), plan_id))
 
 
 @plan.command()
 @click.argument("numbers", metavar="[NUMBER]...", nargs=-1, type=int)
-@_which
+@_plan_option
 @with_backend(agent=True)
 def done(backend: Backend, numbers: tuple[int, ...], plan_id: str | None) -> None:
     """Mark steps as done; by default, the next open one."""
@@ -54,30 +54,27 @@ def done(backend: Backend, numbers: tuple[int, ...], plan_id: str | None) -> Non
 
 @plan.command(context_settings=TAKES_TEXT)
 @click.argument("outcome", default="")
-@_which
+@_plan_option
 @with_backend(agent=True)
 def close(backend: Backend, outcome: str, plan_id: str | None) -> None:
     """Close a plan, which leaves a journal entry."""
-    _show(plans.close(backend, text_argument(outcome), plan_id))
+    _show(plans.close(backend, read_text_argument(outcome), plan_id))
 
 
 @plan.command("list")
 @with_backend(agent=True)
-def listing(backend: Backend) -> None:
+def list_plans(backend: Backend) -> None:
     """List the agent's plans."""
+    from nafuda.cli import tables  # slow, and no other command here needs it
+
     found = plans.list_all(backend)
-    rows = [
-        (
-            p.id,
-            "closed" if p.closed_at else "open",
-            f"{sum(s.done for s in p.steps)} of {len(p.steps)}",
-            p.goal,
-        )
-        for p in found
-    ]
-    output.show(
-        found, (lambda: output.table(("id", "state", "done", "goal"), rows)) if found else "No plans yet."
-    )
+    output.show(found)
+    tables.show(("id", "state", "done", "goal"), map(_plan_row, found), empty="No plans yet.")
+
+
+def _plan_row(listed: Plan) -> tuple[str, ...]:
+    progress = f"{sum(each.done for each in listed.steps)} of {len(listed.steps)}"
+    return listed.id, "closed" if listed.closed_at else "open", progress, listed.goal
 
 
 def _show(result: Plan) -> None:

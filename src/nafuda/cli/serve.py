@@ -13,24 +13,28 @@ from nafuda.base import clock
 from nafuda.base.authors import HUMAN, SERVICE
 from nafuda.base.errors import BadInput
 from nafuda.base.text import count, did_you_mean
-from nafuda.cli import output
-from nafuda.cli.options import agent_names, with_backend, with_common_options
+from nafuda.cli import output, tables
+from nafuda.cli.options import complete_agent_names, with_backend, with_common_options
 from nafuda.store.tokens import Token
 
-PORT = 8737
-REQUESTS_A_MINUTE = 6000
+DEFAULT_PORT = 8737
+DEFAULT_REQUESTS_PER_MINUTE = 6000
 
 
 @click.command()
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option(
-    "--port", type=click.IntRange(0, 65535), default=PORT, show_default=True, help="0 takes a free one."
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=DEFAULT_PORT,
+    show_default=True,
+    help="0 takes a free one.",
 )
 @click.option(
     "--rate-limit",
     metavar="N",
     type=click.IntRange(1, 10**9),
-    default=REQUESTS_A_MINUTE,
+    default=DEFAULT_REQUESTS_PER_MINUTE,
     show_default=True,
     help="Requests a minute, for each token.",
 )
@@ -40,7 +44,7 @@ def serve(host: str, port: int, rate_limit: int) -> None:
 
     It offers remote mode, a JSON API, MCP and the console, for every project in the store.
     """
-    from nafuda.web.server import HttpServer
+    from nafuda.web.server import HttpServer  # slow, and no other command here needs it
 
     service = HttpServer(host, port, rate_limit)
     output.show({"url": service.url}, f"Serving at {service.url}. To let a caller in: nafuda token add NAME")
@@ -59,7 +63,7 @@ def token() -> None:
 
 
 @token.command()
-@click.argument("name", shell_complete=agent_names)
+@click.argument("name", shell_complete=complete_agent_names)
 @click.option("--person", is_flag=True, help="For a person of this name, who may do anything in the project.")
 @click.option("--service", is_flag=True, help="For a service, and fail if an agent has this name.")
 @click.option("--read-only", is_flag=True, help="It can read and be briefed, and cannot write.")
@@ -77,46 +81,44 @@ def add(backend: Backend, name: str, person: bool, service: bool, read_only: boo
     """
     if person and service:
         raise BadInput("A token is for a person or for a service. Give one of the two options.")
-    secret, wanted = new_secret(), HUMAN if person else SERVICE if service else None
-    made = tokens.add(backend, name, digest(secret), type=wanted, read_only=read_only, ttl=ttl)
-    text = format_token(made, secret)
+    secret = new_secret()
+    holder_type = HUMAN if person else SERVICE if service else None
+    issued = tokens.add(backend, name, digest(secret), type=holder_type, read_only=read_only, ttl=ttl)
+    text = format_token(issued, secret)
     # The token alone is on standard output, for $(...) and for pipes.
-    output.show({"token": text, **made.as_json()}, text)
+    output.show({"token": text, **issued.as_json()}, text)
     if not output.wants_json():
-        guessed = made.type == SERVICE and not service
-        nearest = did_you_mean(made.name, [agent.name for agent in agents.team(backend)]) if guessed else ""
+        guessed = issued.type == SERVICE and not service
+        nearest = did_you_mean(issued.name, [agent.name for agent in agents.team(backend)]) if guessed else ""
         output.warn(
-            f"This token is for the {TYPE_NAMES[made.type]} {made.name}, and will not be shown again.{nearest}"
+            f"This token is for the {TYPE_NAMES[issued.type]} {issued.name}, and will not be shown again.{nearest}"
         )
 
 
 @token.command("list")
 @click.option("--all", "everything", is_flag=True, help="The revoked and expired ones too.")
 @with_backend()
-def listing(backend: Backend, everything: bool) -> None:
+def list_tokens(backend: Backend, everything: bool) -> None:
     """List the project's tokens, without their secrets."""
     found = tokens.list_tokens(backend, everything=everything)
-    rows = [
-        (
-            t.id,
-            t.name,
-            TYPE_NAMES[t.type],
-            "read" if t.read_only else "read, write",
-            clock.day(t.created_at),
-            _end(t),
-        )
-        for t in found
-    ]
     headings = ("id", "name", "for", "may", "made", "ends")
-    output.show(
-        found,
-        (lambda: output.table(headings, rows))
-        if found
-        else "No tokens. Make one with `nafuda token add NAME`.",
+    output.show(found)
+    tables.show(headings, map(_token_row, found), empty="No tokens. Make one with `nafuda token add NAME`.")
+
+
+def _token_row(token: Token) -> tuple[str, ...]:
+    access = "read" if token.read_only else "read, write"
+    return (
+        token.id,
+        token.name,
+        TYPE_NAMES[token.type],
+        access,
+        clock.day(token.created_at),
+        _describe_end(token),
     )
 
 
-def _end(token: Token) -> str:
+def _describe_end(token: Token) -> str:
     if token.revoked_at:
         return f"revoked {clock.day(token.revoked_at)}"
     if token.expires_at:
@@ -131,7 +133,5 @@ def revoke(backend: Backend, which: str) -> None:
     """End a token at once. A name ends all of its tokens."""
     is_token = which.startswith(tuple(f"nafuda_{word}_" for word in TYPE_NAMES.values())) and len(which) > 50
     ended = tokens.revoke(backend, digest(which.strip()) if is_token else which)
-    output.show(
-        ended,
-        f"Revoked {count(len(ended), 'token')} of {ended[0].name}." if ended else "It was revoked already.",
-    )
+    text = f"Revoked {count(len(ended), 'token')} of {ended[0].name}." if ended else "It was revoked already."
+    output.show(ended, text)

@@ -1,24 +1,47 @@
-"""The command that answers "why did it do that?"."""
-
-from typing import TYPE_CHECKING
+"""Commands that show what a session is told: its briefing, and the log of past sessions."""
 
 import click
 
 from nafuda.backend.base import Backend
 from nafuda.base.text import count, one_line, quote_lines, size
-from nafuda.cli import output
+from nafuda.cli import output, tables
 from nafuda.cli.options import with_backend
 from nafuda.memory.scopes import ADDRESSES
+from nafuda.sessions import history, operations
+from nafuda.sessions.briefing import Briefing
+from nafuda.sessions.history import SessionHistory, SessionSummary
 
-if TYPE_CHECKING:
-    from nafuda.sessions.history import SessionHistory, SessionSummary
+MIN_ID_CHARACTERS = 8
 
-_OCCASIONS = {
+_OCCASION_LABELS = {
     "prompt": "added to a prompt",
     "skills": "skills added to a prompt",
     "subagent": "given to a subagent",
     "briefing": "briefing, with a prompt",
 }
+
+
+@click.command()
+@click.option("--plain", is_flag=True, help="Only the text, as the agent gets it.")
+@with_backend(agent=True)
+def brief(backend: Backend, plain: bool) -> None:
+    """Show an agent's briefing, and how full each part is."""
+    briefing = operations.brief(backend)
+    output.show(briefing, briefing.text)
+    if not plain:
+        show_usage(briefing)
+
+
+def show_usage(briefing: Briefing) -> None:
+    """Print how much of its ceiling each section of the briefing uses."""
+    sizes = [(section.name, section.bytes, section.ceiling) for section in briefing.sections]
+    sizes.append(("whole", briefing.bytes, briefing.ceiling))
+    rows = [
+        (name, tables.usage_bar(used, ceiling), f"{used:>6,} of {ceiling:>6,}")
+        for name, used, ceiling in sizes
+    ]
+    output.say("\n")
+    tables.show(("section", "", " bytes"), rows)
 
 
 @click.command()
@@ -32,47 +55,43 @@ def sessions(backend: Backend, session: str | None, note: str | None, at: str | 
 
     SESSION is an id, or its beginning.
     """
-    from nafuda.sessions import history
-
     if session is not None and note is not None:
         raise click.UsageError("Give a session or --note, not both.")
     if session is not None:
         told = history.show_session(backend, session)
-        output.show(told, _transcript(told))
+        output.show(told, _format_log(told))
         return
     if note is not None:
-        found, none = (
-            history.sessions_given_note(backend, note, at=at, limit=limit),
+        found = history.sessions_given_note(backend, note, at=at, limit=limit)
+        empty = (
             "No session on record was told this version of the note. "
-            "For an earlier one, give its id, which `nafuda history KEY` shows.",
+            "For an earlier one, give its id, which `nafuda history KEY` shows."
         )
     else:
-        found, none = (
-            history.list_sessions(backend, limit=limit),
-            "No sessions yet. Start one with `nafuda run`.",
-        )
-    headings = ("session", "agent", "client", "started (UTC)", "asked")
-    output.show(found, (lambda: output.table(headings, _rows(found))) if found else none)
+        found = history.list_sessions(backend, limit=limit)
+        empty = "No sessions yet. Start one with `nafuda run`."
+    output.show(found)
+    tables.show(("session", "agent", "client", "started (UTC)", "asked"), _session_rows(found), empty=empty)
 
 
-def _rows(found: "list[PastSession]") -> list[tuple[str, ...]]:
-    """Ids are cut short, but only so far that they still differ."""
-    longest = max(len(each.id) for each in found)
-    lengths = range(8, longest)
+def _session_rows(found: list[SessionSummary]) -> list[tuple[str, ...]]:
+    """Return the table's rows, with the ids shortened as far as they still differ."""
+    longest = max((len(each.id) for each in found), default=0)
+    lengths = range(MIN_ID_CHARACTERS, longest)
     length = next((n for n in lengths if len({each.id[:n] for each in found}) == len(found)), longest)
     return [
         (
             one_line(each.id[:length]),
             each.agent or "none",
             each.client,
-            _time(each.started_at)[:-3],
+            output.format_minute(each.started_at),
             each.asked,
         )
         for each in found
     ]
 
 
-def _transcript(told: "Told") -> str:
+def _format_log(told: SessionHistory) -> str:
     session = told.session
     whose = f"{session.agent or 'no agent'} in {session.client}"
     parts = [
@@ -84,12 +103,12 @@ def _transcript(told: "Told") -> str:
         )
     elif not told.tellings:
         parts.append("Nothing that it was told is on record.")
-    for telling in told.tellings:
-        occasion = _OCCASIONS.get(telling.occasion, f"briefing at {one_line(telling.occasion)}")
-        heading = f"{_time(telling.told_at)}  {occasion}, {count(size(telling.text), 'byte')}"
-        parts.append(f"{heading}\n{quote_lines(telling.text)}")
+    for injection in told.tellings:
+        occasion = _OCCASION_LABELS.get(injection.occasion, f"briefing at {one_line(injection.occasion)}")
+        heading = f"{_format_second(injection.told_at)}  {occasion}, {count(size(injection.text), 'byte')}"
+        parts.append(f"{heading}\n{quote_lines(injection.text)}")
     return "\n\n".join(parts)
 
 
-def _time(moment: str) -> str:
+def _format_second(moment: str) -> str:
     return moment[:19].replace("T", " ")

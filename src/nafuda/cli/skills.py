@@ -1,4 +1,4 @@
-"""Commands on skills."""
+"""Commands that write, list, match and check skills."""
 
 import os
 
@@ -8,14 +8,14 @@ from nafuda.agents import operations as agents
 from nafuda.backend.base import Backend
 from nafuda.base.authors import AGENT
 from nafuda.base.text import clip, count, one_line
-from nafuda.cli import output
-from nafuda.cli.options import TAKES_TEXT, text_argument, with_backend, with_common_options
+from nafuda.cli import output, tables
+from nafuda.cli.options import TAKES_TEXT, read_text_argument, with_backend, with_common_options
 from nafuda.skills.library import Library
 from nafuda.skills.operations import library
 from nafuda.skills.skill import SkillProblem
 
-_TO_BE_WRITTEN = "1. Write the first step here."
-_MAX_REASONS = 20
+_PLACEHOLDER_BODY = "1. Write the first step here."
+MAX_TABLE_MATCHES = 20
 
 
 @click.group()
@@ -26,12 +26,13 @@ def skill() -> None:
 
 @skill.command("list")
 @with_backend(agent=True)
-def listing(backend: Backend) -> None:
+def list_skills(backend: Backend) -> None:
     """List the skills in use."""
     found = library(backend).skills()
     rows = [(each.name, each.source, clip(each.description, 140)) for each in found]
-    none = "No skills yet. Write one with `nafuda skill new NAME`."
-    output.show(found, (lambda: output.table(("name", "source", "description"), rows)) if found else none)
+    empty = "No skills yet. Write one with `nafuda skill new NAME`."
+    output.show(found)
+    tables.show(("name", "source", "description"), rows, empty=empty)
 
 
 @skill.command()
@@ -43,7 +44,7 @@ def show(backend: Backend, name: str) -> None:
     found = skills.find(name)
     body = skills.body(found.path)
     triggers = f"Triggers: {', '.join(found.triggers)}\n" if found.triggers else ""
-    text = f"{found.name} ({_shown(backend, found.path)})\n{found.description}\n{triggers}\n{body}"
+    text = f"{found.name} ({_relative_path(backend, found.path)})\n{found.description}\n{triggers}\n{body}"
     output.show({**found.as_json(), "body": body}, text)
 
 
@@ -51,7 +52,9 @@ def show(backend: Backend, name: str) -> None:
 @click.argument("name")
 @click.option("--description", metavar="TEXT", help="What it does and when to use it.")
 @click.option("--trigger", "triggers", metavar="PHRASE", multiple=True, help="Words that always bring it.")
-@click.option("--body", metavar="TEXT", default=_TO_BE_WRITTEN, help='Its steps; "-" reads standard input.')
+@click.option(
+    "--body", metavar="TEXT", default=_PLACEHOLDER_BODY, help='Its steps; "-" reads standard input.'
+)
 @click.option("--force", is_flag=True, help="Replace a skill of this name.")
 @with_backend(agent=True)
 def new(
@@ -61,14 +64,16 @@ def new(
 
     An agent writes only its own. A person writes the project's, or with --agent that agent's.
     """
-    from nafuda.review import workflows as review_workflows
+    from nafuda.review import workflows as review_workflows  # slow, and no other command here needs it
 
-    skills = Library(backend.root, None, []) if _speaks_for_all(backend) else library(backend)
-    description = name.replace("-", " ").capitalize() if description is None else text_argument(description)
-    saved = skills.save(name, description, text_argument(body), triggers, replace=force)
-    review_workflows.skill_written(backend, saved.path)
-    advice = " Edit it to say when to use it, and give its steps." if body == _TO_BE_WRITTEN else ""
-    output.show(saved, f"Wrote {_shown(backend, saved.path)}.{advice}")
+    skills = Library(backend.root, None, []) if _is_project_wide(backend) else library(backend)
+    description = (
+        name.replace("-", " ").capitalize() if description is None else read_text_argument(description)
+    )
+    saved = skills.save(name, description, read_text_argument(body), triggers, replace=force)
+    review_workflows.accept_own_skill(backend, saved.path)
+    advice = " Edit it to say when to use it, and give its steps." if body == _PLACEHOLDER_BODY else ""
+    output.show(saved, f"Wrote {_relative_path(backend, saved.path)}.{advice}")
 
 
 @skill.command(context_settings=TAKES_TEXT)
@@ -77,14 +82,16 @@ def new(
 @with_backend(agent=True)
 def match(backend: Backend, prompt: str, why: bool) -> None:
     """Show the skills that a prompt would bring."""
-    skills, prompt = library(backend), text_argument(prompt)
+    skills, prompt = library(backend), read_text_argument(prompt)
     found = skills.explain(prompt) if why else skills.match(prompt)
-    rows = [(m.name, "sure" if m.sure else "maybe" if m.suggested else "no", m.why) for m in found]
-    none = "There are no skills." if why else "No skill fits. --why gives the reasons."
-    headings = ("skill", "fits", "why")
-    output.show(found, (lambda: output.table(headings, rows[:_MAX_REASONS])) if found else none)
-    if rows[_MAX_REASONS:]:
-        output.say(f"{len(rows) - _MAX_REASONS:,} more fit no better; --json lists them all.")
+    rows = [
+        (each.name, "sure" if each.sure else "maybe" if each.suggested else "no", each.why) for each in found
+    ]
+    empty = "There are no skills." if why else "No skill fits. --why gives the reasons."
+    output.show(found)
+    tables.show(("skill", "fits", "why"), rows[:MAX_TABLE_MATCHES], empty=empty)
+    if len(rows) > MAX_TABLE_MATCHES:
+        output.say(f"{len(rows) - MAX_TABLE_MATCHES:,} more fit no better; --json lists them all.")
 
 
 @skill.command()
@@ -96,24 +103,25 @@ def check(backend: Backend, strict: bool) -> int:
     Exits 1 if one is broken. For a person without --agent, every agent's skills are checked.
     """
     problems = library(backend).check()
-    if _speaks_for_all(backend):
+    if _is_project_wide(backend):
         others = (Library(backend.root, agent.name, []) for agent in agents.team(backend))
         problems = list(dict.fromkeys(problems + [problem for each in others for problem in each.check()]))
     broken = sum(problem.broken for problem in problems)
     total = f"{broken:,} broken, {count(len(problems) - broken, 'warning')}."
-    output.show(problems, "\n".join([*(_line(backend, problem) for problem in problems), total]))
+    output.show(problems, "\n".join([*(_format_problem(backend, problem) for problem in problems), total]))
     return int(bool(problems if strict else broken))
 
 
-def _speaks_for_all(backend: Backend) -> bool:
+def _is_project_wide(backend: Backend) -> bool:
+    """Return whether the caller is no agent, and has chosen empty with --agent."""
     return not backend.hints.chosen and agents.whoami(backend).type != AGENT
 
 
-def _line(backend: Backend, problem: SkillProblem) -> str:
-    place = _shown(backend, problem.path) + (f":{problem.line}" if problem.line else "")
+def _format_problem(backend: Backend, problem: SkillProblem) -> str:
+    place = _relative_path(backend, problem.path) + (f":{problem.line}" if problem.line else "")
     message = problem.message.replace(backend.root + os.sep, "")
     return f"{place}: {'broken' if problem.broken else 'warning'}: {one_line(message)}"
 
 
-def _shown(backend: Backend, path: str) -> str:
+def _relative_path(backend: Backend, path: str) -> str:
     return one_line(path.removeprefix(backend.root + os.sep))

@@ -1,1 +1,6 @@
-"""What a person should look at in the fleet's memory, and what they can do about it."""
+"""Review: what a person should look at in the agents' memory, and what they can do about it.
+
+`queue` ranks the notes that `checks` finds reasons for. `actions` changes a note, and `undo_log` records the
+change so that it can be reversed. `document` and `document_merge` are behind `nafuda edit`. Interfaces call
+`workflows`, which joins `operations` to the skills and rules in the checkout, and get the records in `items`.
+"""

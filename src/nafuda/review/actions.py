@@ -1,4 +1,7 @@
-"""What a person can do to a note. Every way onto a shelf is the core's `shelve`, so ceilings hold."""
+"""The changes that a person can make to a note, each recorded for undo.
+
+A note reaches a shelf only through the memory package, so ceilings hold for a person too.
+"""
 
 from collections.abc import Sequence
 
@@ -6,131 +9,127 @@ from nafuda.backend.context import Context
 from nafuda.base import clock
 from nafuda.base.errors import BadInput
 from nafuda.base.text import new_id
-from nafuda.git import citations as checkout_citations
+from nafuda.git.citations import MAX_CITATIONS
 from nafuda.memory import keys, lifecycle, scopes, writing
-from nafuda.review import holdings, queue, signs
-from nafuda.review.items import ref_of
-from nafuda.review.undoing import Action
+from nafuda.review import listing, queue
+from nafuda.review.items import read_key
+from nafuda.review.undo_log import UndoRecorder
 from nafuda.store import notes, transfer
 from nafuda.store.notes import FACT, LIVE, VOID, Note
 
 
-def keep(ctx: Context, action: Action, note: Note) -> Note:
-    """Leave the note where it is, with a fresh lease, and out of the queue until something changes."""
-    action.may_change([note])
+def keep(ctx: Context, recorder: UndoRecorder, note: Note) -> Note:
+    """Renew the note's lease, and take it out of the queue until something changes."""
+    recorder.track([note])
     kept = lifecycle.keep(ctx, note) if note.state == LIVE else note
-    action.wave_through(note.id, queue.keys_of(ctx, kept))
+    recorder.waive(note.id, queue.reason_keys(ctx, kept))
     return kept
 
 
-def restore(ctx: Context, action: Action, note: Note) -> Note:
-    ended = note.scope == scopes.of_ended_branches(ctx)
-    action.may_change([note])
-    action.may_shelve(scopes.resolve(ctx, scopes.PROJECT) if ended else note.scope, note.key)
-    return mark_read(action, lifecycle.restore(ctx, note))
+def restore(ctx: Context, recorder: UndoRecorder, note: Note) -> Note:
+    """Put an archived or void note on its shelf."""
+    recorder.track([note])
+    recorder.track_shelf(_live_scope(ctx, note), note.key)
+    return _mark_read(recorder, lifecycle.restore(ctx, note))
 
 
-def rewrite(ctx: Context, action: Action, old: Sequence[Note], new: Note) -> Note:
-    """Shelve `new` as the person's own note, in the place of the old ones. Dead citations are not carried on."""
-    dead = holdings.dead_citations(ctx, new)
+def rewrite(ctx: Context, recorder: UndoRecorder, old: Sequence[Note], new: Note) -> Note:
+    """Replace the old notes with `new`, as the person's own note and without its dead citations."""
+    dead = listing.dead_citations(ctx, new)
     new = new.replace(
         id=new_id("n"),
+        scope=_live_scope(ctx, new),
         written_by=ctx.author,
         created_at=ctx.now,
         session=None,
         origin=None,
         citations=tuple(citation for citation in new.citations if str(citation) not in dead),
     )
-    if new.scope == scopes.of_ended_branches(ctx):
-        new = new.replace(scope=scopes.resolve(ctx, scopes.PROJECT))
     if all(note.scope != new.scope for note in old):
         new = _with_free_key(ctx, new)
-    action.may_change(old)
-    action.may_shelve(new.scope, new.key)
-    return mark_read(action, writing.shelve(ctx, new, old))
+    recorder.track(old)
+    recorder.track_shelf(new.scope, new.key)
+    return _mark_read(recorder, writing.shelve(ctx, new, old))
 
 
-def add(ctx: Context, action: Action, note: Note) -> Note:
-    """A new note of the person's. It takes the place of any at its address that says the very same."""
-    same = notes.list_by_text(ctx.db, note.text)
-    twins = [
-        twin for twin in same if (twin.scope, twin.kind) == (note.scope, note.kind) and twin.state != VOID
+def add(ctx: Context, recorder: UndoRecorder, note: Note) -> Note:
+    """Shelve a new note of the person's, in the place of any with the same text on that shelf."""
+    duplicates = [
+        other
+        for other in notes.list_by_text(ctx.db, note.text)
+        if (other.scope, other.kind) == (note.scope, note.kind) and other.state != VOID
     ]
     if not note.key_given:
-        inherited = (twin.key for twin in twins if twin.state == LIVE or not _key_is_taken(ctx, twin))
+        usable = (old.key for old in duplicates if old.state == LIVE or not listing.is_key_taken(ctx, old))
         note = note.replace(
-            key=next(inherited, None) or keys.make_unique(ctx, note.scope, note.key, new_id("n"))
+            key=next(usable, None) or keys.make_unique(ctx, note.scope, note.key, new_id("n"))
         )
-    return rewrite(ctx, action, twins, note)
+    return rewrite(ctx, recorder, duplicates, note)
 
 
-def _merged(old: Sequence[Note], text: str) -> Note:
-    """The note that stands for them all, where every reader of each will find it."""
-    widest = max(old, key=lambda note: (scopes.ADDRESSES.index(note.at), note.state == LIVE))
-    citations = {str(citation): citation for note in old for citation in note.citations}
-    ends = [note.expires_at for note in old if note.expires_at]
-    return widest.replace(
-        text=text,
-        citations=tuple(citations.values())[: checkout_citations.MAX_CITATIONS],
-        expires_at=max(ends) if len(ends) == len(old) else None,
-    )
-
-
-def merge(ctx: Context, action: Action, old: Sequence[Note], text: str) -> Note:
+def merge(ctx: Context, recorder: UndoRecorder, old: Sequence[Note], text: str) -> Note:
+    """Replace the notes with one, at an address where every reader of each will find it."""
     if len({note.id for note in old}) < 2:
         raise BadInput("A merge takes two notes or more. Choose another to merge this one with.")
-    new = _merged(old, text)
+    widest = max(old, key=lambda note: (scopes.ADDRESSES.index(note.at), note.state == LIVE))
+    citations = {str(citation): citation for note in old for citation in note.citations}
+    expiries = [note.expires_at for note in old if note.expires_at]
+    new = widest.replace(
+        text=text,
+        citations=tuple(citations.values())[:MAX_CITATIONS],
+        expires_at=max(expiries) if len(expiries) == len(old) else None,
+    )
     if len({note.scope for note in old if note.at == new.at}) > 1:
         new = new.replace(scope=scopes.resolve(ctx, scopes.PROJECT), kind=FACT)
-    return rewrite(ctx, action, old, new)
+    return rewrite(ctx, recorder, old, new)
 
 
-def set_lifetime(ctx: Context, action: Action, note: Note, expires_at: str | None) -> Note:
-    action.may_change([note])
-    return mark_read(action, notes.update(ctx.db, note, expires_at=expires_at))
+def set_lifetime(ctx: Context, recorder: UndoRecorder, note: Note, expires_at: str | None) -> Note:
+    recorder.track([note])
+    return _mark_read(recorder, notes.update(ctx.db, note, expires_at=expires_at))
 
 
-def expiry(ctx: Context, ttl: str | None) -> str | None:
-    return clock.shift(ctx.now, clock.parse_duration(ttl)) if ttl and ttl.strip() else None
-
-
-def move(ctx: Context, action: Action, note: Note, scope: str, kind: str) -> Note:
-    """It stays its author's note."""
+def move(ctx: Context, recorder: UndoRecorder, note: Note, scope: str, kind: str) -> Note:
+    """Move the note to another shelf. It keeps its author."""
     if (scope, kind, LIVE) == (note.scope, note.kind, note.state):
         raise BadInput(f"The note {note.key!r} is there already. Choose another address.")
     moved = _with_free_key(ctx, note.replace(scope=scope, kind=kind))
-    action.may_change([note])
-    action.may_shelve(scope, moved.key)
+    recorder.track([note])
+    recorder.track_shelf(scope, moved.key)
     transfer.record_move(ctx.db, note)
-    return mark_read(action, writing.shelve(ctx, moved))
+    return _mark_read(recorder, writing.shelve(ctx, moved))
 
 
-def forget(ctx: Context, action: Action, note: Note, reason: str | None = None) -> Note:
-    action.may_change([note])
+def forget(ctx: Context, recorder: UndoRecorder, note: Note, reason: str | None = None) -> Note:
+    recorder.track([note])
     return writing.void(ctx, note, reason) if reason else lifecycle.forget(ctx, note)
 
 
-def mark_read(action: Action, note: Note) -> Note:
-    """What the note now says about other notes is news, and still comes up."""
-    action.wave_through(note.id, [signs.read_key(ref_of(note))])
-    return note
+def expiry_after(ctx: Context, ttl: str | None) -> str | None:
+    """Return the time at which a span such as "7d" ends, or None for a blank one."""
+    return clock.shift(ctx.now, clock.parse_duration(ttl)) if ttl and ttl.strip() else None
 
 
-def masked(secrets: Sequence[str]) -> str:
+def describe_masking(secrets: Sequence[str]) -> str:
+    """Return a sentence for the end of a summary that names the kinds of secret masked, if any were."""
     return f" A secret ({', '.join(dict.fromkeys(secrets))}) was masked." if secrets else ""
 
 
+def _mark_read(recorder: UndoRecorder, note: Note) -> Note:
+    """Waive only what reading the note settles. A conflict with another note still comes up."""
+    recorder.waive(note.id, [read_key(note)])
+    return note
+
+
+def _live_scope(ctx: Context, note: Note) -> str:
+    """Return the note's scope, or the project's if its branch has ended."""
+    return scopes.resolve(ctx, scopes.PROJECT) if note.scope == scopes.of_ended_branches(ctx) else note.scope
+
+
 def _with_free_key(ctx: Context, note: Note) -> Note:
-    """Arriving at an address must not supersede a note that the person has not seen."""
-    if not _key_is_taken(ctx, note):
+    """Return the note with a key that is free in its scope, so that it supersedes nothing unseen."""
+    if not listing.is_key_taken(ctx, note):
         return note
     if note.key_given:
         raise BadInput(f"There is a note {note.key!r} at {note.at} already. Merge the two, or forget one.")
     return note.replace(key=keys.make_unique(ctx, note.scope, note.key, note.id))
-
-
-def _key_is_taken(ctx: Context, note: Note) -> bool:
-    return any(
-        other.state == LIVE and other.id != note.id
-        for other in notes.list_by_key(ctx.db, [note.scope], note.key)
-    )

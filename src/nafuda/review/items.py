@@ -1,4 +1,7 @@
-"""The records of a review. Every door shows these, and names what it acts on by its `ref`."""
+"""The records of a review. Every interface shows these, and names the one to act on by its `ref`.
+
+A ref is an id or a path plus a hash of what was shown, so an action fails if its subject has changed since.
+"""
 
 from typing import Any
 
@@ -6,49 +9,62 @@ from nafuda.base.record import Record, to_json
 from nafuda.base.text import digest
 from nafuda.store.notes import LIVE, WITHHELD, Note
 
-CONTRADICTION, AGAINST_RULE, DUPLICATE = "contradiction", "against_rule", "duplicate"
-TEMPORARY, LAPSING, CITATION, REFUSED = "temporary", "lapsing", "citation", "refused"
-SHARED, SKILL, UNREAD = "shared", "skill", "unread"
+# The kinds of reason.
+CONTRADICTION = "contradiction"
+AGAINST_RULE = "against_rule"
+DUPLICATE = "duplicate"
+TEMPORARY = "temporary"
+LAPSING = "lapsing"
+CITATION = "citation"
+REFUSED = "refused"
+SHARED = "shared"
+SKILL = "skill"
+UNREAD = "unread"
+
 SHARED_SKILLS = ".nafuda/skills/"
 
 
 class Reason(Record):
-    """Why something is in the queue."""
+    """Why a note or a skill is in the queue."""
 
     kind: str
     text: str
     weight: float  # from 0 to 1
-    key: str  # the same for as long as nothing that it rests on changes
+    key: str  # stored when a person waives the reason; changes only when its grounds do
     other: str | None = None  # the id of the other note, if it is about two
-    rule: str | None = None  # the words of the rule, if it is about one
+    rule: str | None = None  # the text of the rule, if it is about one
 
     def as_json(self) -> dict[str, Any]:
         return {name: value for name, value in super().as_json().items() if name != "key"}
 
 
-class Entry(Record):
-    """A note, and where it lies."""
+class ListedNote(Record):
+    """A note, with the shelf that it is on."""
 
     note: Note
-    agent: str | None  # whose shelf; None for a shared one
+    agent: str | None  # the shelf's owner; None for a shared shelf
     shelf: str  # facts, observations, journal, branch, project or global
 
     @property
     def ref(self) -> str:
-        return ref_of(self.note)
+        return note_ref(self.note)
+
+    @property
+    def text(self) -> str:
+        return self.note.text
 
     @property
     def place(self) -> str:
-        return place(self.agent, self.shelf, self.note.branch)
+        return format_place(self.agent, self.shelf, self.note.branch)
 
     def as_json(self) -> dict[str, Any]:
         return {**self.note.as_json(), "agent": self.agent, "shelf": self.shelf, "ref": self.ref}
 
 
 class SkillFile(Record):
-    """A skill as it is on disk: in an agent's own folder, or in the project's."""
+    """A skill as it is on disk, in an agent's own folder or in the project's."""
 
-    agent: str | None  # whose it is; for one of the project's, who was last seen to edit it
+    agent: str | None  # its owner; for a project's skill, the last agent seen to edit it
     name: str
     path: str  # from the project's root
     text: str
@@ -63,26 +79,26 @@ class SkillFile(Record):
 
     @property
     def place(self) -> str:
-        return place("project" if self.is_shared else self.agent, "skills", None)
+        return format_place("project" if self.is_shared else self.agent, "skills", None)
 
 
-class Item(Record):
-    """One place in the queue: a note or a skill, the other notes involved, and the reasons, weightiest first."""
+class ReviewItem(Record):
+    """One item of the queue: a note or a skill, its reasons (heaviest first), and the other notes involved."""
 
-    entry: Entry | None
+    entry: ListedNote | None
     skill: SkillFile | None
     reasons: list[Reason]
-    others: list[Entry]
+    others: list[ListedNote]
 
     @property
-    def subject(self) -> Entry | SkillFile:
+    def subject(self) -> ListedNote | SkillFile:
         subject = self.entry or self.skill
         assert subject
         return subject
 
     @property
     def score(self) -> float:
-        """Further reasons break ties; they never add up to a graver one."""
+        """The weight of the heaviest reason. The others only break ties, and never add up to a serious one."""
         weights = [reason.weight for reason in self.reasons] or [0.0]
         return round(weights[0] + min(0.02, 0.02 * sum(weights[1:])), 3)
 
@@ -98,47 +114,59 @@ class Item(Record):
 
 
 class ShelfView(Record):
-    """One shelf from top to bottom. Its items need have no reason."""
+    """A shelf and all of its notes, including those with no reason to be reviewed."""
 
     agent: str | None
     name: str
     branch: str | None
     bytes: int
     ceiling: int
-    items: list[Item]
+    items: list[ReviewItem]
 
     @property
     def place(self) -> str:
-        return place(self.agent, self.name, self.branch)
+        return format_place(self.agent, self.name, self.branch)
 
 
 class FileChange(Record):
-    """A file that an action changed. None is no file."""
+    """A file's text before and after an action. None means that there is no file."""
 
     path: str  # from the project's root
     before: str | None
     after: str | None
 
 
-class Done(Record):
-    """An action that was taken. `id` undoes it."""
+class ActionResult(Record):
+    """What an action did. Pass its `id` to undo it."""
 
     id: str
     summary: str
-    note: Note | None  # as it now is
+    note: Note | None  # after the action
     files: list[FileChange]
 
 
-def place(agent: str | None, shelf: str, branch: str | None) -> str:
+def format_place(agent: str | None, shelf: str, branch: str | None) -> str:
+    """Return a shelf's full name, such as "api facts" or "branch main"."""
     return " ".join(filter(None, (agent, shelf, branch)))
 
 
-def ref_of(note: Note) -> str:
-    """The id, and a stamp of all that a person would have judged the note by. A renewed lease is no change."""
+def note_ref(note: Note) -> str:
+    """Return the note's id and a hash of all that a person judges it by. Renewing its lease changes neither."""
     state = LIVE if note.state == WITHHELD else note.state
-    judged = (note.text, note.scope, note.key, state, note.expires_at, *map(str, note.citations))
-    return f"{note.id}@{digest(repr(judged))[:12]}"
+    shown = (note.text, note.scope, note.key, state, note.expires_at, *map(str, note.citations))
+    return f"{note.id}@{digest(repr(shown))[:12]}"
 
 
-def key_of(*grounds: str) -> str:
+def reason_key(*grounds: str) -> str:
+    """Return the key of a reason that rests on these values."""
     return digest("\n".join(grounds))[:12]
+
+
+def read_key(note: Note) -> str:
+    """Return the key that is shared by all the reasons that reading the note settles."""
+    return reason_key("read", note_ref(note))
+
+
+def skill_key(skill: SkillFile) -> str:
+    """Return the key of the reason that this version of the skill is unread."""
+    return reason_key(SKILL, skill.ref)

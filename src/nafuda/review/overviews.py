@@ -1,4 +1,4 @@
-"""Operations that look across the whole fleet at once, for a person only."""
+"""Read-only operations that span all of a project's agents, for the console. All are for a person only."""
 
 from nafuda.backend import callers
 from nafuda.backend.context import Context
@@ -11,19 +11,22 @@ from nafuda.base.record import Record
 from nafuda.base.text import storable
 from nafuda.mail import messages as mail
 from nafuda.memory.lifetimes import expire_due
-from nafuda.review import holdings
-from nafuda.review.items import Entry
+from nafuda.memory.recall import ranking
+from nafuda.review import listing
+from nafuda.review.items import ListedNote
 from nafuda.sessions import briefing
 from nafuda.sessions.briefing import Briefing
 from nafuda.store import messages, runs
 from nafuda.store.messages import Message, Thread
 from nafuda.store.runs import Spending
 
-_LONGEST_QUERY = 2000
-_MAX_ROWS = 2000
+MAX_QUERY_CHARACTERS = 2000
+MAX_ROWS = 2000
 
 
 class Outline(Record):
+    """What every page of the console shows about the project."""
+
     project: str  # its name
     branch: str | None  # the one that is checked out
     agents: list[str]
@@ -38,39 +41,38 @@ def outline(ctx: Context) -> Outline:
 
 @operation("overviews.budgets", who=PERSON_ONLY, before=expire_due)
 def budgets(ctx: Context) -> list[Briefing]:
-    """Every agent's briefing, with its measures and without its text."""
-    as_each = (ctx.acting(Author(AGENT, agent.name), agent) for agent in ctx.team)
-    return [briefing.assemble(each).replace(text="") for each in as_each]
+    """Return every agent's briefing with its sizes, but without its text."""
+    contexts = (ctx.acting(Author(AGENT, agent.name), agent) for agent in ctx.team)
+    return [briefing.assemble(agent_ctx).replace(text="") for agent_ctx in contexts]
 
 
 @operation("overviews.search", who=PERSON_ONLY, before=expire_due)
-def search(ctx: Context, query: str, *, agent: str | None, history: bool, limit: int) -> list[Entry]:
-    """Recall over all that the agent reads, or with no agent over every agent's notes, whatever the folder."""
-    from nafuda.memory.recall import ranking
-
-    if len(query) > _LONGEST_QUERY:
-        raise BadInput(f"A search takes at most {_LONGEST_QUERY:,} characters. Give a few words.")
+def search(ctx: Context, query: str, *, agent: str | None, history: bool, limit: int) -> list[ListedNote]:
+    """Search all that the agent reads or, with no agent, every agent's notes, whatever the caller's folder."""
+    if len(query) > MAX_QUERY_CHARACTERS:
+        raise BadInput(f"A search takes at most {MAX_QUERY_CHARACTERS:,} characters. Give a few words.")
     reader = ctx.acting(ctx.author, callers.chosen_agent(ctx, agent))
-    return holdings.entries(ctx, ranking.search(reader, storable(query), _bounded(limit), history))
+    return listing.to_entries(ctx, ranking.search(reader, storable(query), _clamp_limit(limit), history))
 
 
 @operation("overviews.threads", who=PERSON_ONLY)
 def threads(ctx: Context, *, party: str | None, limit: int) -> list[Thread]:
+    """Return the latest threads of mail, or only those that `party` is in."""
     party = party and storable(party)
-    return messages.list_threads(ctx.db, ctx.project.id, PERSON.name, party, _bounded(limit))
+    return messages.list_threads(ctx.db, ctx.project.id, PERSON.name, party, _clamp_limit(limit))
 
 
 @operation("overviews.thread", who=PERSON_ONLY)
 def thread(ctx: Context, message_id: str) -> list[Message]:
-    """The whole thread that this message is in, oldest first. It marks nothing as read."""
+    """Return the whole thread that this message is in, oldest first. It marks nothing as read."""
     return messages.list_by_thread(ctx.db, ctx.project.id, mail.find(ctx, message_id).thread)
 
 
 @operation("overviews.spending", who=PERSON_ONLY)
 def spending(ctx: Context, span: str) -> list[Spending]:
-    """What each agent's runs have cost over the last `span`, such as 7d."""
+    """Return what each agent's runs have cost over the last `span`, such as 7d."""
     return runs.spending_by_agent(ctx.db, ctx.project.id, clock.shift(ctx.now, -clock.parse_duration(span)))
 
 
-def _bounded(limit: int) -> int:
-    return min(max(limit, 1), _MAX_ROWS)
+def _clamp_limit(limit: int) -> int:
+    return min(max(limit, 1), MAX_ROWS)

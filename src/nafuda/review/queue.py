@@ -1,6 +1,7 @@
-"""The queue: every reason that no person has waved through yet, gathered by note and ranked.
+"""The review queue: every reason that no person has waived, grouped by note and ranked.
 
-It reads the live notes, which their ceilings bound, and the latest refusals; never the rest of the archive.
+It reads only the live notes, which their ceilings bound, and the latest refused writes, so its cost does not
+grow with the archive.
 """
 
 from collections.abc import Iterator, Sequence
@@ -8,29 +9,42 @@ from collections.abc import Iterator, Sequence
 from nafuda.backend import callers
 from nafuda.backend.context import Context
 from nafuda.memory import scopes, shelves
-from nafuda.review import holdings, items, pairs, signs
-from nafuda.review.items import Entry, Item, Reason, ShelfView, SkillFile, key_of
+from nafuda.review import listing
+from nafuda.review.checks import CHECKS
+from nafuda.review.checks.protocol import Batch, Flag
+from nafuda.review.items import (
+    SKILL,
+    ListedNote,
+    Reason,
+    ReviewItem,
+    ShelfView,
+    SkillFile,
+    read_key,
+    skill_key,
+)
 from nafuda.store import notes, reviews
 from nafuda.store.agents import Agent
-from nafuda.store.notes import ARCHIVED, JOURNAL, Note
+from nafuda.store.notes import JOURNAL, Note
 
-MAX_REFUSED = 30  # at a time; older ones follow as these are dealt with
-
-
-def ranked(ctx: Context, agent: Agent | None, skills: Sequence[SkillFile]) -> list[Item]:
-    within = holdings.scopes_of(ctx, agent)
-    refused = reviews.list_refused(ctx.db, ctx.project.id, within, MAX_REFUSED)
-    entries = holdings.entries(ctx, notes.list_live(ctx.db, within) + refused)
-    found = [*_items(ctx, agent, entries, both_ways=False).values(), *_skill_items(ctx, agent, skills)]
-    return sorted(found, key=lambda item: (-item.score, -item.entry.note.seq if item.entry else 0))
+MAX_REFUSED_NOTES = 30  # at a time; older ones follow as these are dealt with
 
 
-def by_shelf(ctx: Context, agent: Agent | None, *, with_reasons: bool = True) -> list[ShelfView]:
-    loaded = [(scope, shelves.load(ctx, scope, kind)) for scope, kind in holdings.shelves_of(ctx, agent)]
-    entries = holdings.entries(ctx, [note for _, shelf in loaded for note in shelf.notes])
-    found = {entry.note.id: Item(entry, None, [], []) for entry in entries}
+def build_queue(ctx: Context, agent: Agent | None, skills: Sequence[SkillFile]) -> list[ReviewItem]:
+    """Return the queue for what the agent reads or, with no agent, for everything. The most urgent is first."""
+    visible = listing.list_scopes(ctx, agent)
+    refused = reviews.list_refused(ctx.db, ctx.project.id, visible, MAX_REFUSED_NOTES)
+    entries = listing.to_entries(ctx, notes.list_live(ctx.db, visible) + refused)
+    items = [*_note_items(ctx, agent, entries, both_ways=False).values(), *_skill_items(ctx, agent, skills)]
+    return sorted(items, key=lambda item: (-item.score, -item.entry.note.seq if item.entry else 0))
+
+
+def view_shelves(ctx: Context, agent: Agent | None, *, with_reasons: bool = True) -> list[ShelfView]:
+    """Return each shelf that the agent reads, with all of its notes."""
+    loaded = [(scope, shelves.load(ctx, scope, kind)) for scope, kind in listing.list_shelves(ctx, agent)]
+    entries = listing.to_entries(ctx, [note for _, shelf in loaded for note in shelf.notes])
+    items = {entry.note.id: ReviewItem(entry, None, [], []) for entry in entries}
     if with_reasons:
-        found |= _items(ctx, agent, entries, both_ways=True)
+        items |= _note_items(ctx, agent, entries, both_ways=True)
     return [
         ShelfView(
             agent=shelf.owner.name if shelf.owner else None,
@@ -38,71 +52,70 @@ def by_shelf(ctx: Context, agent: Agent | None, *, with_reasons: bool = True) ->
             branch=scopes.branch_of(scope),
             bytes=shelf.bytes,
             ceiling=shelf.ceiling,
-            items=[found[note.id] for note in shelf.notes],
+            items=[items[note.id] for note in shelf.notes],
         )
         for scope, shelf in loaded
     ]
 
 
-def keys_of(ctx: Context, note: Note) -> list[str]:
-    """The key of every reason that this note gives now, in the fleet's queue or in its agent's."""
-    (entry,) = holdings.entries(ctx, [note])
-    found = list(signs.reasons(ctx, [entry]))
+def reason_keys(ctx: Context, note: Note) -> list[str]:
+    """Return the key of every reason that the note has now, in the whole queue or in its agent's."""
+    entries = listing.to_entries(ctx, [note])
     chosen, owner = callers.chosen_agent(ctx, None), scopes.agent_of(ctx, note.scope)
+    keys = [read_key(note)]
     for agent in [chosen, owner] if owner and not chosen else [chosen]:
-        entries = holdings.entries(ctx, notes.list_live(ctx.db, holdings.scopes_of(ctx, agent)))
-        found += pairs.reasons(_lasting(entries), [agent] if agent else ctx.team, only=note.id)
-    return [signs.read_key(entry.ref), *(reason.key for _, reason in found)]
+        live = listing.to_entries(ctx, notes.list_live(ctx.db, listing.list_scopes(ctx, agent)))
+        batch = Batch(ctx, entries, _without_journal(live), [agent] if agent else ctx.team, exhaustive=True)
+        keys += [reason.key for _, reason in _run_checks(batch)]
+    return list(dict.fromkeys(keys))
 
 
-def take_out(ctx: Context, note: Note) -> None:
-    """A person has confirmed the note outside a review."""
-    reviews.set_seen(ctx.db, ctx.project.id, note.id, keys_of(ctx, note))
+def dismiss(ctx: Context, note: Note) -> None:
+    """Take the note out of the queue until something changes. Unlike an action, this cannot be undone."""
+    reviews.set_seen(ctx.db, ctx.project.id, note.id, reason_keys(ctx, note))
 
 
-def skill_key(skill: SkillFile) -> str:
-    return key_of(items.SKILL, skill.ref)
+def _run_checks(batch: Batch) -> list[Flag]:
+    return [flag for check in CHECKS for flag in check(batch)]
 
 
-def _lasting(entries: list[Entry]) -> list[Entry]:
-    """A journal tells of the past, and rolls by itself."""
+def _without_journal(entries: list[ListedNote]) -> list[ListedNote]:
+    """Drop journal entries, which describe the past and roll off by themselves."""
     return [entry for entry in entries if entry.note.kind != JOURNAL]
 
 
-def _reasons(ctx: Context, agent: Agent | None, entries: list[Entry]) -> Iterator[tuple[Entry, Reason]]:
-    yield from signs.reasons(ctx, _lasting(entries))
-    shelved = [entry for entry in _lasting(entries) if entry.note.state != ARCHIVED]
-    yield from pairs.reasons(shelved, [agent] if agent else ctx.team)
-
-
-def _items(ctx: Context, agent: Agent | None, entries: list[Entry], *, both_ways: bool) -> dict[str, Item]:
-    """A reason about two notes is given under one of them, or with `both_ways` under each."""
+def _note_items(
+    ctx: Context, agent: Agent | None, entries: list[ListedNote], *, both_ways: bool
+) -> dict[str, ReviewItem]:
+    """Return the items by note id. A reason about two notes goes under one, or with `both_ways` under each."""
+    entries = _without_journal(entries)
+    flags = _run_checks(Batch(ctx, entries, entries, [agent] if agent else ctx.team))
+    flags.sort(key=lambda flag: -flag.reason.weight)
+    involved = {note_id for entry, reason in flags for note_id in (entry.note.id, reason.other) if note_id}
+    waived = {key for keys in reviews.get_seen(ctx.db, ctx.project.id, [*involved]).values() for key in keys}
     by_id = {entry.note.id: entry for entry in entries}
-    reasons = sorted(_reasons(ctx, agent, entries), key=lambda found: -found[1].weight)
-    involved = {each for entry, reason in reasons for each in (entry.note.id, reason.other) if each}
-    seen = {key for keys in reviews.get_seen(ctx.db, ctx.project.id, [*involved]).values() for key in keys}
-    found: dict[str, Item] = {}
+    items: dict[str, ReviewItem] = {}
 
-    def add(entry: Entry, reason: Reason) -> None:
-        item = found.setdefault(entry.note.id, Item(entry, None, [], []))
+    def add(entry: ListedNote, reason: Reason) -> None:
+        item = items.setdefault(entry.note.id, ReviewItem(entry, None, [], []))
         item.reasons.append(reason)
         if reason.other:
             item.others.append(by_id[reason.other])
 
-    for entry, reason in reasons:
-        if reason.key not in seen:
+    for entry, reason in flags:
+        if reason.key not in waived:
             add(entry, reason)
             if both_ways and reason.other:
                 add(by_id[reason.other], reason.replace(other=entry.note.id))
-    return found
+    return items
 
 
-def _skill_items(ctx: Context, agent: Agent | None, skills: Sequence[SkillFile]) -> Iterator[Item]:
-    seen = reviews.get_seen(ctx.db, ctx.project.id, [skill.path for skill in skills])
+def _skill_items(ctx: Context, agent: Agent | None, skills: Sequence[SkillFile]) -> Iterator[ReviewItem]:
+    waived = reviews.get_seen(ctx.db, ctx.project.id, [skill.path for skill in skills])
     for skill in skills:
-        is_read = agent is None or skill.is_shared or skill.agent == agent.name
-        if is_read and skill_key(skill) not in seen.get(skill.path, ()):
-            yield Item(None, skill, [_skill_reason(skill, was_read=skill.path in seen)], [])
+        is_visible = agent is None or skill.is_shared or skill.agent == agent.name
+        if is_visible and skill_key(skill) not in waived.get(skill.path, ()):
+            yield ReviewItem(None, skill, [_skill_reason(skill, was_read=skill.path in waived)], [])
 
 
 def _skill_reason(skill: SkillFile, *, was_read: bool) -> Reason:
@@ -115,4 +128,4 @@ def _skill_reason(skill: SkillFile, *, was_read: bool) -> Reason:
         why = "An agent may have written it, and every agent may be given it"
         weight = 0.4 if was_read else 0.25
     what = "has changed since a person read it" if was_read else "is new"
-    return Reason(items.SKILL, f"This skill {what}. {why}.", weight, skill_key(skill))
+    return Reason(SKILL, f"This skill {what}. {why}.", weight, skill_key(skill))

@@ -1,4 +1,7 @@
-"""A review, for every door: the operations, joined to the skills and rules in the caller's checkout."""
+"""What the interfaces call for a review: the operations, joined to the skills and rules in the checkout.
+
+`keep`, `edit` and `forget` take the ref of a note or of a skill. Operations that touch no file are re-exported.
+"""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -16,61 +19,61 @@ from nafuda.base.secrets import mask
 from nafuda.base.text import one_line, size, storable
 from nafuda.memory.writing import clean_text
 from nafuda.review import operations as review
-from nafuda.review.items import SHARED_SKILLS, Done, FileChange, Item, SkillFile
+from nafuda.review.items import SHARED_SKILLS, ActionResult, FileChange, ReviewItem, SkillFile
 from nafuda.review.operations import entry, merge, move, restore, set_lifetime, shelves
-from nafuda.review.undoing import cannot_undo
+from nafuda.review.undo_log import cannot_undo
 from nafuda.skills import files
 from nafuda.skills.library import Library
 from nafuda.skills.skill import AGENT, PROJECT
 
 __all__ = [
-    "edit", "entry", "forget", "keep", "make_rule", "make_skill", "merge", "move", "queue", "restore",
-    "set_lifetime", "shelves", "skill_written", "undo",
+    "accept_own_skill", "edit", "entry", "forget", "keep", "make_rule", "make_skill", "merge", "move", "queue",
+    "restore", "set_lifetime", "shelves", "undo",
 ]  # fmt: skip
 
-_LARGEST_SKILL = 1024 * 1024
+MAX_SKILL_BYTES = 1024 * 1024
 
 
-def queue(backend: Backend, *, agent: str | None = None) -> list[Item]:
-    """Best first. It covers the whole fleet, unless `agent` or --agent names one."""
+def queue(backend: Backend, *, agent: str | None = None) -> list[ReviewItem]:
+    """Return the queue, most urgent first. It covers every agent, unless `agent` or --agent names one."""
     approvals.confirm_person(backend)
-    return review.queue(backend, _skills(backend), agent=agent)
+    return review.queue(backend, _list_skills(backend), agent=agent)
 
 
-def keep(backend: Backend, ref: str) -> Done:
-    if skill := _skill(backend, ref):
-        return review.skill_reviewed(backend, skill, skill.text)
+def keep(backend: Backend, ref: str) -> ActionResult:
+    if skill := _find_skill(backend, ref):
+        return review.record_skill_review(backend, skill, skill.text)
     return review.keep(backend, ref)
 
 
-def edit(backend: Backend, ref: str, text: str) -> Done:
-    if not (skill := _skill(backend, ref)):
+def edit(backend: Backend, ref: str, text: str) -> ActionResult:
+    if not (skill := _find_skill(backend, ref)):
         return review.edit(backend, ref, text)
-    if not text.strip() or size(text) > _LARGEST_SKILL:
+    if not text.strip() or size(text) > MAX_SKILL_BYTES:
         raise BadInput("A skill's file takes 1 byte to 1 MiB. Give its text; to remove it, use forget.")
     text = mask(storable(text).replace("\r\n", "\n").strip("\n") + "\n")[0]
-    with _changing(backend, skill.path, text):
-        return review.skill_reviewed(backend, skill, text)
+    with _change_file(backend, skill.path, text):
+        return review.record_skill_review(backend, skill, text)
 
 
-def forget(backend: Backend, ref: str) -> Done:
-    if not (skill := _skill(backend, ref)):
+def forget(backend: Backend, ref: str) -> ActionResult:
+    if not (skill := _find_skill(backend, ref)):
         return review.forget(backend, ref)
-    with _changing(backend, skill.path, None):
-        return review.skill_reviewed(backend, skill, None)
+    with _change_file(backend, skill.path, None):
+        return review.record_skill_review(backend, skill, None)
 
 
-def make_rule(backend: Backend, ref: str, text: str | None = None) -> Done:
+def make_rule(backend: Backend, ref: str, text: str | None = None) -> ActionResult:
     """Add the note, or `text` in its place, to its agent's rules; a shared note to the project's."""
     found = entry(backend, ref)
     path = layout.rules_path(found.agent) if found.agent else layout.RULES
     line = f"- {one_line(clean_text(found.note.text if text is None else text)[0])}\n"
 
-    def add(rules: str | None) -> str:
+    def append_rule(rules: str | None) -> str:
         return f"{rules}\n{line}" if rules and not rules.endswith("\n") else (rules or "") + line
 
-    with edit_files(backend, {path: add}) as changes:
-        return review.became_rule(backend, ref, path, changes[path] or "")
+    with edit_files(backend, {path: append_rule}) as changes:
+        return review.replace_with_rule(backend, ref, path, changes[path] or "")
 
 
 def make_skill(
@@ -80,57 +83,57 @@ def make_skill(
     description: str,
     body: str | None = None,
     triggers: Sequence[str] = (),
-) -> Done:
+) -> ActionResult:
     """Save the note, or `body` in its place, as a skill of its agent; a shared note as the project's."""
     found = entry(backend, ref)
     library = Library(backend.root, found.agent, [])
     saved = library.save(name, description, body or found.note.text, triggers, replace=False)
     try:
-        return review.became_skill(backend, ref, _read_skill(backend, found.agent, saved.path))
+        return review.replace_with_skill(backend, ref, _read_skill(backend, found.agent, saved.path))
     except BaseException:
-        _put(Path(saved.path), None)
+        _write_or_remove(Path(saved.path), None)
         raise
 
 
-def skill_written(backend: Backend, path: str) -> None:
-    """The caller has just written this skill. A person's needs no review."""
+def accept_own_skill(backend: Backend, path: str) -> None:
+    """Keep a skill that the caller has just written out of the queue, if the caller is a person."""
     if agents.whoami(backend).type == HUMAN:
-        review.skill_written(backend, _read_skill(backend, None, path))
+        review.mark_skill_read(backend, _read_skill(backend, None, path))
 
 
-def undo(backend: Backend, action: str | None = None) -> Done:
-    """Take back the action with this id, or the latest one."""
-    done = review.undoable(backend, action)
-    if not done.files:
-        return review.undo(backend, done.id)
-    (change,) = done.files
+def undo(backend: Backend, action: str | None = None) -> ActionResult:
+    """Undo the action with this id, or the latest one."""
+    result = review.undoable(backend, action)
+    if not result.files:
+        return review.undo(backend, result.id)
+    (change,) = result.files
     path = change.path.removeprefix(layout.display_path(""))
     if layout.needs_approval(path):
         with edit_files(backend, {path: lambda rules: _without_rule(rules, change)}):
-            return review.undo(backend, done.id)
-    file = _inside(backend, change.path)
-    if (read_text(file, _LARGEST_SKILL) if file.exists() else None) != change.after:
+            return review.undo(backend, result.id)
+    file = _resolve_settings_file(backend, change.path)
+    if (read_text(file, MAX_SKILL_BYTES) if file.exists() else None) != change.after:
         raise cannot_undo(f"{change.path} has changed since")
-    with _changing(backend, change.path, change.before):
-        return review.undo(backend, done.id)
+    with _change_file(backend, change.path, change.before):
+        return review.undo(backend, result.id)
 
 
 def _without_rule(rules: str | None, change: FileChange) -> str | None:
-    """A checkout's file may hold other changes, which are waiting for approval and must stay."""
+    """Remove the rule that `change` added, keeping any other edits, which are waiting for approval."""
     if rules is None or rules == change.after:
         return rules and change.before
     head, _, tail = rules.rpartition((change.after or "").splitlines(keepends=True)[-1])
     return head + tail
 
 
-def _skills(backend: Backend) -> list[SkillFile]:
-    """The skills in agents' own folders, and the project's."""
+def _list_skills(backend: Backend) -> list[SkillFile]:
+    """Return the skills in agents' own folders, and the project's."""
     writers: dict[str, str | None] = {}
     for agent in agents.team(backend):
         folder = os.path.join(backend.root, layout.FOLDER, "agents", agent.name, "skills")
         writers |= dict.fromkeys(files.search([(folder, AGENT)]).files, agent.name)
     if shared := files.search([(os.path.join(backend.root, SHARED_SKILLS.rstrip("/")), PROJECT)]).files:
-        editors = review.editors_of_shared_skills(backend)
+        editors = review.shared_skill_editors(backend)
         writers |= {path: editors.get(os.path.relpath(path, backend.root)) for path in shared}
     found = []
     for path, writer in writers.items():
@@ -141,17 +144,17 @@ def _skills(backend: Backend) -> list[SkillFile]:
 
 def _read_skill(backend: Backend, agent: str | None, path: str) -> SkillFile:
     name = os.path.basename(os.path.dirname(path))
-    shown = os.path.relpath(path, backend.root)
-    return SkillFile(agent, storable(name), storable(shown), storable(read_text(path, _LARGEST_SKILL)))
+    relative = os.path.relpath(path, backend.root)
+    return SkillFile(agent, storable(name), storable(relative), storable(read_text(path, MAX_SKILL_BYTES)))
 
 
-def _skill(backend: Backend, ref: str) -> SkillFile | None:
-    """The skill that a ref names, if it is a skill's."""
+def _find_skill(backend: Backend, ref: str) -> SkillFile | None:
+    """Return the skill that a ref names, or None if it is a note's ref."""
     if not ref.startswith(layout.FOLDER):
         return None
     approvals.confirm_person(backend)
     path = ref.rpartition("@")[0]
-    skill = next((skill for skill in _skills(backend) if skill.path == path), None)
+    skill = next((skill for skill in _list_skills(backend) if skill.path == path), None)
     if skill is None:
         raise NotFound(f"There is no skill at {path[:200]} any more. Look at the queue again.")
     if skill.ref != ref:
@@ -159,7 +162,8 @@ def _skill(backend: Backend, ref: str) -> SkillFile | None:
     return skill
 
 
-def _inside(backend: Backend, path: str) -> Path:
+def _resolve_settings_file(backend: Backend, path: str) -> Path:
+    """Return the file at `path`, unless a symlink takes it out of the project's settings folder."""
     settings = Path(backend.root, layout.FOLDER).resolve()
     file = Path(backend.root, path)
     if not file.resolve().is_relative_to(settings):
@@ -170,19 +174,19 @@ def _inside(backend: Backend, path: str) -> Path:
 
 
 @contextmanager
-def _changing(backend: Backend, path: str, text: str | None) -> Iterator[None]:
-    """Write or remove the file, and put it back if the block fails."""
-    file = _inside(backend, path)
+def _change_file(backend: Backend, path: str, text: str | None) -> Iterator[None]:
+    """Write or remove the file, and restore it if the block fails."""
+    file = _resolve_settings_file(backend, path)
     before = file.read_bytes() if file.exists() else None
-    _put(file, text)
+    _write_or_remove(file, text)
     try:
         yield
     except BaseException:
-        _put(file, before)
+        _write_or_remove(file, before)
         raise
 
 
-def _put(file: Path, content: str | bytes | None) -> None:
+def _write_or_remove(file: Path, content: str | bytes | None) -> None:
     if content is not None:
         write_atomically(file, content)
         return

@@ -15,7 +15,7 @@ from nafuda.mail.messages import NewMessage
 from nafuda.memory import operations as memory
 from nafuda.memory.writing import NewNote
 from nafuda.review import workflows as review_workflows
-from nafuda.review.items import Done
+from nafuda.review.items import ActionResult
 from nafuda.runs import operations as runs
 from nafuda.sessions.operations import max_briefing_bytes
 from nafuda.web.console.visit import Visit, address
@@ -45,7 +45,7 @@ def stamp_of(shown: object) -> str:
     return digest(repr(shown))
 
 
-def _reviewing(act: Callable[[Visit, Form], Done], *, can_undo: bool = True) -> Action:
+def _reviewing(act: Callable[[Visit, Form], ActionResult], *, can_undo: bool = True) -> Action:
     def action(visit: Visit, form: Form) -> Outcome:
         done = act(visit, form)
         # A note's own page goes on to the note that took its place.
@@ -55,12 +55,12 @@ def _reviewing(act: Callable[[Visit, Form], Done], *, can_undo: bool = True) -> 
     return action
 
 
-def _move(visit: Visit, form: Form) -> Done:
+def _move(visit: Visit, form: Form) -> ActionResult:
     at, _, agent = form["to"].partition(":")
     return review_workflows.move(visit.backend, form["ref"], at, agent or None)
 
 
-def _make_skill(visit: Visit, form: Form) -> Done:
+def _make_skill(visit: Visit, form: Form) -> ActionResult:
     triggers = [line.strip() for line in form["triggers"].splitlines() if line.strip()]
     return review_workflows.make_skill(
         visit.backend, form["ref"], form["name"], form["description"], form["text"], triggers

@@ -18,7 +18,7 @@ from nafuda.base.errors import BadInput, Conflict, Error, NotFound, StoreError
 from nafuda.base.text import new_id, storable
 from nafuda.memory.shelves import ShelfFull
 from nafuda.review import workflows as review_workflows
-from nafuda.review.items import Entry
+from nafuda.review.items import ListedNote
 from nafuda.store.notes import VOID
 from nafuda.web.console.actions import ACTIONS, Form, stamp_of
 from nafuda.web.console.visit import ByPerson, Visit, render
@@ -135,7 +135,7 @@ def _passport(backend: Backend, form: Form) -> dict[str, Any]:
     }
 
 
-def _latest(backend: Backend, ref: str) -> Entry:
+def _latest(backend: Backend, ref: str) -> ListedNote:
     """The note that a ref names, or the one that has since taken its place."""
     entry, passed = review_workflows.entry(backend, ref.partition("@")[0]), set()
     with suppress(NotFound):
@@ -147,7 +147,7 @@ def _latest(backend: Backend, ref: str) -> Entry:
     return entry
 
 
-def _to_merge_with(backend: Backend, entry: Entry, refs: list[str]) -> dict[str, Any]:
+def _to_merge_with(backend: Backend, entry: ListedNote, refs: list[str]) -> dict[str, Any]:
     """The notes that were chosen, then the rest of those that are read together with this one."""
     chosen = [other for ref in refs if (other := _latest(backend, ref)).note.state != VOID]
     shelves = [

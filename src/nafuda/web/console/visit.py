@@ -13,7 +13,7 @@ from nafuda.base.text import clip
 from nafuda.review import operations as review_operations
 from nafuda.review import overviews
 from nafuda.review import workflows as review_workflows
-from nafuda.review.items import Item
+from nafuda.review.items import ReviewItem
 from nafuda.web.console.display import TEMPLATES
 
 _NOTICE = "nafuda_notice"  # the cookie that carries an outcome across a redirect
@@ -42,7 +42,7 @@ class Visit:
     def choosing(self, agent: str | None) -> Backend:
         return self.backend.with_hints(self.backend.hints.replace(chosen=agent or None))
 
-    def queue(self, agent: str | None = None) -> list[Item]:
+    def queue(self, agent: str | None = None) -> list[ReviewItem]:
         if self.has_checkout:
             return review_workflows.queue(self.backend, agent=agent)
         return review_operations.queue(self.backend, [], agent=agent)

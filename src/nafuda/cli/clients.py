@@ -1,4 +1,4 @@
-"""Commands that face the clients: starting one as an agent, checking the wiring, and taking it out."""
+"""Commands on the coding clients: starting one as an agent, checking the installation, and removing it."""
 
 import os
 
@@ -9,7 +9,8 @@ from nafuda.backend.base import Backend
 from nafuda.base.errors import BadInput, Error, NoProject
 from nafuda.base.home import home
 from nafuda.cli import output
-from nafuda.cli.options import agent_names, refuse_agents, with_backend
+from nafuda.cli.options import complete_agent_names, refuse_agents, with_backend
+from nafuda.cli.projects import offer_to_approve
 from nafuda.clients import CLIENTS, install, launching
 from nafuda.git import project_keys
 from nafuda.sessions import operations as sessions
@@ -18,7 +19,7 @@ _CLIENT = click.Choice(list(CLIENTS), case_sensitive=False)
 
 
 @click.command()
-@click.argument("agent", shell_complete=agent_names)
+@click.argument("agent", shell_complete=complete_agent_names)
 @click.option(
     "--client", type=_CLIENT, help="By default the passport's, or else the first that is installed."
 )
@@ -29,18 +30,18 @@ def run(backend: Backend, agent: str, client: str | None, arguments: tuple[str, 
 
     It brings its own wiring, so it works from any folder or worktree of the project.
     """
-    if output.can_ask() and not (backend.hints.named or backend.hints.in_client):
+    if output.is_interactive() and not (backend.hints.named or backend.hints.in_client):
         _offer_to_approve(backend)
-    # The new session is nobody's but this agent's, whoever starts it.
+    # The new session is this agent's, whoever starts it.
     as_agent = backend.with_hints(
         backend.hints.replace(named=agent, sessions=(), in_client=True, chosen=None)
     )
     briefing = sessions.brief(as_agent)
     passport = next(each for each in agents.team(backend) if each.name == briefing.agent)
-    client = client or passport.client or _installed_client(backend.root)
+    client = client or passport.client or _default_client(backend.root)
     folder = os.path.join(backend.root, backend.relative_folder(backend.root)).rstrip("/")
     launch = launching.prepare_interactive(client, briefing, folder, list(arguments))
-    # Either may have been given from the folder that is now left.
+    # Either may have been relative to the folder that is about to be left.
     absolute = {"NAFUDA_PROJECT": backend.root, "NAFUDA_HOME": home()}
     env = {name: absolute.get(name, value) for name, value in launch.env.items()}
     backend.close()
@@ -52,8 +53,6 @@ def run(backend: Backend, agent: str, client: str | None, arguments: tuple[str, 
 
 
 def _offer_to_approve(backend: Backend) -> None:
-    from nafuda.cli.setup import offer_to_approve
-
     try:
         offer_to_approve(backend)
     except BadInput as error:
@@ -62,7 +61,7 @@ def _offer_to_approve(backend: Backend) -> None:
         pass  # a worktree from before .nafuda/ was committed has nothing to approve
 
 
-def _installed_client(root: str) -> str:
+def _default_client(root: str) -> str:
     if not (installed := install.available_clients()):
         raise Error(f"No client is on PATH. Install one of {', '.join(CLIENTS)}.")
     return next((name for name in installed if install.is_installed(root, name)), installed[0])
@@ -75,6 +74,7 @@ def doctor(backend: Backend) -> int:
 
     It runs each wired hook as its client would. It exits with 1 if a check fails.
     """
+    # Slow, and no other command here needs it.
     from nafuda.doctor.checks import FAILED, OK, WARNING, run_checks
 
     findings = run_checks(backend)
@@ -82,7 +82,7 @@ def doctor(backend: Backend) -> int:
     for finding in findings:
         color = {OK: None, WARNING: "yellow", FAILED: "red"}[finding.level]
         output.say(f"{finding.level:8}{finding.check:10}{finding.message}", color=color)
-    output.show({"healthy": healthy, "findings": findings}, "")
+    output.show({"healthy": healthy, "findings": findings})
     return 0 if healthy else 1
 
 
@@ -96,7 +96,7 @@ def uninstall(backend: Backend, clients: tuple[str, ...], user: bool) -> None:
     Without options, Hermes profiles that remember in this project get their own memory back too. The files in
     .nafuda/ and everything in the store are kept.
     """
-    from nafuda.adapters.hermes import installer
+    from nafuda.adapters.hermes import installer  # slow, and no other command here needs it
 
     refuse_agents()
     root = None if user else project_keys.default_root(backend.start)

@@ -1,4 +1,4 @@
-"""Commands on notes."""
+"""Commands that write, find and end notes."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,33 +9,33 @@ from nafuda.agents import operations as agents
 from nafuda.backend.base import Backend
 from nafuda.base.text import one_line
 from nafuda.cli import output
-from nafuda.cli.options import TAKES_TEXT, text_argument, with_backend
+from nafuda.cli.options import TAKES_TEXT, read_text_argument, with_backend
 from nafuda.memory import operations as memory
 from nafuda.memory import render, shelves
 from nafuda.memory.scopes import ADDRESSES
 from nafuda.memory.writing import NewNote
-from nafuda.review import operations as review
 from nafuda.store.notes import KINDS, Note
 
 _ADDRESS = click.Choice(ADDRESSES, case_sensitive=False)
 
 
-def _names_a_note(function: Callable[..., Any]) -> Callable[..., Any]:
+def _with_note_key(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Give a command a KEY argument, --at and a backend."""
     at = click.option("--at", type=_ADDRESS, help="The address, if several have the key.")
     return click.argument("key")(at(with_backend(agent=True)(function)))
 
 
-def _whose(backend: Backend) -> str:
-    """A person who finds nothing may be looking at another agent's shelves than they think."""
+def _agent_hint(backend: Backend) -> str:
+    """Name the agent for a person who finds nothing, and may be looking at the wrong one's shelves."""
     me = agents.whoami(backend)
     if me.type != "human" or not me.agent or len(agents.team(backend)) < 2:
         return ""
     return f" for {me.agent} (--agent NAME chooses another)"
 
 
-def _with_ends(note: Note) -> str:
-    """Its line, and under it what will end it, for which the briefing has no bytes."""
-    ends = [f"until {note.expires_at[:16].replace('T', ' ')} UTC"] if note.expires_at else []
+def _format_note(note: Note) -> str:
+    """Return the note's line of the briefing and, under it, its lifetime and citations."""
+    ends = [f"until {output.format_minute(note.expires_at)} UTC"] if note.expires_at else []
     ends += [f"cites {one_line(str(citation))}" for citation in note.citations]
     return render.line(note) + (f"    {'; '.join(ends)}\n" if ends else "")
 
@@ -55,7 +55,9 @@ def _with_ends(note: Note) -> str:
 @with_backend(agent=True)
 def remember(backend: Backend, text: str, cite: tuple[str, ...], **fields: Any) -> None:
     """Write a note. TEXT "-" reads standard input."""
-    written = memory.remember(backend, NewNote(text_argument(text), citations=backend.pin(cite), **fields))
+    written = memory.remember(
+        backend, NewNote(read_text_argument(text), citations=backend.pin(cite), **fields)
+    )
     output.show(written, str(written))
 
 
@@ -68,8 +70,8 @@ def notes(backend: Backend, everything: bool) -> None:
     by_shelf: dict[str, list[Note]] = {}
     for note in found:
         by_shelf.setdefault(f"{shelves.name_of(note)} {note.branch or ''}".rstrip(), []).append(note)
-    listing = "\n".join(f"{shelf}\n{''.join(map(_with_ends, held))}" for shelf, held in by_shelf.items())
-    output.show(found, listing or f'No notes{_whose(backend)}. Write one with `nafuda remember "…"`.')
+    listing = "\n".join(f"{shelf}\n{''.join(map(_format_note, held))}" for shelf, held in by_shelf.items())
+    output.show(found, listing or f'No notes{_agent_hint(backend)}. Write one with `nafuda remember "…"`.')
 
 
 @click.command(context_settings=TAKES_TEXT)
@@ -80,13 +82,15 @@ def notes(backend: Backend, everything: bool) -> None:
 def recall(backend: Backend, query: str, limit: int, history: bool) -> None:
     """Search the shelves and the archive."""
     found = memory.recall(backend, query, limit=limit, history=history)
-    output.show(found, render.lines(found) or f"Nothing found{_whose(backend)}.")
+    output.show(found, render.lines(found) or f"Nothing found{_agent_hint(backend)}.")
 
 
 @click.command()
-@_names_a_note
+@_with_note_key
 def keep(backend: Backend, key: str, at: str | None) -> None:
     """Confirm that a note still holds, which renews its lease."""
+    from nafuda.review import operations as review  # slow, and no other command here needs it
+
     note = review.keep_note(backend, key, at=at)
     until = f" until {note.lease_ends_at[:10]}" if note.lease_ends_at else ""
     output.show(note, f"Kept {note.key}{until}.{render.withheld_notice(note)}")
@@ -94,7 +98,7 @@ def keep(backend: Backend, key: str, at: str | None) -> None:
 
 @click.command()
 @click.option("--erase", is_flag=True, help="Remove its text from the store for good; for a person only.")
-@_names_a_note
+@_with_note_key
 def forget(backend: Backend, key: str, at: str | None, erase: bool) -> None:
     """Take a note out of the briefing and of recall."""
     if erase:
@@ -106,7 +110,7 @@ def forget(backend: Backend, key: str, at: str | None, erase: bool) -> None:
 
 
 @click.command()
-@_names_a_note
+@_with_note_key
 def restore(backend: Backend, key: str, at: str | None) -> None:
     """Make an archived or forgotten note live again."""
     note = memory.restore(backend, key, at=at)
@@ -114,7 +118,7 @@ def restore(backend: Backend, key: str, at: str | None) -> None:
 
 
 @click.command()
-@_names_a_note
+@_with_note_key
 def history(backend: Backend, key: str, at: str | None) -> None:
     """Show each version of a key: who wrote it, and why it left."""
     versions = memory.history(backend, key, at=at)

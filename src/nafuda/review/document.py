@@ -1,4 +1,4 @@
-"""The shelves as one Markdown file, and that file read back.
+"""Rendering the shelves as one Markdown document for `nafuda edit`, and parsing it again.
 
 A heading names a shelf, and a list item with a label is a note. Anything else that has words is a new note.
 The further lines of a note are indented, so nothing in its text can pass for a heading or another note.
@@ -13,31 +13,31 @@ from nafuda.base.authors import AGENT, Author
 from nafuda.base.errors import BadInput
 from nafuda.base.record import Record
 from nafuda.base.text import did_you_mean, digest, one_line, printable
-from nafuda.review.items import Entry, ShelfView
+from nafuda.review.items import ListedNote, ShelfView
 from nafuda.store.notes import WITHHELD
 
-LARGEST = 16 * 1024 * 1024
+MAX_DOCUMENT_BYTES = 16 * 1024 * 1024
 
 _HELP = """\
 <!-- Change a note to make it yours. Delete it to forget it. Move it under another heading to move it. -->
 <!-- Write plain prose under a heading to add a note; a blank line ends it. -->
 <!-- For a lifetime, make the label [key for 7d] or [key until YYYY-MM-DD]. Empty the file to give up. -->
 """
-_WITHHELD = "<!-- The next note is withheld, since the lines that it cites have changed. Rewrite it or delete it. -->\n"
+_WITHHELD_NOTICE = "<!-- The next note is withheld, since the lines that it cites have changed. Rewrite it or delete it. -->\n"
 _HEADING = re.compile(r"#{1,6}\s(.*)")
-_FULLNESS = re.compile(r" \([^()]*bytes\)$", re.IGNORECASE)
+_BYTE_COUNT = re.compile(r" \([^()]*bytes\)$", re.IGNORECASE)
 _BULLET = re.compile(r"(?:[-*+•]|\d{1,3}[.)])(?:\s+|$)")
 _LABEL = re.compile(
     r"\[([^\s\[\]]+)((?:\s+(?:by|about|until|for)\s+[^\s\[\]]+)*)\s*\](?:\s+|$)", re.IGNORECASE
 )
-_COLOURS = re.compile(r"\x1b\[[0-9;]*m")  # come along with text that is pasted from a terminal
+_ANSI_STYLE = re.compile(r"\x1b\[[0-9;]*m")  # come along with text that is pasted from a terminal
 _RULER = re.compile(r"[-*_=\s]{3,}")
 
 
-class Line(Record):
-    """A note as the file gives it."""
+class ParsedNote(Record):
+    """A note as it was read from the edited document."""
 
-    number: int
+    number: int  # of its first line
     place: str | None  # None above the first heading
     text: str
     key: str | None = None
@@ -45,25 +45,28 @@ class Line(Record):
     lifetime: str | None = None  # a date, or a span
 
 
-class Shown(Record):
-    """A note as it was put in the file: what the person's changes are measured against."""
+class RenderedNote(Record):
+    """A note as it was written into the document. The person's edits are measured against this."""
 
     ref: str
     place: str
     key: str
-    words: str  # a digest
+    words: str  # the fingerprint of its text
     about: str | None
     lifetime: str | None
 
 
-class Sheet(Record):
+class ShelfDocument(Record):
+    """The document's text, with the shelves and the notes in it."""
+
     text: str
     places: list[str]  # a new note above the first heading goes to the last
-    shown: list[Shown]
+    shown: list[RenderedNote]
 
 
-def render(views: Sequence[ShelfView]) -> Sheet:
-    """People add text at a file's end, so the shelf that comes last is the agent's facts, or the project's."""
+def render(views: Sequence[ShelfView]) -> ShelfDocument:
+    """Return the shelves as a document."""
+    # People add text at a file's end, so the last shelf is the agent's facts, or the project's.
     last = "facts" if len({view.agent for view in views} - {None}) == 1 else "project"
     views = sorted(views, key=lambda view: (view.name == last, view.agent is not None))
     parts = [_HELP]
@@ -73,45 +76,49 @@ def render(views: Sequence[ShelfView]) -> Sheet:
         for entry in (item.entry for item in view.items if item.entry):
             note = entry.note
             until = note.expires_at and clock.day(note.expires_at)
-            shown.append(Shown(entry.ref, view.place, note.key, words_of(note.text), note.about, until))
-            parts += [_WITHHELD] if note.state == WITHHELD else []
-            parts.append(f"- [{_label(entry, until)}] " + printable(note.text).replace("\n", "\n  ") + "\n")
-    return Sheet(
-        "".join(parts).replace("bytes)\n\n\n#", "bytes)\n\n#"), [view.place for view in views], shown
-    )
+            shown.append(
+                RenderedNote(entry.ref, view.place, note.key, text_fingerprint(note.text), note.about, until)
+            )
+            if note.state == WITHHELD:
+                parts.append(_WITHHELD_NOTICE)
+            parts.append(
+                f"- [{_format_label(entry, until)}] " + printable(note.text).replace("\n", "\n  ") + "\n"
+            )
+    text = "".join(parts).replace("bytes)\n\n\n#", "bytes)\n\n#")  # one blank line after an empty shelf
+    return ShelfDocument(text, [view.place for view in views], shown)
 
 
-def _label(entry: Entry, until: str | None) -> str:
+def _format_label(entry: ListedNote, until: str | None) -> str:
     note = entry.note
     author = None if note.written_by == Author(AGENT, entry.agent or "") else note.written_by
     extras = (("by", author), ("about", note.about), ("until", until))
     return note.key + "".join(f" {word} {value}" for word, value in extras if value)
 
 
-def words_of(text: str) -> str:
-    """The same for texts that differ only as an editor may make them differ."""
+def text_fingerprint(text: str) -> str:
+    """Return a hash that ignores what an editor may change by itself: white space and Unicode form."""
     return digest(normalize("NFC", one_line(printable(text))))
 
 
-def parse(text: str, places: Sequence[str]) -> tuple[list[Line], set[str]]:
-    """The notes, and the shelves whose headings are there."""
-    lines: list[Line] = []
-    headed: set[str] = set()
+def parse(text: str, places: Sequence[str]) -> tuple[list[ParsedNote], set[str]]:
+    """Return the notes in an edited document, and the shelves whose headings are still in it."""
+    parsed: list[ParsedNote] = []
+    headings: set[str] = set()
     place = None
-    for number, block in _blocks(text):
+    for number, block in _split_blocks(text):
         if heading := _HEADING.fullmatch(block):
-            place = _place(heading[1], places, number)
-            headed.add(place)
-        elif (line := _note(number, place, block)).text:
-            lines.append(line)
-    return lines, headed
+            place = _parse_heading(heading[1], places, number)
+            headings.add(place)
+        elif (note := _parse_note(number, place, block)).text:
+            parsed.append(note)
+    return parsed, headings
 
 
-def _blocks(text: str) -> Iterator[tuple[int, str]]:
-    """Each heading, list item and paragraph, with the number of its first line."""
+def _split_blocks(text: str) -> Iterator[tuple[int, str]]:
+    """Yield each heading, list item and paragraph, with the number of its first line."""
     block: list[str] = []
     first, is_item = 0, False
-    for number, row in _outside_comments(text):
+    for number, row in _strip_comments(text):
         indented = row[:1].isspace()
         if block and is_item and (indented or not row):
             block.append(row.removeprefix("  ") if row.startswith("  ") else row.lstrip())
@@ -132,21 +139,24 @@ def _blocks(text: str) -> Iterator[tuple[int, str]]:
         yield first, "\n".join(block).strip()
 
 
-def _outside_comments(text: str) -> Iterator[tuple[int, str]]:
-    opened = 0
-    for number, row in enumerate(_COLOURS.sub("", text).split("\n"), 1):
-        if not opened and row.startswith("<!--"):
-            opened = number
-        if opened:
+def _strip_comments(text: str) -> Iterator[tuple[int, str]]:
+    """Yield each line with its number. Only a comment that starts a line counts as one."""
+    comment_start = 0
+    for number, row in enumerate(_ANSI_STYLE.sub("", text).split("\n"), 1):
+        if not comment_start and row.startswith("<!--"):
+            comment_start = number
+        if comment_start:
             _, closed, row = row.partition("-->")
-            opened, row = 0 if closed else opened, row.strip()
+            row = row.strip()
+            if closed:
+                comment_start = 0
         yield number, row.rstrip()
-    if opened:
-        raise BadInput(f"Line {opened} opens a comment that is never closed. End it with -->.")
+    if comment_start:
+        raise BadInput(f"Line {comment_start} opens a comment that is never closed. End it with -->.")
 
 
-def _place(heading: str, places: Sequence[str], number: int) -> str:
-    wanted = _FULLNESS.sub("", one_line(heading).rstrip("# "))
+def _parse_heading(heading: str, places: Sequence[str], number: int) -> str:
+    wanted = _BYTE_COUNT.sub("", one_line(heading).rstrip("# "))
     if found := [place for place in places if one_line(place).lower() == wanted.lower()]:
         return wanted if wanted in found else found[0]
     raise BadInput(
@@ -155,11 +165,11 @@ def _place(heading: str, places: Sequence[str], number: int) -> str:
     )
 
 
-def _note(number: int, place: str | None, block: str) -> Line:
+def _parse_note(number: int, place: str | None, block: str) -> ParsedNote:
     text = block[bullet.end() :] if (bullet := _BULLET.match(block)) else block
     if not (label := _LABEL.match(text)):
-        return Line(number, place, text)
+        return ParsedNote(number, place, text)
     words = label[2].split()
     extras = dict(zip([word.lower() for word in words[::2]], words[1::2], strict=True))
     lifetime = extras.get("for") or extras.get("until")
-    return Line(number, place, text[label.end() :], label[1], extras.get("about"), lifetime)
+    return ParsedNote(number, place, text[label.end() :], label[1], extras.get("about"), lifetime)

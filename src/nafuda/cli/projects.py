@@ -1,4 +1,4 @@
-"""Commands that begin a project and put its files into effect."""
+"""Commands that set up a project and a shell, and put the project's files into effect."""
 
 import difflib
 import os
@@ -18,21 +18,23 @@ from nafuda.backend.connection import connect
 from nafuda.base.environment import CLIENTS, server_url
 from nafuda.base.errors import BadInput
 from nafuda.cli import output
-from nafuda.cli.briefing import say_archived, show_budget
-from nafuda.cli.options import with_backend, with_common_options
+from nafuda.cli.agents import say_archived
+from nafuda.cli.options import project_option, with_backend, with_common_options
+from nafuda.cli.sessions import show_usage
 from nafuda.clients import install
 from nafuda.git import project_keys
 from nafuda.sessions import operations as sessions
 
-_COLORS = {"+": "green", "-": "red", "@": "cyan"}
+MAX_DIFF_LINES = 2000  # difflib can take minutes over many more
+
+_DIFF_COLORS = {"+": "green", "-": "red", "@": "cyan"}
 _NO_CLIENT = f"No client is on PATH. Install one of {', '.join(CLIENTS)}, then run `nafuda init` again."
-_PUT_BACK = (
+_RESTORED = (
     "This folder was a project before, so its files were put back as last approved, and it has its memory. "
     "To start with an empty one, run `nafuda init --new-id`."
 )
 _FROM_SERVER = "Its files were written as the server has them approved."
 _NEW_ID_WAITS = "It has a new id, which takes effect once you have read its files with `nafuda approve`."
-_MAX_LINES_COMPARED = 2000  # difflib can take minutes over many more
 _NOT_JOINED = (
     "This project's files came from elsewhere, and are not in effect yet. To join it, read them with "
     "`nafuda approve`; to make this copy a project of its own, run `nafuda init --new-id` first."
@@ -54,19 +56,14 @@ _NOT_JOINED = (
 @with_common_options(agent=False)
 def init(folder: str | None, agent: str | None, clients: tuple[str, ...], user: bool, new_id: bool) -> None:
     """Make a project with one agent, and wire the clients."""
-    folder = (
-        folder or click.get_current_context().meta.get("nafuda.project") or os.environ.get("NAFUDA_PROJECT")
-    )
+    folder = folder or project_option() or os.environ.get("NAFUDA_PROJECT")
     root = (
         os.path.realpath(os.path.expanduser(folder)) if folder else project_keys.default_root(connect().cwd)
     )
     chosen = list(dict.fromkeys(clients)) or install.available_clients()
     install.check(root, chosen, user=user)
-    if (
-        user
-        and not (folder or agent or project_keys.find_configured_root(root))
-        and root == os.path.realpath(Path.home())
-    ):
+    wants_project = folder or agent or project_keys.find_configured_root(root)
+    if user and not wants_project and root == os.path.realpath(Path.home()):
         _wire_user_only(root, chosen)
         return
     if agent is not None:
@@ -75,19 +72,16 @@ def init(folder: str | None, agent: str | None, clients: tuple[str, ...], user: 
     had_files = layout.CONFIG in layout.locate(root)
     with connect(root) as backend:
         created = projects.init_project(backend, agent, new_id=new_id)
-        joined = projects.is_joined(backend) or (output.can_ask() and _offer_to_join(backend, new_id))
-        wired = install.install_clients(
-            root, chosen, user=user, briefing_bytes=sessions.max_briefing_bytes(backend) if joined else 0
-        )
+        joined = projects.is_joined(backend) or (output.is_interactive() and _offer_to_join(backend, new_id))
+        briefing_bytes = sessions.max_briefing_bytes(backend) if joined else 0
+        wired = install.install_clients(root, chosen, user=user, briefing_bytes=briefing_bytes)
         team = [each.name for each in agents.team(backend)] if joined else []
         result = {"root": root, "created": created, "joined": joined, "agents": team, "clients": wired}
-        output.show(
-            result,
-            f"{'Made' if created else 'Found'} {os.path.join(root, layout.FOLDER)}, which is yours to commit.",
-        )
+        settings = os.path.join(root, layout.FOLDER)
+        output.show(result, f"{'Made' if created else 'Found'} {settings}, which is yours to commit.")
         if not (created or had_files) and layout.CONFIG in layout.locate(root):
-            output.say(_FROM_SERVER if server_url() else _PUT_BACK, color="yellow")
-        _describe(wired)
+            output.say(_FROM_SERVER if server_url() else _RESTORED, color="yellow")
+        _report_wiring(wired)
         if not joined:
             output.say(_NEW_ID_WAITS if new_id else _NOT_JOINED, color="yellow")
         elif created:
@@ -95,9 +89,9 @@ def init(folder: str | None, agent: str | None, clients: tuple[str, ...], user: 
 
 
 def _wire_user_only(home: str, clients: list[str]) -> None:
-    """A project in the home folder would take in every folder below it."""
+    """Wire the clients without making a project, which in the home folder would cover every folder below."""
     wired = install.install_clients(home, clients, user=True)
-    _describe(wired)
+    _report_wiring(wired)
     result = {"root": home, "created": False, "joined": False, "agents": [], "clients": wired}
     output.show(result, "Your home folder was not made a project. Run `nafuda init` in each repository.")
 
@@ -112,7 +106,7 @@ def _offer_to_join(backend: Backend, has_new_id: bool) -> bool:
     return offer_to_approve(backend) is not None
 
 
-def _describe(wired: list[install.Installation]) -> None:
+def _report_wiring(wired: list[install.Installation]) -> None:
     for each in wired:
         output.say(f"Wired {each.client}: {', '.join(each.files)}", color="green")
         output.say("\n".join(f"  {advice}" for advice in each.advice))
@@ -127,9 +121,9 @@ def _show_first_briefing(backend: Backend, agent: str | None, *, is_wired: bool)
     briefing = sessions.brief(backend.with_hints(backend.hints.replace(chosen=agent)))
     starts = "now starts" if is_wired else "will then start"
     output.say(f"\nEvery session {starts} with this briefing:\n\n{briefing.text}")
-    show_budget(briefing)
-    go_on = "Open your client as usual. " if is_wired else ""
-    output.say(f"\n{go_on}To say who {briefing.agent} is: nafuda agent edit {briefing.agent}")
+    show_usage(briefing)
+    advice = "Open your client as usual. " if is_wired else ""
+    output.say(f"\n{advice}To say who {briefing.agent} is: nafuda agent edit {briefing.agent}")
 
 
 @click.command()
@@ -141,33 +135,30 @@ def approve(backend: Backend, yes: bool) -> None:
     They are checked first, and the difference is shown.
     """
     proposal = projects.propose(backend)
-    if proposal.is_empty:
-        approved: Approved | None = Approved([], [])
-    else:
-        approved = _show_and_approve(backend, proposal, yes=yes)
+    approved = Approved([], []) if proposal.is_empty else _show_and_approve(backend, proposal, yes=yes)
     if approved is None:
         raise BadInput("Nothing was approved. Answer yes at a terminal, or run `nafuda approve --yes`.")
     result = {
         **approved.as_json(),
         "joined": proposal.joins,
         "warnings": _warnings(proposal),
-        "difference": "".join(f"{line}\n" for line in _difference(proposal)),
+        "difference": "".join(f"{line}\n" for line in _diff_lines(proposal)),
     }
     output.show(result, "Nothing has changed." if proposal.is_empty else "Approved.")
 
 
 def offer_to_approve(backend: Backend) -> Approved | None:
-    """At a terminal, show what is waiting and ask. Gives None if nothing was approved."""
+    """At a terminal, show the changes that are waiting, and ask. Return None if nothing was approved."""
     proposal = projects.propose(backend)
     return None if proposal.is_empty else _show_and_approve(backend, proposal, yes=False)
 
 
 def _show_and_approve(backend: Backend, proposal: Proposal, *, yes: bool) -> Approved | None:
-    for line in _difference(proposal):
-        output.say(line, color=_COLORS.get(line[:1]))
+    for line in _diff_lines(proposal):
+        output.say(line, color=_DIFF_COLORS.get(line[:1]))
     for warning in _warnings(proposal):
         output.say(warning, color="yellow")
-    if not (yes or (output.can_ask() and click.confirm("Approve?"))):
+    if not (yes or (output.is_interactive() and click.confirm("Approve?"))):
         return None
     approved = projects.approve(backend, proposal)
     install.refresh(proposal.root, sessions.max_briefing_bytes(backend))
@@ -175,11 +166,11 @@ def _show_and_approve(backend: Backend, proposal: Proposal, *, yes: bool) -> App
     return approved
 
 
-def _difference(proposal: Proposal) -> Iterator[str]:
+def _diff_lines(proposal: Proposal) -> Iterator[str]:
     for change in proposal.changes:
         name = layout.display_path(change.path)
         before, after = ((text or "").splitlines() for text in (change.approved, change.proposed))
-        is_long = min(len(before), len(after)) > _MAX_LINES_COMPARED
+        is_long = min(len(before), len(after)) > MAX_DIFF_LINES
         for old, new in [(before, []), ([], after)] if is_long else [(before, after)]:
             yield from difflib.unified_diff(old, new, f"{name} (approved)", name, lineterm="")
 
@@ -203,7 +194,6 @@ def completion(shell: str) -> None:
     """
     completer = get_completion_class(shell)
     assert completer
-    script = completer(
-        click.get_current_context().find_root().command, {}, "nafuda", "_NAFUDA_COMPLETE"
-    ).source()
+    program = click.get_current_context().find_root().command
+    script = completer(program, {}, "nafuda", "_NAFUDA_COMPLETE").source()
     output.show({"script": script}, script)

@@ -1,0 +1,172 @@
+"""Commands that wake agents, pause them, and show their state and their runs."""
+
+from datetime import datetime
+
+import click
+from rich.text import Text
+
+from nafuda.backend.base import Backend
+from nafuda.base import clock
+from nafuda.base.text import count
+from nafuda.cli import output, tables
+from nafuda.cli.options import complete_agent_names, with_backend
+from nafuda.runs import operations
+from nafuda.runs.operations import AgentStatus, RunReport, Status, Step
+
+MAX_TABLE_RUNS = 30
+MAX_JSON_RUNS = 1000
+
+_STATE_COLORS = {
+    **dict.fromkeys(("running", "open", "succeeded"), "green"),
+    **dict.fromkeys(("paused", "resting", "spent", "rate_limited", "stopped"), "yellow"),
+    **dict.fromkeys(("stuck", "failed", "timed_out", "lost"), "red"),
+}
+_agent_argument = click.argument(
+    "name", metavar="[AGENT]", required=False, shell_complete=complete_agent_names
+)
+
+
+@click.command()
+@click.option("--until-idle", is_flag=True, help="Exit when nothing is left to do now.")
+@with_backend()
+def up(backend: Backend, until_idle: bool) -> None:
+    """Wake agents, follow logs and keep schedules."""
+    from nafuda import daemon  # slow, and no other command here needs it
+
+    def say(text: str) -> None:
+        output.say(f"{_local_time(clock.now(), '%H:%M:%S')}  {text}")
+
+    ended = daemon.work(backend, until_idle=until_idle, say=say)
+    agents = operations.status(backend).agents if until_idle else []
+    waiting = [agent for agent in agents if agent.unread and agent.state != "idle"]
+    done = f"{'Nothing is left to do now' if until_idle else 'Stopped'}, after {count(ended.total(), 'run')}."
+    output.show(
+        {"runs": ended.total(), "outcomes": dict(ended), "waiting": [agent.name for agent in waiting]},
+        "\n".join([done, *map(_describe_state, waiting)]),
+    )
+
+
+@click.command()
+@with_backend()
+def status(backend: Backend) -> None:
+    """Show every agent's state, shelves, mail, plan and budget."""
+    found = operations.status(backend)
+    headings = ("agent", "role", "state", "facts", "journal", "obs.", "mail", "plan", "wakes/h")
+    output.show(found)
+    tables.show(headings, map(_status_row, found.agents), clipped=("role", "plan"))
+    output.say(
+        "\n".join(["", *(_describe_state(agent) for agent in found.agents if agent.why), _summarize(found)])
+    )
+
+
+def _status_row(agent: AgentStatus) -> list[object]:
+    usage = {each.name: f"{each.bytes / each.ceiling:.0%}" if each.ceiling else "" for each in agent.shelves}
+    plan = agent.plan and f"{agent.plan.done}/{agent.plan.steps} {agent.plan.goal}"
+    shelves = [usage["facts"], usage["journal"], usage["observations"]]
+    wakes = f"{agent.wakes.used}/{agent.wakes.limit}"
+    return [agent.name, agent.role, _colored_state(agent.state), *shelves, agent.unread or "", plan, wakes]
+
+
+def _describe_state(agent: AgentStatus) -> str:
+    until = f" until {_local_time(agent.until, '%a %H:%M:%S %Z')}" if agent.until else ""
+    why = f": {agent.why}" if agent.why else ""
+    return f"{agent.name} is {agent.state}{until}{why}."
+
+
+def _summarize(found: Status) -> str:
+    sentences = [
+        "A waker is running." if found.waker else "No waker is running; `nafuda up` starts one.",
+        "Wake-ups are paused." if found.paused else "",
+        f"{found.wakes.used} of {found.wakes.limit} wake-ups used in the last day.",
+        f"You have {count(found.unread, 'unread message')}." if found.unread else "",
+    ]
+    return " ".join(filter(None, sentences))
+
+
+@click.command()
+@click.argument("run_id", metavar="[ID]", required=False)
+@click.option(
+    "--limit", type=click.IntRange(1, 1_000_000), metavar="N", help="How many of the latest to list."
+)
+@with_backend(agent=True)
+def runs(backend: Backend, run_id: str | None, limit: int | None) -> None:
+    """List the runs, or show one's chain, output and diff."""
+    if run_id:
+        run, chain = operations.run(backend, run_id), operations.chain(backend, run_id)
+        output.show({**run.as_json(), "chain": chain}, _describe_run(run, chain))
+        return
+    found = operations.runs(backend, limit or (MAX_JSON_RUNS if output.wants_json() else MAX_TABLE_RUNS))
+    when = f"when ({_local_time(clock.now(), '%Z')})"
+    headings = ("run", when, "agent", "outcome", "took", "tokens", "cost", "files", "cause")
+    output.show(found)
+    tables.show(headings, map(_run_row, found), empty="No runs yet.", clipped=("cause",))
+    if found:
+        output.say("\n`nafuda runs ID` shows a run's chain, output and diff.")
+
+
+def _run_row(run: RunReport) -> list[object]:
+    is_today = _local_time(run.started_at, "%F") == _local_time(clock.now(), "%F")
+    files = f"\n{run.diff}".count("\ndiff --git ")
+    return [
+        run.id,
+        _local_time(run.started_at, "%H:%M" if is_today else "%b %d"),
+        run.agent,
+        _colored_state(run.outcome),
+        _format_duration(run),
+        None if run.tokens is None else f"{run.tokens:,}",
+        None if run.cost is None else f"${run.cost:.2f}",
+        files or None,
+        run.cause and f"{run.cause.sender}: {run.cause.subject}",
+    ]
+
+
+def _describe_run(run: RunReport, chain: list[Step]) -> str:
+    facts = [
+        f"{run.id}: {run.agent} ({run.program}), {run.outcome.replace('_', ' ')}",
+        f"started {_local_time(run.started_at, '%Y-%m-%d %H:%M:%S %Z')}, took {_format_duration(run)}",
+        f"given {count(len(run.mail), 'message')}",
+        run.tokens is not None and count(run.tokens, "token"),
+        run.cost is not None and f"${run.cost:.4f}",
+    ]
+    parts = {
+        "Chain": "\n".join(f"{step.id}  {step.sender} → {step.to}: {step.subject}" for step in chain),
+        "Output": run.output,
+        f"Diff, on the branch {run.branch}" if run.branch else "Diff": run.diff,
+    }
+    indented = (
+        f"\n{heading}\n  " + "\n  ".join(text.splitlines()) for heading, text in parts.items() if text
+    )
+    return "\n".join(["; ".join(fact for fact in facts if fact), *filter(None, [run.summary]), *indented])
+
+
+@click.command()
+@_agent_argument
+@with_backend()
+def pause(backend: Backend, name: str | None) -> None:
+    """Stop waking one agent, or all. Mail is kept."""
+    text = (
+        f"{name or 'Every agent'} is paused until `nafuda resume`. Mail is kept, and a run under way goes on."
+    )
+    output.show({"paused": operations.pause(backend, name)}, text)
+
+
+@click.command()
+@_agent_argument
+@with_backend()
+def resume(backend: Backend, name: str | None) -> None:
+    """Resume waking one agent, or all, with their retries reset."""
+    paused = operations.resume(backend, name)
+    others = f" Still paused: {', '.join(paused)}." if paused else ""
+    output.show({"paused": paused}, f"{name or 'Every agent'} can be woken again.{others}")
+
+
+def _colored_state(state: str) -> Text:
+    return Text(state.replace("_", " "), _STATE_COLORS.get(state, ""))
+
+
+def _format_duration(run: RunReport) -> str:
+    return f"{run.seconds:.0f}s" if run.seconds < 100 else f"{run.seconds / 60:.0f}m"
+
+
+def _local_time(moment: str, pattern: str) -> str:
+    return datetime.fromisoformat(moment).astimezone().strftime(pattern)

@@ -1,0 +1,132 @@
+"""Finding the few pairs among many texts that are worth a person's look.
+
+No text is compared with every other. Each looks up its rarest words in an inverted index, for a fixed number of
+postings, and keeps the few texts that share most with it. Those neighbours also tell a fault from a pattern: two
+notes that look alike are suspect, but twenty are a family, in which only a pair that stands out from the rest
+counts. Pairs with few words in common come from `paraphrases`.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, lru_cache
+from math import log
+from typing import NamedTuple
+
+from nafuda.review.checks.claims import parse_claim
+from nafuda.review.checks.comparison import Verdict, compare, same_subject
+from nafuda.review.checks.paraphrases import ParaphraseIndex, scan_postings
+
+MAX_POSTINGS = 100  # read for each text
+MAX_NEIGHBOURS = 8
+MIN_FAMILY_SIZE = 4  # look-alikes that make a text one of a family
+MIN_SIMILARITY = 0.15
+MIN_CONFIDENCE = 0.1  # even a faint pair will do as a long shot, if there is no better
+MIN_FAMILY_CONFIDENCE = 0.3
+MAX_PARAPHRASE_CONFIDENCE = 0.7
+
+
+class Pair(NamedTuple):
+    """Two texts, by position, and how they relate."""
+
+    later: int
+    earlier: int
+    verdict: Verdict
+
+
+class SimilarityIndex:
+    def __init__(self, texts: Sequence[str]) -> None:
+        self._claims = [parse_claim(text) for text in texts]
+        self._keywords = [
+            {word.meaning for word in claim.words.values() if not word.is_light} for claim in self._claims
+        ]
+        self._postings: dict[str, list[int]] = defaultdict(list)
+        for index, claim in enumerate(self._claims):
+            for meaning in claim.words:
+                self._postings[meaning].append(index)
+        # A word that only the two of a pair have weighs 1; a common one less, but never nothing.
+        self._weights = {
+            meaning: 1 / (1 + 0.3 * log(max(1, len(postings) / 2)))
+            for meaning, postings in self._postings.items()
+        }
+        self._total_weights = [self._weigh(keywords) for keywords in self._keywords]
+        self._paraphrases = ParaphraseIndex(self._claims)
+        # Cached for each instance, so that the results are freed with it.
+        self._neighbours = cache(self._find_neighbours)
+        self._in_family = cache(self._is_in_family)
+        self._verdict = cache(self._judge)
+
+    def find_pairs(self, among: Iterable[int]) -> Iterator[Pair]:
+        """Yield each suspect pair that one of these texts is in, once."""
+        seen = set()
+        for index in among:
+            paraphrases = self._paraphrases.find(index)
+            for other in sorted({*self._neighbours(index), *paraphrases}):
+                if (pair := (max(index, other), min(index, other))) not in seen:
+                    seen.add(pair)
+                    if verdict := self._verdict(*pair, paraphrases.get(other, 0.0)):
+                        yield Pair(*pair, verdict)
+
+    def _judge(self, later: int, earlier: int, paraphrase_score: float) -> Verdict | None:
+        """Judge a pair by the words that they share or, failing that, by how well one paraphrases the other."""
+        distinctness = self._distinctness(later, earlier)
+        are_family = self._in_family(later) and self._in_family(earlier)
+        threshold = MIN_CONFIDENCE
+        if are_family:
+            threshold, paraphrase_score = MIN_FAMILY_CONFIDENCE, 0.0
+        if max(distinctness, paraphrase_score) < threshold:
+            return None
+        one, other = self._claims[later], self._claims[earlier]
+        verdict = compare(one, other, self._weights)
+        confidence = verdict.confidence * distinctness
+        if are_family:
+            confidence *= (0.7 if verdict.disagree else 0.55) if verdict.clean else 0.35
+        elif paraphrase_score:
+            as_paraphrase = min(paraphrase_score * same_subject(one, other), MAX_PARAPHRASE_CONFIDENCE)
+            confidence = max(confidence, as_paraphrase)
+        return verdict.replace(confidence=confidence) if confidence >= threshold else None
+
+    def _find_neighbours(self, index: int) -> dict[int, float]:
+        """Return the texts most like this one, each with its similarity."""
+        hits: Counter[int] = Counter()
+        for _, postings in scan_postings(self._postings, self._keywords[index], MAX_POSTINGS):
+            hits.update(postings)
+        del hits[index]
+        similarity = {
+            other: self._similarity(index, other) for other, _ in hits.most_common(2 * MAX_NEIGHBOURS)
+        }
+        nearest = sorted(similarity, key=similarity.__getitem__, reverse=True)[:MAX_NEIGHBOURS]
+        return {other: similarity[other] for other in nearest}
+
+    def _weigh(self, meanings: set[str]) -> float:
+        return sum(map(self._weights.__getitem__, meanings))
+
+    def _similarity(self, index: int, other: int) -> float:
+        """Return the weighted Dice coefficient of two texts' keywords."""
+        common = self._weigh(self._keywords[index] & self._keywords[other])
+        return round(2 * common / (self._total_weights[index] + self._total_weights[other]), 6)
+
+    def _distinctness(self, index: int, other: int) -> float:
+        """Return 1 if the two are much more like each other than like any third, and less for each such rival."""
+        similarity = self._neighbours(index).get(other, 0.0)
+        if similarity < MIN_SIMILARITY or index not in self._neighbours(other):
+            return 0.0
+        rivals = min(
+            sum(score >= 0.85 * similarity for score in self._neighbours(side).values()) - 1
+            for side in (index, other)
+        )
+        return max(0.0, 1 - 0.12 * rivals)
+
+    def _is_in_family(self, index: int) -> bool:
+        """Return whether the text has many look-alikes, or is made wholly of common words."""
+        keywords = self._keywords[index]
+        if len(keywords) > 3 and all(len(self._postings[word]) > 2 * MIN_FAMILY_SIZE for word in keywords):
+            return True
+        mine = self._claims[index].words.keys()
+        others = (self._claims[other].words.keys() for other in self._neighbours(index))
+        return sum(4 * len(mine & theirs) >= len(mine) + len(theirs) for theirs in others) >= MIN_FAMILY_SIZE
+
+
+@lru_cache(maxsize=2)
+def build_index(texts: tuple[str, ...]) -> SimilarityIndex:
+    """Index the texts. The result is cached: a review reloads after every action, and most change no text."""
+    return SimilarityIndex(texts)
