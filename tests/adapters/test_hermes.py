@@ -154,7 +154,7 @@ subprocess.run(["nafuda", "whoami", "--json"], check=True)
 
 
 @pytest.mark.peer
-def test_hermes_itself_gets_the_briefing_the_news_the_tools_and_the_journal(tmp_path):
+def test_hermes_itself_gets_the_briefing_new_mail_the_tools_and_the_journal(tmp_path):
     python = tools.virtualenv("hermes-0.19.0", "hermes-agent==0.19.0") / "bin/python"
     with Rig(tmp_path) as rig:
         profile = Path(shutil.copytree(SAMPLE, rig.home / ".hermes")) / "profiles/shop-backend"

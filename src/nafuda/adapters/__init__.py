@@ -1,9 +1,13 @@
-"""nafuda behind other libraries' memory interfaces. Each class is made from what `nafuda.open` returns.
+"""nafuda behind other tools' memory interfaces.
+
+`anthropic` and `langgraph` are classes for Python libraries, `mcp_memory` and `lorekit` emulate MCP servers, and
+`hermes` is a plugin for that agent. `records` stores their data as notes.
+
+The names in `__all__` are the public interface. Each loads its library on first use, and is made from what
+`nafuda.open` returns:
 
     with nafuda.open("path/to/project", agent="backend") as me:
         graph = builder.compile(store=LangGraphStore(me))
-
-The names in `__all__` are the public interface. Each loads its library on first use.
 """
 
 from importlib import import_module

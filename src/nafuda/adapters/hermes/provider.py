@@ -1,7 +1,7 @@
 """nafuda's MemoryProvider. `nafuda adapter install hermes` copies this file into a profile's plugins.
 
-It runs in Hermes's interpreter, where nafuda is not installed. So it knows no rule: for each event it starts the
-nafuda named in nafuda.json, beside it, with one JSON object as input and one as output.
+It runs in Hermes's interpreter, where nafuda is not installed. So it holds no logic of its own: for each event it
+starts the nafuda that nafuda.json names, with one JSON object as input and one as output.
 """
 
 import json
@@ -14,8 +14,8 @@ from typing import Any
 from agent.memory_provider import MemoryProvider  # type: ignore[import-not-found]
 
 _FOLDER = Path(__file__).parent
-_TIMEOUT = 7  # seconds; Hermes waits eight for a prefetch
-_TOOL_TIMEOUT = 60
+_TIMEOUT_SECONDS = 7  # Hermes waits eight for a prefetch
+_TOOL_TIMEOUT_SECONDS = 60
 _EDITING_TOOLS = ("write_file", "patch")
 _log = logging.getLogger(__name__)
 
@@ -23,6 +23,8 @@ Json = dict[str, Any]
 
 
 class Nafuda(MemoryProvider):  # type: ignore[misc]
+    """The provider that Hermes calls at each point in a session's life."""
+
     def __init__(self) -> None:
         self._home = _FOLDER.parents[1]
         self._session = ""
@@ -36,7 +38,7 @@ class Nafuda(MemoryProvider):  # type: ignore[misc]
         return "nafuda"
 
     def is_available(self) -> bool:
-        """Even if nafuda has gone: Hermes would say nothing, whereas a failed call is reported."""
+        """Say yes even if nafuda has gone: Hermes would then be silent, whereas a failed call is reported."""
         return True
 
     def initialize(self, session_id: str, **details: Any) -> None:
@@ -45,49 +47,49 @@ class Nafuda(MemoryProvider):  # type: ignore[misc]
         self._session = session_id
         self._attended = details.get("platform") != "cron"
         self._warn = details.get("warning_callback") or self._warn
-        self._introduce_to_shells()
+        self._export_identity()
 
     def get_tool_schemas(self) -> list[Json]:
-        self._tools = self._tools or self._ask("tools").get("tools", [])
+        self._tools = self._tools or self._request("tools").get("tools", [])
         return self._tools
 
     def handle_tool_call(self, tool_name: str, args: Json, **_: Any) -> str:
-        answer = self._ask("call", _TOOL_TIMEOUT, tool=tool_name, arguments=args)
+        answer = self._request("call", _TOOL_TIMEOUT_SECONDS, tool=tool_name, arguments=args)
         return json.dumps(answer, ensure_ascii=False)
 
     def system_prompt_block(self) -> str:
         source, self._source = self._source, "compact"
-        answer = self._ask("start", source=source)
+        answer = self._request("start", source=source)
         if "error" in answer:
             return f"Your memory could not be loaded, and nothing is being remembered: {answer['error']}"
         return str(answer["context"])
 
     def prefetch(self, query: str, **_: Any) -> str:
-        return str(self._ask("prompt", text=query).get("context", ""))
+        return str(self._request("prompt", text=query).get("context", ""))
 
     def sync_turn(self, user_content: str, assistant_content: str, **details: Any) -> None:
-        self._ask("turn_end", text=assistant_content, edits=_edits(details.get("messages") or []))
+        self._request("turn_end", text=assistant_content, edits=_edited_paths(details.get("messages") or []))
 
     def on_session_switch(self, new_session_id: str, **details: Any) -> None:
-        """Hermes gives a compacted conversation a new id. Here it stays one session, with one journal entry."""
+        """End the session, unless Hermes only gave it a new id on compacting it: that keeps one journal entry."""
         if details.get("reason") != "compression" and new_session_id != self._session:
-            self._ask("end")
+            self._request("end")
             self._session, self._source = new_session_id, "clear" if details.get("reset") else "resume"
 
     def shutdown(self) -> None:
         if self._session:
-            self._ask("end")
+            self._request("end")
 
-    def _settings(self) -> Json:
+    def _load_settings(self) -> Json:
         settings = dict(json.loads((self._home / "plugins/nafuda/nafuda.json").read_bytes()))
         if settings["profile"] != (self._home.name if self._home.parent.name == "profiles" else "default"):
             raise ValueError(f"its plugin was copied from the profile {settings['profile']}")
         return settings
 
-    def _introduce_to_shells(self) -> None:
-        """So that `nafuda` in the agent's terminal is that agent, or else nobody, and never the person."""
+    def _export_identity(self) -> None:
+        """Set variables so that `nafuda` in the agent's terminal is that agent or nobody, never the person."""
         try:
-            ours = self._settings()["environment"]
+            ours = self._load_settings()["environment"]
         except (OSError, ValueError, KeyError):
             ours = {}
         if "NAFUDA_SESSION" not in os.environ:
@@ -96,8 +98,8 @@ class Nafuda(MemoryProvider):  # type: ignore[misc]
             os.environ.pop("NAFUDA_AGENT", None)
         os.environ["NAFUDA_SESSION"] = "hermes"
 
-    def _ask(self, kind: str, timeout: float = _TIMEOUT, **fields: Any) -> Json:
-        """A failure is an answer with `error` in it. Notices go to the person."""
+    def _request(self, kind: str, timeout: float = _TIMEOUT_SECONDS, **fields: Any) -> Json:
+        """Return nafuda's answer, which has `error` if it failed. Pass any notice on to the person."""
         request = {
             "kind": kind,
             "home": str(self._home),
@@ -105,10 +107,10 @@ class Nafuda(MemoryProvider):  # type: ignore[misc]
             "attended": self._attended,
         }
         try:
-            answer = _run(self._settings(), request | fields, timeout)
+            answer = _run(self._load_settings(), request | fields, timeout)
         except (OSError, ValueError, KeyError, subprocess.TimeoutExpired) as problem:
-            why = f"nafuda did not answer ({problem}). Run `nafuda adapter install hermes` again."
-            answer = {"error": why, "notice": why}
+            message = f"nafuda did not answer ({problem}). Run `nafuda adapter install hermes` again."
+            answer = {"error": message, "notice": message}
         if notice := answer.pop("notice", None):
             self._warn(notice)
         return answer
@@ -118,20 +120,20 @@ def _run(settings: Json, request: Json, timeout: float) -> Json:
     inherited = {
         name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "PYTHONHOME")
     }
-    done = subprocess.run(
+    result = subprocess.run(
         settings["command"],
         input=json.dumps(request).encode(),
         env=inherited | settings["environment"],
         capture_output=True,
         timeout=timeout,
     )
-    if done.returncode:
-        raise ValueError(done.stderr.decode(errors="replace").strip().rpartition("\n")[2])
-    return dict(json.loads(done.stdout))
+    if result.returncode:
+        raise ValueError(result.stderr.decode(errors="replace").strip().rpartition("\n")[2])
+    return dict(json.loads(result.stdout))
 
 
-def _edits(messages: list[Json]) -> list[str]:
-    """The files that Hermes's own tools were asked to change."""
+def _edited_paths(messages: list[Json]) -> list[str]:
+    """Return the files that Hermes's own tools were asked to change."""
     paths = []
     for call in (call for message in messages for call in message.get("tool_calls") or ()):
         try:
@@ -144,4 +146,5 @@ def _edits(messages: list[Json]) -> list[str]:
 
 
 def register(ctx: Any) -> None:
+    """Register the provider. Hermes calls this when it loads the plugin."""
     ctx.register_memory_provider(Nafuda())

@@ -1,1 +1,1 @@
-"""The memory tools of LoreKit."""
+"""LoreKit's memory server, emulated: `tools` are its MCP tools, and `operations` keep its entries as notes."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from nafuda.adapters.lorekit import operations as lorekit
-from nafuda.adapters.lorekit.operations import Entry, Writing
+from nafuda.adapters.lorekit.operations import LoreEntry, NewEntry
 from nafuda.backend.base import Backend
 from nafuda.base.errors import Error
 from nafuda.base.text import size
@@ -13,7 +13,7 @@ from nafuda.mcp.toolbox import FLAG, NUMBER, TEXT, TEXTS, Toolbox, enum_schema
 from nafuda.memory import render
 from nafuda.memory.shelves import ShelfFull
 
-_PREVIEW = 200  # characters
+_MAX_PREVIEW_CHARS = 200
 _SCOPE = {**TEXT, "description": "global, project::NAME, repo::OWNER/REPO or branch::OWNER/REPO::BRANCH"}
 _KIND = enum_schema("lesson", "bus", "signal")
 _LIMIT = {**NUMBER, "minimum": 1}
@@ -23,13 +23,13 @@ def _result(ok: bool = True, **fields: Any) -> str:
     return json.dumps({"ok": ok, **fields}, ensure_ascii=False, separators=(",", ":"))
 
 
-def _explain(error: Error) -> str:
+def _format_error(error: Error) -> str:
     shelf = {"shelf": render.lines(error.notes).splitlines()} if isinstance(error, ShelfFull) else {}
     return _result(False, code=error.code, error=str(error), **shelf)
 
 
 # The local server ignores what only the hosted one uses, such as `org`, `cursor` and `order`.
-TOOLBOX = Toolbox(prefix="memory.", explain=_explain, lenient=True)
+TOOLBOX = Toolbox(prefix="memory.", explain=_format_error, lenient=True)
 tool = TOOLBOX.tool
 
 
@@ -56,13 +56,13 @@ def write(
     backend: Backend, scope: str, key: str, value: str, tags: Sequence[str] = (), **details: Any
 ) -> str:
     timing = {name: details.pop(name) for name in ("created_at", "ttl_days", "clear_ttl") if name in details}
-    return _result(entry=lorekit.write(backend, Writing(scope, key, value, list(tags), details, **timing)))
+    return _result(entry=lorekit.write(backend, NewEntry(scope, key, value, list(tags), details, **timing)))
 
 
 @tool("Give one entry, or null.", "scope", "key", scope=_SCOPE, key=TEXT)
 def read(backend: Backend, scope: str, key: str) -> str:
     entry = lorekit.read(backend, scope, key)
-    return _result(entry=entry and _as_read(entry))
+    return _result(entry=entry and _with_aliases(entry))
 
 
 @tool(
@@ -78,8 +78,8 @@ def read(backend: Backend, scope: str, key: str) -> str:
 def list_(
     backend: Backend, scope: str, tags: Sequence[str] = (), limit: int = 0, view: str = "full", **classes: str
 ) -> str:
-    found = [_as_read(entry) for entry in lorekit.entries(backend, [scope], list(tags), classes)]
-    return _result(entries=_first(list(map(_summary, found)) if view == "summary" else found, limit))
+    found = [_with_aliases(entry) for entry in lorekit.entries(backend, [scope], list(tags), classes)]
+    return _result(entries=_limit(list(map(_summarize, found)) if view == "summary" else found, limit))
 
 
 @tool("Find entries whose key, tags or value contain q.", "q", q=TEXT, scopes=TEXTS, tags=TEXTS, limit=_LIMIT)
@@ -87,11 +87,11 @@ def search(
     backend: Backend, q: str, scopes: Sequence[str] = (), tags: Sequence[str] = (), limit: int = 0
 ) -> str:
     found = [
-        _as_read(entry)
+        _with_aliases(entry)
         for entry in lorekit.entries(backend, list(scopes), list(tags))
         if q.lower() in "\n".join([entry["key"], " ".join(entry["tags"]), entry["value"]]).lower()
     ]
-    return _result(entries=_first(found, limit))
+    return _result(entries=_limit(found, limit))
 
 
 @tool("Archive an entry, or with force, forget it.", "scope", "key", scope=_SCOPE, key=TEXT, force=FLAG)
@@ -121,14 +121,15 @@ def scopes(backend: Backend) -> str:
     )
 
 
-def _as_read(entry: Entry) -> Entry:
+def _with_aliases(entry: LoreEntry) -> LoreEntry:
+    """Add the two fields that LoreKit repeats in camel case when it reads an entry."""
     return {**entry, "seenCount": entry["seen_count"], "updatedAt": entry["updated"]}
 
 
-def _summary(entry: Entry) -> Entry:
+def _summarize(entry: LoreEntry) -> LoreEntry:
     rest = {name: value for name, value in entry.items() if name != "value"}
-    return {**rest, "value_bytes": size(entry["value"]), "preview": entry["value"][:_PREVIEW]}
+    return {**rest, "value_bytes": size(entry["value"]), "preview": entry["value"][:_MAX_PREVIEW_CHARS]}
 
 
-def _first(entries: list[Entry], limit: int) -> list[Entry]:
+def _limit(entries: list[LoreEntry], limit: int) -> list[LoreEntry]:
     return entries[: int(limit) or None]

@@ -1,1 +1,1 @@
-"""The tools of the MCP reference memory server."""
+"""The MCP reference memory server, emulated: `tools` are its tools, and `operations` keep its graph as notes."""

@@ -24,21 +24,22 @@ from nafuda.mcp.toolbox import (
 Json = dict[str, Any]
 
 
-def _explain(error: Error) -> str:
+def _format_error(error: Error) -> str:
     return str(error) if isinstance(error, NotFound) else format_error(error)
 
 
-def _all_of(**properties: Json) -> Json:
+def _object_of(**properties: Json) -> Json:
+    """Return the schema of an object that requires all these properties."""
     return object_schema(*properties, **properties)
 
 
 def _list_of(**properties: Json) -> Json:
-    return {"type": "array", "items": _all_of(**properties)}
+    return {"type": "array", "items": _object_of(**properties)}
 
 
-TOOLBOX = Toolbox(explain=_explain, lenient=True)
+TOOLBOX = Toolbox(explain=_format_error, lenient=True)
 TOOLBOX.resources["memory://knowledge-graph"] = Resource(
-    "knowledge-graph", lambda backend: _indented(mcp_memory.read(backend))
+    "knowledge-graph", lambda backend: _dump(mcp_memory.read(backend))
 )
 tool = TOOLBOX.tool
 
@@ -46,29 +47,30 @@ _ENTITIES = _list_of(name=TEXT, entityType=TEXT, observations=TEXTS)
 _RELATIONS = _list_of(**{"from": TEXT}, to=TEXT, relationType=TEXT)
 
 
-def _gives(*, reads: bool = False, deletes: bool = False, **result: Json) -> Callable[[Tool], Tool]:
+def _returns(*, reads: bool = False, deletes: bool = False, **result: Json) -> Callable[[Tool], Tool]:
+    """Return a decorator that gives a tool its output schema and its annotations."""
     hints = {"readOnlyHint": reads, "destructiveHint": deletes, "idempotentHint": reads or deletes}
-    return TOOLBOX.describe(_all_of(**result), **hints, openWorldHint=False)
+    return TOOLBOX.describe(_object_of(**result), **hints, openWorldHint=False)
 
 
-_reads = _gives(reads=True, entities=_ENTITIES, relations=_RELATIONS)
-_deletes = _gives(deletes=True, success=FLAG, message=TEXT)
+_reads = _returns(reads=True, entities=_ENTITIES, relations=_RELATIONS)
+_deletes = _returns(deletes=True, success=FLAG, message=TEXT)
 
 
-@_gives(entities=_ENTITIES)
+@_returns(entities=_ENTITIES)
 @tool("Add entities to the knowledge graph. A name that is there is skipped.", "entities", entities=_ENTITIES)
 def create_entities(backend: Backend, entities: list[Json]) -> ToolResult:
     wanted = [Entity(each["name"], each["entityType"], each["observations"]) for each in entities]
-    return _listed("entities", mcp_memory.create_entities(backend, wanted))
+    return _list_result("entities", mcp_memory.create_entities(backend, wanted))
 
 
-@_gives(relations=_RELATIONS)
+@_returns(relations=_RELATIONS)
 @tool("Link entities by name. Word each relationType as an active verb.", "relations", relations=_RELATIONS)
 def create_relations(backend: Backend, relations: list[Json]) -> ToolResult:
-    return _listed("relations", mcp_memory.create_relations(backend, _relations(relations)))
+    return _list_result("relations", mcp_memory.create_relations(backend, _parse_relations(relations)))
 
 
-@_gives(results=_list_of(entityName=TEXT, addedObservations=TEXTS))
+@_returns(results=_list_of(entityName=TEXT, addedObservations=TEXTS))
 @tool(
     "Add short facts to entities that exist.",
     "observations",
@@ -78,7 +80,7 @@ def add_observations(backend: Backend, observations: list[Json]) -> ToolResult:
     added = mcp_memory.add_observations(
         backend, [Observations(o["entityName"], o["contents"]) for o in observations]
     )
-    return _listed(
+    return _list_result(
         "results", [{"entityName": each.entity, "addedObservations": each.texts} for each in added]
     )
 
@@ -87,7 +89,7 @@ def add_observations(backend: Backend, observations: list[Json]) -> ToolResult:
 @tool("Remove entities, with their observations and relations.", "entityNames", entityNames=TEXTS)
 def delete_entities(backend: Backend, entityNames: list[str]) -> ToolResult:
     mcp_memory.delete_entities(backend, entityNames)
-    return _deleted("Entities")
+    return _deletion_result("Entities")
 
 
 @_deletes
@@ -100,50 +102,50 @@ def delete_observations(backend: Backend, deletions: list[Json]) -> ToolResult:
     mcp_memory.delete_observations(
         backend, [Observations(d["entityName"], d["observations"]) for d in deletions]
     )
-    return _deleted("Observations")
+    return _deletion_result("Observations")
 
 
 @_deletes
 @tool("Remove relations.", "relations", relations=_RELATIONS)
 def delete_relations(backend: Backend, relations: list[Json]) -> ToolResult:
-    mcp_memory.delete_relations(backend, _relations(relations))
-    return _deleted("Relations")
+    mcp_memory.delete_relations(backend, _parse_relations(relations))
+    return _deletion_result("Relations")
 
 
 @_reads
 @tool("Give the whole knowledge graph.")
 def read_graph(backend: Backend) -> ToolResult:
-    return _shown(mcp_memory.read(backend))
+    return _graph_result(mcp_memory.read(backend))
 
 
 @_reads
 @tool("Find entities whose name, type or observations contain the query.", "query", query=TEXT)
 def search_nodes(backend: Backend, query: str) -> ToolResult:
-    return _shown(mcp_memory.read(backend, query=query))
+    return _graph_result(mcp_memory.read(backend, query=query))
 
 
 @_reads
 @tool("Give the entities with these names, and their relations.", "names", names=TEXTS)
 def open_nodes(backend: Backend, names: list[str]) -> ToolResult:
-    return _shown(mcp_memory.read(backend, named=names))
+    return _graph_result(mcp_memory.read(backend, named=names))
 
 
-def _relations(given: list[Json]) -> list[Relation]:
+def _parse_relations(given: list[Json]) -> list[Relation]:
     return [Relation(each["from"], each["to"], each["relationType"]) for each in given]
 
 
-def _indented(value: object) -> str:
+def _dump(value: object) -> str:
     return json.dumps(to_json(value), indent=2, ensure_ascii=False)
 
 
-def _listed(name: str, items: list[Any]) -> ToolResult:
-    return ToolResult(_indented(items), {name: to_json(items)})
+def _list_result(name: str, items: list[Any]) -> ToolResult:
+    return ToolResult(_dump(items), {name: to_json(items)})
 
 
-def _shown(found: Graph) -> ToolResult:
-    return ToolResult(_indented(found), found.as_json())
+def _graph_result(found: Graph) -> ToolResult:
+    return ToolResult(_dump(found), found.as_json())
 
 
-def _deleted(what: str) -> ToolResult:
+def _deletion_result(what: str) -> ToolResult:
     message = f"{what} deleted successfully"
     return ToolResult(message, {"success": True, "message": message})

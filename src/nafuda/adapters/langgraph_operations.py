@@ -25,12 +25,16 @@ from nafuda.transfer import sanitize
 from nafuda.transfer.formats.common import identifiers
 from nafuda.transfer.formats.langgraph import TEXT_FIELDS
 
-_NAMESPACE, _KEY, _PROSE, _REST, _TTL, _INDEX = (
-    f"langgraph.{name}" for name in ("namespace", "key", "prose", "value", "ttl_minutes", "index")
-)
+_NAMESPACE = "langgraph.namespace"
+_KEY = "langgraph.key"
+_PROSE = "langgraph.prose"  # the path to the note's text within the value
+_REST = "langgraph.value"  # the value's other fields, which only an import sets
+_TTL = "langgraph.ttl_minutes"
+_INDEX = "langgraph.index"
 _ADVICE = "Put a shorter value, delete items that matter less, or have a person raise the ceiling."
-_LONGEST_TTL = 36500 * 24 * 60
+_MAX_TTL_MINUTES = 36500 * 24 * 60
 _MAX_RANKED = 1000
+_MAX_QUERY_CHARS = 64 * 1024
 _ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {
     "$gt": operator.gt,
     "$gte": operator.ge,
@@ -39,8 +43,8 @@ _ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {
 }
 
 
-class Ask(Record):
-    """For one item if it has a `key`, or else for a page of those at or below the namespace."""
+class Lookup(Record):
+    """A request for one item if it has a `key`, or else for a page of those at or below the namespace."""
 
     namespace: list[str]
     key: str | None = None
@@ -52,6 +56,8 @@ class Ask(Record):
 
 
 class Put(Record):
+    """A request to write or delete one item."""
+
     namespace: list[str]
     key: str
     value: dict[str, Any] | None  # None deletes
@@ -59,7 +65,9 @@ class Put(Record):
     indexed: bool = True
 
 
-class Stored(Record):
+class StoredItem(Record):
+    """An item as it is read. Only a search with a query gives it a score."""
+
     namespace: list[str]
     key: str
     value: dict[str, Any]
@@ -68,25 +76,28 @@ class Stored(Record):
     score: float | None = None
 
 
-Items = dict[tuple[tuple[str, ...], str], Note]
-Hit = tuple[Note, float | None]
+Items = dict[tuple[tuple[str, ...], str], Note]  # by namespace and key
+Hit = tuple[Note, float | None]  # with its score
 
 
 @operation("store_items.read", before=expire_due)
-def read(ctx: Context, asks: list[Ask]) -> list[list[Stored]]:
-    items = _items(ctx)
-    return [[_stored(*hit) for hit in _hits(ctx, items, ask)] for ask in asks]
+def read(ctx: Context, lookups: list[Lookup]) -> list[list[StoredItem]]:
+    """Return the items that each lookup finds."""
+    items = _load_items(ctx)
+    return [[_to_item(*hit) for hit in _find(ctx, items, lookup)] for lookup in lookups]
 
 
 @operation("store_items.write", writes=True, before=expire_due)
-def write(ctx: Context, asks: list[Ask], puts: list[Put]) -> list[list[Stored]]:
-    """The asks see the store as it was before the puts. Of two puts of one item, the later holds."""
-    items, changes, answers = _items(ctx), records.Changes(ctx, _ADVICE), []
-    for ask in asks:
-        hits = _hits(ctx, items, ask)
-        answers.append([_stored(*hit) for hit in hits])
-        for note, _ in hits if ask.refresh else ():
-            _refresh(ctx, note)
+def write(ctx: Context, lookups: list[Lookup], puts: list[Put]) -> list[list[StoredItem]]:
+    """Answer the lookups as the store is now, then apply the puts. Of two puts of one item, the later holds."""
+    items, changes = _load_items(ctx), records.ChangeSet(ctx, _ADVICE)
+    answers = []
+    for lookup in lookups:
+        hits = _find(ctx, items, lookup)
+        answers.append([_to_item(*hit) for hit in hits])
+        if lookup.refresh:
+            for note, _ in hits:
+                _refresh_ttl(ctx, note)
     for name, put in {(tuple(put.namespace), put.key): put for put in puts}.items():
         if put.value is not None:
             _put(ctx, changes, put, put.value, items.get(name))
@@ -96,10 +107,10 @@ def write(ctx: Context, asks: list[Ask], puts: list[Put]) -> list[list[Stored]]:
     return answers
 
 
-def _items(ctx: Context) -> Items:
-    """Namespace by namespace, each in the order first written."""
+def _load_items(ctx: Context) -> Items:
+    """Return the items, namespace by namespace, each in the order first written."""
     spaces: dict[tuple[str, ...], Items] = {}
-    for note in records.live(ctx):
+    for note in records.list_live(ctx):
         labels, key = records.attribute(note, _NAMESPACE, list), records.attribute(note, _KEY, str)
         if labels is not None and key is not None:
             namespace = tuple(map(str, labels))
@@ -107,38 +118,39 @@ def _items(ctx: Context) -> Items:
     return {name: note for space in spaces.values() for name, note in space.items()}
 
 
-def _hits(ctx: Context, items: Items, ask: Ask) -> list[Hit]:
-    prefix = tuple(ask.namespace)
-    if ask.key is not None:
-        return [(items[prefix, ask.key], None)] if (prefix, ask.key) in items else []
+def _find(ctx: Context, items: Items, lookup: Lookup) -> list[Hit]:
+    prefix = tuple(lookup.namespace)
+    if lookup.key is not None:
+        return [(items[prefix, lookup.key], None)] if (prefix, lookup.key) in items else []
     found = [note for (namespace, _), note in items.items() if namespace[: len(prefix)] == prefix]
-    for field, wanted in (ask.filter or {}).items():
-        found = [note for note in found if _matches(_value(note).get(field), wanted)]
-    scores = _scores(ctx, ask.query, found) if found and ask.query and ask.query.strip() else {}
+    for field, wanted in (lookup.filter or {}).items():
+        found = [note for note in found if _matches(_value_of(note).get(field), wanted)]
+    scores = _score(ctx, lookup.query, found) if found and lookup.query and lookup.query.strip() else {}
     found.sort(key=lambda note: -scores.get(note.id, 0))
-    return [(note, scores.get(note.id)) for note in found[ask.offset :][: ask.limit]]
+    return [(note, scores.get(note.id)) for note in found[lookup.offset :][: lookup.limit]]
 
 
-def _scores(ctx: Context, query: str, candidates: list[Note]) -> dict[str, float]:
-    """Recall gives an order and no measure, so a score is one over the rank."""
-    from nafuda.memory.recall import ranking
+def _score(ctx: Context, query: str, candidates: list[Note]) -> dict[str, float]:
+    """Return scores by note id. Recall gives an order and no measure, so a score is one over the rank."""
+    from nafuda.memory.recall import ranking  # slow to load, and only a query needs it
 
     indexed = {note.id for note in candidates if records.attribute(note, _INDEX) is not False}
-    ranked = ranking.search(ctx, storable(query[: 64 * 1024]), _MAX_RANKED, False)
+    ranked = ranking.search(ctx, storable(query[:_MAX_QUERY_CHARS]), _MAX_RANKED, False)
     return {id: 1 / rank for rank, id in enumerate((note.id for note in ranked if note.id in indexed), 1)}
 
 
 def _matches(value: Any, wanted: Any) -> bool:
+    """Return whether a value meets a LangGraph filter."""
     if isinstance(wanted, list):
         return isinstance(value, list) and len(value) == len(wanted) and all(map(_matches, value, wanted))
     if not isinstance(wanted, dict):
         return bool(value == wanted)
     if any(name.startswith("$") for name in wanted):
-        return all(_compares(value, name, operand) for name, operand in wanted.items())
+        return all(_compare(value, name, operand) for name, operand in wanted.items())
     return isinstance(value, dict) and all(_matches(value.get(name), part) for name, part in wanted.items())
 
 
-def _compares(value: Any, name: str, operand: Any) -> bool:
+def _compare(value: Any, name: str, operand: Any) -> bool:
     if name in ("$eq", "$ne"):
         return bool(value == operand) == (name == "$eq")
     if name not in _ORDERINGS:
@@ -149,7 +161,7 @@ def _compares(value: Any, name: str, operand: Any) -> bool:
         return isinstance(value, str) and isinstance(operand, str) and _ORDERINGS[name](value, operand)
 
 
-def _value(note: Note) -> dict[str, Any]:
+def _value_of(note: Note) -> dict[str, Any]:
     value: Any = records.text_of(note)
     if not (path := records.attribute(note, _PROSE, list)):
         with suppress(ValueError, RecursionError):
@@ -160,12 +172,12 @@ def _value(note: Note) -> dict[str, Any]:
     return {**value, **(records.attribute(note, _REST, dict) or {})}
 
 
-def _stored(note: Note, score: float | None) -> Stored:
+def _to_item(note: Note, score: float | None) -> StoredItem:
     namespace, key = records.attribute(note, _NAMESPACE), records.attribute(note, _KEY)
-    return Stored(namespace, key, _value(note), note.created_at, records.updated_at(note), score)
+    return StoredItem(namespace, key, _value_of(note), note.created_at, records.updated_at(note), score)
 
 
-def _refresh(ctx: Context, note: Note) -> None:
+def _refresh_ttl(ctx: Context, note: Note) -> None:
     """Start the item's own ttl again. Its lease is left alone."""
     minutes = records.attribute(note, _TTL)
     if note.expires_at and isinstance(minutes, int | float) and not note.written_by.is_person:
@@ -173,35 +185,35 @@ def _refresh(ctx: Context, note: Note) -> None:
 
 
 def _expiry(ctx: Context, minutes: float | None) -> str | None:
-    if minutes is not None and not 0 < minutes <= _LONGEST_TTL:
+    if minutes is not None and not 0 < minutes <= _MAX_TTL_MINUTES:
         raise BadInput("The ttl is out of range. Give minutes, above 0 and up to 100 years, or None.")
     return None if minutes is None else clock.shift(ctx.now, minutes * clock.MINUTE)
 
 
-def _put(ctx: Context, changes: records.Changes, put: Put, value: dict[str, Any], old: Note | None) -> None:
-    text, path = _as_text(value)
+def _put(ctx: Context, changes: records.ChangeSet, put: Put, value: dict[str, Any], old: Note | None) -> None:
+    text, path = _serialize(value)
     attributes = {_PROSE: path, _REST: None, _TTL: put.ttl, _INDEX: None if put.indexed else False}
     expires_at = _expiry(ctx, put.ttl)
     if old:
         changes.rewrite(old, text, attributes, expires_at=expires_at)
         return
-    name = {_NAMESPACE: list(map(records.checked_name, put.namespace)), _KEY: records.checked_name(put.key)}
+    name = {_NAMESPACE: list(map(records.validate_name, put.namespace)), _KEY: records.validate_name(put.key)}
     key = keys.from_text(text) if identifiers.UUID.fullmatch(put.key) else put.key
     changes.add(text, name, attributes, key=key, owner=ascii(tuple(put.namespace)), expires_at=expires_at)
 
 
-def _as_text(value: dict[str, Any]) -> tuple[str, list[str] | None]:
-    """The text to store, and the path to it in the value unless it is the whole."""
+def _serialize(value: dict[str, Any]) -> tuple[str, list[str] | None]:
+    """Return the text to store, and its path within the value, or None if it is the whole as JSON."""
     inner: Any = value
     path: list[str] = []
     while isinstance(inner, dict) and len(inner) == 1 and (field := next(iter(inner))) in TEXT_FIELDS:
         path, inner = [*path, field], inner[field]
     if isinstance(inner, str):
-        return records.cleaned(inner), path
-    records.cleaned(json.dumps(value, ensure_ascii=False)[: 64 * 1024 + 1])  # too much is refused unread
+        return records.clean_text(inner), path
+    records.clean_text(json.dumps(value, ensure_ascii=False)[: 64 * 1024 + 1])  # too much is refused unread
     whole = json.dumps(sanitize.attributes(value), ensure_ascii=False)
     # Some secrets show only beside their field's name, but masking a number would spoil the JSON.
     with suppress(ValueError):
-        json.loads(masked := records.cleaned(whole))
+        json.loads(masked := records.clean_text(whole))
         return masked, None
     raise BadInput("The value holds a secret that cannot be masked in its place. Leave it out.")
