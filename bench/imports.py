@@ -9,7 +9,7 @@ import time
 
 from bench.harness import NAFUDA, sample_text, scratch_project
 
-MOST_GROWTH = 1.5  # of peak memory, from the smallest size to the largest
+MAX_GROWTH = 1.5  # of peak memory, from the smallest size to the largest
 
 
 def measure(*arguments):
@@ -47,9 +47,9 @@ def main(sizes):
     growth = {name: measured[-1] / measured[0] for name, measured in peaks.items()}
     for name, ratio in growth.items():
         print(
-            f"{name:14} {ratio:.2f} x the memory  {'within' if ratio <= MOST_GROWTH else 'OVER'} {MOST_GROWTH}"
+            f"{name:14} {ratio:.2f} x the memory  {'within' if ratio <= MAX_GROWTH else 'OVER'} {MOST_GROWTH}"
         )
-    return max(growth.values()) <= MOST_GROWTH
+    return max(growth.values()) <= MAX_GROWTH
 
 
 if __name__ == "__main__":

@@ -18,7 +18,6 @@ import nafuda
 from nafuda import clients
 from nafuda.agents import config, passports
 from nafuda.backend.connection import connect
-from nafuda.base import jsonlite
 from nafuda.base.events import Reply
 from nafuda.base.files import decode
 from nafuda.base.secrets import mask
@@ -69,22 +68,22 @@ def run(name, data):
 
 def hook(name, _file, content):
     try:
-        payload = jsonlite.loads(content.decode("utf-8", "replace"))
-    except ValueError:
+        _, payload = handler.parse_payload(bytearray(content))
+    except BadInput:
         return
     client = clients.load(name)
-    if isinstance(payload, dict) and (event := client.read(payload)):
+    if event := client.parse_event(payload):
         texts = (event.session, event.cwd, event.source, event.text, *event.edits)
         assert all(isinstance(text, str) for text in texts)
         for reply in (Reply("context", "notice"), Reply(refusal="no")):
-            json.loads(jsonlite.dumps(client.write(payload, event, reply)))
+            json.loads(json.dumps(client.render_reply(payload, event, reply)))
 
 
 def client_settings(file, content):
-    text, hookup = content.decode("utf-8", "ignore"), InstallSpec(("nafuda",), "project", 9400)
+    text, spec = content.decode("utf-8", "ignore"), InstallSpec(("nafuda",), "project", 9400)
     for each in clients.load(Path(file).stem).settings_files("/shop"):
         if each.path.endswith(Path(file).suffix):
-            entries = each.entries(hookup)
+            entries = each.entries(spec)
             wired = settings.with_entries(file, text, entries)
             assert settings.with_entries(file, wired, entries) == wired
             wired.encode()

@@ -51,7 +51,9 @@ def test_an_emptied_context_opens_with_the_identity_again(project, client, names
 @every_client
 def test_every_payload_that_a_client_sent_can_be_read(project, client):
     hooks = Hooks(project, client)
-    events = [clients.load(client).read(hooks.payload(file.stem)) for file in (PAYLOADS / client).iterdir()]
+    events = [
+        clients.load(client).parse_event(hooks.payload(file.stem)) for file in (PAYLOADS / client).iterdir()
+    ]
 
     assert {"start", "prompt", "before_tool", "after_tool", "turn_end"} <= {it.kind for it in events if it}
 
@@ -59,7 +61,7 @@ def test_every_payload_that_a_client_sent_can_be_read(project, client):
 def test_what_is_no_event_of_the_session_is_passed_over(project):
     memory_job = Hooks(project, "codex").payload("SessionStart.memory_job")
 
-    assert clients.load("codex").read(memory_job) is None
+    assert clients.load("codex").parse_event(memory_job) is None
     assert Hooks(project, "gemini").send("PreCompress.auto") == {}
 
 

@@ -175,6 +175,3 @@ def parse_outcome(exit_code: int, stdout: str, stderr: str) -> Outcome:
         rate_limited=failed and (result.get("api_error_status") == 429 or common.is_rate_limit_error(text)),
         blocked=blocked,
     )
-
-
-read, write = parse_event, render_reply

@@ -218,6 +218,3 @@ def parse_outcome(exit_code: int, stdout: str, stderr: str) -> Outcome:
     if not tokens and "agent_message" not in last:
         return Outcome(False, "A hook blocked the prompt. Run `nafuda doctor`.", session, 0, blocked=True)
     return Outcome(True, text_at(last, "agent_message", "item", "text"), session, tokens)
-
-
-read, write = parse_event, render_reply

@@ -223,6 +223,3 @@ def parse_outcome(exit_code: int, stdout: str, stderr: str) -> Outcome:
         reason = text_at(last, "error", "message") or common.stderr_tail(stderr, exit_code)
         return Outcome(False, reason, session, 0, blocked=True)
     return Outcome(True, answer, session, tokens)
-
-
-read, write = parse_event, render_reply

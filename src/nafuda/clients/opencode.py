@@ -164,6 +164,3 @@ def parse_outcome(exit_code: int, stdout: str, stderr: str) -> Outcome:
         limited = error.get("statusCode") == 429 or common.is_rate_limit_error(text)
         return Outcome(False, text, session, tokens or None, cost or None, limited)
     return Outcome(True, text_at(last, "text", "part", "text"), session, tokens, cost)
-
-
-read, write = parse_event, render_reply

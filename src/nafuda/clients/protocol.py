@@ -89,10 +89,6 @@ class Client(Protocol):
     def render_reply(self, payload: Json, event: Event, reply: Reply) -> Json:
         """Return the reply as the hook's output."""
 
-    def read(self, payload: Json) -> Event | None: ...
-
-    def write(self, payload: Json, event: Event, reply: Reply) -> Json: ...
-
     def sample_payload(self, session: str, folder: str) -> Json:
         """Return a payload that a working hook answers with the briefing."""
 

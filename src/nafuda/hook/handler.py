@@ -44,7 +44,7 @@ class Handler:
     def parse(self) -> None:
         """Read the event from the payload, if it has one that nafuda handles."""
         text, self._payload = parse_payload(self._request.payload)
-        if event := self._client.read(self._payload):
+        if event := self._client.parse_event(self._payload):
             event = _unwrap_woken(event) if getenv(events.WOKEN_VARIABLE) else event
             self._event = event.replace(wiring=self._wiring, fingerprint=digest(text), id=self._request.id)
 
@@ -72,7 +72,7 @@ class Handler:
             reply = multipart.select_part(event, reply, self.part, self._parts, limit, self._request.pid)
         if isinstance(outcome, NoProject) and reply == Reply():
             return b""
-        output = self._client.write(self._payload, event, reply)
+        output = self._client.render_reply(self._payload, event, reply)
         return _encode(output) + b"\n" if output else b""
 
 
