@@ -1,30 +1,13 @@
 import json
 import stat
-import subprocess
 import threading
 
 import pytest
 
+from tests.faults.mounts import in_own_mounts
 from tests.support.project import NAFUDA
 
 pytestmark = pytest.mark.sqlite_only
-
-
-def in_own_mounts(project, script):
-    """Run a shell script that may mount things, and give the JSON value on each line that it prints."""
-    if subprocess.run(["unshare", "--map-root-user", "--mount", "true"]).returncode:
-        pytest.skip("needs to make a mount namespace")
-    command = [
-        "unshare",
-        "--map-root-user",
-        "--mount",
-        "sh",
-        "-c",
-        f'n() {{ "{NAFUDA}" --json "$@"; }}\n{script}',
-    ]
-    done = subprocess.run(command, cwd=project.root, capture_output=True, text=True)
-    assert "Traceback" not in done.stderr
-    return [json.loads(line) for line in done.stdout.splitlines()]
 
 
 def test_a_full_disk_refuses_the_write_and_loses_nothing(project):

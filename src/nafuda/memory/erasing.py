@@ -21,27 +21,33 @@ _MAX_LISTED_IDS = 10
 
 def erase(ctx: Context, versions: list[Note]) -> Erased:
     """Permanently remove these notes, their copies and every quotation of them."""
-    # The backups come first: if one fails, the note is still project_ctx to be erased again.
+    # The backups come first: if one fails, the note is still there to be erased again.
     notices = [
         notice for file in backups.automatic_copies() if (notice := _erase_in_backup(ctx, file, versions))
     ]
     unused = backups.unused_store_files(ctx.db)
     if any(backups.contains_any(file, [note.id for note in versions]) for file in unused):
         notices.append(
-            f"The SQLite store {unused[0]}, which is not in use, has a copy. Delete it, or erase project_ctx too."
+            f"The SQLite store {unused[0]}, which is not in use, has a copy. Delete it, or erase there too."
         )
     erased = _erase_in(ctx, ctx.db, versions)
     quotations = Quotations(note.text for note in versions)
-    if quotations.has_common and (
-        left := erasing.find_matching_ids(ctx.db, ctx.project.id, quotations.may_quote)
-    ):
-        more = f" and {len(left) - _MAX_LISTED_IDS:,} more" if left[_MAX_LISTED_IDS:] else ""
-        named = ", ".join(left[:_MAX_LISTED_IDS]) + more
-        notices.append(
-            f"The same words may be chance in other notes and mail, and were left project_ctx: {named}."
-        )
+    if notice := _chance_match_notice(ctx, quotations):
+        notices.append(notice)
     ctx.after_commit += [partial(_blank_in_files, quotations), drop_cached_briefings, ctx.db.purge]
     return Erased(erased, notices)
+
+
+def _chance_match_notice(ctx: Context, quotations: Quotations) -> str | None:
+    """Return a notice of the notes and messages that were left alone because their match could be chance."""
+    if not quotations.has_common:
+        return None
+    ids = erasing.find_matching_ids(ctx.db, ctx.project.id, quotations.may_quote)
+    if not ids:
+        return None
+    more = f" and {len(ids) - _MAX_LISTED_IDS:,} more" if len(ids) > _MAX_LISTED_IDS else ""
+    listed = ", ".join(ids[:_MAX_LISTED_IDS]) + more
+    return f"The same words may be chance in other notes and mail, and were left there: {listed}."
 
 
 def _erase_in_backup(ctx: Context, file: Path, versions: list[Note]) -> str | None:
@@ -57,9 +63,9 @@ def _erase_in_backup(ctx: Context, file: Path, versions: list[Note]) -> str | No
 
 def _erase_in(ctx: Context, db: Database, versions: list[Note]) -> int:
     """Erase in the store or in a backup of it, and return the number of notes removed."""
-    reachable = scopes.accessible(ctx)
+    accessible = scopes.accessible(ctx)
     copies = [
-        copy for note in versions for copy in notes.list_by_text(db, note.text) if copy.scope in reachable
+        copy for note in versions for copy in notes.list_by_text(db, note.text) if copy.scope in accessible
     ]
     same = filter(None, (notes.get(db, note.id) for note in versions))
     to_erase = list({note.id: note for note in (*same, *copies)}.values())
@@ -88,9 +94,8 @@ def _blank_in_notes(ctx: Context, quotations: Quotations) -> list[str]:
     old_keys = []
     for note in erasing.list_quoting_notes(ctx.db, ctx.project.id, quotations.blank):
         text, key = quotations.blank(note.text), note.key
-        if key.startswith(keys.from_text(note.text)) and not (
-            note.key_given or key.startswith(keys.from_text(text))
-        ):
+        is_generated = not note.key_given and key.startswith(keys.from_text(note.text))
+        if is_generated and not key.startswith(keys.from_text(text)):
             old_keys.append(key)
             key = keys.make_unique(ctx, note.scope, keys.from_text(text), note.id)
         attributes = {

@@ -76,7 +76,7 @@ def _find(ctx: Context, plan_id: str | None, *, to_change: bool = False) -> Plan
 
 def _add_steps(ctx: Context, plan: Plan, texts: Sequence[str]) -> Plan:
     if len(plan.steps) + len(texts) > MAX_STEPS:
-        raise BadInput(f"A plan may have at limit {MAX_STEPS} steps. Close it and begin another.")
+        raise BadInput(f"A plan may have at most {MAX_STEPS} steps. Close it and begin another.")
     added = (Step(n, _clean_text(ctx, text, "step")) for n, text in enumerate(texts, len(plan.steps) + 1))
     return _save(ctx, plan.replace(steps=(*plan.steps, *added)))
 

@@ -41,14 +41,14 @@ def list_versions(
 
     Where several addresses have the key, the one with a note in the earliest state of `prefer` is meant.
     """
-    reachable = scopes.accessible(ctx)
-    if (note := notes.get(ctx.db, name)) and note.scope in reachable:
+    accessible = scopes.accessible(ctx)
+    if (note := notes.get(ctx.db, name)) and note.scope in accessible:
         return notes.list_by_key(ctx.db, [note.scope], note.key)
     key = keys.normalize(name)
-    if not notes.has_key(ctx.db, reachable, key):
+    if not notes.has_key(ctx.db, accessible, key):
         name = keys.mask_secrets(name)[0]  # as it was when the note was written
         key = keys.normalize(name)
-    widest = scopes.with_all_branches(ctx) if ctx.hints.chosen else reachable
+    widest = scopes.with_all_branches(ctx) if ctx.hints.chosen else accessible
     for candidates in (scopes.for_briefing(ctx), widest):
         found = [
             n

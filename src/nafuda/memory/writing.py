@@ -67,9 +67,9 @@ def write(ctx: Context, draft: NewNote) -> Written:
     note = _build_note(ctx, draft, text, replaced)
     _check_version(ctx, note, draft.if_version)
     duplicate = _find_duplicate(ctx, note)
-    notices = (
-        [f"A secret ({', '.join(secrets)}) was masked. Note where it is kept instead."] if secrets else []
-    )
+    notices = []
+    if secrets:
+        notices.append(f"A secret ({', '.join(secrets)}) was masked. Note where it is kept instead.")
     if duplicate and duplicate.state == LIVE:
         notices.append("It was known already, and is stored once.")
     if duplicate and duplicate.written_by.is_person and not ctx.author.is_person:
@@ -77,9 +77,8 @@ def write(ctx: Context, draft: NewNote) -> Written:
         _supersede(ctx, [*replaced, outdated] if outdated else replaced, duplicate)
         note = duplicate
     else:
-        note = shelve(
-            ctx, _merge_duplicate(ctx, duplicate, note) if duplicate else _finalize_key(ctx, note), replaced
-        )
+        note = _merge_duplicate(ctx, duplicate, note) if duplicate else _finalize_key(ctx, note)
+        note = shelve(ctx, note, replaced)
     (seen,) = reading.mark_withheld(ctx, [note])
     if seen.state != LIVE:
         notices.append(f"It is stored but not in the briefing: {seen.reason}.")
@@ -100,8 +99,10 @@ def shelve(ctx: Context, note: Note, replaced: Sequence[Note] = (), *, has_room:
         note = note.replace(version=notes.latest_version(ctx.db, note.scope, note.key) + 1)
     before = None if has_room else shelves.load(ctx, note.scope, note.kind)
     _supersede(ctx, [*replaced, *(other for other in earlier if _can_supersede(ctx, other))], note)
-    if before and not shelves.make_room(ctx, after := shelves.load(ctx, note.scope, note.kind), note):
-        raise overflow.refuse(ctx, note, before, after)
+    if before:
+        after = shelves.load(ctx, note.scope, note.kind)
+        if not shelves.make_room(ctx, after, note):
+            raise overflow.refuse(ctx, note, before, after)
     overflow.reset_refusal_count(ctx)
     lifetimes.track_branch(ctx, note.scope)
     return notes.save(ctx.db, note)
@@ -142,10 +143,12 @@ def _build_note(ctx: Context, draft: NewNote, text: str, replaced: list[Note]) -
     kind = (draft.kind or (OBSERVATION if about else template.kind if template else FACT)).strip().lower()
     if kind not in KINDS:
         raise BadInput(f"{kind[:40]!r} is not a kind of note. Choose one of {', '.join(KINDS)}.")
-    shares = ctx.author.type == SERVICE and not ctx.hints.chosen
-    default_address = (
-        template.at if template and template.kind == kind else scopes.PROJECT if shares else scopes.AGENT
-    )
+    if template and template.kind == kind:
+        default_address = template.at
+    elif ctx.author.type == SERVICE and not ctx.hints.chosen:
+        default_address = scopes.PROJECT
+    else:
+        default_address = scopes.AGENT
     scope = scopes.resolve(ctx, draft.at or default_address)
     if kind != FACT and not scopes.agent_of(ctx, scope):
         raise BadInput(f"Only facts are shared. Make this {kind} a fact, or keep it at agent.")

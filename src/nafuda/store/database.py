@@ -16,7 +16,9 @@ from nafuda.base.home import home
 
 Row = tuple[Any, ...]
 
-SCHEMA_VERSION = 7
+SCHEMA_VERSION = 8
+# The oldest format that has the same tables, so that every query works on it. Raise it when a migration alters one.
+MIN_COMPATIBLE_VERSION = 7
 TIMEOUT = 30.0  # seconds to wait for another writer
 
 _encode_json = json.JSONEncoder(separators=(",", ":")).encode

@@ -99,18 +99,16 @@ def _delete_replayable(db: Database, project: str, matches: Callable[[str], bool
         "SELECT token, key, answer FROM receipts"
         " WHERE answer IS NOT NULL AND token IN (SELECT id FROM tokens WHERE project = ?)"
     )
-    for token, key in [
-        (token, key) for token, key, answer in db.stream(receipts, project) if matches(answer)
-    ]:
+    matching = [(token, key) for token, key, answer in db.stream(receipts, project) if matches(answer)]
+    for token, key in matching:
         # The key stays, so that a late retry cannot write the note again.
         db.update("receipts", {"token": token, "key": key}, {"request": None, "answer": None})
 
 
 def _blank_column(db: Database, project: str, table: str, column: str, blank: Blank) -> None:
     name = _ID_COLUMNS.get(table, "id")
-    for row, text in _blank_rows(
-        db, f"SELECT {name}, {column} FROM {table} WHERE project = ?", project, blank
-    ):
+    sql = f"SELECT {name}, {column} FROM {table} WHERE project = ?"
+    for row, text in _blank_rows(db, sql, project, blank):
         db.update(table, {"project": project, name: row}, {column: text})
 
 

@@ -4,10 +4,11 @@ import os
 
 from nafuda.base.errors import StoreError
 from nafuda.base.variables import getenv
-from nafuda.store.database import SCHEMA_VERSION, TIMEOUT, Database, sqlite_path
+from nafuda.store.database import MIN_COMPATIBLE_VERSION, SCHEMA_VERSION, TIMEOUT, Database, sqlite_path
 from nafuda.store.sqlite import SQLite
 
 URL_VARIABLE = "NAFUDA_DATABASE_URL"
+_MIN_UPGRADE_TIMEOUT = 5.0  # seconds
 
 
 def database_url() -> str:
@@ -20,8 +21,13 @@ def store_exists() -> bool:
 
 
 def open_store(*, timeout: float = TIMEOUT) -> Database:
-    """Connect to the store, creating or upgrading it if needed."""
-    return upgrade(connect(database_url(), timeout=timeout))
+    """Connect to the store, creating or upgrading it if needed.
+
+    An upgrade starts with a backup, whose duration grows with the store. So a caller with a short `timeout`, such as
+    a hook, leaves a compatible format for the next command to upgrade.
+    """
+    db = connect(database_url(), timeout=timeout)
+    return upgrade(db, only_if_needed=timeout < _MIN_UPGRADE_TIMEOUT)
 
 
 def connect(url: str, source: str = URL_VARIABLE, *, timeout: float = TIMEOUT) -> Database:
@@ -40,16 +46,28 @@ def connect(url: str, source: str = URL_VARIABLE, *, timeout: float = TIMEOUT) -
     return Postgres(Location(url, source), timeout)
 
 
-def upgrade(db: Database) -> Database:
-    """Migrate the database to the current format and return it. On failure it is closed."""
+def upgrade(db: Database, *, only_if_needed: bool = False) -> Database:
+    """Migrate the database to the current format and return it. On failure it is closed.
+
+    A compatible format that cannot be migrated, as on a read-only or full disk, is used as it is.
+    """
     try:
-        if db.schema_version() != SCHEMA_VERSION:
-            _migrate(db)
+        version = db.schema_version()
+        if version != SCHEMA_VERSION and not (only_if_needed and _is_compatible(version)):
+            try:
+                _migrate(db)
+            except StoreError:
+                if not _is_compatible(db.schema_version()):
+                    raise
     except BaseException:
         db.close()
         raise
     db.format = SCHEMA_VERSION
     return db
+
+
+def _is_compatible(version: int) -> bool:
+    return MIN_COMPATIBLE_VERSION <= version <= SCHEMA_VERSION
 
 
 def _migrate(db: Database) -> None:

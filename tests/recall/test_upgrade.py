@@ -1,0 +1,133 @@
+"""A store of format 7 was indexed by another stemmer, and its notes are still found by their words."""
+
+import json
+import os
+import sqlite3
+from contextlib import closing
+from unittest import mock
+
+import pytest
+
+from nafuda.base import words
+from nafuda.store import opening
+from nafuda.store.database import SCHEMA_VERSION
+from tests.faults.mounts import in_own_mounts
+
+# A word of each family whose stem changed, with the stem that format 7 gave it.
+OLD_STEMS = {
+    "emergency": "emerg",
+    "international": "intern",
+    "lateral": "later",
+    "organization": "organ",
+    "Université": "univers",
+    "pasted": "past",
+    "evening": "even",
+    "geologist": "geologist",
+    "vying": "vy",
+    "exceedly": "exce",
+    "YMLs": "yml",
+    "Andes": "and",
+    "Howe": "how",
+    "skys": "ski",
+}
+
+
+def stored(sql):
+    with closing(opening.connect(opening.database_url())) as db:
+        return db.rows(sql)
+
+
+def stored_format():
+    with closing(opening.connect(opening.database_url())) as db:
+        return db.schema_version()
+
+
+@pytest.fixture
+def old_project(project):
+    """A project in format 7, with a note for each of those words and one that has none of them."""
+    terms, old = words.terms, {words.terms(word)[0]: stem for word, stem in OLD_STEMS.items()}
+    assert all(new != stem for new, stem in old.items())
+    with mock.patch.object(words, "terms", lambda text: [old.get(term, term) for term in terms(text)]):
+        for number, word in enumerate(OLD_STEMS):
+            project.json("remember", word, "--key", f"k{number}")
+        project.json("remember", "Call Dana", "--key", "in-an-emergency")
+        project.json("remember", "The walrus has tusks", "--key", "walrus")
+    with closing(opening.open_store()) as db, db.transaction(write=True):
+        db.set_schema_version(7)
+    return project
+
+
+def assert_reindexed(project):
+    for word in OLD_STEMS:
+        assert word in [note["text"] for note in project.json("recall", word)]
+    assert "Call Dana" in [note["text"] for note in project.json("recall", "emergency")]
+    for text, terms in stored("SELECT text, terms FROM notes JOIN search_entries USING (seq)"):
+        assert terms.split() == words.terms(text)
+    assert stored_format() == SCHEMA_VERSION
+
+
+def test_the_first_search_finds_every_note(old_project):
+    assert_reindexed(old_project)
+
+
+def test_only_notes_with_such_words_are_reindexed(old_project):
+    old_project.json("notes")
+    assert stored("SELECT key FROM notes WHERE indexed = 1") == [("walrus",)]
+
+
+def test_a_hook_leaves_the_upgrade_to_the_next_command(old_project):
+    start = {
+        "hook_event_name": "SessionStart",
+        "session_id": "s",
+        "cwd": str(old_project.root),
+        "source": "startup",
+    }
+    assert "The walrus has tusks" in old_project.spawn("hook", "claude", stdin=json.dumps(start)).out
+    assert stored_format() == 7
+    assert_reindexed(old_project)
+
+
+def test_the_backup_from_before_the_upgrade_is_reindexed_when_restored(old_project, home):
+    old_project.json("notes")
+    (backup,) = (home / "nafuda").glob("*.format-7.backup")
+    old_project.json("store", "restore", backup)
+    assert_reindexed(old_project)
+
+
+@pytest.mark.postgres_only
+def test_a_store_is_reindexed_when_moved(old_project, monkeypatch):
+    old_project.json("store", "move", "sqlite")
+    monkeypatch.delenv(opening.URL_VARIABLE)
+    assert_reindexed(old_project)
+
+
+def test_erasing_rewrites_the_backup_from_before_the_upgrade(old_project, home):
+    assert old_project.json("forget", "walrus", "--erase")["notices"] == []
+    (backup,) = (home / "nafuda").glob("*.format-7.backup")
+    assert b"tusks" not in backup.read_bytes()
+    assert b"Call Dana" in backup.read_bytes()
+
+
+@pytest.mark.sqlite_only
+def test_a_read_only_store_is_read_and_backed_up_without_the_upgrade(old_project):
+    refused, found, _ = in_own_mounts(
+        old_project,
+        """
+        mount --bind -o ro "$NAFUDA_HOME" "$NAFUDA_HOME"
+        n remember During; n recall tusks; n backup ../rescued
+        """,
+    )
+    assert "cannot be written" in refused["message"]
+    assert [note["key"] for note in found] == ["walrus"]
+    assert stored_format() == 7
+    old_project.json("store", "restore", "../rescued")
+    assert_reindexed(old_project)
+
+
+@pytest.mark.sqlite_only
+def test_a_store_whose_path_is_not_utf8_is_backed_up_and_upgraded(old_project, home, monkeypatch):
+    folder = (home / "nafuda").rename(home / os.fsdecode(b"caf\xe9"))
+    monkeypatch.setenv("NAFUDA_HOME", str(folder))
+    assert_reindexed(old_project)
+    with closing(sqlite3.connect(folder / "store.db.format-7.backup")) as backup:
+        assert backup.execute("PRAGMA user_version").fetchone() == (7,)
