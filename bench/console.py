@@ -15,8 +15,8 @@ import nafuda
 from bench import harness
 from nafuda.backend.connection import connect
 from nafuda.base import events
-from nafuda.runs import wakes
-from nafuda.runs.lifecycle import Ending
+from nafuda.runs import waker_operations
+from nafuda.runs.lifecycle import RunResult
 from nafuda.sessions import history
 from nafuda.sessions import workflows as sessions_workflows
 
@@ -37,8 +37,10 @@ def populate(root, notes):
     with connect() as backend, nafuda.open(root) as person:
         for name in AGENTS[1:]:
             message = person.send(name, "Look into the refunds", wake=True)
-            run = wakes.claim(backend, wakes.survey(backend, "bench").due[0], "bench").run
-            wakes.finish(backend, run, Ending("succeeded", tokens=1000, cost=0.1))
+            run = waker_operations.claim(
+                backend, waker_operations.find_due(backend, "bench").due[0], "bench"
+            ).run
+            waker_operations.finish(backend, run, RunResult("succeeded", tokens=1000, cost=0.1))
         for number in range(100):
             sessions_workflows.respond(
                 backend, events.Event(events.START, "claude", f"s{number}", str(root), source="startup")

@@ -33,8 +33,8 @@ from nafuda.transfer.importer.workflows import import_path
 from nafuda.transfer.records import NoteEntry, Skipped, Tombstone
 from nafuda.watch import findings
 from nafuda.watch.logs import scanning
-from nafuda.watch.logs.sources import Sources
-from nafuda.watch.logs.tally import Tally
+from nafuda.watch.logs.grouping import ErrorGrouper
+from nafuda.watch.logs.traces import SourceResolver
 
 HERE = Path(__file__).parent
 TESTS = HERE.parent / "tests"
@@ -126,15 +126,15 @@ def log(_file, content):
     for state in (scanning.GROWING, scanning.ENDED):
         entries, unread = scanning.scan(text, state)
         assert 0 <= unread <= len(text) * (state == scanning.GROWING)
-    tally = Tally(Sources(os.getcwd()))
+    tally = ErrorGrouper(SourceResolver(os.getcwd()))
     tally.add("watch", "app.log", 0, entries)
-    for sighting in tally.sightings():
+    for sighting in tally.error_groups():
         assert sighting.headline == one_line(sighting.headline) and 0 <= sighting.line < 2**31
         (sighting.headline + sighting.sample + sighting.file).encode()
 
 
 def checker(_file, content):
-    for finding in findings.read(content.decode("utf-8", "replace"), os.getcwd()):
+    for finding in findings.parse(content.decode("utf-8", "replace"), os.getcwd()):
         assert str(finding) == printable(str(finding)) and not finding.file.startswith(("/", "../"))
 
 

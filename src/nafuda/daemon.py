@@ -1,4 +1,4 @@
-"""The loop of `nafuda up`: let each duty take a step, then sleep until one is due or something happens."""
+"""The loop of `nafuda up`: tick each service, then sleep until one is due or something happens."""
 
 import os
 import select
@@ -7,94 +7,98 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 from nafuda.backend.base import Backend
+from nafuda.base.environment import server_url
 from nafuda.mail import wake_signal
-from nafuda.runs import queued, wakes
-from nafuda.runs.notifier import Notifying
-from nafuda.runs.service import Duty, Shift, Turn
-from nafuda.runs.waker import Heartbeat
-from nafuda.watch.auditor import Schedules
-from nafuda.watch.watcher import FailedRuns, Logs
+from nafuda.runs.service import DaemonContext, Service
+from nafuda.runs.waker import HeartbeatService, NotifyService, WakeService
+from nafuda.runs.waker_operations import register_worker
+from nafuda.store.opening import database_url
+from nafuda.watch.services import FlakyRunService, LogService, ScheduleService
 
-# In order. Those that send mail come first, so that one round also acts on what they sent.
-DUTIES: list[Callable[[Shift], Duty]] = [
-    Heartbeat,
-    Logs,
-    FailedRuns,
-    Schedules,
-    queued.wakeups_for_this_store,
-    Notifying,
+_RETRY_SECONDS = 3.0  # before a service that failed is ticked again
+
+
+def _make_wake_service(context: DaemonContext) -> Service:
+    if database_url() and not server_url():
+        from nafuda.runs.worker import QueuedWakeService  # needs the postgres extra
+
+        return QueuedWakeService(context)
+    return WakeService(context)
+
+
+# Those that send mail come first, so that the same round acts on what they sent.
+SERVICES: list[Callable[[DaemonContext], Service]] = [
+    HeartbeatService,
+    LogService,
+    FlakyRunService,
+    ScheduleService,
+    _make_wake_service,
+    NotifyService,
 ]
-_AFTER_FAILURE = 3.0  # seconds before a duty that failed is tried again
 
 
-def work(backend: Backend, *, until_idle: bool, say: Callable[[str], None]) -> Counter[str]:
-    """Work until a signal comes, or until no duty is busy. Gives the number of runs with each outcome."""
-    with ExitStack() as stack:
-        shift = stack.enter_context(
-            closing(Shift(backend, wakes.enlist(backend), until_idle=until_idle, say=say))
-        )
-        stack.enter_context(_stopped_by_signals(shift))
-        duties = [stack.enter_context(closing(duty(shift))) for duty in DUTIES]
-        stack.callback(shift.stopping.set)
-        stack.callback(os.close, bell := wake_signal.listen(shift.project))
+def run(backend: Backend, *, until_idle: bool, say: Callable[[str], None]) -> Counter[str]:
+    """Run the services until a signal comes or, with `until_idle`, none is busy. Count the runs by outcome."""
+    context = DaemonContext(backend, register_worker(backend), until_idle=until_idle, say=say)
+    with closing(context), _stop_on_signals(context), ExitStack() as stack:
+        services = [stack.enter_context(closing(make(context))) for make in SERVICES]
+        stack.callback(context.stopping.set)
+        mail_signal = wake_signal.listen(context.project)
+        stack.callback(os.close, mail_signal)
         if not until_idle:
-            shift.say(f"Waiting for work in {shift.root}. Ctrl-C stops.")
-        _take_turns(shift, duties, [bell, shift.nudges])
-    return shift.outcomes
+            context.say(f"Waiting for work in {context.root}. Ctrl-C stops.")
+        _loop(context, services, [mail_signal, context.tick_requests])
+    return context.outcomes
 
 
-def _take_turns(shift: Shift, duties: list[Duty], bells: list[int]) -> None:
-    due_at, failed, rung = dict.fromkeys(duties, 0.0), set[Duty](), False
-    while not shift.stopping.is_set():
+def _loop(context: DaemonContext, services: list[Service], pipes: list[int]) -> None:
+    due_at = dict.fromkeys(services, 0.0)
+    failed: set[Service] = set()  # these wait out their delay, whatever happens
+    signalled = False
+    while not context.stopping.is_set():
         busy = False
-        for duty in duties:
-            if shift.until_idle or due_at[duty] <= time.monotonic() or (rung and duty not in failed):
-                turn = _step(shift, duty)
-                (failed.discard if turn else failed.add)(duty)
-                due_at[duty] = time.monotonic() + (turn.again_in if turn else _AFTER_FAILURE)
-                busy |= bool(turn and turn.busy)
-        if shift.until_idle and not busy:
+        for service in services:
+            is_due = due_at[service] <= time.monotonic() or (signalled and service not in failed)
+            if not (is_due or context.until_idle):
+                continue
+            try:
+                result = service.tick()
+            except Exception as error:
+                if context.until_idle:
+                    raise
+                # A daemon that is meant to stay up outlives a locked store, or a fault in one service.
+                context.report_error(error)
+                failed.add(service)
+                due_at[service] = time.monotonic() + _RETRY_SECONDS
+            else:
+                failed.discard(service)
+                due_at[service] = time.monotonic() + result.delay
+                busy |= result.busy
+        if context.until_idle and not busy:
             return
-        rung = _sleep(bells, min(due_at.values()) - time.monotonic())
+        signalled = _sleep(pipes, min(due_at.values()) - time.monotonic())
 
 
-def _step(shift: Shift, duty: Duty) -> Turn | None:
-    """A waker that is meant to stay up outlives a locked store or a fault in one duty."""
-    try:
-        return duty.step()
-    except Exception as error:
-        if shift.until_idle:
-            raise
-        shift.report(error)
-        return None
-
-
-def _sleep(bells: list[int], seconds: float) -> bool:
-    ringing = select.select(bells, [], [], max(seconds, 0))[0]
-    for bell in ringing:
-        try:
-            os.read(bell, 65536)
-        except BlockingIOError:
-            continue  # another waker answered first
-    return bool(ringing)
+def _sleep(pipes: list[int], seconds: float) -> bool:
+    """Sleep until the time is up or a pipe is written to. Drain the pipes, and return whether one was."""
+    readable, _, _ = select.select(pipes, [], [], max(seconds, 0))
+    for pipe in readable:
+        with suppress(BlockingIOError):  # another waker drained it first
+            os.read(pipe, 65536)
+    return bool(readable)
 
 
 @contextmanager
-def _stopped_by_signals(shift: Shift) -> Iterator[None]:
-    def stop(*_: object) -> None:
-        shift.stopping.set()
-        shift.nudge()
-
+def _stop_on_signals(context: DaemonContext) -> Iterator[None]:
     numbers = [signal.SIGINT, signal.SIGTERM]
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as it is under nohup
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup ignores it
         numbers.append(signal.SIGHUP)
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    before = {number: signal.signal(number, stop) for number in numbers if in_main_thread}
-    try:
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():  # no other may set handlers
+            for number in numbers:
+                previous = signal.signal(number, lambda *_: context.stop())
+                stack.callback(signal.signal, number, previous)
         yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)

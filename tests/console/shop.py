@@ -1,8 +1,8 @@
 """Projects with something on every page."""
 
 from nafuda.backend.connection import connect
-from nafuda.runs import wakes
-from nafuda.runs.lifecycle import Ending
+from nafuda.runs import waker_operations
+from nafuda.runs.lifecycle import RunResult
 
 DIFF = """diff --git a/api/refunds.py b/api/refunds.py
 --- a/api/refunds.py
@@ -78,12 +78,12 @@ WORK = [
 def begin_run(project, name):
     """Begin a run as a waker does, with no program. Gives the function that ends it."""
     with connect(str(project.root)) as backend:
-        (sleeper,) = (each for each in wakes.survey(backend, "here").due if each.name == name)
-        run = wakes.claim(backend, sleeper, "here").run
+        (sleeper,) = (each for each in waker_operations.find_due(backend, "here").due if each.name == name)
+        run = waker_operations.claim(backend, sleeper, "here").run
 
     def end(outcome="succeeded", **ending):
         with connect(str(project.root)) as backend:
-            wakes.finish(backend, run, Ending(outcome, **ending))
+            waker_operations.finish(backend, run, RunResult(outcome, **ending))
 
     return end
 
@@ -163,7 +163,7 @@ def open_shop(project, pass_time=lambda **_: None):
     passport = project.root / ".nafuda/agents/ops/passport.md"
     passport.write_text(passport.read_text().replace("Ship safely", "Ship daily"))
     with connect(str(project.root)) as backend:
-        wakes.beat(backend, "here")
+        waker_operations.heartbeat(backend, "here")
     project.json("send", "ops", "Release the refund fix", "--wake")
     begin_run(project, "ops")
     project.session("web").start()

@@ -8,13 +8,13 @@ import pytest
 from nafuda.backend.connection import connect
 from nafuda.base.errors import StoreError
 from nafuda.mail import wake_signal
-from nafuda.runs import runner, wakes
-from nafuda.runs.locks import Seat
-from nafuda.runs.service import Shift
+from nafuda.runs import runner, waker_operations
+from nafuda.runs.processes import AgentLock
+from nafuda.runs.service import DaemonContext
 from nafuda.store import runs
 from tests.support.fleet import is_alive, until
 
-# Leaves the numbers of its keeper, itself, a child, and a child in a session of its own.
+# Leaves the numbers of its supervisor, itself, a child, and a child in a session of its own.
 LINGER = 'sleep 60 & a=$!; setsid sleep 60 & echo $PPID $$ $a $! > "$HERE/pids"; wait'
 # Fails if a process of an earlier run is still there.
 ALONE = 'flock --nonblock "$HERE/lock" true'
@@ -74,7 +74,7 @@ def test_killing_the_waker_ends_the_run_and_the_next_waker_waits_for_that(fleet)
     assert not any(map(is_alive, started))
 
 
-def test_a_run_whose_keeper_was_killed_with_its_waker_is_ended_before_the_next(fleet):
+def test_a_run_whose_supervisor_was_killed_with_its_waker_is_ended_before_the_next(fleet):
     fleet.agent("api", f'{HOLD}; sleep 60 & echo $PPID $$ $! > "$HERE/pids"; wait')
     fleet.send("api")
     waker, started = fleet.start(), pids(fleet)
@@ -101,29 +101,31 @@ def test_the_store_itself_refuses_a_second_live_run(project, fleet):
     fleet.agent("api")
     fleet.send("api")
     with connect() as backend:
-        [sleeper] = wakes.survey(backend, "here").due
-        first = wakes.claim(backend, sleeper, "here")
-        assert wakes.claim(backend, sleeper, "elsewhere") is None
+        [target] = waker_operations.find_due(backend, "here").due
+        first = waker_operations.claim(backend, target, "here")
+        assert waker_operations.claim(backend, target, "elsewhere") is None
         with pytest.raises(StoreError), backend.db.transaction(write=True):
-            run = runs.get(backend.db, sleeper.project, first.run)
-            runs.save(backend.db, sleeper.project, run.replace(id="second"))
+            run = runs.get(backend.db, target.project, first.run)
+            runs.save(backend.db, target.project, run.replace(id="second"))
 
 
 def test_a_run_on_another_machine_is_taken_up_only_when_its_heartbeat_stops(fleet, clock):
     fleet.agent("api")
     fleet.send("api")
     with connect() as backend:
-        theirs = wakes.claim(backend, wakes.survey(backend, "elsewhere").due[0], "elsewhere").run
+        theirs = waker_operations.claim(
+            backend, waker_operations.find_due(backend, "elsewhere").due[0], "elsewhere"
+        ).run
         for _ in range(2):
             clock.advance(seconds=20)
             assert fleet.settle()["runs"] == 0
-            assert wakes.beat(backend, "elsewhere", theirs)
+            assert waker_operations.heartbeat(backend, "elsewhere", theirs)
         assert fleet.send("api")["notices"] == []
 
         clock.advance(seconds=31)
         fleet.settle()
 
-        assert not wakes.beat(backend, "elsewhere", theirs)
+        assert not waker_operations.heartbeat(backend, "elsewhere", theirs)
     assert fleet.outcomes() == ["lost", "succeeded"]
 
 
@@ -131,16 +133,18 @@ def test_a_run_that_is_cut_off_from_a_shared_store_ends_before_its_lease_does(fl
     fleet.agent("api", LINGER)
     fleet.send("api")
     answers = iter([True])
-    monkeypatch.setattr(runner, "store_is_shared", lambda: True)
-    monkeypatch.setattr(runner, "_renew", lambda *_: next(answers, None))
+    monkeypatch.setattr(runner, "is_store_shared", lambda: True)
+    monkeypatch.setattr(runner, "_renew_lease", lambda *_: next(answers, None))
     monkeypatch.setattr(wake_signal, "LEASE_SECONDS", 10)
 
     with connect() as backend:
-        shift = Shift(backend, wakes.enlist(backend), until_idle=True, say=print)
-        (sleeper,) = wakes.survey(backend, wake_signal.machine_id()).due
-        assignment = wakes.claim(backend, sleeper, wake_signal.machine_id())
-        run = runner.carry_out(shift, sleeper, Seat.take(sleeper.id), assignment)
-        shift.close()
+        context = DaemonContext(
+            backend, waker_operations.register_worker(backend), until_idle=True, say=print
+        )
+        (target,) = waker_operations.find_due(backend, wake_signal.machine_id()).due
+        claimed = waker_operations.claim(backend, target, wake_signal.machine_id())
+        run = runner.execute(context, target, AgentLock.acquire(target.id), claimed)
+        context.close()
 
     assert run.outcome == "stopped"
     assert not any(map(is_alive, pids(fleet)))

@@ -51,7 +51,7 @@ def test_a_services_alert_is_plainly_its_own(fleet):
 
     fleet.agent("api")
     with connect() as backend:
-        backend.run(Operation("alert", alert, "anyone", True, False), (), {})
+        backend.run(Operation("alert", alert, "anyone", writes=True, session_only=False, before=None), (), {})
     fleet.settle()
 
     assert "from service:watcher" in fleet.given("api")[0]

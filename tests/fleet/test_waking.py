@@ -7,7 +7,7 @@ import pytest
 from nafuda import daemon
 from nafuda.backend.connection import connect
 from nafuda.base import log
-from nafuda.runs.service import Duty
+from nafuda.runs.service import Service
 from tests.support.fleet import until, wait_for
 
 TOKEN = "ghp_" + "a1B2c3D4e5F6g7H8i9J0" * 2
@@ -226,16 +226,16 @@ def test_notify_runs_once_for_each_message_to_the_person(project, fleet):
     assert not (project.root / "pwned").exists()
 
 
-def test_a_waker_outlives_a_duty_that_fails_and_logs_it_once(project, fleet, monkeypatch):
-    class Faulty(Duty):
-        def step(self):
-            if self.shift.outcomes:
-                self.shift.stopping.set()
-                self.shift.nudge()
+def test_a_waker_outlives_a_service_that_fails_and_logs_it_once(project, fleet, monkeypatch):
+    class Faulty(Service):
+        def tick(self):
+            if self.context.outcomes:
+                self.context.stopping.set()
+                self.context.request_tick()
             raise ValueError("a fault")
 
-    monkeypatch.setattr(daemon, "DUTIES", [Faulty, *daemon.DUTIES])
-    monkeypatch.setattr(daemon, "_AFTER_FAILURE", 0.05)
+    monkeypatch.setattr(daemon, "SERVICES", [Faulty, *daemon.SERVICES])
+    monkeypatch.setattr(daemon, "_RETRY_SECONDS", 0.05)
     fleet.agent("api")
     fleet.send("api")
 

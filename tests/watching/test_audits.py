@@ -7,10 +7,11 @@ from contextlib import closing
 import pytest
 
 from nafuda.backend.connection import connect
-from nafuda.runs import wakes
-from nafuda.runs.service import Shift
-from nafuda.watch import audit_operations, findings, schedules
-from nafuda.watch.auditor import Schedules
+from nafuda.runs import waker_operations
+from nafuda.runs.service import DaemonContext
+from nafuda.watch import findings, schedules
+from nafuda.watch import operations as watch
+from nafuda.watch.services import ScheduleService
 from tests.support.fleet import is_alive, until
 
 PYTHON = f"{sys.executable} -B -m"
@@ -82,7 +83,7 @@ def test_a_failing_test_is_one_finding_whatever_its_traceback_and_warnings_name(
 )
 def test_checkers_ways_of_naming_a_place_are_understood(tmp_path, output):
     (tmp_path / "api").mkdir(), (tmp_path / "api/a b.py").touch()
-    [finding] = findings.read(output.replace("ROOT", str(tmp_path)), str(tmp_path))
+    [finding] = findings.parse(output.replace("ROOT", str(tmp_path)), str(tmp_path))
     assert (finding.file, finding.line) == ("api/a b.py", 3) and "bad thing" in finding.message
 
 
@@ -164,8 +165,8 @@ def test_of_two_wakers_that_see_a_task_due_one_gets_it(clock, project, shop):
     project.configure('[[schedules]]\nagent = "web"\ncron = "* * * * *"\ntask = "Check the links"')
     clock.advance(minutes=2)
     with connect() as first, connect() as second:
-        [mine], [theirs] = audit_operations.jobs(first), audit_operations.jobs(second)
-        assert (audit_operations.take(first, mine), audit_operations.take(second, theirs)) == (True, False)
+        [mine], [theirs] = watch.list_jobs(first), watch.list_jobs(second)
+        assert (watch.claim_job(first, mine), watch.claim_job(second, theirs)) == (True, False)
     assert len(shop.unread("web")) == 1
 
 
@@ -175,14 +176,16 @@ def test_an_audit_that_is_cut_short_by_the_end_of_up_is_due_again(clock, project
     clock.advance(hours=2)
     with (
         connect() as backend,
-        closing(Shift(backend, wakes.enlist(backend), until_idle=False, say=print)) as shift,
+        closing(
+            DaemonContext(backend, waker_operations.register_worker(backend), until_idle=False, say=print)
+        ) as context,
     ):
-        before = audit_operations.jobs(backend)
-        with closing(Schedules(shift)) as duty:
-            duty.step()
+        before = watch.list_jobs(backend)
+        with closing(ScheduleService(context)) as service:
+            service.tick()
             until(lambda: shop.lines("checks"))
-            shift.stopping.set()
-        assert audit_operations.jobs(backend) == before and shop.notices() == []
+            context.stopping.set()
+        assert watch.list_jobs(backend) == before and shop.notices() == []
 
 
 def test_a_daily_slot_keeps_its_local_hour_when_summer_time_begins(monkeypatch):

@@ -9,12 +9,12 @@ from contextlib import closing, contextmanager
 import pytest
 
 from nafuda.backend.connection import connect
-from nafuda.runs import wakes
-from nafuda.runs.service import Shift
+from nafuda.runs import waker_operations
+from nafuda.runs.service import DaemonContext
 from nafuda.store.watches import Progress
 from nafuda.watch.logs.following import Follower
-from nafuda.watch.logs.positions import Matching
-from nafuda.watch.watcher import Logs
+from nafuda.watch.logs.positions import PositionMatcher
+from nafuda.watch.services import LogService
 from nafuda.watch.workflows import reader_name
 
 
@@ -49,14 +49,16 @@ def date(log):
 
 @contextmanager
 def waker():
-    """The watcher of a running `up`, as a function that has it take a step."""
+    """The watcher of a running `up`, as a function that has it tick."""
     with (
         connect() as backend,
-        closing(Shift(backend, wakes.enlist(backend), until_idle=True, say=print)) as shift,
-        closing(Logs(shift)) as logs,
+        closing(
+            DaemonContext(backend, waker_operations.register_worker(backend), until_idle=True, say=print)
+        ) as context,
+        closing(LogService(context)) as logs,
     ):
-        logs.step()
-        yield logs.step
+        logs.tick()
+        yield logs.tick
 
 
 @pytest.mark.parametrize("rotate", [rename, copytruncate, pack, date])
@@ -73,18 +75,18 @@ def test_rotation_loses_and_repeats_nothing_whether_up_is_running_or_not(shop, r
 
     write(), rotate(log), write(), rotate(log), write()
     assert shop.counts() == {"one": 1, "two": 1, "three": 1}
-    with waker() as step:
-        write(), rotate(log), step(), write(), step(), write(), step()
+    with waker() as tick:
+        write(), rotate(log), tick(), write(), tick(), write(), tick()
     assert list(shop.counts().values()) == [1] * 6
 
 
 @pytest.mark.sqlite_only
 def test_a_log_that_is_deleted_under_a_running_up_is_read_to_its_end(shop):
     shop.watch()
-    with waker() as step:
+    with waker() as tick:
         shop.log("ERROR last words").unlink()
         shop.log("ERROR first words\n")
-        step(), step()
+        tick(), tick()
     assert shop.counts() == {"last words": 1, "first words": 1}
 
 
@@ -104,16 +106,16 @@ def test_a_log_that_is_emptied_replaced_or_given_any_other_name_is_followed(proj
 def test_the_copy_is_not_read_in_the_moment_before_the_log_is_truncated(shop):
     shop.watch()
     log = shop.log("ERROR one\n")
-    with waker() as step:
+    with waker() as tick:
         shop.log("ERROR two\n")
-        shutil.copy2(log, f"{log}.1"), step()
-        shop.log("ERROR too late for the copy\n"), step()
-        os.truncate(log, 0), step()
+        shutil.copy2(log, f"{log}.1"), tick()
+        shop.log("ERROR too late for the copy\n"), tick()
+        os.truncate(log, 0), tick()
     assert shop.counts() == {"one": 1, "two": 1, "too late for the copy": 1}
 
 
 def errors_read(follower):
-    follower.look(["app.log"])
+    follower.refresh(["app.log"])
     return [entry.lines[0] for reading in follower.read() for entry in reading.entries]
 
 
@@ -137,21 +139,21 @@ def test_a_log_that_is_rotated_again_while_files_are_being_matched_is_not_read_a
     (log := tmp_path / "app.log").write_text("ERROR one\n")
     assert errors_read(follower) == ["ERROR one"]
     copytruncate(log)
-    match = Matching._match
+    match = PositionMatcher.match
     with monkeypatch.context() as patch:
-        patch.setattr(Matching, "_match", lambda matching: (shift_older(log), match(matching)))
+        patch.setattr(PositionMatcher, "match", lambda matcher: (shift_older(log), match(matcher))[1])
         assert errors_read(follower) == []
     log.write_text("ERROR two\n")
     assert errors_read(follower) == ["ERROR two"]
 
 
-def test_a_log_that_is_truncated_and_refilled_in_the_middle_of_a_reading_loses_nothing(tmp_path, follower):
+def test_a_log_that_is_truncated_and_refilled_in_the_middle_of_a_read_loses_nothing(tmp_path, follower):
     (log := tmp_path / "app.log").write_text("ERROR one\n")
-    follower.look(["app.log"])
-    readings = follower.read()
-    next(readings)
+    follower.refresh(["app.log"])
+    batches = follower.read()
+    next(batches)
     copytruncate(log), log.write_text("ERROR two\nERROR six\n")
-    assert list(readings) == []
+    assert list(batches) == []
     assert errors_read(follower) == ["ERROR two", "ERROR six"]
 
 
@@ -170,9 +172,9 @@ def test_of_two_wakers_that_read_the_same_lines_only_one_stores_them(shop, monke
     shop.watch()
     with waker() as first, waker() as second:
         shop.log("ERROR once\n")
-        both_have_read, read = threading.Barrier(2), Logs._read
+        both_have_read, read = threading.Barrier(2), LogService._read
         with monkeypatch.context() as patch:
-            patch.setattr(Logs, "_read", lambda logs: (read(logs), both_have_read.wait(20))[0])
+            patch.setattr(LogService, "_read", lambda logs: (read(logs), both_have_read.wait(20))[0])
             (other := threading.Thread(target=second)).start()
             first(), other.join()
     assert shop.counts() == {"once": 1}

@@ -11,11 +11,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nafuda.store.watches import Position
-from nafuda.watch.logs import reading
-from nafuda.watch.logs.files import STRETCH, LogFile
+from nafuda.watch.logs import following
+from nafuda.watch.logs.files import CHUNK_BYTES, LogFile
+from nafuda.watch.logs.grouping import ErrorGrouper
 from nafuda.watch.logs.scanning import ENDED, GROWING, PAUSED
-from nafuda.watch.logs.sources import Sources
-from nafuda.watch.logs.tally import Tally
+from nafuda.watch.logs.traces import SourceResolver
 
 LOGS = Path(__file__).parent / "logs"
 BILLING = "api/src/main/java/com/shop/Billing.java"
@@ -82,17 +82,19 @@ def root(tmp_path_factory):
 
 
 def read(root, *pieces, between=GROWING, last=PAUSED):
-    """The sightings in a log that is written piece by piece, and read after each."""
-    tally, position = Tally(Sources(str(root))), Position("f", "app.log", "app.log", 0)
+    """The error groups in a log that is written piece by piece, and read after each."""
+    grouper, position = ErrorGrouper(SourceResolver(str(root))), Position("f", "app.log", "app.log", 0)
     with open(root / "app.log", "wb", buffering=0) as stream:
         file = LogFile(stream.name)
         for number, piece in enumerate(pieces, 1):
             stream.write(piece if isinstance(piece, bytes) else piece.encode())
-            for entries, after in reading.read_on(file, position, last if number == len(pieces) else between):
-                tally.add("app.log", "app.log", 0, entries)
+            for entries, after in following.read_from(
+                file, position, last if number == len(pieces) else between
+            ):
+                grouper.add("app.log", "app.log", 0, entries)
                 position = after
         file.close()
-    return tally.sightings()
+    return grouper.error_groups()
 
 
 def sample(name):
@@ -203,7 +205,7 @@ def test_half_a_line_or_half_a_traceback_waits_for_the_rest_but_not_for_ever(roo
 
 
 def test_invalid_bytes_holes_and_huge_lines_hide_no_error(root):
-    huge = b"x" * (2 * STRETCH + 5)
+    huge = b"x" * (2 * CHUNK_BYTES + 5)
     pieces = [
         b"\xff\xfe caf\xe9\nERROR caf\xe9 is shut\n",
         b"INFO " + huge + b" ERROR no\n",

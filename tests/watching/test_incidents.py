@@ -6,7 +6,7 @@ import pytest
 
 from nafuda.backend.connection import connect
 from nafuda.base import log
-from nafuda.watch.incidents import REPORTS_AN_HOUR
+from nafuda.watch.incidents import MAX_REPORTS_PER_HOUR
 from tests.support.fleet import until
 from tests.support.hooks import Hooks
 
@@ -93,7 +93,7 @@ def test_a_flood_of_different_errors_is_bounded_and_hides_no_other_owners(shop):
     shop.log("".join(f"ERROR {word} broke\n" for word in words[1000:]))
 
     assert sum(shop.counts().values()) == 2001
-    assert (len(shop.mail("web")), len(shop.mail("api"))) == (REPORTS_AN_HOUR + 1, 1)
+    assert (len(shop.mail("web")), len(shop.mail("api"))) == (MAX_REPORTS_PER_HOUR + 1, 1)
     assert "Seen 1975 times" in shop.mail("web")[-1]["text"]
 
 

@@ -11,7 +11,7 @@ from nafuda.base.text import count
 from nafuda.cli import output, tables
 from nafuda.cli.options import complete_agent_names, with_backend
 from nafuda.runs import operations
-from nafuda.runs.operations import AgentStatus, RunReport, Status, Step
+from nafuda.runs.operations import AgentStatus, ChainMessage, FleetStatus, RunReport
 
 MAX_TABLE_RUNS = 30
 MAX_JSON_RUNS = 1000
@@ -36,7 +36,7 @@ def up(backend: Backend, until_idle: bool) -> None:
     def say(text: str) -> None:
         output.say(f"{_local_time(clock.now(), '%H:%M:%S')}  {text}")
 
-    ended = daemon.work(backend, until_idle=until_idle, say=say)
+    ended = daemon.run(backend, until_idle=until_idle, say=say)
     agents = operations.status(backend).agents if until_idle else []
     waiting = [agent for agent in agents if agent.unread and agent.state != "idle"]
     done = f"{'Nothing is left to do now' if until_idle else 'Stopped'}, after {count(ended.total(), 'run')}."
@@ -73,7 +73,7 @@ def _describe_state(agent: AgentStatus) -> str:
     return f"{agent.name} is {agent.state}{until}{why}."
 
 
-def _summarize(found: Status) -> str:
+def _summarize(found: FleetStatus) -> str:
     sentences = [
         "A waker is running." if found.waker else "No waker is running; `nafuda up` starts one.",
         "Wake-ups are paused." if found.paused else "",
@@ -120,7 +120,7 @@ def _run_row(run: RunReport) -> list[object]:
     ]
 
 
-def _describe_run(run: RunReport, chain: list[Step]) -> str:
+def _describe_run(run: RunReport, chain: list[ChainMessage]) -> str:
     facts = [
         f"{run.id}: {run.agent} ({run.program}), {run.outcome.replace('_', ' ')}",
         f"started {_local_time(run.started_at, '%Y-%m-%d %H:%M:%S %Z')}, took {_format_duration(run)}",

@@ -12,7 +12,7 @@ from nafuda.base.text import clip, count, did_you_mean
 from nafuda.cli import output, tables
 from nafuda.cli.options import complete_agent_names, with_backend, with_common_options
 from nafuda.store.watches import Incident
-from nafuda.watch import audit_operations, auditor, operations, workflows
+from nafuda.watch import operations, workflows
 from nafuda.watch.audits import Result
 from nafuda.watch.logs import files
 from nafuda.watch.operations import Watch
@@ -59,7 +59,7 @@ def add(backend: Backend, paths: tuple[str, ...], owner: str | None) -> None:
 @with_backend()
 def list_watches(backend: Backend) -> None:
     """List the watches and the latest incidents."""
-    watches = operations.orders(backend, workflows.reader_name(backend)).watches
+    watches = operations.watch_config(backend, workflows.reader_name(backend)).watches
     found = [_with_files(backend, each) for each in watches]
     incidents = operations.latest_incidents(backend, MAX_JSON_INCIDENTS)
     output.show({"watches": found, "incidents": incidents})
@@ -87,7 +87,7 @@ def remove(backend: Backend, path: str) -> None:
 
 def _with_files(backend: Backend, watched: Watch) -> dict[str, Any]:
     """Return the watch as JSON, with the files that it matches now."""
-    present = filter(os.path.exists, files.named_by(watched.path, backend.root))
+    present = filter(os.path.exists, files.expand_pattern(watched.path, backend.root))
     return {**watched.as_json(), "files": [path.removeprefix(f"{backend.root}/") for path in present]}
 
 
@@ -96,7 +96,7 @@ def _with_files(backend: Backend, watched: Watch) -> dict[str, Any]:
 @with_backend()
 def audit(backend: Backend, names: tuple[str, ...]) -> int:
     """Run the checks, and mail new findings to their owners."""
-    configured = audit_operations.configured(backend)
+    configured = operations.list_audits(backend)
     known = [each.name.lower() for each in configured]
     for name in names:
         if name.lower() not in known:
@@ -107,14 +107,14 @@ def audit(backend: Backend, names: tuple[str, ...]) -> int:
     results = []
     for each in configured:
         if not names or each.name.lower() in map(str.lower, names):
-            results.append(auditor.run(backend, each, Event()))
+            results.append(workflows.run_audit(backend, each, Event()))
             _say_result(results[-1])
     output.show(results, "" if configured else _NO_AUDITS)
     return int(any(result.problem for result in results))
 
 
 def _say_result(result: Result) -> None:
-    output.say(auditor.summary(result), color="red" if result.problem else None)
+    output.say(workflows.summarize_audit(result), color="red" if result.problem else None)
     shown = sorted(result.findings, key=lambda finding: not finding.new)[:MAX_TABLE_FINDINGS]
     if not result.problem:
         width = max((len(finding.owner) for finding in shown), default=0)

@@ -1,4 +1,4 @@
-"""Operations that show the fleet and its runs, and that pause and resume its wake-ups."""
+"""Operations that show the agents' status and runs, and that pause and resume their wake-ups."""
 
 from nafuda.backend import names
 from nafuda.backend.context import Context
@@ -8,12 +8,11 @@ from nafuda.base.authors import AGENT, PERSON, Author
 from nafuda.base.errors import NotFound
 from nafuda.base.record import Record
 from nafuda.base.text import storable
-from nafuda.mail import messages as mail_messages
 from nafuda.mail import pauses, wake_signal
+from nafuda.mail.messages import trace_chain
 from nafuda.memory.lifetimes import expire_due
 from nafuda.runs import budgets, lifecycle
-from nafuda.runs.budgets import Quota
-from nafuda.runs.wakes import client_of
+from nafuda.runs.budgets import Quota, WakeState
 from nafuda.sessions import briefing
 from nafuda.sessions.briefing import Section
 from nafuda.store import messages, plans
@@ -25,7 +24,7 @@ from nafuda.store.runs import Run
 _OWN_SHELVES = ("journal", "facts", "observations")
 
 
-class Progress(Record):
+class PlanProgress(Record):
     goal: str
     done: int
     steps: int
@@ -34,25 +33,25 @@ class Progress(Record):
 class AgentStatus(Record):
     name: str
     role: str
-    state: str  # one of those in fleet/budgets.py
+    state: str  # one of those in `budgets`
     why: str
     until: str | None
     shelves: list[Section]
     unread: int
-    plan: Progress | None
+    plan: PlanProgress | None
     wakes: Quota  # in the last hour
 
 
-class Status(Record):
+class FleetStatus(Record):
     agents: list[AgentStatus]
     waker: bool  # whether one is running
     paused: bool
     wakes: Quota  # in the last day
-    unread: int  # the person's
+    unread: int  # in the person's mailbox
 
 
-class Step(Record):
-    """One message of a chain."""
+class ChainMessage(Record):
+    """The envelope of one message in a chain of wake-ups."""
 
     id: str
     sender: str
@@ -61,7 +60,7 @@ class Step(Record):
 
 
 class RunReport(Record):
-    """A run as people see it."""
+    """A run as it is shown, with its agent's name and the message that caused it."""
 
     id: str
     agent: str
@@ -71,7 +70,7 @@ class RunReport(Record):
     started_at: str
     ended_at: str | None
     seconds: float
-    cause: Step | None
+    cause: ChainMessage | None
     hops: int
     mail: tuple[str, ...]
     tokens: int | None
@@ -83,9 +82,10 @@ class RunReport(Record):
 
 
 @operation("fleet.status", before=expire_due)
-def status(ctx: Context) -> Status:
-    return Status(
-        agents=[_status_of(ctx, agent) for agent in ctx.team],
+def status(ctx: Context) -> FleetStatus:
+    """Return the state, memory use, mail and budget of each agent, and those of the project."""
+    return FleetStatus(
+        agents=[_agent_status(ctx, agent) for agent in ctx.team],
         waker=wake_signal.is_waker_running(ctx),
         paused=pauses.is_paused(ctx, None),
         wakes=budgets.daily_quota(ctx),
@@ -93,87 +93,97 @@ def status(ctx: Context) -> Status:
     )
 
 
-def _status_of(ctx: Context, agent: Agent) -> AgentStatus:
-    standing, plan = budgets.wake_state(ctx, agent), plans.get_current(ctx.db, agent.id)
-    if standing.state == budgets.DUE and not (agent.command or client_of(ctx, agent)):
-        standing = budgets.WakeState(budgets.STUCK, "its passport has no client or command to wake it with")
-    if standing.state == budgets.RUNNING and not wake_signal.is_waker_running(ctx):
-        standing = standing.replace(why="its waker has gone, and the next one takes up its mail")
+def _agent_status(ctx: Context, agent: Agent) -> AgentStatus:
+    wake = budgets.wake_state(ctx, agent)
+    if wake.state == budgets.DUE and not (agent.command or lifecycle.client_of(ctx, agent)):
+        wake = WakeState(budgets.STUCK, "its passport has no client or command to wake it with")
+    if wake.state == budgets.RUNNING and not wake_signal.is_waker_running(ctx):
+        wake = wake.replace(why="its waker has gone, and the next one takes up its mail")
+    plan = plans.get_current(ctx.db, agent.id)
     sections = briefing.assemble(ctx.acting(Author(AGENT, agent.name), agent)).sections
     return AgentStatus(
         name=agent.name,
         role=agent.role,
-        **standing.fields(),
+        state=wake.state,
+        why=wake.why,
+        until=wake.until,
         shelves=[section for section in sections if section.name in _OWN_SHELVES],
         unread=messages.count_unread(ctx.db, ctx.project.id, agent.name),
-        plan=Progress(plan.goal, sum(step.done for step in plan.steps), len(plan.steps)) if plan else None,
+        plan=PlanProgress(plan.goal, sum(step.done for step in plan.steps), len(plan.steps))
+        if plan
+        else None,
         wakes=budgets.hourly_quota(ctx, agent),
     )
 
 
 @operation("fleet.runs")
 def runs(ctx: Context, limit: int = 1000) -> list[RunReport]:
-    """The latest runs, oldest first: all agents', unless the caller is one or has chosen one."""
-    return [
-        _report(ctx, run) for run in reversed(stored.list_latest(ctx.db, ctx.project.id, _whose(ctx), limit))
-    ]
+    """Return the latest runs, oldest first: those of every agent, unless the caller is one or has chosen one."""
+    latest = stored.list_latest(ctx.db, ctx.project.id, _agent_filter(ctx), limit)
+    return [_make_report(ctx, run) for run in reversed(latest)]
 
 
 @operation("fleet.run")
 def run(ctx: Context, run_id: str) -> RunReport:
-    return _report(ctx, _find(ctx, run_id))
+    """Return one run."""
+    return _make_report(ctx, _find_run(ctx, run_id))
 
 
 @operation("fleet.chain")
-def chain(ctx: Context, run_id: str) -> list[Step]:
-    """The messages that led to a run, from the one that began its chain."""
-    return [_step(message) for message in mail_messages.trace_chain(ctx, _find(ctx, run_id).cause)]
+def chain(ctx: Context, run_id: str) -> list[ChainMessage]:
+    """Return the messages that led to a run, from the one that began its chain."""
+    return [_envelope(message) for message in trace_chain(ctx, _find_run(ctx, run_id).cause)]
 
 
-def _whose(ctx: Context) -> str | None:
-    """A run's output may repeat its agent's briefing and mail, so no other agent sees it."""
+def _agent_filter(ctx: Context) -> str | None:
+    """Return the id of the only agent whose runs the caller is shown, or None for all of them."""
+    # A run's output may repeat its agent's briefing and mail, so no other agent or service sees it.
     if ctx.author.type == AGENT:
         return ctx.agent.id
     require_operator(ctx)
     return ctx.agent.id if ctx.hints.chosen else None
 
 
-def _find(ctx: Context, run_id: str) -> Run:
+def _find_run(ctx: Context, run_id: str) -> Run:
     found = stored.get(ctx.db, ctx.project.id, storable(run_id).strip())
-    if found is None or _whose(ctx) not in (None, found.agent):
+    if found is None or _agent_filter(ctx) not in (None, found.agent):
         raise NotFound(f"There is no run {run_id[:40]!r}. `nafuda runs` lists the ids.")
     return found
 
 
-def _step(message: Message) -> Step:
-    return Step(message.id, message.sender, message.to, message.subject)
+def _envelope(message: Message) -> ChainMessage:
+    return ChainMessage(message.id, message.sender, message.to, message.subject)
 
 
-def _report(ctx: Context, run: Run) -> RunReport:
+def _make_report(ctx: Context, run: Run) -> RunReport:
     cause = messages.get(ctx.db, ctx.project.id, run.cause)
-    shown = {name: value for name, value in run.fields().items() if name in RunReport._fields}
-    shown["agent"], shown["cause"] = lifecycle.agent_of(ctx, run).name, _step(cause) if cause else None
-    return RunReport(seconds=clock.seconds_between(run.started_at, run.ended_at or ctx.now), **shown)
+    fields = {name: value for name, value in run.fields().items() if name in RunReport._fields}
+    fields.update(
+        agent=lifecycle.agent_of(ctx, run).name,
+        cause=_envelope(cause) if cause else None,
+        seconds=clock.seconds_between(run.started_at, run.ended_at or ctx.now),
+    )
+    return RunReport(**fields)
 
 
 @operation("fleet.pause", writes=True, who=OPERATOR)
 def pause(ctx: Context, name: str | None = None) -> list[str]:
-    """Start no more runs of this agent, or of any. Gives the names of all that are now paused."""
+    """Start no more runs of this agent, or of any. Return the names of all paused agents."""
     pauses.pause(ctx, None if name is None else names.find(ctx.agents, name))
-    return _paused(ctx)
+    return _paused_names(ctx)
 
 
 @operation("fleet.resume", writes=True, who=OPERATOR)
 def resume(ctx: Context, name: str | None = None) -> list[str]:
-    """End the pause of this agent, or of all, with fresh tries. Gives the names of those still paused."""
+    """End the pause of this agent, or of all, with fresh tries. Return the names of those still paused."""
     if name is None:
         pauses.resume(ctx, None)
     for agent in ctx.team if name is None else [names.find(ctx.agents, name)]:
         pauses.resume(ctx, agent)
-        lifecycle.start_afresh(ctx, agent)
+        lifecycle.reset_failures(ctx, agent)
     ctx.after_commit.append(lambda: wake_signal.notify(ctx.project.id))
-    return _paused(ctx)
+    return _paused_names(ctx)
 
 
-def _paused(ctx: Context) -> list[str]:
+def _paused_names(ctx: Context) -> list[str]:
     return [agent.name for agent in ctx.team if pauses.is_paused(ctx, agent)]

@@ -1,5 +1,11 @@
-"""Running a program under a keeper, with a bounded record of what it prints."""
+"""Running a program under a supervisor, and the file locks that show whether its processes are still alive.
 
+The store allows one live run of an agent, but cannot tell when that run has died. File locks can, since the kernel
+releases them however their last holder ends. A waker holds the *agent lock* from before it claims a run until it
+has recorded the end. The run's processes inherit a *process-group lock*, whose file names their group.
+"""
+
+import fcntl
 import math
 import os
 import selectors
@@ -12,27 +18,42 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Self
 
+from nafuda.base.home import private_folder
 from nafuda.base.record import Record
+from nafuda.mail import wake_signal
 from nafuda.runs import supervisor
 
-_HEAD_BYTES, _TAIL_BYTES = 256 * 1024, 1024 * 1024  # of each stream
-_GLANCE = 0.2  # seconds between looks at whether to stop
+# How much of each output stream is kept.
+_HEAD_BYTES = 256 * 1024
+_TAIL_BYTES = 1024 * 1024
+
+_STOP_POLL_SECONDS = 0.2
+_LOCK_POLL_SECONDS = 0.02
+_DRAIN_SECONDS = 1  # a process that has left the group may hold the streams open for ever
 
 
-class Finished(Record):
-    how: str  # one of the keeper's reports
+class ProcessResult(Record):
+    """How a supervised program ended, with the start and end of what it printed."""
+
+    status: str  # one of those in `supervisor`
     code: int  # negative for a signal
     stdout: str
     stderr: str
 
+    def describe_exit(self) -> str:
+        if self.code < 0:
+            return f"It was killed by signal {-self.code}."
+        return f"It exited with status {self.code}."
 
-class Lease(Record):
-    """A right to run that lapses unless it is renewed, because someone elsewhere would then take over."""
 
-    renew: Callable[[], bool | None]  # False if it is lost; None if that could not be learned
-    every: float
-    lasts: float
+class RunLease(Record):
+    """A right to run that lapses unless it is renewed, because a waker elsewhere would then take over."""
+
+    renew: Callable[[], bool | None]  # False if the lease is lost; None if the store did not answer
+    interval: float  # seconds between renewals
+    duration: float  # seconds that a renewal lasts
 
 
 def run(
@@ -41,90 +62,74 @@ def run(
     cwd: str,
     env: dict[str, str],
     stdin: str = "",
-    limit: float,
+    timeout: float,
     stopping: threading.Event,
-    pulse: int = -1,
-    lease: Lease | None = None,
-) -> Finished:
-    """When this returns, or this process dies, all that the program started is ended."""
+    group_lock: int = -1,
+    lease: RunLease | None = None,
+) -> ProcessResult:
+    """Run a program until it exits, times out, loses its lease or `stopping` is set.
+
+    Everything that the program started is ended when this returns, or when this process dies.
+    """
     command = [*map(os.path.expanduser, command[:1]), *command[1:]]
-    line, theirs = socket.socketpair()
-    settings = (theirs.fileno(), pulse, limit, lease.lasts if lease else math.inf)
-    # A file and not a pipe, since the program need not read it.
-    with line, theirs, tempfile.TemporaryFile() as given:
-        given.write(stdin.encode("utf-8", "replace"))
-        given.seek(0)
+    control, supervisor_end = socket.socketpair()
+    arguments = (supervisor_end.fileno(), group_lock, timeout, lease.duration if lease else math.inf)
+    # The input is a file and not a pipe, since the program need not read it.
+    with control, supervisor_end, tempfile.TemporaryFile() as input_file:
+        input_file.write(stdin.encode("utf-8", "replace"))
+        input_file.seek(0)
         with subprocess.Popen(
-            [sys.executable, "-I", "-S", supervisor.__file__, *map(str, settings), *command],
+            [sys.executable, "-I", "-S", supervisor.__file__, *map(str, arguments), *command],
             cwd=cwd,
             env={**env, "PWD": cwd},
-            stdin=given,
+            stdin=input_file,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
-            pass_fds=[fd for fd in (theirs.fileno(), pulse) if fd >= 0],
+            pass_fds=[fd for fd in (supervisor_end.fileno(), group_lock) if fd >= 0],
             start_new_session=True,
         ) as process:
-            theirs.close()
+            supervisor_end.close()
             try:
-                report, stdout, stderr = _follow(process, line, stopping, lease)
+                report, stdout, stderr = _communicate(process, control, stopping, lease)
             finally:
                 _kill_group(process)
-    how, _, detail = report.partition(" ")
-    if how == supervisor.UNSTARTED:
-        return Finished(how, 127, "", f"{command[0]} could not be started: {detail}.")
-    return Finished(how or supervisor.EXITED, int(detail) if detail else process.returncode, stdout, stderr)
+    status, _, detail = report.partition(" ")
+    if status == supervisor.NOT_STARTED:
+        return ProcessResult(status, 127, "", f"{command[0]} could not be started: {detail}.")
+    code = int(detail) if detail else process.returncode
+    return ProcessResult(status or supervisor.EXITED, code, stdout, stderr)
 
 
-def _kill_group(process: subprocess.Popen[bytes]) -> None:
-    """In case the keeper was killed. It has not been waited for, so its number is still the group's."""
-    with suppress(ProcessLookupError, PermissionError):
-        os.killpg(process.pid, signal.SIGKILL)
-
-
-class _Capture:
-    """The start and the end of a stream."""
-
-    def __init__(self) -> None:
-        self._kept, self._cut = bytearray(), False
-
-    def add(self, data: bytes) -> None:
-        self._kept += data
-        if len(self._kept) > _HEAD_BYTES + 2 * _TAIL_BYTES:
-            del self._kept[_HEAD_BYTES:-_TAIL_BYTES]
-            self._cut = True
-
-    def __str__(self) -> str:
-        return (self._kept[:_HEAD_BYTES] + b"\n" * self._cut + self._kept[_HEAD_BYTES:]).decode(
-            "utf-8", "replace"
-        )
-
-
-def _follow(
-    process: subprocess.Popen[bytes], line: socket.socket, stopping: threading.Event, lease: Lease | None
+def _communicate(
+    process: subprocess.Popen[bytes],
+    control: socket.socket,
+    stopping: threading.Event,
+    lease: RunLease | None,
 ) -> list[str]:
-    """The keeper's report and the program's two streams."""
+    """Return the supervisor's report and the program's stdout and stderr, renewing the lease meanwhile."""
     assert process.stdout and process.stderr
-    captures = {stream.fileno(): _Capture() for stream in (line, process.stdout, process.stderr)}
-    renewed_at, drained_at = time.monotonic(), math.inf
+    buffers = {stream.fileno(): _OutputBuffer() for stream in (control, process.stdout, process.stderr)}
+    renewed_at = time.monotonic()
+    deadline = math.inf
     with selectors.DefaultSelector() as selector:
-        for descriptor in captures:
+        for descriptor in buffers:
             selector.register(descriptor, selectors.EVENT_READ)
-        while selector.get_map() and time.monotonic() < drained_at:
-            for key, _ in selector.select(_GLANCE):
+        while selector.get_map() and time.monotonic() < deadline:
+            for key, _ in selector.select(_STOP_POLL_SECONDS):
                 if data := _read(key.fd):
-                    captures[key.fd].add(data)
+                    buffers[key.fd].append(data)
                     continue
                 selector.unregister(key.fd)
-                if key.fd == line.fileno():
+                if key.fd == control.fileno():
                     _kill_group(process)
-                    drained_at = time.monotonic() + 1  # a stray outside the group may hold the streams open
+                    deadline = time.monotonic() + _DRAIN_SECONDS
             if stopping.is_set():
-                _tell(line, go_on=False)
-            elif lease and time.monotonic() - renewed_at >= lease.every:
+                _signal_supervisor(control, keep_running=False)
+            elif lease and time.monotonic() - renewed_at >= lease.interval:
                 renewed_at = time.monotonic()
-                if (renewed := lease.renew()) is not None:
-                    _tell(line, go_on=renewed)
-    return [str(capture) for capture in captures.values()]
+                if (is_held := lease.renew()) is not None:
+                    _signal_supervisor(control, keep_running=is_held)
+    return [buffer.text() for buffer in buffers.values()]
 
 
 def _read(descriptor: int) -> bytes:
@@ -134,9 +139,95 @@ def _read(descriptor: int) -> bytes:
         return b""
 
 
-def _tell(line: socket.socket, *, go_on: bool) -> None:
-    with suppress(OSError):  # the keeper has gone
-        if go_on:
-            line.send(b".")
+def _signal_supervisor(control: socket.socket, *, keep_running: bool) -> None:
+    with suppress(OSError):  # the supervisor has gone
+        if keep_running:
+            control.send(b".")
         else:
-            line.shutdown(socket.SHUT_WR)
+            control.shutdown(socket.SHUT_WR)
+
+
+def _kill_group(process: subprocess.Popen[bytes]) -> None:
+    """Kill what a killed supervisor left behind. It has not been reaped, so its pid is still the group's."""
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGKILL)
+
+
+class _OutputBuffer:
+    """Keeps the start and the end of a stream."""
+
+    def __init__(self) -> None:
+        self._data = bytearray()
+        self._gap = b""
+
+    def append(self, data: bytes) -> None:
+        self._data += data
+        if len(self._data) > _HEAD_BYTES + 2 * _TAIL_BYTES:
+            del self._data[_HEAD_BYTES:-_TAIL_BYTES]
+            self._gap = b"\n"
+
+    def text(self) -> str:
+        return (self._data[:_HEAD_BYTES] + self._gap + self._data[_HEAD_BYTES:]).decode("utf-8", "replace")
+
+
+class AgentLock:
+    """The right to run an agent on this machine. Leaving it as a context manager releases it."""
+
+    def __init__(self, descriptor: int, group_lock_path: str) -> None:
+        self._descriptors = [descriptor]
+        self._group_lock_path = group_lock_path
+
+    @classmethod
+    def acquire(cls, agent_id: str) -> Self | None:
+        """Take the agent's lock, or return None if another waker has it."""
+        # Wakers of other versions use the same two files.
+        path = os.path.join(private_folder(wake_signal.FOLDER), agent_id)
+        descriptor = _try_lock(f"{path}.seat")
+        return None if descriptor is None else cls(descriptor, f"{path}.pulse")
+
+    def kill_orphans(self) -> None:
+        """Wait for the supervisor of a dead waker's run to end it. If that was killed too, end it from here."""
+        if not self._wait_for_group(supervisor.GRACE_SECONDS + 1):
+            with suppress(OSError, ValueError), open(self._group_lock_path) as file:
+                host, group = file.read().rsplit(" ", 1)
+                if host == os.uname().nodename and int(group) > 1:
+                    os.killpg(int(group), signal.SIGKILL)
+            self._wait_for_group(supervisor.GRACE_SECONDS)
+        os.unlink(
+            self._group_lock_path
+        )  # whatever still holds it has left the group, and is not waited for again
+
+    def create_group_lock(self) -> int:
+        """End any earlier run's processes, and return a locked descriptor for a new run's to inherit."""
+        self.kill_orphans()
+        descriptor = os.open(self._group_lock_path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600)
+        self._descriptors.append(descriptor)
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        return descriptor
+
+    def _wait_for_group(self, timeout: float) -> bool:
+        """Return whether every holder of the process-group lock ended in time."""
+        deadline = time.monotonic() + timeout
+        while (descriptor := _try_lock(self._group_lock_path)) is None:
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(_LOCK_POLL_SECONDS)
+        os.close(descriptor)
+        return True
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        while self._descriptors:
+            os.close(self._descriptors.pop())
+
+
+def _try_lock(path: str) -> int | None:
+    descriptor = os.open(path, os.O_CREAT | os.O_RDWR, 0o600)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        return None
+    return descriptor

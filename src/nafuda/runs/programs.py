@@ -1,9 +1,10 @@
-"""What is started for an agent, its command or its client, and how the way that ended is read."""
+"""An agent's program, which is its command or its client: checking it, launching it and reading its result."""
 
 import os
 import shlex
 import shutil
 import sys
+from collections.abc import Iterable, Mapping
 
 from nafuda.agents import allowlist, layout
 from nafuda.base import environment, events
@@ -11,96 +12,99 @@ from nafuda.base.errors import Error
 from nafuda.base.home import home
 from nafuda.clients import common, launching
 from nafuda.clients.protocol import Job, Launch
-from nafuda.runs import supervisor, worktrees
-from nafuda.runs.lifecycle import Ending
-from nafuda.runs.processes import Finished
-from nafuda.runs.wakes import Assignment, Sleeper
+from nafuda.runs import supervisor
+from nafuda.runs.lifecycle import RunResult
+from nafuda.runs.processes import ProcessResult
+from nafuda.runs.waker_operations import ClaimedRun, WakeTarget
 from nafuda.store.runs import FAILED, RATE_LIMITED, SUCCEEDED
 
 
-def obstacle(sleeper: Sleeper) -> str:
-    """What keeps this machine from waking the agent, and how to remove it; or nothing."""
-    if sleeper.command:
-        return _unapproved(sleeper, [sleeper.command])
-    if not sleeper.client:
-        passport = layout.display_path(layout.passport_path(sleeper.name))
+def find_problem(target: WakeTarget) -> str | None:
+    """Return what keeps this machine from waking the agent, and how to fix it."""
+    if target.command:
+        return check_approved(target.project, [target.command])
+    if not target.client:
+        passport = layout.display_path(layout.passport_path(target.name))
         return (
             f"It has no client or command. Add a line such as `client: claude` to {passport}, and approve it."
         )
-    if not shutil.which(sleeper.client):
-        return f"`{sleeper.client}` is not on the PATH of `nafuda up`. Install it, or correct that PATH."
-    privileges = filter(None, [*sleeper.allow, shlex.join(sleeper.client_args)])
-    return _unapproved(sleeper, list(privileges)) or (worktrees.obstacle() if sleeper.worktree else "")
+    if not shutil.which(target.client):
+        return f"`{target.client}` is not on the PATH of `nafuda up`. Install it, or correct that PATH."
+    privileges = filter(None, [*target.allow, shlex.join(target.client_args)])
+    if problem := check_approved(target.project, privileges):
+        return problem
+    if target.worktree and not shutil.which("git"):
+        return (
+            "It works in a git worktree, and `git` is not on the PATH of `nafuda up`. Install git; or, to let it "
+            "edit your own files, set `worktree = false` under [wake] in config.toml and approve that."
+        )
+    return None
 
 
-def _unapproved(sleeper: Sleeper, needed: list[str]) -> str:
+def check_approved(project: str, needed: Iterable[str]) -> str | None:
+    """Return the refusal for the first of these commands that is not approved on this machine, if any."""
     try:
         for command in needed:
-            allowlist.require(sleeper.project, command)
+            allowlist.require(project, command)
     except Error as error:
         return str(error)
-    return ""
+    return None
 
 
-def launch(sleeper: Sleeper, assignment: Assignment, folder: str) -> Launch:
-    if sleeper.client:
-        audits = [audit for audit in sleeper.audits if allowlist.is_allowed(sleeper.project, audit)]
-        job = Job(folder, assignment.mail, (*audits, *sleeper.allow), tuple(sleeper.client_args))
-        started = launching.prepare_job(sleeper.client, assignment.briefing, job)
+def build_launch(target: WakeTarget, claimed: ClaimedRun, folder: str) -> Launch:
+    """Return the command line, environment and input that start a run in `folder`."""
+    if target.client:
+        audits = [audit for audit in target.audits if allowlist.is_allowed(target.project, audit)]
+        job = Job(folder, claimed.mail, (*audits, *target.allow), tuple(target.client_args))
+        launch = launching.prepare_job(target.client, claimed.briefing, job)
     else:
-        env = environment.agent_environment(sleeper.name) | {events.WOKEN_VARIABLE: "1"}
-        started = Launch(
-            shlex.split(sleeper.command or ""),
-            env,
-            assignment.briefing.text + events.WAKE_HEADING + assignment.mail,
-        )
-    return started.replace(env=portable(started.env) | {"NAFUDA_RUN": assignment.run})
+        env = environment.agent_environment(target.name) | {events.WOKEN_VARIABLE: "1"}
+        stdin = claimed.briefing.text + events.WAKE_HEADING + claimed.mail
+        launch = Launch(shlex.split(target.command or ""), env, stdin)
+    return launch.replace(env=child_environment(launch.env) | {"NAFUDA_RUN": claimed.run})
 
 
-def portable(env: dict[str, str]) -> dict[str, str]:
-    """The environment for a program in another folder: its project is where it is, and it can run `nafuda`."""
-    path = os.pathsep.join([env.get("PATH") or os.defpath, os.path.dirname(sys.executable)])
-    return {name: value for name, value in env.items() if name != "NAFUDA_PROJECT"} | {
-        "PATH": path,
-        "NAFUDA_HOME": home(),
-    }
+def child_environment(env: Mapping[str, str]) -> dict[str, str]:
+    """Return `env` for a program that should find its project from its own folder, and be able to run `nafuda`."""
+    child = dict(env)
+    child.pop("NAFUDA_PROJECT", None)
+    child["PATH"] = os.pathsep.join([env.get("PATH") or os.defpath, os.path.dirname(sys.executable)])
+    child["NAFUDA_HOME"] = home()
+    return child
 
 
-def ending(sleeper: Sleeper, finished: Finished) -> Ending:
-    if finished.how == supervisor.UNSTARTED:
-        return Ending(FAILED, f"{finished.stderr} Correct it in the passport, and approve that.")
-    return _of_client(sleeper.client, finished) if sleeper.client else _of_command(finished)
+def parse_result(target: WakeTarget, process: ProcessResult) -> RunResult:
+    """Return the outcome that the program's exit code and output show."""
+    if process.status == supervisor.NOT_STARTED:
+        return RunResult(FAILED, f"{process.stderr} Correct it in the passport, and approve that.")
+    return _parse_client_result(target.client, process) if target.client else _parse_command_result(process)
 
 
-def _of_client(client: str, finished: Finished) -> Ending:
-    told = launching.parse_outcome(client, finished.code, finished.stdout, finished.stderr)
-    return Ending(
-        SUCCEEDED if told.succeeded else RATE_LIMITED if told.rate_limited else FAILED,
-        summary=f"Its prompt was blocked. {told.text}" if told.blocked else told.text,
-        output=_joined(told.text, finished.stderr),
-        session=told.session or None,
-        tokens=told.tokens,
-        cost=told.cost,
+def _parse_client_result(client: str, process: ProcessResult) -> RunResult:
+    outcome = launching.parse_outcome(client, process.code, process.stdout, process.stderr)
+    failure = RATE_LIMITED if outcome.rate_limited else FAILED
+    return RunResult(
+        SUCCEEDED if outcome.succeeded else failure,
+        summary=f"Its prompt was blocked. {outcome.text}" if outcome.blocked else outcome.text,
+        output=_join_output(outcome.text, process.stderr),
+        session=outcome.session or None,
+        tokens=outcome.tokens,
+        cost=outcome.cost,
     )
 
 
-def _of_command(finished: Finished) -> Ending:
-    output = _joined(finished.stdout, finished.stderr)
-    if finished.code == 0:
-        return Ending(SUCCEEDED, _last_line(finished.stdout), output)
-    last_words = _last_line(output)
-    # A quoted line is its mail, printed back.
-    told_of_limit = not last_words.startswith(">") and common.is_rate_limit_error(last_words)
-    how = (
-        f"exited with status {finished.code}"
-        if finished.code > 0
-        else f"was killed by signal {-finished.code}"
-    )
-    outcome = RATE_LIMITED if finished.code == os.EX_TEMPFAIL or told_of_limit else FAILED
-    return Ending(outcome, f"It {how}. {last_words}", output)
+def _parse_command_result(process: ProcessResult) -> RunResult:
+    output = _join_output(process.stdout, process.stderr)
+    if process.code == 0:
+        return RunResult(SUCCEEDED, _last_line(process.stdout), output)
+    last_line = _last_line(output)
+    # A quoted line is only the agent's mail, printed back.
+    mentions_limit = not last_line.startswith(">") and common.is_rate_limit_error(last_line)
+    outcome = RATE_LIMITED if process.code == os.EX_TEMPFAIL or mentions_limit else FAILED
+    return RunResult(outcome, f"{process.describe_exit()} {last_line}", output)
 
 
-def _joined(*texts: str) -> str:
+def _join_output(*texts: str) -> str:
     return "\n".join(text.rstrip() for text in texts if text.strip())
 
 

@@ -1,4 +1,4 @@
-"""One run that has been claimed, up to its recorded end. Nothing here depends on the loop."""
+"""Executing one claimed run and recording its end. Each call here has a background thread to itself."""
 
 import math
 from functools import partial
@@ -8,114 +8,112 @@ from nafuda.base.environment import server_url
 from nafuda.base.errors import Error, StoreError
 from nafuda.base.text import count
 from nafuda.mail import wake_signal
-from nafuda.runs import processes, programs, supervisor, wakes, worktrees
-from nafuda.runs.lifecycle import Ending
-from nafuda.runs.locks import Seat
-from nafuda.runs.processes import Finished, Lease
-from nafuda.runs.service import Shift
-from nafuda.runs.wakes import Assignment, Sleeper
+from nafuda.runs import processes, programs, supervisor, waker_operations, worktrees
+from nafuda.runs.lifecycle import RunResult
+from nafuda.runs.processes import AgentLock, ProcessResult, RunLease
+from nafuda.runs.service import DaemonContext
+from nafuda.runs.waker_operations import ClaimedRun, WakeTarget
 from nafuda.store.opening import database_url
 from nafuda.store.runs import FAILED, STOPPED, SUCCEEDED, TIMED_OUT, Run
 
 
-def clear_up(shift: Shift, sleeper: Sleeper, seat: Seat) -> None:
-    """After a waker that died: make sure that its run has ended, and record it as lost. Leaves the seat."""
-    with seat:
-        seat.end_leftovers()
-        if run := wakes.give_up(shift.backend, sleeper.id, wake_signal.machine_id()):
-            _reported(shift, sleeper, run)
-
-
-def carry_out(shift: Shift, sleeper: Sleeper, seat: Seat, assignment: Assignment) -> Run:
-    """Leaves the seat."""
-    with seat:
-        shift.say(f"{sleeper.name} is woken ({assignment.run}).")
+def execute(context: DaemonContext, target: WakeTarget, lock: AgentLock, claimed: ClaimedRun) -> Run:
+    """Run the agent's program, record the result, and release the lock."""
+    with lock:
+        context.say(f"{target.name} is woken ({claimed.run}).")
         try:
-            ending = _execute(shift, sleeper, seat, assignment)
+            result = _run_program(context, target, lock, claimed)
         except (Error, OSError) as error:
-            ending = Ending(STOPPED if shift.stopping.is_set() else FAILED, str(error))
-        return _reported(shift, sleeper, _record(shift, assignment.run, ending.fit_to_keep()))
+            result = RunResult(STOPPED if context.stopping.is_set() else FAILED, str(error))
+        run = _save_result(context, claimed.run, result.sanitize())
+        _report_outcome(context, target, run)
+        return run
 
 
-def store_is_shared() -> bool:
-    """Whether wakers on other machines may be using the same store."""
+def recover(context: DaemonContext, target: WakeTarget, lock: AgentLock) -> None:
+    """End the processes of a run whose waker died, record the run as lost, and release the lock."""
+    with lock:
+        lock.kill_orphans()
+        if run := waker_operations.mark_lost(context.backend, target.id, wake_signal.machine_id()):
+            _report_outcome(context, target, run)
+
+
+def is_store_shared() -> bool:
+    """Return whether wakers on other machines may be using the same store."""
     return bool(database_url() or server_url())
 
 
-def _execute(shift: Shift, sleeper: Sleeper, seat: Seat, assignment: Assignment) -> Ending:
-    pulse = seat.new_pulse()
-    with worktrees.of(sleeper, shift.root) as workplace:
-        if workplace.is_foreign:  # any write makes the folder a place of the project
-            wakes.beat(
-                shift.backend.with_project(workplace.folder, shift.project),
-                wake_signal.machine_id(),
-                assignment.run,
-            )
-        assignment = assignment.replace(mail=assignment.mail + workplace.remark)
-        launch = programs.launch(sleeper, assignment, workplace.folder)
-        lease = _lease(shift, assignment.run)
+def _run_program(
+    context: DaemonContext, target: WakeTarget, lock: AgentLock, claimed: ClaimedRun
+) -> RunResult:
+    group_lock = lock.create_group_lock()
+    with worktrees.open_workspace(target, context.root) as workspace:
+        if workspace.needs_registering:  # any write from the folder registers it with the project
+            backend = context.backend.with_project(workspace.folder, context.project)
+            waker_operations.heartbeat(backend, wake_signal.machine_id(), claimed.run)
+        claimed = claimed.replace(mail=claimed.mail + workspace.notice)
+        launch = programs.build_launch(target, claimed, workspace.folder)
+        lease = _make_lease(context, claimed.run)
         # Making a worktree can take longer than a lease lasts.
-        if shift.stopping.is_set() or (store_is_shared() and not lease.renew()):
-            return Ending(STOPPED, "It was stopped before it began.")
-        finished = processes.run(
+        if context.stopping.is_set() or (is_store_shared() and not lease.renew()):
+            return RunResult(STOPPED, "It was stopped before it began.")
+        process = processes.run(
             launch.command,
-            cwd=workplace.folder,
+            cwd=workspace.folder,
             env=launch.env,
             stdin=launch.stdin,
-            limit=sleeper.run_limit,
-            stopping=shift.stopping,
-            pulse=pulse,
+            timeout=target.run_limit,
+            stopping=context.stopping,
+            group_lock=group_lock,
             lease=lease,
         )
-        ending = _ending(shift, sleeper, finished)
-        diff = workplace.changes(assignment.run)
-        return ending.replace(output=workplace.remark + ending.output, diff=diff, branch=workplace.branch)
+        result = _interpret(context, target, process)
+        diff = workspace.collect_changes(claimed.run)
+        return result.replace(output=workspace.notice + result.output, diff=diff, branch=workspace.branch)
 
 
-def _ending(shift: Shift, sleeper: Sleeper, finished: Finished) -> Ending:
-    ending = programs.ending(sleeper, finished)
-    if finished.how == supervisor.TIMED_OUT:
-        summary = f"It was ended at its limit of {count(sleeper.run_limit, 'second')} (wake.run_limit)."
-        return ending.replace(outcome=TIMED_OUT, summary=summary)
+def _interpret(context: DaemonContext, target: WakeTarget, process: ProcessResult) -> RunResult:
+    result = programs.parse_result(target, process)
+    if process.status == supervisor.TIMED_OUT:
+        summary = f"It was ended at its limit of {count(target.run_limit, 'second')} (wake.run_limit)."
+        return result.replace(outcome=TIMED_OUT, summary=summary)
     # A service manager signals the program together with the waker, which would look like a failure.
-    if finished.how == supervisor.STOPPED or (shift.stopping.is_set() and ending.outcome != SUCCEEDED):
-        return ending.replace(outcome=STOPPED, summary="Its waker stopped, or lost touch with the store.")
-    return ending
+    if process.status == supervisor.STOPPED or (context.stopping.is_set() and result.outcome != SUCCEEDED):
+        return result.replace(outcome=STOPPED, summary="Its waker stopped, or lost touch with the store.")
+    return result
 
 
-def _lease(shift: Shift, run_id: str) -> Lease:
-    """Cut off from a shared store, a run must end before a waker elsewhere gives it up and starts another."""
-    renew = partial(_renew, shift, run_id)
-    margin = wake_signal.HEARTBEAT_SECONDS + 2 * supervisor.GRACE
-    return Lease(
-        renew,
-        wake_signal.HEARTBEAT_SECONDS,
-        wake_signal.LEASE_SECONDS - margin if store_is_shared() else math.inf,
+def _make_lease(context: DaemonContext, run_id: str) -> RunLease:
+    # Cut off from a shared store, a run must end before a waker elsewhere marks it as lost and starts another.
+    margin = wake_signal.HEARTBEAT_SECONDS + 2 * supervisor.GRACE_SECONDS
+    return RunLease(
+        renew=partial(_renew_lease, context, run_id),
+        interval=wake_signal.HEARTBEAT_SECONDS,
+        duration=wake_signal.LEASE_SECONDS - margin if is_store_shared() else math.inf,
     )
 
 
-def _renew(shift: Shift, run_id: str) -> bool | None:
+def _renew_lease(context: DaemonContext, run_id: str) -> bool | None:
     try:
-        return wakes.beat(shift.backend, wake_signal.machine_id(), run_id)
+        return waker_operations.heartbeat(context.backend, wake_signal.machine_id(), run_id)
     except Error:
         return None
 
 
-def _record(shift: Shift, run_id: str, ending: Ending) -> Run:
-    """A run whose end went unrecorded would be run again, so this waits for the store."""
+def _save_result(context: DaemonContext, run_id: str, result: RunResult) -> Run:
+    """Record the result, retrying until the store answers: a run with no recorded end would be repeated."""
     while True:
         try:
-            return wakes.finish(shift.backend, run_id, ending)
+            return waker_operations.finish(context.backend, run_id, result)
         except StoreError as error:
-            shift.report(error)
-            if shift.until_idle or shift.stopping.wait(1):
+            context.report_error(error)
+            if context.until_idle or context.stopping.wait(1):
                 raise
 
 
-def _reported(shift: Shift, sleeper: Sleeper, run: Run) -> Run:
-    shift.outcomes[run.outcome] += 1
-    news = f"{sleeper.name}: {run.outcome.replace('_', ' ')} ({run.id}). {run.summary}".strip()
-    shift.say(news + f" Its work is on the branch {run.branch}." * bool(run.diff and run.branch))
+def _report_outcome(context: DaemonContext, target: WakeTarget, run: Run) -> None:
+    context.outcomes[run.outcome] += 1
+    text = f"{target.name}: {run.outcome.replace('_', ' ')} ({run.id}). {run.summary}".strip()
+    context.say(f"{text} Its work is on the branch {run.branch}." if run.diff and run.branch else text)
     if run.outcome not in (SUCCEEDED, STOPPED):
-        log.warn(shift.root, f"Run of {news}", "info")  # the person is mailed if the tries run out
-    return run
+        log.warn(context.root, f"Run of {text}", "info")  # the person is mailed if the tries run out

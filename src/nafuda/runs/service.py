@@ -1,109 +1,119 @@
-"""What `nafuda up` asks of each of its duties, and what it gives them."""
+"""The interface between the loop of `nafuda up` and the services that it runs."""
 
 import os
 import threading
 import traceback
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
+from typing import ParamSpec
 
 from nafuda.backend.base import Backend
 from nafuda.base import log
 from nafuda.base.errors import Error
 from nafuda.base.record import Record
 
+P = ParamSpec("P")
 
-class Shift:
-    """One spell of work, from the start of `up` to its end. Any thread may use it."""
+
+class DaemonContext:
+    """State shared by the daemon's services and their background threads."""
 
     def __init__(
         self, backend: Backend, project: str, *, until_idle: bool, say: Callable[[str], None]
     ) -> None:
-        self.backend, self.project, self.root, self.until_idle = backend, project, backend.root, until_idle
+        self.backend = backend
+        self.project = project
+        self.root = backend.root
+        self.until_idle = until_idle
         self.stopping = threading.Event()
         self.outcomes: Counter[str] = Counter()  # of the runs so far
-        self._say, self._said = say, set[str]()
-        self.nudges, self._nudge = os.pipe()
-        os.set_blocking(self._nudge, False)
+        self._say = say
+        self._said: set[str] = set()
+        self._threads: list[threading.Thread] = []
+        self.tick_requests, self._tick_writer = os.pipe()
+        os.set_blocking(self._tick_writer, False)
 
     def say(self, text: str) -> None:
-        """A line for whoever watches. The work goes on if nobody does any more."""
+        """Print a line of progress. The work goes on if the output has been closed."""
         with suppress(OSError):
             self._say(text)
 
     def say_once(self, text: str) -> bool:
-        if is_news := text not in self._said:
-            self._said.add(text)
-            self.say(text)
-        return is_news
-
-    def report(self, error: Exception) -> None:
-        """Say and log, once, a failure that the shift outlives."""
-        if self.say_once(str(error) if isinstance(error, Error) else f"Unexpected failure: {error!r}"):
-            details = (
-                str(error)
-                if isinstance(error, Error)
-                else "".join(traceback.format_exception(error, limit=-4))
-            )
-            log.warn(self.root, f"nafuda up: {details}", "error")
-
-    def nudge(self) -> None:
-        """Have every duty take a step now."""
-        with suppress(BlockingIOError):
-            os.write(self._nudge, b".")
-
-    def close(self) -> None:
-        os.close(self.nudges)
-        os.close(self._nudge)
-
-
-class Turn(Record):
-    """What a duty says after a step."""
-
-    again_in: float  # seconds; a nudge or new mail brings the next step sooner
-    busy: bool = False  # it has work under way or left to do, for which --until-idle waits
-
-
-class Duty:
-    """The duties share one thread. A step returns promptly, and leaves long work to an Errand or its next step."""
-
-    def __init__(self, shift: Shift) -> None:
-        self.shift = shift
-
-    def step(self) -> Turn:
-        raise NotImplementedError
-
-    def close(self) -> None:
-        """`shift.stopping` is set. Wait for what is under way to end."""
-
-
-class Errand:
-    """Work in a thread of its own, which nudges the loop when it is done."""
-
-    def __init__(self, shift: Shift, work: Callable[[], object]) -> None:
-        self._done = False
-        self._error: Exception | None = None
-        self._thread = threading.Thread(target=self._run, args=(shift, work))
-        self._thread.start()
-
-    def _run(self, shift: Shift, work: Callable[[], object]) -> None:
-        try:
-            work()
-        except Exception as error:
-            self._error = error
-        finally:
-            self._done = True
-            shift.nudge()
-
-    def is_done(self) -> bool:
-        """Raises what the work raised, once, so that it counts as a failure of the step that asks."""
-        if not self._done:
+        """Print a line unless it has been printed before, and return whether it was new."""
+        if text in self._said:
             return False
-        self.wait()
-        error, self._error = self._error, None
-        if error:
-            raise error
+        self._said.add(text)
+        self.say(text)
         return True
 
-    def wait(self) -> None:
-        self._thread.join()
+    def report_error(self, error: Exception) -> None:
+        """Print and log, once, an error that the daemon survives."""
+        if isinstance(error, Error):
+            summary = details = str(error)
+        else:
+            summary = f"Unexpected failure: {error!r}"
+            details = "".join(traceback.format_exception(error, limit=-4))
+        if self.say_once(summary):
+            log.warn(self.root, f"nafuda up: {details}", "error")
+
+    def submit(self, function: Callable[P, object], *args: P.args, **kwargs: P.kwargs) -> Future[object]:
+        """Call a function in a new thread, and request a tick when it is done. Only the loop's thread may submit.
+
+        There is no pool, since a claimed run must never wait for a thread. The budgets limit concurrency.
+        """
+        future: Future[object] = Future()
+
+        def work() -> None:
+            try:
+                future.set_result(function(*args, **kwargs))
+            except BaseException as error:
+                future.set_exception(error)
+            self.request_tick()
+
+        thread = threading.Thread(target=work)
+        thread.start()
+        self._threads = [thread, *filter(threading.Thread.is_alive, self._threads)]
+        return future
+
+    def request_tick(self) -> None:
+        """Have every service tick now."""
+        with suppress(BlockingIOError):
+            os.write(self._tick_writer, b".")
+
+    def stop(self) -> None:
+        """Ask the loop, and all work in the background, to end."""
+        self.stopping.set()
+        self.request_tick()
+
+    def close(self) -> None:
+        for thread in self._threads:
+            thread.join()  # each writes to the pipe as it ends
+        os.close(self.tick_requests)
+        os.close(self._tick_writer)
+
+
+class TickResult(Record):
+    """When a service wants its next tick, and whether it is idle."""
+
+    delay: float  # seconds; a tick request or new mail cuts it short
+    busy: bool = False  # work is under way or left to do, and --until-idle waits for it
+
+
+class Service(ABC):
+    """One recurring job of the daemon.
+
+    Services share one thread, so a tick returns promptly and leaves long work to `DaemonContext.submit`, or to its
+    next tick. A service calls `result()` on each finished future, so that its error fails that tick.
+    """
+
+    def __init__(self, context: DaemonContext) -> None:
+        self.context = context
+
+    @abstractmethod
+    def tick(self) -> TickResult: ...
+
+    def close(self) -> None:  # noqa: B027 (overriding it is optional)
+        """Wait for work under way to end. `context.stopping` is already set."""

@@ -1,11 +1,11 @@
-"""The process between a waker and a program: it sees to it that nothing of the program outlives its run.
+"""The process between a waker and a program, which makes sure that nothing of the program outlives its run.
 
-    python -I -S keeper.py LINE PULSE LIMIT SILENCE PROGRAM [ARGUMENT]...
+    python -I -S supervisor.py CONTROL_FD GROUP_LOCK_FD TIMEOUT LEASE PROGRAM [ARGUMENT]...
 
-It leads a new session, and the program joins its process group. LINE is a socket to the waker, which the
-kernel closes however the waker ends. The run is over when the program exits, LIMIT seconds pass, the line
-closes, or it has been silent for SILENCE seconds. Then all that the program started is ended, and the
-keeper writes one report to the line. It runs as a script, so it imports nothing of nafuda.
+It leads a new session, and the program joins its process group. CONTROL_FD is a socket to the waker, which the
+kernel closes however the waker ends. The run is over when the program exits, TIMEOUT seconds pass, the socket
+closes, or nothing has come through it for LEASE seconds. The supervisor then ends everything that the program
+started, and writes one report to the socket. It runs as a script, so it imports nothing of nafuda.
 """
 
 import os
@@ -15,41 +15,50 @@ import sys
 import time
 from contextlib import suppress
 
-GRACE = 2.0  # seconds between SIGTERM and SIGKILL
-# Reports. The first two are followed by a status and by a reason.
-EXITED, UNSTARTED, TIMED_OUT, STOPPED = "exited", "unstarted", "timed_out", "stopped"
+GRACE_SECONDS = 2.0  # between SIGTERM and SIGKILL
+
+# The first word of the report.
+EXITED = "exited"  # followed by the exit code
+NOT_STARTED = "unstarted"  # followed by the reason
+TIMED_OUT = "timed_out"
+STOPPED = "stopped"
+
 _PR_SET_CHILD_SUBREAPER = 36
+_MAX_SELECT_SECONDS = 3600  # select() refuses a huge timeout
 
 
-def main(line: int, pulse: int, limit: float, silence: float, command: list[str]) -> None:
-    os.set_inheritable(line, False)
-    if pulse >= 0:
-        os.write(pulse, f"{os.uname().nodename} {os.getpid()}".encode())
-    _adopt_orphans()
-    signals = _signals_as_bytes()
+def main(control: int, group_lock: int, timeout: float, lease: float, command: list[str]) -> None:
+    os.set_inheritable(control, False)
+    if group_lock >= 0:
+        os.write(group_lock, f"{os.uname().nodename} {os.getpid()}".encode())
+    _become_subreaper()
+    signals = _open_signal_pipe()
     try:
-        program = os.posix_spawnp(command[0], command, os.environ, setsigdef=(signal.SIGPIPE, signal.SIGXFSZ))
+        pid = os.posix_spawnp(command[0], command, os.environ, setsigdef=(signal.SIGPIPE, signal.SIGXFSZ))
     except OSError as error:
-        report = f"{UNSTARTED} {error.strerror}"
+        report = f"{NOT_STARTED} {error.strerror}"
     else:
-        report = _watch(program, line, signals, limit, silence)
-        _end_descendants()
+        report = _wait(pid, control, signals, timeout, lease)
+        _terminate_descendants()
     with suppress(OSError):
-        os.write(line, report.encode())
+        os.write(control, report.encode())
     os.killpg(0, signal.SIGKILL)
 
 
-def _adopt_orphans() -> None:
-    """Clients start their shells in groups of their own. On Linux, those become our children, and are found."""
+def _become_subreaper() -> None:
+    """On Linux, adopt orphaned descendants. Clients start their shells in other groups, which killpg misses."""
     if sys.platform == "linux":
         with suppress(ImportError, OSError, AttributeError):
-            import ctypes
+            import ctypes  # some builds of Python lack it
 
             ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-def _signals_as_bytes() -> int:
-    """A signal to the whole group is meant for the program, so here it only ends a wait."""
+def _open_signal_pipe() -> int:
+    """Return a descriptor that becomes readable on a signal.
+
+    A signal to the whole group is meant for the program, so here it only interrupts a wait.
+    """
     reader, writer = os.pipe()
     os.set_blocking(writer, False)
     signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
@@ -58,61 +67,70 @@ def _signals_as_bytes() -> int:
     return reader
 
 
-def _watch(program: int, line: int, signals: int, limit: float, silence: float) -> str:
-    began = heard = time.monotonic()
-    while program not in (ended := _reap()[0]):
+def _wait(pid: int, control: int, signals: int, timeout: float, lease: float) -> str:
+    """Wait until the run is over, and return the report."""
+    deadline = time.monotonic() + timeout
+    lease_end = time.monotonic() + lease
+    while pid not in (exit_codes := _reap()[0]):
         now = time.monotonic()
-        if now >= began + limit:
+        if now >= deadline:
             return TIMED_OUT
-        if now >= heard + silence:
+        if now >= lease_end:
             return STOPPED
-        for ready in select.select(
-            [line, signals], [], [], min(began + limit - now, heard + silence - now, 3600)
-        )[0]:
+        seconds = min(deadline - now, lease_end - now, _MAX_SELECT_SECONDS)
+        readable, _, _ = select.select([control, signals], [], [], seconds)
+        for descriptor in readable:
             try:
-                if not os.read(ready, 4096):
+                if not os.read(descriptor, 4096):
                     return STOPPED
             except ConnectionError:
                 return STOPPED
-            heard = time.monotonic() if ready == line else heard
-    return f"{EXITED} {ended[program]}"
+        if control in readable:
+            lease_end = time.monotonic() + lease
+    return f"{EXITED} {exit_codes[pid]}"
 
 
 def _reap() -> tuple[dict[int, int], bool]:
-    """The exit status of each child that has ended, and whether any is left."""
-    ended = {}
-    try:
-        while (found := os.waitpid(-1, os.WNOHANG))[0]:
-            ended[found[0]] = os.waitstatus_to_exitcode(found[1])
-    except ChildProcessError:
-        return ended, False
-    return ended, True
+    """Return the exit code of each child that has ended, and whether any child is left."""
+    exit_codes: dict[int, int] = {}
+    while True:
+        try:
+            pid, status = os.waitpid(-1, os.WNOHANG)
+        except ChildProcessError:
+            return exit_codes, False
+        if not pid:
+            return exit_codes, True
+        exit_codes[pid] = os.waitstatus_to_exitcode(status)
 
 
-def _end_descendants() -> None:
+def _terminate_descendants() -> None:
+    """Send SIGTERM to the group and to each adopted child, and SIGKILL to those that outlast the grace period."""
     os.killpg(0, signal.SIGTERM)
-    began, asked = time.monotonic(), set()
-    while _reap()[1] and (waited := time.monotonic() - began) < 2 * GRACE:
-        children = _children()
-        if waited > GRACE and not children:
-            return  # they cannot be listed here, and go with the group
+    started = time.monotonic()
+    signalled: set[int] = set()
+    while _reap()[1] and (waited := time.monotonic() - started) < 2 * GRACE_SECONDS:
+        children = _list_children()
+        if waited > GRACE_SECONDS and not children:
+            return  # this platform cannot list them, and they die with the group
         for child in children:
             with suppress(OSError):
-                if waited > GRACE:
+                if waited > GRACE_SECONDS:
                     os.kill(child, signal.SIGKILL)
-                elif child not in asked and os.getpgid(child) != os.getpid():
+                elif child not in signalled and os.getpgid(child) != os.getpid():
                     os.kill(child, signal.SIGTERM)
-        asked.update(children)
+        signalled.update(children)
         time.sleep(0.02)
 
 
-def _children() -> list[int]:
-    found = []
-    for name in filter(str.isdecimal, os.listdir("/proc") if sys.platform == "linux" else []):
-        with suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as file:
-            if int(file.read().rpartition(b")")[2].split()[1]) == os.getpid():
-                found.append(int(name))
-    return found
+def _list_children() -> list[int]:
+    pids = filter(str.isdecimal, os.listdir("/proc") if sys.platform == "linux" else [])
+    children = []
+    for pid in pids:
+        with suppress(OSError, IndexError), open(f"/proc/{pid}/stat", "rb") as file:
+            parent = int(file.read().rpartition(b")")[2].split()[1])  # after "PID (NAME) STATE"
+            if parent == os.getpid():
+                children.append(int(pid))
+    return children
 
 
 if __name__ == "__main__":

@@ -1,73 +1,133 @@
-"""The duty of waking the agents that are due."""
+"""The daemon's services that act on mail: waking agents, notifying the person, and the waker's heartbeat."""
 
 import math
+import os
+import shlex
 import time
-from collections.abc import Callable
+from concurrent.futures import Future, wait
 from contextlib import ExitStack
-from functools import partial
 
-from nafuda.mail import wake_signal
-from nafuda.runs import programs, runner, wakes
-from nafuda.runs.locks import Seat
-from nafuda.runs.service import Duty, Errand, Shift, Turn
-from nafuda.runs.wakes import Sleeper
+from nafuda.agents import allowlist
+from nafuda.base.errors import Error
+from nafuda.base.text import clip, one_line
+from nafuda.mail import render, wake_signal
+from nafuda.runs import processes, programs, runner, waker_operations
+from nafuda.runs.processes import AgentLock
+from nafuda.runs.service import DaemonContext, Service, TickResult
+from nafuda.runs.waker_operations import WakeTarget
+from nafuda.store.messages import Message
 
-_POLL = 0.7  # seconds; mail that is sent on this machine rings the doorbell, and does not wait for this
+# Mail that is sent on this machine signals the waker, and does not wait for a poll.
+_WAKE_POLL_SECONDS = 0.7
+_NOTIFY_POLL_SECONDS = 3.0
+_NOTIFY_TIMEOUT_SECONDS = 30
 
 
-class Wakeups(Duty):
-    def __init__(self, shift: Shift) -> None:
-        super().__init__(shift)
+class WakeService(Service):
+    """Starts a run for each agent that is due, and cleans up after wakers that died on this machine."""
+
+    def __init__(self, context: DaemonContext) -> None:
+        super().__init__(context)
         self._machine = wake_signal.machine_id()
-        self._errands: dict[str, Errand] = {}
+        self._running: dict[str, Future[object]] = {}  # by agent id
 
-    def step(self) -> Turn:
-        self._errands = {agent: errand for agent, errand in self._errands.items() if not errand.is_done()}
-        survey = wakes.survey(self.shift.backend, self._machine)
-        for sleeper in survey.running_here:
-            if seat := self._seat_of(sleeper):  # free, so the waker that began the run has died
-                self._send(sleeper, partial(runner.clear_up, self.shift, sleeper, seat))
-        for sleeper in self._to_wake(survey.due):
-            if seat := self._seat_of(sleeper):
-                self._wake(sleeper, seat)
-        return Turn(_POLL, busy=bool(self._errands))
+    def tick(self) -> TickResult:
+        for agent_id, future in list(self._running.items()):
+            if future.done():
+                self._running.pop(agent_id).result()
+        agents = waker_operations.find_due(self.context.backend, self._machine)
+        for target in agents.running_here:
+            if lock := self._try_lock(target):  # it is free, so the waker that began the run has died
+                self._running[target.id] = self.context.submit(runner.recover, self.context, target, lock)
+        for target in self._select_targets(agents.due):
+            if lock := self._try_lock(target):
+                self._wake(target, lock)
+        return TickResult(_WAKE_POLL_SECONDS, busy=bool(self._running))
 
-    def _to_wake(self, due: list[Sleeper]) -> list[Sleeper]:
-        return [sleeper for sleeper in due if not self._is_obstructed(sleeper)]
+    def _select_targets(self, due: list[WakeTarget]) -> list[WakeTarget]:
+        """Return the agents that this machine can wake, and report the others."""
+        wakeable = []
+        for target in due:
+            if problem := programs.find_problem(target):
+                self.context.say_once(f"{target.name} cannot be woken. {problem}")
+                waker_operations.report_problem(self.context.backend, target.name, problem)
+            else:
+                wakeable.append(target)
+        return wakeable
 
-    def _seat_of(self, sleeper: Sleeper) -> Seat | None:
-        return None if sleeper.id in self._errands or self.shift.stopping.is_set() else Seat.take(sleeper.id)
+    def _try_lock(self, target: WakeTarget) -> AgentLock | None:
+        if target.id in self._running or self.context.stopping.is_set():
+            return None
+        return AgentLock.acquire(target.id)
 
-    def _wake(self, sleeper: Sleeper, seat: Seat) -> None:
-        """The claim is made in this thread, so that agents get their turns in the order of their mail."""
-        with ExitStack() as unless_claimed:
-            unless_claimed.enter_context(seat)
-            if assignment := wakes.claim(self.shift.backend, sleeper, self._machine):
-                self._send(sleeper, partial(runner.carry_out, self.shift, sleeper, seat, assignment))
-                unless_claimed.pop_all()
-
-    def _send(self, sleeper: Sleeper, work: Callable[[], object]) -> None:
-        self._errands[sleeper.id] = Errand(self.shift, work)
-
-    def _is_obstructed(self, sleeper: Sleeper) -> bool:
-        if obstacle := programs.obstacle(sleeper):
-            self.shift.say_once(f"{sleeper.name} cannot be woken. {obstacle}")
-            wakes.report_obstacle(self.shift.backend, sleeper.name, obstacle)
-        return bool(obstacle)
+    def _wake(self, target: WakeTarget, lock: AgentLock) -> None:
+        # The claim is made in the loop's thread, so that agents are woken in the order of their mail.
+        with ExitStack() as cleanup:
+            cleanup.enter_context(lock)
+            if claimed := waker_operations.claim(self.context.backend, target, self._machine):
+                future = self.context.submit(runner.execute, self.context, target, lock, claimed)
+                self._running[target.id] = future
+                cleanup.pop_all()  # the runner releases the lock
 
     def close(self) -> None:
-        for errand in self._errands.values():
-            errand.wait()
+        wait(self._running.values())
 
 
-class Heartbeat(Duty):
+class HeartbeatService(Service):
     """Shows senders on other machines that a waker is running."""
 
-    _beaten_at = -math.inf
+    _sent_at = -math.inf
 
-    def step(self) -> Turn:
-        is_time = time.monotonic() - self._beaten_at >= wake_signal.HEARTBEAT_SECONDS
-        if is_time and runner.store_is_shared() and not self.shift.until_idle:
-            wakes.beat(self.shift.backend, wake_signal.machine_id())
-            self._beaten_at = time.monotonic()
-        return Turn(2 * wake_signal.HEARTBEAT_SECONDS)
+    def tick(self) -> TickResult:
+        is_due = time.monotonic() - self._sent_at >= wake_signal.HEARTBEAT_SECONDS
+        if is_due and runner.is_store_shared() and not self.context.until_idle:
+            waker_operations.heartbeat(self.context.backend, wake_signal.machine_id())
+            self._sent_at = time.monotonic()
+        return TickResult(2 * wake_signal.HEARTBEAT_SECONDS)
+
+
+class NotifyService(Service):
+    """Runs the person's `notify` command for each message that they get, one at a time."""
+
+    _running: Future[object] | None = None
+
+    def tick(self) -> TickResult:
+        if self._running and self._running.done():
+            finished, self._running = self._running, None
+            finished.result()
+        if not self._running:
+            self._start_next()
+        return TickResult(_NOTIFY_POLL_SECONDS, busy=bool(self._running))
+
+    def _start_next(self) -> None:
+        if not (command := waker_operations.pending_notify_command(self.context.backend)):
+            return
+        if not allowlist.is_allowed(self.context.project, command):
+            self.context.say_once("The notify command is not approved on this machine. Run `nafuda approve`.")
+        elif message := waker_operations.claim_notification(self.context.backend):
+            self._running = self.context.submit(self._notify, command, message)
+
+    def _notify(self, command: str, message: Message) -> None:
+        # Nothing of the message goes into the command line, where it could be taken for code.
+        variables = {
+            "NAFUDA_MESSAGE": message.id,
+            "NAFUDA_FROM": str(message.author),
+            "NAFUDA_SUBJECT": message.subject,
+        }
+        result = processes.run(
+            shlex.split(command),
+            cwd=self.context.root,
+            env=programs.child_environment(os.environ) | variables,
+            stdin=render.format_message(message),
+            timeout=_NOTIFY_TIMEOUT_SECONDS,
+            stopping=self.context.stopping,
+        )
+        if result.code and not self.context.stopping.is_set():
+            reason = clip(one_line(result.stderr), 200) or f"It ended with status {result.code}."
+            self.context.report_error(
+                Error(f"The notify command failed. {reason} Correct it in config.toml.")
+            )
+
+    def close(self) -> None:
+        if self._running:
+            wait([self._running])

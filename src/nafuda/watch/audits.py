@@ -1,4 +1,4 @@
-"""Audits: each finding goes to the owner of its file, and only when it is new."""
+"""Comparing an audit's findings with those of its last run, and mailing each new one to the owner of its file."""
 
 from collections import Counter, defaultdict
 
@@ -7,23 +7,28 @@ from nafuda.base.authors import PERSON, SERVICE, Author
 from nafuda.base.record import Record
 from nafuda.base.text import clip, count, digest, one_line
 from nafuda.mail import messages
+from nafuda.mail.messages import NewMessage
 from nafuda.store import watches
-from nafuda.watch import incidents
 from nafuda.watch.findings import Finding
+from nafuda.watch.incidents import find_owner
 
 AUDIT = Author(SERVICE, "audit")
-_MAX_LISTED = 40
-_FAILURE = "failure "  # begins the key of a check that failed and named no file
+_MAX_LISTED_FINDINGS = 40
+_FAILURE_PREFIX = "failure "  # of the key of a check that failed and named no file
 
 
 class Audit(Record):
+    """An `[[audits]]` entry of config.toml."""
+
     name: str
     command: str
     cron: str | None = None
     owner: str | None = None
 
 
-class Assigned(Record):
+class AssignedFinding(Record):
+    """A finding as it is shown, with its owner."""
+
     file: str | None
     line: int | None
     message: str
@@ -31,52 +36,62 @@ class Assigned(Record):
     new: bool
 
 
-class Result(Record):
+class AuditResult(Record):
+    """What one run of an audit found, and who was told."""
+
     name: str
-    findings: list[Assigned]
+    findings: list[AssignedFinding]
     fixed: int = 0
     mailed: list[str] = []  # noqa: RUF012
     problem: str | None = None  # why the check did not run to its end
 
 
-def configured(ctx: Context) -> list[Audit]:
+def list_audits(ctx: Context) -> list[Audit]:
     return [Audit(**entry) for entry in ctx.settings_of(None).items("audits")]
 
 
-def assess(ctx: Context, audit: Audit, findings: list[Finding], *, record: bool) -> Result:
-    """Compare with the last run. With `record`, this becomes the last run and what is new is mailed."""
-    stored_as = digest(f"{audit.name} {audit.command}")
-    before, now = watches.get_findings(ctx.db, ctx.project.id, stored_as), Counter(map(_key, findings))
+def assess(ctx: Context, audit: Audit, findings: list[Finding], *, dry_run: bool) -> AuditResult:
+    """Compare findings with the last run's. Unless this is a dry run, store them and mail the new ones."""
+    audit_key = digest(f"{audit.name} {audit.command}")
+    previous = Counter(watches.get_findings(ctx.db, ctx.project.id, audit_key))
+    current = Counter(map(_finding_key, findings))
     if any(not finding.file for finding in findings):
-        # A check that broke down says nothing about what it used to find.
-        now = Counter({key: times for key, times in before.items() if not key.startswith(_FAILURE)}) | now
-    owners = {file: incidents.owner_of(ctx, file, audit.owner) for file in {each.file for each in findings}}
-    assigned: list[Assigned] = []
-    news: dict[str, list[Finding]] = defaultdict(list)
+        # A check that broke down says nothing about its earlier findings, so those are kept.
+        kept = {key: times for key, times in previous.items() if not key.startswith(_FAILURE_PREFIX)}
+        current = Counter(kept) | current
+
+    owners = {file: find_owner(ctx, file, audit.owner) for file in {finding.file for finding in findings}}
+    assigned = []
+    to_mail: dict[str, list[Finding]] = defaultdict(list)
     for finding in findings:
-        # Of several alike in one file there is no telling which is the new one, so all are named.
-        is_new = now[_key(finding)] > before.get(_key(finding), 0)
+        key = _finding_key(finding)
+        # Of several alike in one file there is no telling which is the new one, so all count as new.
+        is_new = current[key] > previous[key]
         owner = (owners[finding.file] or PERSON).name
-        assigned.append(Assigned(finding.file or None, finding.line or None, finding.message, owner, is_new))
-        if is_new and record:
-            news[owner].append(finding)
-    if record and now != Counter(before):
-        watches.replace_findings(ctx.db, ctx.project.id, stored_as, now)
-    for owner, theirs in news.items():
-        letter = messages.NewMessage(_report(audit, theirs), owner, kind="bug", wake=owner != PERSON.name)
-        messages.send(ctx.acting(AUDIT, None), letter)
-    return Result(audit.name, assigned, (Counter(before) - now).total(), sorted(news))
+        assigned.append(
+            AssignedFinding(finding.file or None, finding.line or None, finding.message, owner, is_new)
+        )
+        if is_new and not dry_run:
+            to_mail[owner].append(finding)
+
+    if current != previous and not dry_run:
+        watches.replace_findings(ctx.db, ctx.project.id, audit_key, current)
+    for owner, new in to_mail.items():
+        message = NewMessage(_format_report(audit, new), owner, kind="bug", wake=owner != PERSON.name)
+        messages.send(ctx.acting(AUDIT, None), message)
+    return AuditResult(audit.name, assigned, (previous - current).total(), sorted(to_mail))
 
 
-def _key(finding: Finding) -> str:
-    return _FAILURE * (not finding.file) + digest(f"{finding.file}\n{finding.gist}")
+def _finding_key(finding: Finding) -> str:
+    key = digest(f"{finding.file}\n{finding.signature}")
+    return key if finding.file else _FAILURE_PREFIX + key
 
 
-def _report(audit: Audit, findings: list[Finding]) -> str:
-    name = clip(one_line(audit.name), 60)
-    opening = f"The audit {name} " + (
-        f"has {count(len(findings), 'new finding')}" if findings[0].file else "failed"
-    )
-    rest = [f"({len(findings) - _MAX_LISTED:,} more)"] if len(findings) > _MAX_LISTED else []
-    listed = "\n".join([*map(str, findings[:_MAX_LISTED]), *rest])
-    return f"{opening}\n{listed}\nTo check again, run: {clip(one_line(audit.command), 500)}"
+def _format_report(audit: Audit, findings: list[Finding]) -> str:
+    outcome = f"has {count(len(findings), 'new finding')}" if findings[0].file else "failed"
+    lines = [f"The audit {clip(one_line(audit.name), 60)} {outcome}"]
+    lines += map(str, findings[:_MAX_LISTED_FINDINGS])
+    if len(findings) > _MAX_LISTED_FINDINGS:
+        lines.append(f"({len(findings) - _MAX_LISTED_FINDINGS:,} more)")
+    lines.append(f"To check again, run: {clip(one_line(audit.command), 500)}")
+    return "\n".join(lines)

@@ -1,6 +1,8 @@
-"""Adding and removing watches, and keeping this machine's place in their logs in step with the store."""
+"""The parts of watching that need the caller's files: editing watches, reading their logs and running audits."""
 
 import os
+import shlex
+import threading
 from contextlib import closing
 from typing import Any
 
@@ -12,51 +14,60 @@ from nafuda.backend.base import Backend
 from nafuda.base import clock
 from nafuda.base.errors import BadInput, NotFound
 from nafuda.base.machine import machine_name
-from nafuda.base.text import did_you_mean
+from nafuda.base.text import count, did_you_mean
+from nafuda.runs import processes, programs, supervisor
 from nafuda.store.watches import Incident, Progress
-from nafuda.watch import operations as watch_operations
-from nafuda.watch.incidents import Sighting
+from nafuda.watch import findings, operations
+from nafuda.watch.audits import Audit, AuditResult
+from nafuda.watch.incidents import ErrorGroup
 from nafuda.watch.logs.following import Follower
-from nafuda.watch.operations import Advance, Orders, Watch
+from nafuda.watch.operations import Checkpoint, Watch, WatchConfig
 
-_LONGEST_PATH = 1000
+_MAX_PATH_CHARS = 1000
+_AUDIT_VARIABLES = {
+    "CI": "true",  # a check runs code that agents wrote, which must count as the service ci and not as the person
+    "NO_COLOR": "1",
+    "COLUMNS": "250",  # pytest cuts its summary to the width of the terminal
+}
 
 
 def reader_name(backend: Backend) -> str:
+    """Return the name under which this checkout's positions in its logs are stored."""
     return f"{machine_name()} {backend.root}"
 
 
-class Reader:
-    """A follower, and what the store last knew of it."""
+class LogReader:
+    """Keeps a `Follower` in step with the progress that the store has for this checkout."""
 
-    def __init__(self, backend: Backend, pause: float = 0) -> None:
-        self._backend, self._name = backend, reader_name(backend)
-        self.stored = watch_operations.progress(backend, self._name)
-        self.follower = Follower(backend.root, self.stored, pause)
+    def __init__(self, backend: Backend, pause_seconds: float = 0) -> None:
+        self._backend = backend
+        self._name = reader_name(backend)
+        self.stored = operations.load_progress(backend, self._name)
+        self.follower = Follower(backend.root, self.stored, pause_seconds)
 
-    def orders(self) -> Orders:
-        return watch_operations.orders(self._backend, self._name)
+    def fetch_config(self) -> WatchConfig:
+        return operations.watch_config(self._backend, self._name)
 
     def reload(self) -> None:
-        """Go back to what is stored. Whatever was read since will be read again."""
-        self.stored = watch_operations.progress(self._backend, self._name)
-        self.follower.resume(self.stored)
+        """Go back to the stored progress. Whatever was read since will be read again."""
+        self.stored = operations.load_progress(self._backend, self._name)
+        self.follower.reset(self.stored)
 
-    def store(self, sightings: list[Sighting], troubles: dict[str, str], since: str) -> list[Incident] | None:
-        """Gives the incidents that were reported, or None if another process got there first."""
-        now, before = self.follower.positions, {each.id: each for each in self.stored.positions}
-        moved = [position for position in now.values() if before.get(position.id) != position]
-        changed = Progress(self.stored.version, self.follower.begun, troubles, moved)
-        dropped = sorted(before.keys() - now.keys())
-        if not (moved or dropped or sightings) and changed == self.stored.replace(positions=[]):
+    def save(self, errors: list[ErrorGroup], problems: dict[str, str], since: str) -> list[Incident] | None:
+        """Store the follower's progress. Return the new incidents, or None if another process stored first."""
+        before = {position.id: position for position in self.stored.positions}
+        after = self.follower.positions
+        moved = [position for position in after.values() if before.get(position.id) != position]
+        dropped = sorted(before.keys() - after.keys())
+        progress = Progress(self.stored.version, self.follower.watches, problems, moved)
+        if not (dropped or errors) and progress == self.stored.replace(positions=[]):
             return []
-        reported = watch_operations.advance(
-            self._backend, self._name, Advance(changed, dropped, sightings, since)
-        )
+        checkpoint = Checkpoint(progress, dropped, errors, since)
+        reported = operations.save_checkpoint(self._backend, self._name, checkpoint)
         if reported is None:
             self.reload()
         else:
-            self.stored = changed.replace(version=changed.version + 1, positions=list(now.values()))
+            self.stored = progress.replace(version=progress.version + 1, positions=list(after.values()))
         return reported
 
     def close(self) -> None:
@@ -64,41 +75,45 @@ class Reader:
 
 
 def add(backend: Backend, path: str, owner: str | None) -> Watch:
-    """A path that is watched already gets the new owner, and keeps its position."""
+    """Watch a file or a glob from its present end. One that is watched already only gets the new owner."""
     approvals.confirm_person(backend)
-    watch = Watch(_as_setting(backend, path), names.find(agents.team(backend), owner).name if owner else None)
+    setting = _normalize_path(backend, path)
+    watch = Watch(setting, names.find(agents.team(backend), owner).name if owner else None)
     if os.path.isdir(os.path.join(backend.root, os.path.expanduser(watch.path))):
         raise BadInput(f"{path} is a folder. Give a file, or a glob such as '{path.rstrip('/')}/*.log'.")
-    _note_ends(backend)  # in case this path was taken out of config.toml by hand
-    _edit(backend, watch.path, watch)
+    _sync_positions(backend)  # in case this path was taken out of config.toml by hand
+    _set_watch(backend, watch.path, watch)
     return watch
 
 
 def remove(backend: Backend, path: str) -> Watch:
+    """End a watch, and return it."""
     approvals.confirm_person(backend)
-    present = {watch.path: watch for watch in watch_operations.orders(backend, reader_name(backend)).watches}
-    if not (watch := present.get(_as_setting(backend, path)) or present.get(path)):
+    watches = {watch.path: watch for watch in operations.watch_config(backend, reader_name(backend)).watches}
+    if not (watch := watches.get(_normalize_path(backend, path)) or watches.get(path)):
         raise NotFound(
-            f"{path[:200]} is not watched.{did_you_mean(path, list(present))} `nafuda watch list` shows what is."
+            f"{path[:200]} is not watched.{did_you_mean(path, list(watches))} `nafuda watch list` shows what is."
         )
-    _edit(backend, watch.path, None)
+    _set_watch(backend, watch.path, None)
     return watch
 
 
-def _as_setting(backend: Backend, path: str) -> str:
-    """From the project's root where it can be, so that the setting holds in every clone."""
-    if not path.strip() or len(path) > _LONGEST_PATH or not path.isprintable():
+def _normalize_path(backend: Backend, path: str) -> str:
+    """Return the path relative to the project's root if it is inside, so that the setting holds in every clone."""
+    if not path.strip() or len(path) > _MAX_PATH_CHARS or not path.isprintable():
         raise BadInput(
-            f"A log's path is one line of at most {_LONGEST_PATH} characters. Give a file or a glob."
+            f"A log's path is one line of at most {_MAX_PATH_CHARS} characters. Give a file or a glob."
         )
     folder, name = os.path.split(os.path.abspath(os.path.join(backend.cwd, os.path.expanduser(path))))
-    for whole in (os.path.join(folder, name), os.path.join(os.path.realpath(folder), name)):
-        if whole.startswith(f"{backend.root}/"):
-            return os.path.relpath(whole, backend.root)
+    for absolute in (os.path.join(folder, name), os.path.join(os.path.realpath(folder), name)):
+        if absolute.startswith(f"{backend.root}/"):
+            return os.path.relpath(absolute, backend.root)
     return os.path.join(folder, name)
 
 
-def _edit(backend: Backend, path: str, watch: Watch | None) -> None:
+def _set_watch(backend: Backend, path: str, watch: Watch | None) -> None:
+    """Replace or delete the entry for a path in config.toml, and approve the change."""
+
     def change(document: Any) -> None:
         entries = document.get("watches", [])
         for entry in [entry for entry in entries if entry["path"] == path]:
@@ -113,13 +128,53 @@ def _edit(backend: Backend, path: str, watch: Watch | None) -> None:
 
     with edit_files(backend, config_edit(change)) as changes:
         approvals.approve(backend, changes)
-    _note_ends(backend)
+    _sync_positions(backend)
 
 
-def _note_ends(backend: Backend) -> None:
-    """Store where the files of a new watch end, so that what is written from now on is not missed."""
-    with closing(Reader(backend)) as reader:
+def _sync_positions(backend: Backend) -> None:
+    """Store where the files of any new watch end, so that what is written from here on is not missed."""
+    with closing(LogReader(backend)) as reader:
         while True:
-            reader.follower.look([watch.path for watch in reader.orders().watches])
-            if reader.store([], reader.stored.troubles, clock.now()) is not None:
+            reader.follower.refresh([watch.path for watch in reader.fetch_config().watches])
+            if reader.save([], reader.stored.troubles, clock.now()) is not None:
                 return
+
+
+def run_audit(backend: Backend, audit: Audit, stopping: threading.Event) -> AuditResult:
+    """Run an audit's check in the caller's checkout, and have its findings assessed."""
+    if refusal := programs.check_approved(approvals.project_id(backend), [audit.command]):
+        return AuditResult(audit.name, [], problem=refusal)
+    timeout = operations.audit_timeout(backend)
+    env = programs.child_environment(os.environ) | _AUDIT_VARIABLES
+    process = processes.run(
+        shlex.split(audit.command), cwd=backend.root, env=env, timeout=timeout, stopping=stopping
+    )
+    if process.status == supervisor.STOPPED or stopping.is_set():
+        return AuditResult(audit.name, [], problem="It was stopped.")
+
+    output = f"{process.stdout}\n{process.stderr}"
+    problem = None
+    if process.status == supervisor.NOT_STARTED:
+        problem = f"{process.stderr} Install it, or correct the command in config.toml."
+        found = [findings.from_failure(problem, "")]
+    elif process.status == supervisor.TIMED_OUT:
+        problem = f"It was ended at its limit of {count(timeout, 'second')} (wake.run_limit)."
+        found = [findings.from_failure(problem, output)]
+    else:
+        found = findings.parse(output, backend.root)
+        if process.code and not found:
+            found = [findings.from_failure(process.describe_exit(), output)]
+    return operations.assess_findings(backend, audit, found).replace(problem=problem)
+
+
+def summarize_audit(result: AuditResult) -> str:
+    """Return one line on what an audit found and who was told."""
+    if result.problem:
+        return f"{result.name}: {result.problem}"
+    new = sum(finding.new for finding in result.findings)
+    parts = [f"{count(len(result.findings), 'finding')}, {new:,} new" if result.findings else "no findings"]
+    if result.fixed:
+        parts.append(f"{result.fixed:,} fixed")
+    if result.mailed:
+        parts.append(f"mailed to {', '.join(result.mailed)}")
+    return f"{result.name}: {'; '.join(parts)}."

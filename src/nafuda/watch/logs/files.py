@@ -1,5 +1,6 @@
-"""The files of a watch, with those that rotation has made of them, and reading one a stretch at a time."""
+"""Finding the files of a watch, including those that rotation has made, and reading them by offset."""
 
+import codecs
 import glob
 import gzip
 import os
@@ -7,38 +8,44 @@ import re
 import stat
 import zlib
 from hashlib import blake2b
-from io import BufferedIOBase
 from typing import NamedTuple
 
 from nafuda.base.files import detect_encoding
 
-STRETCH = 1024 * 1024  # bytes
-MARKED = 1024  # bytes at a file's start, and before a position, by which the file is known again
-UNREADABLE = (OSError, EOFError, zlib.error)
+CHUNK_BYTES = 1024 * 1024
+FINGERPRINT_BYTES = 1024  # at a file's start, and again before a position
+READ_ERRORS = (OSError, EOFError, zlib.error)
 
-# app.log.1, app.log-20270301, app.log.old; then app.1.log, app-2027-03-01.log
-_ROTATED = re.compile(
-    r"(.+?)[._-](?:\d[\d_.T:-]*|old|bak)(?:\.gz)?|(.+)\.gz"
-    r"|(.+?)(?:\.\d{1,3}|[._-]\d{4}-?\d\d-?\d\d[\d_.T:-]*)(\.[A-Za-z]+)(?:\.gz)?"
+_ROTATED_NAME = re.compile(
+    r"(.+?)[._-](?:\d[\d_.T:-]*|old|bak)(?:\.gz)?|(.+)\.gz"  # app.log.1, app.log-20270301, app.log.old
+    r"|(.+?)(?:\.\d{1,3}|[._-]\d{4}-?\d\d-?\d\d[\d_.T:-]*)(\.[A-Za-z]+)(?:\.gz)?"  # app.1.log, app-2027-03-01.log
 )
-_CONTROLS = bytes([*range(8), *range(14, 27), *range(28, 32)])
-_SAMPLED = 4096
+_CONTROL_BYTES = bytes(
+    [*range(8), *range(14, 27), *range(28, 32)]
+)  # but for whitespace, backspace and escape
+_SAMPLE_BYTES = 4096
 
 
-class Found(NamedTuple):
-    path: str
+class FileInfo(NamedTuple):
+    """A file as it was when last listed."""
+
+    path: str  # empty for a file that was deleted while open
     inode: int
     size: int
     modified: float
     is_rotated: bool  # it has the name of an earlier part of a log
 
+    @property
+    def is_compressed(self) -> bool:
+        return self.path.endswith(".gz")
+
 
 def is_glob(pattern: str) -> bool:
-    return any(sign in pattern for sign in "*?[")
+    return any(character in pattern for character in "*?[")
 
 
-def named_by(pattern: str, root: str) -> list[str]:
-    """The paths that a watch names now. One that is no glob names its path, be it there or not."""
+def expand_pattern(pattern: str, root: str) -> list[str]:
+    """Return the paths that a watch names. A plain path is returned whether it exists or not."""
     pattern = os.path.expanduser(pattern)
     if not is_glob(pattern) or os.path.lexists(os.path.join(root, pattern)):
         return [os.path.normpath(os.path.join(root, pattern))]
@@ -46,26 +53,28 @@ def named_by(pattern: str, root: str) -> list[str]:
     return sorted(os.path.normpath(path) for path in paths if not os.path.isdir(path))
 
 
-def look_at(path: str, *, is_rotated: bool = False) -> Found:
+def stat_file(path: str, *, is_rotated: bool = False) -> FileInfo:
+    """Describe a regular file. Anything else raises OSError."""
     status = os.stat(path)
     if not stat.S_ISREG(status.st_mode):
         raise OSError(0, "It is not a regular file")
-    return Found(path, status.st_ino, status.st_size, status.st_mtime, is_rotated)
+    return FileInfo(path, status.st_ino, status.st_size, status.st_mtime, is_rotated)
 
 
-def rotated_in(folder: str) -> dict[str, list[str]]:
-    """For each log that has earlier parts in this folder, their paths."""
-    parts: dict[str, list[str]] = {}
-    names = set(names_in(folder))
+def find_rotated(folder: str) -> dict[str, list[str]]:
+    """Return the paths of the rotated files in a folder, by the path of the log that they came from."""
+    rotated: dict[str, list[str]] = {}
+    names = set(list_folder(folder))
     for name in names:
-        is_being_packed = name.endswith(".gz") and name[:-3] in names
-        if not is_being_packed and (found := _ROTATED.fullmatch(name)):
-            log = "".join(filter(None, found.groups()))
-            parts.setdefault(os.path.join(folder, log), []).append(os.path.join(folder, name))
-    return parts
+        is_being_compressed = name.endswith(".gz") and name.removesuffix(".gz") in names
+        if not is_being_compressed and (match := _ROTATED_NAME.fullmatch(name)):
+            original = "".join(filter(None, match.groups()))
+            rotated.setdefault(os.path.join(folder, original), []).append(os.path.join(folder, name))
+    return rotated
 
 
-def names_in(folder: str) -> list[str]:
+def list_folder(folder: str) -> list[str]:
+    """Return the names in a folder, or none if it cannot be read."""
     try:
         return os.listdir(folder)
     except OSError:
@@ -73,54 +82,59 @@ def names_in(folder: str) -> list[str]:
 
 
 class LogFile:
-    """An open log, which stays readable if it is renamed or deleted."""
+    """An open log, plain or gzipped, which stays readable if it is renamed or deleted."""
 
     def __init__(self, path: str) -> None:
+        # Without O_NONBLOCK, opening would hang if a named pipe had just taken the file's place.
         self._raw = open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0)  # noqa: SIM115
-        self.inode = os.fstat(self._raw.fileno()).st_ino
-        self._unpacked: BufferedIOBase | None = (
-            gzip.GzipFile(fileobj=self._raw) if path.endswith(".gz") else None
-        )
+        self._gzip = gzip.GzipFile(fileobj=self._raw) if path.endswith(".gz") else None
+        self.inode = self.stat().st_ino
 
     @property
-    def is_packed(self) -> bool:
-        return self._unpacked is not None
+    def is_compressed(self) -> bool:
+        return self._gzip is not None
 
-    def status(self) -> os.stat_result:
+    def stat(self) -> os.stat_result:
         return os.fstat(self._raw.fileno())
 
     def read(self, offset: int, size: int) -> bytes:
-        if self._unpacked is None:
+        """Return up to `size` bytes of the content, which for an archive is what it unpacks to."""
+        if self._gzip is None:
             return os.pread(self._raw.fileno(), size, offset)
-        return self._unpacked.read(size) if self._unpacked.seek(offset) == offset else b""
+        return self._gzip.read(size) if self._gzip.seek(offset) == offset else b""
 
-    def mark(self, offset: int) -> str:
-        """A fingerprint of what comes before the offset, in two halves: the file's start, and the last bytes."""
-        size = min(offset, MARKED)
+    def fingerprint(self, offset: int) -> str:
+        """Identify the content before an offset, by a digest of its first bytes and another of its last."""
+        size = min(offset, FINGERPRINT_BYTES)
         return _digest(self.read(0, size)) + _digest(self.read(offset - size, size))
 
-    def has_mark(self, offset: int, mark: str) -> bool:
-        return mark.startswith(_digest(self.read(0, min(offset, MARKED)))) and self.mark(offset) == mark
+    def has_fingerprint(self, offset: int, fingerprint: str) -> bool:
+        # The start is compared first, since seeking in an archive is slow.
+        head = _digest(self.read(0, min(offset, FINGERPRINT_BYTES)))
+        return fingerprint.startswith(head) and self.fingerprint(offset) == fingerprint
 
     def encoding(self) -> str | None:
-        """None for a file that is not text."""
-        head = self.read(0, _SAMPLED)
-        if head and not head.strip(b"\0") and not self.is_packed:
-            # A program that writes on at its old place in a truncated file leaves a hole before it.
-            head = self.read(max(0, self.status().st_size - _SAMPLED), _SAMPLED)
-            if not head.strip(b"\0"):
+        """Return a codec that can decode from any offset, or None if the file is binary."""
+        sample = self.read(0, _SAMPLE_BYTES)
+        encoding = detect_encoding(sample)
+        if sample and not sample.strip(b"\0") and not self.is_compressed:
+            # A program that writes on at its old offset in a truncated file leaves a hole before it.
+            sample = self.read(max(0, self.stat().st_size - _SAMPLE_BYTES), _SAMPLE_BYTES)
+            if not sample.strip(b"\0"):
                 return None
-        elif (wide := detect_encoding(head)).startswith("utf-16") and b"\0" in head:
-            wide = wide if wide != "utf-16" else "utf-16-le" if head[0] == 0xFF else "utf-16-be"
-            text = head.decode(wide, "ignore")
-            if 4 * sum(" " <= letter <= "~" for letter in text) > len(text):
-                return wide
-        head = head.lstrip(b"\0")
-        controls = len(head) - len(head.translate(None, _CONTROLS))
-        return None if controls > len(head) / (4 if controls < 16 else 20) else "utf-8"
+        elif encoding.startswith("utf-16") and b"\0" in sample:  # every newline in UTF-16 has a zero byte
+            is_little_endian = encoding == "utf-16-le" or sample.startswith(codecs.BOM_UTF16_LE)
+            return "utf-16-le" if is_little_endian else "utf-16-be"
+        return None if _is_binary(sample.lstrip(b"\0")) else "utf-8"
 
     def close(self) -> None:
         self._raw.close()
+
+
+def _is_binary(sample: bytes) -> bool:
+    """Return whether control characters make up a twentieth of the sample, or a quarter if they are few."""
+    controls = len(sample) - len(sample.translate(None, _CONTROL_BYTES))
+    return controls > len(sample) / (4 if controls < 16 else 20)
 
 
 def _digest(data: bytes) -> str:

@@ -1,4 +1,4 @@
-"""One line of a log: taking off what a terminal or a collector put round it, and telling whether it is an error.
+"""Parsing one line of a log, plain or JSON, and deciding whether it begins an error.
 
 A line's first level decides, so an INFO line may say what it likes. With no level, only the ways in which
 runtimes announce a crash or print a stack count; the word "error" in a sentence does not.
@@ -6,56 +6,58 @@ runtimes announce a crash or print a stack count; the word "error" in a sentence
 
 import json
 import re
+import tomllib
+from collections.abc import Iterator
+from importlib import resources
 from typing import Any
 
-LONGEST = 4000  # characters of a line that are looked at, unless it is JSON
-TRACEBACK = "Traceback (most recent call last):"
-_GRAVE = "error|err|eror|fatal|ftl|critical|crit|severe|panic|dpanic|alert|emerg|emergency|exception"
-_MILD = "trace|debug|dbg|verbose|fine|info|inf|information|notice|log|success|warn|wrn|warning"
-_LEVELS = f"{_GRAVE}|{_MILD}"
-# In lower case, a line that begins an error has one of these. Only such lines are parsed, which makes reading quick.
-SIGNS = (
-    "err", "exception", "traceback", "panic", "fatal", "crit", "severe", "alert", "emerg", "eror", "ftl", "fail:",
-    "fault", "out of memory", ".rb:",
-)  # fmt: skip
-PATTERN_SIGNS = (re.compile(rb'level[\\": ]+[56]0'), re.compile(rb"\n[ef][01]\d{3} "))  # of pino, and of klog
-FRAME_SIGNS = (b"    at ", b"\tat ")  # or else the next line has one of these
+KEYWORDS: dict[str, list[str]] = tomllib.loads(
+    resources.files("nafuda.watch.logs").joinpath("keywords.toml").read_text("utf-8")
+)
 
-_JSON = json.JSONDecoder(strict=False)
-_FOLDED = re.compile(r"\\n(?:  File |    at |\\t)|#012(?:  File |    at |\t|#011)")
-_COLOUR = re.compile(r"(?:\x1b|#033)\[[0-9;?]*[A-Za-z]")
-_STAMP = r"\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-][\d:]+)"
-_SYSLOG_STAMP = r"(?:<\d+>)?[A-Z][a-z]{2}[ ][ \d]\d[ ][\d:.]{8,}"
+MAX_LINE_CHARS = 4000  # the rest of a line is ignored, unless it is JSON
+TRACEBACK = "Traceback (most recent call last):"
+_MAX_LEVEL_COLUMN = 200
+_MAX_JSON_DEPTH = 4
+_NUMERIC_ERROR_LEVELS = range(50, 100)  # pino's and bunyan's
+
+_LEVELS = "|".join(KEYWORDS["error_levels"] + KEYWORDS["other_levels"])
+_ERROR_LEVELS = frozenset([*KEYWORDS["error_levels"], "fail", "e", "f"])  # with .NET's, and klog's letters
+_KNOWN_LEVELS = _ERROR_LEVELS.union(KEYWORDS["other_levels"])
+
+_JSON_DECODER = json.JSONDecoder(strict=False)
+_ESCAPED_TRACE = re.compile(r"\\n(?:  File |    at |\\t)|#012(?:  File |    at |\t|#011)")
+_ESCAPES = {"\\n": "\n", "#012": "\n", "\\t": "\t", "#011": "\t", '\\"': '"'}
+_ANSI_ESCAPE = re.compile(r"(?:\x1b|#033)\[[0-9;?]*[A-Za-z]")
+_ISO_TIME = r"\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-][\d:]+)"
+_SYSLOG_TIME = r"(?:<\d+>)?[A-Z][a-z]{2}[ ][ \d]\d[ ][\d:.]{8,}"
 _HOST = rf"(?!(?i:{_LEVELS})[ ])\w[\w.-]*"
-_WRAPPER = re.compile(
-    rf"""(?:{_SYSLOG_STAMP}|{_STAMP})\ {_HOST}\ [\w./@-]+\[[\w.]+\]:\ ?          # syslog
-      | {_SYSLOG_STAMP}\ {_HOST}\ [a-z][\w./@-]*:\ ?
-      | {_STAMP}\ std(?:out|err)\ [FP]\ ?                                    # Kubernetes
+_COLLECTOR_PREFIX = re.compile(
+    rf"""(?:{_SYSLOG_TIME}|{_ISO_TIME})\ {_HOST}\ [\w./@-]+\[[\w.]+\]:\ ?    # syslog, with a pid
+      | {_SYSLOG_TIME}\ {_HOST}\ [a-z][\w./@-]*:\ ?                          # syslog, without
+      | {_ISO_TIME}\ std(?:out|err)\ [FP]\ ?                                 # Kubernetes
       | (?:\d\d:\d\d:\d\d\ )?[a-z][\w.-]*[-_.]\d+\ +\|\ ?                    # Compose, foreman
       | \[[0-9a-f]{{8}}-[0-9a-f-]{{27}}\]\ ?                                 # a Rails request
     """,
     re.X,
 )
-_NAMED_LEVEL = re.compile(r"""(?<![^\s"{,.])(?:level|lvl|severity|levelname|at)"?[=:] ?"?([A-Za-z]+)\b""")
-_LEVEL = re.compile(
-    rf"""(?<![\w/=?&'-])(?<!\b[Nn]o\ )(?<!\ 0\ )({_LEVELS.upper()})(?![\w=.'-]|/[A-Z]{{2}})
-      | [\[<(|\t](?:\w+:)?\ *((?i:{_LEVELS}))\ *[\]>|\t]
-      | (?:^|(?<=[\dZ\]:-]\ ))((?i:{_LEVELS})|fail)(?:\[\w+\])?(?::|\ -\ |\ \ |\ \[)
-      | (?<=:\d\d)(?:[.,]\d+)?Z?\]?\ ({_LEVELS})\ (?!rate|count)
-      | ^([IWEF])[01]\d{{3}}\ \d\d:
+_LEVEL_FIELD = re.compile(r"""(?<![^\s"{,.])(?:level|lvl|severity|levelname|at)"?[=:] ?"?([A-Za-z]+)\b""")
+_BARE_LEVEL = re.compile(
+    rf"""(?<![\w/=?&'-])(?<!\b[Nn]o\ )(?<!\ 0\ )({_LEVELS.upper()})(?![\w=.'-]|/[A-Z]{{2}})  # ERROR
+      | [\[<(|\t](?:\w+:)?\ *((?i:{_LEVELS}))\ *[\]>|\t]                                   # [error]
+      | (?:^|(?<=[\dZ\]:-]\ ))((?i:{_LEVELS})|fail)(?:\[\w+\])?(?::|\ -\ |\ \ |\ \[)       # error:
+      | (?<=:\d\d)(?:[.,]\d+)?Z?\]?\ ({_LEVELS})\ (?!rate|count)                           # 09:00:00 error
+      | ^([IWEF])[01]\d{{3}}\ \d\d:                                                        # klog
     """,
     re.X,
 )
-_GRAVE_NAMES = frozenset([*_GRAVE.split("|"), "fail", "e", "f"])
-_NAMES = _GRAVE_NAMES | frozenset(_MILD.split("|"))
-_NONE_OF_THEM = re.compile(r":? *(?:0|none|null|nil|<nil>|false)?\s*(?:$|,)", re.I)
-_HEAD = 200  # characters within which a level stands
+_EMPTY_VALUE = re.compile(r":? *(?:0|none|null|nil|<nil>|false)?\s*(?:$|,)", re.I)
 
 EXCEPTION = re.compile(
     r"(?:Uncaught |Unhandled exception\. )?(?:[\w$]+(?:\.|::))*(?:[A-Z][\w$]*)?(?:Error|Exception)"
     r"(?: \[\w+\])?(?::(?! *(?:0|None)$)| \(.*\):$|$)"
 )
-_RAISED = re.compile(r"(?:[\w<>]+\.)*([A-Z]\w*[a-z]\w*): ")  # an exception of any name
+_ANY_EXCEPTION = re.compile(r"(?:[\w<>]+\.)*([A-Z]\w*[a-z]\w*): ")  # whatever its name ends in
 _CRASH = re.compile(
     r"^(?:Exception in thread |Unhandled(?:PromiseRejection| [Rr]ejection| [Ee]xception)|Fatal (?:Python )?error)"
     r"|^fatal (?:runtime )?error: |^thread '.*panicked at |\bpanic serving |\bPHP (?:Fatal|Parse) error"
@@ -64,78 +66,168 @@ _CRASH = re.compile(
     r'|^[^"]{1,200}: [A-Z]\w*Error(?: \[\w+\])?: '  # as console.error("It failed:", error) prints
 )
 _STACK_FRAME = re.compile(r"(?:    |\t)at .*(?::\d+\)?|\((?:<anonymous>|Native Method)\))$")
-_TIMED = re.compile(
+_LEADING_TIME = re.compile(
     r"\W{0,2}(?:\d{4}[-/]\d\d[-/]\d\d|\d\d:\d\d:\d\d|\d\d?[-/]\w{3}[-/]\d{4}|[A-Z][a-z]{2} [ \d]\d )"
 )
 
 
-def unwrapped(line: str) -> str:
-    """The line as its program wrote it."""
+def unwrap(line: str) -> str:
+    """Return the line as its program wrote it, without colours or what a log collector added."""
     line = line.rstrip().lstrip("\0\ufeff").replace("\xa0", " ")
-    if line.startswith('{"log":') and isinstance(inner := (as_object(line) or {}).get("log"), str):
-        line = inner.rstrip()  # Docker's
+    if line.startswith('{"log":') and isinstance(inner := (parse_json(line) or {}).get("log"), str):
+        line = inner.rstrip()  # Docker's json-file driver
     if "\x1b" in line or "#033" in line:
-        line = _COLOUR.sub("", line)
-    if wrapper := _WRAPPER.match(line):
-        line = line[wrapper.end() :].replace("#011", "\t")
+        line = _ANSI_ESCAPE.sub("", line)
+    if prefix := _COLLECTOR_PREFIX.match(line):
+        line = line[prefix.end() :].replace("#011", "\t")
     if line.startswith('> File "'):
         line = f" {line[1:]}"  # loguru points at the frame that caught the exception
-    return line if line.startswith("{") or _FOLDED.search(line) else line[:LONGEST]
+    return line if line.startswith("{") or _ESCAPED_TRACE.search(line) else line[:MAX_LINE_CHARS]
 
 
-def unfolded(line: str) -> list[str] | None:
-    """The lines of a trace that was escaped onto one, as logfmt and rsyslog do."""
-    if not _FOLDED.search(line):
+def split_escaped_trace(line: str) -> list[str] | None:
+    """Return the lines of a trace that was escaped onto one line, as logfmt and rsyslog do."""
+    if not _ESCAPED_TRACE.search(line):
         return None
-    for escape, meant in (("\\n", "\n"), ("#012", "\n"), ("\\t", "\t"), ("#011", "\t"), ('\\"', '"')):
-        line = line.replace(escape, meant)
-    return [each[:LONGEST] for each in line.split("\n") if each.strip()]
+    for escape, character in _ESCAPES.items():
+        line = line.replace(escape, character)
+    return [part[:MAX_LINE_CHARS] for part in line.split("\n") if part.strip()]
 
 
-def as_object(line: str) -> dict[str, Any] | None:
-    if not line.startswith("{"):
-        return None
-    try:
-        found: dict[str, Any] = _JSON.raw_decode(line)[0]
-    except (ValueError, RecursionError):
-        return None
-    return found
-
-
-def is_grave(level: str) -> bool:
-    return level.lower() in _GRAVE_NAMES
-
-
-def level_of(line: str) -> str | None:
-    named = _NAMED_LEVEL.search(line, 0, 2 * _HEAD) if "=" in line or '":' in line else None
-    if named and named[1].lower() not in _NAMES:
-        named = None
+def find_level(line: str) -> str | None:
+    """Return the line's first level, which is a word such as ERROR or the value of a field such as `level=`."""
+    field = _LEVEL_FIELD.search(line, 0, 2 * _MAX_LEVEL_COLUMN) if "=" in line or '":' in line else None
+    if field and field[1].lower() not in _KNOWN_LEVELS:
+        field = None
     # What stands in quotes is a request or a message, and may be anyone's words.
-    found = _LEVEL.search(line[: named.start() if named else _HEAD].partition('"')[0])
-    if not found:
-        return named[1] if named else None
-    is_a_count = found.end() < len(line) and _NONE_OF_THEM.match(line, found.end())
-    return None if is_a_count and line[found.end() :].strip(": ") else found[found.lastindex or 0]
+    bare = _BARE_LEVEL.search(line[: field.start() if field else _MAX_LEVEL_COLUMN].partition('"')[0])
+    if not bare:
+        return field[1] if field else None
+    if _EMPTY_VALUE.match(line, bare.end()) and line[bare.end() :].strip(": "):
+        return None  # as in "error: 0" or "ERROR: none"
+    return bare[bare.lastindex or 0]
 
 
 def begins_error(line: str) -> bool:
     if line.endswith(TRACEBACK):
         return True
-    if level := level_of(line):
-        return is_grave(level)
+    if level := find_level(line):
+        return level.lower() in _ERROR_LEVELS
     return bool(EXCEPTION.match(line) or _CRASH.search(line))
 
 
-def heads_stack(line: str, following: str) -> bool:
-    """Whether this line, which has no level, has a stack under it. So Node prints an error of any name."""
-    is_bare = bool(line[:1].strip()) and "Warning: " not in line and not level_of(line)
-    return is_bare and bool(_STACK_FRAME.match(following))
+def begins_stack(line: str, next_line: str) -> bool:
+    """Return whether a line with no level has a stack under it, which is how Node prints an error of any name."""
+    is_bare = bool(line[:1].strip()) and "Warning: " not in line and not find_level(line)
+    return is_bare and bool(_STACK_FRAME.match(next_line))
 
 
-def is_record(line: str) -> bool:
-    """Whether a logger began this line, which then continues nothing."""
-    if _TIMED.match(line) or line.startswith('{"'):
+def begins_record(line: str) -> bool:
+    """Return whether a logger began this line, so that it cannot continue the line before."""
+    if _LEADING_TIME.match(line) or line.startswith('{"'):
         return True
-    if (raised := _RAISED.match(line)) and raised[1].lower() not in _NAMES:
+    if (exception := _ANY_EXCEPTION.match(line)) and exception[1].lower() not in _KNOWN_LEVELS:
         return False
-    return level_of(line[:40].strip()) is not None
+    return find_level(line[:40].strip()) is not None
+
+
+def parse_json(line: str) -> dict[str, Any] | None:
+    """Return the JSON object that the line begins with, if any."""
+    if not line.startswith("{"):
+        return None
+    try:
+        record: dict[str, Any] = _JSON_DECODER.raw_decode(line)[0]
+    except (ValueError, RecursionError):
+        return None
+    return record
+
+
+def json_error_lines(record: dict[str, Any]) -> list[str] | None:
+    """Return the lines that a plain log would have for a JSON record, or None if it is not an error."""
+    fields = _flatten(record)
+    messages = [text for name in KEYWORDS["json_message_fields"] for text in _extract_texts(fields.get(name))]
+    errors = [text for name in KEYWORDS["json_error_fields"] for text in _extract_texts(fields.get(name))]
+    errors += [text for text in fields.values() if isinstance(text, str) and TRACEBACK in text]
+    if not _is_json_error(fields, messages, errors):
+        return None
+    texts = list(dict.fromkeys(filter(None, messages[:1] + errors))) or [
+        json.dumps(record, ensure_ascii=False)
+    ]
+    # A stack begins by repeating the message.
+    texts = [text for text in texts if not any(text in other and text != other for other in texts)]
+    if len(texts) > 1 and "\n" not in texts[0] + texts[1]:
+        texts[:2] = [f"{texts[0]}: {texts[1]}"]
+    lines = [line[:MAX_LINE_CHARS].rstrip() for text in texts for line in text.splitlines() if line.strip()]
+    if len(lines) == 1 and (location := _find_location(fields)):
+        lines.append(f"    at {location}")
+    return lines or None
+
+
+def _flatten(record: dict[str, Any]) -> dict[str, Any]:
+    """Return the fields by lower-case name, with nested ones lifted and dotted ones such as `error.type` grouped."""
+    fields = {name.lower(): value for name, value in record.items()}
+    for parent in KEYWORDS["json_nested_fields"]:
+        if isinstance(fields.get(parent), dict):
+            fields = {name.lower(): value for name, value in fields[parent].items()} | fields
+    for name, value in list(fields.items()):
+        parent, dot, child = name.partition(".")
+        if dot and parent == "log":
+            fields.setdefault(child, value)
+        elif (
+            dot
+            and parent in KEYWORDS["json_error_fields"]
+            and isinstance(fields.setdefault(parent, {}), dict)
+        ):
+            fields[parent][child] = value
+    return fields
+
+
+def _is_json_error(fields: dict[str, Any], messages: list[str], errors: list[str]) -> bool:
+    level = next(
+        (fields[name] for name in KEYWORDS["json_level_fields"] if fields.get(name) is not None), None
+    )
+    if isinstance(level, dict):
+        level = level.get("name")
+    if isinstance(level, str) and level.isdecimal():
+        level = int(level[:9])
+    if isinstance(level, int):
+        return level in _NUMERIC_ERROR_LEVELS
+    if isinstance(level, str):
+        return level.strip().lower() in _ERROR_LEVELS
+    has_trace = any("\n" in text or EXCEPTION.match(text) for text in errors)
+    return has_trace or any(begins_error(text[:MAX_LINE_CHARS]) for text in messages)
+
+
+def _extract_texts(value: Any, depth: int = 0) -> Iterator[str]:
+    """Yield the texts in a message or error field, which may be a string, a list of lines or an object."""
+    if isinstance(value, str) and value.strip():
+        yield value.strip("\n")
+    elif isinstance(value, list) and value and all(isinstance(line, str) for line in value):
+        yield "\n".join(line.rstrip("\n") for line in value)
+    elif isinstance(value, list) and value and depth < _MAX_JSON_DEPTH:
+        yield from _extract_texts(value[0], depth + 1)
+    elif isinstance(value, dict) and isinstance(value.get("frames"), list):  # structlog's
+        frames = (
+            f'  File "{frame.get("filename")}", line {frame.get("lineno")}, in {frame.get("name")}'
+            for frame in value["frames"]
+            if isinstance(frame, dict)
+        )
+        yield "\n".join([TRACEBACK, *frames, f"{value.get('exc_type')}: {value.get('exc_value')}"])
+    elif isinstance(value, dict) and depth < _MAX_JSON_DEPTH:
+        kind = value.get("type") or value.get("name") or value.get("class") or value.get("kind")
+        parts = [part for part in (kind, value.get("message") or value.get("value")) if isinstance(part, str)]
+        yield from _extract_texts(": ".join(parts))
+        for name in KEYWORDS["json_error_fields"]:
+            yield from _extract_texts(value.get(name), depth + 1)
+
+
+def _find_location(fields: dict[str, Any]) -> str | None:
+    """Return the `file:line` that logged a record."""
+    for name in KEYWORDS["json_location_fields"]:
+        path, line = fields.get(name), fields.get("lineno") or fields.get("line") or 0
+        if isinstance(path, dict):
+            line = path.get("line") or line
+            path = path.get("path") or path.get("file")
+        if isinstance(path, str) and "." in path:
+            return (path if ":" in path else f"{path}:{line}")[:MAX_LINE_CHARS]
+    return None

@@ -1,121 +1,166 @@
-"""What an error's lines say: where it happened, what it was, and what its repeats have in common."""
+"""Parsing a stack trace, and finding which of the project's files its frames refer to."""
 
+import math
+import os
 import re
+import time
+from collections import defaultdict
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-from nafuda.watch.logs.lines import EXCEPTION, TRACEBACK, is_record
+from nafuda.base import globs
+from nafuda.watch.logs.lines import EXCEPTION, KEYWORDS, TRACEBACK
 
-_PYTHON = re.compile(r'[\s|>]*File "([^"]+)", line (\d+)(?:, in (\S+))?')
-_JVM = re.compile(r"\s+at (?:\S*/)?((?:[\w$]+\.)*)[\w$]+\.([\w$<>-]+)\(([\w$]+\.\w+):(\d+)\)")
-_NODE = re.compile(r"\s+at (?:(?:async )?([^(]*) \()?(?:file://)?((?:/|[A-Z]:\\)[^:]*):(\d+):\d+\)?(?: \{)?$")
-_PLACE = re.compile(r"(?<![\w./\\@~+-])([\w./\\@~+-]+\.[a-z]{1,5})(?::(?:line )?|\(| on line )(\d+)")
-_FRAME = re.compile(r'[\s|]+(?:at |from |File "|\S+\.\w+:\d+)|\S+\.rb:\d+:in [`\']')
-_NAMES_INNERMOST = re.compile(r":in [`']|panicked at |\bPHP \w+ error")
-_GROUP_MARGIN = re.compile(r"^ +\| ")
+_PYTHON_FRAME = re.compile(r'[\s|>]*File "([^"]+)", line (\d+)(?:, in (\S+))?')
+_JVM_FRAME = re.compile(r"\s+at (?:\S*/)?((?:[\w$]+\.)*)[\w$]+\.([\w$<>-]+)\(([\w$]+\.\w+):(\d+)\)")
+_NODE_FRAME = re.compile(
+    r"\s+at (?:(?:async )?([^(]*) \()?(?:file://)?((?:/|[A-Z]:\\)[^:]*):(\d+):\d+\)?(?: \{)?$"
+)
+_ANY_FRAME = re.compile(r'[\s|]+(?:at |from |File "|\S+\.\w+:\d+)|\S+\.rb:\d+:in [`\']')
+_FILE_AND_LINE = re.compile(r"(?<![\w./\\@~+-])([\w./\\@~+-]+\.[a-z]{1,5})(?::(?:line )?|\(| on line )(\d+)")
+_NAMES_INNERMOST_FRAME = re.compile(r":in [`']|panicked at |\bPHP \w+ error")
+_EXCEPTION_GROUP_MARGIN = re.compile(r"^ +\| ")
 
-_MONTHS_AND_DAYS = "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec|Mon|Tue|Wed|Thu|Fri|Sat|Sun|AM|PM"
-_NUMBERED = re.compile(r"(?<![A-Za-z0-9])[A-Za-z]*+[0-9][A-Za-z0-9]*+")
-_VARYING = re.compile(
-    rf"""(?<![A-Za-z])(?:[a-f]{{3,}}|[A-F]{{6,}}|{_MONTHS_AND_DAYS})(?![A-Za-z])
-      | (?:(?<![a-z])(?:id|ID)|(?<=[a-z])I[dD])["']?(?:[=:]\ ?|\ )["']?[\w#-]+
-      | \b(?:req|request|rid|trace|span|session|user|job|order|txn)=["']?[\w#-]+ | \breq[-_][\w#-]+
-      | (?<![\w#.+-])[\w#.+-]+@[\w#.-]+
-      | ,\ client:\ .*                                       # nginx goes on to describe the request
-    """,
-    re.X,
+_DEPENDENCY_PATH = re.compile(
+    r"(?:^|/)(?:site-packages|dist-packages|node_modules|vendor|gems|\.?venv|\.tox|\.cargo|\.rustup|pkg/mod"
+    r"|lib(?:64)?/(?:python[\d.]+|ruby)|(?:local|lib)/go[\d.-]*/src)/|^/rustc/|@v\d|^<|^node:"
 )
-# Numbers that say what went wrong, in lower case.
-_CODE = re.compile(
-    r"""\b(?:errno|sqlstate|signal|exit|(?:error|exit|return|status|response|state)[-_ ]?code|ora(?=-))
-          [-\ =:"'\[(]+(\d\w{0,4})\b
-      | \b(?:(?:http_?)?status|code|exited\ with)[\ =:"']+(\d{1,3})\b
-      | \b(?:http(?:/[\d.]+|\ ?error)?|response|error(?=\ \()
-            |(?:returned|responded|answered|replied|failed(?=\ with))(?:\ with)?(?:\ an?)?
-            |(?:get|put|post|patch|delete)\ (?:/|https?:)\S*)
-          [-\ =:>"'\[(]+([45][0-3]\d)\b(?![.,]\d|\ ?(?:ms|bytes|rows)\b)
-      | \b(?:got|received)\ (?:an?\ )?([45][0-3]\d)\ (?:from|response)\b
-    """,
-    re.X,
+_MAX_INDEXED_FILES = 200_000
+_INDEX_TTL_SECONDS = 60
+_MAX_PARTS_FOR_BARE_NAME = (
+    3  # as in /usr/app/main.py; in a deeper path, a match of the name alone proves nothing
 )
-_RUN_OF_THEM = re.compile(r"-?#(?:[-_:.,/+ ]*#| ?(?:[mµun]?s|[kKMG]i?B)\b)*")
-_OPENING = re.compile(
-    r"(?:time=|ts=|[\[(])?\d{4}[-/]\d\d[-/]\d\d[T ][\d:.,]+(?:Z| UTC| ?[+-]\d\d:?\d\d)?[\])]?[ :|-]*"
-)
-_COMPARED = 600  # characters of a message
-_TELLING_FRAMES = 3
 
 
 class Frame(NamedTuple):
     path: str
     line: int
     function: str = ""
-    in_package: bool = False  # the path starts at some folder of sources, as on the JVM
+    in_package: bool = False  # the path is relative to some source folder, as on the JVM
 
 
 def is_frame(line: str) -> bool:
-    return bool(_FRAME.match(line))
+    return bool(_ANY_FRAME.match(line))
 
 
-def frames(lines: list[str]) -> list[Frame]:
-    """Innermost first. Python prints that last; the others print it first, after any "Caused by"."""
-    if python := [found for line in lines if (found := _PYTHON.match(line))]:
-        return [Frame(found[1], int(found[2][:9]), found[3] or "") for found in reversed(python)]
+def is_rust_panic(line: str) -> bool:
+    """Return whether this line announces a Rust panic whose message is on the next line."""
+    return "panicked at" in line and line.endswith(":")
+
+
+def parse_frames(lines: list[str]) -> list[Frame]:
+    """Return an error's frames, innermost first."""
+    if matches := [match for line in lines if (match := _PYTHON_FRAME.match(line))]:
+        return [Frame(match[1], int(match[2][:9]), match[3] or "") for match in reversed(matches)]
+    # Other runtimes print the innermost frame first, but the root cause last.
     causes: list[list[Frame]] = [[]]
     for line in lines[1:]:
         if line.startswith("Caused by"):
             causes.append([])
-        elif frame := _frame_in(line):
+        elif frame := _parse_frame(line):
             causes[-1].append(frame)
-    traced = [frame for cause in reversed(causes) for frame in cause]
-    if not (named := _frame_in(lines[0])):
-        return traced
-    # Ruby, Rust and PHP name the innermost place in the first line; a logger names only its own caller.
-    return [named, *traced] if _NAMES_INNERMOST.search(lines[0]) else [*traced, named]
+    frames = [frame for cause in reversed(causes) for frame in cause]
+    if not (first := _parse_frame(lines[0])):
+        return frames
+    # Ruby, Rust and PHP name the innermost frame in the first line; a logger names only its own caller.
+    return [first, *frames] if _NAMES_INNERMOST_FRAME.search(lines[0]) else [*frames, first]
 
 
 @lru_cache(maxsize=512)
-def _frame_in(line: str) -> Frame | None:
-    if found := _JVM.match(line):
-        return Frame(found[1].replace(".", "/") + found[3], int(found[4][:9]), found[2], in_package=True)
-    if found := _NODE.match(line):
-        return Frame(found[2], int(found[3][:9]), found[1] or "")
-    found = _PLACE.search(line)
-    return Frame(found[1], int(found[2][:9])) if found else None
+def _parse_frame(line: str) -> Frame | None:
+    if match := _JVM_FRAME.match(line):
+        package, function, file, number = match.groups()
+        return Frame(package.replace(".", "/") + file, int(number[:9]), function, in_package=True)
+    if match := _NODE_FRAME.match(line):
+        function, path, number = match.groups()
+        return Frame(path, int(number[:9]), function or "")
+    if match := _FILE_AND_LINE.search(line):
+        return Frame(match[1], int(match[2][:9]))
+    return None
 
 
-def headline(lines: list[str]) -> str:
-    """The line that says what went wrong: the exception, if there is one."""
+def find_headline(lines: list[str]) -> str:
+    """Return the line that says what went wrong: the exception if there is one, or else the first."""
     if len(lines) == 1:
         return lines[0]
     for number in reversed(range(len(lines))):
         if lines[number].endswith(TRACEBACK):
-            rest = (_GROUP_MARGIN.sub("", line) for line in lines[number + 1 :])
+            rest = (_EXCEPTION_GROUP_MARGIN.sub("", line) for line in lines[number + 1 :])
             return next((line for line in rest if line[:1] not in " \t>"), lines[0])
-    if "panicked at" in lines[0] and lines[0].endswith(":"):
+    if is_rust_panic(lines[0]):
         return f"{lines[0]} {lines[1]}"
     return next(filter(EXCEPTION.match, map(str.strip, lines)), lines[0])
 
 
-def without_time(line: str) -> str:
-    opening = _OPENING.match(line)
-    return (line[opening.end() :] if opening else line).strip() or line
+class SourceResolver:
+    """Maps the paths in a trace to the project's files. The program may have run in a container or a worktree."""
+
+    def __init__(self, root: str, owned: Iterable[str] = ()) -> None:
+        """`owned` has the agents' globs, by which a file is recognised even if this checkout lacks it."""
+        self._root = root.rstrip("/")
+        self._owned = [glob for glob in owned if globs.specificity(glob)[0]]
+        self._paths_by_name: dict[str, list[str]] = {}
+        self._indexed_at = -math.inf
+
+    def innermost(self, frames: list[Frame]) -> tuple[str, int] | None:
+        """Return the file and line of the first frame that is in the project."""
+        for frame in dict.fromkeys(frames):
+            if path := self.resolve(frame.path, in_package=frame.in_package):
+                return path, frame.line
+        return None
+
+    def resolve(self, path: str, *, in_package: bool = False) -> str | None:
+        """Return the file that a path means, relative to the root. Longer suffixes of the path are tried first."""
+        path = os.path.normpath(path.replace("\\", "/").replace("\0", ""))
+        is_inside = path.startswith(f"{self._root}/")
+        path = path.removeprefix(f"{self._root}/")
+        if _DEPENDENCY_PATH.search(path):
+            return None
+        if is_inside:
+            return path
+        parts = [part for part in path.split("/") if part not in ("", "..")]
+        suffixes = ["/".join(parts[start:]) for start in range(len(parts))]
+        if in_package:
+            suffixes = ["/".join(parts)]
+        elif len(parts) > _MAX_PARTS_FOR_BARE_NAME:
+            suffixes.pop()
+        return self._find_at_root(suffixes) or self._find_in_subfolder(suffixes) or self._find_owned(suffixes)
+
+    def _find_at_root(self, suffixes: list[str]) -> str | None:
+        return next((suffix for suffix in suffixes if os.path.isfile(f"{self._root}/{suffix}")), None)
+
+    def _find_in_subfolder(self, suffixes: list[str]) -> str | None:
+        """Return the only file with such a suffix, for a program that was built from a folder of the project."""
+        for suffix in suffixes:
+            namesakes = self._index().get(suffix.rpartition("/")[2], [])
+            if matches := [path for path in namesakes if path.endswith(f"/{suffix}")]:
+                return matches[0] if len(matches) == 1 else None
+        return None
+
+    def _find_owned(self, suffixes: list[str]) -> str | None:
+        return next(
+            (path for path in suffixes if any(globs.matches(glob, path) for glob in self._owned)), None
+        )
+
+    def _index(self) -> dict[str, list[str]]:
+        if time.monotonic() - self._indexed_at > _INDEX_TTL_SECONDS:
+            self._indexed_at = time.monotonic()
+            self._paths_by_name = _index_files(self._root)
+        return self._paths_by_name
 
 
-def signature(lines: list[str], trace: list[Frame], source: str) -> str:
-    """The same for errors that differ only in times, ids and numbers other than codes."""
-    said = [headline(lines), *(line for line in lines[1:] if line.startswith("Caused by"))]
-    if len(lines) > 1 and not trace:
-        said += [lines[0], *(line for line in lines[1:2] if not is_record(line))]
-    places = (f"{frame.path.rpartition('/')[2]} {frame.function}" for frame in trace[:_TELLING_FRAMES])
-    codes = (found[found.lastindex or 0] for found in _CODE.finditer("\n".join([*said, source]).lower()))
-    return "\n".join([*map(generalised, said), *codes, *(places if len(lines) > 1 else ())])
-
-
-def generalised(text: str) -> str:
-    return _without_ids(_NUMBERED.sub("#", text[: 2 * _COMPARED]))
-
-
-@lru_cache(maxsize=512)
-def _without_ids(text: str) -> str:
-    return _RUN_OF_THEM.sub("#", " ".join(_VARYING.sub("#", text).split()))[:_COMPARED]
+def _index_files(root: str) -> dict[str, list[str]]:
+    """Return the relative paths of the source files under `root`, by file name."""
+    paths = defaultdict(list)
+    total = 0
+    for folder, folders, names in os.walk(root):
+        folders[:] = [
+            name for name in folders if name[0] != "." and name not in KEYWORDS["generated_folders"]
+        ]
+        for name in names:
+            paths[name].append(f"{folder}/{name}"[len(root) + 1 :])
+        total += len(names)
+        if total > _MAX_INDEXED_FILES:
+            break
+    return paths
