@@ -18,12 +18,14 @@ import nafuda
 from nafuda import clients
 from nafuda.agents import config, passports
 from nafuda.backend.connection import connect
+from nafuda.base.errors import BadInput
 from nafuda.base.events import Reply
 from nafuda.base.files import decode
 from nafuda.base.secrets import mask
 from nafuda.base.text import one_line, printable
 from nafuda.clients import settings
 from nafuda.clients.protocol import InstallSpec
+from nafuda.hook import handler
 from nafuda.review import document
 from nafuda.skills import reader
 from nafuda.transfer import operations as transfer
