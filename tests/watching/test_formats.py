@@ -232,6 +232,11 @@ def test_an_exception_whose_message_has_a_level_in_it_ends_its_traceback(root):
     assert found.headline.startswith("shop.Declined")
 
 
+def test_a_utf16_log_need_not_be_in_a_latin_script(root):
+    line = "ERROR " + "注文を保存できません" * 3
+    assert [found.headline for found in read(root, f"{line}\n".encode("utf-16"))] == [line]
+
+
 def test_a_character_may_be_written_in_two_halves(root):
     for encoding in ("utf-8", "utf-16"):
         data = "ERROR the tag 🏷 fell off\n".encode(encoding)

@@ -13,7 +13,7 @@ from nafuda.cli import output, tables
 from nafuda.cli.options import complete_agent_names, with_backend, with_common_options
 from nafuda.store.watches import Incident
 from nafuda.watch import operations, workflows
-from nafuda.watch.audits import Result
+from nafuda.watch.audits import AuditResult
 from nafuda.watch.logs import files
 from nafuda.watch.operations import Watch
 
@@ -113,7 +113,7 @@ def audit(backend: Backend, names: tuple[str, ...]) -> int:
     return int(any(result.problem for result in results))
 
 
-def _say_result(result: Result) -> None:
+def _say_result(result: AuditResult) -> None:
     output.say(workflows.summarize_audit(result), color="red" if result.problem else None)
     shown = sorted(result.findings, key=lambda finding: not finding.new)[:MAX_TABLE_FINDINGS]
     if not result.problem:

@@ -25,7 +25,7 @@ _MAX_DIFF_CHARS = 64_000
 _MAX_SECRET_CHARS = 8_000
 _MAX_RUNS_KEPT = 1000  # besides those of the last day, which the budgets count
 _RATE_LIMIT_BACKOFF_FACTOR = 10  # compared with the backoff after a failure
-_NOTICE_TOPICS = ("failing", "limited", "obstacle")
+_NOTICE_TOPICS = ("failing", "limited", "obstacle")  # stored, each with an agent's id
 
 
 class RunResult(Record):

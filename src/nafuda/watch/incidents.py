@@ -8,9 +8,9 @@ from nafuda.base.record import Record
 from nafuda.base.text import clip, count, digest, one_line
 from nafuda.mail import messages
 from nafuda.mail.messages import ChainPosition, NewMessage
-from nafuda.store import messages as store_messages
 from nafuda.store import runs, watches
 from nafuda.store.agents import Agent
+from nafuda.store.messages import replace_in_unread
 from nafuda.store.runs import FAILED, LOST, SUCCEEDED, TIMED_OUT
 from nafuda.store.watches import Incident
 
@@ -86,9 +86,7 @@ def _count_if_repeat(ctx: Context, error: ErrorGroup, owner: Agent | None) -> bo
         return False
     updated = known.replace(count=known.count + error.count, total=known.total + error.count, seen_at=ctx.now)
     watches.save_incident(ctx.db, ctx.project.id, updated)
-    store_messages.replace_in_unread(
-        ctx.db, known.message, _format_count(known.count), _format_count(updated.count)
-    )
+    replace_in_unread(ctx.db, known.message, _format_count(known.count), _format_count(updated.count))
     return True
 
 

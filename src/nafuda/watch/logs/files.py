@@ -22,7 +22,7 @@ _ROTATED_NAME = re.compile(
 )
 _CONTROL_BYTES = bytes(
     [*range(8), *range(14, 27), *range(28, 32)]
-)  # but for whitespace, backspace and escape
+)  # other than whitespace, backspace and escape
 _SAMPLE_BYTES = 4096
 
 
