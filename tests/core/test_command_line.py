@@ -83,3 +83,13 @@ def test_with_json_the_version_and_the_help_are_json_too(project):
 def test_with_json_the_hooks_usage_error_is_json_too(project):
     refused = project.spawn("hook", "nonesuch", "--json")
     assert (refused.code, refused.json["error"]) == (2, "bad_input")
+
+
+@pytest.mark.parametrize(
+    "arguments", [["send", "main", "Hello"], ["inbox"], ["remember", "A fact"], ["notes"]]
+)
+def test_the_frequent_commands_import_nothing_slow(project, arguments):
+    done = project.spawn(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = {line.rpartition("|")[2].strip() for line in done.err.splitlines()}
+    assert (done.code, "click" in imported) == (0, True)
+    assert not imported & {"rich", "yaml", "pydantic", "tomlkit", "nafuda.review", "nafuda.transfer"}

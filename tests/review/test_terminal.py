@@ -1,6 +1,7 @@
 """The review as a person meets it: the installed program on a pty, read through a terminal emulator."""
 
 import os
+import signal
 import time
 
 import pexpect
@@ -132,3 +133,44 @@ def test_the_shelves_can_be_paged_through_and_show_everything_as_text(project, t
     screen.press(f" m{DOWN}m{ENTER}", "Merged 2 notes")
     assert live(project)["one"]["text"].endswith("取る Orders use integer cents")
     assert (screen.screen.title, b"\x1b[5m" in screen.raw) == ("", False)
+
+
+def test_a_prompt_has_a_shells_keys_and_takes_pasted_text_as_one_harmless_line(project, terminal):
+    project.open("main").remember("The sandbox is down right now", key="sandbox")
+    screen = terminal("sounds temporary")
+    home, end, forward, delete, cut_word, cut_rest = "\x01", "\x05", "\x06", "\x04", "\x17", "\x0b"
+    unbound = "\x1a\x11\x00\t\x1b[1;2D"
+    screen.press(f"e{home}{delete * 3}Our{forward * 16}{cut_rest}{end}{cut_word}{unbound}")
+    screen.press(f"\x1b[200~up\r\nand\x07well\x1b[201~{ENTER}", "Rewrote")
+    assert live(project)["sandbox"]["text"] == "Our sandbox is up and�well"
+
+
+def test_the_cursor_stays_in_sight_in_a_long_text_of_wide_characters(project, terminal):
+    project.open("main").remember("The sandbox is down right now")
+    screen = terminal("sounds temporary")
+    screen.child.setwinsize(8, 31)
+    screen.screen.resize(8, 31)
+    screen.press(f"e\x1b[200~{'あ' * 200}終\x1b[201~", "あ終", "ctrl-u clear")
+    screen.press("\x01", "> The sandbox")
+    screen.press("\x03", "Nothing was changed")
+
+
+@pytest.mark.parametrize(("number", "code"), [(signal.SIGTERM, 143), (signal.SIGINT, 130)])
+def test_a_signal_leaves_the_terminal_as_it_was(terminal, number, code):
+    screen = terminal()
+    screen.child.kill(number)
+    screen.child.expect_exact("\x1b[?1049l")
+    screen.child.expect(pexpect.EOF)
+    assert (screen.child.getecho(), screen.child.wait()) == (True, code)
+
+
+@pytest.mark.sqlite_only
+def test_a_failure_outside_an_action_ends_the_review_with_a_message(project, terminal):
+    project.add_agent("api")
+    screen = terminal()
+    project.json("agent", "retire", "api")
+    screen.press("b")
+    screen.child.expect_exact("\x1b[?1049l")
+    screen.child.expect(pexpect.EOF)
+    assert b"nafuda:" in screen.child.before and b"Traceback" not in screen.child.before
+    assert screen.child.wait() != 0

@@ -23,18 +23,18 @@ from nafuda.store.notes import Note
 
 _name_argument = click.argument("name", shell_complete=complete_agent_names)
 _PASSPORT_OPTIONS = (
-    click.option("--role", help="What it is, in a few words."),
+    click.option("--role", help="Its role, in a few words."),
     click.option("--purpose", help="What it is for."),
-    click.option("--owns", metavar="GLOB", multiple=True, help="Paths that are its to edit."),
-    click.option("--does", metavar="TEXT", multiple=True, help="Something that is its job."),
-    click.option("--does-not", metavar="TEXT", multiple=True, help="Something that is not."),
+    click.option("--owns", metavar="GLOB", multiple=True, help="Paths that it is responsible for."),
+    click.option("--does", metavar="TEXT", multiple=True, help="One of its responsibilities."),
+    click.option("--does-not", metavar="TEXT", multiple=True, help="Something that is not its job."),
     click.option(
-        "--principle", "principles", metavar="TEXT", multiple=True, help="Something that it holds to."
+        "--principle", "principles", metavar="TEXT", multiple=True, help="A principle that it follows."
     ),
     click.option(
         "--client", type=click.Choice(CLIENTS, case_sensitive=False), help="The client that it runs in."
     ),
-    click.option("--command", metavar='"PROGRAM ARGS"', help="Or else the program that it is."),
+    click.option("--command", metavar='"PROGRAM ARGS"', help="A program to run instead of a client."),
 )
 
 
@@ -125,7 +125,7 @@ def _edit_in_editor(backend: Backend, name: str) -> Agent | None:
     except Error as error:
         draft = os.path.join(private_folder("drafts"), f"{name}-passport.md")
         write_atomically(draft, edited)
-        raise BadInput(f"{error} What you edited is in {draft}.") from None
+        raise BadInput(f"{error} What you typed is in {draft}.") from None
 
 
 @agent.command()
@@ -158,7 +158,7 @@ def retire(backend: Backend, name: str) -> None:
 @click.command()
 @with_backend(agent=True)
 def whoami(backend: Backend) -> None:
-    """Say who nafuda takes you for."""
+    """Show the identity that nafuda sees you as."""
     me = agents.whoami(backend)
     shelves = f", working on the shelves of {me.agent}" if me.agent else ""
     output.show(me, f"{me.name}: {me.role}" if me.type == "agent" else f"{me.name}{shelves}")

@@ -121,15 +121,14 @@ def _invoke(arguments: list[str]) -> int:
         raise
     except OSError as error:
         cause = f"{error.filename or 'A file'}: {error.strerror or error}"
-        return output.report_error(
-            Error(f"{cause}. Check its path, its permissions and the space on its disk.")
-        )
+        advice = "Check its path, its permissions and the space on its disk."
+        return output.report_error(Error(f"{cause}. {advice}"))
     except Exception as error:
         return output.report_error(_log_internal_error(error))
 
 
 def _log_internal_error(error: Exception) -> Error:
-    """Log where a bug struck, but not the exception's message, which may quote a note or a secret."""
+    """Log where the exception was raised, but not its message, which may quote a note or a secret."""
     import traceback  # slow, and only a bug needs it
 
     frames = traceback.extract_tb(error.__traceback__)[::-1]

@@ -28,7 +28,7 @@ _CLIENT = click.Choice(list(CLIENTS), case_sensitive=False)
 def run(backend: Backend, agent: str, client: str | None, arguments: tuple[str, ...]) -> None:
     """Open a client as this agent.
 
-    It brings its own wiring, so it works from any folder or worktree of the project.
+    It passes the client its own hooks and tools, so it works from any folder or worktree of the project.
     """
     if output.is_interactive() and not (backend.hints.named or backend.hints.in_client):
         _offer_to_approve(backend)
@@ -70,9 +70,9 @@ def _default_client(root: str) -> str:
 @click.command()
 @with_backend()
 def doctor(backend: Backend) -> int:
-    """Check that all is in order, and name each fix.
+    """Check the installation, and say how to fix each problem.
 
-    It runs each wired hook as its client would. It exits with 1 if a check fails.
+    It runs each installed hook as its client would. It exits with 1 if a check fails.
     """
     # Slow, and no other command here needs it.
     from nafuda.doctor.checks import FAILED, OK, WARNING, run_checks
@@ -91,7 +91,7 @@ def doctor(backend: Backend) -> int:
 @click.option("--user", is_flag=True, help="Undo `init --user` instead.")
 @with_backend()
 def uninstall(backend: Backend, clients: tuple[str, ...], user: bool) -> None:
-    """Take nafuda out of the clients' settings.
+    """Remove nafuda from the clients' settings.
 
     Without options, Hermes profiles that remember in this project get their own memory back too. The files in
     .nafuda/ and everything in the store are kept.

@@ -30,11 +30,10 @@ from nafuda.review.items import ActionResult
 
 def find_editor() -> str:
     """Return the editor's command, or raise BadInput if there is none."""
-    chosen = os.environ.get("VISUAL") or os.environ.get("EDITOR")
-    usual = (
-        name for name in ("sensible-editor", "nano", "vi") if output.is_interactive() and shutil.which(name)
-    )
-    if not (editor := chosen or next(usual, None)):
+    editor = os.environ.get("VISUAL") or os.environ.get("EDITOR")
+    if not editor and output.is_interactive():
+        editor = next(filter(shutil.which, ("sensible-editor", "nano", "vi")), None)
+    if not editor:
         raise BadInput(
             "There is no editor to open. Set $EDITOR to one, or to a script that changes its file."
         )
@@ -58,6 +57,7 @@ def edit_file(draft: Path) -> str:
 
 
 def create_draft(name: str, text: str) -> Path:
+    """Write the text to a new file in the user's private folder of drafts."""
     draft = Path(private_folder("drafts"), f"{name}-{time.strftime('%Y%m%d-%H%M%S')}-{new_id('')[:4]}.md")
     write_atomically(draft, text)
     return draft
@@ -85,7 +85,7 @@ def edit_shelves(backend: Backend, *, resume: bool) -> ActionResult | None:
             if _offer_retry(error):
                 continue
             error.args = (f"{error} What you typed is in {draft}; `nafuda edit --resume` opens it again.",)
-            error.draft = str(draft)  # type: ignore[attr-defined]
+            error.draft = str(draft)  # type: ignore[attr-defined]  # a field of the error's JSON
             raise
         _discard(draft)
         return result
@@ -108,7 +108,8 @@ def _save(backend: Backend, opened: ShelfDocument, text: str, overruled: list[st
 def _describe_conflict(conflict: EditConflict) -> str:
     if not conflict.theirs:
         return f"{conflict.key} left its shelf."
-    return f"{conflict.key} became “{clip(one_line(conflict.theirs.text), 500)}”, by {conflict.theirs.written_by}."
+    text = clip(one_line(conflict.theirs.text), 500)
+    return f"{conflict.key} became “{text}”, by {conflict.theirs.written_by}."
 
 
 def _offer_retry(error: Error) -> bool:
@@ -138,11 +139,8 @@ def _load_latest_draft(name: str) -> tuple[Path, ShelfDocument, list[str]]:
     draft = max(drafts, key=lambda draft: draft.with_suffix(".json").stat().st_mtime_ns)
     try:
         base = json.loads(draft.with_suffix(".json").read_bytes())
-        return (
-            draft,
-            ShelfDocument("", base["places"], [RenderedNote(**shown) for shown in base["shown"]]),
-            base["overruled"],
-        )
+        shown = [RenderedNote(**fields) for fields in base["shown"]]
+        return draft, ShelfDocument("", base["places"], shown), base["overruled"]
     except (ValueError, KeyError, TypeError):
         raise BadInput(
             f"The record beside {draft} is damaged. Copy your text into a new `nafuda edit`."

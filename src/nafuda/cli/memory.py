@@ -45,19 +45,18 @@ def _format_note(note: Note) -> str:
 @click.option("--key", help="A name for it. Writing a key again supersedes its note.")
 @click.option("--kind", type=click.Choice(KINDS, case_sensitive=False), help="By default, fact.")
 @click.option("--at", type=_ADDRESS, help="Who is to see it. By default, the agent alone.")
-@click.option("--ttl", metavar="SPAN", help="How long it holds, such as 90s, 12h or 7d.")
+@click.option("--ttl", metavar="SPAN", help="Its lifetime, such as 90s, 12h or 7d.")
 @click.option(
     "--cite", metavar="FILE:LINE[-LINE]", multiple=True, help="Withhold it once these lines change."
 )
 @click.option("--about", metavar="NAME", help="The person or agent that an observation is about.")
-@click.option("--replaces", metavar="KEY", multiple=True, help="A note that this one takes the place of.")
+@click.option("--replaces", metavar="KEY", multiple=True, help="A note that this one replaces.")
 @click.option("--if-version", type=int, metavar="N", help="Write only if the key is still at this version.")
 @with_backend(agent=True)
 def remember(backend: Backend, text: str, cite: tuple[str, ...], **fields: Any) -> None:
     """Write a note. TEXT "-" reads standard input."""
-    written = memory.remember(
-        backend, NewNote(read_text_argument(text), citations=backend.pin(cite), **fields)
-    )
+    note = NewNote(read_text_argument(text), citations=backend.pin(cite), **fields)
+    written = memory.remember(backend, note)
     output.show(written, str(written))
 
 
@@ -76,7 +75,7 @@ def notes(backend: Backend, everything: bool) -> None:
 
 @click.command(context_settings=TAKES_TEXT)
 @click.argument("query")
-@click.option("--limit", type=int, default=10, show_default=True, help="How many to give at most.")
+@click.option("--limit", type=int, default=10, show_default=True, help="How many to list at most.")
 @click.option("--history", is_flag=True, help="Void and withheld notes too, each with the reason.")
 @with_backend(agent=True)
 def recall(backend: Backend, query: str, limit: int, history: bool) -> None:

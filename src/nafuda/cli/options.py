@@ -1,5 +1,6 @@
 """What every command shares: --json, --project and --agent, and the backend that they select."""
 
+import re
 import sys
 from collections.abc import Callable
 from functools import wraps
@@ -34,9 +35,8 @@ def with_common_options(*, agent: bool) -> Callable[[F], F]:
         click.option("--project", metavar="DIR", help="The project, from outside it.", **stored)(function)
         if agent:
             about = "Work on this agent's notes and mail; for a person only."
-            click.option(
-                "--agent", metavar="NAME", help=about, shell_complete=complete_agent_names, **stored
-            )(function)
+            stored["shell_complete"] = complete_agent_names
+            click.option("--agent", metavar="NAME", help=about, **stored)(function)
         return function
 
     return decorate
@@ -88,7 +88,7 @@ def read_text_argument(text: str) -> str:
     ctx = click.get_current_context()  # its object is the whole command line
     if text.startswith("--") and text[2:].replace("-", "").isalpha() and "--" not in (ctx.obj or ()):
         raise click.NoSuchOption(text, ctx=ctx)
-    if any("\udc80" <= letter <= "\udcff" for letter in text):
+    if re.search("[\udc80-\udcff]", text):  # how Python escapes bytes that are not UTF-8
         raise BadInput("The text is not UTF-8. Set the terminal to UTF-8, or convert the text.")
     if text != "-":
         return text

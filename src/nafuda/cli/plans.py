@@ -22,7 +22,7 @@ def plan() -> None:
 @click.option("--step", "steps", metavar="TEXT", multiple=True, help="A step, in order.")
 @with_backend(agent=True)
 def new(backend: Backend, goal: str, steps: tuple[str, ...]) -> None:
-    """Begin a plan. It is current until it is closed or a newer one begins."""
+    """Start a plan. It is current until it is closed or a newer one starts."""
     _show(plans.create(backend, read_text_argument(goal), list(steps)))
 
 

@@ -49,13 +49,13 @@ _NOT_JOINED = (
     "clients",
     type=click.Choice(CLIENTS, case_sensitive=False),
     multiple=True,
-    help="A client to wire. By default, those that are installed.",
+    help="A client to set up. By default, those that are on PATH.",
 )
-@click.option("--user", is_flag=True, help="Wire your own client settings, for every nafuda project.")
-@click.option("--new-id", is_flag=True, help="Make a copied project one of its own, with an empty memory.")
+@click.option("--user", is_flag=True, help="Install in your own client settings, for every nafuda project.")
+@click.option("--new-id", is_flag=True, help="Give a copied project a new id, and so an empty memory.")
 @with_common_options(agent=False)
 def init(folder: str | None, agent: str | None, clients: tuple[str, ...], user: bool, new_id: bool) -> None:
-    """Make a project with one agent, and wire the clients."""
+    """Create a project with one agent, and install nafuda in the clients."""
     folder = folder or project_option() or os.environ.get("NAFUDA_PROJECT")
     root = (
         os.path.realpath(os.path.expanduser(folder)) if folder else project_keys.default_root(connect().cwd)
@@ -64,7 +64,7 @@ def init(folder: str | None, agent: str | None, clients: tuple[str, ...], user: 
     install.check(root, chosen, user=user)
     wants_project = folder or agent or project_keys.find_configured_root(root)
     if user and not wants_project and root == os.path.realpath(Path.home()):
-        _wire_user_only(root, chosen)
+        _install_for_user_only(root, chosen)
         return
     if agent is not None:
         names.validate(agent)
@@ -74,25 +74,31 @@ def init(folder: str | None, agent: str | None, clients: tuple[str, ...], user: 
         created = projects.init_project(backend, agent, new_id=new_id)
         joined = projects.is_joined(backend) or (output.is_interactive() and _offer_to_join(backend, new_id))
         briefing_bytes = sessions.max_briefing_bytes(backend) if joined else 0
-        wired = install.install_clients(root, chosen, user=user, briefing_bytes=briefing_bytes)
+        installations = install.install_clients(root, chosen, user=user, briefing_bytes=briefing_bytes)
         team = [each.name for each in agents.team(backend)] if joined else []
-        result = {"root": root, "created": created, "joined": joined, "agents": team, "clients": wired}
+        result = {
+            "root": root,
+            "created": created,
+            "joined": joined,
+            "agents": team,
+            "clients": installations,
+        }
         settings = os.path.join(root, layout.FOLDER)
         output.show(result, f"{'Made' if created else 'Found'} {settings}, which is yours to commit.")
         if not (created or had_files) and layout.CONFIG in layout.locate(root):
             output.say(_FROM_SERVER if server_url() else _RESTORED, color="yellow")
-        _report_wiring(wired)
+        _report_installations(installations)
         if not joined:
             output.say(_NEW_ID_WAITS if new_id else _NOT_JOINED, color="yellow")
         elif created:
-            _show_first_briefing(backend, team[0] if len(team) == 1 else None, is_wired=bool(wired))
+            _show_first_briefing(backend, team[0] if len(team) == 1 else None, has_client=bool(installations))
 
 
-def _wire_user_only(home: str, clients: list[str]) -> None:
-    """Wire the clients without making a project, which in the home folder would cover every folder below."""
-    wired = install.install_clients(home, clients, user=True)
-    _report_wiring(wired)
-    result = {"root": home, "created": False, "joined": False, "agents": [], "clients": wired}
+def _install_for_user_only(home: str, clients: list[str]) -> None:
+    """Install in the clients without making a project, which in the home folder would cover every folder below."""
+    installations = install.install_clients(home, clients, user=True)
+    _report_installations(installations)
+    result = {"root": home, "created": False, "joined": False, "agents": [], "clients": installations}
     output.show(result, "Your home folder was not made a project. Run `nafuda init` in each repository.")
 
 
@@ -106,23 +112,23 @@ def _offer_to_join(backend: Backend, has_new_id: bool) -> bool:
     return offer_to_approve(backend) is not None
 
 
-def _report_wiring(wired: list[install.Installation]) -> None:
-    for each in wired:
+def _report_installations(installations: list[install.Installation]) -> None:
+    for each in installations:
         output.say(f"Wired {each.client}: {', '.join(each.files)}", color="green")
         output.say("\n".join(f"  {advice}" for advice in each.advice))
-    if not wired:
+    if not installations:
         output.say(_NO_CLIENT, color="yellow")
 
 
-def _show_first_briefing(backend: Backend, agent: str | None, *, is_wired: bool) -> None:
+def _show_first_briefing(backend: Backend, agent: str | None, *, has_client: bool) -> None:
     if backend.hints.named or backend.hints.in_client:
         output.say("Start a new session to be briefed.")
         return
     briefing = sessions.brief(backend.with_hints(backend.hints.replace(chosen=agent)))
-    starts = "now starts" if is_wired else "will then start"
+    starts = "now starts" if has_client else "will then start"
     output.say(f"\nEvery session {starts} with this briefing:\n\n{briefing.text}")
     show_usage(briefing)
-    advice = "Open your client as usual. " if is_wired else ""
+    advice = "Open your client as usual. " if has_client else ""
     output.say(f"\n{advice}To say who {briefing.agent} is: nafuda agent edit {briefing.agent}")
 
 

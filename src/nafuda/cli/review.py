@@ -23,7 +23,7 @@ def _announce_console(url: str) -> None:
 @click.option("--undo", is_flag=True, help="Undo the latest action of a review or an edit.")
 @with_backend(agent=True)
 def review(backend: Backend, web: bool, port: int | None, no_browser: bool, undo: bool) -> None:
-    """Go through the notes that need a person's look.
+    """Go through the notes that need a person's attention.
 
     One key acts on each. With no terminal, or with --json, the queue is printed.
     """

@@ -30,7 +30,7 @@ _agent_argument = click.argument(
 @click.option("--until-idle", is_flag=True, help="Exit when nothing is left to do now.")
 @with_backend()
 def up(backend: Backend, until_idle: bool) -> None:
-    """Wake agents, follow logs and keep schedules."""
+    """Wake agents, follow logs and run schedules."""
     from nafuda import daemon  # slow, and no other command here needs it
 
     def say(text: str) -> None:
@@ -54,9 +54,8 @@ def status(backend: Backend) -> None:
     headings = ("agent", "role", "state", "facts", "journal", "obs.", "mail", "plan", "wakes/h")
     output.show(found)
     tables.show(headings, map(_status_row, found.agents), clipped=("role", "plan"))
-    output.say(
-        "\n".join(["", *(_describe_state(agent) for agent in found.agents if agent.why), _summarize(found)])
-    )
+    explanations = [_describe_state(agent) for agent in found.agents if agent.why]
+    output.say("\n".join(["", *explanations, _summarize(found)]))
 
 
 def _status_row(agent: AgentStatus) -> list[object]:
@@ -129,7 +128,7 @@ def _describe_run(run: RunReport, chain: list[ChainMessage]) -> str:
         run.cost is not None and f"${run.cost:.4f}",
     ]
     parts = {
-        "Chain": "\n".join(f"{step.id}  {step.sender} → {step.to}: {step.subject}" for step in chain),
+        "Chain": "\n".join(f"{each.id}  {each.sender} → {each.to}: {each.subject}" for each in chain),
         "Output": run.output,
         f"Diff, on the branch {run.branch}" if run.branch else "Diff": run.diff,
     }

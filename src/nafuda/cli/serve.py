@@ -46,20 +46,20 @@ def serve(host: str, port: int, rate_limit: int) -> None:
     """
     from nafuda.web.server import HttpServer  # slow, and no other command here needs it
 
-    service = HttpServer(host, port, rate_limit)
-    output.show({"url": service.url}, f"Serving at {service.url}. To let a caller in: nafuda token add NAME")
-    if not ipaddress.ip_address(service.address).is_loopback:
+    server = HttpServer(host, port, rate_limit)
+    output.show({"url": server.url}, f"Serving at {server.url}. To let a caller in: nafuda token add NAME")
+    if not ipaddress.ip_address(server.address).is_loopback:
         output.warn(
             "This is plain HTTP, open to other machines. Put a reverse proxy with TLS in front of it."
         )
     sys.stdout.flush()
-    service.run()
+    server.run()
 
 
 @click.group()
 @with_common_options(agent=False)
 def token() -> None:
-    """Make, list and revoke the tokens for `nafuda serve`."""
+    """Create, list and revoke the tokens for `nafuda serve`."""
 
 
 @token.command()
@@ -75,7 +75,7 @@ def token() -> None:
 )
 @with_backend()
 def add(backend: Backend, name: str, person: bool, service: bool, read_only: bool, ttl: str | None) -> None:
-    """Make a token, and show it this once.
+    """Create a token. It is shown only once.
 
     NAME is an agent, or human. Any other name is a service, which has the shared notes and can send mail.
     """
@@ -108,14 +108,8 @@ def list_tokens(backend: Backend, everything: bool) -> None:
 
 def _token_row(token: Token) -> tuple[str, ...]:
     access = "read" if token.read_only else "read, write"
-    return (
-        token.id,
-        token.name,
-        TYPE_NAMES[token.type],
-        access,
-        clock.day(token.created_at),
-        _describe_end(token),
-    )
+    created = clock.day(token.created_at)
+    return token.id, token.name, TYPE_NAMES[token.type], access, created, _describe_end(token)
 
 
 def _describe_end(token: Token) -> str:
@@ -130,7 +124,7 @@ def _describe_end(token: Token) -> str:
 @click.argument("which", metavar="ID|NAME|TOKEN")
 @with_backend()
 def revoke(backend: Backend, which: str) -> None:
-    """End a token at once. A name ends all of its tokens."""
+    """Revoke a token at once. A name revokes all of its tokens."""
     is_token = which.startswith(tuple(f"nafuda_{word}_" for word in TYPE_NAMES.values())) and len(which) > 50
     ended = tokens.revoke(backend, digest(which.strip()) if is_token else which)
     text = f"Revoked {count(len(ended), 'token')} of {ended[0].name}." if ended else "It was revoked already."

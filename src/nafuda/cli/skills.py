@@ -14,8 +14,9 @@ from nafuda.skills.library import Library
 from nafuda.skills.operations import library
 from nafuda.skills.skill import SkillProblem
 
-_PLACEHOLDER_BODY = "1. Write the first step here."
 MAX_TABLE_MATCHES = 20
+
+_PLACEHOLDER_BODY = "1. Write the first step here."
 
 
 @click.group()
@@ -51,7 +52,9 @@ def show(backend: Backend, name: str) -> None:
 @skill.command()
 @click.argument("name")
 @click.option("--description", metavar="TEXT", help="What it does and when to use it.")
-@click.option("--trigger", "triggers", metavar="PHRASE", multiple=True, help="Words that always bring it.")
+@click.option(
+    "--trigger", "triggers", metavar="PHRASE", multiple=True, help="A phrase that always selects it."
+)
 @click.option(
     "--body", metavar="TEXT", default=_PLACEHOLDER_BODY, help='Its steps; "-" reads standard input.'
 )
@@ -67,9 +70,8 @@ def new(
     from nafuda.review import workflows as review_workflows  # slow, and no other command here needs it
 
     skills = Library(backend.root, None, []) if _is_project_wide(backend) else library(backend)
-    description = (
-        name.replace("-", " ").capitalize() if description is None else read_text_argument(description)
-    )
+    title = name.replace("-", " ").capitalize()
+    description = title if description is None else read_text_argument(description)
     saved = skills.save(name, description, read_text_argument(body), triggers, replace=force)
     review_workflows.accept_own_skill(backend, saved.path)
     advice = " Edit it to say when to use it, and give its steps." if body == _PLACEHOLDER_BODY else ""
@@ -81,7 +83,7 @@ def new(
 @click.option("--why", is_flag=True, help="Say why each skill did or did not fire.")
 @with_backend(agent=True)
 def match(backend: Backend, prompt: str, why: bool) -> None:
-    """Show the skills that a prompt would bring."""
+    """Show the skills that a prompt would select."""
     skills, prompt = library(backend), read_text_argument(prompt)
     found = skills.explain(prompt) if why else skills.match(prompt)
     rows = [
@@ -98,7 +100,7 @@ def match(backend: Backend, prompt: str, why: bool) -> None:
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @with_backend(agent=True)
 def check(backend: Backend, strict: bool) -> int:
-    """Name each broken or doubtful SKILL.md.
+    """List the errors and warnings in each SKILL.md.
 
     Exits 1 if one is broken. For a person without --agent, every agent's skills are checked.
     """
@@ -113,7 +115,7 @@ def check(backend: Backend, strict: bool) -> int:
 
 
 def _is_project_wide(backend: Backend) -> bool:
-    """Return whether the caller is no agent, and has chosen empty with --agent."""
+    """Return whether the caller is no agent, and has chosen none with --agent."""
     return not backend.hints.chosen and agents.whoami(backend).type != AGENT
 
 

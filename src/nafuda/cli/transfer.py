@@ -40,7 +40,7 @@ def _complete_format_names(_ctx: click.Context, _option: click.Parameter, prefix
 )
 @with_backend(agent=True)
 def import_(backend: Backend, path: str, format: str | None, dry_run: bool, mine: bool) -> None:
-    """Bring in notes, or whole agents, from a file, a folder or an archive."""
+    """Import notes, or whole agents, from a file, a folder or an archive."""
     from nafuda.transfer.importer.workflows import import_path  # slow, and no other command here needs it
 
     with _progress_bar() as progress:
@@ -138,7 +138,7 @@ def store() -> None:
 @_file_argument
 @with_backend()
 def restore(backend: Backend, file: Path) -> None:
-    """Put a backup in the place of the store, keeping the one that was there."""
+    """Replace the store with a backup, keeping the one that was there."""
     kept = stores.restore(backend.hints, file)
     previous = f" The store that was there is kept as {kept}." if kept else ""
     output.show({"file": str(file), "kept": kept}, f"Restored {file}.{previous}")

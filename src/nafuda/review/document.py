@@ -23,14 +23,16 @@ _HELP = """\
 <!-- Write plain prose under a heading to add a note; a blank line ends it. -->
 <!-- For a lifetime, make the label [key for 7d] or [key until YYYY-MM-DD]. Empty the file to give up. -->
 """
-_WITHHELD_NOTICE = "<!-- The next note is withheld, since the lines that it cites have changed. Rewrite it or delete it. -->\n"
+_WITHHELD_NOTICE = """\
+<!-- The next note is withheld, since the lines that it cites have changed. Rewrite it or delete it. -->
+"""
 _HEADING = re.compile(r"#{1,6}\s(.*)")
 _BYTE_COUNT = re.compile(r" \([^()]*bytes\)$", re.IGNORECASE)
 _BULLET = re.compile(r"(?:[-*+•]|\d{1,3}[.)])(?:\s+|$)")
 _LABEL = re.compile(
     r"\[([^\s\[\]]+)((?:\s+(?:by|about|until|for)\s+[^\s\[\]]+)*)\s*\](?:\s+|$)", re.IGNORECASE
 )
-_ANSI_STYLE = re.compile(r"\x1b\[[0-9;]*m")  # come along with text that is pasted from a terminal
+_ANSI_STYLE = re.compile(r"\x1b\[[0-9;]*m")  # comes along with text that is pasted from a terminal
 _RULER = re.compile(r"[-*_=\s]{3,}")
 
 
@@ -76,14 +78,12 @@ def render(views: Sequence[ShelfView]) -> ShelfDocument:
         for entry in (item.entry for item in view.items if item.entry):
             note = entry.note
             until = note.expires_at and clock.day(note.expires_at)
-            shown.append(
-                RenderedNote(entry.ref, view.place, note.key, text_fingerprint(note.text), note.about, until)
-            )
+            fingerprint = text_fingerprint(note.text)
+            shown.append(RenderedNote(entry.ref, view.place, note.key, fingerprint, note.about, until))
             if note.state == WITHHELD:
                 parts.append(_WITHHELD_NOTICE)
-            parts.append(
-                f"- [{_format_label(entry, until)}] " + printable(note.text).replace("\n", "\n  ") + "\n"
-            )
+            indented = printable(note.text).replace("\n", "\n  ")
+            parts.append(f"- [{_format_label(entry, until)}] {indented}\n")
     text = "".join(parts).replace("bytes)\n\n\n#", "bytes)\n\n#")  # one blank line after an empty shelf
     return ShelfDocument(text, [view.place for view in views], shown)
 

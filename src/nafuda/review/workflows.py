@@ -41,12 +41,14 @@ def queue(backend: Backend, *, agent: str | None = None) -> list[ReviewItem]:
 
 
 def keep(backend: Backend, ref: str) -> ActionResult:
+    """Take a note or a skill out of the queue until it changes."""
     if skill := _find_skill(backend, ref):
         return review.record_skill_review(backend, skill, skill.text)
     return review.keep(backend, ref)
 
 
 def edit(backend: Backend, ref: str, text: str) -> ActionResult:
+    """Replace the text of a note, or of a skill's file."""
     if not (skill := _find_skill(backend, ref)):
         return review.edit(backend, ref, text)
     if not text.strip() or size(text) > MAX_SKILL_BYTES:
@@ -57,6 +59,7 @@ def edit(backend: Backend, ref: str, text: str) -> ActionResult:
 
 
 def forget(backend: Backend, ref: str) -> ActionResult:
+    """Forget a note, or remove a skill's file."""
     if not (skill := _find_skill(backend, ref)):
         return review.forget(backend, ref)
     with _change_file(backend, skill.path, None):

@@ -6,13 +6,13 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any
 
 from prompt_toolkit import Application
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.document import Document
 from prompt_toolkit.filters import Condition
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.key_binding.bindings import named_commands
 from prompt_toolkit.keys import Keys
 from prompt_toolkit.layout import ConditionalContainer, Dimension, HSplit, Layout, VSplit, Window
 from prompt_toolkit.styles import Style
@@ -59,18 +59,24 @@ _ACTIONS: dict[str, _Action] = {
     "+": actions.restore,
     "escape": actions.cancel_merge,
 }
+# The keys of a text prompt, by their readline command.
+_EDITING = {
+    "backward-char": ("left", "c-b"),
+    "forward-char": ("right", "c-f"),
+    "beginning-of-line": ("home", "c-a"),
+    "end-of-line": ("end", "c-e"),
+    "backward-delete-char": ("backspace",),
+    "delete-char": ("delete", "c-d"),
+    "unix-word-rubout": ("c-w",),
+    "unix-line-discard": ("c-u",),
+    "kill-line": ("c-k",),
+}
 
 
 def run(backend: Backend) -> str:
     """Run the review until the person quits, and return a summary of it."""
     state = ReviewState(backend)
-    # Exiting by an exception lets the application restore the terminal.
-    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    try:
-        with suppress(EOFError):
-            _ReviewApp(state).run()
-    finally:
-        signal.signal(signal.SIGTERM, previous)
+    _ReviewApp(state).run()
     left = len(review.queue(backend))
     waiting = f"{count(left, 'item')} left in the queue." if left else "Nothing needs review."
     return f"{count(len(state.undo_stack), 'action')} taken. {waiting}" if state.undo_stack else waiting
@@ -95,20 +101,33 @@ class _ReviewApp:
         self._app.ttimeoutlen = _ESCAPE_SECONDS
 
     def run(self) -> None:
-        while True:
-            self._app.run(self._raise_errors, set_exception_handler=False, handle_sigint=False)
-            if not isinstance(self._prompt, Suspend):
-                return
-            self._answer("")
+        previous_handler = signal.signal(signal.SIGTERM, self._terminate)
+        try:
+            with suppress(EOFError):
+                self._run_until_exit()
+                while isinstance(self._prompt, Suspend):
+                    self._answer("")
+                    self._run_until_exit()
+        finally:
+            signal.signal(signal.SIGTERM, previous_handler)
 
-    def _raise_errors(self) -> None:
-        """Make an exception in a key binding end the application, which would otherwise log it and go on."""
+    def _run_until_exit(self) -> None:
+        def raise_errors() -> None:
+            # By default, an exception in a key binding is printed and the application goes on.
+            loop = asyncio.get_running_loop()
+            loop.set_exception_handler(lambda _, context: self._abort(context.get("exception")))
 
-        def handle(_loop: object, context: dict[str, Any]) -> None:
-            if "exception" in context and not self._app.is_done:
-                self._app.exit(exception=context["exception"])
+        self._app.run(raise_errors, set_exception_handler=False, handle_sigint=False)
 
-        asyncio.get_running_loop().set_exception_handler(handle)
+    def _terminate(self, number: int, _frame: object) -> None:
+        if not self._app.loop:
+            sys.exit(128 + number)
+        self._app.loop.call_soon_threadsafe(self._abort, SystemExit(128 + number))
+
+    def _abort(self, exception: BaseException | None) -> None:
+        """Restore the terminal, and raise the exception from `run`."""
+        if exception and self._app.is_running and not self._app.is_done:
+            self._app.exit(exception=exception)
 
     # Layout
 
@@ -163,7 +182,7 @@ class _ReviewApp:
     # Keys
 
     def _build_key_bindings(self) -> KeyBindings:
-        """Bind every key, except that the default bindings edit the input while a text prompt is open."""
+        """Bind every key in every mode. Each binding is eager, so that none of the default ones applies."""
         bindings, state = KeyBindings(), self._state
         on_page = Condition(lambda: self._page is not None)
         choosing = Condition(lambda: isinstance(self._prompt, ChoicePrompt))
@@ -171,7 +190,6 @@ class _ReviewApp:
 
         def bind(keys: tuple[str, ...], mode: Condition, handler: Callable[[], object]) -> None:
             for key in keys:
-                # An eager binding wins over the defaults, and does not wait for a longer sequence.
                 bindings.add(key, filter=mode, eager=True)(lambda _event: handler())
 
         bind((Keys.Any,), on_list, state.set_message)
@@ -191,13 +209,16 @@ class _ReviewApp:
 
         bind(("escape", "c-c"), self._is_typing, self._cancel)
         bind(("enter", "c-j"), self._is_typing, lambda: self._answer(self._input.text.strip()))
-        bind(("c-z", "c-q"), self._is_typing, lambda: None)  # by default these insert control characters
-        bindings.add(Keys.Any, filter=self._is_typing)(self._insert)
-        bindings.add(Keys.BracketedPaste, filter=self._is_typing)(self._insert)
+        bindings.add(Keys.Any, filter=self._is_typing, eager=True)(self._insert)
+        for command, keys in _EDITING.items():
+            for key in keys:
+                bindings.add(key, filter=self._is_typing, eager=True)(named_commands.get_by_name(command))
         return bindings
 
     def _insert(self, event: KeyPressEvent) -> None:
-        self._input.insert_text(_to_input(event.data))
+        key = event.key_sequence[0].key
+        if key == Keys.BracketedPaste or not isinstance(key, Keys):  # pasted text, or a character
+            self._input.insert_text(_to_input(event.data))
 
     def _choose(self, event: KeyPressEvent) -> None:
         key = event.key_sequence[0].key

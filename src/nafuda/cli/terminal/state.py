@@ -7,6 +7,8 @@ from nafuda.review.items import ActionResult, ListedNote, ReviewItem, ShelfView,
 
 
 class ReviewState:
+    """All that the screen shows, apart from a prompt or a page. It knows nothing of the terminal."""
+
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
         self.team = [agent.name for agent in agents.team(backend)]

@@ -38,6 +38,8 @@ _ROLE_VERB = re.compile(
 
 
 class Word(Record):
+    """A word of a claim, with the part that it plays there."""
+
     meaning: str  # the same for its synonyms
     root: str  # the same for its forms
     spelling: str
@@ -48,6 +50,8 @@ class Word(Record):
 
 
 class Claim(Record):
+    """A text, reduced to what a comparison needs."""
+
     words: dict[str, Word]  # by meaning, in order
     denials: dict[int, str]  # the negated clauses, each with the word that negates it
 

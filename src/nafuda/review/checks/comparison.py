@@ -19,6 +19,8 @@ _ASIDE_FACTOR = 0.3  # for a word in a clause that has nothing in common with th
 
 
 class Verdict(Record):
+    """How two claims relate: they disagree, or else they may say the same."""
+
     disagree: bool
     confidence: float  # from 0 to 1
     difference: tuple[str, str] = ("", "")  # each side's words; for a denial, one is empty

@@ -42,6 +42,8 @@ def scan_postings(
 
 
 class ParaphraseIndex:
+    """An inverted index of the claims' topics. A claim is identified by its position."""
+
     def __init__(self, claims: Sequence[Claim]) -> None:
         # For each claim and topic: the topic's weight there, and the meaning of the word that has it.
         self._topics: list[dict[str, tuple[float, str]]] = [{} for _ in claims]

@@ -34,6 +34,8 @@ class Pair(NamedTuple):
 
 
 class SimilarityIndex:
+    """An inverted index of the texts' words. A text is identified by its position."""
+
     def __init__(self, texts: Sequence[str]) -> None:
         self._claims = [parse_claim(text) for text in texts]
         self._keywords = [
