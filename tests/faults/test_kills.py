@@ -115,7 +115,7 @@ def next_release(tmp_path):
     script = "ALTER TABLE notes ADD COLUMN mood TEXT;\nUPDATE notes SET mood = 'calm';\n"
     (folder / f"{SCHEMA_VERSION + 1:04}_moods.sql").write_text(script)
     return lambda: (
-        mock.patch.multiple(schema, FOLDER=folder, SCHEMA_VERSION=SCHEMA_VERSION + 1),
+        mock.patch.object(schema, "FOLDER", folder),
         mock.patch.object(opening, "SCHEMA_VERSION", SCHEMA_VERSION + 1),
     )
 

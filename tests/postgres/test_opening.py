@@ -89,7 +89,7 @@ def test_an_upgrade_backs_up_first_and_then_older_processes_write_no_more(projec
     folder = shutil.copytree(schema.FOLDER, tmp_path / "migrations")
     (folder / f"{SCHEMA_VERSION + 1:04}_moods.sql").write_text("ALTER TABLE notes ADD COLUMN mood TEXT;\n")
     with (
-        mock.patch.multiple(schema, FOLDER=folder, SCHEMA_VERSION=SCHEMA_VERSION + 1),
+        mock.patch.object(schema, "FOLDER", folder),
         mock.patch.object(opening, "SCHEMA_VERSION", SCHEMA_VERSION + 1),
     ):
         project.json("remember", "After")

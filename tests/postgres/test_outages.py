@@ -28,7 +28,7 @@ def test_every_hook_lets_the_person_go_on_in_time(project, postgres_server, outa
     assert "You are main" in context(hooks.send("SessionStart.compact"))
 
 
-def test_a_frozen_server_costs_a_caller_only_its_patience(connections, postgres_server):
+def test_a_frozen_server_costs_a_caller_only_its_timeout(connections, postgres_server):
     db = connections(timeout=0.2)
     with postgres_server.frozen(), pytest.raises(StoreError, match=r"did not answer within 0\.2 seconds"):
         db.begin(write=True)

@@ -56,7 +56,7 @@ def test_a_reader_sees_one_moment_waits_for_nobody_and_changes_nothing(db, conne
     assert key_values.get(reader, "p", "a") == "changed"
 
 
-def test_a_writer_waits_its_turn_for_as_long_as_it_has_patience(db, connections):
+def test_a_writer_waits_its_turn_until_its_timeout(db, connections):
     other = connections(timeout=0.2)
     with db.transaction(write=True):
         began = time.monotonic()

@@ -67,8 +67,10 @@ def record_warning_day(ctx: Context, warned_of: list[Note]) -> None:
         return
     times = [*times, ctx.now][-needed:]
     key_values.put(ctx.db, ctx.project.id, name, " ".join(times))
+    if len(times) < needed:
+        return
     tomorrow = clock.shift(ctx.now, clock.DAY)  # time to act on the last warning
-    for note in filter_lapsing(ctx, warned_of, times[0]) if len(times) == needed else ():
+    for note in filter_lapsing(ctx, warned_of, times[0]):
         if note.warnings_left:
             notes.update(ctx.db, note, warnings_left=0, lease_ends_at=max(str(note.lease_ends_at), tomorrow))
 

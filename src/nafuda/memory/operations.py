@@ -19,11 +19,15 @@ _MAX_QUERY_CHARS = 64 * 1024
 
 
 class Change(Record):
+    """A note that has changed, with its position in the change feed."""
+
     cursor: int
     note: Note  # as stored: whether its citations hold is for each checkout to say
 
 
 class Changes(Record):
+    """One page of the change feed."""
+
     changes: list[Change]
     cursor: int  # to pass to the next call
     more: bool

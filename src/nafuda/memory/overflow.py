@@ -6,7 +6,6 @@ from nafuda.backend.context import Context
 from nafuda.base import clock
 from nafuda.memory import lifetimes, reading
 from nafuda.memory.shelves import Shelf, ShelfFull
-from nafuda.skills.procedures import reads_like_procedure
 from nafuda.store import key_values, notes
 from nafuda.store.notes import ARCHIVED, Note
 
@@ -67,6 +66,8 @@ def _refusal_count(ctx: Context) -> int:
 
 
 def _advice(ctx: Context, note: Note, shelf: Shelf, staying: list[Note]) -> str:
+    from nafuda.skills.procedures import reads_like_procedure  # slow to import, and only a refusal needs it
+
     candidates = _least_worth_keeping(ctx, staying)
     if shelf.size(note) > shelf.ceiling or not candidates:
         advice = "Shorten it."

@@ -26,6 +26,7 @@ def create(ctx: Context, goal: str, steps: list[str]) -> Plan:
 
 @operation("plans.show", before=expire_due)
 def show(ctx: Context, plan_id: str | None = None) -> Plan:
+    """Return the plan with this id, or the current one."""
     return _find(ctx, plan_id)
 
 

@@ -16,6 +16,8 @@ LOST = "lost"  # its daemon died
 
 
 class Run(Record):
+    """One run of an agent's program, and its outcome."""
+
     id: str
     agent: str  # its id
     program: str

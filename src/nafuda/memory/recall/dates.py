@@ -37,6 +37,8 @@ _TIME_WORD = re.compile(
 
 
 class Period(NamedTuple):
+    """A span of time that a query names."""
+
     phrase: str  # as the query has it
     tags: tuple[str, ...]  # one that ends in `*` is a prefix
     days_after: tuple[str, ...] = ()  # a note is often written a little after the event

@@ -84,9 +84,9 @@ def compare(
     stored = search.get_vectors(db, embedder.fingerprint, found)
     vectors = {seq: stored.get(seq) for seq in found} | _load_window(db, embedder, partitions)
     missing = [seq for seq, vector in vectors.items() if vector is None]
-    notes = search.load_candidates(
-        db, missing if len(missing) <= MAX_BACKLOG else missing[:BACKLOG_BATCH_SIZE]
-    )
+    if len(missing) > MAX_BACKLOG:
+        missing = missing[:BACKLOG_BATCH_SIZE]
+    notes = search.load_candidates(db, missing)
     with _outside_transaction(db):
         fresh = {note.seq: embedder.embed(note.opening) for note in notes}
         if fresh:
