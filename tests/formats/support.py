@@ -6,9 +6,7 @@ from pathlib import Path
 
 from nafuda.transfer.formats import registry
 from nafuda.transfer.formats.common.archives import open_source
-from nafuda.transfer.formats.common.source import Source
-from nafuda.transfer.formats.protocol import Export
-from nafuda.transfer.records import CitationEntry, NoteEntry, Skipped
+from nafuda.transfer.records import CitationEntry, Export, NoteEntry, Skipped
 
 SAMPLES = Path(__file__).parents[1] / "data/samples"
 DATABASE = "Start the test database with `make db-up` before running the checkout tests."
@@ -67,8 +65,8 @@ def export_of(entries, repository="github.com/acme/shop", **fields):
 def write(name, path, entries=NOTES, **fields):
     """Like the real export, this gives only live notes to a format that cannot mark the others."""
     module = registry.writer(name)
-    given = [entry for entry in entries if entry.state == "live" or "state" in module.HOLDS]
-    module.write(export_of(given, existing=Source(path) if path.exists() else None, **fields), path)
+    given = [entry for entry in entries if entry.state == "live" or "state" in module.KEPT_FIELDS]
+    module.write(export_of(given, existing=path if path.exists() else None, **fields), path)
     return path
 
 

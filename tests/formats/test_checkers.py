@@ -11,7 +11,7 @@ import pytest
 from portable_memory import BundleImporter, BundleValidator
 from portable_memory.inmemory import InMemoryStore
 
-from nafuda.transfer.formats.mem.writer import canonical
+from nafuda.transfer.formats.mem import canonical_json
 from nafuda.transfer.records import AgentProfile, Tombstone
 from tests.formats.support import NOTES, POSTGRES, SAMPLES, entries, json_lines, write
 from tests.support import tools
@@ -68,7 +68,9 @@ def test_the_bundle_passes_the_published_schemas(tmp_path, notes):
 def test_canonical_json_matches_the_published_vectors():
     vectors = json.loads(shared("formats/public/portable-memory/canonical-json.json").read_bytes())["vectors"]
 
-    assert [canonical(vector["input"]).decode() for vector in vectors] == [v["canonical"] for v in vectors]
+    assert [canonical_json(vector["input"]).decode() for vector in vectors] == [
+        v["canonical"] for v in vectors
+    ]
 
 
 def test_the_omp_archive_passes_the_published_schemas(tmp_path, notes):

@@ -152,7 +152,7 @@ SHOWN = {"author": ("written_by",), "state": ("state", "reason")}
 @pytest.mark.parametrize(("name", "target"), TARGETS)
 def test_an_export_comes_back_as_far_as_the_format_allows(project, other, clock, tmp_path, name, target):
     fill(project, clock)
-    holds = registry.writer(name).HOLDS
+    holds = registry.writer(name).KEPT_FIELDS
     fields = ["text", *(shown for field in holds - {"id"} for shown in SHOWN.get(field, [field]))]
 
     def notes(of):

@@ -36,7 +36,7 @@ PARTS = {"author": ("author", "author_type"), "state": ("state", "reason"), "at"
 def held(name, notes):
     fields = [
         "text",
-        *(part for field in sorted(registry.writer(name).HOLDS) for part in PARTS.get(field, [field])),
+        *(part for field in sorted(registry.writer(name).KEPT_FIELDS) for part in PARTS.get(field, [field])),
     ]
     notes = [entry.replace(key=None) if entry.key_is_made else entry for entry in notes]
     return {entry.text: {field: getattr(entry, field) for field in fields} for entry in notes}
@@ -47,7 +47,7 @@ def test_every_field_that_a_format_claims_comes_back(tmp_path, name, target):
     path = write(name, tmp_path / target)
 
     assert detected(path) == [name]
-    sent = [entry for entry in NOTES if entry.state == "live" or "state" in registry.writer(name).HOLDS]
+    sent = [entry for entry in NOTES if entry.state == "live" or "state" in registry.writer(name).KEPT_FIELDS]
     assert held(name, entries(path)) == held(name, sent)
 
 

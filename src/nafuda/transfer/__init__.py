@@ -1,1 +1,13 @@
-"""Import and export on the caller's side: reading and writing paths, and calling the operations."""
+"""Moving data in and out: import, export, and backing up or moving the whole store.
+
+Imports and exports pass through neutral records, so a format never sees the store and the store never sees
+a file:
+
+    another tool's files  <-- formats -->  records  <-- operations -->  the store
+
+- `records`: the neutral records. `conversion` turns them into the store's own and back.
+- `formats`: a module for each file format.
+- `importer` and `exporter`: the two directions, each starting from its `workflows`.
+- `operations`: the store's side of both, which may run on a server.
+- `stores`: backup, restore and move.
+"""

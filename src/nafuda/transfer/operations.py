@@ -1,4 +1,4 @@
-"""Operations that move a project's records in and out. They know records, and nothing of files or formats."""
+"""The store's side of import and export. These operations see only records, never files or formats."""
 
 from collections.abc import Iterable
 
@@ -15,10 +15,10 @@ from nafuda.store.agents import Agent
 from nafuda.store.notes import ERASED
 from nafuda.store.staging import Staging
 from nafuda.transfer import conversion
-from nafuda.transfer.importer import import_state, insert, mail, resolve
-from nafuda.transfer.importer.context import ImportReport, Raised
-from nafuda.transfer.importer.import_state import Roster
-from nafuda.transfer.importer.resolve import Intake
+from nafuda.transfer.exporter import entries
+from nafuda.transfer.importer import import_state, insert, mail, resolve, tombstones
+from nafuda.transfer.importer.context import ImportContext, ImportReport, RaisedCeiling
+from nafuda.transfer.importer.import_state import ImportState
 from nafuda.transfer.records import (
     AgentProfile,
     MessageEntry,
@@ -35,16 +35,14 @@ PAGE_SIZE = 2000
 
 
 class ImportOptions(Record):
-    """How an import is to be done."""
-
-    files: dict[str, str]  # of .nafuda/, approved before anything else
-    agent: str | None = None  # takes every agent's notes
+    files: dict[str, str]  # files of .nafuda/ to approve before anything else
+    agent: str | None = None  # receives every agent's notes
     as_person: bool = False
     dry_run: bool = False
 
 
-class Overview(Record):
-    """All that an export holds besides notes and mail."""
+class ExportOverview(Record):
+    """All that an export holds besides notes and mail, which come in pages."""
 
     project: str
     profiles: list[AgentProfile]
@@ -53,73 +51,80 @@ class Overview(Record):
     plans: list[PlanEntry]
 
 
-class Page(Record):
+class ExportPage(Record):
     items: list[TransferItem]
     after: int | None  # where the next page starts; None after the last
 
 
 @operation("transfer.survey", who=PERSON)
-def get_import_state(ctx: Context) -> Roster:
-    return import_state.read(ctx)
+def get_import_state(ctx: Context) -> ImportState:
+    """Return the project's approved files, and what earlier imports brought."""
+    return import_state.load(ctx)
 
 
 @operation("transfer.ceilings_needed", writes=True, who=PERSON, before=expire_due)
-def ceilings_needed(ctx: Context, items: Iterable[TransferItem], terms: ImportOptions) -> list[Raised]:
-    """The least ceilings under which the injected entries would all be live. It changes nothing."""
+def ceilings_needed(
+    ctx: Context, items: Iterable[TransferItem], options: ImportOptions
+) -> list[RaisedCeiling]:
+    """Return the lowest ceilings under which the injected entries would all be live, and change nothing."""
     with Staging() as staging:
-        intake = _receive(ctx, staging, items, terms)
-        needs = list(insert.ceilings_needed(intake, insert.store(intake)))
+        importing = _stage_items(ctx, staging, items, options)
+        needed = list(insert.required_ceilings(importing, insert.insert_staged(importing)))
     transfer.roll_back(ctx.db)
-    return needs
+    return needed
 
 
 @operation("transfer.take_in", writes=True, who=PERSON, before=expire_due)
-def import_items(ctx: Context, items: Iterable[TransferItem], terms: ImportOptions) -> ImportReport:
+def import_items(ctx: Context, items: Iterable[TransferItem], options: ImportOptions) -> ImportReport:
     """Import the items, which are read once and never held in memory together."""
     with Staging() as staging:
-        intake = _receive(ctx, staging, items, terms)
-        insert.fill_shelves(intake, insert.store(intake))
-    if terms.dry_run:
+        importing = _stage_items(ctx, staging, items, options)
+        insert.fill_shelves(importing, insert.insert_staged(importing))
+    if options.dry_run:
         transfer.roll_back(ctx.db)
     else:
         index.catch_up(ctx.db)
-    return intake.tally.report().replace(dry_run=terms.dry_run)
+    return importing.tally.report().replace(dry_run=options.dry_run)
 
 
-def _receive(ctx: Context, staging: Staging, items: Iterable[TransferItem], terms: ImportOptions) -> Intake:
-    refitted = apply_changes(ctx, {**terms.files}).archived if terms.files else []
-    intake = Intake(ctx, staging, terms.agent, terms.as_person)
-    intake.tally.counts["refitted"] = len(refitted)
+def _stage_items(
+    ctx: Context, staging: Staging, items: Iterable[TransferItem], options: ImportOptions
+) -> ImportContext:
+    """Stage notes and tombstones, which depend on each other, and store everything else at once."""
+    displaced = apply_changes(ctx, {**options.files}).archived if options.files else []
+    importing = ImportContext(ctx, staging, options.agent, options.as_person)
+    importing.tally.counts["displaced"] = len(displaced)
     for item in items:
         match item:
             case NoteEntry():
-                resolve.receive(intake, item)
+                resolve.stage_entry(importing, item)
             case Tombstone():
-                resolve.receive_tombstone(intake, item)
+                tombstones.stage_tombstone(importing, item)
             case MessageEntry():
-                mail.deliver(intake, item)
+                mail.import_message(importing, item)
             case PlanEntry():
-                mail.file_plan(intake, item)
+                mail.import_plan(importing, item)
             case AgentProfile():
-                intake.agents[item.name] = import_state.record_agent(ctx, item)
+                importing.agents[item.name] = import_state.record_agent(ctx, item)
             case ProjectRules() | ProjectFile():
                 import_state.record_text(ctx, item)
             case Skipped():
-                intake.tally.skip(item.where, item.why)
-    return intake
+                importing.tally.skip(item.where, item.why)
+    return importing
 
 
 @operation("transfer.overview", before=expire_due)
-def overview(ctx: Context) -> Overview:
+def export_overview(ctx: Context) -> ExportOverview:
+    """Return the agents, rules, settings and plans that the caller may export."""
     files = projects.approved_texts(ctx.db, ctx.project.id)
-    agents = _exported(ctx)
-    return Overview(
+    agents = _exported_agents(ctx)
+    return ExportOverview(
         project=ctx.project.name,
-        profiles=[import_state.to_profile(ctx, agent, files) for agent in agents],
+        profiles=[entries.to_profile(ctx, agent, files) for agent in agents],
         rules=files.get(layout.RULES, ""),
         config=files[layout.CONFIG] if _exports_everything(ctx) else None,
         plans=[
-            mail.to_record(plan, agent.name)
+            entries.to_plan_entry(plan, agent)
             for agent in agents
             for plan in plans.list_by_agent(ctx.db, agent.id)
         ],
@@ -127,27 +132,31 @@ def overview(ctx: Context) -> Overview:
 
 
 @operation("transfer.notes_page", before=expire_due)
-def notes_page(ctx: Context, after: int) -> Page:
-    """Entries in the order written, and a tombstone for each note that was erased."""
+def export_notes(ctx: Context, after: int) -> ExportPage:
+    """Return a page of notes in the order written, with a tombstone for each that was erased."""
+    own = [scopes.of_agent(agent) for agent in _exported_agents(ctx)]
     shared = [scope for scope in scopes.with_all_branches(ctx) if not scopes.agent_of(ctx, scope)]
-    found = transfer.notes_after(ctx.db, [*map(scopes.of_agent, _exported(ctx)), *shared], after, PAGE_SIZE)
+    page = transfer.notes_after(ctx.db, own + shared, after, PAGE_SIZE)
     items: list[TransferItem] = [
         Tombstone(note.origin or note.id) if note.state == ERASED else conversion.to_entry(ctx, note)
-        for note in found
+        for note in page
     ]
-    return Page(items, found[-1].seq if len(found) == PAGE_SIZE else None)
+    return ExportPage(items, page[-1].seq if len(page) == PAGE_SIZE else None)
 
 
 @operation("transfer.mail_page")
-def mail_page(ctx: Context, after: int) -> Page:
+def export_mail(ctx: Context, after: int) -> ExportPage:
+    """Return a page of the project's mail, or of one agent's."""
     party = None if _exports_everything(ctx) else ctx.agent.name
-    found = transfer.messages_after(ctx.db, ctx.project.id, party, after, PAGE_SIZE)
-    return Page(list(map(mail.to_letter, found)), found[-1].seq if len(found) == PAGE_SIZE else None)
+    page = transfer.messages_after(ctx.db, ctx.project.id, party, after, PAGE_SIZE)
+    return ExportPage(
+        list(map(entries.to_message_entry, page)), page[-1].seq if len(page) == PAGE_SIZE else None
+    )
 
 
 def _exports_everything(ctx: Context) -> bool:
     return ctx.author.is_person and not ctx.hints.chosen
 
 
-def _exported(ctx: Context) -> list[Agent]:
+def _exported_agents(ctx: Context) -> list[Agent]:
     return ctx.agents if _exports_everything(ctx) else [ctx.agent]

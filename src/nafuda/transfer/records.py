@@ -1,7 +1,11 @@
-"""What every format reads into and writes from."""
+"""The neutral records that every format reads into and writes from.
+
+Most field names are also the JSON of nafuda's own format, so they cannot be renamed.
+"""
 
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
@@ -12,26 +16,39 @@ from nafuda.store.notes import ARCHIVED, LIVE, VOID
 STATES = (LIVE, ARCHIVED, VOID)
 AUTHOR_TYPES = (HUMAN, AGENT, SERVICE, UNKNOWN)
 SKILL_SUFFIXES = (".md", ".txt", ".csv", ".tsv", ".json", ".yaml", ".yml")  # never code
-NOTHING: Mapping[str, Any] = MappingProxyType({})
-_ID_SPACE = uuid.UUID("6e616675-6461-4000-8000-000000000000")
+
+# The fields of a note that an export may lose. "author" is the name and the type; "state" includes the reason.
+NOTE_FIELDS = frozenset(
+    {
+        "id", "key", "kind", "at", "agent", "about", "state", "author", "session",
+        "created_at", "expires_at", "supersedes", "citations", "attributes",
+    }
+)  # fmt: skip
+# What a project has besides notes.
+PROJECT_PARTS = frozenset({"passports", "rules", "mail", "plans", "skills"})
+
+_EMPTY: Mapping[str, Any] = MappingProxyType({})
+_ID_NAMESPACE = uuid.UUID("6e616675-6461-4000-8000-000000000000")
 
 
 class CitationEntry(Record):
+    """A file that a note cites, and perhaps a range of its lines."""
+
     path: str
     first: int | None = None
     last: int | None = None
     commit: str | None = None
     digest: str | None = None
-    fingerprint: str | None = None  # nafuda's own, by which it follows the lines
+    fingerprint: str | None = None  # nafuda's own, by which it tracks the lines
 
 
 class NoteEntry(Record):
-    """A note in transit. Times are in the stored form, as `values.moment` gives them."""
+    """A note in transit. Times are in the stored form, which `parse_time` returns."""
 
     text: str
     where: str = ""  # its place in the source, such as "notes.jsonl, line 3"
-    id: str | None = None  # the same at every reading, and in no unrelated source; see `derived_id`
-    key: str | None = None  # None: made from the text, so that it supersedes nothing
+    id: str | None = None  # the same at every reading, and in no unrelated source; see `derive_id`
+    key: str | None = None  # None: generated from the text, so that it supersedes nothing
     kind: str = "fact"
     at: str = "agent"
     agent: str | None = None  # whose shelf; None: the agent that the person names
@@ -47,10 +64,14 @@ class NoteEntry(Record):
     expires_at: str | None = None
     supersedes: tuple[str, ...] = ()  # ids of other entries, before or after this one, or nowhere
     citations: tuple[CitationEntry, ...] = ()
-    attributes: Mapping[str, Any] = NOTHING  # JSON values; a format's own are named "<format>.<field>"
-    injected: bool = False  # the old system showed it in every session, so its shelf grows to hold it
-    key_is_made: bool = False  # from the text, by nafuda
-    history: Mapping[str, Any] = NOTHING  # the rest of a note's row, which only the `nafuda` format carries
+    attributes: Mapping[str, Any] = _EMPTY  # JSON values; a format's own are named "<format>.<field>"
+    injected: bool = False  # the other tool showed it in every session, so its shelf grows to hold it
+    key_is_made: bool = False  # nafuda generated the key from the text
+    history: Mapping[str, Any] = _EMPTY  # the rest of a note's row, which only the `nafuda` format carries
+
+    def archived(self, reason: str = "archived") -> "NoteEntry":
+        """Return a copy that goes into the archive."""
+        return self.replace(state=ARCHIVED, reason=reason)
 
 
 class Tombstone(Record):
@@ -62,14 +83,14 @@ class Tombstone(Record):
 
 
 class Skipped(Record):
-    """A well-formed part of the source that is not imported. Damage raises BadInput instead."""
+    """A well-formed part of the source that is not imported. Malformed input raises BadInput instead."""
 
     where: str
     why: str
 
 
 class AgentProfile(Record):
-    """An agent. It comes before the entries, letters and plans that name it."""
+    """An agent. A reader yields it before the notes, messages and plans that name it."""
 
     name: str
     where: str = ""
@@ -81,8 +102,8 @@ class AgentProfile(Record):
     skill_folders: tuple[str, ...] = ()
     retired: bool = False
     is_default: bool = False
-    passport_file: str = ""  # as it stands in .nafuda/, in place of role, purpose, principles and owns
-    attributes: Mapping[str, Any] = NOTHING
+    passport_file: str = ""  # the text of the file in .nafuda/; overrides role, purpose, principles and owns
+    attributes: Mapping[str, Any] = _EMPTY
 
 
 class ProjectRules(Record):
@@ -93,6 +114,8 @@ class ProjectRules(Record):
 
 
 class MessageEntry(Record):
+    """A mail message in transit."""
+
     id: str
     sender: str
     to: str
@@ -105,8 +128,8 @@ class MessageEntry(Record):
     read_at: str | None = None
     sender_type: str | None = None
     wake: bool = False
-    once: str | None = None
-    cause: str | None = None  # the id of the letter that led to this one
+    once: str | None = None  # the sender's idempotency key
+    cause: str | None = None  # the id of the message that led to this one
     hops: int = 0
 
 
@@ -116,6 +139,8 @@ class StepEntry(Record):
 
 
 class PlanEntry(Record):
+    """An agent's plan in transit."""
+
     id: str
     agent: str
     goal: str
@@ -139,6 +164,22 @@ TransferItem = (
 )
 
 
+class Export(Record):
+    """Everything that a format is given to write. Each callable streams, oldest first, as often as needed."""
+
+    entries: Callable[[], Iterator[NoteEntry]]
+    project: str = "project"
+    repository: str | None = None  # such as "github.com/acme/shop"
+    now: str = "1970-01-01T00:00:00.000Z"
+    profiles: tuple[AgentProfile, ...] = ()
+    rules: str = ""
+    messages: Callable[[], Iterator[MessageEntry]] = lambda *_: iter(())
+    plans: Callable[[], Iterator[PlanEntry]] = lambda *_: iter(())
+    tombstones: Callable[[], Iterator[Tombstone]] = lambda *_: iter(())
+    files: tuple[ProjectFile, ...] = ()
+    existing: Path | None = None  # the target, if it exists and the format merges into it
+
+
 def derive_id(*identity: str) -> str:
-    """A UUID for what a format identifies by other means, such as ("lorekit", scope, key)."""
-    return str(uuid.uuid5(_ID_SPACE, ascii(identity)))
+    """Return a stable UUID for what a format identifies by other means, such as ("lorekit", scope, key)."""
+    return str(uuid.uuid5(_ID_NAMESPACE, ascii(identity)))

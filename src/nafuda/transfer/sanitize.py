@@ -1,4 +1,4 @@
-"""Making what a source holds fit to store."""
+"""Making foreign text safe to store: valid Unicode, bounded in size, and with secrets masked."""
 
 import re
 from collections.abc import Mapping
@@ -8,7 +8,6 @@ from nafuda.base.secrets import MASK, mask
 from nafuda.base.text import clip, digest, one_line, size, storable
 from nafuda.memory import keys
 
-OUR_ID = re.compile(r"[nmp][0-9a-hjkmnp-tv-z]{11}")
 _SECRET_FIELD = re.compile(
     r"(?:^|[._ -]|(?-i:(?<=[a-z])(?=[A-Z])))"  # the start of a word, also in camelCase
     r"(?:pass(?:word|wd|phrase)(?:[_-]?hash)?|secret|(?:api|private|secret)[_-]?key"
@@ -18,25 +17,27 @@ _SECRET_FIELD = re.compile(
 
 
 def prose(text: str) -> str:
+    """Return free text with its secrets masked."""
     return mask(storable(text))[0]
 
 
-def label(text: str | None, limit: int = keys.MAX_KEY_BYTES) -> str | None:
-    """A short text on one line. One that is cut or masked ends in a digest, so that two stay different."""
+def label(text: str | None, max_bytes: int = keys.MAX_KEY_BYTES) -> str | None:
+    """Return the text on one short line. If it is cut or masked it ends in a digest, to stay distinct."""
     if not text:
         return None
     masked, secrets = mask(one_line(storable(text)))
-    if secrets or size(masked) > limit:
-        return clip(masked, limit - 8) + digest(text)[:8]
+    if secrets or size(masked) > max_bytes:
+        return clip(masked, max_bytes - 8) + digest(text)[:8]
     return masked or None
 
 
 def key(text: str | None) -> str | None:
+    """Return the text as a normalized key."""
     return (cleaned := label(text)) and keys.normalize(cleaned)
 
 
 def attributes(value: Any, is_secret: bool = False) -> Any:
-    """The JSON value with its secrets masked, whether their shape or their field's name gives them away."""
+    """Return a JSON value with its secrets masked, whether their shape or their field's name gives them away."""
     if isinstance(value, Mapping):
         return {
             prose(name): attributes(item, is_secret or bool(_SECRET_FIELD.search(name)))

@@ -1,4 +1,7 @@
-"""Work on the whole store, which holds every project and so belongs to no agent."""
+"""Backing up, restoring, moving and checking the whole store.
+
+The store holds every project, so these are not operations: they open it directly, and only for a person.
+"""
 
 from contextlib import closing
 from pathlib import Path
@@ -14,18 +17,19 @@ from nafuda.store.opening import URL_VARIABLE, connect, database_url, open_store
 from nafuda.store.sqlite import SIDE_FILES
 
 
-class Moved(Record):
-    rows: dict[str, int]  # of each table
-    kept: str | None  # the backup of what the target held
+class MoveReport(Record):
+    rows: dict[str, int]  # copied, by table
+    kept: str | None  # the path of the backup of what the target held
 
 
-def back_up(claim: CallerHints, file: Path) -> None:
-    require_keeper(claim)
+def back_up(hints: CallerHints, file: Path) -> None:
+    """Write the store to `file`, which must be new, empty or an earlier backup."""
+    _require_local_person(hints)
     if not store_exists():
         raise Error(
             f"There is no store at {sqlite_path()} to back up. Check NAFUDA_HOME, or run `nafuda init`."
         )
-    if file.resolve() in (Path(sqlite_path() + side).resolve() for side in ("", ".lock", *SIDE_FILES)):
+    if file.resolve() in (Path(sqlite_path() + suffix).resolve() for suffix in ("", ".lock", *SIDE_FILES)):
         raise BadInput(f"{file} is a file of the store itself. Choose another name.")
     is_empty = file.is_file() and not file.stat().st_size  # as mktemp leaves it
     if file.exists() and not (is_empty or backups.read_format(file)):
@@ -36,51 +40,34 @@ def back_up(claim: CallerHints, file: Path) -> None:
         backups.write(db, str(file))
 
 
-def restore(claim: CallerHints, file: Path) -> str | None:
-    """Gives the path at which the store that was there is kept."""
-    require_keeper(claim)
+def restore(hints: CallerHints, file: Path) -> str | None:
+    """Replace the store with a backup, and return the path at which the replaced store is kept."""
+    _require_local_person(hints)
     if database_url():
         with backups.open_upgraded(file) as backup, closing(open_store()) as db:
-            kept = _take_over(backup, db, replace=True).kept
+            kept = _copy_store(backup, db, replace=True).kept
     else:
         kept = backups.restore_sqlite(file)
-        with closing(open_store()) as db, db.transaction(write=True):  # opening brings it up to date
+        with closing(open_store()) as db, db.transaction(write=True):  # opening migrates it
             copying.localize(db)
             index.catch_up(db)
     drop_cached_briefings()
     return kept
 
 
-def move(claim: CallerHints, url: str, *, replace: bool) -> Moved:
+def move(hints: CallerHints, url: str, *, replace: bool) -> MoveReport:
     """Copy the store to the PostgreSQL database at `url`, or with no URL to the SQLite file."""
-    require_keeper(claim)
+    _require_local_person(hints)
     if not store_exists():
         raise Error(f"There is no store at {sqlite_path()} to move. Check NAFUDA_HOME and {URL_VARIABLE}.")
     with closing(open_store()) as source, closing(upgrade(connect(url, "The target"))) as target:
         if copying.is_same_database(source, target):
             raise BadInput(f"{target.name} is the one in use. Name another, or change {URL_VARIABLE}.")
-        return _take_over(source, target, replace=replace)
-
-
-def _take_over(source: Database, target: Database, *, replace: bool) -> Moved:
-    """In one transaction of the target, which commits only what has been read back and found the same."""
-    kept = None
-    with source.transaction(write=False), target.transaction(write=True), target.without_timeout():
-        if copying.has_data(target):
-            if not replace:
-                raise Conflict(
-                    f"{target.name} holds data already, and nothing was copied. Choose an empty one, "
-                    "or give --replace, which first backs up what is there."
-                )
-            copying.copy_to_file(target, kept := backups.path_for_replaced_store(target.dialect))
-            copying.clear(target)
-        rows = copying.copy(source, target)
-        copying.localize(target, source.person)
-        index.catch_up(target)
-    return Moved(rows, kept)
+        return _copy_store(source, target, replace=replace)
 
 
 def find_faults() -> list[str]:
+    """Check the store's integrity, and describe each fault."""
     if not store_exists():
         raise Error(
             f"There is no store at {sqlite_path()}. Check NAFUDA_HOME, or make one with `nafuda init`."
@@ -89,8 +76,27 @@ def find_faults() -> list[str]:
         return backups.find_faults(db)
 
 
-def require_keeper(claim: CallerHints) -> None:
-    if claim.is_agent:
+def _copy_store(source: Database, target: Database, *, replace: bool) -> MoveReport:
+    """Copy in one transaction of the target, which commits only if the rows read back the same."""
+    kept = None
+    with source.transaction(write=False), target.transaction(write=True), target.without_timeout():
+        if copying.has_data(target):
+            if not replace:
+                raise Conflict(
+                    f"{target.name} holds data already, and nothing was copied. Choose an empty one, "
+                    "or give --replace, which first backs up what is there."
+                )
+            kept = backups.path_for_replaced_store(target.dialect)
+            copying.copy_to_file(target, kept)
+            copying.clear(target)
+        rows = copying.copy(source, target)
+        copying.localize(target, source.person)
+        index.catch_up(target)
+    return MoveReport(rows, kept)
+
+
+def _require_local_person(hints: CallerHints) -> None:
+    if hints.is_agent:
         raise NotAllowed(
             "Only a person may work on the whole store. Ask them to run this in their own terminal."
         )

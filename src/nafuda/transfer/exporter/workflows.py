@@ -1,9 +1,8 @@
-"""Exporting to a path, and saying what the format had no place for."""
+"""Exporting to a path, and reporting what the format has no place for."""
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from operator import attrgetter
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from nafuda.agents import layout
@@ -15,14 +14,16 @@ from nafuda.base.record import Record
 from nafuda.base.text import storable
 from nafuda.git import repository
 from nafuda.transfer import operations
-from nafuda.transfer.exporter.output import drafting
+from nafuda.transfer.exporter.output import draft_for
 from nafuda.transfer.formats import registry
 from nafuda.transfer.formats.common.source import Source
-from nafuda.transfer.formats.protocol import Export, Writable
-from nafuda.transfer.operations import Overview, Page
+from nafuda.transfer.formats.registry import WritableFormat
+from nafuda.transfer.operations import ExportOverview, ExportPage
 from nafuda.transfer.records import (
+    NOTE_FIELDS,
     SKILL_SUFFIXES,
     AgentProfile,
+    Export,
     MessageEntry,
     NoteEntry,
     ProjectFile,
@@ -32,30 +33,8 @@ from nafuda.transfer.records import (
 )
 from nafuda.transfer.spool import Spool
 
-# Whether an entry has anything in each field that could be lost.
-_USES: dict[str, Callable[[NoteEntry], object]] = {
-    "id": lambda entry: True,
-    "key": lambda entry: not entry.key_is_made,
-    "kind": lambda entry: entry.kind != "fact",
-    "at": lambda entry: entry.at != "agent",
-    "author": lambda entry: entry.author or entry.author_type != "unknown",
-    **{
-        name: attrgetter(name)
-        for name in (
-            "agent",
-            "about",
-            "session",
-            "created_at",
-            "expires_at",
-            "supersedes",
-            "citations",
-            "attributes",
-        )
-    },
-}
 
-
-class Exported(Record):
+class ExportReport(Record):
     format: str
     path: str
     notes: int
@@ -64,89 +43,125 @@ class Exported(Record):
     skipped: list[Skipped]
 
 
-class Gathered:
-    """The caller's notes, on disk, as a format is to see them."""
+class _SpooledNotes:
+    """The notes to export, kept on disk, and which of their fields are in use."""
 
-    def __init__(self, backend: Backend, spool: Spool, *, only_live: bool) -> None:
+    def __init__(self, items: Iterable[TransferItem], spool: Spool, *, only_live: bool) -> None:
+        self.count = 0
+        self.left_out = 0
+        self.used_fields: set[str] = set()
         self._spool = spool
+        self._only_live = only_live
         self._predecessors: dict[str, list[str]] = defaultdict(list)
-        self.count = self.left_out = 0
-        self.fields: set[str] = set()
-        for item in _paged(backend, operations.notes_page):
+        for item in items:
             if isinstance(item, NoteEntry):
-                history = dict(item.history)
-                if successor := history.pop("superseded_by"):
-                    self._predecessors[successor].append(str(item.id))
-                if not history.pop("holds") and only_live:
-                    self.left_out += 1
-                    continue
-                item = item.replace(history=history)
-                self.count += 1
-                self.fields.update(name for name, uses in _USES.items() if uses(item))
-            spool.add(item)
-        self.fields.update(["state"] * bool(self.left_out), ["supersedes"] * bool(self._predecessors))
+                self._add(item)
+            else:
+                spool.add(item)
+
+    def _add(self, entry: NoteEntry) -> None:
+        history = dict(entry.history)
+        if successor := history.pop("superseded_by"):
+            self._predecessors[successor].append(str(entry.id))
+            self.used_fields.add("supersedes")
+        if not history.pop("holds") and self._only_live:
+            self.left_out += 1
+            self.used_fields.add("state")
+            return
+        self.count += 1
+        self.used_fields.update(_used_fields(entry))
+        self._spool.add(entry.replace(history=history))
 
     def entries(self) -> Iterator[NoteEntry]:
-        for entry in self._spool.only(NoteEntry):
-            earlier = self._predecessors.get(entry.history["id"])
-            yield (
-                entry.replace(supersedes=tuple(dict.fromkeys([*entry.supersedes, *earlier])))
-                if earlier
-                else entry
-            )
+        """Yield the entries. A stored note points to its successor, but an entry to its predecessors."""
+        for entry in self._spool.of_type(NoteEntry):
+            if predecessors := self._predecessors.get(entry.history["id"]):
+                entry = entry.replace(supersedes=tuple(dict.fromkeys([*entry.supersedes, *predecessors])))
+            yield entry
+
+    def tombstones(self) -> Iterator[Tombstone]:
+        return self._spool.of_type(Tombstone)
 
 
-def export_path(backend: Backend, path: str, format: str) -> Exported:
+def export_path(backend: Backend, path: str, format: str) -> ExportReport:
+    """Export all that the caller may see to a file or a folder."""
     format, target = format.strip().lower(), Path(path).expanduser()
-    writer, overview = registry.writer(format), operations.overview(backend)
-    merges = getattr(writer, "MERGES", False)
-    with Spool() as notes, Spool() as mail:
-        gathered = Gathered(backend, notes, only_live="state" not in writer.HOLDS)
-        for letter in _paged(backend, operations.mail_page):
-            mail.add(letter)
-        is_native = format == "nafuda"
-        pages, skipped = _pages(
-            backend.root, _skill_folders(backend.root, [each.name for each in overview.profiles])
-        )
-        has_skills = bool(pages)
+    writer, overview = registry.writer(format), operations.export_overview(backend)
+    root, is_native = backend.root, format == "nafuda"
+    merges = getattr(writer, "MERGES_INTO_TARGET", False)
+
+    with Spool() as note_spool, Spool() as mail:
+        only_live = "state" not in writer.KEPT_FIELDS
+        notes = _SpooledNotes(_all_pages(backend, operations.export_notes), note_spool, only_live=only_live)
+        for message in _all_pages(backend, operations.export_mail):
+            mail.add(message)
+
+        files, skipped = _read_pages(root, _skill_folders(root, [agent.name for agent in overview.profiles]))
+        has_skills = bool(files)
         if is_native and overview.config:
-            resting, left = _pages(backend.root, [Path(backend.root, layout.FOLDER, "retired")])
-            pages, skipped = pages + resting, skipped + left
+            retired, retired_skipped = _read_pages(root, [Path(root, layout.FOLDER, "retired")])
+            files = [ProjectFile(layout.CONFIG, overview.config), *files, *retired]
+            skipped += retired_skipped
+        profiles = [profile for profile in overview.profiles if is_native or not profile.retired]
+
         export = Export(
-            entries=gathered.entries,
+            entries=notes.entries,
             project=overview.project,
-            repository=repository.origin_address(backend.root),
+            repository=repository.origin_address(root),
             now=clock.now(),
-            profiles=tuple(
-                _located(backend.root, each) for each in overview.profiles if is_native or not each.retired
-            ),
+            profiles=tuple(_with_absolute_skill_folders(root, profile) for profile in profiles),
             rules=overview.rules,
-            letters=lambda: mail.only(MessageEntry),
+            messages=lambda: mail.of_type(MessageEntry),
             plans=lambda: iter(overview.plans),
-            tombstones=lambda: notes.only(Tombstone),
-            files=(*([ProjectFile(layout.CONFIG, overview.config)] if overview.config else []), *pages),
-            existing=Source(target) if merges and target.exists() else None,
+            tombstones=notes.tombstones,
+            files=tuple(files),
+            existing=target if merges and target.exists() else None,
         )
-        with drafting(target, merged=merges) as draft:
+        with draft_for(target, merged=merges) as draft:
             writer.write(export, draft)
-        lost = _lost(writer, gathered, overview, has_mail=bool(mail.count), has_skills=has_skills)
-    return Exported(
-        format, os.path.abspath(target), gathered.count, gathered.left_out, lost, skipped * is_native
+
+    return ExportReport(
+        format=format,
+        path=os.path.abspath(target),
+        notes=notes.count,
+        left_out=notes.left_out,
+        lost=_losses(writer, notes.used_fields, overview, has_mail=bool(mail.count), has_skills=has_skills),
+        skipped=skipped if is_native else [],
     )
 
 
-def _paged(backend: Backend, page_of: Callable[[Backend, int], Page]) -> Iterator[TransferItem]:
+def _all_pages(backend: Backend, get_page: Callable[[Backend, int], ExportPage]) -> Iterator[TransferItem]:
     after: int | None = 0
     while after is not None:
-        page = page_of(backend, after)
+        page = get_page(backend, after)
         yield from page.items
         after = page.after
 
 
-def _lost(
-    writer: Writable, notes: Gathered, overview: Overview, *, has_mail: bool, has_skills: bool
+def _used_fields(entry: NoteEntry) -> Iterator[str]:
+    """Yield those of NOTE_FIELDS in which the entry has something to lose."""
+    differs_from_default = {
+        "key": not entry.key_is_made,
+        "kind": entry.kind != "fact",
+        "at": entry.at != "agent",
+        "author": entry.author or entry.author_type != "unknown",
+        "state": False,  # a format that cannot hold it is given only live notes
+    }
+    return (name for name in NOTE_FIELDS if differs_from_default.get(name, getattr(entry, name)))
+
+
+def _losses(
+    writer: WritableFormat,
+    used_fields: set[str],
+    overview: ExportOverview,
+    *,
+    has_mail: bool,
+    has_skills: bool,
 ) -> list[str]:
-    fields = notes.fields - writer.HOLDS - ({"agent"} if len(overview.profiles) < 2 else set())
+    """Return the fields and the parts of the project that are in use and that the format cannot hold."""
+    lost_fields = used_fields - writer.KEPT_FIELDS
+    if len(overview.profiles) < 2:
+        lost_fields.discard("agent")
     parts = {
         "passports": overview.profiles,
         "rules": overview.rules or any(profile.rules for profile in overview.profiles),
@@ -154,8 +169,8 @@ def _lost(
         "mail": has_mail,
         "plans": overview.plans,
     }
-    carried = getattr(writer, "CARRIES", ())
-    return [*sorted(fields), *(name for name, present in parts.items() if present and name not in carried)]
+    kept_parts = getattr(writer, "KEPT_PARTS", ())
+    return [*sorted(lost_fields), *(name for name, used in parts.items() if used and name not in kept_parts)]
 
 
 def _skill_folders(root: str, agents: list[str]) -> list[Path]:
@@ -164,13 +179,16 @@ def _skill_folders(root: str, agents: list[str]) -> list[Path]:
     return [folder for folder in folders if folder.is_dir()]
 
 
-def _located(root: str, profile: AgentProfile) -> AgentProfile:
-    """The profile with every folder of its skills, as a program outside the project would find them."""
-    named = (Path(root, os.path.expanduser(folder)) for folder in profile.skill_folders)
-    return profile.replace(skill_folders=tuple(map(str, (*_skill_folders(root, [profile.name]), *named))))
+def _with_absolute_skill_folders(root: str, profile: AgentProfile) -> AgentProfile:
+    """Return the profile with every folder of its skills, as a program outside the project would find them."""
+    configured = (Path(root, os.path.expanduser(folder)) for folder in profile.skill_folders)
+    return profile.replace(
+        skill_folders=tuple(map(str, (*_skill_folders(root, [profile.name]), *configured)))
+    )
 
 
-def _pages(root: str, folders: list[Path]) -> tuple[list[ProjectFile], list[Skipped]]:
+def _read_pages(root: str, folders: list[Path]) -> tuple[list[ProjectFile], list[Skipped]]:
+    """Read the documents in these folders of .nafuda/, and list the files that cannot be exported."""
     pages, skipped = [], []
     for folder in filter(Path.is_dir, folders):
         for file in Source(folder).files():

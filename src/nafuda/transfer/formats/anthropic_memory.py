@@ -8,27 +8,26 @@ from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.records import NoteEntry, Skipped, TransferItem
 
 PATH_ATTRIBUTE = "anthropic-memory.path"
-_PROSE_AND_DATA = re.compile(r"|\.(md|markdown|txt|text|log|xml|jsonl?|ya?ml|csv)")
+
+_TEXT_SUFFIX = re.compile(r"|\.(md|markdown|txt|text|log|xml|jsonl?|ya?ml|csv)")
+# Hermes has a folder of this name too, and so has an OMP archive.
+_OTHER_TOOLS_FILES = ("MEMORY.md.lock", "../SOUL.md", "../manifest.json")
 
 
 def detect(source: Source) -> bool:
-    folder = _folder(source)
-    # Hermes has a folder of this name, and so has an OMP archive.
-    other = any((folder / name).is_file for name in ("MEMORY.md.lock", "../SOUL.md", "../manifest.json"))
-    return folder.is_dir and folder.name.lower() == "memories" and not other
-
-
-def _folder(source: Source) -> Source:
-    return source / "memories" if (source / "memories").is_dir and source.name != "memories" else source
+    folder = _memories_folder(source)
+    is_another_tools = any((folder / name).is_file for name in _OTHER_TOOLS_FILES)
+    return folder.is_dir and folder.name.lower() == "memories" and not is_another_tools
 
 
 def read(source: Source) -> Iterator[TransferItem]:
-    folder = _folder(source)
+    """Read each file as one note, whose key is its path."""
+    folder = _memories_folder(source)
     for file in folder.files():
         path = PurePosixPath(file.name if file is folder else file.path.relative_to(folder.path))
         if any(part.startswith(".") for part in path.parts):
             yield Skipped(file.where, "is hidden, so the tool never listed it")
-        elif not _PROSE_AND_DATA.fullmatch(file.suffix) or "\0" in file.head():
+        elif not _TEXT_SUFFIX.fullmatch(file.suffix) or "\0" in file.head():
             yield Skipped(file.where, "may be code, a key or binary data, which are never imported")
         else:
             yield NoteEntry(
@@ -39,3 +38,7 @@ def read(source: Source) -> Iterator[TransferItem]:
                 author="claude",
                 attributes={PATH_ATTRIBUTE: f"/memories/{path}"},
             )
+
+
+def _memories_folder(source: Source) -> Source:
+    return source / "memories" if (source / "memories").is_dir and source.name != "memories" else source

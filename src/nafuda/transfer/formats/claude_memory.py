@@ -1,4 +1,4 @@
-"""Claude Code's automatic memory: a file for each topic, and `MEMORY.md`, an index or more notes."""
+"""Claude Code's automatic memory: a file for each topic, and `MEMORY.md`, which is an index or more notes."""
 
 import re
 from collections import defaultdict
@@ -6,131 +6,140 @@ from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
+from nafuda.base import frontmatter
 from nafuda.base.text import size
-from nafuda.transfer.formats.common import identifiers
-from nafuda.transfer.formats.common.markdown import Passage, body_of, passages
+from nafuda.transfer.formats.common import markdown
+from nafuda.transfer.formats.common.identifiers import topic_key, with_unique_key
+from nafuda.transfer.formats.common.markdown import Passage
 from nafuda.transfer.formats.common.source import Source
-from nafuda.transfer.formats.documents import front_matter, front_matter_has
-from nafuda.transfer.formats.lookup import Lookup
 from nafuda.transfer.records import NoteEntry, Skipped, TransferItem
+from nafuda.transfer.spool import DiskIndex
 
 _PREFIX = "claude-memory."
 _INDEX = "MEMORY.md"
-_LOADED_LINES, _LOADED_BYTES = 200, 25_000
-_POINTER = re.compile(r"\**\[.*?\]\(([^):]+\.md)\)\**[\s—–:-]*(.*)", re.DOTALL)
-_TOPIC = (r"^name\s*:", r"^\s*(type\s*:\W*(user|feedback|project|reference)\b|originSessionId\s*:)")
+# How much of the index Claude Code loads into a session.
+_MAX_LOADED_LINES = 200
+_MAX_LOADED_BYTES = 25_000
+_INDEX_LINK = re.compile(r"\**\[.*?\]\((?P<file>[^):]+\.md)\)\**[\s—–:-]*(?P<hint>.*)", re.DOTALL)
+_TOPIC_HEADER = (r"^name\s*:", r"^\s*(type\s*:\W*(user|feedback|project|reference)\b|originSessionId\s*:)")
 
 
 def detect(source: Source) -> bool:
-    if any(folder.path.name != "memories" and (folder / _INDEX).is_file for folder in _folders(source)):
+    if any(
+        folder.path.name != "memories" and (folder / _INDEX).is_file for folder in _memory_folders(source)
+    ):
         return True
-    return any(
-        front_matter_has(file, *_TOPIC) for file in [source, *source.children("*.md", most=5)] if file.is_file
-    )
+    files = [source, *source.children("*.md", limit=5)]
+    return any(markdown.front_matter_matches(file, *_TOPIC_HEADER) for file in files if file.is_file)
 
 
-def _folders(source: Source) -> list[Source]:
-    """The memory folders at or below a path, which may be as high as `~/.claude`."""
+def read(source: Source) -> Iterator[TransferItem]:
+    """Read the memory of the project being imported into or, if the source has none for it, of every project."""
+    folders = _memory_folders(source) or [source]
+    # The name that Claude Code gives a project cannot be reversed, so ours is spelled its way.
+    project = re.sub(r"[^A-Za-z0-9]", "-", source.destination.root)
+    selected = [folder for folder in folders if folder.path.parent.name == project] or folders
+    for folder in folders:
+        if folder not in selected:
+            yield Skipped(folder.where, "is another project's memory")
+    with DiskIndex() as keys:
+        for folder in selected:
+            for item in _read_folder(folder):
+                yield with_unique_key(item, folder.where, keys) if isinstance(item, NoteEntry) else item
+
+
+def _memory_folders(source: Source) -> list[Source]:
+    """Return the memory folders at or below a path, which may be as high as `~/.claude`."""
     if source.is_file:
         return [source.parent] if source.name.lower() == _INDEX.lower() else []
     if (source / _INDEX).is_file:
         return [source]
-    projects = [source, *(source / "projects" if (source / "projects").is_dir else source).children("-*")]
-    projects += (source / "projects").children("[a-z]--*")  # as Windows paths are spelled
-    return [project / "memory" for project in projects if (project / "memory").is_dir]
+    projects = source / "projects"
+    unix_projects = (projects if projects.is_dir else source).children("-*")
+    windows_projects = projects.children("[a-z]--*")
+    folders = (project / "memory" for project in (source, *unix_projects, *windows_projects))
+    return [folder for folder in folders if folder.is_dir]
 
 
-def read(source: Source) -> Iterator[TransferItem]:
-    folders = _folders(source) or [source]
-    # The name that Claude Code gives a project cannot be reversed, so ours is spelled its way.
-    name = re.sub(r"[^A-Za-z0-9]", "-", source.destination.root)
-    ours = [folder for folder in folders if folder.path.parent.name == name] or folders
-    yield from (
-        Skipped(folder.where, "is another project's memory") for folder in folders if folder not in ours
-    )
-    with Lookup() as keys:
-        for folder in ours:
-            for item in _folder(folder):
-                yield (
-                    identifiers.with_free_key(item, folder.where, keys)
-                    if isinstance(item, NoteEntry)
-                    else item
-                )
-
-
-def _folder(folder: Source) -> Iterator[TransferItem]:
-    index, hints = folder / _INDEX, defaultdict[Path, list[str]](list)
-    body, first_line = body_of(index.text()) if index.is_file else ("", 1)
-    found = list(passages(body, first_line))
-    last_loaded = first_line - 1 + _lines_loaded(body, first_line, found)
-    for passage in found:
-        if pointer := _POINTER.fullmatch(passage.text):
-            topic = folder / unquote(pointer[1])
-            hints[topic.path] += filter(None, [pointer[2]])
+def _read_folder(folder: Source) -> Iterator[TransferItem]:
+    index = folder / _INDEX
+    hints: dict[Path, list[str]] = defaultdict(list)  # what the index says beside its links to each topic
+    body, first_line = frontmatter.skip(index.text()) if index.is_file else ("", 1)
+    passages = list(markdown.split_passages(body, first_line))
+    last_loaded_line = _last_loaded_line(body, first_line, passages)
+    for passage in passages:
+        where = f"{index.where}, line {passage.line}"
+        if link := _INDEX_LINK.fullmatch(passage.text):
+            topic = folder / unquote(link["file"])
+            if link["hint"]:
+                hints[topic.path].append(link["hint"])
             if not topic.is_file:
-                yield Skipped(
-                    f"{index.where}, line {passage.line}", f"points to {pointer[1][:100]}, which is not there"
-                )
+                yield Skipped(where, f"points to {link['file'][:100]}, which is not there")
         elif passage.is_comment:
-            yield Skipped(f"{index.where}, line {passage.line}", "is a comment, meant for people")
+            yield Skipped(where, "is a comment, meant for people")
         else:
-            entry = _passage(passage, index, passage.heading)
+            entry = _passage_entry(passage, index, passage.heading)
             # Claude Code never showed what is past its limit, so it does not start to be shown here.
-            yield entry if passage.line <= last_loaded else entry.replace(state="archived", reason="archived")
+            yield entry if passage.line <= last_loaded_line else entry.archived()
+
     for file in folder.files():
-        if file.suffix != ".md" and not folder.is_file:
-            yield from [Skipped(file.where, "is not Markdown")] * (not file.name.startswith("."))
-        elif file.path != index.path:
-            yield from _topic(file, "\n".join(hints[file.path]))
+        if file.suffix == ".md" or folder.is_file:
+            if file.path != index.path:
+                yield from _read_topic(file, "\n".join(hints[file.path]))
+        elif not file.name.startswith("."):
+            yield Skipped(file.where, "is not Markdown")
 
 
-def _lines_loaded(body: str, first_line: int, found: list[Passage]) -> int:
-    comments = {
+def _last_loaded_line(body: str, first_line: int, passages: list[Passage]) -> int:
+    """Return the number of the index's last line that Claude Code loads. Comments do not count."""
+    comment_lines = {
         passage.line + offset
-        for passage in found
+        for passage in passages
         if passage.is_comment
         for offset in range(passage.text.count("\n") + 1)
     }
-    lines = used = 0
-    for number, line in enumerate(body.split("\n")):
-        if first_line + number not in comments:
-            lines, used = lines + 1, used + size(line) + 1
-        if lines > _LOADED_LINES or used > _LOADED_BYTES:
-            return number
-    return body.count("\n") + 1
+    loaded_lines = loaded_bytes = 0
+    for number, line in enumerate(body.split("\n"), first_line):
+        if number not in comment_lines:
+            loaded_lines += 1
+            loaded_bytes += size(line) + 1
+        if loaded_lines > _MAX_LOADED_LINES or loaded_bytes > _MAX_LOADED_BYTES:
+            return number - 1
+    return first_line + body.count("\n")
 
 
-def _passage(passage: Passage, file: Source, topic: str) -> NoteEntry:
+def _passage_entry(passage: Passage, file: Source, topic: str) -> NoteEntry:
     return NoteEntry(
         text=passage.text,
         where=f"{file.where}, line {passage.line}",
-        key=identifiers.topic_key(topic, passage.text),
+        key=topic_key(topic, passage.text),
         author_type="agent",
         author="claude",
         attributes={f"{_PREFIX}heading": passage.heading} if passage.heading else {},
     )
 
 
-def _topic(file: Source, hint: str) -> Iterator[NoteEntry]:
-    body, first_line = body_of(file.text())
-    hinted = {f"{_PREFIX}hint": hint} if hint else {}
-    if first_line == 1:  # an older file, which holds many notes
-        for passage in passages(body):
-            entry = _passage(passage, file, passage.heading or file.path.stem)
-            yield entry.replace(attributes={**entry.attributes, **hinted})
+def _read_topic(file: Source, hint: str) -> Iterator[NoteEntry]:
+    """Read a file with front matter as one note, and an older one without it as a note for each passage."""
+    body, first_line = frontmatter.skip(file.text())
+    hint_attribute = {f"{_PREFIX}hint": hint} if hint else {}
+    if first_line == 1:
+        for passage in markdown.split_passages(body):
+            entry = _passage_entry(passage, file, passage.heading or file.path.stem)
+            yield entry.replace(attributes={**entry.attributes, **hint_attribute})
         return
-    matter = front_matter(file, lenient=True)[0]
-    nested = matter.child("metadata") if isinstance(matter.peek("metadata"), dict) else matter
-    about_the_person = "user" in (nested.peek("type"), matter.peek("type"))
+    header, _ = markdown.read_record(file, lenient=True)
+    metadata = header.child("metadata") if isinstance(header.peek("metadata"), dict) else header
+    is_about_user = "user" in (metadata.peek("type"), header.peek("type"))
     yield NoteEntry(
-        text=body.strip() or str(matter.peek("description") or hint),
+        text=body.strip() or str(header.peek("description") or hint),
         where=file.where,
         key=file.path.stem,
-        kind="observation" if about_the_person else "fact",
-        about="human" if about_the_person else None,
+        kind="observation" if is_about_user else "fact",
+        about="human" if is_about_user else None,
         author_type="agent",
         author="claude",
-        session=nested.text("originSessionId") or matter.text("originSessionId"),
-        created_at=nested.time("modified") or matter.time("modified"),
-        attributes=matter.rest(_PREFIX) | nested.rest(_PREFIX) | hinted,
+        session=metadata.text("originSessionId") or header.text("originSessionId"),
+        created_at=metadata.time("modified") or header.time("modified"),
+        attributes=header.rest(_PREFIX) | metadata.rest(_PREFIX) | hint_attribute,
     )

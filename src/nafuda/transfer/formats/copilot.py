@@ -7,40 +7,40 @@ from typing import Any
 
 from nafuda.base import clock
 from nafuda.base.errors import BadInput
-from nafuda.transfer.formats import places
-from nafuda.transfer.formats.common import envelope
-from nafuda.transfer.formats.common.fields import Fields
-from nafuda.transfer.formats.common.json_files import dump_json
+from nafuda.transfer.formats.common.fields import Fields, original_fields, without_nulls
+from nafuda.transfer.formats.common.identifiers import parse_citation
+from nafuda.transfer.formats.common.json_files import dump_json, peek_field_names, read_objects
 from nafuda.transfer.formats.common.source import Source
-from nafuda.transfer.formats.documents import objects, outline, present
-from nafuda.transfer.formats.protocol import Export
-from nafuda.transfer.records import CitationEntry, NoteEntry, Skipped, TransferItem, derive_id
+from nafuda.transfer.records import CitationEntry, Export, NoteEntry, Skipped, TransferItem, derive_id
 
-HOLDS = frozenset({"id", "key"})
+KEPT_FIELDS = frozenset({"id", "key"})
+
 _PREFIX = "copilot."
 # Copilot stores no external id, so ours can say what its two scopes and its subject cannot.
-_OUR_ID = re.compile(r"nafuda:(agent|project|global):(keyed|unkeyed):(.+)")
+_EXTERNAL_ID = re.compile(r"nafuda:(?P<at>agent|project|global):(?P<keyed>keyed|unkeyed):(?P<id>.+)")
 
 
 def detect(source: Source) -> bool:
-    found = outline(source)
-    return "fact" in found and not found.isdisjoint({"citations", "scope.type"})
+    names = peek_field_names(source)
+    return "fact" in names and not names.isdisjoint({"citations", "scope.type"})
 
 
 def read(source: Source) -> Iterator[TransferItem]:
-    for record in objects(source):
-        if (sort := record.text("type") or "memory").strip().lower() == "memory":
-            yield _entry(record)
+    for record in read_objects(source):
+        record_type = record.text("type") or "memory"
+        if record_type.strip().lower() == "memory":
+            yield _read_memory(record)
         else:
-            yield Skipped(record.where, f"is of the type {sort[:40]!r}, not a memory")
+            yield Skipped(record.where, f"is of the type {record_type[:40]!r}, not a memory")
 
 
-def _entry(record: Fields) -> NoteEntry:
-    if (version := record.number("version")) not in (None, 1):
+def _read_memory(record: Fields) -> NoteEntry:
+    version = record.number("version")
+    if version not in (None, 1):
         raise BadInput(f"{record.where}: `version` is {version}. nafuda reads version 1 of this format.")
     fact = record.required("fact")
-    kept = record.rest(_PREFIX)
-    scope, subject, id = record.child("scope"), record.text("subject"), record.text("externalId") or ""
+    attributes = record.rest(_PREFIX)  # before any more is taken, so that an export gives it all back
+    scope, subject, external_id = record.child("scope"), record.text("subject"), record.text("externalId")
     repository = scope.child("repository")
     owner, name = repository.text("owner") or "", repository.text("name") or ""
     entry = NoteEntry(
@@ -48,57 +48,61 @@ def _entry(record: Fields) -> NoteEntry:
         where=record.where,
         id=derive_id("copilot", owner, name, subject or "", fact),
         at="global" if scope.choice("type", ("user", "repository"), "repository") == "user" else "project",
-        citations=tuple(citation for cited in record.each("citations") for citation in _citation(cited)),
-        attributes=kept,
+        citations=tuple(filter(None, map(_read_citation, record.each("citations")))),
+        attributes=attributes,
     )
-    if ours := _OUR_ID.fullmatch(id):
-        record.drop("reason")
-        entry = entry.replace(at=ours[1], key=subject, key_is_made=ours[2] == "unkeyed", id=ours[3])
-        return entry.replace(attributes=record.rest(_PREFIX))
-    return entry
+    exported = _EXTERNAL_ID.fullmatch(external_id or "")
+    if not exported:
+        return entry
+    record.drop("reason")
+    return entry.replace(
+        id=exported["id"],
+        at=exported["at"],
+        key=subject,
+        key_is_made=exported["keyed"] == "unkeyed",
+        attributes=record.rest(_PREFIX),
+    )
 
 
-def _citation(cited: Fields) -> tuple[CitationEntry, ...]:
+def _read_citation(cited: Fields) -> CitationEntry | None:
     if cited.text("type") != "file":
-        return ()
-    return places.cited(cited.required("path"), cited.number("lineStart"), cited.number("lineEnd"))
+        return None
+    return parse_citation(cited.required("path"), cited.number("lineStart"), cited.number("lineEnd"))
 
 
 def write(export: Export, path: Path) -> None:
     with path.open("w", encoding="utf-8") as file:
-        file.writelines(dump_json(_record(entry, export)) for entry in export.entries())
+        file.writelines(dump_json(_to_record(entry, export)) for entry in export.entries())
         if not file.tell():
             raise BadInput(
                 "There are no live notes, and Copilot refuses an empty file. Remember something first."
             )
 
 
-def _record(entry: NoteEntry, export: Export) -> dict[str, Any]:
-    origin = f"Noted by {entry.author or 'an unknown author'} on {clock.day(entry.created_at or export.now)}."
+def _to_record(entry: NoteEntry, export: Export) -> dict[str, Any]:
+    reason = f"Noted by {entry.author or 'an unknown author'} on {clock.day(entry.created_at or export.now)}."
     citations = [
-        present(
-            {"type": "file", "path": citation.path, "lineStart": citation.first, "lineEnd": citation.last}
-        )
-        for citation in entry.citations
+        without_nulls({"type": "file", "path": cited.path, "lineStart": cited.first, "lineEnd": cited.last})
+        for cited in entry.citations
     ]
     at = "agent" if entry.at == "branch" else entry.at
-    usual = {
+    defaults = {
         "type": "memory",
         "version": 1,
         "externalId": f"nafuda:{at}:{'unkeyed' if entry.key_is_made else 'keyed'}:{entry.id}",
-        "scope": _scope(entry, export),
+        "scope": _to_scope(entry, export),
         "subject": entry.key,
-        "reason": origin,
-        "citations": citations or [{"type": "text", "text": origin}],
+        "reason": reason,
+        "citations": citations or [{"type": "text", "text": reason}],
     }
-    kept = envelope.own_attributes(entry.attributes, _PREFIX)
-    if "subject" in kept:  # it came from Copilot, and is known there by what it says
-        del usual["externalId"]
-    return usual | kept | {"fact": entry.text}
+    original = original_fields(entry.attributes, _PREFIX)
+    if "subject" in original:  # it came from Copilot, and is known there by what it says
+        del defaults["externalId"]
+    return defaults | original | {"fact": entry.text}
 
 
-def _scope(entry: NoteEntry, export: Export) -> dict[str, Any]:
-    """Copilot knows only repositories on github.com. Anything else can only be the user's."""
+def _to_scope(entry: NoteEntry, export: Export) -> dict[str, Any]:
+    # Copilot knows only repositories on github.com. Anything else can only be the user's.
     match (export.repository or "").split("/"):
         case ["github.com", owner, name] if entry.at != "global":
             return {"type": "repository", "repository": {"host": "github.com", "owner": owner, "name": name}}

@@ -4,26 +4,33 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import yaml
 
-from nafuda.transfer.formats.common.fields import Fields
+from nafuda.base import frontmatter
+from nafuda.transfer.formats.common.fields import Fields, as_object
 from nafuda.transfer.formats.common.source import Source
-from nafuda.transfer.formats.documents import as_object
-from nafuda.transfer.formats.protocol import Export
-from nafuda.transfer.records import AgentProfile, NoteEntry, Skipped, TransferItem
+from nafuda.transfer.records import AgentProfile, Export, NoteEntry, Skipped, TransferItem
 
-HOLDS = frozenset({"agent"})
-CARRIES = frozenset({"passports", "rules", "skills"})
-_SEPARATOR, _SEPARATOR_LINE = "\n§\n", re.compile(r"(?m)^§(?=[ \t]*$)")
-_ROOT_PROFILE = "default"
-_STOCK_ROLE, _STOCK_PURPOSE = "Assistant", "Carry on the work that began in Hermes."
-# For each file: the kind of its notes, the setting that turns it off, its limit and that limit's default.
-_MEMORIES = {
-    "MEMORY.md": ("fact", "memory_enabled", "memory_char_limit", 2200),
-    "USER.md": ("observation", "user_profile_enabled", "user_char_limit", 1375),
-}
-_LEFT_BEHIND = {
+KEPT_FIELDS = frozenset({"agent"})
+KEPT_PARTS = frozenset({"passports", "rules", "skills"})
+
+
+class _MemoryFile(NamedTuple):
+    name: str
+    kind: str  # of its notes
+    enabled_setting: str
+    limit_setting: str
+    default_limit: int
+
+
+_MEMORY_FILES = (
+    _MemoryFile("MEMORY.md", "fact", "memory_enabled", "memory_char_limit", 2200),
+    _MemoryFile("USER.md", "observation", "user_profile_enabled", "user_char_limit", 1375),
+)
+_STATE_FILES = ("SOUL.md", "memories/MEMORY.md", "memories/USER.md")
+_NOT_IMPORTED = {
     ".env": "secrets are never imported",
     "auth.json": "secrets are never imported",
     "plugins": "code is never imported",
@@ -31,6 +38,12 @@ _LEFT_BEHIND = {
     "sessions": "transcripts are not imported",
     "state.db": "transcripts are not imported",
 }
+_SEPARATOR = "\n§\n"
+_SEPARATOR_LINE = re.compile(r"(?m)^§(?=[ \t]*$)")
+_PROFILE_ATTRIBUTE = "hermes.profile"
+_ROOT_PROFILE = "default"
+_DEFAULT_ROLE = "Assistant"
+_DEFAULT_PURPOSE = "Carry on the work that began in Hermes."
 
 
 def detect(source: Source) -> bool:
@@ -40,11 +53,19 @@ def detect(source: Source) -> bool:
     )
 
 
-def _loose_files(source: Source) -> list[Source]:
-    """Memory files that were named without the home around them."""
-    if source.is_file:
-        return [source] * (source.suffix == ".md")
-    return [file for name in _MEMORIES if (file := source / name).is_file]
+def read(source: Source) -> Iterator[TransferItem]:
+    """Read each profile as an agent, or memory files alone as notes."""
+    homes = list(_homes(source))
+    if not homes:
+        files = _loose_files(source)
+        if not files:
+            raise source.wrong_format("a Hermes home", "SOUL.md, memories/ or profiles/")
+        for file in files:
+            kind = "observation" if file.name.lower() == "user.md" else "fact"
+            yield from _read_memories(file, None, kind, enabled=True)
+    active = (_root(source) / "active_profile").head().strip().lower() or _ROOT_PROFILE
+    for name, home in homes:
+        yield from _read_home(name, home, is_default=name == active)
 
 
 def _root(source: Source) -> Source:
@@ -52,6 +73,7 @@ def _root(source: Source) -> Source:
 
 
 def _homes(source: Source) -> Iterator[tuple[str, Source]]:
+    """Yield the name and the folder of each profile."""
     root = _root(source)
     if _has_state(root):
         is_profile = root.path.parent.name == "profiles" or (root / "profile.yaml").is_file
@@ -62,93 +84,91 @@ def _homes(source: Source) -> Iterator[tuple[str, Source]]:
 
 
 def _has_state(home: Source) -> bool:
-    return any((home / name).is_file for name in ("SOUL.md", "memories/MEMORY.md", "memories/USER.md"))
+    return any((home / name).is_file for name in _STATE_FILES)
 
 
-def read(source: Source) -> Iterator[TransferItem]:
-    if not any(_homes(source)):
-        if not _loose_files(source):
-            raise source.is_not("a Hermes home", "SOUL.md, memories/ or profiles/")
-        for loose in _loose_files(source):
-            yield from _memories(
-                loose, None, "observation" if loose.name.lower() == "user.md" else "fact", True
-            )
-    active = (_root(source) / "active_profile").head().strip().lower() or _ROOT_PROFILE
-    for name, home in _homes(source):
-        config = _settings(home / "config.yaml")
-        profile = _profile(name, home, config)
-        yield profile.replace(is_default=name == active)
-        for file, (kind, switch, _, _) in _MEMORIES.items():
-            shown = str(_section(config, "memory").take(switch)).lower() not in ("false", "no", "off")
-            yield from _memories(_memory_file(home, file), profile.name, kind, shown)
-        yield from (Skipped(file.where, "is not a file that Hermes reads") for file in _strays(home))
-        for left, why in _LEFT_BEHIND.items():
-            if (home / left).is_file or (home / left).children(most=1):
-                yield Skipped((home / left).where, why)
-        yield from home.links_out("SOUL.md", "memories/MEMORY.md", "memories/USER.md")
+def _loose_files(source: Source) -> list[Source]:
+    """Return the memory files that were named without the home around them."""
+    if source.is_file:
+        return [source] if source.suffix == ".md" else []
+    return [file for memory in _MEMORY_FILES if (file := source / memory.name).is_file]
 
 
-def _memory_file(home: Source, name: str) -> Source:
-    """Backups, and agents that came from other programs, may have it beside SOUL.md."""
-    usual = home / f"memories/{name}"
-    return usual if usual.is_file else home / name
+def _read_home(name: str, home: Source, *, is_default: bool) -> Iterator[TransferItem]:
+    config = _read_yaml(home / "config.yaml")
+    profile = _read_profile(name, home, config)
+    yield profile.replace(is_default=is_default)
+    for memory in _MEMORY_FILES:
+        setting = _section(config, "memory").take(memory.enabled_setting)
+        enabled = str(setting).lower() not in ("false", "no", "off")
+        if (file := _locate(home, memory)).is_file:
+            yield from _read_memories(file, profile.name, memory.kind, enabled=enabled)
+    yield from (Skipped(file.where, "is not a file that Hermes reads") for file in _unread_files(home))
+    for relative, why in _NOT_IMPORTED.items():
+        if (home / relative).is_file or (home / relative).children(limit=1):
+            yield Skipped((home / relative).where, why)
+    yield from home.skipped_links(*_STATE_FILES)
 
 
-def _strays(home: Source) -> Iterator[Source]:
-    """What looks like memory, and was not read as such."""
-    taken = {_memory_file(home, name).path for name in _MEMORIES}
-    folders = (home / name for name in ("memories", "memory"))
-    for file in (*(home / name for name in _MEMORIES), *(f for each in folders for f in each.files("*.md"))):
-        if file.is_file and file.path not in taken:
+def _locate(home: Source, memory: _MemoryFile) -> Source:
+    """Return a memory file. Backups, and agents that came from other programs, may have it beside SOUL.md."""
+    usual = home / f"memories/{memory.name}"
+    return usual if usual.is_file else home / memory.name
+
+
+def _unread_files(home: Source) -> Iterator[Source]:
+    """Yield the files that look like memory and were not read as such."""
+    already_read = {_locate(home, memory).path for memory in _MEMORY_FILES}
+    beside_soul = (home / memory.name for memory in _MEMORY_FILES)
+    for file in (*beside_soul, *(home / "memories").files("*.md"), *(home / "memory").files("*.md")):
+        if file.is_file and file.path not in already_read:
             yield file
 
 
-def _settings(file: Source) -> Fields:
-    return Fields(file.yaml() if file.is_file else {}, file.where)
+def _read_yaml(file: Source) -> Fields:
+    return Fields(frontmatter.load_yaml(file.text(), file.where) if file.is_file else {}, file.where)
 
 
 def _section(config: Fields, name: str) -> Fields:
-    """Hermes passes over a section that is not a mapping."""
+    """Return a section of config.yaml. Like Hermes, ignore one that is not a mapping."""
     return Fields(as_object(config.peek(name)), f"{config.where}, {name}")
 
 
-def _profile(name: str, home: Source, config: Fields) -> AgentProfile:
-    about = _settings(home / "profile.yaml")
-    soul = (home / "SOUL.md").text().strip() if (home / "SOUL.md").is_file else ""
+def _read_profile(name: str, home: Source, config: Fields) -> AgentProfile:
+    about, soul_file = _read_yaml(home / "profile.yaml"), home / "SOUL.md"
+    soul = soul_file.text().strip() if soul_file.is_file else ""
     heading = re.match(r"#+ +(.{1,80})$", soul, re.MULTILINE)
-    listed = _section(config, "skills").texts("external_dirs")
-    elsewhere = (os.path.expanduser(os.path.expandvars(folder)) for folder in listed)
-    folders = [(home / "skills").path, *(home.path / folder for folder in elsewhere)]
+    external = _section(config, "skills").texts("external_dirs")
+    skill_folders = [
+        (home / "skills").path,
+        *(home.path / os.path.expanduser(os.path.expandvars(folder)) for folder in external),
+    ]
     return AgentProfile(
         name=about.text("nafuda_agent") or name,
-        where=(home / "SOUL.md").where,
-        role=heading[1].strip() if heading else _STOCK_ROLE,
-        purpose=about.text("description") or _STOCK_PURPOSE,
+        where=soul_file.where,
+        role=heading[1].strip() if heading else _DEFAULT_ROLE,
+        purpose=about.text("description") or _DEFAULT_PURPOSE,
         principles=soul,
         rules=_section(config, "agent").text("system_prompt") or "",
-        skill_folders=tuple(os.path.normpath(folder) for folder in folders if os.path.isdir(folder)),
-        attributes={"hermes.profile": about.rest()},
+        skill_folders=tuple(os.path.normpath(folder) for folder in skill_folders if os.path.isdir(folder)),
+        attributes={_PROFILE_ATTRIBUTE: about.rest()},
     )
 
 
-def _memories(file: Source, agent: str | None, kind: str, shown: bool) -> Iterator[TransferItem]:
-    if not file.is_file:
-        return
+def _read_memories(file: Source, agent: str | None, kind: str, *, enabled: bool) -> Iterator[TransferItem]:
     seen: set[str] = set()
-    for number, text in enumerate(_SEPARATOR_LINE.split(file.text()), 1):
-        where, text = f"{file.where}, entry {number}", text.strip()
+    for number, text in enumerate(map(str.strip, _SEPARATOR_LINE.split(file.text())), 1):
+        where = f"{file.where}, entry {number}"
         if text in seen:
             yield Skipped(where, "repeats an earlier entry")
         elif text:
             seen.add(text)
-            entry = NoteEntry(
-                text, where, kind=kind, agent=agent, author_type="agent", author=agent, injected=shown
-            )
-            yield entry if shown else entry.replace(state="archived", reason="archived")
+            entry = NoteEntry(text, where, kind=kind, agent=agent, author_type="agent", author=agent)
+            yield entry.replace(injected=True) if enabled else entry.archived()
 
 
 def write(export: Export, path: Path) -> None:
-    """One agent makes a home of its own; several make a home with a profile for each."""
+    """Write one agent as a home of its own, and several as a home with a profile for each."""
     path.mkdir()
     for profile in export.profiles:
         at_root = len(export.profiles) == 1 or profile.name == _ROOT_PROFILE
@@ -158,27 +178,32 @@ def write(export: Export, path: Path) -> None:
 def _write_home(export: Export, profile: AgentProfile, home: Path) -> None:
     (home / "memories").mkdir(parents=True)
     limits = {}
-    for file, (kind, _, limit, usual) in _MEMORIES.items():
-        # Hermes has no escape for its separator, so a lone § is moved off the margin.
-        texts = (
-            _SEPARATOR_LINE.sub(" §", entry.text)
-            for entry in export.entries()
-            if entry.agent in (None, profile.name)
-            and (entry.kind == "observation") == (kind == "observation")
-        )
-        joined = _SEPARATOR.join(dict.fromkeys(texts))
-        (home / "memories" / file).write_text(joined, encoding="utf-8")
-        limits[limit] = max(usual, len(joined))
-    about = {**as_object(profile.attributes.get("hermes.profile")), "nafuda_agent": profile.name}
-    if profile.purpose != _STOCK_PURPOSE:
+    for memory in _MEMORY_FILES:
+        text = _to_memory_text(export, profile.name, observations=memory.kind == "observation")
+        (home / "memories" / memory.name).write_text(text, encoding="utf-8")
+        limits[memory.limit_setting] = max(memory.default_limit, len(text))
+    about = {**as_object(profile.attributes.get(_PROFILE_ATTRIBUTE)), "nafuda_agent": profile.name}
+    if profile.purpose != _DEFAULT_PURPOSE:
         about["description"] = profile.purpose
     config = {"memory": limits, "skills": {"external_dirs": list(profile.skill_folders)}}
-    (home / "SOUL.md").write_text(_soul(export, profile), encoding="utf-8")
+    (home / "SOUL.md").write_text(_to_soul(export, profile), encoding="utf-8")
     for name, settings in (("profile.yaml", about), ("config.yaml", config)):
         (home / name).write_text(yaml.safe_dump(settings, allow_unicode=True), encoding="utf-8")
 
 
-def _soul(export: Export, profile: AgentProfile) -> str:
-    opening = [] if "hermes.profile" in profile.attributes else [f"# {profile.role}", profile.purpose]
+def _to_memory_text(export: Export, agent: str, *, observations: bool) -> str:
+    """Return either the agent's observations or its other notes, with the shared ones, as a memory file."""
+    # Hermes has no escape for its separator, so a lone § is moved off the margin.
+    texts = (
+        _SEPARATOR_LINE.sub(" §", entry.text)
+        for entry in export.entries()
+        if entry.agent in (None, agent) and (entry.kind == "observation") == observations
+    )
+    return _SEPARATOR.join(dict.fromkeys(texts))
+
+
+def _to_soul(export: Export, profile: AgentProfile) -> str:
+    came_from_hermes = _PROFILE_ATTRIBUTE in profile.attributes  # so its principles are a whole SOUL.md
+    opening = [] if came_from_hermes else [f"# {profile.role}", profile.purpose]
     parts = (part.strip() for part in (*opening, profile.principles, export.rules, profile.rules))
     return "\n\n".join(filter(None, parts)) + "\n"

@@ -9,102 +9,110 @@ from pathlib import Path
 from typing import Any
 
 from nafuda.store.notes import KINDS
-from nafuda.transfer.formats.common import identifiers
 from nafuda.transfer.formats.common.fields import Fields
-from nafuda.transfer.formats.common.json_files import dump_json
+from nafuda.transfer.formats.common.identifiers import topic_key
+from nafuda.transfer.formats.common.json_files import dump_json, peek_field_names, read_objects
 from nafuda.transfer.formats.common.source import Source
-from nafuda.transfer.formats.documents import objects, outline
-from nafuda.transfer.formats.lookup import Lookup
-from nafuda.transfer.formats.protocol import Export
-from nafuda.transfer.records import NoteEntry, Skipped, TransferItem, derive_id
+from nafuda.transfer.records import Export, NoteEntry, Skipped, TransferItem, derive_id
+from nafuda.transfer.spool import DiskIndex
 
-HOLDS = frozenset({"key", "kind"})
-ENTITY, RELATION, EMPTY = "mcp-memory.entity", "mcp-memory.relation", "mcp-memory.empty"
-_OF_OBSERVATION = "mcp-memory.observation."
-_UNKEYED = ", unkeyed"  # its name was made from its text
-_OUR_TYPES = {f"nafuda {kind}{ending}": kind for kind in KINDS for ending in ("", _UNKEYED)}
+KEPT_FIELDS = frozenset({"key", "kind"})
+
+# The attributes that place a note in the graph.
+ENTITY = "mcp-memory.entity"
+RELATION = "mcp-memory.relation"
+EMPTY = "mcp-memory.empty"  # the note stands for an entity without observations
+_OBSERVATION_PREFIX = "mcp-memory.observation."
+
+# An exported note's entity has a type such as "nafuda fact", with this suffix if its key was generated.
+_UNKEYED = ", unkeyed"
+_KIND_BY_ENTITY_TYPE = {f"nafuda {kind}{suffix}": kind for kind in KINDS for suffix in ("", _UNKEYED)}
+_SIGNATURE_FIELDS = {"entitytype", "relationtype", "entities.entitytype", "relations.relationtype"}
 
 
 def detect(source: Source) -> bool:
-    found = outline(source)
-    return (
-        {"name", "observations"} <= found
-        or not found.isdisjoint(
-            {"entitytype", "relationtype", "entities.entitytype", "relations.relationtype"}
-        )
-    ) and "text" not in found
+    names = peek_field_names(source)
+    is_graph = {"name", "observations"} <= names or not names.isdisjoint(_SIGNATURE_FIELDS)
+    return is_graph and "text" not in names
 
 
 def read(source: Source) -> Iterator[TransferItem]:
-    for record in objects(source):
-        is_graph = record.has("entities") or record.has("relations")  # the result of read_graph
-        if is_graph and not (record.has("observations") or record.has("entityType")):
-            yield from (entry for entity in record.each("entities") for entry in entity_entries(entity))
-            yield from map(relation_entry, record.each("relations"))
+    """Read the server's file, or a saved result of its `read_graph` tool."""
+    for record in read_objects(source):
+        has_lists = record.has("entities") or record.has("relations")
+        if has_lists and not (record.has("observations") or record.has("entityType")):
+            for entity in record.each("entities"):
+                yield from _read_entity(entity)
+            yield from map(_read_relation, record.each("relations"))
             continue
-        guess = "relation" if record.has("relationType") else "entity"
-        match (record.first_text("type", "_type") or guess).strip().lower():
+        inferred_type = "relation" if record.has("relationType") else "entity"
+        match (record.first_text("type", "_type") or inferred_type).strip().lower():
             case "entity":
-                yield from entity_entries(record)
+                yield from _read_entity(record)
             case "relation":
-                yield relation_entry(record)
+                yield _read_relation(record)
             case other:
                 yield Skipped(record.where, f"is of the type {other[:40]!r}, which the server ignores too")
 
 
-def entity_entries(record: Fields) -> Iterator[NoteEntry]:
-    name, sort, observations = record.required("name"), record.text("entityType") or "", _observations(record)
-    entity = {"name": name, "entityType": sort, **record.rest()}
-    if sort in _OUR_TYPES and len(observations) == 1:
-        yield NoteEntry(
-            observations[0][0], record.where, key=name, key_is_made=_UNKEYED in sort, kind=_OUR_TYPES[sort]
-        )
+def _read_entity(record: Fields) -> Iterator[NoteEntry]:
+    name, entity_type = record.required("name"), record.text("entityType") or ""
+    observations = _read_observations(record)
+    kind = _KIND_BY_ENTITY_TYPE.get(entity_type, "fact")
+    if entity_type in _KIND_BY_ENTITY_TYPE and len(observations) == 1:  # a note as it was exported
+        text, _ = observations[0]
+        yield NoteEntry(text, record.where, key=name, key_is_made=_UNKEYED in entity_type, kind=kind)
         return
+    entity = {"name": name, "entityType": entity_type, **record.rest()}
     for text, details in observations:
         entry = _entry(text, name, record.where, {ENTITY: entity})
-        yield entry.replace(kind=_OUR_TYPES.get(sort, "fact"), attributes={ENTITY: entity, **details})
+        yield entry.replace(kind=kind, attributes={ENTITY: entity, **details})
     if not observations:
-        yield _entry(f"{name} ({sort})" if sort else name, name, record.where, {ENTITY: entity, EMPTY: True})
+        text = f"{name} ({entity_type})" if entity_type else name
+        yield _entry(text, name, record.where, {ENTITY: entity, EMPTY: True})
 
 
-def _observations(record: Fields) -> list[tuple[str, dict[str, Any]]]:
-    """Each with its other fields, since forks of the server wrap it in an object."""
-    found = record.peek("observations")
-    if isinstance(found, list) and any(isinstance(item, dict) for item in found):
-        record.drop("observations")
-        wrapped = (Fields(item if isinstance(item, dict) else {"text": item}, record.where) for item in found)
-        return [
-            (item.first_text("content", "observation") or item.required("text"), item.rest(_OF_OBSERVATION))
-            for item in wrapped
-        ]
-    return [(text, {}) for text in record.texts("observations")]
+def _read_observations(record: Fields) -> list[tuple[str, dict[str, Any]]]:
+    """Return each observation with its other fields, since forks of the server wrap it in an object."""
+    items = record.peek("observations")
+    if not (isinstance(items, list) and any(isinstance(item, dict) for item in items)):
+        return [(text, {}) for text in record.texts("observations")]
+    record.drop("observations")
+    wrapped = (Fields(item if isinstance(item, dict) else {"text": item}, record.where) for item in items)
+    return [
+        (item.first_text("content", "observation") or item.required("text"), item.rest(_OBSERVATION_PREFIX))
+        for item in wrapped
+    ]
 
 
-def relation_entry(record: Fields) -> NoteEntry:
-    source, verb, target = (record.required(name) for name in ("from", "relationType", "to"))
-    relation = {"from": source, "to": target, "relationType": verb, **record.rest()}
-    return _entry(f"{source} {verb} {target}", source, record.where, {RELATION: relation})
+def _read_relation(record: Fields) -> NoteEntry:
+    subject, verb, target = (record.required(name) for name in ("from", "relationType", "to"))
+    relation = {"from": subject, "to": target, "relationType": verb, **record.rest()}
+    return _entry(f"{subject} {verb} {target}", subject, record.where, {RELATION: relation})
 
 
-def _entry(text: str, name: str, where: str, attributes: Mapping[str, Any]) -> NoteEntry:
-    id = derive_id("mcp-memory", *attributes, name, text)
-    return NoteEntry(text, where, id=id, key=identifiers.topic_key(name, text), attributes=attributes)
+def _entry(text: str, entity_name: str, where: str, attributes: Mapping[str, Any]) -> NoteEntry:
+    id = derive_id("mcp-memory", *attributes, entity_name, text)
+    return NoteEntry(text, where, id=id, key=topic_key(entity_name, text), attributes=attributes)
 
 
 def write(export: Export, path: Path) -> None:
-    with path.open("w", encoding="utf-8") as file, Lookup() as entities:
+    with path.open("w", encoding="utf-8") as file, DiskIndex() as notes_by_entity:
         for entry in export.entries():
             if not isinstance(entry.attributes.get(RELATION), dict):
-                entity = entry.attributes.get(ENTITY)
-                if not (isinstance(entity, dict) and "name" in entity):
-                    entity = {
-                        "name": entry.key,
-                        "entityType": f"nafuda {entry.kind}{_UNKEYED * entry.key_is_made}",
-                    }
-                entities.add(entity["name"], [entity, None if entry.attributes.get(EMPTY) else entry.text])
-        for _, notes in entities.groups():
+                entity, text = _to_entity(entry), None if entry.attributes.get(EMPTY) else entry.text
+                notes_by_entity.add(entity["name"], [entity, text])
+        for _, notes in notes_by_entity.groups():
+            entity, _ = notes[0]
             observations = list(dict.fromkeys(text for _, text in notes if text))
-            file.write(dump_json({"type": "entity", **notes[0][0], "observations": observations}))
+            file.write(dump_json({"type": "entity", **entity, "observations": observations}))
         for entry in export.entries():
             if isinstance(relation := entry.attributes.get(RELATION), dict):
                 file.write(dump_json({"type": "relation", **relation}))
+
+
+def _to_entity(entry: NoteEntry) -> dict[str, Any]:
+    original = entry.attributes.get(ENTITY)
+    if isinstance(original, dict) and "name" in original:
+        return original
+    return {"name": entry.key, "entityType": f"nafuda {entry.kind}{_UNKEYED if entry.key_is_made else ''}"}

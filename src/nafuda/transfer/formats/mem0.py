@@ -4,95 +4,115 @@ import re
 from collections.abc import Iterator
 
 from nafuda.base import clock
-from nafuda.transfer.formats.common import identifiers
-from nafuda.transfer.formats.common.fields import Fields
+from nafuda.transfer.formats.common.fields import Fields, without_nulls
+from nafuda.transfer.formats.common.identifiers import global_id
+from nafuda.transfer.formats.common.json_files import peek_field_names, read_objects
 from nafuda.transfer.formats.common.source import Source
-from nafuda.transfer.formats.documents import objects, outline, present, unwrapped
-from nafuda.transfer.formats.lookup import Lookup
 from nafuda.transfer.records import NoteEntry, Skipped, Tombstone, TransferItem, derive_id
+from nafuda.transfer.spool import DiskIndex
 
 _PREFIX = "mem0."
-_WRAPPERS = ("results", "memories", "data", "items")
-_ENDED = {"deleted": ("void", "forgotten"), "archived": ("archived",) * 2, "paused": ("archived",) * 2}
+_MEMORY_LISTS = ("results", "memories", "data", "items")
+# Our state and reason for each of OpenMemory's states that is not live.
+_ENDED_STATES = {
+    "deleted": ("void", "forgotten"),
+    "archived": ("archived", "archived"),
+    "paused": ("archived", "archived"),
+}
 
 
 def detect(source: Source) -> bool:
-    found = outline(_dump(source))
-    is_memory = "memory" in found and not found.isdisjoint({"id", "user_id", "hash"})
+    names = peek_field_names(_dump_file(source))
+    is_memory = "memory" in names and not names.isdisjoint({"id", "user_id", "hash"})
     return (
-        (is_memory and found.isdisjoint({"text", "memory.blocks"}))
-        or {"user.user_id", "apps", "memories"} <= found
-        or {"memory_id", "new_memory"} <= found
-        or found in ({"results"}, {"results", "relations"})
-        or {"results", "relations.relationship"} <= found
-        or any(f"{wrapper}.memory" in found for wrapper in _WRAPPERS)
+        (is_memory and names.isdisjoint({"text", "memory.blocks"}))
+        or {"user.user_id", "apps", "memories"} <= names  # OpenMemory's backup
+        or {"memory_id", "new_memory"} <= names  # a history
+        or names in ({"results"}, {"results", "relations"})  # an empty page
+        or {"results", "relations.relationship"} <= names
+        or any(f"{name}.memory" in names for name in _MEMORY_LISTS)
     )
 
 
-def _dump(source: Source) -> Source:
-    return source / "memories.json" if source.is_dir else source
-
-
 def read(source: Source) -> Iterator[TransferItem]:
-    with Lookup() as histories:
-        for page in objects(_dump(source)):
-            for record in unwrapped(page, *_WRAPPERS, unless="memory"):
+    with DiskIndex() as histories:
+        for page in read_objects(_dump_file(source)):
+            for record in page.unwrap(*_MEMORY_LISTS, unless="memory"):
                 if record.has("new_memory"):
                     histories.add(record.required("memory_id"), [record.raw, record.where])
                 else:
-                    yield _memory(record)
+                    yield _read_memory(record)
             if not page.has("memory"):
-                yield from map(_relation, page.each("relations"))
+                yield from map(_read_relation, page.each("relations"))
             if page.peek("next"):
                 yield Skipped(f"{page.where}, next", "names a further page, which needs a file of its own")
         for id, changes in histories.groups():
-            yield from _history(identifiers.global_id(id, "mem0"), [Fields(*change) for change in changes])
+            yield from _read_history(global_id(id, "mem0"), [Fields(raw, where) for raw, where in changes])
 
 
-def _memory(record: Fields) -> NoteEntry:
-    id, deleted = record.text("id"), record.peek("event") == "DELETE" or record.peek("is_deleted")
-    state, reason = _ENDED.get("deleted" if deleted else str(record.peek("state")), ("live", None))
+def _dump_file(source: Source) -> Source:
+    return source / "memories.json" if source.is_dir else source
+
+
+def _is_deletion(record: Fields) -> bool:
+    return record.peek("event") == "DELETE" or bool(record.peek("is_deleted"))
+
+
+def _read_memory(record: Fields) -> NoteEntry:
+    id = record.text("id")
+    their_state = "deleted" if _is_deletion(record) else str(record.peek("state"))
+    state, reason = _ENDED_STATES.get(their_state, ("live", None))
     record.drop("hash", "score", "embedding", "vector")
-    holder = record.child("data") if isinstance(record.peek("data"), dict) else record  # as `add` returns it
-    text = holder.first_text("memory", "text", "content") or ""
+    content = record.child("data") if isinstance(record.peek("data"), dict) else record  # as `add` returns it
+    text = content.first_text("memory", "text", "content") or ""
     return NoteEntry(
         text=text if text or record.has("memory") else record.required("memory"),
         where=record.where,
-        id=id and identifiers.global_id(id, "mem0", str(record.peek("user_id") or "")),
+        id=id and global_id(id, "mem0", str(record.peek("user_id") or "")),
         state=state,
         reason=reason,
         author_type="service",  # `role` says whose message a model drew it from, not who wrote it
         author="mem0",
         created_at=record.time("created_at") or record.time("createdAt"),
         updated_at=record.time("updated_at") or record.time("updatedAt"),
-        expires_at=_expiry(record),
-        attributes=present(record.rest(_PREFIX)),
+        expires_at=_read_expiry(record),
+        attributes=without_nulls(record.rest(_PREFIX)),
     )
 
 
-def _expiry(record: Fields) -> str | None:
-    """A memory lives through the whole of its last day."""
-    last_day = record.time("expiration_date")
-    if last_day and last_day < "9999" and not re.search(r"\d:\d", str(record.peek("expiration_date"))):
-        return clock.shift(last_day, clock.DAY)
-    return last_day
+def _read_expiry(record: Fields) -> str | None:
+    """Return when the memory expires. Given only a date, it lives through the whole of that day."""
+    expiry = record.time("expiration_date")
+    has_time_of_day = re.search(r"\d:\d", str(record.peek("expiration_date")))
+    if expiry and expiry < "9999" and not has_time_of_day:
+        return clock.shift(expiry, clock.DAY)
+    return expiry
 
 
-def _relation(record: Fields) -> NoteEntry:
+def _read_relation(record: Fields) -> NoteEntry:
     target = record.first_text("target", "destination") or record.required("target")
     text = f"{record.required('source')} {record.required('relationship')} {target}"
     return NoteEntry(text, record.where, id=derive_id("mem0", text), author_type="service", author="mem0")
 
 
-def _history(id: str, changes: list[Fields]) -> Iterator[TransferItem]:
-    """One memory's changes. Only its last text can be current."""
+def _read_history(id: str, changes: list[Fields]) -> Iterator[TransferItem]:
+    """Yield every version of one memory. Only the last can be live."""
     changes.sort(key=lambda change: change.time("updated_at") or change.time("created_at") or "")
-    if any(change.peek("event") == "DELETE" or change.peek("is_deleted") for change in changes):
+    if any(map(_is_deletion, changes)):
         yield Tombstone(id, changes[-1].where)
-    texts = [(text, change) for change in changes if (text := change.text("new_memory"))]
-    for text, change in texts:
-        entry = NoteEntry(text, change.where, id, author_type="service", author="mem0")
-        entry = entry.replace(created_at=change.time("created_at"), updated_at=change.time("updated_at"))
-        if change is not texts[-1][1]:
-            entry = entry.replace(id=derive_id("mem0", id, text), state="void", reason="superseded")
-        yield entry
+    versions = [
+        NoteEntry(
+            text=text,
+            where=change.where,
+            id=id,
+            author_type="service",
+            author="mem0",
+            created_at=change.time("created_at"),
+            updated_at=change.time("updated_at"),
+        )
+        for change in changes
+        if (text := change.text("new_memory"))
+    ]
+    for old in versions[:-1]:
+        yield old.replace(id=derive_id("mem0", id, old.text), state="void", reason="superseded")
+    yield from versions[-1:]

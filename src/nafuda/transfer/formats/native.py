@@ -1,19 +1,20 @@
 """nafuda's own format: a whole project as JSON Lines. A closing line shows that the file is complete."""
 
 from collections.abc import Callable, Iterator
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from nafuda.base.errors import BadInput
 from nafuda.transfer.formats.common import envelope
 from nafuda.transfer.formats.common.fields import Fields
-from nafuda.transfer.formats.common.json_files import dump_json
+from nafuda.transfer.formats.common.json_files import dump_json, peek_first_object, read_json_lines
 from nafuda.transfer.formats.common.source import Source
-from nafuda.transfer.formats.protocol import FIELDS, PARTS, Export
 from nafuda.transfer.records import (
     AUTHOR_TYPES,
+    NOTE_FIELDS,
+    PROJECT_PARTS,
     AgentProfile,
+    Export,
     MessageEntry,
     NoteEntry,
     PlanEntry,
@@ -25,51 +26,61 @@ from nafuda.transfer.records import (
     TransferItem,
 )
 
-HOLDS, CARRIES = FIELDS, PARTS
+KEPT_FIELDS = NOTE_FIELDS
+KEPT_PARTS = PROJECT_PARTS
 VERSION = 1
+
+# The last three follow from the passport file or config.toml, and only other formats need them spelled out.
+_UNWRITTEN_FIELDS = ("where", "principles", "owns", "skill_folders")
 
 
 def detect(source: Source) -> bool:
-    return source.first_json().get("format") == "nafuda"
+    return peek_first_object(source).get("format") == "nafuda"
 
 
 def read(source: Source) -> Iterator[TransferItem]:
-    lines = (Fields(value, where) for where, value in source.json_lines())
-    first = next(lines, None)
-    if not first or first.text("format") != "nafuda":
-        raise source.is_not("a nafuda export", 'first line with "format": "nafuda"')
-    if (first.number("version") or 0) > VERSION:
+    lines = (Fields(value, where) for where, value in read_json_lines(source))
+    header = next(lines, None)
+    if not header or header.text("format") != "nafuda":
+        raise source.wrong_format("a nafuda export", 'first line with "format": "nafuda"')
+    if (header.number("version") or 0) > VERSION:
         raise BadInput(f"{source.where} was written by a newer nafuda. Upgrade nafuda to import it.")
-    last = ""
+    line_type = ""
     for line in lines:
-        last = line.required("type")
-        if last in _READERS:
-            yield _READERS[last](line)
-        elif last != "end":
-            yield Skipped(line.where, f"this version of nafuda does not know the type {last[:40]!r}")
-    if last != "end":
+        line_type = line.required("type")
+        if line_type in _READERS:
+            yield _READERS[line_type](line)
+        elif line_type != "end":
+            yield Skipped(line.where, f"this version of nafuda does not know the type {line_type[:40]!r}")
+    if line_type != "end":
         raise BadInput(f"{source.where} is cut short: its closing line is missing. Export or copy it again.")
 
 
-def _note(line: Fields) -> NoteEntry:
-    history = line.child("history")
-    kept: dict[str, Any] = {name: history.text(name) for name in ("id", "origin", "ended_by", "branch")}
-    kept |= {"version": history.number("version"), "ended_at": history.time("ended_at")}
-    return envelope.unseal(NoteEntry(line.required("text"), line.where, history=kept), line.raw)
+def _read_note(line: Fields) -> NoteEntry:
+    row = line.child("history")
+    history = {
+        **{name: row.text(name) for name in ("id", "origin", "ended_by", "branch")},
+        "version": row.number("version"),
+        "ended_at": row.time("ended_at"),
+    }
+    return envelope.restore(NoteEntry(line.required("text"), line.where, history=history), line.raw)
 
 
-def _agent(line: Fields) -> AgentProfile:
+def _read_agent(line: Fields) -> AgentProfile:
     return AgentProfile(
         name=line.required("name"),
         where=line.where,
-        **{name: line.text(name) or "" for name in ("role", "purpose", "rules", "passport_file")},  # type: ignore[arg-type]
+        role=line.text("role") or "",
+        purpose=line.text("purpose") or "",
+        rules=line.text("rules") or "",
+        passport_file=line.text("passport_file") or "",
         retired=line.take("retired") is True,
         is_default=line.take("is_default") is True,
         attributes=line.child("attributes").raw,
     )
 
 
-def _message(line: Fields) -> MessageEntry:
+def _read_message(line: Fields) -> MessageEntry:
     return MessageEntry(
         id=line.required("id"),
         sender=line.required("sender"),
@@ -89,7 +100,7 @@ def _message(line: Fields) -> MessageEntry:
     )
 
 
-def _plan(line: Fields) -> PlanEntry:
+def _read_plan(line: Fields) -> PlanEntry:
     return PlanEntry(
         id=line.required("id"),
         agent=line.required("agent"),
@@ -107,34 +118,33 @@ def _plan(line: Fields) -> PlanEntry:
 _READERS: dict[str, Callable[[Fields], TransferItem]] = {
     "file": lambda line: ProjectFile(line.required("path"), line.required("text"), line.where),
     "rules": lambda line: ProjectRules(line.required("text"), line.where),
-    "agent": _agent,
-    "note": _note,
+    "agent": _read_agent,
+    "note": _read_note,
     "erased": lambda line: Tombstone(line.required("id"), line.where),
-    "message": _message,
-    "plan": _plan,
+    "message": _read_message,
+    "plan": _read_plan,
 }
 
 
 def write(export: Export, path: Path) -> None:
-    lines: Iterator[dict[str, Any]] = chain(
-        [{"format": "nafuda", "version": VERSION, "project": export.project}],
-        (_line("file", file) for file in export.files),
-        [_line("rules", ProjectRules(export.rules))] if export.rules else [],
-        (_line("agent", profile) for profile in export.profiles),
-        (
-            {"type": "note", "text": entry.text, **envelope.seal(entry), "history": entry.history}
-            for entry in export.entries()
-        ),
-        (_line("erased", tombstone) for tombstone in export.tombstones()),
-        (_line("message", letter) for letter in export.letters()),
-        (_line("plan", plan) for plan in export.plans()),
-        [{"type": "end"}],
-    )
     with path.open("w", encoding="utf-8") as file:
-        file.writelines(map(dump_json, lines))
+        file.writelines(map(dump_json, _lines(export)))
 
 
-def _line(kind: str, item: TransferItem) -> dict[str, Any]:
-    # These are read from the passport file or config.toml, and only other formats need them spelled out.
-    derived = ("where", "principles", "owns", "skill_folders")
-    return {"type": kind} | {name: value for name, value in item.as_json().items() if name not in derived}
+def _lines(export: Export) -> Iterator[dict[str, Any]]:
+    yield {"format": "nafuda", "version": VERSION, "project": export.project}
+    yield from (_to_line("file", file) for file in export.files)
+    if export.rules:
+        yield _to_line("rules", ProjectRules(export.rules))
+    yield from (_to_line("agent", profile) for profile in export.profiles)
+    for entry in export.entries():
+        yield {"type": "note", "text": entry.text, **envelope.build(entry), "history": entry.history}
+    yield from (_to_line("erased", tombstone) for tombstone in export.tombstones())
+    yield from (_to_line("message", message) for message in export.messages())
+    yield from (_to_line("plan", plan) for plan in export.plans())
+    yield {"type": "end"}
+
+
+def _to_line(line_type: str, item: TransferItem) -> dict[str, Any]:
+    fields = {name: value for name, value in item.as_json().items() if name not in _UNWRITTEN_FIELDS}
+    return {"type": line_type, **fields}

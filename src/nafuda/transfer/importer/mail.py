@@ -1,95 +1,95 @@
-"""Mail and plans, in and out. One that is here already is left as it is, since it may have moved on."""
+"""Importing messages and plans. One that is already here is left as it is, since it may have changed."""
 
+from nafuda.backend.context import Context
 from nafuda.base.authors import AGENT, HUMAN, PERSON, UNKNOWN
 from nafuda.base.text import clip, digest, one_line, size
 from nafuda.mail import messages as mail
 from nafuda.store import messages, plans, transfer
 from nafuda.store.messages import Message
 from nafuda.store.plans import Plan, Step
-from nafuda.transfer import records, sanitize
-from nafuda.transfer.importer.context import KNOWN
-from nafuda.transfer.importer.resolve import Intake
-from nafuda.transfer.records import MessageEntry
+from nafuda.transfer import sanitize
+from nafuda.transfer.conversion import MAX_COUNTER, NATIVE_ID
+from nafuda.transfer.importer.context import ALREADY_HERE, ImportContext
+from nafuda.transfer.records import MessageEntry, PlanEntry
 
 
-def deliver(intake: Intake, letter: MessageEntry) -> None:
-    ctx, message_id = intake.ctx, _message_id(intake, letter.id)
-    if messages.get(ctx.db, ctx.project.id, message_id):
-        return intake.tally.skip(letter.where, KNOWN)
-    if letter.to != PERSON.name and letter.to not in intake.agents:
-        return intake.tally.skip(letter.where, "is addressed to no agent of this project")
-    if size(letter.text) > mail.MAX_MESSAGE_BYTES:
-        return intake.tally.skip(letter.where, "is over the limit of 256 KiB for a message")
-    sender, text = sanitize.key(letter.sender) or UNKNOWN, sanitize.prose(letter.text).strip()
-    once = sanitize.label(letter.once, 200)
-    usual_type = AGENT if sender in intake.agents else HUMAN if sender == PERSON.name else UNKNOWN
-    message = Message(
-        id=message_id,
-        sender_type=letter.sender_type or usual_type,
-        sender=sender,
-        to=letter.to,
-        kind=letter.kind if letter.kind in mail.KINDS else "task",
-        subject=clip(one_line(sanitize.prose(letter.subject) or text.partition("\n")[0]), 200),
-        text=text,
-        thread=_message_id(intake, letter.thread or letter.id),
-        sent_at=letter.sent_at or ctx.now,
-        read_at=letter.read_at,
-        wake=letter.wake,
-        once=once,
-        cause=letter.cause and _message_id(intake, letter.cause),
-        hops=min(max(letter.hops, 0), 2**30),
-    )
+def import_message(importing: ImportContext, entry: MessageEntry) -> None:
+    """Store the message, or count it as skipped."""
+    ctx, tally = importing.ctx, importing.tally
+    if messages.get(ctx.db, ctx.project.id, _message_id(ctx, entry.id)):
+        tally.skip(entry.where, ALREADY_HERE)
+    elif entry.to != PERSON.name and entry.to not in importing.agents:
+        tally.skip(entry.where, "is addressed to no agent of this project")
+    elif size(entry.text) > mail.MAX_MESSAGE_BYTES:
+        tally.skip(entry.where, "is over the limit of 256 KiB for a message")
+    else:
+        message = _to_message(importing, entry)
+        messages.insert(ctx.db, ctx.project.id, message)
+        tally.counts.update(messages=1, masked=message.text != entry.text.strip())
+
+
+def _to_message(importing: ImportContext, entry: MessageEntry) -> Message:
+    ctx = importing.ctx
+    sender, text = sanitize.key(entry.sender) or UNKNOWN, sanitize.prose(entry.text).strip()
+    inferred_type = AGENT if sender in importing.agents else HUMAN if sender == PERSON.name else UNKNOWN
+    once = sanitize.label(entry.once, 200)
     if once and any(
-        other.to == letter.to
-        for other in messages.list_by_idempotency_key(ctx.db, ctx.project.id, sender, once)
+        sent.to == entry.to for sent in messages.list_by_idempotency_key(ctx.db, ctx.project.id, sender, once)
     ):
-        message = message.replace(once=None)
-    messages.insert(ctx.db, ctx.project.id, message)
-    intake.tally.counts.update(messages=1, masked=text != letter.text.strip())
-    return None
-
-
-def _message_id(intake: Intake, given: str) -> str:
-    """The same at every import: the id itself if it is one of ours and no other project has it."""
-    db, project = intake.ctx.db, intake.ctx.project.id
-    is_usable = sanitize.OUR_ID.fullmatch(given) and (
-        messages.get(db, project, given) or not transfer.has_id(db, "messages", given)
+        once = None  # a message that is here has used this idempotency key
+    return Message(
+        id=_message_id(ctx, entry.id),
+        sender_type=entry.sender_type or inferred_type,
+        sender=sender,
+        to=entry.to,
+        kind=entry.kind if entry.kind in mail.KINDS else "task",
+        subject=clip(one_line(sanitize.prose(entry.subject) or text.partition("\n")[0]), 200),
+        text=text,
+        thread=_message_id(ctx, entry.thread or entry.id),
+        sent_at=entry.sent_at or ctx.now,
+        read_at=entry.read_at,
+        wake=entry.wake,
+        once=once,
+        cause=entry.cause and _message_id(ctx, entry.cause),
+        hops=min(max(entry.hops, 0), MAX_COUNTER),
     )
-    return given if is_usable else f"m{digest(f'{project} {given}')[:11]}"
 
 
-def file_plan(intake: Intake, plan: records.PlanEntry) -> None:
-    ctx, agent = intake.ctx, intake.agent(plan.agent)
-    ids = [*filter(sanitize.OUR_ID.fullmatch, [plan.id]), f"p{digest(f'{agent.id} {plan.id}')[:11]}"]
-    steps = (Step(n, one_line(sanitize.prose(step.text)), step.done) for n, step in enumerate(plan.steps, 1))
-    stored = Plan(
-        id=ids[-1] if transfer.has_id(ctx.db, "plans", ids[0]) else ids[0],
-        goal=one_line(sanitize.prose(plan.goal)),
-        steps=tuple(steps),
-        created_at=plan.created_at or ctx.now,
-        closed_at=(plan.closed_at or ctx.now) if plan.closed else None,
+def _message_id(ctx: Context, source_id: str) -> str:
+    """Return an id that is the same at every import: the source's, if it is native and no other project has it."""
+    is_usable = NATIVE_ID.fullmatch(source_id) and (
+        messages.get(ctx.db, ctx.project.id, source_id) or not transfer.has_id(ctx.db, "messages", source_id)
+    )
+    return source_id if is_usable else f"m{digest(f'{ctx.project.id} {source_id}')[:11]}"
+
+
+def import_plan(importing: ImportContext, entry: PlanEntry) -> None:
+    """Store the plan, or count it as skipped."""
+    ctx, agent = importing.ctx, importing.agent_for(entry.agent)
+    native_id = entry.id if NATIVE_ID.fullmatch(entry.id) else None
+    derived_id = f"p{digest(f'{agent.id} {entry.id}')[:11]}"
+    plan = Plan(
+        id=native_id if native_id and not transfer.has_id(ctx.db, "plans", native_id) else derived_id,
+        goal=one_line(sanitize.prose(entry.goal)),
+        steps=tuple(
+            Step(number, one_line(sanitize.prose(step.text)), step.done)
+            for number, step in enumerate(entry.steps, 1)
+        ),
+        created_at=entry.created_at or ctx.now,
+        closed_at=(entry.closed_at or ctx.now) if entry.closed else None,
     )
     # A plan that went out to another tool and comes back has lost its id on the way.
-    is_foreign = len(ids) == 1
-    for other in plans.list_by_agent(ctx.db, agent.id):
-        if other.id in ids or (is_foreign and other.goal == stored.goal and _texts(stored) <= _texts(other)):
-            return intake.tally.skip(plan.where, KNOWN)
-    plans.save(ctx.db, agent.id, stored)
-    intake.tally.counts["plans"] += 1
-    return None
+    if any(
+        stored.id in (native_id, derived_id) or (not native_id and _covers(stored, plan))
+        for stored in plans.list_by_agent(ctx.db, agent.id)
+    ):
+        importing.tally.skip(entry.where, ALREADY_HERE)
+    else:
+        plans.save(ctx.db, agent.id, plan)
+        importing.tally.counts["plans"] += 1
 
 
-def _texts(plan: Plan) -> set[str]:
-    return {step.text for step in plan.steps}
-
-
-def to_letter(message: Message) -> MessageEntry:
-    return MessageEntry(
-        **{name: value for name, value in message.fields().items() if name in MessageEntry._fields}
-    )
-
-
-def to_record(plan: Plan, agent: str) -> records.PlanEntry:
-    steps = tuple(records.StepEntry(step.text, step.done) for step in plan.steps)
-    times = {"created_at": plan.created_at, "closed_at": plan.closed_at}
-    return records.PlanEntry(plan.id, agent, plan.goal, "", steps, bool(plan.closed_at), **times)
+def _covers(stored: Plan, plan: Plan) -> bool:
+    """Return whether a stored plan has this one's goal and all of its steps."""
+    stored_steps = {step.text for step in stored.steps}
+    return stored.goal == plan.goal and all(step.text in stored_steps for step in plan.steps)

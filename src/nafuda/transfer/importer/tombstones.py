@@ -1,53 +1,104 @@
-"""Following a source that has ended a note since an earlier import brought it.
+"""Ending stored notes that their source has since deleted, superseded, archived or let expire.
 
-What a source last said of a note's end is kept, and only a change in that counts. So a note that was restored
-here outlives a second import of the same file.
+Each note's last known end at its source is remembered, and only a change in that counts. So a note that was
+restored here survives a second import of the same file.
 """
+
+from itertools import chain
 
 from nafuda.backend.context import Context
 from nafuda.base import clock
+from nafuda.base.authors import NAFUDA
+from nafuda.base.text import new_id
 from nafuda.memory import lifetimes, shelves
 from nafuda.store import key_values, notes
-from nafuda.store.notes import ARCHIVED, LIVE, VOID, Note
+from nafuda.store.notes import ARCHIVED, ERASED, FACT, LIVE, VOID, Note
+from nafuda.transfer import conversion
+from nafuda.transfer.importer.context import ImportContext
+from nafuda.transfer.records import Tombstone
 
-_HEARD = "imported.end."
-
-
-def record(ctx: Context, arriving: Note) -> None:
-    """A note that keeps its own id has no origin, so this is also what shows that it was imported."""
-    if _end_of(arriving) or not arriving.origin:
-        key_values.put(ctx.db, ctx.project.id, _HEARD + arriving.id, _end_of(arriving))
+_DELETED = "deleted at its source"
+_SOURCE_END_PREFIX = "imported.end."
 
 
-def follow(ctx: Context, stored: Note, theirs: Note) -> str | None:
-    """Archive the note or shorten its life as the source did. If it is now to be void, gives the reason."""
-    end, heard = _end_of(theirs), key_values.get(ctx.db, stored.project, _HEARD + stored.id)
-    if heard is None and not stored.origin:
-        return theirs.reason if _ended_after_its_last_word_here(ctx, stored, theirs) else None
-    if end == (heard or ""):
-        return None
-    key_values.put(ctx.db, stored.project, _HEARD + stored.id, end)
-    if theirs.state == VOID:
-        return theirs.reason
-    if theirs.expires_at and theirs.expires_at <= ctx.now:
-        return "expired"
-    if theirs.expires_at and theirs.expires_at < (stored.expires_at or "9999"):
-        stored = notes.update(ctx.db, stored, expires_at=theirs.expires_at)
-    if (theirs.state, stored.state) == (ARCHIVED, LIVE):
-        shelves.archive(ctx, stored, str(theirs.reason))
-    return None
+def stage_tombstone(importing: ImportContext, tombstone: Tombstone) -> None:
+    origin = conversion.origin_of(tombstone.id)
+    is_new = all(note.state != ERASED for note in importing.find_by_origin(origin))
+    importing.staging.end(origin, _DELETED, None, is_news=is_new)
 
 
-def _end_of(note: Note) -> str:
+def record_source_end(ctx: Context, incoming: Note) -> None:
+    """Remember how a new note ends at its source.
+
+    A note that keeps its own id has no origin, so this record is also what shows that it was imported.
+    """
+    end = _describe_end(incoming)
+    if end or not incoming.origin:
+        key_values.put(ctx.db, ctx.project.id, _SOURCE_END_PREFIX + incoming.id, end)
+
+
+def follow_source(importing: ImportContext, stored: Note, incoming: Note) -> None:
+    """Void or archive a stored note, or shorten its life, if its source has done so since the last import."""
+    ctx, end = importing.ctx, _describe_end(incoming)
+    last_end = key_values.get(ctx.db, stored.project, _SOURCE_END_PREFIX + stored.id)
+    if last_end is None and not stored.origin:  # it was written here, and is meeting its own export
+        if _ended_since_renewal(ctx, stored, incoming):
+            _stage_end(importing, stored, str(incoming.reason))
+        return
+    if end == (last_end or ""):
+        return
+
+    key_values.put(ctx.db, stored.project, _SOURCE_END_PREFIX + stored.id, end)
+    if incoming.state == VOID:
+        _stage_end(importing, stored, str(incoming.reason))
+    elif incoming.expires_at and incoming.expires_at <= ctx.now:
+        _stage_end(importing, stored, "expired")
+    else:
+        if incoming.expires_at and incoming.expires_at < (stored.expires_at or "9999"):
+            stored = notes.update(ctx.db, stored, expires_at=incoming.expires_at)
+        if incoming.state == ARCHIVED and stored.state == LIVE:
+            shelves.archive(ctx, stored, str(incoming.reason))
+
+
+def apply_staged_ends(importing: ImportContext) -> None:
+    """Void the stored notes that the source has ended, and keep out any that it may send again."""
+    ctx, staged_ends = importing.ctx, importing.staging.list_new_endings
+    # A note may be ended twice, and the end that names a successor must come first.
+    with_successor = ((origin, reason, successor) for origin, reason, successor in staged_ends() if successor)
+    without = ((origin, reason, None) for origin, reason, successor in staged_ends() if not successor)
+    for origin, reason, successor in chain(with_successor, without):
+        matches = importing.find_by_origin(origin)
+        for note in matches:
+            if note.state in (LIVE, ARCHIVED) and note.seq <= importing.last_old_seq:
+                void_stored(importing, note, reason, successor)
+        if reason == _DELETED or not (matches or conversion.NATIVE_ID.fullmatch(origin)):
+            blank = Note(new_id("n"), ctx.project.id, importing.project_scope, FACT, "", "", NAFUDA, ctx.now)
+            notes.insert(ctx.db, blank.replace(state=ERASED, origin=origin))
+
+
+def void_stored(importing: ImportContext, note: Note, reason: str, successor: str | None) -> None:
+    """Void a note that was here before the import."""
+    ctx = importing.ctx
+    notes.update(ctx.db, note, state=VOID, reason=reason, ended_at=ctx.now, superseded_by=successor)
+    importing.tally.counts["ended"] += 1
+
+
+def _stage_end(importing: ImportContext, stored: Note, reason: str) -> None:
+    importing.staging.end(stored.id, reason, None, is_news=True)
+
+
+def _describe_end(note: Note) -> str:
+    """Return the stored form of a note's end: "void", or "archived" and its expiry, each if it applies."""
     if note.state == VOID:
         return VOID
-    return " ".join(filter(None, (ARCHIVED * (note.state == ARCHIVED), note.expires_at)))
+    parts = (ARCHIVED if note.state == ARCHIVED else None, note.expires_at)
+    return " ".join(filter(None, parts))
 
 
-def _ended_after_its_last_word_here(ctx: Context, own: Note, theirs: Note) -> bool:
-    """A note written here may meet its own old export. Only its lease tells when it last held here."""
-    renewed = lifetimes.new_lease(ctx, own)["lease_ends_at"]
-    if theirs.state != VOID or not (own.lease_ends_at and renewed):
+def _ended_since_renewal(ctx: Context, stored: Note, incoming: Note) -> bool:
+    """Return whether the source voided the note after its lease was last renewed here."""
+    fresh_lease_end = lifetimes.new_lease(ctx, stored)["lease_ends_at"]
+    if incoming.state != VOID or not (stored.lease_ends_at and fresh_lease_end):
         return False
-    last_word = clock.shift(ctx.now, clock.seconds_between(renewed, own.lease_ends_at))
-    return last_word < str(theirs.ended_at)
+    renewed_at = clock.shift(ctx.now, clock.seconds_between(fresh_lease_end, stored.lease_ends_at))
+    return renewed_at < str(incoming.ended_at)

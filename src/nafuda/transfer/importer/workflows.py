@@ -17,16 +17,17 @@ from nafuda.transfer.formats.common.archives import open_source
 from nafuda.transfer.formats.common.source import Destination, Source
 from nafuda.transfer.importer.agent_mapping import AgentMapping
 from nafuda.transfer.importer.context import ImportReport
-from nafuda.transfer.importer.import_state import Roster
-from nafuda.transfer.importer.project_files import Preparation
+from nafuda.transfer.importer.import_state import ImportState
+from nafuda.transfer.importer.project_files import ProjectFileChanges
 from nafuda.transfer.operations import ImportOptions
 from nafuda.transfer.records import AgentProfile, NoteEntry, ProjectFile, ProjectRules, Skipped, TransferItem
 from nafuda.transfer.spool import Spool
 
-# Told what is being done, how much of it is, and how much there is if that is known.
+# Called with the stage's name, how much of it is done, and its total if that is known.
 ProgressCallback = Callable[[str, int, int | None], None]
-_WHOLE_PROJECTS = ("aipass", "hermes", "nafuda")
-_REPORT_EVERY = 500
+
+_FORMATS_WITH_AGENTS = ("aipass", "hermes", "nafuda")
+_ITEMS_PER_PROGRESS_CALL = 500
 
 
 def import_path(
@@ -38,33 +39,45 @@ def import_path(
     dry_run: bool = False,
     progress: ProgressCallback = lambda *_: None,
 ) -> ImportReport:
-    # The chosen agent may be one that this import is about to make.
+    """Import a file, a folder or an archive, in the given format or in the one that is detected.
+
+    Outside any project, a source that brings agents makes one.
+    """
+    # The chosen agent may be one that this import is about to create, so the backend must not look it up.
     chosen, backend = backend.hints.chosen, backend.with_hints(backend.hints.replace(chosen=None))
     format = format and format.strip().lower()
     reader = registry.reader(format) if format else None
-    found, no_project = _survey(backend)
+    state, no_project = _load_state(backend)
+    new_project = new_id("p") if no_project else None
+
     with open_source(Path(path).expanduser()) as source, Spool() as spool:
         format = format or registry.detect(source)
-        project = None
-        if no_project:
-            project = new_id("p")
-            backend = backend.with_project(_new_root(backend, source, format, no_project), project)
-            operations.get_import_state(backend)
+        if no_project and new_project:
+            backend = backend.with_project(
+                _new_project_root(backend, source, format, no_project), new_project
+            )
+            operations.get_import_state(backend)  # refuses anyone but a person, before the source is read
         source.destination = Destination(backend.root, repository.origin_address(backend.root))
         items = (reader or registry.reader(format)).read(source)
-        is_unpacked = source.path != Path(os.path.abspath(os.path.expanduser(path)))
-        setup = _read(_without_skills(items) if is_unpacked else items, source, spool, progress)
+        if source.path != Path(os.path.abspath(os.path.expanduser(path))):  # an archive's temporary copy
+            items = _without_skills(items)
+        setup = _spool_items(items, source, spool, progress)
+
         profiles = [item for item in setup if isinstance(item, AgentProfile)]
         if no_project and not profiles:
             raise no_project
-        naming = AgentMapping(profiles, found, chosen)
-        terms = ImportOptions({}, chosen, as_person, dry_run)
-        prepared = _prepare(backend, found, naming, list(naming.applied_to(setup)), terms, project)
-        items = chain(prepared.skipped, naming.applied_to(_counted(spool, progress)))
-        with write_with_rollback(backend.root, {} if dry_run else prepared.to_write):
-            report = operations.import_items(backend, items, terms.replace(files=prepared.to_approve))
-    notices = [*report.notices, *sorted(prepared.notices)]
-    if project:
+        mapping = AgentMapping(profiles, state, chosen)
+        options = ImportOptions({}, chosen, as_person, dry_run)
+        changes = _plan_file_changes(
+            backend, state, mapping, list(mapping.apply(setup)), options, new_project
+        )
+
+        items = chain(changes.skipped, mapping.apply(_replay(spool, progress)))
+        with write_with_rollback(backend.root, {} if dry_run else changes.to_write):
+            report = operations.import_items(backend, items, options.replace(files=changes.to_approve))
+
+    notices = [*report.notices, *sorted(changes.notices)]
+    if new_project:
         notices.append(
             f"{backend.root} becomes a nafuda project. Run `nafuda init` there to wire your clients."
         )
@@ -72,28 +85,29 @@ def import_path(
         notices.append(f"{source.where} holds nothing to import.")
     return report.replace(
         format=format,
-        agents=tuple(prepared.new_agents),
-        ceilings=tuple(prepared.raised),
+        agents=tuple(changes.new_agents),
+        ceilings=tuple(changes.raised_ceilings),
         notices=tuple(notices),
     )
 
 
-def _survey(backend: Backend) -> tuple[Roster, NoProject | None]:
+def _load_state(backend: Backend) -> tuple[ImportState, NoProject | None]:
+    """Return the project's state, or an empty one and the error to raise if the import cannot make a project."""
     try:
         return operations.get_import_state(backend), None
     except NoProject as error:
-        return Roster({}, [], {}, []), error
+        return ImportState({}, [], {}, []), error
 
 
-def _new_root(backend: Backend, source: Source, format: str, no_project: NoProject) -> str:
-    """The folder that becomes a project, if the source brings agents and that is a sensible place for them."""
-    if format not in _WHOLE_PROJECTS or project_keys.find_configured_root(backend.start):
+def _new_project_root(backend: Backend, source: Source, format: str, no_project: NoProject) -> str:
+    """Return the folder that becomes a project, if the source brings agents and it is a sensible place."""
+    if format not in _FORMATS_WITH_AGENTS or project_keys.find_configured_root(backend.start):
         raise no_project
-    is_inside = source.is_dir and Path(backend.start).is_relative_to(source.root)
-    if is_inside and format == "aipass":
+    is_inside_source = source.is_dir and Path(backend.start).is_relative_to(source.root)
+    if is_inside_source and format == "aipass":
         return str(source.root)
     root = project_keys.default_root(backend.start) if backend.start == backend.cwd else backend.start
-    if is_inside or Path.home().resolve().is_relative_to(root):
+    if is_inside_source or Path.home().resolve().is_relative_to(root):
         raise NoProject(
             f"{root} is no place for a project. Import from the folder that the agents will work in."
         )
@@ -108,50 +122,47 @@ def _without_skills(items: Iterable[TransferItem]) -> Iterator[TransferItem]:
         yield item
 
 
-def _read(
+def _spool_items(
     items: Iterable[TransferItem], source: Source, spool: Spool, progress: ProgressCallback
 ) -> list[TransferItem]:
-    """Spool everything, and give what bears on the files of .nafuda/."""
-    setup = []
+    """Spool every item, and return those that can change a file of .nafuda/."""
+    setup: list[TransferItem] = []
     for item in items:
-        if spool.count % _REPORT_EVERY == 0:
+        if spool.count % _ITEMS_PER_PROGRESS_CALL == 0:
             progress("Reading", source.meter.done, source.meter.total if source.is_file else None)
         spool.add(item)
-        if (
-            item.injected
-            if isinstance(item, NoteEntry)
-            else isinstance(item, AgentProfile | ProjectRules | ProjectFile)
-        ):
+        may_raise_ceiling = isinstance(item, NoteEntry) and item.injected
+        if may_raise_ceiling or isinstance(item, AgentProfile | ProjectRules | ProjectFile):
             setup.append(item)
     return setup
 
 
-def _counted(spool: Spool, progress: ProgressCallback) -> Iterator[TransferItem]:
+def _replay(spool: Spool, progress: ProgressCallback) -> Iterator[TransferItem]:
     for done, item in enumerate(spool):
-        if done % _REPORT_EVERY == 0:
+        if done % _ITEMS_PER_PROGRESS_CALL == 0:
             progress("Comparing", done, spool.count)
         yield item
     progress("Storing", 0, None)
 
 
-def _prepare(
+def _plan_file_changes(
     backend: Backend,
-    found: Roster,
-    naming: AgentMapping,
+    state: ImportState,
+    mapping: AgentMapping,
     setup: list[TransferItem],
-    terms: ImportOptions,
+    options: ImportOptions,
     new_project: str | None,
-) -> Preparation:
-    checkout = layout.read_files(backend.root) if setup else {}
-    prepared = Preparation(backend.root, checkout, found, naming)
+) -> ProjectFileChanges:
+    on_disk = layout.read_files(backend.root) if setup else {}
+    changes = ProjectFileChanges(backend.root, on_disk, state, mapping)
     if new_project:
-        prepared.begin_project(new_project, [item for item in setup if isinstance(item, AgentProfile)])
-    elif setup and layout.CONFIG not in checkout:
+        changes.create_config(new_project, [item for item in setup if isinstance(item, AgentProfile)])
+    elif setup and layout.CONFIG not in on_disk:
         raise BadInput(
             f"{backend.root} has no {layout.display_path(layout.CONFIG)}. Import in the checkout that has it."
         )
-    prepared.add(setup)
+    changes.add(setup)
     if any(isinstance(item, NoteEntry) for item in setup):
-        for need in operations.ceilings_needed(backend, setup, terms.replace(files=prepared.to_approve)):
-            prepared.raise_ceiling(need)
-    return prepared
+        for needed in operations.ceilings_needed(backend, setup, options.replace(files=changes.to_approve)):
+            changes.raise_ceiling(needed)
+    return changes

@@ -1,34 +1,33 @@
-"""JSON and YAML front matter from outside: errors name their place, and nothing runs or explodes."""
+"""JSON and JSON Lines as people dump them: recognizing a file by its field names, reading it and writing it."""
 
 import json
 import math
 import re
+from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
-import yaml
-
 from nafuda.base.errors import BadInput
+from nafuda.base.frontmatter import MAX_DEPTH, too_deep
+from nafuda.transfer.formats.common.fields import Fields
+from nafuda.transfer.formats.common.source import Source
 
-MAX_DEPTH = 100
-MAX_FRONT_MATTER = 2**20
-_FRONT_MATTER = re.compile(r"\s*^---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
-_TYPED_SCALARS = (
-    ("null", r"(?:null|Null|NULL|~|)$"),
-    ("bool", r"(?:true|True|TRUE|false|False|FALSE)$"),
-    ("int", r"-?(?:0|[1-9][0-9]{0,17})$"),
-    ("float", r"-?(?:0|[1-9][0-9]{0,17})\.[0-9]+$"),
-)
+# A string, with its colon if it is a field name, or a brace.
+_TOKEN = re.compile(r'"(?P<string>(?:[^"\\\n]|\\.)*+)"?(?P<colon>\s*:)?|[{}]')
+# After a comment or a code fence it is still JSON, if damaged, and reading will name that line.
+_STARTS_AS_JSON = re.compile(r"((//|# |```).*\n)?(\{|\[\s*[{\]])")
 
 
-def _finite(number: str) -> float | None:
-    return value if math.isfinite(value := float(number)) else None
+def _finite_or_none(number: str) -> float | None:
+    value = float(number)
+    return value if math.isfinite(value) else None
 
 
-_DECODER = json.JSONDecoder(strict=False, parse_float=_finite, parse_constant=_finite)
+_DECODER = json.JSONDecoder(strict=False, parse_float=_finite_or_none, parse_constant=_finite_or_none)
 
 
 def parse_json(text: str, name: str, first_line: int = 1) -> Any:
-    """The value in `text`, which starts at `first_line` of the file called `name`."""
+    """Return the value in `text`, which starts at `first_line` of the file called `name`."""
     try:
         value = _DECODER.decode(text)
     except json.JSONDecodeError as error:
@@ -40,87 +39,93 @@ def parse_json(text: str, name: str, first_line: int = 1) -> Any:
         raise too_deep(f"{name}, line {first_line}") from None
     except ValueError:
         raise BadInput(f"{name}, line {first_line}: a number is too long. Put it in quotes.") from None
-    if text.count("{") + text.count("[") > MAX_DEPTH and _deeper_than_allowed(value):
+    if text.count("{") + text.count("[") > MAX_DEPTH and _is_too_deep(value):
         raise too_deep(f"{name}, line {first_line}")
     return value
 
 
-def _deeper_than_allowed(value: Any) -> bool:
+def _is_too_deep(value: Any) -> bool:
     level = [value]
     for _ in range(MAX_DEPTH + 1):
-        nests = [item for item in level if isinstance(item, dict | list)]
-        if not nests:
+        parents = [item for item in level if isinstance(item, dict | list)]
+        if not parents:
             return False
-        level = [item for nest in nests for item in (nest.values() if isinstance(nest, dict) else nest)]
+        level = [item for each in parents for item in (each.values() if isinstance(each, dict) else each)]
     return True
 
 
-def too_deep(where: str) -> BadInput:
-    return BadInput(f"{where}: this is nested deeper than the limit of {MAX_DEPTH}. Flatten it.")
-
-
-class _PlainLoader(yaml.BaseLoader):
-    """YAML that gives only JSON values, so `no`, `0123456` and dates stay as they were written."""
-
-    def construct_scalar(self, node: Any) -> str:
-        """JSON escapes an emoji as two halves, which PyYAML leaves apart."""
-        return super().construct_scalar(node).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        """A name is text, also where it looks like `2026` or `true`."""
-        mapping = super().construct_mapping(node, deep)
-        return {name if isinstance(name, str) else json.dumps(name): item for name, item in mapping.items()}
-
-
-for _tag, _pattern in _TYPED_SCALARS:
-    _PlainLoader.add_implicit_resolver(f"!{_tag}", re.compile(_pattern), None)
-_PlainLoader.add_constructor("!null", lambda *_: None)
-for _tag in ("!bool", "!int", "!float"):
-    _PlainLoader.add_constructor(_tag, lambda _, node: _DECODER.decode(str(node.value).lower()))
-
-
-def parse_yaml(text: str, name: str, first_line: int = 1) -> dict[str, Any]:
-    """The mapping in `text`, which starts at `first_line` of the file called `name`."""
-    if len(text) > MAX_FRONT_MATTER:
-        raise BadInput(f"{name}: the YAML is larger than the limit of 1 MiB. Shorten it.")
-    try:
-        value = yaml.load(text, _PlainLoader)
-    except RecursionError:
-        raise too_deep(name) from None
-    except (yaml.YAMLError, ValueError) as error:
-        mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", "a stray character")
-        line = first_line + (mark.line if mark else 0)
-        raise BadInput(
-            f"{name}, line {line}: this is not valid YAML ({problem}). Correct it there."
-        ) from None
-    if not isinstance(value, dict | None):
-        raise BadInput(f"{name}, line {first_line}: expected lines of `name: value`. Correct it there.")
-    _check_expansion(value, name)
-    return value or {}
-
-
-def _check_expansion(value: Any, name: str) -> None:
-    """Aliases let a few lines stand for gigabytes, so the value is measured as it would be written out."""
-    waiting, room = [(value, 1)], 4 * MAX_FRONT_MATTER
-    while waiting:
-        item, depth = waiting.pop()
-        room -= len(item) + 1 if isinstance(item, str) else 8
-        if room < 0:
-            raise BadInput(f"{name}: its YAML aliases expand past the limit of 4 MiB. Write them out.")
-        if isinstance(item, dict | list):
-            if depth > MAX_DEPTH:
-                raise too_deep(name)
-            waiting += [(part, depth + 1) for part in (item.values() if isinstance(item, dict) else item)]
-
-
-def split_front_matter(text: str, name: str) -> tuple[dict[str, Any], str]:
-    """The fields between the opening `---` lines, if there are any, and the text after them."""
-    match = _FRONT_MATTER.match(text)
-    if not match:
-        return {}, text
-    return parse_yaml(match[1], name, text.count("\n", 0, match.start(1)) + 1), text[match.end() :]
-
-
 def dump_json(value: Any, indent: int | None = None) -> str:
-    """JSON in plain UTF-8 and a final newline: one line, unless it is indented."""
+    """Return JSON in plain UTF-8 with a final newline: one line, unless it is indented."""
     return json.dumps(value, ensure_ascii=False, indent=indent, default=dict) + "\n"
+
+
+def read_json(file: Source) -> Any:
+    return parse_json(file.text(), file.where)
+
+
+def read_json_lines(file: Source) -> Iterator[tuple[str, Any]]:
+    """Yield the place and the value of each line that is not blank, without holding the file in memory."""
+    for number, line in file.lines():
+        if line := line.rstrip().lstrip("\ufeff"):  # concatenated files have a byte-order mark on inner lines
+            yield f"{file.where}, line {number}", parse_json(line, file.where, number)
+
+
+def read_objects(file: Source) -> Iterator[Fields]:
+    """Yield each object of a file that holds one, a list of them, or one on each line."""
+    for where, value in read_json_lines(file) if _is_json_lines(file) else [(file.where, read_json(file))]:
+        if isinstance(value, list):
+            yield from (Fields(item, f"{where}, [{index}]") for index, item in enumerate(value))
+        else:
+            yield Fields(value, where)
+
+
+def read_optional_objects(file: Source) -> Iterator[Fields]:
+    """Like `read_objects`, for a file that a bundle may leave out."""
+    return read_objects(file) if file.is_file else iter(())
+
+
+def _is_json_lines(file: Source) -> bool:
+    head = file.head().rstrip()
+    starts_as_document = re.match(r"\[|\{\s*\n", head)
+    has_object_per_line = re.match(r"\{.*\n\s*(?<=\n)\{", head)
+    return bool(has_object_per_line) or (file.suffix in (".jsonl", ".ndjson") and not starts_as_document)
+
+
+def bundle_folder(source: Source) -> Source:
+    """Return the folder of a bundle, which people also name by its manifest."""
+    return source.parent if source.is_file and source.name.lower() == "manifest.json" else source
+
+
+def peek_first_object(file: Source) -> dict[str, Any]:
+    """Return the object on the first line, or an empty one. It is for `detect`, and never fails."""
+    try:
+        value = parse_json(file.head().partition("\n")[0], file.where)
+    except BadInput:
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+def peek_field_names(file: Source) -> frozenset[str]:
+    """Return the field names at the start of a file, two levels deep and in lower case: "results", "results.id".
+
+    Lists are looked through. Nothing is parsed, so a damaged or huge file shows its format all the same.
+    """
+    return _field_names(file.head())
+
+
+@lru_cache(maxsize=1)  # one format after another asks about the same file
+def _field_names(head: str) -> frozenset[str]:
+    if not _STARTS_AS_JSON.match(head):
+        return frozenset()
+    names: set[str] = set()
+    path: list[str] = []  # the field being read in each open object
+    for token in _TOKEN.finditer(head):
+        if token[0] == "{":
+            starts_line = head[token.start() - 1 : token.start()] == "\n"
+            path = [""] if starts_line else [*path[:MAX_DEPTH], ""]
+        elif token[0] == "}":
+            path = path[:-1]
+        elif token["colon"] and 0 < len(path) <= 2:
+            path[-1] = token["string"].strip().lower()
+            names.add(".".join(path))
+    return frozenset(names)

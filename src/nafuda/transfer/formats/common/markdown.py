@@ -1,23 +1,90 @@
-"""Free Markdown, cut into passages that can each stand alone as a note.
+"""Markdown in its two shapes: one record with front matter, or free text that is cut into passages.
 
-A passage is a paragraph, a table, a code block, a numbered list or one item of a bulleted list.
-A paragraph that ends in a colon stays with what it introduces: "Never do these:" changes what they mean.
+A passage can stand alone as a note: a paragraph, a table, a code block, a numbered list or one item of a
+bulleted list. A paragraph that ends in a colon stays with what it introduces, since "Never do these:" changes
+what they mean.
 """
 
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from itertools import islice, zip_longest
 from textwrap import dedent
+from typing import Any
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from nafuda.base import frontmatter
+from nafuda.base.errors import BadInput
 from nafuda.base.record import Record
+from nafuda.transfer.formats.common.fields import Fields
+from nafuda.transfer.formats.common.json_files import parse_json
+from nafuda.transfer.formats.common.source import Source
+
+_MAX_FILES_SAMPLED = 20
+_PLAIN_KEY = re.compile(r"[A-Za-z_][\w.-]*", re.ASCII)
+_UNSAFE_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 CODE_SPAN = re.compile(r"(?<![`\\])(`++).{1,2000}?(?<!`)\1(?!`)", re.DOTALL)
 _PARSER = MarkdownIt("commonmark").enable("table").disable(["inline", "reference"])
 _BULLET = re.compile(r"\s*[-*+][ \t]*")
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
-_INTRODUCES = re.compile(r"[:：][*_]*\Z")
+_ENDS_IN_COLON = re.compile(r"[:：][*_]*\Z")
+
+
+def front_matter_matches(source: Source, *patterns: str) -> bool:
+    """Return whether the front matter of this file, or of one of the folder's first, matches every pattern."""
+    for file in islice(source.files("*.md"), _MAX_FILES_SAMPLED):
+        if file.head().startswith("---"):
+            header = file.head()[3:].partition("\n---")[0]  # it need not end: a damaged file counts too
+            if all(re.search(pattern, header, re.MULTILINE | re.IGNORECASE) for pattern in patterns):
+                return True
+    return False
+
+
+def read_record(file: Source, *, lenient: bool = False) -> tuple[Fields, str]:
+    """Return a file's front matter and body. If `lenient`, a value that is not YAML is taken as written."""
+    text = file.text()
+    parts = frontmatter.split(text)
+    if not parts and not lenient and text.lstrip().startswith("---"):
+        raise BadInput(f"{file.where}: the front matter never ends. Add a line of --- after it.")
+    lines = [line.partition(":") for line in parts.header.split("\n") if line.strip()] if parts else []
+    if parts and all(_PLAIN_KEY.fullmatch(key) for key, _, _ in lines):
+        # As `dump_record` writes it. YAML would read these slowly, and large numbers as text.
+        with suppress(BadInput):
+            values = {key: parse_json(value, file.where) for key, _, value in lines}
+            return Fields(values, file.where), parts.body
+    try:
+        values, body = frontmatter.load(text, file.where)
+    except BadInput:
+        if not (lenient and parts):
+            raise
+        values = {key.strip(): _json_or_text(value.strip()) for key, colon, value in lines if colon}
+        body = parts.body
+    return Fields(values, file.where), body
+
+
+def _json_or_text(value: str) -> Any:
+    try:
+        return parse_json(value, "")
+    except BadInput:
+        return value
+
+
+def dump_record(fields: Mapping[str, Any], body: str) -> str:
+    """Return a file whose front matter has a JSON value on each line, so no YAML reader takes `no` for false."""
+    lines = (
+        f"{key if _PLAIN_KEY.fullmatch(key) else _yaml_safe_json(key)}: {_yaml_safe_json(value)}\n"
+        for key, value in fields.items()
+    )
+    return f"---\n{''.join(lines)}---\n{body}\n"
+
+
+def _yaml_safe_json(value: Any) -> str:
+    text = json.dumps(value, ensure_ascii=False, default=dict)
+    return _UNSAFE_IN_YAML.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 class Passage(Record):
@@ -27,55 +94,50 @@ class Passage(Record):
     is_comment: bool = False
 
 
-def passages(markdown: str, first_line: int = 1) -> Iterator[Passage]:
+def split_passages(markdown: str, first_line: int = 1) -> Iterator[Passage]:
+    """Yield the passages of a text that starts at `first_line` of its file."""
     lines = [line.rstrip() for line in markdown.split("\n")]
-    blocks = list(_blocks(_PARSER.parse(markdown)))
+    blocks = list(_top_level_blocks(_PARSER.parse(markdown)))
     heading, introduction = "", None
-    for (token, items), following in zip(blocks, [*(token for token, _ in blocks[1:]), None], strict=False):
-        start, end = token.map or (0, 0)
+    for (block, children), following in zip_longest(blocks, [block for block, _ in blocks[1:]]):
+        start, end = block.map or (0, 0)
         text, line = "\n".join(lines[start:end]).rstrip(), first_line + start
-        is_followed = following is not None and following.type not in ("heading_open", "hr", "html_block")
-        if token.type == "heading_open":
-            heading = items[0].content
-            if following is None or (following.type == "heading_open" and following.tag <= token.tag):
+        has_content_next = following and following.type not in ("heading_open", "hr", "html_block")
+        if block.type == "heading_open":
+            heading = children[0].content
+            if not following or (following.type == "heading_open" and following.tag <= block.tag):
                 yield Passage(heading, line)  # it heads nothing, so it is all that its section says
         elif introduction is not None:
             yield introduction.replace(text="\n".join(lines[introduction.line - first_line : end]).strip())
             introduction = None
-        elif token.type == "paragraph_open" and is_followed and _INTRODUCES.search(text):
+        elif block.type == "paragraph_open" and has_content_next and _ENDS_IN_COLON.search(text):
             introduction = Passage(text, line, heading)
-        elif token.type == "bullet_list_open":
-            for start, end in (item.map for item in items if item.type == "list_item_open" and item.map):
-                yield Passage(_item(lines[start:end]), first_line + start, heading)
-        elif token.type == "html_block":
+        elif block.type == "bullet_list_open":
+            for start, end in (item.map for item in children if item.type == "list_item_open" and item.map):
+                yield Passage(_list_item_text(lines[start:end]), first_line + start, heading)
+        elif block.type == "html_block":
             visible = _COMMENT.sub("", text).strip()
             yield Passage(visible or text, line, heading, is_comment=not visible)
-        elif token.type != "hr":
+        elif block.type != "hr":
             yield Passage(dedent(text), line, heading)
 
 
-def _blocks(tokens: list[Token]) -> Iterator[tuple[Token, list[Token]]]:
-    """Each outermost block, with the tokens directly inside it."""
-    inside: list[Token] = []
+def _top_level_blocks(tokens: list[Token]) -> Iterator[tuple[Token, list[Token]]]:
+    """Yield each outermost block with a list of the tokens directly inside it, which fills up afterwards."""
+    children: list[Token] = []
     for token in tokens:
         if token.level == 0 and token.nesting >= 0:
-            inside = []
-            yield token, inside
+            children = []
+            yield token, children
         elif token.level == 1:
-            inside.append(token)
+            children.append(token)
 
 
-def _item(lines: list[str]) -> str:
+def _list_item_text(lines: list[str]) -> str:
     return (_BULLET.sub("", lines[0], count=1) + "\n" + dedent("\n".join(lines[1:]))).strip()
 
 
-def prose(markdown: str) -> str:
-    """The text without its code blocks and code spans."""
+def strip_code(markdown: str) -> str:
+    """Return the text without its code blocks and code spans."""
     inline = (token.content for token in _PARSER.parse(markdown) if token.type == "inline")
     return "\n".join(CODE_SPAN.sub(" ", text) for text in inline)
-
-
-def body_of(text: str) -> tuple[str, int]:
-    """The text after any front matter, and the number of its first line."""
-    match = re.match(r"\s*---[ \t]*\n(?:\s*[\w-]+\s*:.*\n)(?:.*\n)*?---[ \t]*(?:\n|\Z)", text)
-    return (text[match.end() :], match[0].count("\n") + 1) if match else (text, 1)
