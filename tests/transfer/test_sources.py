@@ -11,6 +11,7 @@ import pytest
 from nafuda.base import frontmatter
 from nafuda.base.errors import BadInput
 from nafuda.transfer.formats.common import archives, fields
+from nafuda.transfer.formats.common.source import Source
 from tests.transfer.support import states, texts
 
 TEXT = '設定は"本番"です 🏷'
@@ -215,3 +216,12 @@ def test_an_escaped_emoji_in_front_matter_stays_whole(project):
     project.json("import", path)
 
     assert project.json("notes")[0]["key"] == "🏷"
+
+
+@pytest.mark.parametrize("good_lines", [0, 3, 5000])
+@pytest.mark.parametrize("damage", [b'{"text": "\xff"}\n' + GOOD, '{"text": "設'.encode()[:-1]])
+def test_a_bad_byte_is_named_by_its_line_however_far_into_the_file(tmp_path, good_lines, damage):
+    (tmp_path / "a.jsonl").write_bytes(GOOD * good_lines + damage)
+
+    with pytest.raises(BadInput, match=f"a.jsonl, line {good_lines + 1}: this is not UTF-8"):
+        list(Source(tmp_path / "a.jsonl").lines())

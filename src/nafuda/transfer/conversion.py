@@ -1,8 +1,8 @@
 """Converting between neutral entries and stored notes.
 
-An imported note has an *origin*: the id that its source gave it, or else a digest of its content. Later imports
-recognize the note by it. What an entry has and a note has no column for is kept in attributes whose names
-start with "nafuda.", and taken out of them again on export.
+An imported note has an *origin*: the id that its source gave it, or else a digest of its content. Later
+imports recognize the note by it. What an entry has and a note has no column for is kept in attributes whose
+names start with "nafuda.", and taken out of them again on export.
 """
 
 import re

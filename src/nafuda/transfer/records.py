@@ -17,7 +17,7 @@ STATES = (LIVE, ARCHIVED, VOID)
 AUTHOR_TYPES = (HUMAN, AGENT, SERVICE, UNKNOWN)
 SKILL_SUFFIXES = (".md", ".txt", ".csv", ".tsv", ".json", ".yaml", ".yml")  # never code
 
-# The fields of a note that an export may lose. "author" is the name and the type; "state" includes the reason.
+# The fields of a note that an export may lose. "author" is name and type; "state" includes the reason.
 NOTE_FIELDS = frozenset(
     {
         "id", "key", "kind", "at", "agent", "about", "state", "author", "session",

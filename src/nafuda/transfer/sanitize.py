@@ -37,7 +37,7 @@ def key(text: str | None) -> str | None:
 
 
 def attributes(value: Any, is_secret: bool = False) -> Any:
-    """Return a JSON value with its secrets masked, whether their shape or their field's name gives them away."""
+    """Return a JSON value with its secrets masked, found by their shape or by their field's name."""
     if isinstance(value, Mapping):
         return {
             prose(name): attributes(item, is_secret or bool(_SECRET_FIELD.search(name)))

@@ -30,7 +30,10 @@ def to_profile(ctx: Context, agent: Agent, files: dict[str, str]) -> AgentProfil
 
 
 def _principles(passport_file: str, path: str) -> str:
-    """Return a passport's two lists, then its body without comments but with the blank lines a briefing drops."""
+    """Return a passport's two lists, then its body without comments.
+
+    Unlike a briefing, it keeps blank lines.
+    """
     passport = passports.parse(passport_file, path)
     lists = {"Do": passport.does, "Don't": passport.does_not}
     lines = [f"{label}: {' | '.join(items)}" for label, items in lists.items() if items]

@@ -1,7 +1,8 @@
 """Putting an export in its place, whole or not at all, and never over a file that is someone else's.
 
 An export is written as a draft beside its target. A manifest in nafuda's own folder lists the files that went
-there last time, with their checksums: those, while unchanged, are the only ones that may be replaced or removed.
+there last time, with their checksums: those, while unchanged, are the only ones that may be replaced or
+removed.
 """
 
 import hashlib

@@ -180,7 +180,7 @@ def _skill_folders(root: str, agents: list[str]) -> list[Path]:
 
 
 def _with_absolute_skill_folders(root: str, profile: AgentProfile) -> AgentProfile:
-    """Return the profile with every folder of its skills, as a program outside the project would find them."""
+    """Return the profile with every folder of its skills, as absolute paths for another program."""
     configured = (Path(root, os.path.expanduser(folder)) for folder in profile.skill_folders)
     return profile.replace(
         skill_folders=tuple(map(str, (*_skill_folders(root, [profile.name]), *configured)))

@@ -34,7 +34,7 @@ def detect(source: Source) -> bool:
 
 
 def read(source: Source) -> Iterator[TransferItem]:
-    """Read the memory of the project being imported into or, if the source has none for it, of every project."""
+    """Read the destination project's memory or, if the source has none for it, every project's."""
     folders = _memory_folders(source) or [source]
     # The name that Claude Code gives a project cannot be reversed, so ours is spelled its way.
     project = re.sub(r"[^A-Za-z0-9]", "-", source.destination.root)

@@ -1,4 +1,4 @@
-"""COGX, Cognee's archive: a folder or `.cogx.tar.gz` with a manifest, and JSON Lines for each kind of record."""
+"""COGX, Cognee's archive: a folder or `.cogx.tar.gz` with a manifest, and JSON Lines for each kind."""
 
 import hashlib
 import tarfile

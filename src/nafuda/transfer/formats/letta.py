@@ -109,7 +109,10 @@ def _read_block(block: Fields, keys: DiskIndex) -> Iterator[TransferItem]:
 
 
 def _read_shelf_block(value: str, where: str, notes: Iterator[Fields]) -> Iterator[NoteEntry]:
-    """Read an exported shelf that Letta may have edited: what is gone stays gone, and what is new is one note."""
+    """Read an exported shelf that Letta may have edited.
+
+    What is gone stays gone, and what is new is one note.
+    """
     remaining = f"\n{value}\n"
     for note in notes:
         text = note.required("text")

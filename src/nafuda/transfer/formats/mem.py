@@ -96,7 +96,7 @@ def _verify(bundle: Source) -> None:
 
 
 def _checksums(file: Source) -> tuple[str, str]:
-    """Return the file's checksum as it is, and as it was before git or an editor added CRLF or a byte-order mark."""
+    """Return the file's checksum as it is, and without the CRLF or byte-order mark that editors add."""
     exact, normalized = hashlib.sha256(), hashlib.sha256()
     with file.open() as stream:
         while line := stream.readline(2**24):

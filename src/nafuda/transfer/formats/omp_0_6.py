@@ -1,7 +1,7 @@
 """The Open Memory Protocol's 0.6 draft, which defines a memory but no container.
 
-An export is one JSON object of `manifest`, `memories` and `tombstones`, or JSON Lines. An import may also be a
-list, Markdown with front matter, or a folder of any of those.
+An export is one JSON object of `manifest`, `memories` and `tombstones`, or JSON Lines. An import may also be
+a list, Markdown with front matter, or a folder of any of those.
 """
 
 import base64
@@ -143,7 +143,7 @@ def _read_memory(record: Fields, origin: str, versions: DiskIndex, keys: DiskInd
 
 
 def _read_author(record: Fields) -> tuple[str, str | None]:
-    """Return the type and name of the first who wrote it, and not of one who only approved or asked for it."""
+    """Return the type and name of the first who wrote it, rather than approved or asked for it."""
     for contributor in Fields(record.raw, record.where).each("provenance"):  # which stays an attribute
         if (contributor.text("contribution") or "authored").lower().startswith(("auth", "creat", "extract")):
             kind = (contributor.text("kind") or "").lower()

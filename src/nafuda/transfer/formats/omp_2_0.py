@@ -40,9 +40,7 @@ def read(source: Source) -> Iterator[TransferItem]:
             if record.has(envelope.KEY):
                 native_ids.add(record.text("id"), record.child(envelope.KEY).text("id"))
         for record in _records(bundle):
-            if record.has(
-                "omp_version"
-            ):  # the manifest, whose checksum covers bytes that the draft does not name
+            if record.has("omp_version"):  # the manifest; the draft does not say what its checksum covers
                 expected = record.child("counts").number("memories") or 0
             elif record.has("messages"):
                 yield Skipped(record.where, "is a conversation, not a memory")

@@ -90,7 +90,7 @@ def fill_shelves(importing: ImportContext, queues: ShelfQueues) -> None:
 
 
 def _staged_notes(importing: ImportContext) -> Iterator[IncomingNote]:
-    """Yield each note with its key and version, and void if the source's other records or the clock say so."""
+    """Yield each note with its key and version, and void if it is superseded, deleted or expired."""
     now = importing.ctx.now
     for incoming, version, reason, successor in importing.staging.oldest_first():
         note: Note = incoming.note
@@ -124,14 +124,13 @@ def _track_branch(importing: ImportContext, scope: str) -> None:
     """Start to track the scope's branch, if it has one that is new here."""
     ctx, branch = importing.ctx, scopes.branch_of(scope)
     if branch and branch not in notes.branch_markers(ctx.db, ctx.project.id):
-        notes.set_branch_marker(
-            ctx.db, ctx.project.id, branch, ""
-        )  # no clone can end it before it has had it
+        # With no marker, no clone can end the branch before it has had it.
+        notes.set_branch_marker(ctx.db, ctx.project.id, branch, "")
         lifetimes.track_branch(ctx, scope)
 
 
 def _resolve_conflicts(importing: ImportContext, incoming: IncomingNote, *, may_supersede: bool) -> Note:
-    """Decide between a note and those stored under its key or its origin, and return it as it is to be stored."""
+    """Decide between a note and those stored under its key or origin, and return it in its final state."""
     note, now, last_old_seq = incoming.note, importing.ctx.now, importing.last_old_seq
     same_key = transfer.list_by_key(importing.ctx.db, note.scope, note.key, up_to=last_old_seq)
     same_origin = importing.find_by_origin(note.origin or note.id, note.scope)

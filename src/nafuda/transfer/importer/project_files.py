@@ -39,7 +39,10 @@ _RETIRED_PAGE = re.compile(rf"retired/[\w-]{{1,80}}/{_FOLDER}{{0,9}}{_FILE}")
 
 
 class ProjectFileChanges:
-    """Collects the changes in memory. The caller writes `to_write`, and has the store approve `to_approve`."""
+    """Collects the changes in memory.
+
+    The caller writes `to_write`, and has the store approve `to_approve`.
+    """
 
     def __init__(self, root: str, on_disk: dict[str, str], state: ImportState, mapping: AgentMapping) -> None:
         self._root = root

@@ -1,7 +1,7 @@
 """The first half of an import: resolving each entry against the store, and staging it if it is new.
 
-A note is recognized by its origin (see `conversion`). The origin outlives forgetting and even erasing, which is
-why nothing that was ended here returns with a second import.
+A note is recognized by its origin (see `conversion`). The origin outlives forgetting and even erasing, which
+is why nothing that was ended here returns with a second import.
 """
 
 from nafuda.base import clock
@@ -53,7 +53,10 @@ def stage_entry(importing: ImportContext, entry: NoteEntry) -> None:
 
 
 def _match_stored(importing: ImportContext, entry: NoteEntry, note: Note) -> str | None:
-    """Return why the store makes this note redundant, if it does. A stored copy follows the source's changes."""
+    """Return why the store makes this note redundant, if it does.
+
+    A stored copy follows the source's changes.
+    """
     earlier_ids = filter(None, (entry.history.get("id"), entry.history.get("origin")))
     origins = {str(note.origin), *map(conversion.origin_of, earlier_ids)}
     matches = [stored for origin in origins for stored in importing.find_by_origin(origin, note.scope)]

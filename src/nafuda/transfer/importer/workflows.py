@@ -92,7 +92,7 @@ def import_path(
 
 
 def _load_state(backend: Backend) -> tuple[ImportState, NoProject | None]:
-    """Return the project's state, or an empty one and the error to raise if the import cannot make a project."""
+    """Return the project's state, or an empty one and the error to raise unless a project is made."""
     try:
         return operations.get_import_state(backend), None
     except NoProject as error:

@@ -126,7 +126,10 @@ def _folders_with_passports(project: Source) -> Iterator[Source]:
 
 
 def _find_home(project: Source, listed_path: str, name: str, candidates: list[Source]) -> Source | None:
-    """Return the agent's folder. An absolute path goes stale when the project moves, so then its name decides."""
+    """Return the agent's folder.
+
+    An absolute path goes stale when the project moves, so then its name decides.
+    """
     home = project / (
         os.path.relpath(listed_path, project.path) if os.path.isabs(listed_path) else listed_path
     )
@@ -255,7 +258,10 @@ def _entry(record: Fields, text: str, agent: str, kind: str) -> NoteEntry:
 
 
 def _read_plans(project: Source, homes: dict[str, Source]) -> Iterator[TransferItem]:
-    """Read plans oldest first, so the newest is current. Each is the agent's whose home is nearest above it."""
+    """Read plans oldest first, so the newest is current.
+
+    Each is the agent's whose home is nearest above it.
+    """
     deepest_first = sorted(homes, key=lambda name: -len(homes[name].path.parts))
     for file in sorted(project.files(plans.FILE_PATTERN), key=plans.by_date):
         if _FOLDER_OF_COPIES.search(file.where):

@@ -1,4 +1,4 @@
-"""Writing an AIPass 2.8 project: the registry, and each agent's passport, memories, prompt, plans and mail."""
+"""Writing an AIPass 2.8 project: the registry, and each agent's passport, memories, plans and mail."""
 
 import re
 from collections.abc import Iterator

@@ -71,7 +71,10 @@ def _is_archive(source: Source) -> bool:
 
 
 def _unpack(source: Source, folder: Path) -> Path:
-    """Unpack into `folder`, and return it, or the one thing in it: people pack a folder as often as its files."""
+    """Unpack into `folder`, and return it or the one thing in it.
+
+    People pack a folder as often as its files.
+    """
     start = _first_bytes(source)
     try:
         folder.mkdir()

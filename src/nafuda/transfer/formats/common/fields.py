@@ -26,8 +26,8 @@ _DATE_FORMATS = ("%Y %m %d", "%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y")
 class Fields:
     """One object of a source. It remembers which fields were taken, so that `rest` can keep the unknown ones.
 
-    Names match in any letter case, and a missing field is the same as a null one. Every getter but `peek` takes
-    its field.
+    Names match in any letter case, and a missing field is the same as a null one. Every getter but `peek`
+    takes its field.
     """
 
     def __init__(self, value: Any, where: str) -> None:

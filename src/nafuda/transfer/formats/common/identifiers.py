@@ -1,4 +1,4 @@
-"""Other tools' ids, keys, addresses and paths, made unique enough to share a store and safe enough for files."""
+"""Other tools' ids, keys, addresses and paths, made unique within a store and safe for file names."""
 
 import re
 from pathlib import PureWindowsPath
@@ -37,7 +37,10 @@ def slug(text: str) -> str:
 
 
 def topic_key(topic: str, text: str) -> str | None:
-    """Return a key for one of many notes on a topic. It shows the topic in the briefing and supersedes nothing."""
+    """Return a key for one of many notes on a topic.
+
+    It shows the topic in the briefing and supersedes nothing.
+    """
     return f"{slug(topic)}-{digest(topic + text)[:8]}" if slug(topic) else None
 
 

@@ -1,4 +1,4 @@
-"""JSON and JSON Lines as people dump them: recognizing a file by its field names, reading it and writing it."""
+"""JSON and JSON Lines as people dump them: detecting, reading and writing."""
 
 import json
 import math
@@ -106,7 +106,7 @@ def peek_first_object(file: Source) -> dict[str, Any]:
 
 
 def peek_field_names(file: Source) -> frozenset[str]:
-    """Return the field names at the start of a file, two levels deep and in lower case: "results", "results.id".
+    """Return the field names at the start of a file, in lower case, such as "results" and "results.id".
 
     Lists are looked through. Nothing is parsed, so a damaged or huge file shows its format all the same.
     """

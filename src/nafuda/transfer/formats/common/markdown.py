@@ -35,7 +35,7 @@ _ENDS_IN_COLON = re.compile(r"[:：][*_]*\Z")
 
 
 def front_matter_matches(source: Source, *patterns: str) -> bool:
-    """Return whether the front matter of this file, or of one of the folder's first, matches every pattern."""
+    """Return whether the front matter of this file, or of an early one in the folder, has every pattern."""
     for file in islice(source.files("*.md"), _MAX_FILES_SAMPLED):
         if file.head().startswith("---"):
             header = file.head()[3:].partition("\n---")[0]  # it need not end: a damaged file counts too
@@ -74,7 +74,10 @@ def _json_or_text(value: str) -> Any:
 
 
 def dump_record(fields: Mapping[str, Any], body: str) -> str:
-    """Return a file whose front matter has a JSON value on each line, so no YAML reader takes `no` for false."""
+    """Return a file whose front matter has a JSON value on each line.
+
+    So no YAML reader can take `no` for false.
+    """
     lines = (
         f"{key if _PLAIN_KEY.fullmatch(key) else _yaml_safe_json(key)}: {_yaml_safe_json(value)}\n"
         for key, value in fields.items()

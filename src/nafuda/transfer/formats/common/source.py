@@ -150,7 +150,10 @@ class Source:
         return decode(self.data(), self.where)
 
     def head(self) -> str:
-        """Return the first 128 KiB as text, for `detect`. It never fails: a folder or a missing file gives ""."""
+        """Return the first 128 KiB as text, for `detect`.
+
+        It never fails: a folder or a missing file gives "".
+        """
         return self._head
 
     def lines(self) -> Iterator[tuple[int, str]]:
