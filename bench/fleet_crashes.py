@@ -27,12 +27,13 @@ rm $NAFUDA_AGENT.pids
 # After a kill it goes on from the last message that it knows to be sent, so some are sent twice.
 _SENDER = """
 import os, sys
-from nafuda.link.connection import connect
-from nafuda.ops.mail import Letter, send
+from nafuda.backend.connection import connect
+from nafuda.mail.messages import NewMessage
+from nafuda.mail.operations import send
 first, total, step = map(int, sys.argv[2:5])
-with connect() as link, open(sys.argv[1], "ab", buffering=0) as sent:
+with connect() as backend, open(sys.argv[1], "ab", buffering=0) as sent:
     for number in range(first + step * max(os.path.getsize(sys.argv[1]) - 1, 0), total, step):
-        send(link, Letter(f"job {number}", f"agent{number % 30:02}", wake=True, once=str(number)))
+        send(backend, NewMessage(f"job {number}", f"agent{number % 30:02}", wake=True, once=str(number)))
         sent.truncate((number - first) // step + 1)
 """
 

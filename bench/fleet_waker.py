@@ -11,14 +11,14 @@ from bench.fleet_setup import AGENTS, scratch_fleet
 from bench.harness import NAFUDA, medians, report, run
 from nafuda.backend.connection import connect
 from nafuda.mail import operations as mail
+from nafuda.mail.messages import NewMessage
 
 IDLE_SECONDS = 20
 
 
 def store_old_mail(backend):
     sent = [
-        mail.send(backend, mail.Letter(f"Old news {number}", "all"))
-        for number in range(10_000 // len(AGENTS))
+        mail.send(backend, NewMessage(f"Old news {number}", "all")) for number in range(10_000 // len(AGENTS))
     ]
     for name in AGENTS:  # ten stay unread
         ids = [message.id for each in sent[10:] for message in each.messages if message.to == name]
@@ -41,7 +41,7 @@ def runs_start_soon(backend, folder):
     for name in AGENTS[3:23]:
         time.sleep(0.3)
         began = time.time()
-        mail.send(backend, mail.Letter("Wake up", name, wake=True))
+        mail.send(backend, NewMessage("Wake up", name, wake=True))
         while not (folder / name).exists():
             time.sleep(0.02)
         waits.append((folder / name).stat().st_mtime - began)

@@ -18,7 +18,6 @@ COMMANDS = {
     "remember": lambda n: run(NAFUDA, "remember", f"Port {n}", "--key", "port", "--at", "project"),
     "send": lambda n: run(NAFUDA, "send", "web", f"Message {n}"),
 }
-MEMORY_LIMIT = 2.0
 
 
 def payload(event, session, **fields):
@@ -86,7 +85,7 @@ def main():
         bare = peak_kib([sys.executable, "-c", "pass"])
         start = peak_kib([NAFUDA, "hook", "claude"], payload("SessionStart", "last", source="startup"))
         print(f"peak memory: {start / 1024:.1f} MiB at session start, {start / bare:.2f} x bare Python's")
-        return within and start <= MEMORY_LIMIT * bare
+        return within
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ _NOT_VERB_FORMS = ("inning", "outing", "canning", "herring", "earring", "proceed
 def stem(word: str) -> str:
     """Return the Snowball stem: deploys, deployed and deployment are all deploy."""
     # Slow to load, and most hooks stem nothing.
-    from Stemmer import Stemmer  # type: ignore[import-not-found, unused-ignore]
+    from Stemmer import Stemmer
 
     if not _is_english(word):
         return word

@@ -3,10 +3,8 @@
 from nafuda.agents import layout
 from nafuda.backend import names
 from nafuda.backend.context import Context
-from nafuda.base.authors import NAFUDA, PERSON
 from nafuda.base.events import Reply
 from nafuda.base.text import clip, digest, one_line
-from nafuda.mail import messages
 from nafuda.store.agents import Agent
 
 _PREFIX = f"{layout.FOLDER}/"
@@ -56,9 +54,8 @@ def _needs_approval(path: str) -> bool:
 
 def _report_edit(ctx: Context, path: str) -> str:
     """Return a notice of the edit, and mail it to the person, who may not be watching the session."""
+    from nafuda.mail.messages import notify_person  # slow to import, and few edits need it
+
     text = f"{ctx.agent.name} is editing {one_line(path)}. It takes effect only if you run `nafuda approve`."
-    once = digest(f"{ctx.caller.session} {path}")
-    messages.send(
-        ctx.acting(NAFUDA, None), messages.NewMessage(text, to=PERSON.name, kind="status", once=once)
-    )
+    notify_person(ctx, text, digest(f"{ctx.caller.session} {path}"))
     return text

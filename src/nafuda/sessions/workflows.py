@@ -9,7 +9,6 @@ from nafuda.base.text import one_line
 from nafuda.sessions import operations
 from nafuda.sessions.prompt import SkillRequest
 from nafuda.sessions.subscribers import EventResult
-from nafuda.skills.library import Library, offer
 
 _MAX_TEXT_CHARACTERS = 8000  # the journal reads only the start of a text, and the store may be on a server
 
@@ -42,6 +41,8 @@ def _in_session(backend: Backend, event: Event) -> Backend:
 
 def _offer_skills(backend: Backend, agent: str | None, request: SkillRequest, prompt: str) -> str:
     """Return the text that offers the skills which the prompt calls for, and record it."""
+    from nafuda.skills.library import Library, offer  # slow to import, and only a prompt needs it
+
     library = Library(backend.root, agent, request.folders)
     found = library.match(prompt, refresh=request.refresh)
     if not (matches := [match for match in found if match.path not in request.offered]):
@@ -60,7 +61,7 @@ def _drift_notice(backend: Backend, approved: dict[str, str]) -> str:
     """Return a notice if files in .nafuda/ differ from their approved copies."""
     if not (changed := layout.find_unapproved(backend.root, approved)):
         return ""
-    files = one_line(layout.display_path(changed[0])) + (
-        f" and {len(changed) - 1} more" if changed[1:] else ""
-    )
+    files = one_line(layout.display_path(changed[0]))
+    if changed[1:]:
+        files += f" and {len(changed) - 1} more"
     return f"nafuda: the change to {files} is not in effect until you run `nafuda approve`."

@@ -165,7 +165,7 @@ def _read_cache(key: str, version: bytes) -> SkillIndex | None:
 
 def _code_version() -> bytes:
     """Return a line that changes with Python, the stemmer, and the code and data that build an index."""
-    import Stemmer  # type: ignore[import-not-found, unused-ignore]  # slow to import
+    import Stemmer  # slow to import
 
     package = os.path.dirname(__file__)
     paths = [os.path.join(package, name) for name in sorted(os.listdir(package)) if name != "__pycache__"]
