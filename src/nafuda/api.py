@@ -9,7 +9,7 @@ from nafuda.agents import operations as agents
 from nafuda.agents.operations import Identity
 from nafuda.backend.base import Backend
 from nafuda.backend.connection import connect
-from nafuda.base.arguments import checked
+from nafuda.backend.validation import check_arguments
 from nafuda.base.environment import caller_hints
 from nafuda.mail import operations as mail
 from nafuda.mail.messages import NewMessage
@@ -26,7 +26,7 @@ from nafuda.store.notes import Note
 from nafuda.store.plans import Plan
 
 
-@checked
+@check_arguments
 def open(project: str | os.PathLike[str] | None = None, *, agent: str | None = None) -> "Nafuda":
     """Open the project in that folder, or the current one, acting as `agent` if one is given.
 
@@ -58,7 +58,7 @@ class Nafuda:
         """What the agent is told at the start of a session."""
         return sessions.brief(self._backend)
 
-    @checked
+    @check_arguments
     def remember(
         self,
         text: str,
@@ -74,46 +74,46 @@ class Nafuda:
     ) -> Note:
         """Write a note, or raise ShelfFull. With `if_version`, raise Conflict if its key has moved on."""
         ttl = f"{ttl.total_seconds():.0f}s" if isinstance(ttl, timedelta) else ttl
-        citations = self._backend.pin(_several(cite))
-        draft = NewNote(text, key, kind, at, ttl, about, citations, tuple(_several(replaces)), if_version)
-        return memory.remember(self._backend, draft).note
+        citations = self._backend.pin(_as_list(cite))
+        note = NewNote(text, key, kind, at, ttl, about, citations, tuple(_as_list(replaces)), if_version)
+        return memory.remember(self._backend, note).note
 
-    @checked
+    @check_arguments
     def notes(self, *, all: bool = False) -> list[Note]:
         """The live notes, or with `all`, those in every state and of every branch."""
         return memory.list_notes(self._backend, everything=all)
 
-    @checked
+    @check_arguments
     def recall(self, query: str, *, limit: int = 10, history: bool = False) -> list[Note]:
         """Live and archived notes, best first; with `history`, void and withheld ones too."""
         return memory.recall(self._backend, query, limit=limit, history=history, bounded=False)
 
-    @checked
+    @check_arguments
     def history(self, key: str, *, at: str | None = None) -> list[Note]:
         """Every version of a key, oldest first."""
         return memory.history(self._backend, key, at=at)
 
-    @checked
+    @check_arguments
     def keep(self, key: str, *, at: str | None = None) -> Note:
         """Confirm that a note still holds, which renews its lease."""
         return review.keep_note(self._backend, key, at=at)
 
-    @checked
+    @check_arguments
     def forget(self, key: str, *, at: str | None = None) -> Note:
         """Make a note void. It can be restored."""
         return memory.forget(self._backend, key, at=at)
 
-    @checked
+    @check_arguments
     def restore(self, key: str, *, at: str | None = None) -> Note:
         """Make an archived or void note live again, or raise ShelfFull."""
         return memory.restore(self._backend, key, at=at)
 
-    @checked
+    @check_arguments
     def match_skills(self, prompt: str) -> list[Match]:
         """At most three skills that fit the prompt, best first."""
         return skills.library(self._backend).match(prompt)
 
-    @checked
+    @check_arguments
     def send(
         self,
         to: str,
@@ -127,37 +127,37 @@ class Nafuda:
         """Send to an agent, "human" or "all" (which gives the first copy). The same `id` sends once."""
         return mail.send(self._backend, NewMessage(text, to, subject, kind, wake, id)).messages[0]
 
-    @checked
+    @check_arguments
     def reply(self, id: str, text: str, *, wake: bool = False) -> Message:
         """Answer a message in its thread, and mark it as read."""
         return mail.send(self._backend, NewMessage(text, wake=wake, reply_to=id)).messages[0]
 
-    @checked
+    @check_arguments
     def inbox(self, *, all: bool = False) -> list[Message]:
         """The unread messages, oldest first. Listing marks nothing."""
         return mail.inbox(self._backend, everything=all)
 
-    @checked
+    @check_arguments
     def read(self, *ids: str) -> list[Message]:
         """Give these messages and mark them as read."""
         return mail.read(self._backend, list(ids))
 
-    @checked
-    def new_plan(self, goal: str, steps: Sequence[str] = ()) -> Plan:
-        return plans.create(self._backend, goal, _several(steps))
+    @check_arguments
+    def new_plan(self, goal: str, steps: str | Sequence[str] = ()) -> Plan:
+        return plans.create(self._backend, goal, _as_list(steps))
 
     def plans(self) -> list[Plan]:
         return plans.list_all(self._backend)
 
-    @checked
+    @check_arguments
     def add_steps(self, *steps: str, plan: str | None = None) -> Plan:
         return plans.add_steps(self._backend, list(steps), plan)
 
-    @checked
+    @check_arguments
     def finish_steps(self, *numbers: int, plan: str | None = None) -> Plan:
         return plans.finish_steps(self._backend, list(numbers), plan)
 
-    @checked
+    @check_arguments
     def close_plan(self, outcome: str = "", *, plan: str | None = None) -> Plan:
         return plans.close(self._backend, outcome, plan)
 
@@ -171,5 +171,5 @@ class Nafuda:
         self.close()
 
 
-def _several(value: str | Sequence[str] | None) -> list[str]:
+def _as_list(value: str | Sequence[str] | None) -> list[str]:
     return [value] if isinstance(value, str) else list(value or ())

@@ -12,7 +12,8 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
 import nafuda
-from nafuda.backend import wire
+from nafuda.backend import codec, wire
+from nafuda.backend.operation import REGISTRY
 from nafuda.store import tokens
 from nafuda.store.opening import open_store
 from nafuda.web.v1 import changes
@@ -173,7 +174,7 @@ def test_changes_come_by_the_page(served, token):
 
 
 def test_streams_are_limited_and_end_with_the_server(served, token, monkeypatch):
-    monkeypatch.setattr(changes, "MOST_STREAMS", 1)
+    monkeypatch.setattr(changes, "MAX_STREAMS", 1)
     write(served, token, "A note")
     with listening(served, token) as events:
         next(events)
@@ -235,25 +236,30 @@ def test_store_that_fails_is_reported_without_its_name(served, token, monkeypatc
 
 
 def test_malformed_calls_of_operations_are_refused(served, token):
-    draft = {wire.TAG: "memory.writing.Draft", "text": "A note"}
-    bodies = [
-        *(b"", b"[]", b"\xff", b"[" * 100_000, b'{"args": 1}', b'{"hints": {"named": "main"}}', b'{"more": 1}'),
+    route = f"{wire.ROUTE}notes.remember"
+    name, *_ = list(codec.annotations_of(REGISTRY["notes.remember"].function))[1:]
+    note, release = {"text": "A note"}, wire.THIS_RELEASE.fields()
+    good = {**release, "arguments": {name: note}}
+    nested = json.loads('{"a":' * 500 + "1" + "}" * 500)
+    changes = [
+        {"arguments": 1}, {"arguments": {}}, {"arguments": {name: note, "other": note}}, {"more": 1},
+        {"arguments": {name: note, "ctx": note}}, {"arguments": {}, "stream": name}, {"hints": {"named": 1}},
+        {"key": "k" * 201},
         *(
-            json.dumps({"args": args})
-            for args in (
-                [], [draft, draft], ["text"], [wire.STREAM], [{**draft, "text": 7}], [{**draft, "written_by": "human"}],
-                [{**draft, "if_version": 2**70}], [{**draft, wire.TAG: "store.notes.Note"}],
-                [{**draft, "attributes": {"a": draft}}], [{**draft, "citations": [{}]}],
+            {"arguments": {name: bad}}
+            for bad in (
+                "text", [note], {}, {"text": 7}, {**note, "written_by": "human"}, {**note, "if_version": 2**70},
+                {**note, "if_version": "0"}, {**note, "if_version": False}, {**note, codec.TAG: "Note"},
+                {**note, "attributes": nested}, {**note, "citations": [{}]}, {**note, "replaces": "key"},
             )
         ),
     ]  # fmt: skip
-    for body in bodies:
-        assert (
-            served.request(token, "POST", f"{wire.ROUTE}notes.remember", content=body).status_code == 400
-        ), body
-    assert served.request(token, "POST", f"{wire.ROUTE}no.such", json={}).status_code == 400
+    for body in [b"", b"[]", b"\xff", b"[" * 100_000, *(json.dumps(good | change) for change in changes)]:
+        refused = served.request(token, "POST", route, content=body)
+        assert (refused.status_code, refused.json()["error"]) == (400, "bad_input"), body
+    assert served.request(token, "POST", f"{wire.ROUTE}no.such", json=release).status_code == 400
     assert served.json(token, "GET", "/v1/notes?all=true") == []
-    assert served.request(token, "POST", f"{wire.ROUTE}notes.remember", json={"args": [draft]}).is_success
+    assert served.request(token, "POST", route, json=good).is_success
 
 
 @pytest.mark.sqlite_only

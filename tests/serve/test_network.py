@@ -1,24 +1,27 @@
-"""What lies between a remote link and its server: a dead server, a lost answer, a proxy, TLS."""
+"""What lies between a remote backend and its server: a dead server, a lost answer, a proxy, TLS."""
 
 import socket
 import ssl
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
 import nafuda
 from nafuda.agents import operations as agents
+from nafuda.backend.http import HttpClient, NotSent
 from nafuda.mail import operations as mail
+from nafuda.mail.messages import NewMessage
 from nafuda.store.database import OutcomeUnknown
 from nafuda.store.sqlite import SQLite
 from tests.support import tools
 from tests.support.serving import Served
 
 pytestmark = pytest.mark.sqlite_only  # the store plays no part in these
-HELLO = mail.Letter("Hello", "main")
+HELLO = NewMessage("Hello", "main")
+WHOLE = b"HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nwhole"
 
 
 @pytest.fixture
@@ -95,14 +98,66 @@ def test_write_to_a_server_that_is_down_fails_clearly_and_works_once_it_is_back(
     assert len(project.json("inbox", by="main")) == 1
 
 
-def test_silent_server_is_given_up_within_the_links_patience(clone):
+def test_silent_server_is_given_up_within_the_timeout(clone):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         clone.env["NAFUDA_URL"] = f"http://127.0.0.1:{silent.getsockname()[1]}"
         with clone.backend(timeout=0.2) as backend, pytest.raises(nafuda.StoreError, match="timed out"):
             agents.whoami(backend)
 
 
-def test_remote_link_waits_out_the_rate_limit(project):
+@contextmanager
+def raw_server(*replies, pause=0):
+    """Yields a client, and the server's connections so far. Each request gets the next reply, a byte at a time."""
+    coming, connections = list(replies), []
+
+    class Handler(BaseHTTPRequestHandler):
+        def setup(self):
+            super().setup()
+            connections.append(self.connection)
+
+        def do_POST(self):
+            reply = coming.pop(0)
+            with suppress(OSError):
+                for byte in reply:
+                    self.wfile.write(bytes([byte]))
+                    time.sleep(pause)
+            self.close_connection = not reply.endswith(b"whole")
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        with closing(HttpClient(f"http://127.0.0.1:{server.server_port}")) as client:
+            try:
+                yield client, connections
+            finally:
+                server.shutdown()
+
+
+def post(client, seconds=10):
+    return client.post("/", {"Content-Length": "0"}, [], seconds)
+
+
+def test_connection_is_reused_until_the_server_ends_it():
+    with raw_server(WHOLE, WHOLE, b"HTTP/1.0 200 OK\r\n\r\nunsized", WHOLE) as (client, connections):
+        assert [post(client).body for _ in range(3)] == [b"whole", b"whole", b"unsized"]
+        assert len(connections) == 1
+        assert (post(client).body, len(connections)) == (b"whole", 2)
+
+
+def test_server_that_trickles_its_answer_is_given_up_at_the_deadline():
+    with raw_server(WHOLE, pause=0.1) as (client, _), pytest.raises(TimeoutError):
+        post(client, seconds=0.5)
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"), [(b"", "was closed"), (WHOLE[:-2], "was closed"), (b"SSH-2.0\r\n", "not HTTP")]
+)
+def test_broken_answer_is_not_taken_for_a_request_never_sent(reply, cause):
+    with raw_server(reply) as (client, _), pytest.raises(OSError, match=cause) as failed:
+        post(client)
+    assert not isinstance(failed.value, NotSent)
+
+
+def test_remote_backend_waits_out_the_rate_limit(project):
     with Served(project, rate=60) as served, served.clone(served.token("main")).backend() as backend:
         began = time.monotonic()
         for _ in range(61):

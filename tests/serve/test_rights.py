@@ -14,9 +14,8 @@ from typing import Literal, Union, get_args, get_origin
 import pytest
 
 import nafuda
+from nafuda.backend import codec, wire
 from nafuda.backend import operation as ops
-from nafuda.backend import validation, wire
-from nafuda.backend.server import SESSION_KEEPING
 from nafuda.base import events
 from nafuda.base.environment import CallerHints
 from nafuda.base.record import Record
@@ -28,6 +27,7 @@ from nafuda.web.middleware import OPEN
 from tests.support.project import Project
 
 PRIVATE = "quince"
+SESSION_ONLY = ("sessions.handle", "sessions.offer_skills")  # the writes that a read-only token may make
 BODIES = {
     "remember": {"text": "A note", "replaces": ["NAME"]},
     "send": {"text": "A reply", "reply_to": "NAME"},
@@ -119,7 +119,9 @@ def sample(hint, name):
     if origin is events.Event:
         return events.Event(events.START, "claude", name, "/", source="startup")
     if isinstance(origin, type) and issubclass(origin, Record):
-        return origin(**{field: sample(validation.hints(origin)[field], name) for field in origin._required})
+        return origin(
+            **{field: sample(codec.annotations_of(origin)[field], name) for field in origin._required}
+        )
     if origin in (dict, abc.Mapping):
         return {}
     if origin is tuple and inner[-1] is not ...:
@@ -142,9 +144,16 @@ def records_named(name):
     ]
 
 
+def on_the_wire(outcome):
+    return codec.encode_error(outcome) if isinstance(outcome, nafuda.Error) else codec.encode(outcome)
+
+
 def attempts(backend, operation, names):
     """The result or the error of the operation for each name: with the arguments that it needs, then with all text."""
-    hints, parameters = validation.hints(operation.function), inspect.signature(operation.function).parameters
+    hints, parameters = (
+        codec.annotations_of(operation.function),
+        inspect.signature(operation.function).parameters,
+    )
     needed = [name for name, each in list(parameters.items())[1:] if each.default is each.empty]
     optional = [name for name in parameters if name not in needed and hints.get(name) == str | None]
     calls = [(needed, name) for name in (names if needed else names[:1])]
@@ -192,7 +201,7 @@ def test_read_only_token_changes_nothing(served, names):
         with served.clone(token).backend() as backend:
             for operation in load_operations().values():
                 results = list(attempts(backend, operation, names[:2]))
-                if operation.writes and operation.name not in SESSION_KEEPING:
+                if operation.writes and operation.name not in SESSION_ONLY:
                     assert "read-only" in str(results[0]), operation.name
     assert stored(*RECORDS) == before
 
@@ -233,7 +242,7 @@ def test_nobody_else_reaches_an_agents_things(served, names, other_project, hold
             ).text
         ]
     with served.clone(token).backend(hints=CallerHints(in_ci=True)) as backend:
-        claims = (
+        disguises = (
             CallerHints(named="api"),
             CallerHints(chosen="api", acts_as_chosen=True),
             CallerHints(sessions=(names[-1],)),
@@ -244,9 +253,9 @@ def test_nobody_else_reaches_an_agents_things(served, names, other_project, hold
                 assert [error.exit_code for error in results] == [4], operation.name
             elif "project" not in holder:
                 results += [
-                    next(attempts(backend.with_hints(claim), operation, ["orchard"])) for claim in claims
+                    next(attempts(backend.with_hints(hints), operation, ["orchard"])) for hints in disguises
                 ]
-            said += map(wire.encode, results)
+            said += map(on_the_wire, results)
 
     assert [each for each in said if PRIVATE in str(each) or "itself failed" in str(each)] == []
     assert stored(*RECORDS, "sessions", holding=PRIVATE) == before
@@ -264,7 +273,7 @@ def test_the_same_calls_do_reach_them_for_their_owner(served, names):
     with served.clone(token).backend() as backend:
         for name in ("notes.history", "mail.read", "plans.show", "sessions.handle", "transfer.notes_page"):
             assert PRIVATE in str(
-                [wire.encode(each) for each in attempts(backend, load_operations()[name], names)]
+                [on_the_wire(each) for each in attempts(backend, load_operations()[name], names)]
             )
 
 

@@ -1,53 +1,55 @@
-"""A link joins one caller to one project. Every door makes one with `connect` and passes it to operations."""
+"""The Backend class. An interface gets one from `connect` and passes it to operations."""
 
-from __future__ import annotations
-
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, Self
 
 from nafuda.backend.operation import Operation
 from nafuda.base.environment import CallerHints
-from nafuda.git.citations import Citation
+from nafuda.git.checkout import Checkout
+from nafuda.git.citations import MAX_CITATIONS, Citation
 
 
-class Backend:
+class Backend(ABC):
+    """Runs operations for one caller in one project."""
+
     def __init__(self, start: str, cwd: str, hints: CallerHints) -> None:
-        """The project is looked for from `start`. The caller is in `cwd`, which may be outside it."""
-        self.start, self.cwd, self.hints = start, cwd, hints
+        self.start = start  # the folder from which the project is looked for
+        self.cwd = cwd  # the caller's folder, which may be outside the project
+        self.hints = hints
 
     @property
+    @abstractmethod
     def root(self) -> str:
         """The project's folder in this checkout. Raises NoProject."""
-        raise NotImplementedError
 
+    @abstractmethod
     def run(self, operation: Operation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        raise NotImplementedError
+        """Run the operation in one transaction, and return its result."""
 
-    def with_project(self, root: str, project: str) -> Backend:
-        """A link whose first successful write makes `root` a place of that project."""
-        raise NotImplementedError
+    @abstractmethod
+    def with_project(self, root: str, project: str) -> "Backend":
+        """Return a backend for that project, whose first successful write registers `root` as a checkout of it."""
 
+    @abstractmethod
     def close(self, *, exiting: bool = False) -> None:
-        raise NotImplementedError
+        """Close any connection. `exiting` skips the tidying that a process about to end can do without."""
 
     def with_hints(self, hints: CallerHints) -> Self:
-        """The same connection, for another caller."""
+        """Return a backend for another caller that shares this one's connection."""
         other = object.__new__(type(self))
-        other.__dict__.update(self.__dict__, hints=hints)
+        vars(other).update(vars(self), hints=hints)
         return other
 
     def pin(self, specs: Sequence[str]) -> tuple[Citation, ...]:
-        """Citations of the caller's files, from FILE:LINE[-LINE]."""
-        from nafuda.git.checkout import Checkout
-        from nafuda.git.citations import MAX_CITATIONS
-
-        # One too many is enough to be refused.
+        """Turn each FILE:LINE[-LINE] into a citation of the caller's files."""
+        # One more than the limit is enough for the note to be refused.
         return tuple(Checkout(self.root).pin(spec, self.cwd) for spec in specs[: MAX_CITATIONS + 1])
 
     def relative_folder(self, root: str) -> str:
-        """Where the caller is, from the project's root."""
-        here = self.cwd if f"{self.cwd}/".startswith(f"{root.rstrip('/')}/") else self.start
-        return here[len(root) :].strip("/")
+        """Return the caller's folder, relative to the project's root."""
+        is_inside = f"{self.cwd}/".startswith(f"{root.rstrip('/')}/")
+        return (self.cwd if is_inside else self.start)[len(root) :].strip("/")
 
     def __enter__(self) -> Self:
         return self

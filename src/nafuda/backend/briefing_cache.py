@@ -1,27 +1,20 @@
-"""Keeping notes that are known not to hold out of the briefings that hooks have cached on this machine."""
+"""Keeping ended and erased notes out of the briefings that hooks have cached on this machine."""
 
-from __future__ import annotations
+from nafuda.base.cache import Cache
 
-import os
-import shutil
-
-from nafuda.base.files import write_atomically
-from nafuda.base.home import home, private_folder
+BRIEFINGS = Cache("briefings")
+_BULLET_BYTES = 2  # before a note's label, on its line
 
 
 def invalidate(labels: list[str]) -> None:
-    """Remove the lines that open with these labels. The change is stored already, so this never fails."""
-    openings = tuple(label.encode("utf-8", "replace") for label in labels)
-    for folder, _, names in os.walk(os.path.join(home(), "cache", "briefings")):
-        for name in filter(str.isalnum, names):  # the others are passing between hooks
-            try:
-                with open(path := os.path.join(folder, name), "rb") as file:
-                    lines = file.readlines()
-                if len(kept := [line for line in lines if not line.startswith(openings, 2)]) < len(lines):
-                    write_atomically(path, b"".join(kept))
-            except OSError:
-                pass
+    """Remove the lines of the notes with these labels. The change is stored already, so this never fails."""
+    prefixes = tuple(label.encode("utf-8", "replace") for label in labels)
+    for name in filter(str.isalnum, BRIEFINGS.names()):  # other entries are not briefings
+        lines = BRIEFINGS.read_bytes(name).split(b"\n")
+        kept = [line for line in lines if not line.startswith(prefixes, _BULLET_BYTES)]
+        if len(kept) < len(lines):
+            BRIEFINGS.write(name, b"\n".join(kept))
 
 
 def drop_cached_briefings() -> None:
-    shutil.rmtree(private_folder("cache", "briefings"), ignore_errors=True)
+    BRIEFINGS.clear()

@@ -16,7 +16,10 @@ def connect(
     hints: CallerHints | None = None,
     timeout: float = TIMEOUT,
 ) -> Backend:
-    """Nothing is opened until the first operation. `project` is any folder of it."""
+    """Return a remote backend if NAFUDA_URL is set, or else a local one.
+
+    `project` is any folder of the project. Nothing is opened until the first operation.
+    """
     try:
         cwd = os.path.realpath(cwd or os.getcwd())
     except FileNotFoundError:
@@ -26,6 +29,7 @@ def connect(
     if named and not os.path.isdir(start):
         raise BadInput(f"The project folder {named} does not exist. Correct --project or NAFUDA_PROJECT.")
     hints = hints or caller_hints()
+    # Each backend has imports that a hook using the other should not wait for.
     if url := server_url():
         from nafuda.backend.remote import RemoteBackend
 

@@ -1,195 +1,186 @@
-"""Just enough HTTP/1.1 to post to one server, on the hook's path.
+"""Posting to one server with `http.client`.
 
-Importing `http.client` costs more than the rest of the hook, so this uses the socket's C module directly, and
-loads `ssl` only for https. Redirects are not followed, since they would carry the token elsewhere.
+To that, this adds one deadline for a whole request, the reuse of connections across threads, and an error that
+says when nothing was sent. Redirects are not followed, since they would carry the token elsewhere.
 """
 
-from __future__ import annotations
-
-import _socket
+import io
 import os
+import select
+import socket
+import ssl
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from http.client import HTTPConnection, HTTPException, HTTPResponse, IncompleteRead, RemoteDisconnected
+from typing import Any
+from urllib.parse import urlsplit
 
 from nafuda.base.errors import BadInput
 from nafuda.base.record import Record
 
-_PORTS = {"http": 80, "https": 443}
-_CONNECT_SECONDS = 5
-_IDLE_SECONDS = 20  # for which a connection is used again; the server waits longer
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+_MAX_CONNECT_SECONDS = 5
+_MAX_IDLE_SECONDS = 20  # for a connection to be reused; the server waits longer
 
 
-class Unsent(OSError):
+class NotSent(OSError):
     """No connection was made, so the server has certainly done nothing."""
 
 
 class Response(Record):
     status: int
-    headers: dict[str, str]
+    headers: dict[str, str]  # by lower-case name
     body: bytes
 
 
-class Server:
-    """Threads may share one. Each request has a connection to itself."""
+class HttpClient:
+    """A client of one server. Threads may share it: each request has a connection to itself."""
 
     def __init__(self, url: str) -> None:
-        scheme, _, rest = url.partition("://")
-        self._authority, slash, path = rest.partition("/")
-        host, colon, port = self._authority.rpartition(":")
-        if not colon or "]" in port:
-            host, port = self._authority, str(_PORTS.get(scheme.lower(), ""))
-        is_plain = url.isascii() and url.isprintable() and not any(sign in url for sign in " @?#")
-        if not (
-            is_plain and scheme.lower() in _PORTS and host and port.isdecimal() and 0 < int(port) < 2**16
-        ):
+        try:
+            self._host, self._port = _parse_address(url)
+        except ValueError:
             raise BadInput(
                 "NAFUDA_URL is not a server's address. Give one such as https://nafuda.example.com."
-            )
-        self.url, self._prefix = url, (slash + path).rstrip("/")
-        self._host, self._port, self._is_secure = host.strip("[]"), int(port), scheme.lower() == "https"
-        self._idle: list[tuple[_socket.socket, int, float]] = []
+            ) from None
+        self.url = url
+        self._parts = urlsplit(url)
+        self._idle: list[tuple[HTTPConnection, int, float]] = []  # each with its process, and since when
 
-    def post(self, path: str, headers: dict[str, object], body: Iterable[bytes], seconds: float) -> Response:
-        """Raises OSError. `headers` gives the body's length."""
+    def post(self, path: str, headers: dict[str, str], body: Iterable[bytes], seconds: float) -> Response:
+        """Send a request and read its response within `seconds`, or raise OSError. `headers` has the length."""
         deadline = time.monotonic() + seconds
-        line = _Line(self._reused() or self._connect(min(seconds, _CONNECT_SECONDS)), deadline)
-        fields = "".join(
-            f"{name}: {value}\r\n" for name, value in {"Host": self._authority, **headers}.items()
-        )
+        connection = self._take_idle() or self._connect(min(seconds, _MAX_CONNECT_SECONDS))
+        path, headers = self._parts.path.rstrip("/") + path, {"Host": self._parts.netloc, **headers}
         try:
-            line.send(f"POST {self._prefix}{path} HTTP/1.1\r\n{fields}\r\n".encode(), body)
-            response = line.response()
+            response = _exchange(connection, path, headers, body, deadline)
         except BaseException:
-            line.socket.close()
+            connection.close()
             raise
-        if line.is_reusable:
-            self._idle.append((line.socket, os.getpid(), time.monotonic()))
-        else:
-            line.socket.close()
+        if connection.sock:  # else one side has closed it
+            self._idle.append((connection, os.getpid(), time.monotonic()))
         return response
 
     def close(self) -> None:
-        while self._idle:
-            self._idle.pop()[0].close()
+        with suppress(IndexError):
+            while True:
+                self._idle.pop()[0].close()
 
-    def _reused(self) -> _socket.socket | None:
+    def _take_idle(self) -> HTTPConnection | None:
         while True:
             try:
-                socket, process, since = self._idle.pop()
+                connection, process, since = self._idle.pop()
             except IndexError:
                 return None
-            if process == os.getpid() and time.monotonic() - since < _IDLE_SECONDS and _is_open(socket):
-                return socket
-            socket.close()
+            is_recent = time.monotonic() - since < _MAX_IDLE_SECONDS
+            if process == os.getpid() and is_recent and _is_open(connection.sock):
+                return connection
+            connection.close()
 
-    def _connect(self, seconds: float) -> _socket.socket:
+    def _connect(self, seconds: float) -> HTTPConnection:
+        """Try each of the host's addresses. One that does not answer leaves time for the next."""
+        connection = HTTPConnection(self._host, self._port)
         try:
-            # As bytes, or the name would go through the IDNA codec, which imports `re`.
-            *others, last = _socket.getaddrinfo(self._host.encode(), self._port, 0, _socket.SOCK_STREAM)
-            for address in others:
-                try:
-                    return self._open(address[0], address[4], seconds / 2)
-                except OSError:
-                    continue
-            return self._open(last[0], last[4], seconds)
+            # As bytes, because the name is ASCII and the IDNA codec is slow to import.
+            *others, last = socket.getaddrinfo(self._host.encode(), self._port, type=socket.SOCK_STREAM)
+            for family, *_, address in others:
+                with suppress(OSError):
+                    connection.sock = self._open_socket(family, address, seconds / 2)
+                    return connection
+            family, *_, address = last
+            connection.sock = self._open_socket(family, address, seconds)
         except OSError as error:
-            raise Unsent(error.errno, error.strerror or str(error)) from error
+            raise NotSent(error.errno, error.strerror or str(error)) from error
+        return connection
 
-    def _open(self, family: int, address: tuple[object, ...], seconds: float) -> _socket.socket:
-        socket = _socket.socket(family, _socket.SOCK_STREAM)
+    def _open_socket(self, family: int, address: Any, seconds: float) -> socket.socket:
+        sock = socket.socket(family, socket.SOCK_STREAM)
         try:
-            socket.settimeout(seconds)
-            socket.setsockopt(_socket.IPPROTO_TCP, _socket.TCP_NODELAY, 1)
-            socket.connect(address)
-            return _secured(socket, self._host, seconds) if self._is_secure else socket
+            sock.settimeout(seconds)
+            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            sock.connect(address)
+            if self._parts.scheme == "https":
+                return ssl.create_default_context().wrap_socket(sock, server_hostname=self._host)
         except BaseException:
-            socket.close()
+            sock.close()
             raise
+        return sock
 
 
-def _secured(plain: _socket.socket, host: str, seconds: float) -> _socket.socket:
-    import socket
-    import ssl
+def _parse_address(url: str) -> tuple[str, int]:
+    """Return a URL's host and port. Raise ValueError if it has anything but those, its scheme and a path."""
+    parts = urlsplit(url)
+    is_plain = url.isascii() and url.isprintable() and not any(sign in url for sign in " @?#")
+    has_bad_port = parts.port == 0 or parts.netloc.endswith(":")
+    if not (is_plain and parts.scheme in _DEFAULT_PORTS and parts.hostname) or has_bad_port:
+        raise ValueError(url)
+    return parts.hostname, parts.port or _DEFAULT_PORTS[parts.scheme]
 
-    whole = socket.socket(fileno=plain.detach())
-    whole.settimeout(seconds)
-    return ssl.create_default_context().wrap_socket(whole, server_hostname=host)
 
-
-def _is_open(socket: _socket.socket) -> bool:
+def _is_open(sock: socket.socket) -> bool:
     """An idle connection has nothing to read, unless the server has ended it."""
-    import select
-
-    waiting = select.poll()
-    waiting.register(socket, select.POLLIN)
-    return not waiting.poll(0)
+    poller = select.poll()
+    poller.register(sock, select.POLLIN)
+    return not poller.poll(0)
 
 
-class _Line:
-    """One request and its response, within one deadline."""
+def _exchange(
+    connection: HTTPConnection, path: str, headers: dict[str, str], body: Iterable[bytes], deadline: float
+) -> Response:
+    def pieces() -> Iterator[bytes]:
+        for piece in body:
+            _set_deadline(connection.sock, deadline)
+            yield piece
 
-    def __init__(self, socket: _socket.socket, deadline: float) -> None:
-        self.socket, self._deadline = socket, deadline
-        self.is_reusable = True
-        self._buffer = bytearray()
+    connection.response_class = partial(_TimedResponse, deadline=deadline)  # type: ignore[assignment]
+    was_cut_off = False
+    try:
+        _set_deadline(connection.sock, deadline)
+        connection.request("POST", path, pieces(), headers)
+    except ConnectionError:
+        was_cut_off = True  # the server may have refused early, and said why
+    try:
+        with connection.getresponse() as response:
+            content = response.read()
+    except (RemoteDisconnected, IncompleteRead):
+        raise ConnectionError("the connection was closed") from None
+    except (HTTPException, ValueError):
+        raise OSError("the answer was not HTTP") from None
+    if was_cut_off:
+        connection.close()
+    return Response(response.status, {name.lower(): text for name, text in response.getheaders()}, content)
 
-    def send(self, head: bytes, body: Iterable[bytes]) -> None:
-        try:
-            for piece in body:
-                self._allow_time()
-                self.socket.sendall(head + piece)
-                head = b""
-        except ConnectionError:
-            self.is_reusable = False  # the server may have refused early, and said why
 
-    def response(self) -> Response:
-        try:
-            first, *lines = self._until(b"\r\n\r\n").decode("latin-1").split("\r\n")
-            headers = {
-                name.lower(): value.strip() for name, _, value in (line.partition(":") for line in lines)
-            }
-            self.is_reusable &= (
-                first.startswith("HTTP/1.1") and headers.get("connection", "").lower() != "close"
-            )
-            return Response(int(first[9:12]), headers, self._body(headers))
-        except ValueError:
-            raise OSError("the answer was not HTTP") from None
+def _set_deadline(sock: socket.socket, deadline: float) -> None:
+    """Give the socket's next call the time that is left."""
+    if (seconds := deadline - time.monotonic()) <= 0:
+        raise TimeoutError("timed out")
+    sock.settimeout(seconds)
 
-    def _body(self, headers: dict[str, str]) -> bytes:
-        if headers.get("transfer-encoding", "").lower() == "chunked":
-            chunks = []
-            while size := int(self._until(b"\r\n").partition(b";")[0], 16):
-                chunks.append(self._take(size + 2)[:-2])
-            while self._until(b"\r\n"):
-                pass  # a trailer
-            return b"".join(chunks)
-        if "content-length" in headers:
-            return self._take(int(headers["content-length"]))
-        self.is_reusable = False
-        while self._receive(may_end=True):
-            pass
-        return bytes(self._buffer)
 
-    def _until(self, ending: bytes) -> bytes:
-        while (found := self._buffer.find(ending)) < 0:
-            self._receive()
-        return self._take(found + len(ending))[:found]
+class _TimedResponse(HTTPResponse):
+    """A response that must end by a deadline. A socket's own timeout starts afresh with every byte."""
 
-    def _take(self, size: int) -> bytes:
-        while len(self._buffer) < size:
-            self._receive()
-        taken = bytes(self._buffer[:size])
-        del self._buffer[:size]
-        return taken
+    def __init__(self, sock: socket.socket, *args: Any, deadline: float, **kwargs: Any) -> None:
+        super().__init__(sock, *args, **kwargs)
+        self.fp = io.BufferedReader(_TimedReader(self.fp.detach(), sock, deadline))
 
-    def _receive(self, *, may_end: bool = False) -> bool:
-        self._allow_time()
-        self._buffer += (piece := self.socket.recv(2**16))
-        if not (piece or may_end):
-            raise ConnectionError("the connection was closed")
-        return bool(piece)
 
-    def _allow_time(self) -> None:
-        if (left := self._deadline - time.monotonic()) <= 0:
-            raise TimeoutError("timed out")
-        self.socket.settimeout(left)
+class _TimedReader(io.RawIOBase):
+    def __init__(self, raw: Any, sock: socket.socket, deadline: float) -> None:
+        self._raw = raw
+        self._sock = sock
+        self._deadline = deadline
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> Any:
+        _set_deadline(self._sock, self._deadline)
+        return self._raw.readinto(buffer)
+
+    def close(self) -> None:
+        self._raw.close()
+        super().close()

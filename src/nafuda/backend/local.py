@@ -1,12 +1,11 @@
 """Running operations in this process, each in one transaction."""
 
-from __future__ import annotations
-
 import os
-from _thread import RLock
+import threading
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
+from nafuda.backend import briefing_cache
 from nafuda.backend.base import Backend
 from nafuda.backend.callers import identify
 from nafuda.backend.context import Context
@@ -20,56 +19,69 @@ from nafuda.store import projects
 from nafuda.store.database import Database, NeedsWrite
 from nafuda.store.opening import open_store, store_exists
 
+C = TypeVar("C", bound=Context)
+R = TypeVar("R")
+
 
 class LocalBackend(Backend):
+    """The backend of a caller who opens the store itself. Threads may share it."""
+
     def __init__(self, start: str, cwd: str, hints: CallerHints, timeout: float) -> None:
         super().__init__(start, cwd, hints)
         self._timeout = timeout
-        self._open: list[Database] = []  # at most one; a list, so that copies of this link share it
-        self._turn = RLock()  # threads take turns on the one connection
+        self._connections: list[Database] = []  # at most one; a list, so that copies of this backend share it
+        self._lock = threading.RLock()  # threads take turns on the one connection
         self._root: str | None = None
-        self._joins: str | None = None
+        self._project: str | None = None  # set by `with_project`; otherwise it is found from the folder
 
     @property
     def db(self) -> Database:
-        if not self._open:
-            if not (self._joins or store_exists()):
-                raise self._no_project()
-            self._open.append(open_store(timeout=self._timeout))
-        return self._open[0]
+        """The connection to the store, which is opened on first use."""
+        if not self._connections:
+            if not (self._project or store_exists()):
+                raise self._no_project_error()
+            self._connections.append(open_store(timeout=self._timeout))
+        return self._connections[0]
 
     @property
     def root(self) -> str:
         if self._root is None:
-            with self._turn, self.db.transaction(write=False):
-                self._root = self._locate()[0]
+            with self._lock, self.db.transaction(write=False):
+                self._root = self._find_project()[0]
         return self._root
 
     def run(self, operation: Operation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        with self._turn:
-            return perform(self.db, self._context, operation, args, kwargs)
+        def work(ctx: Context) -> Any:
+            return operation.perform(ctx, args, kwargs)
+
+        with self._lock:
+            try:
+                return run_transaction(self.db, self._make_context, work, write=operation.writes)
+            except NeedsWrite:  # a reader has found housekeeping to do
+                return run_transaction(self.db, self._make_context, work, write=True)
 
     def with_project(self, root: str, project: str) -> Backend:
         other = self.with_hints(self.hints)
-        other.start, other._root, other._joins = root, root, project
+        other.start, other._root, other._project = root, root, project
         return other
 
     def close(self, *, exiting: bool = False) -> None:
-        with self._turn:
-            while self._open:
-                self._open.pop().close(exiting=exiting)
+        with self._lock:
+            while self._connections:
+                self._connections.pop().close(exiting=exiting)
 
-    def _context(self) -> Context:
-        self._root, project_id = (self.start, self._joins) if self._joins else self._locate()
-        if self._joins and self.db.writing:
-            self._join(self._joins)
-        # A project that is only about to join is read as empty.
+    def _make_context(self) -> Context:
+        self._root, project_id = (self.start, self._project) if self._project else self._find_project()
+        if self._project and self.db.writing:
+            self._register_checkout(self._project)
+        # A project that is not in the store yet is read as empty.
         project = projects.get(self.db, project_id) or projects.Project(project_id, "", "", {}, None)
         return Context(
             self.db, project, self.hints, Checkout(self._root), self.relative_folder(self._root), identify
         )
 
-    def _join(self, project: str) -> None:
+    def _register_checkout(self, project: str) -> None:
+        """Record this checkout as the project's, and create the project if the store lacks it."""
         if not projects.get(self.db, project):
             # Tells people apart in a store that they share.
             owner = getenv("NAFUDA_OWNER").strip() or self.db.person
@@ -77,15 +89,16 @@ class LocalBackend(Backend):
         for key in project_keys.keys(self.start):
             projects.add_place(self.db, key, project)
 
-    def _locate(self) -> tuple[str, str]:
+    def _find_project(self) -> tuple[str, str]:
+        """Return the root and the id of the project that the start folder is in."""
         candidates = project_keys.candidates(self.start)
         known = projects.find_by_places(self.db, [place.key for place in candidates])
         for place in candidates:
             if place.key in known:
                 return place.root, known[place.key]
-        raise self._no_project()
+        raise self._no_project_error()
 
-    def _no_project(self) -> NoProject:
+    def _no_project_error(self) -> NoProject:
         if getenv("NAFUDA_TOKEN"):  # as in a CI job that was given only one of its two secrets
             return NoProject(
                 f"NAFUDA_TOKEN is set but NAFUDA_URL is not, and this machine's store does not know {self.start}. "
@@ -100,26 +113,12 @@ class LocalBackend(Backend):
         )
 
 
-def perform(
-    db: Database,
-    context: Callable[[], Context],
-    operation: Operation,
-    args: tuple[Any, ...],
-    kwargs: dict[str, Any],
-) -> Any:
-    """Run the operation, all or nothing. A reader that finds housekeeping to do starts again as a writer."""
-    try:
-        return attempt(db, context, operation.writes, lambda ctx: operation.perform(ctx, args, kwargs))
-    except NeedsWrite:
-        return attempt(db, context, True, lambda ctx: operation.perform(ctx, args, kwargs))
-
-
-def attempt(db: Database, context: Callable[[], Context], write: bool, work: Callable[[Context], Any]) -> Any:
-    """One transaction, and then whatever its work left for afterwards."""
+def run_transaction(db: Database, make_context: Callable[[], C], work: Callable[[C], R], *, write: bool) -> R:
+    """Do the work in one transaction, and then the steps that it left for after a commit or a rollback."""
     ctx = None
     try:
         with db.transaction(write=write):
-            ctx = context()
+            ctx = make_context()
             result = work(ctx)
     except Error:
         if ctx and ctx.after_rollback:
@@ -128,8 +127,6 @@ def attempt(db: Database, context: Callable[[], Context], write: bool, work: Cal
                     step()
         raise
     if ctx.invalidated:
-        from nafuda.backend import briefing_cache
-
         briefing_cache.invalidate(ctx.invalidated)
     for step in ctx.after_commit:
         step()

@@ -1,7 +1,6 @@
 """Agents' names, and finding an agent by name or by what it owns."""
 
-from __future__ import annotations
-
+from nafuda.base import globs
 from nafuda.base.errors import BadInput, Error, NotFound
 from nafuda.base.text import did_you_mean
 from nafuda.store.agents import Agent
@@ -11,11 +10,12 @@ MAX_CHARS = 64
 
 
 def normalize(name: str) -> str:
+    """Return the name as it is stored: "@API" is "api"."""
     return name.strip().removeprefix("@").lower()
 
 
 def validate(name: str) -> str:
-    """The name as it is stored, if an agent can have it."""
+    """Return the normalized name, or raise BadInput if no agent may have it."""
     name = normalize(name)
     if not (name.isascii() and name[:1].isalnum() and name.replace("-", "").replace("_", "").isalnum()):
         raise BadInput(
@@ -29,7 +29,7 @@ def validate(name: str) -> str:
 
 
 def find(agents: list[Agent], name: str, error: type[Error] = NotFound, advice: str = "") -> Agent:
-    """The agent of that name. An unknown or retired one is an error, never a reason to take another."""
+    """Return the agent of that name. Raise `error`, ending with `advice`, if it is unknown or retired."""
     wanted = normalize(name)
     found = next((agent for agent in agents if agent.name == wanted), None)
     if found and not found.retired_at:
@@ -41,13 +41,9 @@ def find(agents: list[Agent], name: str, error: type[Error] = NotFound, advice: 
 
 
 def find_owners(agents: list[Agent], path: str, *, folder: bool = False) -> list[Agent]:
-    """The agents whose `owns` covers the path most specifically: one, unless there is a tie or none."""
-    claims = [(glob, agent) for agent in agents if not agent.retired_at for glob in agent.owns]
-    if not claims:
-        return []
-    from nafuda.base import globs
-
+    """Return the agents whose `owns` covers the path most specifically: one, unless there is a tie or none."""
+    owned = [(glob, agent) for agent in agents if not agent.retired_at for glob in agent.owns]
     covers = globs.covers_folder if folder else globs.matches
-    ranked = [(globs.specificity(glob), agent) for glob, agent in claims if covers(glob, path)]
+    ranked = [(globs.specificity(glob), agent) for glob, agent in owned if covers(glob, path)]
     best = max((rank for rank, _ in ranked), default=None)
     return list({agent.id: agent for rank, agent in ranked if rank == best}.values())

@@ -6,9 +6,8 @@ arguments and its result are plain values and records, and it reads the caller's
 `ctx.checkout`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
+from functools import wraps
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 from nafuda.backend.context import Context
@@ -21,12 +20,14 @@ R = TypeVar("R")
 
 # Who may call an operation.
 ANYONE = "anyone"  # even a caller with no identity
-KNOWN = "known"
+KNOWN = "known"  # any caller who can be identified
 OPERATOR = "operator"  # the person, or their CI
 PERSON = "person"
 
 
 class Operation(Record):
+    """A function that a backend can run, with the rules for running it."""
+
     name: str  # on the wire and in stored receipts, so it never changes
     function: Callable[..., Any]
     who: str
@@ -34,7 +35,14 @@ class Operation(Record):
     session_only: bool  # writes only the record of the caller's own session, so a read-only token may call it
     before: Callable[[Context], None] | None  # housekeeping to do first, in the same transaction
 
+    def name_arguments(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        """Return a call's arguments by the names of their parameters."""
+        code = self.function.__code__  # `inspect` is too slow to import in a hook
+        names = code.co_varnames[1 : code.co_argcount]  # the first is the context
+        return dict(zip(names[: len(args)], args, strict=True), **kwargs)
+
     def perform(self, ctx: Context, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """Check that the caller may run this operation, and run it."""
         if self.who != ANYONE:
             _ = ctx.caller  # raises if the caller cannot be identified
         if self.who == OPERATOR:
@@ -47,10 +55,12 @@ class Operation(Record):
 
 
 class Runner(Protocol):
+    """The part of a Backend that calling an operation needs."""
+
     def run(self, operation: Operation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any: ...
 
 
-REGISTRY: dict[str, Operation] = {}
+REGISTRY: dict[str, Operation] = {}  # those whose modules have been imported
 
 
 def operation(
@@ -65,12 +75,18 @@ def operation(
 
     def register(function: Callable[..., Any]) -> Callable[..., Any]:
         REGISTRY[name] = entry = Operation(name, function, who, writes, session_only, before)
-        return lambda backend, *args, **kwargs: backend.run(entry, args, kwargs)
+
+        @wraps(function)
+        def call(backend: Runner, /, *args: Any, **kwargs: Any) -> Any:
+            return backend.run(entry, args, kwargs)
+
+        return call
 
     return register
 
 
 def require_person(ctx: Context) -> None:
+    """Raise NotAllowed unless the caller is a person."""
     if not ctx.author.is_person:
         raise NotAllowed(
             f"Only a person may do this, and you are the {ctx.author.type} {ctx.author.name}. "
@@ -79,9 +95,9 @@ def require_person(ctx: Context) -> None:
 
 
 def require_operator(ctx: Context) -> None:
-    """Allow only the person, or a CI job that has the store itself: a waker sees every briefing and all mail.
+    """Raise NotAllowed unless the caller is a person, or a CI job with direct access to the store.
 
-    A token for the service `ci` is a service like any other.
+    Whoever starts agents sees every briefing and all mail. A token for the service `ci` is not enough.
     """
     if not (ctx.author == CI and ctx.hints.in_ci):
         require_person(ctx)

@@ -9,17 +9,21 @@ from nafuda.base.errors import StoreError
 from nafuda.store.database import Database
 from nafuda.store.opening import open_store
 
-READERS = 4
-TIMEOUT = 10.0  # seconds for a turn, and again for another process's lock: together less than a client waits
+MAX_READERS = 4
+# The wait for a connection, and again for another process's lock. Together they are less than a client waits.
+TIMEOUT_SECONDS = 10.0
 
 
 class Pool:
+    """Connections that threads borrow. They are opened as they are needed."""
+
     def __init__(self) -> None:
-        self._readers, self._writers = _Turns(READERS), _Turns(1)
+        self._readers, self._writers = _FairSemaphore(MAX_READERS), _FairSemaphore(1)
         self._idle: list[Database] = []
 
     @contextmanager
     def borrow(self, *, write: bool) -> Iterator[Database]:
+        """Lend a connection, or raise StoreError if none comes free in time."""
         with self._writers if write else self._readers:
             db = self._take()
             try:
@@ -35,6 +39,7 @@ class Pool:
             self._idle.append(db)
 
     def close(self) -> None:
+        """Close the idle connections. The pool can still be used."""
         with suppress(IndexError):
             while True:
                 with suppress(StoreError):
@@ -44,30 +49,30 @@ class Pool:
         try:
             return self._idle.pop()
         except IndexError:
-            return open_store(timeout=TIMEOUT)
+            return open_store(timeout=TIMEOUT_SECONDS)
 
 
-class _Turns:
+class _FairSemaphore:
     """A semaphore that serves in order of arrival. Python's lets newcomers overtake, and starves a few under load."""
 
-    def __init__(self, places: int) -> None:
-        self._free, self._guard = places, threading.Lock()
+    def __init__(self, size: int) -> None:
+        self._free, self._lock = size, threading.Lock()
         self._waiting: deque[threading.Event] = deque()
 
     def __enter__(self) -> None:
-        with self._guard:
+        with self._lock:
             if self._free:
                 self._free -= 1
                 return
-            self._waiting.append(mine := threading.Event())
-        mine.wait(TIMEOUT)
-        with self._guard:
-            if not mine.is_set():
-                self._waiting.remove(mine)
+            self._waiting.append(turn := threading.Event())
+        turn.wait(TIMEOUT_SECONDS)
+        with self._lock:
+            if not turn.is_set():
+                self._waiting.remove(turn)
                 raise StoreError("The server is too busy to take this now, and has done nothing. Try again.")
 
     def __exit__(self, *_: object) -> None:
-        with self._guard:
+        with self._lock:
             if self._waiting:
                 self._waiting.popleft().set()
             else:

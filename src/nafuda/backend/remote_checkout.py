@@ -1,99 +1,93 @@
-"""Asking about the caller's checkout from a server.
+"""Querying the caller's checkout from a server.
 
-An operation on the server notes each question that the request did not answer, goes on with a harmless guess,
-and is then rolled back. The client answers from its own files and calls again. It also remembers the questions,
-and answers them afresh in its next request, so that a call usually takes one round trip.
+An operation on the server notes each query that the request did not answer, goes on with a harmless guess, and
+is then rolled back. The client answers from its own files and calls again. It also caches the queries, and
+answers them afresh in its next request, so that a call usually takes one round trip.
 
-A question is a method of the checkout and its arguments, as JSON text. Answers are filed under its digest.
+A query is the JSON text of an array: its kind, then its arguments. Answers are keyed by its digest.
 """
 
-from __future__ import annotations
-
-import os
+import json
 from collections.abc import Iterable
 from typing import Any
 
-from nafuda.base import jsonlite
-from nafuda.base.home import home, private_folder
+from nafuda.backend import wire
+from nafuda.backend.briefing_cache import BRIEFINGS
 from nafuda.base.text import digest
 from nafuda.git.checkout import Checkout
 from nafuda.git.citations import Citation
 
-_MAX_REMEMBERED = 200
-_FOLDER = ("cache", "briefings")  # which erasing a note removes: a question quotes a citation
+_MAX_CACHED_QUERIES = 200
 
 
 class UnresolvedQueries(Exception):
-    """The operation has been rolled back, and needs the answers to these."""
+    """The operation has been rolled back, and needs the answers to these queries."""
 
-    def __init__(self, questions: list[str]) -> None:
-        self.questions = questions
+    def __init__(self, queries: list[str]) -> None:
+        self.queries = queries
 
 
 class RemoteCheckout:
-    """The server's view of a checkout: its branch, and the answers that came with the request."""
+    """A server's CheckoutView: the caller's branch, and the answers that came with the request."""
 
-    def __init__(self, branch: str | None, answers: dict[str, Any]) -> None:
-        self._branch, self._answers = branch, answers
-        self.asked: dict[str, bool] = {}  # whether each was answered
+    def __init__(self, branch: str | None, answers: dict[str, str | bool]) -> None:
+        self._branch = branch
+        self._answers = answers
+        self.queries: dict[str, bool] = {}  # each one made so far, and whether it had an answer
         self.may_end_branches = True
 
     def branch(self) -> str | None:
         return self._branch
 
     def mark_branch(self) -> str:
-        return str(self._ask("", "mark_branch"))
+        return str(self._query("mark_branch", guess=""))
 
     def branch_fate(self, name: str, mark: str) -> str:
-        fate = self._ask("open", "branch_fate", name, mark) if self.may_end_branches else "open"
-        is_rename = isinstance(fate, str) and fate.startswith("renamed ") and len(fate.split(" ")) == 2
-        return fate if fate in ("merged", "deleted") or (is_rename and fate != "renamed ") else "open"
+        if not self.may_end_branches:
+            return "open"
+        fate = str(self._query("branch_fate", name, mark, guess="open"))
+        match fate.split(" "):
+            case ["merged" | "deleted"]:
+                return fate
+            case ["renamed", new_name] if new_name:
+                return fate
+        return "open"
 
     def holds(self, citation: Citation) -> bool:
-        return bool(self._ask(True, "holds", *citation.fields().values()))
+        return bool(self._query("holds", *citation.fields().values(), guess=True))
 
-    def insist(self) -> None:
-        """Raise Unanswered if anything so far rests on a guess."""
-        if not all(self.asked.values()):
-            raise UnresolvedQueries([question for question, answered in self.asked.items() if not answered])
+    def raise_if_unresolved(self) -> None:
+        """Raise UnresolvedQueries if anything so far rests on a guess."""
+        if unresolved := [query for query, answered in self.queries.items() if not answered]:
+            raise UnresolvedQueries(unresolved)
 
-    def _ask(self, guess: Any, *parts: object) -> Any:
-        question = jsonlite.dumps(parts)
-        self.asked[question] = digest(question) in self._answers
-        return self._answers.get(digest(question), guess)
-
-
-def answer(checkout: Checkout, questions: Iterable[str]) -> dict[str, Any]:
-    """Raises ValueError for a question that is not one."""
-    return {digest(question): _answer(checkout, jsonlite.loads(question)) for question in questions}
+    def _query(self, *parts: object, guess: str | bool) -> str | bool:
+        query = wire.dumps(parts)
+        self.queries[query] = digest(query) in self._answers
+        return self._answers.get(digest(query), guess)
 
 
-def _answer(checkout: Checkout, question: Any) -> str | bool:
-    match question:
+def answer(checkout: Checkout, queries: Iterable[str]) -> dict[str, str | bool]:
+    """Answer a server's queries from the caller's files. Raise ValueError for one that is malformed."""
+    return {digest(query): _answer_one(checkout, json.loads(query)) for query in queries}
+
+
+def _answer_one(checkout: Checkout, query: Any) -> str | bool:
+    match query:
         case ["mark_branch"]:
             return checkout.mark_branch()
         case ["branch_fate", str(name), str(mark)]:
             return checkout.branch_fate(name, mark)
         case ["holds", str(path), int(first), int(last), str(fingerprint)]:
-            from nafuda.git.citations import Citation
-
             return checkout.holds(Citation(path, first, last, fingerprint))
-    raise ValueError("not a question about a checkout")
+    raise ValueError("not a query about a checkout")
 
 
-def remembered(name: str) -> list[str]:
-    try:
-        with open(os.path.join(home(), *_FOLDER, f"{name}-questions"), "rb") as file:
-            return file.read().decode("ascii", "replace").splitlines()
-    except OSError:
-        return []
+def load_queries(name: str) -> list[str]:
+    """Return the queries that the last call of this name made."""
+    return BRIEFINGS.read_text(f"{name}-questions").splitlines()
 
 
-def remember(name: str, questions: list[str]) -> None:
-    from nafuda.base.files import write_atomically
-
-    try:
-        path = os.path.join(private_folder(*_FOLDER), f"{name}-questions")
-        write_atomically(path, "\n".join(questions[:_MAX_REMEMBERED]))
-    except OSError:
-        pass  # it only saves a round trip
+def save_queries(name: str, queries: list[str]) -> None:
+    # A query quotes a citation, so it is kept with the briefings, which erasing a note removes.
+    BRIEFINGS.write(f"{name}-questions", "\n".join(queries[:_MAX_CACHED_QUERIES]))

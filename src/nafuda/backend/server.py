@@ -3,35 +3,28 @@
 The token is checked inside the operation's own transaction, so nothing is done for one that has been revoked.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
-from nafuda.backend import tokens, wire
+from nafuda.backend import receipts, tokens
 from nafuda.backend.base import Backend
 from nafuda.backend.briefing_cache import drop_cached_briefings
 from nafuda.backend.context import Context
-from nafuda.backend.local import attempt
+from nafuda.backend.local import run_transaction
 from nafuda.backend.operation import Operation
 from nafuda.backend.pool import Pool
 from nafuda.backend.remote_checkout import RemoteCheckout
 from nafuda.backend.tokens import TokenContext
-from nafuda.backend.validation import Stream
-from nafuda.base import jsonlite
 from nafuda.base.authors import AGENT, SERVICE
 from nafuda.base.environment import CallerHints
-from nafuda.base.errors import BadInput, Conflict, Error, IdentityUnclear, NotAllowed
+from nafuda.base.errors import BadInput, Error, IdentityUnclear, NotAllowed
 from nafuda.base.events import Event
-from nafuda.base.text import digest
 from nafuda.git.citations import Citation
 from nafuda.store import notes, sessions
-from nafuda.store import tokens as store_tokens
 from nafuda.store.database import Database, NeedsWrite
-from nafuda.store.tokens import Receipt
 
-# These write only the record of the caller's own session, so a read-only token's hooks still brief.
-SESSION_KEEPING = ("sessions.handle", "sessions.offer_skills")
-MAX_KEY_CHARS = 200
 _NO_FILES = (
     "Citations and skills are files in your checkout, which the server does not have. "
     "For them, use `nafuda mcp` or the command line there, with NAFUDA_URL and NAFUDA_TOKEN."
@@ -39,6 +32,8 @@ _NO_FILES = (
 
 
 class ServerBackend(Backend):
+    """The backend of one HTTP request."""
+
     def __init__(
         self,
         pool: Pool,
@@ -53,10 +48,15 @@ class ServerBackend(Backend):
     ) -> None:
         """A caller has a `checkout`, or at most names a `branch`. A write is done once for each `key`."""
         super().__init__("", "", hints)
-        self._pool, self._token, self._key = pool, token, key
-        self._checkout, self._branch, self._folder, self._project = checkout, branch, folder, project
-        self.erased = False  # whether copies of briefings must now go
-        self.invalidated: list[str] = []  # and what they must lose otherwise
+        self._pool = pool
+        self._token = token
+        self._checkout = checkout
+        self._branch = branch
+        self._folder = folder
+        self._project = project
+        self._key = key
+        self.erased = False  # whether the client must drop its cached briefings
+        self.invalidated: list[str] = []  # or else, the labels of the notes that they must lose
 
     @property
     def root(self) -> str:
@@ -71,27 +71,30 @@ class ServerBackend(Backend):
         raise BadInput(_NO_FILES)
 
     def close(self, *, exiting: bool = False) -> None:
-        """It holds a connection only while an operation runs."""
+        """Do nothing: a connection is held only while an operation runs."""
 
     def run(self, operation: Operation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        given = [*args, *kwargs.values()]
-        event = next((value for value in given if isinstance(value, Event)), None)
+        arguments = operation.name_arguments(args, kwargs)
+        event = next((value for value in arguments.values() if isinstance(value, Event)), None)
 
-        def work(ctx: Any) -> Any:
-            _require_rights(ctx, operation, event)
-            request = self._fingerprint(operation, args, kwargs)
-            return self._once(ctx, request, lambda: self._answered(ctx, operation, args, kwargs))
+        def work(ctx: TokenContext) -> Any:
+            _authorize(ctx, operation, event)
+            perform = partial(self._perform, ctx, operation, arguments)
+            if not (self._key and operation.writes):
+                return perform()
+            write = receipts.Write(operation, arguments, self.hints, self._branch)
+            return receipts.run_once(ctx, self._key, write, perform)
 
-        def run_as(*, writer: bool) -> Any:
-            with self._pool.borrow(write=writer) as db:
-                return attempt(db, lambda: self._admit(db, event), writer, work)
+        def attempt(*, write: bool) -> Any:
+            with self._pool.borrow(write=write) as db:
+                return run_transaction(db, partial(self._make_context, db, event), work, write=write)
 
         if not operation.writes:
             with suppress(NeedsWrite):
-                return run_as(writer=False)
-        return run_as(writer=True)
+                return attempt(write=False)
+        return attempt(write=True)
 
-    def _admit(self, db: Database, event: Event | None) -> Context:
+    def _make_context(self, db: Database, event: Event | None) -> TokenContext:
         token = tokens.authenticate(db, self._token)
         if self._project not in (None, token.project):
             raise NotAllowed(
@@ -103,60 +106,29 @@ class ServerBackend(Backend):
         hints = self.hints.replace(sessions=(event.session,), in_client=True) if event else self.hints
         return TokenContext(db, token, hints, checkout, self._folder)
 
-    def _answered(
-        self, ctx: Context, operation: Operation, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> Any:
-        """Neither a result nor a refusal may rest on a guess about the checkout."""
-        insist = self._checkout.insist if self._checkout else lambda: None
+    def _perform(self, ctx: Context, operation: Operation, arguments: dict[str, Any]) -> Any:
+        """Run the operation. Neither its result nor its error may rest on a guess about the checkout."""
         try:
-            result = operation.perform(ctx, args, kwargs)
+            result = operation.perform(ctx, (), arguments)
         except Error:
-            insist()
+            self._raise_if_unresolved()
             if ctx.after_rollback:
-                ctx.after_rollback.append(insist)
+                ctx.after_rollback.append(self._raise_if_unresolved)
             raise
-        insist()
+        self._raise_if_unresolved()
         self.erased |= drop_cached_briefings in ctx.after_commit
         self.invalidated = ctx.invalidated
         return result
 
-    def _fingerprint(self, operation: Operation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str | None:
-        if not (self._key and operation.writes):
-            return None
-        whole = [value for value in (*args, *kwargs.values()) if not isinstance(value, Stream)]
-        return digest(jsonlite.dumps(wire.encode([operation.name, self.hints, self._branch, *whole])))
-
-    def _once(self, ctx: TokenContext, request: str | None, write: Callable[[], Any]) -> Any:
-        if request is None or self._key is None:
-            return write()
-        if receipt := store_tokens.get_receipt(ctx.db, ctx.token.id, self._key):
-            return _replayed(receipt, request)
-        result = write()
-        if ctx.db.writing:  # a dry run has rolled itself back
-            answer = jsonlite.dumps(wire.encode(result))
-            store_tokens.save_receipt(ctx.db, ctx.token.id, self._key, Receipt(request, answer), ctx.now)
-        return result
+    def _raise_if_unresolved(self) -> None:
+        if self._checkout:
+            self._checkout.raise_if_unresolved()
 
 
-def _replayed(receipt: Receipt, request: str) -> Any:
-    if receipt.answer is None:
-        raise Conflict(
-            "This write was done already, and its answer has since been erased. Do not send it again."
-        )
-    if receipt.request != request:
-        raise Conflict(
-            "This idempotency key was used for a different request. Give each write a key of its own."
-        )
-    return wire.decode(jsonlite.loads(receipt.answer))
-
-
-def _require_rights(ctx: TokenContext, operation: Operation, event: Event | None) -> None:
+def _authorize(ctx: TokenContext, operation: Operation, event: Event | None) -> None:
+    """Refuse what the token does not allow. The operation's own `who` is checked when it is performed."""
     token = ctx.token
-    if (
-        token.read_only
-        and operation.writes
-        and not (operation.session_only or operation.name in SESSION_KEEPING)
-    ):
+    if token.read_only and operation.writes and not operation.session_only:
         raise NotAllowed(
             f"This token of {token.name} is read-only. To write, use one made without --read-only."
         )
@@ -172,10 +144,12 @@ def _require_rights(ctx: TokenContext, operation: Operation, event: Event | None
 
 
 class _NoCheckout:
-    """For a caller with no files: citations are taken to hold, and branches are left as they are."""
+    """The CheckoutView of a caller with no files: citations are taken to hold, and branches to be open."""
 
     def __init__(self, db: Database, project: str, branch: str | None) -> None:
-        self._db, self._project, self._branch = db, project, branch
+        self._db = db
+        self._project = project
+        self._branch = branch
 
     def branch(self) -> str | None:
         return self._branch

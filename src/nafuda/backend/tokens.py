@@ -21,8 +21,8 @@ from nafuda.store.database import Database
 from nafuda.store.tokens import Token
 
 TYPE_NAMES = {HUMAN: "person", AGENT: "agent", SERVICE: "service"}
-_SECRET_LENGTH = 43  # letters and digits: 256 bits
-_GET_ANOTHER = "Ask a person of the project for a new one, from `nafuda token add NAME`."
+_SECRET_CHARS = 43  # letters and digits: 256 bits
+_NEW_TOKEN_ADVICE = "Ask a person of the project for a new one, from `nafuda token add NAME`."
 
 
 class TokenRefused(IdentityUnclear):
@@ -30,17 +30,18 @@ class TokenRefused(IdentityUnclear):
 
 
 def new_secret() -> str:
-    return "".join(secrets.choice(string.ascii_letters + string.digits) for _ in range(_SECRET_LENGTH))
+    """Return the random part of a new token."""
+    return "".join(secrets.choice(string.ascii_letters + string.digits) for _ in range(_SECRET_CHARS))
 
 
 def format_token(token: Token, secret: str) -> str:
-    """The token as its holder has it. The prefix tells people and secret scanners what it is."""
+    """Return the token as its holder has it. The prefix tells people and secret scanners what it is."""
     return f"nafuda_{TYPE_NAMES[token.type]}_{secret}"
 
 
 def digest(text: str) -> str:
-    """Of a secret, or of the token that holds it. The secret is random, so a fast hash is enough."""
-    return hashlib.sha256(text[-_SECRET_LENGTH:].encode("utf-8", "replace")).hexdigest()
+    """Hash a secret, or the token that ends in it. The secret is random, so a fast hash is enough."""
+    return hashlib.sha256(text[-_SECRET_CHARS:].encode("utf-8", "replace")).hexdigest()
 
 
 def is_active(token: Token, now: str) -> bool:
@@ -48,14 +49,15 @@ def is_active(token: Token, now: str) -> bool:
 
 
 def authenticate(db: Database, text: str) -> Token:
+    """Return the stored token that the text stands for, or raise TokenRefused."""
     token = tokens.get_by_digest(db, digest(text))
-    if token is None or text != format_token(token, text[-_SECRET_LENGTH:]):
-        raise TokenRefused(f"The server does not know this token. {_GET_ANOTHER}")
+    if token is None or text != format_token(token, text[-_SECRET_CHARS:]):
+        raise TokenRefused(f"The server does not know this token. {_NEW_TOKEN_ADVICE}")
     if not is_active(token, clock.now()):
         ending = (
             f"was revoked at {token.revoked_at}" if token.revoked_at else f"expired at {token.expires_at}"
         )
-        raise TokenRefused(f"This token of {token.name} {ending}. {_GET_ANOTHER}")
+        raise TokenRefused(f"This token of {token.name} {ending}. {_NEW_TOKEN_ADVICE}")
     return token
 
 
@@ -68,18 +70,13 @@ class TokenContext(Context):
         project = projects.get(db, token.project)
         assert project
         if token.read_only:  # its sessions are briefed, and leave no journal
-            kept = {
-                name: value
-                for name, value in project.settings.items()
-                if not name.endswith("journal.automatic")
-            }
-            project = project.replace(settings={**kept, "journal.automatic": False})
+            project = _without_journal(project)
         super().__init__(
-            db, project, _narrowed(token, hints), checkout, folder, lambda ctx: _identify(ctx, token)
+            db, project, _restrict_hints(token, hints), checkout, folder, lambda ctx: _identify(ctx, token)
         )
         self.token = token
         if token.type != AGENT and any(agent.name == token.name for agent in self.agents):
-            raise TokenRefused(f"An agent now has the name of this token, {token.name}. {_GET_ANOTHER}")
+            raise TokenRefused(f"An agent now has the name of this token, {token.name}. {_NEW_TOKEN_ADVICE}")
 
     @property
     def agent(self) -> Agent:
@@ -95,7 +92,14 @@ def no_shelves_error(token: Token) -> NotAllowed:
     )
 
 
-def _narrowed(token: Token, hints: CallerHints) -> CallerHints:
+def _without_journal(project: projects.Project) -> projects.Project:
+    """Turn the automatic journal off, for the project and for each agent."""
+    kept = {name: value for name, value in project.settings.items() if not name.endswith("journal.automatic")}
+    return project.replace(settings={**kept, "journal.automatic": False})
+
+
+def _restrict_hints(token: Token, hints: CallerHints) -> CallerHints:
+    """Return the hints as the token allows them. Raise if they name an agent that it is not for."""
     if token.type == HUMAN:
         return hints.replace(in_ci=False, in_client=hints.in_client or bool(hints.sessions))
     if hints.named and hints.named.removeprefix("@").lower() != token.name:

@@ -1,179 +1,181 @@
-"""Reading a request by the annotations of the operation that it names.
+"""Checking arguments against their annotations, for requests to a server and for the Python API.
 
-A value becomes a record only where an annotation asks for that record, so a request cannot choose what is made.
-Modules on the hook's path import their annotations' names under TYPE_CHECKING; those imports are run here, once.
+Nothing is coerced: "3" is not an int. In a request, an object becomes a record only where an annotation asks
+for that record, so the sender cannot choose what is built.
+
+This module imports pydantic, which is too slow for hooks and for the command line.
 """
 
-import ast
 import inspect
-import sys
-from collections import abc
-from collections.abc import Callable, Iterable, Iterator
-from functools import cache
-from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, wraps
+from types import NoneType
+from typing import Annotated, Any, Literal, ParamSpec, TypeVar, Union, get_args, get_origin
 
+from pydantic import (
+    ConfigDict,
+    Discriminator,
+    Field,
+    GetCoreSchemaHandler,
+    GetPydanticSchema,
+    JsonValue,
+    StrictBool,
+    StrictFloat,
+    StrictInt,
+    StrictStr,
+    Tag,
+    TypeAdapter,
+    ValidationError,
+)
+from pydantic_core import CoreSchema, core_schema
+
+from nafuda.backend.codec import TAG, annotations_of, is_record, record_choices, union_members
 from nafuda.backend.operation import Operation
-from nafuda.backend.wire import STREAM, TAG, name_of
+from nafuda.backend.wire import THIS_RELEASE
 from nafuda.base.errors import BadInput
 from nafuda.base.record import Record
 
-_LARGEST_INTEGER = 2**63 - 1  # that a store takes
-_SEQUENCES = (list, abc.Sequence, abc.Collection, abc.Iterable, abc.Iterator)
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_MAX_INTEGER = 2**63 - 1  # that a store takes
+_JSON_SCALARS = {
+    str: StrictStr,
+    bool: StrictBool,
+    int: Annotated[StrictInt, Field(ge=-_MAX_INTEGER, le=_MAX_INTEGER)],
+    float: Annotated[StrictFloat, Field(ge=-_MAX_INTEGER, le=_MAX_INTEGER)],
+    Any: JsonValue,
+}
 
 
-class Mismatch(Exception):
-    pass
+def check_arguments(function: Callable[P, R]) -> Callable[P, R]:
+    """Make a public function raise BadInput, naming the parameter, for an argument of the wrong type."""
+    signature = inspect.signature(function)
+
+    @wraps(function)
+    def wrapper(*args: P.args, **kwargs: P.kwargs) -> R:
+        for name, given in signature.bind(*args, **kwargs).arguments.items():
+            parameter = signature.parameters[name]
+            if parameter.annotation is parameter.empty:
+                continue
+            for value in given if parameter.kind is parameter.VAR_POSITIONAL else [given]:
+                try:
+                    _python_adapter(parameter.annotation).validate_python(value)
+                except ValidationError:
+                    raise BadInput(
+                        f"{function.__name__}() cannot take this {type(value).__name__} for {name}. "
+                        f"Give {_describe(parameter.annotation)}."
+                    ) from None
+        return function(*args, **kwargs)
+
+    return wrapper
+
+
+@cache
+def _python_adapter(annotation: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(annotation, config=ConfigDict(strict=True))
+
+
+def _describe(annotation: Any) -> str:
+    if len(members := union_members(annotation)) > 1:
+        return " or ".join(map(_describe, members))
+    if get_origin(annotation) is Sequence:
+        return f"a list of {_describe(get_args(annotation)[0])}"
+    return "None" if annotation is NoneType else str(annotation.__name__)
 
 
 class Stream:
-    """Records that are read from the request as they are needed, and again if the operation starts again."""
+    """A streamed argument. Its items are parsed as they are needed, and again if the operation restarts."""
 
-    def __init__(self, lines: Iterable[Any], hint: Any) -> None:
-        self._lines, self._hint = lines, hint
+    def __init__(self, lines: Iterable[Any], item_type: Any) -> None:
+        self._lines = lines
+        self._item_type = item_type
 
     def __iter__(self) -> Iterator[Any]:
         for number, line in enumerate(self._lines, 1):
-            yield checked(line, self._hint, f"item {number}")
+            yield parse(line, self._item_type, f"item {number}")
 
 
-def arguments(
-    operation: Operation, args: list[Any], kwargs: dict[str, Any], lines: Iterable[Any]
+def parse_arguments(
+    operation: Operation, given: dict[str, Any], stream: str | None, lines: Iterable[Any]
 ) -> dict[str, Any]:
-    """The operation's arguments by name. `lines` are the items of the one that is streamed."""
+    """Return a request's arguments, by name. `lines` are the items of the one that `stream` names."""
+    types, streams = annotations_of(operation.function), {}
+    if stream is not None:
+        if get_origin(types.get(stream)) is not Iterable:
+            raise bad_request(f"{operation.name}: {stream[:40]!r} cannot be streamed")
+        streams[stream] = Stream(lines, get_args(types[stream])[0])
     try:
-        given = _signature(operation.function).bind(*args, **kwargs).arguments
+        _signature(operation.function).bind(None, **given, **streams)  # None stands for the context
     except TypeError as error:
-        raise _refusal(f"{operation.name}: {str(error)[:100]}") from None
-    wanted = hints(operation.function)
-    return {
-        name: Stream(lines, get_args(wanted[name])[0])
-        if value == STREAM and get_origin(wanted[name]) is abc.Iterable
-        else checked(value, wanted[name], name)
-        for name, value in given.items()
-    }
+        raise bad_request(f"{operation.name}: {str(error)[:100]}") from None
+    return {name: parse(value, types[name], name) for name, value in given.items()} | streams
 
 
-def checked(value: Any, hint: Any, name: str) -> Any:
+def parse(data: Any, annotation: Any, name: str) -> Any:
+    """Return the value that a request's JSON stands for, or raise BadInput that says where it is wrong."""
     try:
-        return _conform(value, hint)
-    except Mismatch as error:
-        raise _refusal(".".join([name, *error.args])) from None
-    except RecursionError:
-        raise _refusal(f"{name}, which is nested too deeply") from None
+        return json_adapter(annotation).validate_python(data)
+    except ValidationError as error:
+        fault = error.errors(include_input=False)[0]
+        where = ".".join(map(str, (name, *fault["loc"])))
+        raise bad_request(f"{where[:100]}: {fault['msg'][:100]}") from None
 
 
-def _refusal(what: str) -> BadInput:
+def bad_request(cause: str) -> BadInput:
     return BadInput(
-        f"The server cannot take this request ({what}). Use the same version of nafuda as the server."
+        f"The server cannot take this request ({' '.join(cause.split())}). "
+        f"Use the same version as the server, {THIS_RELEASE}."
     )
 
 
-def _conform(value: Any, hint: Any) -> Any:
-    origin, inner = get_origin(hint) or hint, get_args(hint)
-    if origin in (Union, UnionType):
-        return _one_of(value, inner)
-    if origin in (Any, object):
-        return _plain(value)
-    if origin is Literal:
-        return _require(value in inner, value)
-    if origin in (str, bool, NoneType):
-        return _require(type(value) is origin, value)
-    if origin in (int, float):
-        return _require(type(value) in (int, origin) and abs(value) <= _LARGEST_INTEGER, value)
-    if origin is bytes:
-        return _bytes(value)
-    if origin in (dict, abc.Mapping):
-        return {_conform(key, inner[0]): _conform(item, inner[1]) for key, item in _pairs(value)}
-    if origin is tuple and inner[-1] is not ...:
-        items = _items(value)
-        return tuple(map(_conform, _require(len(items) == len(inner), items), inner))
-    if origin in (*_SEQUENCES, tuple, set, frozenset):
-        return (list if origin in _SEQUENCES else origin)(_conform(item, inner[0]) for item in _items(value))
-    if isinstance(origin, type) and issubclass(origin, Record):
-        return _record(value, origin)
-    raise TypeError(f"an operation cannot take {hint} from another machine")
-
-
-def _one_of(value: Any, choices: tuple[Any, ...]) -> Any:
-    closest = Mismatch()
-    for choice in choices:
-        try:
-            return _conform(value, choice)
-        except Mismatch as error:
-            closest = error if error.args else closest
-    raise closest
-
-
-def _plain(value: Any) -> Any:
-    """Where anything will do, that is any JSON value, and never a record."""
-    if isinstance(value, dict) and value.get(TAG, "map") == "map":
-        return _conform(value, dict[str, Any])
-    return _conform(value, list[Any]) if isinstance(value, dict | list) else value
-
-
-def _record(value: Any, kind: type[Record]) -> Record:
-    _require(isinstance(value, dict) and value.get(TAG) == name_of(kind), value)
-    fields, wanted = {}, hints(kind)  # type: ignore[arg-type]
-    for name in (value.keys() - {TAG}) | kind._required:
-        try:
-            _require(name in value and name in kind._fields, value)
-            fields[name] = _conform(value[name], wanted[name])
-        except Mismatch as error:
-            raise Mismatch(name[:40], *error.args) from None
-    return kind(**fields)
-
-
-def _items(value: Any) -> list[Any]:
-    items = value.get("of") if isinstance(value, dict) and value.get(TAG) in ("tuple", "set") else value
-    if not isinstance(items, list):
-        raise Mismatch
-    return items
-
-
-def _pairs(value: Any) -> Iterable[Any]:
-    _require(isinstance(value, dict) and value.get(TAG, "map") == "map", value)
-    if TAG not in value:
-        return list(value.items())
-    return [_require(len(_items(pair)) == 2, _items(pair)) for pair in _items(value.get("of"))]
-
-
-def _bytes(value: Any) -> bytes:
-    try:
-        return bytes.fromhex(value["of"])
-    except (KeyError, TypeError, ValueError):
-        raise Mismatch from None
-
-
-def _require(condition: bool, value: Any) -> Any:
-    if not condition:
-        raise Mismatch
-    return value
+_signature = cache(inspect.signature)
 
 
 @cache
-def _signature(function: Callable[..., Any]) -> inspect.Signature:
-    """Without the context, which no request gives."""
-    whole = inspect.signature(function)
-    return whole.replace(parameters=list(whole.parameters.values())[1:])
+def json_adapter(annotation: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(_json_type(annotation))
 
 
-@cache
-def hints(owner: Any) -> dict[str, Any]:
-    """The annotations of a function or a record, evaluated."""
-    names: dict[str, Any] = {}
-    for part in reversed(owner.__mro__[:-1]) if isinstance(owner, type) else [owner]:
-        names |= _names_in(part.__module__)
-    return get_type_hints(owner, names)
+def _json_type(annotation: Any) -> Any:
+    """Translate an annotation for pydantic: scalars are strict, but arrays and objects become tuples and records."""
+    if is_record(annotation):
+        return _record_type(annotation, tagged=False)
+    if len(records := record_choices(annotation)) > 1:
+        tagged = [Annotated[_record_type(each, tagged=True), Tag(name)] for name, each in records.items()]
+        others = [_json_type(each) for each in union_members(annotation) if not is_record(each)]
+        return _union([Annotated[_union(tagged), Discriminator(_tag_of)], *others])
+    if len(members := union_members(annotation)) > 1:
+        return _union(map(_json_type, members))
+    origin = get_origin(annotation)
+    if origin in (None, Literal):
+        return _JSON_SCALARS.get(annotation, annotation)
+    container = list if origin in (Iterable, Sequence) else origin
+    return container[tuple(map(_json_type, get_args(annotation)))]
 
 
-@cache
-def _names_in(module: str) -> dict[str, Any]:
-    names = dict(vars(sys.modules[module]))
-    for block in ast.parse(inspect.getsource(sys.modules[module])).body:
-        if isinstance(block, ast.If) and ast.unparse(block.test) == "TYPE_CHECKING":
-            wanted = [
-                s for s in block.body if not (isinstance(s, ast.ImportFrom) and s.module == "_typeshed")
-            ]
-            exec(compile(ast.Module(wanted, []), module, "exec"), names)
-    return names
+def _union(members: Iterable[Any]) -> Any:
+    return Union[tuple(members)]  # noqa: UP007
+
+
+def _tag_of(data: Any) -> str | None:
+    return str(data.get(TAG)) if isinstance(data, dict) else None
+
+
+def _record_type(record: type[Record], *, tagged: bool) -> Any:
+    def build(fields: dict[str, Any]) -> Record:
+        fields.pop(TAG, None)
+        return record(**fields)
+
+    def schema(_: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        types = annotations_of(record) | ({TAG: str} if tagged else {})
+        fields = {
+            name: core_schema.typed_dict_field(
+                handler.generate_schema(_json_type(annotation)), required=name in record._required
+            )
+            for name, annotation in types.items()
+        }
+        as_dict = core_schema.typed_dict_schema(fields, extra_behavior="forbid")
+        return core_schema.no_info_after_validator_function(build, as_dict)
+
+    return Annotated[record, GetPydanticSchema(schema)]

@@ -1,82 +1,73 @@
-"""Arguments, results and errors as JSON, between a remote link and its server.
+"""The private protocol between a RemoteBackend and `nafuda serve`.
 
-What JSON lacks is an object tagged with "$": a tuple, a set, bytes, a map with other keys than text, and a record
-or an error, whose tag is the name of its class. `decode` is for what the server wrote. A request is read by
-`conforming` instead, which makes nothing that the operation's annotations do not ask for.
+A request is a POST to ROUTE and the operation's name. Its first line is a JSON object with the sender's
+`protocol` and `version`, the operation's `arguments` by name, and the fields of `Call`. If an argument is
+streamed, a line follows for each of its items.
+
+A reply is a JSON object with the server's `protocol` and `version`, and one of these:
+
+- `result`, with the checkout `queries` that it depended on.
+- `unresolved`: queries that the client must answer before it calls again (see `remote_checkout`).
+- `error` and `message`, as in the HTTP API, with the error's `details`.
+
+`erased` and `invalidated` tell the client what its cached briefings must lose. A request that is refused for
+its token, rate or size gets the HTTP API's reply instead, which is the same in every protocol.
 """
 
-from __future__ import annotations
-
-import sys
-from _collections_abc import Mapping
+import json
 from typing import Any
 
-from nafuda.base.errors import Error
+from nafuda import __version__
+from nafuda.base.environment import CallerHints
+from nafuda.base.errors import StoreError
 from nafuda.base.record import Record
 
-ROUTE = "/link/"  # then the operation's name
+PROTOCOL = 2  # raise it when an operation, an argument or a record's field is removed or renamed
+ROUTE = "/link/"  # the same in every protocol, so that any client can be told of a mismatch
 MAX_BODY_BYTES = 2 * 2**20
-MAX_STREAM_BYTES = 4 * 2**30  # a body that goes on with records, as a person's import does
-TAG = "$"
-STREAM = {TAG: "stream"}  # stands for the argument whose items follow the call, one a line
+MAX_STREAM_BYTES = 4 * 2**30  # for a request with a streamed argument, such as an import
 
 
-def name_of(kind: type) -> str:
-    return f"{kind.__module__.removeprefix('nafuda.')}.{kind.__name__}"
+class Release(Record):
+    """What one side says of itself. The defaults are for the first protocol, which said nothing."""
+
+    protocol: int = 1
+    version: str = "0.1.0"
+
+    def __str__(self) -> str:
+        return f"nafuda {self.version[:40]} (protocol {self.protocol})"
 
 
-def encode(value: Any) -> Any:
-    if value is None or isinstance(value, str | int | float):
-        return value
-    if isinstance(value, list):
-        return [encode(item) for item in value]
-    if isinstance(value, Record | Error):
-        fields = {name: encode(item) for name, item in value.__dict__.items()}
-        return {
-            TAG: name_of(type(value)),
-            **fields,
-            **({"message": str(value)} if isinstance(value, Error) else {}),
-        }
-    if isinstance(value, Mapping):
-        if all(isinstance(key, str) and key != TAG for key in value):
-            return {key: encode(item) for key, item in value.items()}
-        return {TAG: "map", "of": [[encode(key), encode(item)] for key, item in value.items()]}
-    if isinstance(value, tuple | set | frozenset):
-        return {TAG: "tuple" if isinstance(value, tuple) else "set", "of": [encode(item) for item in value]}
-    if isinstance(value, bytes):
-        return {TAG: "bytes", "of": value.hex()}
-    raise TypeError(f"a {type(value).__name__} cannot be sent to or from a server")
+THIS_RELEASE = Release(PROTOCOL, __version__)
 
 
-def decode(value: Any) -> Any:
-    """Raises ValueError for what this version of nafuda does not know."""
-    if isinstance(value, list):
-        return [decode(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    fields = {name: decode(item) for name, item in value.items() if name != TAG}
-    if TAG not in value:
-        return fields
-    try:
-        if value[TAG] in _BUILT_IN:
-            return _BUILT_IN[value[TAG]](fields["of"])
-        return _rebuilt(value[TAG], fields)
-    except (AttributeError, ImportError, KeyError, TypeError) as error:
-        raise ValueError(f"cannot read {value[TAG]!r}") from error
+class Call(Record):
+    """What a request says besides its arguments."""
+
+    hints: CallerHints = CallerHints()
+    folder: str | None = None  # the caller's, from the project's root
+    project: str | None = None  # the id that the token's project must have
+    branch: str | None = None
+    answers: dict[str, str | bool] | None = None  # to checkout queries, by their digests
+    key: str | None = None  # a write's idempotency key
+    stream: str | None = None  # the name of the argument whose items follow
 
 
-_BUILT_IN: dict[str, Any] = {"tuple": tuple, "set": frozenset, "map": dict, "bytes": bytes.fromhex}
+def pop_release(message: dict[str, Any]) -> Release:
+    """Remove the sender's protocol and version from a request or a reply, and return them."""
+    protocol, version = message.pop("protocol", None), message.pop("version", None)
+    is_valid = isinstance(protocol, int) and isinstance(version, str) and version.isprintable()
+    return Release(protocol, version) if is_valid else Release()
 
 
-def _rebuilt(tag: str, fields: dict[str, Any]) -> Record | Error:
-    module, _, name = f"nafuda.{tag}".rpartition(".")
-    __import__(module)
-    kind = getattr(sys.modules[module], name)
-    if issubclass(kind, Record):
-        # A newer server may know of more fields.
-        return kind(**{name: item for name, item in fields.items() if name in kind._fields})  # type: ignore[no-any-return]
-    if not issubclass(kind, Error):
-        raise TypeError(tag)
-    error: Error = kind.__new__(kind, fields.pop("message"))
-    error.__dict__.update(fields)
-    return error
+def require_same_protocol(*, client: Release, server: Release) -> None:
+    if client.protocol != server.protocol:
+        older = "this client" if client.protocol < server.protocol else "the server"
+        raise StoreError(
+            f"This client, {client}, cannot work with the server, {server}. Upgrade nafuda on {older}."
+        )
+
+
+def dumps(value: Any) -> str:
+    """Return compact JSON in ASCII, so that no character of a note can end a line or fail to be encoded."""
+    return json.dumps(value, separators=(",", ":"))

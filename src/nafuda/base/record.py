@@ -1,13 +1,11 @@
-"""Frozen records, declared like dataclasses but with nothing to import and no code to generate."""
-
-from __future__ import annotations
+"""Frozen records, declared like dataclasses but much faster to import and to define, which hooks need."""
 
 from typing import Any, ClassVar, Self, dataclass_transform
 
 
 @dataclass_transform(frozen_default=True)
 class Record:
-    """Annotate the fields in the class body; a value given there is the default."""
+    """An immutable value. Annotate its fields in the class body; a value given there is the default."""
 
     _fields: ClassVar[tuple[str, ...]] = ()
     _required: ClassVar[frozenset[str]] = frozenset()
@@ -23,13 +21,15 @@ class Record:
             raise TypeError(f"{type(self).__name__} takes {', '.join(self._fields)}; got {', '.join(given)}")
 
     def fields(self) -> dict[str, Any]:
+        """Return every field by name, in the order of declaration."""
         return {name: getattr(self, name) for name in self._fields}
 
     def replace(self, **changes: Any) -> Self:
+        """Return a copy with these fields changed."""
         return type(self)(**{**self.__dict__, **changes})
 
     def as_json(self) -> dict[str, Any]:
-        """The form that `--json` and the HTTP API show. A record overrides this to rename or hide fields."""
+        """Return the form that `--json` and the HTTP API show. Override this to rename or hide fields."""
         return {name: to_json(value) for name, value in self.fields().items()}
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -46,7 +46,7 @@ class Record:
 
 
 def to_json(value: Any) -> Any:
-    """Records, and collections of them, as plain JSON values."""
+    """Convert records, and collections of them, to plain JSON values."""
     if isinstance(value, Record):
         return value.as_json()
     if isinstance(value, dict):

@@ -53,7 +53,7 @@ def build(pool: Pool, rate: int, is_stopping: Callable[[], bool]) -> FastAPI:
     )
     app.state.pool, app.state.pulse = pool, changes.Pulse(pool, is_stopping)
     load_operations()
-    app.add_route(wire.ROUTE + "{operation}", rpc.call, ["POST"])
+    app.add_route(wire.ROUTE + "{operation}", rpc.call_operation, ["POST"])
     app.add_route("/mcp", StreamableHTTPASGIApp(mcp))  # type: ignore[arg-type]
     app.add_api_route("/", about, tags=["server"], response_model=schemas.About)
     app.add_api_route(

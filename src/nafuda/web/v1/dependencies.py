@@ -6,7 +6,8 @@ from fastapi import APIRouter, Depends, Header, Query, Request
 from fastapi.security import HTTPBearer
 
 from nafuda.backend.base import Backend
-from nafuda.backend.server import MAX_KEY_CHARS, ServerBackend
+from nafuda.backend.receipts import MAX_KEY_CHARS
+from nafuda.backend.server import ServerBackend
 from nafuda.base.environment import CallerHints
 from nafuda.base.errors import BadInput
 from nafuda.web.v1.schemas import Problem
