@@ -77,7 +77,7 @@ def test_the_secret_leaves_the_address_and_the_cookie_stays_under_the_console(co
 
 
 def test_the_link_given_to_a_browser_works_once(console):
-    backend = console.url_for_once()
+    backend = console.single_use_url()
     with plain_client() as client:
         assert [client.get(backend).status_code for _ in range(2)] == [303, 403]
 

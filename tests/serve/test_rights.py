@@ -23,7 +23,7 @@ from nafuda.mcp.tools import TOOLBOX
 from nafuda.store.opening import open_store
 from nafuda.transfer import records
 from nafuda.web.discovery import load_operations
-from nafuda.web.middleware import OPEN
+from nafuda.web.middleware import PUBLIC_PATHS
 from tests.support.project import Project
 
 PRIVATE = "quince"
@@ -83,7 +83,7 @@ def routes(app):
         yield from (
             (method.upper(), path, each["operationId"])
             for method, each in methods.items()
-            if path not in OPEN
+            if path not in PUBLIC_PATHS
         )
 
 

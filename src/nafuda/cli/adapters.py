@@ -105,7 +105,7 @@ def conformance(store: str | None, driver: str | None, command: str | None) -> i
     except ValueError:
         raise click.UsageError("--command has an unclosed quote.") from None
     built_in = f"nafuda.conformance.drivers.{_DRIVERS[store or 'nafuda']}:Store"
-    report = checks.examine(program or command_for(driver or built_in))
+    report = checks.run_checks(program or command_for(driver or built_in))
     rows = [(each.check.replace("_", " "), each.result, each.detail) for each in report.results]
     output.show({**report.as_json(), "passed": report.passed})
     tables.show((report.store, "", ""), rows)

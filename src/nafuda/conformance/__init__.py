@@ -1,1 +1,1 @@
-"""A suite that tests any memory store, through a small driver."""
+"""A suite that tests any memory store: `checks` run against a `driver`, and `drivers` has the built-in ones."""

@@ -1,4 +1,4 @@
-"""The checks. Each gets an empty store, and raises Unmet with what it saw."""
+"""The checks. Each gets an empty store, and raises CheckFailed with what it saw."""
 
 import json
 import tempfile
@@ -15,9 +15,9 @@ from nafuda.conformance.driver import (
     EXPIRY,
     SUPERSESSION,
     Driver,
-    DriverFault,
+    DriverError,
+    DriverProcess,
     Json,
-    Program,
 )
 
 PASSED, FAILED, NOT_OFFERED = "passed", "failed", "not offered"
@@ -25,22 +25,24 @@ Connect = Callable[[], Driver]  # one more process on the same store
 
 _BODIES = ("plain", 'a "quote", a \\ and <b>', "two\nlines\u2028and a\ttab", "本番の設定 🏷", "no", "0123456")
 _ATTRIBUTES = {"example.number": 7, "example.flag": False, "example.nested": {"list": ["é", None, 1.5]}}
-_WRITERS, _EACH = 4, 20
+_WRITERS, _WRITES_EACH = 4, 20
 
 
-class Unmet(Exception):
+class CheckFailed(Exception):
+    """The store did not do what a check expects."""
+
     pass
 
 
-class Result(Record):
+class CheckResult(Record):
     check: str
     result: str
     detail: str = ""
 
 
-class Report(Record):
+class ConformanceReport(Record):
     store: str
-    results: list[Result]
+    results: list[CheckResult]
 
     @property
     def passed(self) -> bool:
@@ -48,15 +50,17 @@ class Report(Record):
 
 
 def round_trip(connect: Connect) -> None:
+    """Bodies are read back and listed unchanged, by another process."""
     writer, bodies = connect(), {f"key-{number}": body for number, body in enumerate(_BODIES)}
     for key, body in bodies.items():
         _write(writer, key=key, body=body)
     reader = connect()
     _expect({key: (reader.read(key) or {}).get("body") for key in bodies}, bodies, "read back")
-    _expect(_live(reader), bodies, "listed")
+    _expect(_live_bodies(reader), bodies, "listed")
 
 
 def unknown_attributes(connect: Connect) -> None:
+    """Attributes that the store does not know survive, even when the body is rewritten."""
     _write(connect(), key="key", body="before", attributes=_ATTRIBUTES)
     other = connect()
     _expect((other.read("key") or {}).get("attributes"), _ATTRIBUTES, "read back")
@@ -66,37 +70,42 @@ def unknown_attributes(connect: Connect) -> None:
 
 
 def expiry(connect: Connect) -> None:
+    """An expired record is neither listed nor read."""
     store = connect()
     _write(store, key="passing", body="passing", ttl=1)
     _write(store, key="lasting", body="lasting", ttl=3600)
     time.sleep(2.1)  # a store may keep whole seconds
-    _expect(_live(store), {"lasting": "lasting"}, "after one had expired, listed")
+    _expect(_live_bodies(store), {"lasting": "lasting"}, "after one had expired, listed")
     _expect(store.read("passing"), None, "after it had expired, read")
 
 
 def supersession(connect: Connect) -> None:
+    """A replaced record is not listed, and names its successor."""
     store = connect()
     _write(store, key="old", body="Port 8080")
     _write(store, key="new", body="Port 8081", replaces="old")
-    _expect(_live(store), {"new": "Port 8081"}, "listed")
+    _expect(_live_bodies(store), {"new": "Port 8081"}, "listed")
     _expect((store.read("old") or {}).get("replaced_by"), "new", "for the old record's successor, read")
 
 
 def ceiling(connect: Connect) -> None:
+    """The live records never exceed the ceiling, in bytes."""
     store = connect()
     limit = store.describe()["ceiling"]
     filler = "語" * min(limit // 16 or 1, 16_000)
     # Twice the ceiling in bytes: one that counted characters would let all of these in.
     for number in range(2 * limit // len(filler.encode()) + 1):
         store.write({"key": f"key-{number}", "body": f"{number}{filler}"})
-        if (used := sum(len(str(body).encode()) for body in _live(store).values())) > limit:
-            raise Unmet(f"{used:,} bytes are live under a ceiling of {limit:,}")
-    _expect(bool(_live(store)), True, "for whether anything at all fits, got")
+        if (used := sum(len(str(body).encode()) for body in _live_bodies(store).values())) > limit:
+            raise CheckFailed(f"{used:,} bytes are live under a ceiling of {limit:,}")
+    _expect(bool(_live_bodies(store)), True, "for whether anything at all fits, got")
 
 
 def concurrent_writers(connect: Connect) -> None:
+    """No acknowledged write is lost when several processes write at once."""
+
     def work(name: int, store: Driver) -> list[str]:
-        keys = (f"{name}-{number}" for number in range(_EACH))
+        keys = (f"{name}-{number}" for number in range(_WRITES_EACH))
         return [key for key in keys if store.write({"key": key, "body": key})]
 
     stores = [connect() for _ in range(_WRITERS)]
@@ -104,7 +113,7 @@ def concurrent_writers(connect: Connect) -> None:
         acknowledged = [key for keys in pool.map(work, range(_WRITERS), stores) for key in keys]
     _expect(bool(acknowledged), True, "for whether any write was accepted, got")
     if lost := [key for key in acknowledged if (stores[0].read(key) or {}).get("body") != key]:
-        raise Unmet(f"{len(lost)} of {len(acknowledged)} acknowledged writes were lost")
+        raise CheckFailed(f"{len(lost)} of {len(acknowledged)} acknowledged writes were lost")
 
 
 # Each check, and the feature that a store must offer for it to apply.
@@ -118,42 +127,45 @@ CHECKS: dict[Callable[[Connect], None], str | None] = {
 }
 
 
-def examine(command: list[str]) -> Report:
-    with tempfile.TemporaryDirectory() as folder, closing(Program(command, folder)) as driver:
+def run_checks(command: list[str]) -> ConformanceReport:
+    """Run every check that applies to the driver that this command starts."""
+    with tempfile.TemporaryDirectory() as folder, closing(DriverProcess(command, folder)) as driver:
         try:
             about = driver.describe()
-        except DriverFault as fault:
+        except DriverError as fault:
             raise BadInput(
                 f"The driver does not start: {fault}. Check it against the protocol in the manual."
             ) from None
     results = [
-        _run(check, command) if feature in (None, *about["offers"]) else Result(check.__name__, NOT_OFFERED)
+        _run_check(check, command)
+        if feature in (None, *about["offers"])
+        else CheckResult(check.__name__, NOT_OFFERED)
         for check, feature in CHECKS.items()
     ]
-    return Report(str(about.get("name", command[0])), results)
+    return ConformanceReport(str(about.get("name", command[0])), results)
 
 
-def _run(check: Callable[[Connect], None], command: list[str]) -> Result:
+def _run_check(check: Callable[[Connect], None], command: list[str]) -> CheckResult:
     with tempfile.TemporaryDirectory() as folder, ExitStack() as programs:
 
         def connect() -> Driver:
-            program = programs.enter_context(closing(Program(command, folder)))
+            program = programs.enter_context(closing(DriverProcess(command, folder)))
             program.describe()  # wait until it is up, so that starting is not what is raced
             return program
 
         try:
             check(connect)
-        except (Unmet, DriverFault) as problem:
-            return Result(check.__name__, FAILED, str(problem))
-    return Result(check.__name__, PASSED)
+        except (CheckFailed, DriverError) as problem:
+            return CheckResult(check.__name__, FAILED, str(problem))
+    return CheckResult(check.__name__, PASSED)
 
 
 def _write(store: Driver, **record: object) -> None:
     if not store.write(record):
-        raise Unmet(f"an almost empty store refused {record['key']}")
+        raise CheckFailed(f"an almost empty store refused {record['key']}")
 
 
-def _live(store: Driver) -> Json:
+def _live_bodies(store: Driver) -> Json:
     return {str(record.get("key")): record.get("body") for record in store.live()}
 
 
@@ -161,4 +173,4 @@ def _expect(found: object, wanted: object, doing: str) -> None:
     # As JSON, since in Python False equals 0.
     shown, expected = (json.dumps(each, sort_keys=True, ensure_ascii=False) for each in (found, wanted))
     if shown != expected:
-        raise Unmet(f"{doing} {shown[:200]}; expected {expected[:200]}")
+        raise CheckFailed(f"{doing} {shown[:200]}; expected {expected[:200]}")

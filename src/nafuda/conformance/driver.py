@@ -22,8 +22,8 @@ from nafuda.base.errors import BadInput, Error
 Json = dict[str, Any]
 ATTRIBUTES, EXPIRY, SUPERSESSION, CEILING = "attributes", "expiry", "supersession", "ceiling"
 FEATURES = (ATTRIBUTES, EXPIRY, SUPERSESSION, CEILING)
-_TIMEOUT = 60  # seconds for one answer
-_HIGHEST_CEILING = 4_000_000  # bytes, since the suite has to fill it
+_TIMEOUT_SECONDS = 60  # for one answer
+_MAX_CEILING_BYTES = 4_000_000  # the suite has to fill it
 
 
 class Driver(Protocol):
@@ -42,21 +42,21 @@ class Driver(Protocol):
         """Every record that the store would show to a model as current."""
 
 
-class DriverFault(Error):
+class DriverError(Error):
     """The driver or its store broke down."""
 
 
-class Program:
+class DriverProcess:
     """A driver that is a program. It gets the folder as its last argument."""
 
     def __init__(self, command: list[str], folder: str) -> None:
-        self._complaints = tempfile.TemporaryFile()  # noqa: SIM115
+        self._stderr = tempfile.TemporaryFile()  # noqa: SIM115
         try:
             self._process = subprocess.Popen(
                 [*command, folder],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                stderr=self._complaints,
+                stderr=self._stderr,
                 start_new_session=True,
             )
         except OSError as error:
@@ -64,26 +64,26 @@ class Program:
                 f"The driver {command[0]} cannot be run: {error.strerror}. Check its path."
             ) from None
         self._answers: queue.Queue[bytes] = queue.Queue()
-        threading.Thread(target=self._listen, daemon=True).start()
+        threading.Thread(target=self._read_answers, daemon=True).start()
 
     def describe(self) -> Json:
-        about: Json = {"offers": [], **self._ask("describe", dict)}
+        about: Json = {"offers": [], **self._call("describe", dict)}
         offers, limit = about["offers"], about.get("ceiling")
         if not isinstance(offers, list) or any(feature not in FEATURES for feature in offers):
-            raise DriverFault(f"`offers` is {str(offers)[:100]}, not a list of any of {', '.join(FEATURES)}")
-        if CEILING in offers and not (isinstance(limit, int) and 0 < limit <= _HIGHEST_CEILING):
-            raise DriverFault(f"`ceiling` is not a number of bytes from 1 to {_HIGHEST_CEILING:,}")
+            raise DriverError(f"`offers` is {str(offers)[:100]}, not a list of any of {', '.join(FEATURES)}")
+        if CEILING in offers and not (isinstance(limit, int) and 0 < limit <= _MAX_CEILING_BYTES):
+            raise DriverError(f"`ceiling` is not a number of bytes from 1 to {_MAX_CEILING_BYTES:,}")
         return about
 
     def write(self, record: Json) -> bool:
-        return bool(self._ask("write", bool, record=record))
+        return bool(self._call("write", bool, record=record))
 
     def read(self, key: str) -> Json | None:
-        record: Json | None = self._ask("read", dict | None, key=key)
+        record: Json | None = self._call("read", dict | None, key=key)
         return record
 
     def live(self) -> list[Json]:
-        return [record for record in self._ask("live", list) if isinstance(record, dict)]
+        return [record for record in self._call("live", list) if isinstance(record, dict)]
 
     def close(self) -> None:
         with suppress(OSError, subprocess.TimeoutExpired):
@@ -93,39 +93,40 @@ class Program:
         with suppress(OSError):
             os.killpg(self._process.pid, signal.SIGKILL)
         self._process.wait()
-        self._complaints.close()
+        self._stderr.close()
 
-    def _listen(self) -> None:
+    def _read_answers(self) -> None:
         assert self._process.stdout
         with self._process.stdout as lines:
             for line in filter(bytes.strip, lines):
                 self._answers.put(line)
         self._answers.put(b"")
 
-    def _ask(self, method: str, kind: Any, **arguments: object) -> Any:
+    def _call(self, method: str, kind: Any, **arguments: object) -> Any:
         assert self._process.stdin
         with suppress(OSError):  # it has ended, which the missing answer shows
             self._process.stdin.write(json.dumps({"method": method, **arguments}).encode() + b"\n")
             self._process.stdin.flush()
         try:
-            line = self._answers.get(timeout=_TIMEOUT)
+            line = self._answers.get(timeout=_TIMEOUT_SECONDS)
         except queue.Empty:
-            raise DriverFault(f"{method} got no answer in {_TIMEOUT} seconds") from None
+            raise DriverError(f"{method} got no answer in {_TIMEOUT_SECONDS} seconds") from None
         if not line:
             self._answers.put(line)
-            self._complaints.seek(0)
-            last_words = self._complaints.read().decode(errors="replace").strip().rpartition("\n")[2]
-            raise DriverFault(f"the driver ended at {method}: {last_words[:300] or 'it gave no reason'}")
+            self._stderr.seek(0)
+            last_line = self._stderr.read().decode(errors="replace").strip().rpartition("\n")[2]
+            raise DriverError(f"the driver ended at {method}: {last_line[:300] or 'it gave no reason'}")
         with suppress(ValueError, AttributeError, KeyError):
             answer = json.loads(line)
             if answer.get("error") is not None:
-                raise DriverFault(f"{method} failed: {str(answer['error'])[:300]}")
+                raise DriverError(f"{method} failed: {str(answer['error'])[:300]}")
             if isinstance(answer["result"], kind):
                 return answer["result"]
-        raise DriverFault(f"{method} got an answer that the protocol does not allow: {line[:100]!r}")
+        raise DriverError(f"{method} got an answer that the protocol does not allow: {line[:100]!r}")
 
 
 def command_for(python_driver: str) -> list[str]:
+    """Return the command that runs a Python driver, which is named as MODULE:NAME."""
     if not re.fullmatch(r"[\w.]+:[\w.]+", python_driver) or ".py:" in python_driver:
         raise BadInput(
             f"{python_driver[:100]!r} does not name a driver. For the class Driver in mine.py, give mine:Driver."
@@ -134,6 +135,7 @@ def command_for(python_driver: str) -> list[str]:
 
 
 def _serve(python_driver: str, folder: str) -> None:
+    """Answer JSON lines on standard input with a Python driver's methods."""
     answers = sys.stdout
     with redirect_stdout(sys.stderr):  # whatever the store prints is no answer
         driver = pkgutil.resolve_name(python_driver)(folder)

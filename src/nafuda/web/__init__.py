@@ -1,1 +1,8 @@
-"""The doors that speak HTTP: `nafuda serve`, and the console."""
+"""The HTTP interfaces: `nafuda serve` and the web console.
+
+- `server`, `app`, `middleware`: the listening socket, the application, and the checks before any route.
+- `v1`: the public API.
+- `rpc`, `discovery`: the route of remote mode, and the operations that it offers.
+- `mcp`: the agents' tools over HTTP.
+- `console`: the pages, which `nafuda review --web` also serves.
+"""

@@ -15,29 +15,29 @@ from nafuda.backend.pool import Pool
 from nafuda.backend.server import ServerBackend
 from nafuda.base.environment import CallerHints
 from nafuda.base.errors import StoreError
-from nafuda.web import mcp as tools
 from nafuda.web import rpc, v1
 from nafuda.web.console import app as console
 from nafuda.web.discovery import load_operations
-from nafuda.web.middleware import CONSOLE, Gate
-from nafuda.web.responses import HANDLERS, reply
-from nafuda.web.v1 import changes, schemas
+from nafuda.web.mcp import session_manager
+from nafuda.web.middleware import CONSOLE_PATH, AccessMiddleware
+from nafuda.web.responses import EXCEPTION_HANDLERS, reply
+from nafuda.web.v1 import agents, changes, mail, notes, plans, schemas
 
 # Nearly all of them wait for a connection. With fewer, writers queueing behind an import would shut readers out.
-_THREADS = 256
+_MAX_THREADS = 256
 
 
 def build(pool: Pool, rate: int, is_stopping: Callable[[], bool]) -> FastAPI:
-    """Open streams end once `is_stopping` says so."""
-    mcp = tools.manager(pool)
+    """Return the application. `rate` is requests a minute for each token. Streams end once `is_stopping`."""
+    mcp = session_manager(pool)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        to_thread.current_default_thread_limiter().total_tokens = _THREADS
+        to_thread.current_default_thread_limiter().total_tokens = _MAX_THREADS
         async with mcp.run():
             yield
 
-    def link_for_console(request: Request) -> Backend:
+    def console_backend(request: Request) -> Backend:
         return ServerBackend(pool, request.state.bearer, CallerHints())
 
     app = FastAPI(
@@ -48,10 +48,10 @@ def build(pool: Pool, rate: int, is_stopping: Callable[[], bool]) -> FastAPI:
         redoc_url=None,
         redirect_slashes=False,
         lifespan=lifespan,
-        exception_handlers=HANDLERS,
+        exception_handlers=EXCEPTION_HANDLERS,
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.pool, app.state.pulse = pool, changes.Pulse(pool, is_stopping)
+    app.state.pool, app.state.change_poller = pool, changes.ChangePoller(pool, is_stopping)
     load_operations()
     app.add_route(wire.ROUTE + "{operation}", rpc.call_operation, ["POST"])
     app.add_route("/mcp", StreamableHTTPASGIApp(mcp))  # type: ignore[arg-type]
@@ -64,11 +64,11 @@ def build(pool: Pool, rate: int, is_stopping: Callable[[], bool]) -> FastAPI:
         responses={503: {"model": schemas.Health}},
     )
     app.add_route("/health", health, ["HEAD"])  # as monitors ask
-    for router in v1.routers():
-        app.include_router(router)
-    app.add_route(CONSOLE, lambda _: RedirectResponse(f"{CONSOLE}/"))
-    app.mount(CONSOLE, console.build(link_for_console))
-    app.add_middleware(Gate, pool, rate)
+    for module in (agents, notes, changes, mail, plans):
+        app.include_router(module.router)
+    app.add_route(CONSOLE_PATH, lambda _: RedirectResponse(f"{CONSOLE_PATH}/"))
+    app.mount(CONSOLE_PATH, console.build(console_backend))
+    app.add_middleware(AccessMiddleware, pool, rate)
     return app
 
 

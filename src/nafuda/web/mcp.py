@@ -13,7 +13,9 @@ from nafuda.mcp import server
 from nafuda.mcp.tools import TOOLBOX
 
 
-def manager(pool: Pool) -> StreamableHTTPSessionManager:
+def session_manager(pool: Pool) -> StreamableHTTPSessionManager:
+    """Return the handler of /mcp, which runs each tool call as the request's token."""
+
     def backend_for(call: ServerRequestContext[Any], session: str | None) -> Backend:
         request = call.request
         assert request

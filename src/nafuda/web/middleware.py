@@ -1,7 +1,7 @@
 """What a request must pass before any route sees it: a good token, the rate limit and the size limit.
 
-A path is closed unless it is listed as open, so a new route cannot be left unguarded. What a token may do is
-decided further down, in link/served.py.
+A path needs a token unless it is listed as public, so a new route cannot be left unguarded. What a token may do is
+decided further down, in backend/server.py.
 """
 
 import base64
@@ -20,43 +20,43 @@ from nafuda.backend.pool import Pool
 from nafuda.base.authors import HUMAN
 from nafuda.base.errors import Error, StoreError
 from nafuda.store.tokens import Token
-from nafuda.web.responses import refusal
+from nafuda.web.responses import error_response
 
-OPEN = ("/", "/health", "/openapi.json")
-CONSOLE = "/console"
+PUBLIC_PATHS = ("/", "/health", "/openapi.json")
+CONSOLE_PATH = "/console"
 _DISCARD_SECONDS = 1
 
 
-class Gate:
-    """It leaves the token's text in `request.state.bearer`, and its record in `request.state.token`."""
+class AccessMiddleware:
+    """Checks a request, and leaves the token's text in `state.bearer` and its record in `state.token`."""
 
     def __init__(self, app: ASGIApp, pool: Pool, rate: int) -> None:
-        self._app, self._pool, self._allowance = app, pool, Allowance(rate)
+        self._app, self._pool, self._limiter = app, pool, RateLimiter(rate)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan" or scope["path"] in OPEN:
+        if scope["type"] == "lifespan" or scope["path"] in PUBLIC_PATHS:
             return await self._app(scope, receive, send)
         request = HTTPConnection(scope)
         try:
-            bearer = _bearer(request)
-            token = await to_thread.run_sync(recognise, self._pool, bearer)
-            self._allowance.spend(token.id)
-            limit = _largest_body(scope["path"], token)
+            bearer = _read_token(request)
+            token = await to_thread.run_sync(_authenticate, self._pool, bearer)
+            self._limiter.spend(token.id)
+            limit = _max_body_bytes(scope["path"], token)
             _check_size(int(request.headers.get("content-length", 0)), limit)
         except (Error, HTTPException) as error:
             if "expect" not in request.headers:  # else the client is holding its body back
-                await _discard(receive)
-            response = refusal(error)
+                await _discard_body(receive)
+            response = error_response(error)
             if response.status_code == 401 and _is_console(request):
                 response.headers["WWW-Authenticate"] = (
                     'Basic realm="nafuda: any name, and your token as the password"'
                 )
             return await response(scope, receive, send)
         request.state.bearer, request.state.token = bearer, token
-        return await self._app(scope, _limited(receive, limit), send)
+        return await self._app(scope, _limit_body(receive, limit), send)
 
 
-def recognise(pool: Pool, bearer: str) -> Token:
+def _authenticate(pool: Pool, bearer: str) -> Token:
     def look_up() -> Token:
         with pool.borrow(write=False) as db:  # one statement, which needs no transaction
             return tokens.authenticate(db, bearer)
@@ -73,14 +73,15 @@ def recognise(pool: Pool, bearer: str) -> Token:
         ) from None
 
 
-class Allowance:
-    """Each token may spend a minute's requests at once, and gets them back evenly."""
+class RateLimiter:
+    """A token bucket for each caller: it may spend a minute's requests at once, and gets them back evenly."""
 
     def __init__(self, rate: int) -> None:
         self._rate = rate
-        self._left: dict[str, tuple[float, float]] = {}  # and when
+        self._left: dict[str, tuple[float, float]] = {}  # by token: the requests left, and when
 
     def spend(self, token: str) -> None:
+        """Count one request, or raise a 429 that says how long to wait."""
         now = time.monotonic()
         left, then = self._left.get(token, (self._rate, now))
         left = min(self._rate, left + (now - then) * self._rate / 60)
@@ -93,7 +94,7 @@ class Allowance:
         self._left[token] = left - 1, now
 
 
-def _bearer(request: HTTPConnection) -> str:
+def _read_token(request: HTTPConnection) -> str:
     scheme, _, text = request.headers.get("authorization", "").partition(" ")
     # A browser sends its password to any page that asks. Only the console refuses other sites' requests.
     if scheme.lower() == "basic" and _is_console(request):
@@ -107,10 +108,10 @@ def _bearer(request: HTTPConnection) -> str:
 
 
 def _is_console(request: HTTPConnection) -> bool:
-    return f"{request.scope['path']}/".startswith(f"{CONSOLE}/")
+    return f"{request.scope['path']}/".startswith(f"{CONSOLE_PATH}/")
 
 
-def _largest_body(path: str, token: Token) -> int:
+def _max_body_bytes(path: str, token: Token) -> int:
     may_import = token.type == HUMAN and not token.read_only and path.startswith(wire.ROUTE)
     return wire.MAX_STREAM_BYTES if may_import else wire.MAX_BODY_BYTES
 
@@ -120,8 +121,8 @@ def _check_size(size: int, limit: int) -> None:
         raise HTTPException(413, f"The request is past the limit of {limit // 2**20:,} MiB. Send less.")
 
 
-def _limited(receive: Receive, limit: int) -> Receive:
-    """For a body that does not say how long it is."""
+def _limit_body(receive: Receive, limit: int) -> Receive:
+    """Enforce the limit on a body that does not say how long it is."""
     size = 0
 
     async def counting() -> Message:
@@ -129,15 +130,15 @@ def _limited(receive: Receive, limit: int) -> Receive:
         message = await receive()
         size += len(message.get("body", b""))
         if size > limit and message.get("more_body"):
-            await _discard(receive)
+            await _discard_body(receive)
         _check_size(size, limit)
         return message
 
     return counting
 
 
-async def _discard(receive: Receive) -> None:
-    """Closing a connection on a body that is still coming resets it, and the sender never reads the refusal."""
+async def _discard_body(receive: Receive) -> None:
+    """Read what is still coming. Closing on it would reset the connection before the refusal is read."""
     with move_on_after(_DISCARD_SECONDS):
         while (await receive()).get("more_body"):
             pass

@@ -1,6 +1,5 @@
 """Results and errors as HTTP responses. An error has the same JSON as on the command line."""
 
-import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,6 +7,7 @@ from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
+from nafuda.backend import wire
 from nafuda.backend.tokens import TokenRefused
 from nafuda.base import errors
 from nafuda.base.record import to_json
@@ -26,29 +26,31 @@ _CODES = {404: errors.NotFound.code, 429: "rate_limited"}
 
 
 def reply(value: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    """Return a record or a plain value as a JSON response that is never cached."""
     headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff", **(headers or {})}
-    return Response(as_text(to_json(value)), status, headers, "application/json")
-
-
-def as_text(value: Any) -> str:
-    """In ASCII, so that no character of a note can end a line or fail to be encoded."""
-    return json.dumps(value, separators=(",", ":"))
+    return Response(wire.dumps(to_json(value)), status, headers, "application/json")
 
 
 def status_of(error: errors.Error) -> int:
+    """Return the HTTP status for an error."""
     return next((_STATUS[kind] for kind in type(error).__mro__ if kind in _STATUS), 400)
 
 
-def refusal(error: Exception) -> Response:
+def error_response(error: Exception) -> Response:
+    """Return the response for any exception, with a code and a message that names the next step."""
     if isinstance(error, errors.Error):
         challenge = {"WWW-Authenticate": "Bearer"} if isinstance(error, TokenRefused) else {}
         return reply(error.as_json(), status_of(error), challenge)
     if isinstance(error, RequestValidationError):
         if isinstance(error.body, bytes):  # as `curl --data` sends it
-            return refusal(errors.BadInput("The body must be JSON. Send `Content-Type: application/json`."))
+            return error_response(
+                errors.BadInput("The body must be JSON. Send `Content-Type: application/json`.")
+            )
         fault = error.errors()[0]
         where = ".".join(map(str, fault["loc"]))[:80]
-        return refusal(errors.BadInput(f"{where}: {fault['msg']}. Correct it; /openapi.json has the schema."))
+        return error_response(
+            errors.BadInput(f"{where}: {fault['msg']}. Correct it; /openapi.json has the schema.")
+        )
     if isinstance(error, HTTPException):
         advice = "" if error.detail.endswith(".") else ". See /openapi.json."
         body = {
@@ -61,9 +63,9 @@ def refusal(error: Exception) -> Response:
 
 
 async def _handle(_: Request, error: Exception) -> Response:
-    return refusal(error)
+    return error_response(error)
 
 
-HANDLERS: dict[Any, Any] = dict.fromkeys(
+EXCEPTION_HANDLERS: dict[Any, Any] = dict.fromkeys(
     (errors.Error, RequestValidationError, HTTPException, Exception), _handle
 )

@@ -1,4 +1,4 @@
-"""Listening: the socket, and uvicorn on it."""
+"""Running the application of `nafuda serve` under uvicorn."""
 
 import socket
 import sys
@@ -12,14 +12,14 @@ from nafuda.store.opening import database_url
 from nafuda.web import app
 
 _BACKLOG = 2048
-_KEEP_ALIVE_SECONDS = 75  # longer than proxies and remote links keep an idle connection
+_KEEP_ALIVE_SECONDS = 75  # longer than proxies and remote backends keep an idle connection
 _GRACE_SECONDS = 8  # for requests under way, after a signal to stop
-# The one writer lets go of the interpreter at each round trip to PostgreSQL, and by default waits 5 ms to get it back.
+# The one writer releases the GIL at each round trip to PostgreSQL, and by default waits 5 ms to get it back.
 _SWITCH_SECONDS = 0.0005
 
 
 class HttpServer:
-    """The store is opened and the address taken at once, so that a fault shows before anything is announced."""
+    """A server that opens the store and binds its address at once, so a fault shows before it is announced."""
 
     def __init__(self, host: str, port: int, rate: int) -> None:
         self._socket = _listen(host, port)
@@ -46,7 +46,7 @@ class HttpServer:
         self._server: uvicorn.Server = uvicorn.Server(config)
 
     def run(self) -> None:
-        """Until a signal, or `stop`."""
+        """Serve until a signal or `stop`."""
         usual = sys.getswitchinterval()
         sys.setswitchinterval(_SWITCH_SECONDS if database_url() else usual)
         try:

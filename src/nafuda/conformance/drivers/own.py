@@ -33,7 +33,7 @@ class Store:
         }
 
     def write(self, record: Json) -> bool:
-        draft = NewNote(
+        note = NewNote(
             record["body"],
             record["key"],
             ttl=f"{record['ttl']}s" if "ttl" in record else None,
@@ -41,7 +41,7 @@ class Store:
             attributes=record.get("attributes"),
         )
         try:
-            memory.remember(self._backend, draft)
+            memory.remember(self._backend, note)
         except ShelfFull:
             return False
         return True

@@ -1,1 +1,7 @@
-"""The console: pages on which a person reads and corrects a fleet. It is a door, and has no rule of its own."""
+"""The web console, in which a person reads and corrects a fleet. It only calls operations.
+
+- `app`: the application, whose routes are in `pages` and `forms`. A posted form runs one of the `actions`.
+- `visit`, `display`: one request's helpers, and the templates' filters.
+- `origin`, `loopback`: the guards against other sites, and against other users of this machine.
+- `launch`: running it for `nafuda review --web`.
+"""

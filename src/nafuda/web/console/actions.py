@@ -22,35 +22,40 @@ from nafuda.web.console.visit import Visit, address
 
 
 class Form(ImmutableMultiDict[str, str]):
-    """A field that was not sent is empty."""
+    """A submitted form. A field that was not sent is empty."""
 
     def __getitem__(self, name: str) -> str:
         return self._dict.get(name, "")
 
     def sent(self, name: str, otherwise: str | None) -> str | None:
+        """Return the field, or `otherwise` if it was not sent."""
         return self._dict.get(name, otherwise)
 
 
 class Outcome(Record):
+    """What to tell the person after an action."""
+
     notice: str
-    undo: str = ""
+    undo: str = ""  # the id of the review action to offer to undo
     page: str | None = None  # where to go, if not back
 
 
 Action = Callable[[Visit, Form], Outcome]
 
 
-def stamp_of(shown: object) -> str:
-    """A form carries this, so that what it acts on is what its page showed."""
+def fingerprint(shown: object) -> str:
+    """Return a digest for a form to carry, so that it acts only on what its page showed."""
     return digest(repr(shown))
 
 
-def _reviewing(act: Callable[[Visit, Form], ActionResult], *, can_undo: bool = True) -> Action:
+def _review_action(act: Callable[[Visit, Form], ActionResult], *, can_undo: bool = True) -> Action:
+    """Make an action of a review step, offering to undo it."""
+
     def action(visit: Visit, form: Form) -> Outcome:
-        done = act(visit, form)
+        result = act(visit, form)
         # A note's own page goes on to the note that took its place.
-        page = address("notes", done.note.id) if done.note and form["back"].startswith("notes/") else None
-        return Outcome(done.summary, done.id if can_undo else "", page)
+        page = address("notes", result.note.id) if result.note and form["back"].startswith("notes/") else None
+        return Outcome(result.summary, result.id if can_undo else "", page)
 
     return action
 
@@ -70,12 +75,12 @@ def _make_skill(visit: Visit, form: Form) -> ActionResult:
 def _add(visit: Visit, form: Form) -> Outcome:
     given = {name: form[name].strip() or None for name in ("key", "kind", "at", "ttl", "about")}
     # Version 0 is "no note has this key", so a new note never supersedes one unseen.
-    draft = NewNote(form["text"]).replace(**given, if_version=0 if given["key"] else None)
-    return Outcome(str(memory.remember(visit.choosing(form["agent"]), draft)))
+    new_note = NewNote(form["text"]).replace(**given, if_version=0 if given["key"] else None)
+    return Outcome(str(memory.remember(visit.backend_for_agent(form["agent"]), new_note)))
 
 
 def _rewrite_passport(visit: Visit, form: Form) -> Outcome:
-    if stamp_of(agents_workflows.passport_text(visit.backend, form["agent"])) != form["stamp"]:
+    if fingerprint(agents_workflows.passport_text(visit.backend, form["agent"])) != form["stamp"]:
         raise Conflict("The passport has changed since it was shown. Compare the two, and save again.")
     agent = agents_workflows.rewrite(visit.backend, form["agent"], form["text"])
     return Outcome(f"Saved and approved the passport of {agent.name}.")
@@ -83,7 +88,7 @@ def _rewrite_passport(visit: Visit, form: Form) -> Outcome:
 
 def _approve(visit: Visit, form: Form) -> Outcome:
     proposal = projects.propose(visit.backend)
-    if stamp_of(proposal) != form["stamp"]:
+    if fingerprint(proposal) != form["stamp"]:
         raise Conflict(
             "The files have changed since they were shown, so nothing was approved. Read them again."
         )
@@ -117,24 +122,26 @@ def _resume(visit: Visit, form: Form) -> Outcome:
 
 
 ACTIONS: dict[str, Action] = {
-    "keep": _reviewing(lambda visit, form: review_workflows.keep(visit.backend, form["ref"])),
-    "restore": _reviewing(lambda visit, form: review_workflows.restore(visit.backend, form["ref"])),
-    "edit": _reviewing(lambda visit, form: review_workflows.edit(visit.backend, form["ref"], form["text"])),
-    "lifetime": _reviewing(
+    "keep": _review_action(lambda visit, form: review_workflows.keep(visit.backend, form["ref"])),
+    "restore": _review_action(lambda visit, form: review_workflows.restore(visit.backend, form["ref"])),
+    "edit": _review_action(
+        lambda visit, form: review_workflows.edit(visit.backend, form["ref"], form["text"])
+    ),
+    "lifetime": _review_action(
         lambda visit, form: review_workflows.set_lifetime(visit.backend, form["ref"], form["ttl"])
     ),
-    "move": _reviewing(_move),
-    "merge": _reviewing(
+    "move": _review_action(_move),
+    "merge": _review_action(
         lambda visit, form: review_workflows.merge(
             visit.backend, [form["ref"], *form.getlist("other")], form["text"]
         )
     ),
-    "forget": _reviewing(lambda visit, form: review_workflows.forget(visit.backend, form["ref"])),
-    "skill": _reviewing(_make_skill),
-    "rule": _reviewing(
+    "forget": _review_action(lambda visit, form: review_workflows.forget(visit.backend, form["ref"])),
+    "skill": _review_action(_make_skill),
+    "rule": _review_action(
         lambda visit, form: review_workflows.make_rule(visit.backend, form["ref"], form["text"])
     ),
-    "undo": _reviewing(
+    "undo": _review_action(
         lambda visit, form: review_workflows.undo(visit.backend, form["id"] or None), can_undo=False
     ),
     "add": _add,

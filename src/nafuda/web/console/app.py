@@ -1,6 +1,6 @@
 """The console as an ASGI application, to be mounted under any prefix.
 
-It does not say who is calling: `backend_for` does, and whoever mounts it guards the way in.
+It does not authenticate: whoever mounts it does that, and `backend_for` says who is calling.
 """
 
 from collections.abc import Callable
@@ -14,25 +14,25 @@ from starlette.exceptions import HTTPException
 from nafuda.backend.base import Backend
 from nafuda.base.errors import BadInput, Error
 from nafuda.web.console import forms, pages
-from nafuda.web.console.origin import OwnOrigin
+from nafuda.web.console.origin import SameOriginGuard
 from nafuda.web.console.visit import render
 from nafuda.web.responses import status_of
 
 
 def build(backend_for: Callable[[Request], Backend]) -> FastAPI:
-    """`backend_for` is called once for each request. It refuses one by raising."""
+    """Return the console. `backend_for` is called once for each request, and refuses one by raising."""
     app = FastAPI(openapi_url=None)
     for kind in (Error, HTTPException, RequestValidationError):
-        app.add_exception_handler(kind, _explain)
+        app.add_exception_handler(kind, _error_page)
     app.state.backend_for = backend_for
     app.include_router(pages.router)
     app.include_router(forms.router)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
-    app.add_middleware(OwnOrigin)
+    app.add_middleware(SameOriginGuard)
     return app
 
 
-def _explain(request: Request, error: Exception) -> Response:
+def _error_page(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         error = BadInput(
             f"The address has a wrong {error.errors()[0]['loc'][-1]}. Follow the console's links."

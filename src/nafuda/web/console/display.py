@@ -17,9 +17,9 @@ from nafuda.sessions.briefing import Section
 
 _NEARLY_FULL = 0.9
 _GAP = 0.5  # between a bar's compartments, in hundredths of its width
-_SPANS = ((clock.DAY, "d"), (clock.HOUR, "h"), (clock.MINUTE, "min"))
+_TIME_UNITS = ((clock.DAY, "d"), (clock.HOUR, "h"), (clock.MINUTE, "min"))
 _DIFF_KINDS = {"+": "added", "-": "removed", " ": "same"}
-_DIFF_HEADS = ("diff --git ", "+++ b/", "--- a/", "+++ /dev/null", "--- /dev/null")
+_DIFF_HEADERS = ("diff --git ", "+++ b/", "--- a/", "+++ /dev/null", "--- /dev/null")
 
 
 class Compartment(Record):
@@ -32,7 +32,7 @@ class Compartment(Record):
 
 
 def compartments(sections: Sequence[Section]) -> Iterator[Compartment]:
-    """Each section gets the width of its own ceiling, since one can be full while the briefing is not."""
+    """Lay out a bar. Each section's width is its own ceiling, since one can be full while the briefing is not."""
     shown = [section for section in sections if section.ceiling]
     start, room = 0.0, 100 - _GAP * (len(shown) - 1)
     for section in shown:
@@ -43,28 +43,30 @@ def compartments(sections: Sequence[Section]) -> Iterator[Compartment]:
 
 
 def nearly_full(part: Section) -> bool:
-    """A journal is meant to be full: it rolls."""
+    """Whether to warn about a section. A journal is meant to be full: it rolls."""
     return part.name != "journal" and part.bytes > _NEARLY_FULL * part.ceiling
 
 
-def when(moment: str) -> Markup:
-    """Near to now, how long ago or hence; otherwise the date."""
+def relative_time(moment: str) -> Markup:
+    """Return a <time> that says how long ago or hence, or after two weeks the date."""
     seconds = clock.seconds_between(moment, clock.now())
-    span = next((f"{abs(seconds) // unit:.0f} {name}" for unit, name in _SPANS if abs(seconds) >= unit), None)
+    span = next(
+        (f"{abs(seconds) // unit:.0f} {name}" for unit, name in _TIME_UNITS if abs(seconds) >= unit), None
+    )
     if abs(seconds) > 14 * clock.DAY:
         words = clock.day(moment)
     elif seconds >= 0:
         words = f"{span} ago" if span else "just now"
     else:
         words = f"in {span or 'a moment'}"
-    return Markup('<time datetime="{}" title="{} UTC">{}</time>').format(moment, _exact(moment), words)
+    return Markup('<time datetime="{}" title="{} UTC">{}</time>').format(moment, _format_exact(moment), words)
 
 
-def _exact(moment: str) -> str:
+def _format_exact(moment: str) -> str:
     return f"{datetime.fromisoformat(moment):%Y-%m-%d %H:%M:%S}"
 
 
-def took(seconds: float) -> str:
+def duration(seconds: float) -> str:
     return f"{seconds:.0f} s" if seconds < 100 else f"{seconds / 60:.0f} min"
 
 
@@ -72,23 +74,23 @@ def dollars(cost: float | None) -> str:
     return "–" if cost is None else "< $0.01" if 0 < cost < 0.005 else f"${cost:,.2f}"
 
 
-def difference(before: str | None, after: str | None) -> list[tuple[str, str]]:
-    """The kind and text of each line. These files are short, so all of each is shown."""
+def diff_lines(before: str | None, after: str | None) -> list[tuple[str, str]]:
+    """Return the kind and text of each line of a diff. These files are short, so all of each is shown."""
     old, new = ((text or "").splitlines() for text in (before, after))
     lines = list(difflib.unified_diff(old, new, n=len(old) + len(new), lineterm=""))[3:]
     return [(_DIFF_KINDS[line[0]], line) for line in lines]
 
 
-def patch(text: str) -> list[tuple[str, str]]:
-    """The same, of a diff that git made."""
+def patch_lines(text: str) -> list[tuple[str, str]]:
+    """Return the kind and text of each line of a diff that git made."""
     lines = text.splitlines()
     return [
-        ("hunk" if line.startswith(_DIFF_HEADS) else _DIFF_KINDS.get(line[:1], "hunk"), line)
+        ("hunk" if line.startswith(_DIFF_HEADERS) else _DIFF_KINDS.get(line[:1], "hunk"), line)
         for line in lines
     ]
 
 
-def _as_text(value: object) -> object:
+def _make_printable(value: object) -> object:
     if type(value) is not str:
         return "" if value is None else value
     return printable(value + "\n" * value.endswith("\n"))
@@ -97,20 +99,20 @@ def _as_text(value: object) -> object:
 TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__package__),
     autoescape=True,
-    finalize=_as_text,
+    finalize=_make_printable,
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,
     lstrip_blocks=True,
     auto_reload=False,
 )
-TEMPLATES.globals.update(compartments=compartments, difference=difference)
+TEMPLATES.globals.update(compartments=compartments, difference=diff_lines)
 TEMPLATES.tests.update(nearly_full=nearly_full)
 TEMPLATES.filters.update(
     counted=count,
     dollars=dollars,
     excerpt=lambda text, limit=200: clip(one_line(text), limit),
     number=lambda number: "–" if number is None else f"{number:,}",
-    patch=patch,
-    took=took,
-    when=when,
+    patch=patch_lines,
+    took=duration,
+    when=relative_time,
 )

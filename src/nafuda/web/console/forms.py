@@ -1,4 +1,4 @@
-"""Showing a form, and taking it back.
+"""Showing forms, and handling their submission.
 
 A form is a page of its own, which the script lifts into the page that asked for it. When its action is refused,
 the answer is the same form again: the reason, its subject as that now is, and every word that was typed.
@@ -20,70 +20,71 @@ from nafuda.memory.shelves import ShelfFull
 from nafuda.review import workflows as review_workflows
 from nafuda.review.items import ListedNote
 from nafuda.store.notes import VOID
-from nafuda.web.console.actions import ACTIONS, Form, stamp_of
-from nafuda.web.console.visit import ByPerson, Visit, render
+from nafuda.web.console.actions import ACTIONS, Form, fingerprint
+from nafuda.web.console.visit import PersonVisit, Visit, render
 from nafuda.web.responses import status_of
 
 router = APIRouter()
 
-_ON_A_NOTE = ("edit", "lifetime", "move", "merge", "skill", "rule")
-_FORMS = (*_ON_A_NOTE, "add", "passport", "send")
-_LARGEST_BODY = 4 * 2**20  # the largest skill, with every byte escaped
+_NOTE_FORMS = ("edit", "lifetime", "move", "merge", "skill", "rule")
+_FORMS = (*_NOTE_FORMS, "add", "passport", "send")
+_MAX_BODY_BYTES = 4 * 2**20  # the largest skill, with every byte escaped
 _MAX_FIELDS = 1000
-_SHARED = ("branch", "project", "global")
+_SHARED_SHELVES = ("branch", "project", "global")
 
 
-async def _posted(request: Request) -> Form:
+async def _read_form(request: Request) -> Form:
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
-        if len(body) > _LARGEST_BODY:
+        if len(body) > _MAX_BODY_BYTES:
             raise HTTPException(413, "The form is past the limit of 4 MiB. Send less.")
     if body.count(b"&") > _MAX_FIELDS:
         raise BadInput(f"The form is past the limit of {_MAX_FIELDS:,} fields. Choose fewer.")
-    return _form(body.decode("utf-8", "replace"))
+    return _parse_form(body.decode("utf-8", "replace"))
 
 
-def _form(encoded: str) -> Form:
+def _parse_form(encoded: str) -> Form:
     fields = parse_qsl(encoded, keep_blank_values=True)
     return Form([(name, storable(value).replace("\r\n", "\n")) for name, value in fields])
 
 
 @router.get("/do/{name}")
-def show(visit: ByPerson, name: str) -> Response:
+def show_form(visit: PersonVisit, name: str) -> Response:
     if name not in _FORMS:
         raise HTTPException(404)
-    form = _form(visit.request.url.query)
-    return visit.page(f"forms/{name}", **_blank(name, form) | _subject(visit, name, form))
+    form = _parse_form(visit.request.url.query)
+    return visit.page(f"forms/{name}", **_blank_values(name, form) | _subject_values(visit, name, form))
 
 
 @router.post("/do/{name}")
-def perform(request: Request, name: str, form: Annotated[Form, Depends(_posted)]) -> Response:
+def submit_form(request: Request, name: str, form: Annotated[Form, Depends(_read_form)]) -> Response:
     if name not in ACTIONS:
         raise HTTPException(404)
     visit = Visit(request)
     try:
-        _ = visit.outline
+        visit.require_person()
         outcome = ACTIONS[name](visit, form)
     except Error as error:
         if name not in _FORMS:
             raise
-        return _again(visit, name, form, error)
+        return _redisplay(visit, name, form, error)
     return visit.redirect(
         form["back"] if outcome.page is None else outcome.page, outcome.notice, outcome.undo
     )
 
 
-def _again(visit: Visit, name: str, form: Form, error: Error) -> Response:
-    shown = _blank(name, form) | {"error": _worded(error)}
+def _redisplay(visit: Visit, name: str, form: Form, error: Error) -> Response:
+    """Show a refused form again, with the error and what was typed."""
+    shown = _blank_values(name, form) | {"error": _error_message(error)}
     if not isinstance(error, StoreError):
         with suppress(Error):  # whatever else is wrong, the text goes back
-            shown |= _subject(visit, name, form)
+            shown |= _subject_values(visit, name, form)
     return render(visit.request, f"forms/{name}", status_of(error), **shown)
 
 
-def _worded(error: Error) -> str:
-    """The advice that goes with a full shelf is an agent's, about its tools."""
+def _error_message(error: Error) -> str:
+    """Return the error's text. A full shelf's is reworded, since its advice is for an agent's tools."""
     if not isinstance(error, ShelfFull):
         return str(error)
     return (
@@ -92,8 +93,8 @@ def _worded(error: Error) -> str:
     )
 
 
-def _blank(name: str, form: Form) -> dict[str, Any]:
-    """What a form shows when nothing can be looked up."""
+def _blank_values(name: str, form: Form) -> dict[str, Any]:
+    """Return what a form shows when nothing can be looked up."""
     return {
         **dict.fromkeys(("error", "entry", "present", "approved", "changed")),
         "action": name,
@@ -106,11 +107,11 @@ def _blank(name: str, form: Form) -> dict[str, Any]:
     }
 
 
-def _subject(visit: Visit, name: str, form: Form) -> dict[str, Any]:
-    """What the form is about, as it is now. `present` is its text; `changed`, that the person saw another."""
+def _subject_values(visit: Visit, name: str, form: Form) -> dict[str, Any]:
+    """Look up the form's subject. `present` is its text, and `changed` says that the person saw another."""
     if name == "passport":
-        return _passport(visit.backend, form)
-    if name not in _ON_A_NOTE:
+        return _passport_values(visit.backend, form)
+    if name not in _NOTE_FORMS:
         return {}
     ref = form["ref"]
     if name == "edit" and ref.startswith(layout.FOLDER):
@@ -120,23 +121,23 @@ def _subject(visit: Visit, name: str, form: Form) -> dict[str, Any]:
         if not skills:
             raise Conflict("That skill has left the queue since it was shown. Look at the queue again.")
         return {"present": skills[0].text, "ref": skills[0].ref, "changed": skills[0].ref != ref}
-    entry = _latest(visit.backend, ref)
+    entry = _latest_entry(visit.backend, ref)
     shown = {"entry": entry, "present": entry.note.text, "ref": entry.ref, "changed": entry.ref != ref}
-    return shown | _to_merge_with(visit.backend, entry, form.getlist("other")) if name == "merge" else shown
+    return shown | _merge_values(visit.backend, entry, form.getlist("other")) if name == "merge" else shown
 
 
-def _passport(backend: Backend, form: Form) -> dict[str, Any]:
+def _passport_values(backend: Backend, form: Form) -> dict[str, Any]:
     text = agents_workflows.passport_text(backend, form["agent"])
     return {
         "present": text,
         "approved": approvals.approved_files(backend).get(layout.passport_path(form["agent"])),
-        "stamp": stamp_of(text),
-        "changed": form["stamp"] not in ("", stamp_of(text)),
+        "stamp": fingerprint(text),
+        "changed": form["stamp"] not in ("", fingerprint(text)),
     }
 
 
-def _latest(backend: Backend, ref: str) -> ListedNote:
-    """The note that a ref names, or the one that has since taken its place."""
+def _latest_entry(backend: Backend, ref: str) -> ListedNote:
+    """Return the note that a ref names, or the one that has since superseded it."""
     entry, passed = review_workflows.entry(backend, ref.partition("@")[0]), set()
     with suppress(NotFound):
         while (
@@ -147,14 +148,19 @@ def _latest(backend: Backend, ref: str) -> ListedNote:
     return entry
 
 
-def _to_merge_with(backend: Backend, entry: ListedNote, refs: list[str]) -> dict[str, Any]:
-    """The notes that were chosen, then the rest of those that are read together with this one."""
-    chosen = [other for ref in refs if (other := _latest(backend, ref)).note.state != VOID]
+def _merge_values(backend: Backend, entry: ListedNote, refs: list[str]) -> dict[str, Any]:
+    """List the notes to merge with: those chosen, then the rest that are read together with this one."""
+    chosen = [other for ref in refs if (other := _latest_entry(backend, ref)).note.state != VOID]
     shelves = [
         shelf
         for shelf in review_workflows.shelves(backend, agent=entry.agent)
         if shelf.agent in (None, entry.agent)
     ]
-    rest = [item.entry for shelf in shelves if shelf.name in (entry.shelf, *_SHARED) for item in shelf.items]
+    rest = [
+        item.entry
+        for shelf in shelves
+        if shelf.name in (entry.shelf, *_SHARED_SHELVES)
+        for item in shelf.items
+    ]
     others = {other.ref: other for other in (*chosen, *rest) if other and other.ref != entry.ref}
     return {"others": list(others.values()), "chosen": [other.ref for other in chosen]}

@@ -14,19 +14,19 @@ from nafuda.agents import approvals
 from nafuda.backend.base import Backend
 from nafuda.base.errors import Error
 from nafuda.web.console.app import build
-from nafuda.web.console.loopback import ADDRESS, Loopback
+from nafuda.web.console.loopback import ADDRESS, LoopbackGuard
 
 _GRACE_SECONDS = 5  # for requests under way, after a signal to stop
 
 
 class Console:
-    """The caller is checked and the port taken at once, so that a fault shows before a link is given out."""
+    """A console that checks the caller and binds its port at once, so a fault shows before a link is given."""
 
     def __init__(self, backend: Backend, port: int | None = None) -> None:
         approvals.confirm_person(backend)
         whole_fleet = backend.with_hints(backend.hints.replace(chosen=None))
         self._socket = _listen(port or 0)
-        self.guard = Loopback(build(lambda _: whole_fleet), self._socket.getsockname()[1])
+        self.guard = LoopbackGuard(build(lambda _: whole_fleet), self._socket.getsockname()[1])
         config = uvicorn.Config(
             self.guard,
             ws="none",
@@ -40,7 +40,7 @@ class Console:
         self._server = uvicorn.Server(config)
 
     def run(self) -> None:
-        """Until a signal, or `stop`."""
+        """Serve until a signal or `stop`."""
         with self._socket:
             self._server.run([self._socket])
 
@@ -49,7 +49,7 @@ class Console:
 
 
 def serve(backend: Backend, port: int | None, open_browser: bool, announce: Callable[[str], object]) -> None:
-    """`announce` is given the link once it works. Returns when the process is interrupted or told to stop."""
+    """Run the console until the process is interrupted. `announce` is given the link once it works."""
     console = Console(backend, port)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
@@ -57,7 +57,9 @@ def serve(backend: Backend, port: int | None, open_browser: bool, announce: Call
         sys.stdout.flush()
         if open_browser:
             # Opening one can last for as long as the browser does.
-            threading.Thread(target=webbrowser.open, args=[console.guard.url_for_once()], daemon=True).start()
+            threading.Thread(
+                target=webbrowser.open, args=[console.guard.single_use_url()], daemon=True
+            ).start()
         console.run()
 
 

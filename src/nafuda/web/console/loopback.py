@@ -19,7 +19,9 @@ _USE_THE_LINK = (
 )
 
 
-class Loopback:
+class LoopbackGuard:
+    """Middleware that lets in only a browser that has opened the secret link."""
+
     def __init__(self, app: ASGIApp, port: int) -> None:
         self._app, self._port = app, port
         # Any other name for this address is a page's attempt to make it its own origin, through DNS.
@@ -32,32 +34,33 @@ class Loopback:
     def url(self) -> str:
         return self._url(self._secret)
 
-    def url_for_once(self) -> str:
-        """For a browser's command line, which other users of the machine can read."""
+    def single_use_url(self) -> str:
+        """Return a link that works once, since other users can read a browser's command line."""
         self._ticket = secrets.token_urlsafe(32)
         return self._url(self._ticket)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if response := self._stop(HTTPConnection(scope)):
+        if response := self._intercept(HTTPConnection(scope)):
             return await response(scope, receive, send)
         return await self._app({**scope, "root_path": self._path}, receive, send)
 
-    def _stop(self, request: HTTPConnection) -> Response | None:
-        """The answer to any request that does not go on to the console."""
+    def _intercept(self, request: HTTPConnection) -> Response | None:
+        """Return the response to a request that must not reach the console, or None if it may."""
         path = request.scope["path"]
         if request.headers.get("host", "").lower() not in self._hosts:
             return plain_page(f"The console does not answer to this name. {_USE_THE_LINK}", 403)
         if path == "/" and request.scope["method"] == "GET" and "origin" not in request.headers:
-            return self._admit(request)
-        if _same(request.cookies.get(_COOKIE), self._cookie) and path.startswith(f"{self._path}/"):
+            return self._log_in(request)
+        if _matches(request.cookies.get(_COOKIE), self._cookie) and path.startswith(f"{self._path}/"):
             return None
         return plain_page(_USE_THE_LINK, 403)
 
-    def _admit(self, request: HTTPConnection) -> Response:
+    def _log_in(self, request: HTTPConnection) -> Response:
+        """Trade the secret in the link for a cookie."""
         given, home = request.query_params.get("secret"), f"{self._path}/"
-        if self._ticket and _same(given, self._ticket):
+        if self._ticket and _matches(given, self._ticket):
             self._ticket = None
-        elif not _same(given, self._secret):
+        elif not _matches(given, self._secret):
             return plain_page(_USE_THE_LINK, 403)
         response: Response = RedirectResponse(home, 303, HEADERS)
         if is_foreign(request.headers):
@@ -71,5 +74,5 @@ class Loopback:
         return f"http://{ADDRESS}:{self._port}/?secret={secret}"
 
 
-def _same(given: str | None, secret: str) -> bool:
+def _matches(given: str | None, secret: str) -> bool:
     return secrets.compare_digest((given or "").encode("utf-8", "replace"), secret.encode())

@@ -20,10 +20,14 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
-_FOR_A_FILE = {"Cache-Control": "private, max-age=300"}  # styles and scripts, which hold nothing of a project
+_STATIC_HEADERS = {
+    "Cache-Control": "private, max-age=300"
+}  # styles and scripts, which hold nothing of a project
 
 
-class OwnOrigin:
+class SameOriginGuard:
+    """Middleware that refuses other origins' requests, and adds the security headers."""
+
     def __init__(self, app: ASGIApp) -> None:
         self._app = app
 
@@ -35,7 +39,7 @@ class OwnOrigin:
         async def with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
-                headers.update(HEADERS | _FOR_A_FILE if "etag" in headers else HEADERS)
+                headers.update(HEADERS | _STATIC_HEADERS if "etag" in headers else HEADERS)
             await send(message)
 
         # A mount inside the console changes root_path, and links are made from the console's own.
@@ -44,7 +48,7 @@ class OwnOrigin:
 
 
 def is_foreign(headers: Headers) -> bool:
-    """A request with none of these headers is no page's doing."""
+    """Whether another origin's page made the request. One with none of these headers came from no page."""
     site = headers.get("sec-fetch-site")
     if site == "same-origin":
         return False  # whatever a proxy has made of Host
@@ -55,7 +59,7 @@ def is_foreign(headers: Headers) -> bool:
 
 
 def plain_page(markup: str, status: int) -> HTMLResponse:
-    """A page that needs no other file, for a visitor who may fetch none."""
+    """Return a page that needs no other file, for a visitor who may fetch none."""
     head = (
         '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="color-scheme" content="light dark">'
         '<meta name="viewport" content="width=device-width"><title>nafuda</title>'

@@ -1,4 +1,4 @@
-"""The pages that only show. What changes anything is in actions.py."""
+"""The read-only pages. Whatever changes anything is in `actions`."""
 
 from contextlib import suppress
 from itertools import groupby
@@ -18,30 +18,30 @@ from nafuda.review.operations import undoable
 from nafuda.runs import operations as runs
 from nafuda.sessions import history
 from nafuda.sessions import operations as sessions
-from nafuda.web.console.actions import stamp_of
-from nafuda.web.console.visit import ByPerson, Visit
+from nafuda.web.console.actions import fingerprint
+from nafuda.web.console.visit import PersonVisit, Visit
 
 router = APIRouter()
 
-_PAGE = 25
-_MAX_SHOWN = 1000
-Shown = Annotated[int, Query(ge=1, le=_MAX_SHOWN)]  # a list grows by a link that asks for more
+_PAGE_SIZE = 25
+_MAX_LIMIT = 1000
+Limit = Annotated[int, Query(ge=1, le=_MAX_LIMIT)]  # a list grows by a link that asks for more
 
 
 @router.get("/")
-def fleet_page(visit: ByPerson) -> Response:
+def fleet_page(visit: PersonVisit) -> Response:
     return visit.page(
         "fleet",
         fleet=runs.status(visit.backend),
         budgets={briefing.agent: briefing for briefing in overviews.budgets(visit.backend)},
         queued=len(visit.queue()),
-        waiting=_waiting_approval(visit),
+        waiting=_count_unapproved(visit),
         spending=overviews.spending(visit.backend, "7d"),
     )
 
 
-def _waiting_approval(visit: Visit) -> int | None:
-    """None if there is no telling; the page of approvals says why."""
+def _count_unapproved(visit: Visit) -> int | None:
+    """Return how many changes await approval, or None if that is unknown; the approvals page says why."""
     with suppress(Error):
         if visit.has_checkout:
             proposal = projects.propose(visit.backend)
@@ -50,7 +50,7 @@ def _waiting_approval(visit: Visit) -> int | None:
 
 
 @router.get("/agents/{name}")
-def agent_page(visit: ByPerson, name: str) -> Response:
+def agent_page(visit: PersonVisit, name: str) -> Response:
     agent = names.find(agents.team(visit.backend), name)
     path = layout.passport_path(agent.name)
     return visit.page(
@@ -58,13 +58,13 @@ def agent_page(visit: ByPerson, name: str) -> Response:
         agent=agent,
         passport=passports.parse(approvals.approved_files(visit.backend)[path], path),
         standing=next((each for each in runs.status(visit.backend).agents if each.name == agent.name), None),
-        briefing=sessions.brief(visit.choosing(agent.name)),
+        briefing=sessions.brief(visit.backend_for_agent(agent.name)),
         shelves=review_workflows.shelves(visit.backend, agent=agent.name),
     )
 
 
 @router.get("/queue")
-def queue_page(visit: ByPerson, agent: str = "", limit: Shown = _PAGE) -> Response:
+def queue_page(visit: PersonVisit, agent: str = "", limit: Limit = _PAGE_SIZE) -> Response:
     latest = None
     with suppress(NotFound):
         latest = undoable(visit.backend)
@@ -73,7 +73,7 @@ def queue_page(visit: ByPerson, agent: str = "", limit: Shown = _PAGE) -> Respon
 
 @router.get("/search")
 def search_page(
-    visit: ByPerson, q: str = "", agent: str = "", history: bool = False, limit: Shown = _PAGE
+    visit: PersonVisit, q: str = "", agent: str = "", history: bool = False, limit: Limit = _PAGE_SIZE
 ) -> Response:
     found = []
     if q.strip():
@@ -82,7 +82,7 @@ def search_page(
 
 
 @router.get("/notes/{note_id}")
-def note_page(visit: ByPerson, note_id: str, limit: Shown = _PAGE) -> Response:
+def note_page(visit: PersonVisit, note_id: str, limit: Limit = _PAGE_SIZE) -> Response:
     entry = review_workflows.entry(visit.backend, storable(note_id))
     return visit.page(
         "note",
@@ -94,13 +94,13 @@ def note_page(visit: ByPerson, note_id: str, limit: Shown = _PAGE) -> Response:
 
 
 @router.get("/mail")
-def mail_page(visit: ByPerson, party: str = "", limit: Shown = _PAGE) -> Response:
+def mail_page(visit: PersonVisit, party: str = "", limit: Limit = _PAGE_SIZE) -> Response:
     threads = overviews.threads(visit.backend, party=party or None, limit=limit + 1)
     return visit.page("mail", threads=threads, party=party, limit=limit)
 
 
 @router.get("/mail/{message_id}")
-def thread_page(visit: ByPerson, message_id: str) -> Response:
+def thread_page(visit: PersonVisit, message_id: str) -> Response:
     messages = overviews.thread(visit.backend, message_id)
     # A message to all is stored once for each recipient.
     letters = [list(copies) for _, copies in groupby(messages, lambda m: (m.author, m.sent_at, m.text))]
@@ -108,11 +108,11 @@ def thread_page(visit: ByPerson, message_id: str) -> Response:
 
 
 @router.get("/runs")
-def runs_page(visit: ByPerson, agent: str = "", limit: Shown = _PAGE) -> Response:
+def runs_page(visit: PersonVisit, agent: str = "", limit: Limit = _PAGE_SIZE) -> Response:
     spending = overviews.spending(visit.backend, "7d")
     return visit.page(
         "runs",
-        runs=runs.runs(visit.choosing(agent), limit + 1)[::-1],
+        runs=runs.runs(visit.backend_for_agent(agent), limit + 1)[::-1],
         spending=[each for each in spending if agent in ("", each.agent)],
         agent=agent,
         limit=limit,
@@ -120,25 +120,25 @@ def runs_page(visit: ByPerson, agent: str = "", limit: Shown = _PAGE) -> Respons
 
 
 @router.get("/runs/{run_id}")
-def run_page(visit: ByPerson, run_id: str) -> Response:
+def run_page(visit: PersonVisit, run_id: str) -> Response:
     return visit.page("run", run=runs.run(visit.backend, run_id), chain=runs.chain(visit.backend, run_id))
 
 
 @router.get("/sessions")
-def sessions_page(visit: ByPerson, agent: str = "", limit: Shown = _PAGE) -> Response:
+def sessions_page(visit: PersonVisit, agent: str = "", limit: Limit = _PAGE_SIZE) -> Response:
     sessions = history.list_sessions(visit.backend, agent=agent or None, limit=limit + 1)
     return visit.page("sessions", sessions=sessions, agent=agent, limit=limit)
 
 
 @router.get("/session")  # a client chooses the id, and it need not suit a path
-def session_page(visit: ByPerson, id: str) -> Response:
+def session_page(visit: PersonVisit, id: str) -> Response:
     return visit.page("session", told=history.show_session(visit.backend, id))
 
 
 @router.get("/approvals")
-def approvals_page(visit: ByPerson) -> Response:
+def approvals_page(visit: PersonVisit) -> Response:
     try:
         proposal = projects.propose(visit.backend) if visit.has_checkout else None
     except Error as error:
         return visit.page("approvals", proposal=None, fault=str(error))
-    return visit.page("approvals", proposal=proposal, fault=None, stamp=stamp_of(proposal))
+    return visit.page("approvals", proposal=proposal, fault=None, stamp=fingerprint(proposal))

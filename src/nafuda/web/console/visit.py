@@ -16,30 +16,37 @@ from nafuda.review import workflows as review_workflows
 from nafuda.review.items import ReviewItem
 from nafuda.web.console.display import TEMPLATES
 
-_NOTICE = "nafuda_notice"  # the cookie that carries an outcome across a redirect
-_NOTICE_BYTES = 600
+_NOTICE_COOKIE = "nafuda_notice"  # the cookie that carries an outcome across a redirect
+_MAX_NOTICE_BYTES = 600
 
 
 class Visit:
+    """One request, with its backend and the ways to answer it."""
+
     def __init__(self, request: Request) -> None:
         self.request = request
         self.backend: Backend = request.app.state.backend_for(request)
 
     @cached_property
     def outline(self) -> overviews.Outline:
-        """It is for a person only, so asking for it is what refuses any other visitor."""
+        """What every page's header shows."""
         self.request.state.outline = found = overviews.outline(self.backend)
         return found
 
+    def require_person(self) -> None:
+        """Raise unless the visitor is a person: only one may read the outline."""
+        _ = self.outline
+
     @cached_property
     def has_checkout(self) -> bool:
-        """A server has none, and so no skills, rules or passports as files."""
+        """Whether there are skills, rules and passports as files. A server has none."""
         try:
             return bool(self.backend.root)
         except BadInput:
             return False
 
-    def choosing(self, agent: str | None) -> Backend:
+    def backend_for_agent(self, agent: str | None) -> Backend:
+        """Return the backend as with --agent."""
         return self.backend.with_hints(self.backend.hints.replace(chosen=agent or None))
 
     def queue(self, agent: str | None = None) -> list[ReviewItem]:
@@ -51,24 +58,25 @@ class Visit:
         return render(self.request, template, status, has_checkout=self.has_checkout, **shown)
 
     def redirect(self, path: str, notice: str, undo: str = "") -> Response:
-        """`path` is from the console's root, whatever it holds: no form can lead anywhere else."""
+        """Redirect with a notice. `path` is from the console's root, so no form can lead anywhere else."""
         root = _root(self.request)
         response = RedirectResponse(root + path.lstrip("/\\"), 303)
-        value = quote(f"{undo} {clip(notice, _NOTICE_BYTES)}", safe="")
-        response.set_cookie(_NOTICE, value, max_age=60, path=root, httponly=True, samesite="strict")
+        value = quote(f"{undo} {clip(notice, _MAX_NOTICE_BYTES)}", safe="")
+        response.set_cookie(_NOTICE_COOKIE, value, max_age=60, path=root, httponly=True, samesite="strict")
         return response
 
 
-def _person(request: Request) -> Visit:
+def _person_visit(request: Request) -> Visit:
     visit = Visit(request)
-    _ = visit.outline
+    visit.require_person()
     return visit
 
 
-ByPerson = Annotated[Visit, Depends(_person)]
+PersonVisit = Annotated[Visit, Depends(_person_visit)]
 
 
 def render(request: Request, template: str, status: int, **shown: Any) -> Response:
+    """Render a template with the values that every page has, and use up the pending notice."""
     root = _root(request)
 
     def url(*segments: str, **query: object) -> str:
@@ -76,15 +84,17 @@ def render(request: Request, template: str, status: int, **shown: Any) -> Respon
 
     here = quote(request.scope["path"].removeprefix(root)) + (request.url.query and f"?{request.url.query}")
     common = {"url": url, "root": root, "here": here, "outline": getattr(request.state, "outline", None)}
-    page = TEMPLATES.get_template(f"{template}.html").render(common | {"notice": _notice(request)} | shown)
+    page = TEMPLATES.get_template(f"{template}.html").render(
+        common | {"notice": _read_notice(request)} | shown
+    )
     response = HTMLResponse(page, status)
-    if _NOTICE in request.cookies:
-        response.delete_cookie(_NOTICE, path=root)
+    if _NOTICE_COOKIE in request.cookies:
+        response.delete_cookie(_NOTICE_COOKIE, path=root)
     return response
 
 
 def address(*segments: str, **query: object) -> str:
-    """Of a page, from the console's root."""
+    """Return a page's URL, relative to the console's root."""
     given = urlencode({name: value for name, value in query.items() if value}, doseq=True)
     return "/".join(quote(segment, safe="") for segment in segments) + (given and f"?{given}")
 
@@ -93,6 +103,6 @@ def _root(request: Request) -> str:
     return f"{request.scope['console_path']}/"
 
 
-def _notice(request: Request) -> dict[str, str]:
-    undo, _, text = unquote(request.cookies.get(_NOTICE, "")).partition(" ")
+def _read_notice(request: Request) -> dict[str, str]:
+    undo, _, text = unquote(request.cookies.get(_NOTICE_COOKIE, "")).partition(" ")
     return {"text": text, "undo": undo}

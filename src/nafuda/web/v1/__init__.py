@@ -3,11 +3,3 @@
 The token decides the project and who is calling. Within `/v1`, routes and fields may be added, and none is
 changed or removed. A write that carries an `Idempotency-Key` is done once, however often it is sent.
 """
-
-from fastapi import APIRouter
-
-
-def routers() -> list[APIRouter]:
-    from nafuda.web.v1 import agents, changes, mail, notes, plans
-
-    return [module.router for module in (agents, notes, changes, mail, plans)]

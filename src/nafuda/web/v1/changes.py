@@ -1,7 +1,7 @@
 """The notes as they change: by the page, or as server-sent events.
 
 The store is the only record of changes, so a stream sees what other servers and local commands write, and can
-be resumed on any server. All of a server's streams share one look at the store's counter.
+be resumed on any server. All of a server's streams share one poll of the store's counter.
 """
 
 import time
@@ -14,42 +14,45 @@ from anyio import to_thread
 from fastapi import Header, HTTPException, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
+from nafuda.backend import wire
 from nafuda.backend.base import Backend
 from nafuda.backend.pool import Pool
 from nafuda.base.errors import Error
 from nafuda.memory import operations as memory
 from nafuda.memory.operations import MAX_CHANGES, Changes
 from nafuda.store.notes import latest_change
-from nafuda.web.responses import as_text, reply
+from nafuda.web.responses import reply
 from nafuda.web.v1 import schemas
 from nafuda.web.v1.dependencies import Reader, router_for
 
 MAX_STREAMS = 100  # of one token
-_BEAT = 0.2  # seconds between looks at the counter
-_QUIET = 5  # seconds after which a stream checks its token, ends the notes whose time is up, and shows life
+_POLL_SECONDS = 0.2
+_MAX_QUIET_SECONDS = 5  # then a stream checks its token, expires the notes that are due, and sends a comment
 
 router = router_for("changes")
 _After = Annotated[int, Query(ge=0, description="The last cursor that was dealt with; 0 gives every note.")]
 
 
-class Pulse:
+class ChangePoller:
+    """Polls the store's change counter for all streams, and counts each token's open ones."""
+
     def __init__(self, pool: Pool, is_stopping: Callable[[], bool]) -> None:
         self._pool, self.is_stopping = pool, is_stopping
-        self._latest, self._looked = 0, 0.0
+        self._latest, self._polled_at = 0, 0.0
         self.streams: Counter[str] = Counter()
 
     async def wait(self, cursor: int) -> None:
-        """Until something may have changed after `cursor`, or it has been quiet for long enough."""
-        with anyio.move_on_after(_QUIET):
+        """Wait until something may have changed after `cursor`, or it has been quiet for long enough."""
+        with anyio.move_on_after(_MAX_QUIET_SECONDS):
             while not self.is_stopping():
-                await anyio.sleep(_BEAT)
-                if time.monotonic() - self._looked >= _BEAT:
-                    self._looked = time.monotonic()
-                    self._latest = await to_thread.run_sync(self._look)
+                await anyio.sleep(_POLL_SECONDS)
+                if time.monotonic() - self._polled_at >= _POLL_SECONDS:
+                    self._polled_at = time.monotonic()
+                    self._latest = await to_thread.run_sync(self._read_latest)
                 if self._latest > cursor:
                     return
 
-    def _look(self) -> int:
+    def _read_latest(self) -> int:
         with self._pool.borrow(write=False) as db, db.transaction(write=False):
             return latest_change(db)
 
@@ -83,30 +86,30 @@ def stream_changes(
     A `note` event has the cursor as its id and the note as its data. If the token is revoked or the store fails,
     an `error` event with the usual JSON ends the stream.
     """
-    pulse, token = request.app.state.pulse, request.state.token.id
-    if pulse.streams[token] >= MAX_STREAMS:
+    poller, token = request.app.state.change_poller, request.state.token.id
+    if poller.streams[token] >= MAX_STREAMS:
         raise HTTPException(
             429, f"A token may have {MAX_STREAMS} streams open. Close one.", {"Retry-After": "5"}
         )
     first = memory.list_changes(backend, after if last_event_id is None else last_event_id)
     unbuffered = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
     return StreamingResponse(
-        _events(pulse, token, backend, first), headers=unbuffered, media_type="text/event-stream"
+        _events(poller, token, backend, first), headers=unbuffered, media_type="text/event-stream"
     )
 
 
-async def _events(pulse: Pulse, token: str, backend: Backend, page: Changes) -> AsyncIterator[str]:
-    pulse.streams[token] += 1
+async def _events(poller: ChangePoller, token: str, backend: Backend, page: Changes) -> AsyncIterator[str]:
+    poller.streams[token] += 1
     try:
-        while not pulse.is_stopping():
+        while not poller.is_stopping():
             events = (
-                f"id: {c.cursor}\nevent: note\ndata: {as_text(c.note.as_json())}\n\n" for c in page.changes
+                f"id: {c.cursor}\nevent: note\ndata: {wire.dumps(c.note.as_json())}\n\n" for c in page.changes
             )
             yield "".join(events) or ": no news\n\n"
             if not page.more:
-                await pulse.wait(page.cursor)
+                await poller.wait(page.cursor)
             page = await to_thread.run_sync(memory.list_changes, backend, page.cursor)
     except Error as error:
-        yield f"event: error\ndata: {as_text(error.as_json())}\n\n"
+        yield f"event: error\ndata: {wire.dumps(error.as_json())}\n\n"
     finally:
-        pulse.streams[token] -= 1
+        poller.streams[token] -= 1

@@ -1,4 +1,4 @@
-"""What all the routes share: the caller's link, made from the request, and the ways of being refused."""
+"""What all the routes share: the caller's backend, made from the request, and the error responses."""
 
 from typing import Annotated, Any
 
@@ -12,7 +12,7 @@ from nafuda.base.environment import CallerHints
 from nafuda.base.errors import BadInput
 from nafuda.web.v1.schemas import Problem
 
-_REFUSALS = {
+_ERROR_STATUSES = {
     400: "`bad_input`: the request is malformed, or past a limit.",
     401: "`identity_unclear`: the token is missing, unknown, revoked or expired.",
     403: "`not_allowed` or `identity_unclear`: this caller may not do this.",
@@ -25,28 +25,31 @@ _REFUSALS = {
 }
 _BEARER = HTTPBearer(scheme_name="token", description="From `nafuda token add NAME`.", auto_error=False)
 
-_Agent = Annotated[str, Query(max_length=64, description="For a person's token: whose shelves and mail.")]
-_Branch = Annotated[
+_AgentQuery = Annotated[
+    str, Query(max_length=64, description="For a person's token: whose shelves and mail.")
+]
+_BranchQuery = Annotated[
     str,
     Query(
         max_length=250, pattern=r"^[^\x00-\x20\x7f]*$", description="The git branch whose notes are meant."
     ),
 ]
-_Named = Annotated[
+_AgentHeader = Annotated[
     str,
     Header(
         max_length=64,
         description="As NAFUDA_AGENT: a person's token acts as this agent, and any other must be its.",
     ),
 ]
-_Key = Annotated[
+_KeyHeader = Annotated[
     str, Header(max_length=MAX_KEY_CHARS, description="Any text that is new for each write, such as a UUID.")
 ]
 
 
 def router_for(tag: str) -> APIRouter:
+    """Return a router under /v1 whose routes document the token and the error responses."""
     responses: dict[Any, Any] = {
-        code: {"model": Problem, "description": text} for code, text in _REFUSALS.items()
+        code: {"model": Problem, "description": text} for code, text in _ERROR_STATUSES.items()
     }
     return APIRouter(prefix="/v1", tags=[tag], responses=responses, dependencies=[Depends(_BEARER)])
 
@@ -62,17 +65,17 @@ def _refuse_unknown_parameters(request: Request) -> None:
 
 
 async def _reader(
-    request: Request, agent: _Agent = "", branch: _Branch = "", nafuda_agent: _Named = ""
+    request: Request, agent: _AgentQuery = "", branch: _BranchQuery = "", nafuda_agent: _AgentHeader = ""
 ) -> Backend:
-    return _backend(request, agent, branch, nafuda_agent, "")
+    return _make_backend(request, agent, branch, nafuda_agent, "")
 
 
 async def _writer(
     request: Request,
-    agent: _Agent = "",
-    branch: _Branch = "",
-    nafuda_agent: _Named = "",
-    idempotency_key: _Key = "",
+    agent: _AgentQuery = "",
+    branch: _BranchQuery = "",
+    nafuda_agent: _AgentHeader = "",
+    idempotency_key: _KeyHeader = "",
 ) -> Backend:
     # Ignoring a condition would overwrite the very thing that the caller meant to protect.
     if {"if-match", "if-none-match"} & {*request.headers} or "if_version" in request.query_params:
@@ -80,10 +83,10 @@ async def _writer(
             "A condition is not taken from a header or the query, and nothing was changed. Give if_version in "
             "the body of a new note; to keep or forget only the version that you read, name it by its id."
         )
-    return _backend(request, agent, branch, nafuda_agent, idempotency_key)
+    return _make_backend(request, agent, branch, nafuda_agent, idempotency_key)
 
 
-def _backend(request: Request, agent: str, branch: str, named: str, key: str) -> Backend:
+def _make_backend(request: Request, agent: str, branch: str, named: str, key: str) -> Backend:
     if request.query_params:
         _refuse_unknown_parameters(request)
     hints = CallerHints(named=named or None, chosen=agent or None)

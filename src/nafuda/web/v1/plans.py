@@ -16,7 +16,7 @@ _Id = Annotated[
 ]
 
 
-def _meant(plan: str) -> str | None:
+def _plan_id(plan: str) -> str | None:
     return None if plan == "current" else plan
 
 
@@ -35,22 +35,22 @@ def new_plan(backend: Writer, plan: schemas.NewPlan) -> Response:
 @router.get("/plans/{plan}", response_model=schemas.Plan)
 def get_plan(backend: Reader, plan: _Id) -> Response:
     """One plan, with all its steps."""
-    return reply(plans.show(backend, _meant(plan)))
+    return reply(plans.show(backend, _plan_id(plan)))
 
 
 @router.post("/plans/{plan}/steps", response_model=schemas.Plan)
 def add_steps(backend: Writer, plan: _Id, new: schemas.NewSteps) -> Response:
     """Add steps at the end."""
-    return reply(plans.add_steps(backend, new.steps, _meant(plan)))
+    return reply(plans.add_steps(backend, new.steps, _plan_id(plan)))
 
 
 @router.post("/plans/{plan}/steps/{number}/done", response_model=schemas.Plan)
 def finish_step(backend: Writer, plan: _Id, number: Annotated[int, Path(ge=1, le=MAX_STEPS)]) -> Response:
     """Mark a step as done."""
-    return reply(plans.finish_steps(backend, [number], _meant(plan)))
+    return reply(plans.finish_steps(backend, [number], _plan_id(plan)))
 
 
 @router.post("/plans/{plan}/close", response_model=schemas.Plan)
 def close_plan(backend: Writer, plan: _Id, closing: schemas.Closing) -> Response:
     """Close a plan, and put how it ended in the journal."""
-    return reply(plans.close(backend, closing.outcome, _meant(plan)))
+    return reply(plans.close(backend, closing.outcome, _plan_id(plan)))

@@ -13,7 +13,7 @@ AuthorType = Literal["human", "agent", "service", "unknown"]
 MailKind = Literal["task", "status", "bug"]
 
 
-def _about(text: str, **more: Any) -> Any:
+def _field(text: str, **more: Any) -> Any:
     return Field(description=text, **more)
 
 
@@ -22,16 +22,16 @@ class _Request(BaseModel):
 
 
 class NewNote(_Request):
-    text: str = _about("At most 64 KiB. Secrets in it are masked.", examples=["Orders use integer cents"])
-    key: str | None = _about("Writing a key again supersedes its note.", default=None, examples=["money"])
+    text: str = _field("At most 64 KiB. Secrets in it are masked.", examples=["Orders use integer cents"])
+    key: str | None = _field("Writing a key again supersedes its note.", default=None, examples=["money"])
     kind: Kind | None = None
-    at: Address | None = _about("By default `agent`, and for a service, `project`.", default=None)
-    ttl: str | None = _about("How long it holds.", default=None, examples=["7d"])
-    about: str | None = _about("Whom an observation is about.", default=None)
-    replaces: list[str] = _about(
+    at: Address | None = _field("By default `agent`, and for a service, `project`.", default=None)
+    ttl: str | None = _field("How long it holds.", default=None, examples=["7d"])
+    about: str | None = _field("Whom an observation is about.", default=None)
+    replaces: list[str] = _field(
         "Keys or ids of notes that this one supersedes.", default=[], max_length=1000
     )
-    if_version: int | None = _about(
+    if_version: int | None = _field(
         "The `version` of the key's live note as it was read, or 0 for none. Any other gives a conflict.",
         default=None,
         ge=0,
@@ -39,15 +39,15 @@ class NewNote(_Request):
 
 
 class NewMessage(_Request):
-    text: str = _about("At most 256 KiB.", examples=["The cart API changed"])
-    to: str | None = _about(
+    text: str = _field("At most 256 KiB.", examples=["The cart API changed"])
+    to: str | None = _field(
         "An agent, `human` or `all`. A reply needs none.", default=None, examples=["human"]
     )
-    subject: str | None = _about("By default, the first line.", default=None)
+    subject: str | None = _field("By default, the first line.", default=None)
     kind: MailKind | None = None
-    wake: bool = _about("Have `nafuda up` start the recipient.", default=False)
-    id: str | None = _about("The sender's own id for it. The same id sends once.", default=None)
-    reply_to: str | None = _about("The id of the message that this answers.", default=None)
+    wake: bool = _field("Have `nafuda up` start the recipient.", default=False)
+    id: str | None = _field("The sender's own id for it. The same id sends once.", default=None)
+    reply_to: str | None = _field("The id of the message that this answers.", default=None)
 
 
 class NewPlan(_Request):
@@ -60,7 +60,7 @@ class NewSteps(_Request):
 
 
 class Closing(_Request):
-    outcome: str = _about("For the agent's journal.", default="")
+    outcome: str = _field("For the agent's journal.", default="")
 
 
 class Author(BaseModel):
@@ -74,30 +74,30 @@ class Note(BaseModel):
     text: str
     kind: Kind
     at: Address
-    state: Literal["live", "archived", "withheld", "void", "erased"] = _about(
+    state: Literal["live", "archived", "withheld", "void", "erased"] = _field(
         "Only a change can be `erased`. It has no key or text: remove your copy of that id."
     )
-    reason: str | None = _about("Why it is not live.")
+    reason: str | None = _field("Why it is not live.")
     written_by: Author
     created_at: Time
     expires_at: Time | None
     lease_ends_at: Time | None
-    version: int = _about("Counts up each time that the key is given another note.")
+    version: int = _field("Counts up each time that the key is given another note.")
     about: str | None
     branch: str | None
     ended_at: Time | None
     ended_by: str | None
     superseded_by: str | None
-    citations: list[str] = _about("As FILE:LINE-LINE. The server has no checkout, and does not check them.")
+    citations: list[str] = _field("As FILE:LINE-LINE. The server has no checkout, and does not check them.")
 
 
 class WrittenNote(Note):
-    notices: list[str] = _about("What the writer should know.")
+    notices: list[str] = _field("What the writer should know.")
 
 
 class Erased(BaseModel):
-    erased: int = _about("How many notes.")
-    notices: list[str] = _about("What the person should know.")
+    erased: int = _field("How many notes.")
+    notices: list[str] = _field("What the person should know.")
 
 
 class Change(BaseModel):
@@ -107,8 +107,8 @@ class Change(BaseModel):
 
 class Changes(BaseModel):
     changes: list[Change]
-    cursor: int = _about("Give this as `after` to go on.")
-    more: bool = _about("Whether further changes are waiting already.")
+    cursor: int = _field("Give this as `after` to go on.")
+    more: bool = _field("Whether further changes are waiting already.")
 
 
 class Message(BaseModel):
@@ -126,7 +126,7 @@ class Message(BaseModel):
 
 
 class SentMessage(Message):
-    delivered: dict[str, str] = _about("The id of each recipient's copy.")
+    delivered: dict[str, str] = _field("The id of each recipient's copy.")
     notices: list[str]
 
 
@@ -147,7 +147,7 @@ class Plan(BaseModel):
 class Identity(BaseModel):
     type: AuthorType
     name: str
-    agent: str | None = _about("Whose shelves the caller works on. A service has none.")
+    agent: str | None = _field("Whose shelves the caller works on. A service has none.")
     role: str | None
     project: str
     session: str | None
@@ -177,12 +177,12 @@ class Briefing(BaseModel):
 
 
 class Problem(BaseModel):
-    error: str = _about("A code for programs.")
-    message: str = _about("The cause and the next step.")
-    notes: list[Note] = _about("For `shelf_full`: the whole shelf.", default=[])
-    bytes: int = _about("For `shelf_full`: what the shelf holds.", default=0)
-    ceiling: int = _about("For `shelf_full`: what it may hold.", default=0)
-    needed: int = _about("For `shelf_full`: what must be freed.", default=0)
+    error: str = _field("A code for programs.")
+    message: str = _field("The cause and the next step.")
+    notes: list[Note] = _field("For `shelf_full`: the whole shelf.", default=[])
+    bytes: int = _field("For `shelf_full`: what the shelf holds.", default=0)
+    ceiling: int = _field("For `shelf_full`: what it may hold.", default=0)
+    needed: int = _field("For `shelf_full`: what must be freed.", default=0)
 
 
 class About(BaseModel):
