@@ -28,9 +28,9 @@ from nafuda.clients.protocol import InstallSpec
 from nafuda.hook import handler
 from nafuda.review import document
 from nafuda.skills import reader
-from nafuda.transfer import operations as transfer
 from nafuda.transfer.formats import registry
 from nafuda.transfer.formats.common.archives import open_source
+from nafuda.transfer.importer import operations as importer
 from nafuda.transfer.importer.workflows import import_path
 from nafuda.transfer.records import NoteEntry, Skipped, Tombstone
 from nafuda.watch import findings
@@ -174,7 +174,7 @@ def _import_news(format, path):
     _imported.update(items)
     with connect(os.getcwd()) as backend:
         if all(isinstance(item, NoteEntry | Tombstone | Skipped) for item in news):
-            report = transfer.import_items(backend, news, transfer.ImportOptions({}, dry_run=True))
+            report = importer.import_items(backend, news, importer.ImportOptions({}, dry_run=True))
         else:
             report = import_path(backend, str(path), format, dry_run=True)
     assert min(report.live, report.archived, report.void) >= 0

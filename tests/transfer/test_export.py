@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from nafuda.transfer import operations as transfer
+from nafuda.transfer.exporter import operations as exporter
 from nafuda.transfer.formats import notes
 from tests.support.project import Project
 from tests.transfer.support import counts, states, texts, tree, write_lines
@@ -230,7 +230,7 @@ def test_a_text_that_another_tool_edited_supersedes_ours(project, tmp_path):
 
 
 def test_an_export_goes_through_every_page(project, tmp_path, monkeypatch):
-    monkeypatch.setattr(transfer, "PAGE_SIZE", 2)
+    monkeypatch.setattr(exporter, "PAGE_SIZE", 2)
     for number in range(4):
         project.json("remember", f"Fact {number}")
         project.json("send", "main", f"Mail {number}")

@@ -12,6 +12,8 @@ from nafuda.base import frontmatter
 from nafuda.base.errors import BadInput
 from nafuda.transfer.formats.common import archives, fields
 from nafuda.transfer.formats.common.source import Source
+from nafuda.transfer.records import Skipped
+from tests.formats.support import read
 from tests.transfer.support import states, texts
 
 TEXT = '設定は"本番"です 🏷'
@@ -225,3 +227,27 @@ def test_a_bad_byte_is_named_by_its_line_however_far_into_the_file(tmp_path, goo
 
     with pytest.raises(BadInput, match=f"a.jsonl, line {good_lines + 1}: this is not UTF-8"):
         list(Source(tmp_path / "a.jsonl").lines())
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_a_bad_byte_is_named_by_its_line_in_any_encoding_and_with_any_line_ends(tmp_path, encoding, newline):
+    lines = ['{"text": "上"}', '{"text": "下"}', '{"text": "\udc00"}']  # in UTF-16, 上 has a byte like "\n"
+    (tmp_path / "a.jsonl").write_bytes(newline.join(lines).encode(encoding, "surrogatepass"))
+
+    with pytest.raises(BadInput, match="line 3: this is not UTF-8"):
+        list(Source(tmp_path / "a.jsonl").lines())
+
+
+def test_a_fault_is_reported_before_a_bad_byte_further_on(tmp_path):
+    (tmp_path / "a.jsonl").write_bytes(GOOD + b'{"text": \n{"text": "\xff"}\n')
+
+    with pytest.raises(BadInput, match=r"line 2, column \d+: this is not valid JSON"):
+        read(tmp_path / "a.jsonl", "notes")
+
+
+@pytest.mark.parametrize("start", [b"\0\0\1\2", b"\0\0\0\x18", b"\1\0\0\0"])
+def test_a_binary_file_among_the_memory_tool_s_files_is_skipped(tmp_path, start):
+    (tmp_path / "data").write_bytes(start + b"\xff\xfe\xfd\xfc")
+
+    assert [type(item) for item in read(tmp_path, "anthropic-memory")] == [Skipped]

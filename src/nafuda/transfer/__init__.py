@@ -7,7 +7,7 @@ a file:
 
 - `records`: the neutral records. `conversion` turns them into the store's own and back.
 - `formats`: a module for each file format.
-- `importer` and `exporter`: the two directions, each starting from its `workflows`.
-- `operations`: the store's side of both, which may run on a server.
+- `importer` and `exporter`: the two directions, each with `workflows` on the caller's side and `operations` on
+  the store's, which may be a server.
 - `stores`: backup, restore and move.
 """

@@ -29,7 +29,7 @@ from nafuda.clients.common import dig
 from nafuda.clients.install import nafuda_command
 from nafuda.memory import operations as memory
 from nafuda.store.notes import text_digest
-from nafuda.transfer import operations as transfer
+from nafuda.transfer.importer import operations as importer
 from nafuda.transfer.importer.agent_mapping import AgentMapping
 from nafuda.transfer.records import AgentProfile
 
@@ -69,7 +69,7 @@ def find_profiles(root: str | None, chosen: Sequence[str]) -> dict[str, Path]:
 
 def install(backend: Backend, profiles: dict[str, Path]) -> list[ProfileChange]:
     """Install the plugin. Each profile acts as the agent that an import made of it, or as the chosen agent."""
-    state = transfer.get_import_state(backend)
+    state = importer.get_import_state(backend)
     team = [agent.name for agent in agents.team(backend)]
     chosen = backend.hints.chosen
     if chosen and len(profiles) > 1:

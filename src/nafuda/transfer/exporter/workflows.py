@@ -13,12 +13,12 @@ from nafuda.base.files import read_text
 from nafuda.base.record import Record
 from nafuda.base.text import storable
 from nafuda.git import repository
-from nafuda.transfer import operations
+from nafuda.transfer.exporter import operations
+from nafuda.transfer.exporter.operations import ExportOverview, ExportPage
 from nafuda.transfer.exporter.output import draft_for
 from nafuda.transfer.formats import registry
 from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.formats.registry import WritableFormat
-from nafuda.transfer.operations import ExportOverview, ExportPage
 from nafuda.transfer.records import (
     NOTE_FIELDS,
     SKILL_SUFFIXES,

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
+from nafuda.base.files import detect_encoding
 from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.records import NoteEntry, Skipped, TransferItem
 
@@ -27,7 +28,7 @@ def read(source: Source) -> Iterator[TransferItem]:
         path = PurePosixPath(file.name if file is folder else file.path.relative_to(folder.path))
         if any(part.startswith(".") for part in path.parts):
             yield Skipped(file.where, "is hidden, so the tool never listed it")
-        elif not _TEXT_SUFFIX.fullmatch(file.suffix) or "\0" in file.head():
+        elif not _TEXT_SUFFIX.fullmatch(file.suffix) or _is_binary(file):
             yield Skipped(file.where, "may be code, a key or binary data, which are never imported")
         else:
             yield NoteEntry(
@@ -38,6 +39,11 @@ def read(source: Source) -> Iterator[TransferItem]:
                 author="claude",
                 attributes={PATH_ATTRIBUTE: f"/memories/{path}"},
             )
+
+
+def _is_binary(file: Source) -> bool:
+    # Leading zero bytes pass for UTF-32 without a byte-order mark, and decoding that would hide them.
+    return "\0" in file.head() or detect_encoding(file.first_bytes(4)) in ("utf-32-be", "utf-32-le")
 
 
 def _memories_folder(source: Source) -> Source:

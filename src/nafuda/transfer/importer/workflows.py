@@ -11,15 +11,15 @@ from nafuda.backend.base import Backend
 from nafuda.base.errors import BadInput, NoProject
 from nafuda.base.text import new_id
 from nafuda.git import project_keys, repository
-from nafuda.transfer import operations
 from nafuda.transfer.formats import registry
 from nafuda.transfer.formats.common.archives import open_source
 from nafuda.transfer.formats.common.source import Destination, Source
+from nafuda.transfer.importer import operations
 from nafuda.transfer.importer.agent_mapping import AgentMapping
 from nafuda.transfer.importer.context import ImportReport
 from nafuda.transfer.importer.import_state import ImportState
+from nafuda.transfer.importer.operations import ImportOptions
 from nafuda.transfer.importer.project_files import ProjectFileChanges
-from nafuda.transfer.operations import ImportOptions
 from nafuda.transfer.records import AgentProfile, NoteEntry, ProjectFile, ProjectRules, Skipped, TransferItem
 from nafuda.transfer.spool import Spool
 

@@ -56,13 +56,8 @@ def open_source(path: Path) -> Iterator[Source]:
         ) from None
 
 
-def _first_bytes(source: Source) -> bytes:
-    with source.open() as file:
-        return file.read(_TAR_MAGIC_OFFSET + len(_TAR_MAGIC))
-
-
 def _is_archive(source: Source) -> bool:
-    start = _first_bytes(source)
+    start = source.first_bytes(_TAR_MAGIC_OFFSET + len(_TAR_MAGIC))
     return (
         start.startswith((*_ZIP_MAGIC, _GZIP_MAGIC, _XZ_MAGIC))
         or start[_TAR_MAGIC_OFFSET:] == _TAR_MAGIC
@@ -71,11 +66,8 @@ def _is_archive(source: Source) -> bool:
 
 
 def _unpack(source: Source, folder: Path) -> Path:
-    """Unpack into `folder`, and return it or the one thing in it.
-
-    People pack a folder as often as its files.
-    """
-    start = _first_bytes(source)
+    """Unpack into `folder`, and return it or, since people often pack a whole folder, the one thing in it."""
+    start = source.first_bytes(2)
     try:
         folder.mkdir()
         if start.startswith(b"PK"):

@@ -1,5 +1,6 @@
 """The file or folder being imported. All reading goes through here, so the limits hold for every format."""
 
+import codecs
 import io
 import os
 from collections.abc import Iterator
@@ -19,6 +20,10 @@ MAX_BYTES = 2**30
 MAX_LINE_CHARACTERS = 16 * 2**20
 _HEAD_BYTES = 2**17
 _IGNORED_FOLDERS = frozenset({".git", "node_modules", ".venv", "__pycache__", "__MACOSX"})
+
+# Decoding runs ahead of the lines, so a bad byte is marked, and reported only when its own line is reached.
+_UNDECODABLE = "\udfff"
+codecs.register_error("nafuda-mark", lambda error: (_UNDECODABLE, getattr(error, "end", 0)))
 
 
 def too_large(where: str) -> BadInput:
@@ -140,6 +145,10 @@ class Source:
         except OSError as error:
             raise BadInput(f"{self.where} cannot be read: {error.strerror}. Check its permissions.") from None
 
+    def first_bytes(self, count: int) -> bytes:
+        with self.open() as file:
+            return file.read(count)
+
     def data(self) -> bytes:
         with self.open() as file:
             data = file.read()
@@ -150,40 +159,28 @@ class Source:
         return decode(self.data(), self.where)
 
     def head(self) -> str:
-        """Return the first 128 KiB as text, for `detect`.
-
-        It never fails: a folder or a missing file gives "".
-        """
+        """Return the first 128 KiB as text, for `detect`. A folder or an unreadable file has none."""
         return self._head
 
     def lines(self) -> Iterator[tuple[int, str]]:
         """Yield each line with its number, without holding the file in memory."""
-        number, done_before = 0, self.meter.done
-        with self.open() as file:
-            encoding = detect_encoding(file.read(4))
-            file.seek(0)
-            text = io.TextIOWrapper(file, encoding)
-            try:
-                while line := text.readline(MAX_LINE_CHARACTERS + 1):
-                    number += 1
-                    if len(line) > MAX_LINE_CHARACTERS:
-                        raise BadInput(
-                            f"{self.where}, line {number} is longer than the limit of 16 MiB. "
-                            "Put one record on each line."
-                        )
-                    self.meter.done = done_before + file.tell()
-                    yield number, line
-            except UnicodeDecodeError as error:
-                number += error.object.count(b"\n", 0, error.start) + 1  # decoding runs ahead of the lines
-                raise BadInput(
-                    f"{self.where}, line {number}: this is not UTF-8 or UTF-16 text. Save it as UTF-8."
-                ) from None
+        done_before, encoding = self.meter.done, detect_encoding(self.first_bytes(4))
+        with self.open() as file, io.TextIOWrapper(file, encoding, "nafuda-mark") as text:
+            for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_CHARACTERS + 1), ""), 1):
+                where = f"{self.where}, line {number}"
+                if len(line) > MAX_LINE_CHARACTERS:
+                    raise BadInput(
+                        f"{where} is longer than the limit of 16 MiB. Put one record on each line."
+                    )
+                if _UNDECODABLE in line:
+                    raise BadInput(f"{where}: this is not UTF-8 or UTF-16 text. Save it as UTF-8.")
+                self.meter.done = done_before + file.tell()
+                yield number, line
 
     @cached_property
     def _head(self) -> str:
         try:
-            with self.open() as file:
-                data = file.read(_HEAD_BYTES)
+            data = self.first_bytes(_HEAD_BYTES)
         except BadInput:
             return ""
         text = data.decode(detect_encoding(data), "replace")  # the cut may fall inside a character
