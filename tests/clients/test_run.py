@@ -17,7 +17,7 @@ STAND_IN = f"#!{sys.executable} -S\nimport json, os, sys\nprint(json.dumps([sys.
 
 @pytest.fixture(autouse=True)
 def stand_ins(tmp_path, monkeypatch):
-    for name in ("claude", "codex"):
+    for name in ("claude", "codex", "opencode"):
         (tmp_path / name).write_text(STAND_IN)
         (tmp_path / name).chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:/usr/bin:/bin")
@@ -51,6 +51,20 @@ def test_the_persons_own_settings_argument_does_not_displace_the_hooks(project):
     assert arguments.count("--settings") == 1
     assert settings["model"] == "opus"
     assert "SessionStart" in settings["hooks"]
+
+
+def test_a_number_out_of_range_in_the_persons_settings_is_passed_on_as_null(project):
+    given = '{"limits": [1e999, -1e999, 1.5], "name": "Infinity"}'
+    expected = {"limits": [None, None, 1.5], "name": "Infinity"}
+
+    arguments, _ = project.spawn("run", "main", "--", "--settings", given).json
+    _, env = project.spawn("run", "main", "--client", "opencode", env={"OPENCODE_CONFIG_CONTENT": given}).json
+
+    for text in (
+        Path(arguments[arguments.index("--settings") + 1]).read_text(),
+        env["OPENCODE_CONFIG_CONTENT"],
+    ):
+        assert json.loads(text).items() >= expected.items()
 
 
 @pytest.mark.parametrize(

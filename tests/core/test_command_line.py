@@ -1,8 +1,11 @@
+import os
 import subprocess
 
+import pexpect
 import pytest
 
 import nafuda
+from nafuda.cli import app
 from tests.support.project import NAFUDA
 
 pytestmark = pytest.mark.sqlite_only
@@ -42,7 +45,7 @@ def test_odd_standard_streams(project, line, code, complaint):
 
 
 def test_a_fault_in_nafuda_is_still_one_json_value(project, home, monkeypatch):
-    monkeypatch.setattr("nafuda.memory.writing.write", lambda ctx, draft: int(draft.text))
+    monkeypatch.setattr("nafuda.memory.writing.write", lambda ctx, note: int(note.text))
     failed = project.run("remember", "private words", "--json")
     assert (failed.code, failed.json["error"]) == (1, "failed")
     logged = (home / "nafuda/nafuda.log").read_text()
@@ -93,3 +96,30 @@ def test_the_frequent_commands_import_nothing_slow(project, arguments):
     imported = {line.rpartition("|")[2].strip() for line in done.err.splitlines()}
     assert (done.code, "click" in imported) == (0, True)
     assert not imported & {"rich", "yaml", "pydantic", "tomlkit", "nafuda.review", "nafuda.transfer"}
+
+
+def test_the_list_of_commands_agrees_with_their_own_help_and_imports_none_of_them(project):
+    listed = {name: summary for section in app.SECTIONS.values() for name, (_, summary) in section.items()}
+    assert listed == {name: app.nafuda.get_command(None, name).get_short_help_str(80) for name in listed}
+
+    done = project.spawn("--help", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = {line.rpartition("|")[2].strip() for line in done.err.splitlines()}
+    assert listed["remember"] in done.out
+    assert not imported & {"rich", "nafuda.memory.operations"}
+
+
+@pytest.fixture
+def review(project):
+    """The full-screen review on a pty, in a locale that is not UTF-8, with one note in its queue."""
+    project.json("remember", "The sandbox is down right now", by="main")
+    env = {**os.environ, "TERM": "xterm", "PYTHONIOENCODING": "cp1252"}
+    with pexpect.spawn(NAFUDA, ["review"], env=env) as terminal:
+        terminal.expect_exact("sounds temporary")
+        yield terminal
+
+
+def test_an_escape_sequence_that_is_no_key_does_nothing_in_the_review(project, review):
+    sequences = "\x1b[1;2f\x1b[k\x1b[97;5u\x1b[?1;2c\x1bOk\x1b[I\x1b[201~\x1b[1;3D"
+    review.send(f"{sequences}e{sequences}, 本当に\rq".encode())
+    review.expect_exact("1 action taken")
+    assert project.json("notes")[0]["text"] == "The sandbox is down right now, 本当に"

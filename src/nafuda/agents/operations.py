@@ -1,7 +1,13 @@
-"""Who the caller is, and who else is on the team."""
+"""Who the caller is, and who else is on the team.
 
+The briefing's line about teammates is here with the bytes reserved for it, since approval needs the one and
+sessions the other. Every hook imports this module, so it must stay light.
+"""
+
+from nafuda.backend.base import Backend
 from nafuda.backend.context import Context
 from nafuda.backend.operation import ANYONE, operation
+from nafuda.base.authors import AGENT
 from nafuda.base.record import Record
 from nafuda.base.text import size
 from nafuda.store.agents import Agent
@@ -33,6 +39,11 @@ def whoami(ctx: Context) -> Identity:
 def team(ctx: Context) -> list[Agent]:
     """Return the project's active agents. A caller with no identity may ask, since it needs to choose one."""
     return ctx.team
+
+
+def is_project_wide(backend: Backend) -> bool:
+    """Return whether the caller acts for the whole project: it is no agent, and has chosen none with --agent."""
+    return not backend.hints.chosen and whoami(backend).type != AGENT
 
 
 def teammates_line(me: Agent, agents: list[Agent], max_bytes: int) -> str:

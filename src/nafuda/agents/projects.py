@@ -1,15 +1,19 @@
 """Creating a project, and approving the files in its checkout."""
 
+import os
+
 from nafuda.agents import allowlist, approvals, config, layout, passports
 from nafuda.agents import operations as agents
 from nafuda.agents.approvals import Approved, FileChange
 from nafuda.agents.editing import lock_folder, require_own_checkout, write_files, write_with_rollback
 from nafuda.backend import names
 from nafuda.backend.base import Backend
+from nafuda.backend.connection import connect
 from nafuda.base import text
 from nafuda.base.environment import server_url
 from nafuda.base.errors import BadInput, NoProject
 from nafuda.base.record import Record
+from nafuda.base.variables import getenv
 from nafuda.git import project_keys
 from nafuda.git import repository as git
 
@@ -28,6 +32,20 @@ class Proposal(Record):
     @property
     def is_empty(self) -> bool:
         return not (self.joins or self.changes or self.commands)
+
+
+def choose_root(folder: str | None) -> str:
+    """Return where `init` makes a project: in the folder given or NAFUDA_PROJECT, or else around the caller."""
+    if named := folder or getenv("NAFUDA_PROJECT"):
+        return os.path.realpath(os.path.expanduser(named))
+    return project_keys.default_root(connect().cwd)
+
+
+def is_home_by_default(folder: str | None) -> bool:
+    """Return whether `init` would make a project of the home folder, and so of all below it, unasked."""
+    root = choose_root(folder)
+    is_wanted = folder or getenv("NAFUDA_PROJECT") or project_keys.find_configured_root(root)
+    return not is_wanted and root == os.path.realpath(os.path.expanduser("~"))
 
 
 def init_project(backend: Backend, agent: str | None, *, new_id: bool = False) -> bool:
@@ -58,12 +76,8 @@ def _init_project(backend: Backend, agent: str | None, new_id: bool) -> bool:
     elif new_id:
         edited = config.edit(files[layout.CONFIG], lambda document: document.update(id=text.new_id("p")))
         write_files(root, {layout.CONFIG: edited})
-    if (
-        agent
-        and existing_id
-        and not new_id
-        and agent.lower() not in (each.name for each in agents.team(backend))
-    ):
+    is_unchanged = existing_id and not new_id
+    if agent and is_unchanged and agent.lower() not in (each.name for each in agents.team(backend)):
         raise BadInput(f"This is a project already. To add an agent, run `nafuda agent add {agent}`.")
     return False
 
@@ -74,9 +88,8 @@ def _create_project(backend: Backend, agent: str, present: dict[str, str]) -> No
         layout.CONFIG: config.initial_text(project, agent),
         layout.passport_path(agent): passports.render_file(FIRST_PASSPORT),
     }
-    with write_with_rollback(
-        backend.start, {path: content for path, content in new.items() if path not in present}
-    ):
+    missing = {path: content for path, content in new.items() if path not in present}
+    with write_with_rollback(backend.start, missing):
         approvals.create(backend.with_project(backend.start, project), new)
 
 

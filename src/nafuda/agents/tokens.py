@@ -30,7 +30,7 @@ def add(
     """
     if len(digest) != len(tokens.digest("")) or not digest.isalnum() or stored.get_by_digest(ctx.db, digest):
         raise BadInput("That is not the digest of a new secret. Make tokens with `nafuda token add`.")
-    type, name, agent = _resolve_holder(ctx, name.strip().removeprefix("@").lower(), type)
+    type, name, agent = _resolve_holder(ctx, names.normalize(name), type)
     expiries = [None if ttl is None else clock.shift(ctx.now, clock.parse_duration(ttl))]
     if isinstance(ctx, tokens.TokenContext):
         expiries.append(ctx.token.expires_at)  # or a token could outlive itself
@@ -50,13 +50,19 @@ def list_tokens(ctx: Context, *, everything: bool = False) -> list[Token]:
 @operation("tokens.revoke", writes=True, who=PERSON)
 def revoke(ctx: Context, which: str) -> list[Token]:
     """Revoke a token by its id or its secret's digest, or every token of a name. Return those revoked."""
-    known, wanted = stored.list_by_project(ctx.db, ctx.project.id), which.strip().removeprefix("@").lower()
+    known, wanted = stored.list_by_project(ctx.db, ctx.project.id), names.normalize(which)
     by_digest = stored.get_by_digest(ctx.db, wanted)
     found = [token for token in known if wanted in (token.id, token.name) or token == by_digest]
     if not found:
         nearest = did_you_mean(wanted, [token.name for token in known])
         raise NotFound(f"This project has no such token.{nearest} See `nafuda token list`.")
     return [stored.revoke(ctx.db, token, ctx.now) for token in found if not token.revoked_at]
+
+
+def digest_if_token(which: str) -> str:
+    """Return the digest of a whole token, so that its secret is never sent. Return an id or a name as it is."""
+    prefixes = tuple(f"nafuda_{word}_" for word in tokens.TYPE_NAMES.values())
+    return tokens.digest(which.strip()) if which.startswith(prefixes) and len(which) > 50 else which
 
 
 def _resolve_holder(ctx: Context, name: str, wanted: str | None) -> tuple[str, str, str | None]:

@@ -13,28 +13,66 @@ from nafuda.base.text import did_you_mean
 from nafuda.cli import output
 from nafuda.cli.options import with_common_options
 
-# For each heading of the help: its commands, and the module of this package that defines each.
+# For each heading of the help: its commands, each with the module of this package that defines it and the first
+# sentence of its docstring. That is repeated here so that `nafuda --help` need not import every command.
 SECTIONS = {
     "Set up": {
-        "init": "projects", "agent": "agents", "approve": "projects", "run": "clients", "whoami": "agents",
-        "doctor": "clients", "uninstall": "clients", "demo": "demo", "completion": "projects",
+        "init": ("projects", "Create a project with one agent, and install nafuda in the clients."),
+        "agent": ("agents", "Add, list, edit, rename and retire agents."),
+        "approve": ("projects", "Put changed passports, rules and settings into effect."),
+        "run": ("clients", "Open a client as this agent."),
+        "whoami": ("agents", "Show the identity that nafuda sees you as."),
+        "doctor": ("clients", "Check the installation, and say how to fix each problem."),
+        "uninstall": ("clients", "Remove nafuda from the clients' settings."),
+        "demo": ("demo", "Watch scripted agents fix a bug."),
+        "completion": ("projects", "Print a script that completes commands and agents' names."),
     },
     "Memory": {
-        "brief": "sessions", "remember": "memory", "notes": "memory", "recall": "memory", "keep": "memory",
-        "forget": "memory", "restore": "memory", "history": "memory", "skill": "skills",
+        "brief": ("sessions", "Show an agent's briefing, and how full each part is."),
+        "remember": ("memory", "Write a note."),
+        "notes": ("memory", "List the live notes."),
+        "recall": ("memory", "Search the shelves and the archive."),
+        "keep": ("memory", "Confirm that a note still holds, which renews its lease."),
+        "forget": ("memory", "Take a note out of the briefing and of recall."),
+        "restore": ("memory", "Make an archived or forgotten note live again."),
+        "history": ("memory", "Show each version of a key: who wrote it, and why it left."),
+        "skill": ("skills", "Keep procedures that load only when a prompt needs them."),
     },
     "Mail and work": {
-        "send": "mail", "inbox": "mail", "read": "mail", "reply": "mail", "plan": "plans", "up": "runs",
-        "status": "runs", "runs": "runs", "pause": "runs", "resume": "runs", "watch": "watch", "audit": "watch",
+        "send": ("mail", "Send mail to an agent, to human or to all."),
+        "inbox": ("mail", "List the unread mail."),
+        "read": ("mail", "Show messages, and mark them as read."),
+        "reply": ("mail", "Answer a message in its thread, and mark it as read."),
+        "plan": ("plans", "Keep a goal and its steps."),
+        "up": ("runs", "Wake agents, follow logs and run schedules."),
+        "status": ("runs", "Show every agent's state, shelves, mail, plan and budget."),
+        "runs": ("runs", "List the runs, or show one's chain, output and diff."),
+        "pause": ("runs", "Stop waking one agent, or all."),
+        "resume": ("runs", "Resume waking one agent, or all, with their retries reset."),
+        "watch": ("watch", "Follow logs, and mail each error to its owner."),
+        "audit": ("watch", "Run the checks, and mail new findings to their owners."),
     },
-    "Review": {"review": "review", "edit": "review", "sessions": "sessions"},
+    "Review": {
+        "review": ("review", "Go through the notes that need a person's attention."),
+        "edit": ("review", "Open the shelves as one Markdown file in $EDITOR."),
+        "sessions": ("sessions", "List past sessions, or show what one was told."),
+    },
     "Move in and out": {
-        "import": "transfer", "export": "transfer", "adapter": "adapters", "conformance": "adapters",
-        "backup": "transfer", "store": "transfer",
+        "import": ("transfer", "Import notes, or whole agents, from a file, a folder or an archive."),
+        "export": ("transfer", "Write notes, or the whole project, in nafuda's format or another tool's."),
+        "adapter": ("adapters", "Make nafuda another program's memory."),
+        "conformance": ("adapters", "Test a memory store, in a throwaway folder."),
+        "backup": ("transfer", "Copy the whole store to a file, while agents go on working."),
+        "store": ("transfer", "Restore the store, or move it to another database."),
     },
-    "Serve": {"serve": "serve", "token": "serve", "mcp": "protocols", "hook": "protocols"},
-}  # fmt: skip
-_MODULES = {command: module for section in SECTIONS.values() for command, module in section.items()}
+    "Serve": {
+        "serve": ("serve", "Serve this machine's store to holders of tokens."),
+        "token": ("serve", "Create, list and revoke the tokens for `nafuda serve`."),
+        "mcp": ("protocols", "Serve the agents' tools by MCP, over standard input and output."),
+        "hook": ("protocols", "Answer a client's hook, whose payload is on standard input."),
+    },
+}
+_MODULES = {name: module for section in SECTIONS.values() for name, (module, _) in section.items()}
 
 
 class _LazyGroup(click.Group):
@@ -58,10 +96,9 @@ class _LazyGroup(click.Group):
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for heading, names in SECTIONS.items():
-            commands = filter(None, (self.get_command(ctx, name) for name in names))
+        for heading, commands in SECTIONS.items():
             with formatter.section(heading):
-                formatter.write_dl([(f"{each.name:11}", each.get_short_help_str(80)) for each in commands])
+                formatter.write_dl([(f"{name:11}", summary) for name, (_, summary) in commands.items()])
 
 
 def _show_version(ctx: click.Context, _option: click.Parameter, given: bool) -> None:

@@ -1,19 +1,14 @@
 """Commands on the coding clients: starting one as an agent, checking the installation, and removing it."""
 
-import os
-
 import click
 
-from nafuda.agents import operations as agents
 from nafuda.backend.base import Backend
-from nafuda.base.errors import BadInput, Error, NoProject
-from nafuda.base.home import home
+from nafuda.base.errors import BadInput, NoProject
 from nafuda.cli import output
 from nafuda.cli.options import complete_agent_names, refuse_agents, with_backend
 from nafuda.cli.projects import offer_to_approve
 from nafuda.clients import CLIENTS, install, launching
 from nafuda.git import project_keys
-from nafuda.sessions import operations as sessions
 
 _CLIENT = click.Choice(list(CLIENTS), case_sensitive=False)
 
@@ -31,40 +26,13 @@ def run(backend: Backend, agent: str, client: str | None, arguments: tuple[str, 
     It passes the client its own hooks and tools, so it works from any folder or worktree of the project.
     """
     if output.is_interactive() and not (backend.hints.named or backend.hints.in_client):
-        _offer_to_approve(backend)
-    # The new session is this agent's, whoever starts it.
-    as_agent = backend.with_hints(
-        backend.hints.replace(named=agent, sessions=(), in_client=True, chosen=None)
-    )
-    briefing = sessions.brief(as_agent)
-    passport = next(each for each in agents.team(backend) if each.name == briefing.agent)
-    client = client or passport.client or _default_client(backend.root)
-    folder = os.path.join(backend.root, backend.relative_folder(backend.root)).rstrip("/")
-    launch = launching.prepare_interactive(client, briefing, folder, list(arguments))
-    # Either may have been relative to the folder that is about to be left.
-    absolute = {"NAFUDA_PROJECT": backend.root, "NAFUDA_HOME": home()}
-    env = {name: absolute.get(name, value) for name, value in launch.env.items()}
-    backend.close()
-    try:
-        os.chdir(folder)
-        os.execvpe(launch.command[0], launch.command, {**env, "PWD": folder})
-    except OSError as error:
-        raise Error(f"{launch.command[0]} could not be started: {error.strerror}. Reinstall it.") from None
-
-
-def _offer_to_approve(backend: Backend) -> None:
-    try:
-        offer_to_approve(backend)
-    except BadInput as error:
-        output.warn(f"{error}\nThe agent runs on the files as they were last approved.")
-    except NoProject:
-        pass  # a worktree from before .nafuda/ was committed has nothing to approve
-
-
-def _default_client(root: str) -> str:
-    if not (installed := install.available_clients()):
-        raise Error(f"No client is on PATH. Install one of {', '.join(CLIENTS)}.")
-    return next((name for name in installed if install.is_installed(root, name)), installed[0])
+        try:
+            offer_to_approve(backend)
+        except BadInput as error:
+            output.warn(f"{error}\nThe agent runs on the files as they were last approved.")
+        except NoProject:
+            pass  # a worktree from before .nafuda/ was committed has nothing to approve
+    launching.exec_client(backend, agent, client, list(arguments))
 
 
 @click.command()
@@ -74,8 +42,7 @@ def doctor(backend: Backend) -> int:
 
     It runs each installed hook as its client would. It exits with 1 if a check fails.
     """
-    # Slow, and no other command here needs it.
-    from nafuda.doctor.checks import FAILED, OK, WARNING, run_checks
+    from nafuda.doctor import FAILED, OK, WARNING, run_checks  # slow, and no other command here needs it
 
     findings = run_checks(backend)
     healthy = all(finding.level != FAILED for finding in findings)

@@ -3,7 +3,6 @@
 import difflib
 import os
 from collections.abc import Iterator
-from pathlib import Path
 
 import click
 from click.shell_completion import get_completion_class
@@ -22,7 +21,6 @@ from nafuda.cli.agents import say_archived
 from nafuda.cli.options import project_option, with_backend, with_common_options
 from nafuda.cli.sessions import show_usage
 from nafuda.clients import install
-from nafuda.git import project_keys
 from nafuda.sessions import operations as sessions
 
 MAX_DIFF_LINES = 2000  # difflib can take minutes over many more
@@ -56,14 +54,11 @@ _NOT_JOINED = (
 @with_common_options(agent=False)
 def init(folder: str | None, agent: str | None, clients: tuple[str, ...], user: bool, new_id: bool) -> None:
     """Create a project with one agent, and install nafuda in the clients."""
-    folder = folder or project_option() or os.environ.get("NAFUDA_PROJECT")
-    root = (
-        os.path.realpath(os.path.expanduser(folder)) if folder else project_keys.default_root(connect().cwd)
-    )
+    folder = folder or project_option()
+    root = projects.choose_root(folder)
     chosen = list(dict.fromkeys(clients)) or install.available_clients()
     install.check(root, chosen, user=user)
-    wants_project = folder or agent or project_keys.find_configured_root(root)
-    if user and not wants_project and root == os.path.realpath(Path.home()):
+    if user and not agent and projects.is_home_by_default(folder):
         _install_for_user_only(root, chosen)
         return
     if agent is not None:
@@ -95,7 +90,6 @@ def init(folder: str | None, agent: str | None, clients: tuple[str, ...], user: 
 
 
 def _install_for_user_only(home: str, clients: list[str]) -> None:
-    """Install in the clients without making a project, which in the home folder would cover every folder below."""
     installations = install.install_clients(home, clients, user=True)
     _report_installations(installations)
     result = {"root": home, "created": False, "joined": False, "agents": [], "clients": installations}

@@ -125,7 +125,6 @@ def _describe_end(token: Token) -> str:
 @with_backend()
 def revoke(backend: Backend, which: str) -> None:
     """Revoke a token at once. A name revokes all of its tokens."""
-    is_token = which.startswith(tuple(f"nafuda_{word}_" for word in TYPE_NAMES.values())) and len(which) > 50
-    ended = tokens.revoke(backend, digest(which.strip()) if is_token else which)
+    ended = tokens.revoke(backend, tokens.digest_if_token(which))
     text = f"Revoked {count(len(ended), 'token')} of {ended[0].name}." if ended else "It was revoked already."
     output.show(ended, text)

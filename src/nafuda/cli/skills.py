@@ -6,7 +6,6 @@ import click
 
 from nafuda.agents import operations as agents
 from nafuda.backend.base import Backend
-from nafuda.base.authors import AGENT
 from nafuda.base.text import clip, count, one_line
 from nafuda.cli import output, tables
 from nafuda.cli.options import TAKES_TEXT, read_text_argument, with_backend, with_common_options
@@ -69,7 +68,7 @@ def new(
     """
     from nafuda.review import workflows as review_workflows  # slow, and no other command here needs it
 
-    skills = Library(backend.root, None, []) if _is_project_wide(backend) else library(backend)
+    skills = Library(backend.root, None, []) if agents.is_project_wide(backend) else library(backend)
     title = name.replace("-", " ").capitalize()
     description = title if description is None else read_text_argument(description)
     saved = skills.save(name, description, read_text_argument(body), triggers, replace=force)
@@ -104,19 +103,12 @@ def check(backend: Backend, strict: bool) -> int:
 
     Exits 1 if one is broken. For a person without --agent, every agent's skills are checked.
     """
-    problems = library(backend).check()
-    if _is_project_wide(backend):
-        others = (Library(backend.root, agent.name, []) for agent in agents.team(backend))
-        problems = list(dict.fromkeys(problems + [problem for each in others for problem in each.check()]))
+    team = [agent.name for agent in agents.team(backend)] if agents.is_project_wide(backend) else []
+    problems = library(backend).check(other_agents=team)
     broken = sum(problem.broken for problem in problems)
     total = f"{broken:,} broken, {count(len(problems) - broken, 'warning')}."
     output.show(problems, "\n".join([*(_format_problem(backend, problem) for problem in problems), total]))
     return int(bool(problems if strict else broken))
-
-
-def _is_project_wide(backend: Backend) -> bool:
-    """Return whether the caller is no agent, and has chosen none with --agent."""
-    return not backend.hints.chosen and agents.whoami(backend).type != AGENT
 
 
 def _format_problem(backend: Backend, problem: SkillProblem) -> str:

@@ -133,7 +133,9 @@ def write_launch_file(name: str, text: str) -> str:
 
 
 def compact_json(value: Any) -> str:
-    return json.dumps(value, separators=(",", ":"))
+    """Return JSON on one line. A person's 1e999 was read as infinity, which JSON lacks, so it becomes null."""
+    finite = json.loads(json.dumps(value), parse_constant=lambda _: None)
+    return json.dumps(finite, separators=(",", ":"))
 
 
 def escape_mentions(prompt: str) -> str:

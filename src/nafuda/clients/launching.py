@@ -1,34 +1,61 @@
 """Starting a client as an agent.
 
-Each run brings its own hooks and MCP server, so any folder or worktree will do. The `env` of a `Launch` from
-this module is the process's whole environment.
+Each run brings its own hooks and MCP server, so any folder or worktree will do.
 """
 
+import os
 import shutil
+from typing import NoReturn
 
+from nafuda.agents import operations as agents
+from nafuda.backend import names
+from nafuda.backend.base import Backend
 from nafuda.base import environment, events
 from nafuda.base.errors import BadInput, Error
-from nafuda.clients import gitignore, install, load
+from nafuda.base.home import home
+from nafuda.clients import CLIENTS, gitignore, install, load
 from nafuda.clients.protocol import InstallSpec, Job, Launch, Outcome
 from nafuda.git import project_keys
+from nafuda.sessions import operations as sessions
 from nafuda.sessions.briefing import Briefing
 
 
-def prepare_interactive(name: str, briefing: Briefing, folder: str, arguments: list[str]) -> Launch:
-    """Return how to start the client in `folder` for a person to use."""
-    spec = _prepare(name, folder, arguments, briefing.ceiling)
-    client = load(name)
+def exec_client(backend: Backend, agent: str, name: str | None, arguments: list[str]) -> NoReturn:
+    """Replace this process with a client, for a person to use as this agent in the caller's folder."""
+    # The new session is this agent's, whoever starts it.
+    hints = backend.hints.replace(named=agent, sessions=(), in_client=True, chosen=None)
+    briefing = sessions.brief(backend.with_hints(hints))
+    name = name or names.find(agents.team(backend), briefing.agent).client or _default_client(backend.root)
+    folder = os.path.join(backend.root, backend.relative_folder(backend.root)).rstrip("/")
+    client, spec = load(name), _prepare(name, folder, arguments, briefing.ceiling)
     for problem in client.find_problems(project_keys.default_root(folder)):
         if not problem.expected:  # a run brings what is needed for those that are
             raise Error(f"{client.TITLE} would run without its identity. {problem.message}")
-    return _with_agent_environment(client.interactive_launch(spec, arguments), briefing.agent)
+    launch = client.interactive_launch(spec, arguments)
+    env = environment.agent_environment(briefing.agent) | launch.env | {"PWD": folder}
+    # Either may have been relative to the folder that is about to be left.
+    absolute = {"NAFUDA_PROJECT": backend.root, "NAFUDA_HOME": home()}
+    env |= {variable: path for variable, path in absolute.items() if variable in env}
+    backend.close()
+    try:
+        os.chdir(folder)
+        os.execvpe(launch.command[0], launch.command, env)
+    except OSError as error:
+        raise Error(f"{launch.command[0]} could not be started: {error.strerror}. Reinstall it.") from None
+
+
+def _default_client(root: str) -> str:
+    """Return the first client on PATH, preferring one whose settings for the project have nafuda."""
+    if not (available := install.available_clients()):
+        raise Error(f"No client is on PATH. Install one of {', '.join(CLIENTS)}.")
+    return next((name for name in available if install.is_installed(root, name)), available[0])
 
 
 def prepare_job(name: str, briefing: Briefing, job: Job) -> Launch:
     """Return how to start the client on a job. Run it in `job.folder`, write `stdin` to it, and close that.
 
-    Some clients put a hook's words after the prompt. So the briefing opens the prompt itself, and the hooks
-    give it again only after a compaction.
+    `env` is the process's whole environment. Some clients put a hook's words after the prompt, so the briefing
+    opens the prompt itself, and the hooks give it again only after a compaction.
     """
     client = load(name)
     spec = _prepare(name, job.folder, list(job.arguments), briefing.ceiling)
@@ -36,9 +63,8 @@ def prepare_job(name: str, briefing: Briefing, job: Job) -> Launch:
         for file in client.settings_files(job.folder):
             gitignore.skip_worktree(file.path)
     launch = client.job_launch(spec, job.replace(prompt=briefing.text + events.WAKE_HEADING + job.prompt))
-    return _with_agent_environment(
-        launch.replace(env={**launch.env, events.WOKEN_VARIABLE: "1"}), briefing.agent
-    )
+    env = environment.agent_environment(briefing.agent) | launch.env | {events.WOKEN_VARIABLE: "1"}
+    return launch.replace(env=env)
 
 
 def parse_outcome(name: str, exit_code: int, stdout: str, stderr: str) -> Outcome:
@@ -58,7 +84,3 @@ def _prepare(name: str, folder: str, arguments: list[str], briefing_bytes: int) 
     if not client.SETTINGS_PER_RUN and not install.is_installed(None, name):
         install.install_clients(folder, [name], briefing_bytes=briefing_bytes)
     return InstallSpec(install.nafuda_command(), "run", briefing_bytes)
-
-
-def _with_agent_environment(launch: Launch, agent: str) -> Launch:
-    return launch.replace(env=environment.agent_environment(agent) | launch.env)

@@ -83,11 +83,13 @@ class Library:
         """Return every skill, best first, with whether it would be suggested and why."""
         return find_matches(_load_index(self._folders, refresh=True), prompt, everything=True)
 
-    def check(self) -> list[SkillProblem]:
-        """Return what is broken or doubtful in the skill files."""
+    def check(self, other_agents: Sequence[str] = ()) -> list[SkillProblem]:
+        """Return what is broken or doubtful in the skill files, and in those of the other agents named."""
         from nafuda.skills import reader  # slow to import
 
-        return reader.read_all(files.search(self._folders))[1]
+        _, problems = reader.read_all(files.search(self._folders))
+        others = [problem for agent in other_agents for problem in Library(self.root, agent, []).check()]
+        return list(dict.fromkeys(problems + others))
 
     def save(
         self, name: str, description: str, body: str, triggers: Sequence[str] = (), *, replace: bool = True

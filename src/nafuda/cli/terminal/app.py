@@ -23,7 +23,7 @@ from nafuda.base.errors import Error
 from nafuda.base.text import count, printable
 from nafuda.cli.terminal import actions, drawing
 from nafuda.cli.terminal.actions import ChoicePrompt, Dialog, Prompt, Subject, Suspend, TextPrompt
-from nafuda.cli.terminal.controls import Pane, WrappedInput
+from nafuda.cli.terminal.controls import Keyboard, Pane, WrappedInput
 from nafuda.cli.terminal.state import ReviewState
 from nafuda.review import workflows as review
 from nafuda.review.items import ListedNote
@@ -97,6 +97,7 @@ class _ReviewApp:
             Style([("nbsp", "fg:default nounderline")]),
             key_bindings=self._build_key_bindings(),
             full_screen=True,
+            input=Keyboard(),
         )
         self._app.ttimeoutlen = _ESCAPE_SECONDS
 
@@ -132,7 +133,7 @@ class _ReviewApp:
     # Layout
 
     def _build_layout(self) -> Layout:
-        def fitted(draw: Callable[[int], list[Text]]) -> Window:
+        def footer(draw: Callable[[int], list[Text]]) -> Window:
             return Window(Pane(lambda width, _: draw(width)), dont_extend_height=True)
 
         text_input = Window(
@@ -143,9 +144,9 @@ class _ReviewApp:
         marker = Window(Pane(lambda *_: [Text(" > ", "cyan")]), width=3, dont_extend_height=True)
         rows = [
             Window(Pane(self._draw_body), height=Dimension(preferred=0)),  # takes what the others leave
-            fitted(self._draw_status),
+            footer(self._draw_status),
             ConditionalContainer(VSplit([marker, text_input, Window(width=1, height=1)]), self._is_typing),
-            fitted(self._draw_legend),
+            footer(self._draw_legend),
         ]
         return Layout(HSplit(rows), focused_element=text_input)
 

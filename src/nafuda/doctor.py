@@ -1,4 +1,7 @@
-"""The checks of the project, its store, approval, identity, clients and log. Each yields findings."""
+"""`nafuda doctor`: finding out why nafuda does not work here, and naming the fix.
+
+It checks the project, its store, approval, identity, clients and log. Each check yields findings.
+"""
 
 import json
 import shlex
