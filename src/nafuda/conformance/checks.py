@@ -31,8 +31,6 @@ _WRITERS, _WRITES_EACH = 4, 20
 class CheckFailed(Exception):
     """The store did not do what a check expects."""
 
-    pass
-
 
 class CheckResult(Record):
     check: str
