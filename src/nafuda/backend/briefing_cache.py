@@ -2,7 +2,7 @@
 
 from nafuda.base.cache import Cache
 
-BRIEFINGS = Cache("briefings")
+BRIEFINGS = Cache("briefings")  # also for anything else that may quote a note, since erasing one clears it
 _BULLET_BYTES = 2  # before a note's label, on its line
 
 

@@ -5,7 +5,7 @@ import os
 from nafuda.backend.base import Backend
 from nafuda.base.environment import CallerHints, caller_hints, server_url
 from nafuda.base.errors import BadInput
-from nafuda.base.variables import getenv
+from nafuda.base.variables import absolute_path, getcwd, getenv
 from nafuda.store.database import TIMEOUT
 
 
@@ -21,11 +21,11 @@ def connect(
     `project` is any folder of the project. Nothing is opened until the first operation.
     """
     try:
-        cwd = os.path.realpath(cwd or os.getcwd())
+        cwd = os.path.realpath(cwd or getcwd())
     except FileNotFoundError:
         raise BadInput("The current folder no longer exists. Change to one that does.") from None
     named = project or getenv("NAFUDA_PROJECT")
-    start = os.path.realpath(os.path.expanduser(named)) if named else cwd
+    start = os.path.realpath(absolute_path(named)) if named else cwd
     if named and not os.path.isdir(start):
         raise BadInput(f"The project folder {named} does not exist. Correct --project or NAFUDA_PROJECT.")
     hints = hints or caller_hints()

@@ -3,6 +3,7 @@
 That is each agent's latest briefing, and for each session, its agent and whether it has been briefed.
 """
 
+from nafuda.backend.briefing_cache import BRIEFINGS
 from nafuda.base import clock, events, log
 from nafuda.base.cache import Cache
 from nafuda.base.environment import caller_hints, server_url
@@ -12,7 +13,6 @@ from nafuda.base.variables import getenv
 from nafuda.git import project_keys
 from nafuda.sessions.subscribers import EventResult
 
-BRIEFINGS = Cache("briefings")  # for anything that may quote a note: erasing one clears it
 _SESSIONS = Cache("sessions")
 BRIEFED, DUE = "briefed", "due"
 

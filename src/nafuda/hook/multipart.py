@@ -9,11 +9,11 @@ import json
 import os
 import time
 
+from nafuda.backend.briefing_cache import BRIEFINGS
 from nafuda.base import events
 from nafuda.base.events import Event, Reply
 from nafuda.base.text import digest, size
 from nafuda.clients.parts import split
-from nafuda.hook.cache import BRIEFINGS
 
 _TIMEOUT = 4.2  # seconds; longer than the first hook can take
 _POLL_SECONDS = 0.005
