@@ -29,6 +29,7 @@ def test_the_recorded_calls_give_the_recorded_results(clock, call):
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_the_command_offers_its_tools(project, monkeypatch):
     monkeypatch.setenv("NAFUDA_AGENT", "main")
     with Stdio(project, "--as", "lorekit") as server:

@@ -20,10 +20,10 @@ FILE = "/memories/notes.md"
 
 @pytest.fixture
 def memory(me):
-    return calling(AnthropicMemoryTool(me))
+    return caller(AnthropicMemoryTool(me))
 
 
-def calling(tool):
+def caller(tool):
     return lambda command, path=None, **more: tool.call({"command": command, "path": path, **more})
 
 
@@ -126,7 +126,7 @@ def test_names_that_make_the_same_key_stay_apart(project, memory):
 
 @pytest.mark.peer
 def test_random_edits_give_what_the_reference_back_end_gives(memory, tmp_path):
-    reference, chance = calling(BetaLocalFilesystemMemoryTool(str(tmp_path))), random.Random(6)
+    reference, chance = caller(BetaLocalFilesystemMemoryTool(str(tmp_path))), random.Random(6)
 
     def text():
         return "".join(chance.choices(["a", "b", "é", " ", "\n", "\r\n"], k=chance.randrange(5)))
@@ -203,7 +203,7 @@ def test_imported_files_are_there(project, memory):
 
 def test_concurrent_edits_all_hold(project, memory):
     memory("create", FILE, file_text="")
-    others = [calling(AnthropicMemoryTool(project.open("main"))) for _ in range(4)]
+    others = [caller(AnthropicMemoryTool(project.open("main"))) for _ in range(4)]
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda n: others[n % 4]("insert", FILE, insert_line=0, insert_text=str(n)), range(24)))
     assert sorted(map(int, content(memory).split())) == list(range(24))

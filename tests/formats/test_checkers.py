@@ -55,6 +55,7 @@ def test_portable_memory_validates_and_imports_the_bundle(tmp_path, notes):
     assert BundleValidator().validate(write("mem", tmp_path / "empty.mem", [])).issues == []
 
 
+@pytest.mark.slow
 def test_the_bundle_passes_the_published_schemas(tmp_path, notes):
     bundle = write("mem", tmp_path / "out.mem", notes, tombstones=lambda: iter([Tombstone("gone")]))
 
@@ -92,6 +93,7 @@ def test_omp_checksums_follow_the_draft(tmp_path, notes):
         assert memory["checksum"] == "sha256:" + hashlib.sha256(text.encode()).hexdigest()
 
 
+@pytest.mark.slow
 def test_the_cogx_archive_passes_the_schemas_of_cognee_s_models(tmp_path, notes):
     archive = write("cogx", tmp_path / "out", notes)
 

@@ -33,7 +33,7 @@ from tests.formats.support import (
 PARTS = {"author": ("author", "author_type"), "state": ("state", "reason"), "at": ("at", "branch")}
 
 
-def held(name, notes):
+def kept_fields(name, notes):
     fields = [
         "text",
         *(part for field in sorted(registry.writer(name).KEPT_FIELDS) for part in PARTS.get(field, [field])),
@@ -48,7 +48,7 @@ def test_every_field_that_a_format_claims_comes_back(tmp_path, name, target):
 
     assert detected(path) == [name]
     sent = [entry for entry in NOTES if entry.state == "live" or "state" in registry.writer(name).KEPT_FIELDS]
-    assert held(name, entries(path)) == held(name, sent)
+    assert kept_fields(name, entries(path)) == kept_fields(name, sent)
 
 
 AWKWARD = st.sampled_from(
@@ -84,7 +84,9 @@ def test_awkward_text_comes_back_exactly(name, target, texts, key):
         for number, text in enumerate(texts, 1)
     ]
     with tempfile.TemporaryDirectory() as folder:
-        assert held(name, entries(write(name, Path(folder, target), sent), name)) == held(name, sent)
+        assert kept_fields(name, entries(write(name, Path(folder, target), sent), name)) == kept_fields(
+            name, sent
+        )
 
 
 @pytest.mark.parametrize(("name", "target"), [pair for pair in TARGETS if pair[0] != "copilot"])

@@ -14,7 +14,7 @@ def lines_of(path):
 
 
 @pytest.fixture
-def lived_in(project):
+def populated(project):
     """A project with some of everything."""
     project.write("app.py", "PORT = 8081\nDEBUG = False\n")
     project.commit()
@@ -51,13 +51,14 @@ def everything(project):
     return json.dumps([project.json("agent", "list"), *shown], indent=1).replace(str(project.root), "")
 
 
-def test_the_own_format_loses_nothing_on_the_way_to_another_store(lived_in, tmp_path, monkeypatch):
-    before = everything(lived_in)
-    files = {folder: tree(lived_in.root / ".nafuda" / folder) for folder in ("agents", "retired")}
-    assert lived_in.json("export", tmp_path / "all.jsonl", "--format", "nafuda")["lost"] == []
+@pytest.mark.slow
+def test_the_own_format_loses_nothing_on_the_way_to_another_store(populated, tmp_path, monkeypatch):
+    before = everything(populated)
+    files = {folder: tree(populated.root / ".nafuda" / folder) for folder in ("agents", "retired")}
+    assert populated.json("export", tmp_path / "all.jsonl", "--format", "nafuda")["lost"] == []
     monkeypatch.setenv("NAFUDA_HOME", str(tmp_path / "elsewhere"))
     monkeypatch.delenv("NAFUDA_DATABASE_URL", raising=False)
-    lived_in.git("clone", "--quiet", ".", tmp_path / "clone")
+    populated.git("clone", "--quiet", ".", tmp_path / "clone")
     (tmp_path / "clone/.nafuda").rename(tmp_path / "unused")
     moved = Project(tmp_path / "clone")
 
@@ -73,10 +74,17 @@ def test_the_own_format_loses_nothing_on_the_way_to_another_store(lived_in, tmp_
 
 
 def test_mail_keeps_its_place_in_a_chain_of_wake_ups(project, tmp_path):
-    letter = {"type": "message", "sender": "ci", "to": "main", "subject": "", "text": "Go on", "kind": "task"}
+    message = {
+        "type": "message",
+        "sender": "ci",
+        "to": "main",
+        "subject": "",
+        "text": "Go on",
+        "kind": "task",
+    }
     chain = [
-        letter | {"id": "m00000000001"},
-        letter | {"id": "m00000000002", "cause": "m00000000001", "hops": 7},
+        message | {"id": "m00000000001"},
+        message | {"id": "m00000000002", "cause": "m00000000001", "hops": 7},
     ]
     project.json("import", write_lines(project, {"format": "nafuda"}, *chain, {"type": "end"}))
 
@@ -86,9 +94,10 @@ def test_mail_keeps_its_place_in_a_chain_of_wake_ups(project, tmp_path):
     assert [(line["cause"], line["hops"]) for line in mail] == [(None, 0), ("m00000000001", 7)]
 
 
-def test_a_copy_in_the_same_store_is_whole_and_leaves_the_original_alone(lived_in, other, tmp_path):
-    before = everything(lived_in)
-    lived_in.json("export", tmp_path / "all.jsonl", "--format", "nafuda")
+@pytest.mark.slow
+def test_a_copy_in_the_same_store_is_whole_and_leaves_the_original_alone(populated, other, tmp_path):
+    before = everything(populated)
+    populated.json("export", tmp_path / "all.jsonl", "--format", "nafuda")
 
     other.json("import", tmp_path / "all.jsonl")
     again = other.json("import", tmp_path / "all.jsonl")
@@ -98,18 +107,18 @@ def test_a_copy_in_the_same_store_is_whole_and_leaves_the_original_alone(lived_i
     assert (old["text"], old["superseded_by"]) == ("Port is 8080", new["id"])
     question, answer = (other.json("inbox", "--all", "--agent", name)[0] for name in ("api", "main"))
     assert answer["thread"] == question["id"]
-    assert everything(lived_in) == before
+    assert everything(populated) == before
 
 
 @pytest.mark.parametrize("format", ["nafuda", "notes", "aipass", "hermes"])
-def test_an_export_that_comes_back_adds_nothing(lived_in, tmp_path, format):
-    lived_in.json("export", tmp_path / "out", "--format", format)
-    lived_in.json("forget", "port", by="api")
-    before, files = everything(lived_in), tree(lived_in.root / ".nafuda")
+def test_an_export_that_comes_back_adds_nothing(populated, tmp_path, format):
+    populated.json("export", tmp_path / "out", "--format", format)
+    populated.json("forget", "port", by="api")
+    before, files = everything(populated), tree(populated.root / ".nafuda")
 
-    assert lived_in.json("import", tmp_path / "out")["format"] == format
+    assert populated.json("import", tmp_path / "out")["format"] == format
 
-    assert everything(lived_in) == before and tree(lived_in.root / ".nafuda") == files
+    assert everything(populated) == before and tree(populated.root / ".nafuda") == files
 
 
 @pytest.mark.parametrize("format", ["nafuda", "agent-memory", "cogx", "lorekit", "mem", "omp-0.6", "omp-2.0"])
@@ -137,9 +146,9 @@ def test_forgetting_travels_both_ways_between_two_stores(project, tmp_path, cloc
     assert carry("desktop", "laptop") == ["Note b", "Note c"]
 
 
-def test_imported_commands_and_wake_settings_wait_for_approval(lived_in, other, tmp_path):
-    lived_in.configure('notify = "true --loud"\nwake.allow = ["make"]')
-    lived_in.json("export", tmp_path / "all.jsonl", "--format", "nafuda")
+def test_imported_commands_and_wake_settings_wait_for_approval(populated, other, tmp_path):
+    populated.configure('notify = "true --loud"\nwake.allow = ["make"]')
+    populated.json("export", tmp_path / "all.jsonl", "--format", "nafuda")
 
     report = other.json("import", tmp_path / "all.jsonl")
 
@@ -148,9 +157,9 @@ def test_imported_commands_and_wake_settings_wait_for_approval(lived_in, other, 
     assert "+notify" in waiting.out and '+allow = ["make"]' in waiting.out and "+facts" not in waiting.out
 
 
-def test_an_export_that_was_cut_short_imports_nothing(lived_in, other, tmp_path):
+def test_an_export_that_was_cut_short_imports_nothing(populated, other, tmp_path):
     path = tmp_path / "all.jsonl"
-    lived_in.json("export", path, "--format", "nafuda")
+    populated.json("export", path, "--format", "nafuda")
     path.write_text("".join(path.read_text().splitlines(keepends=True)[:-1]))
 
     assert "cut short" in other.run("import", path).err
@@ -168,17 +177,17 @@ def test_a_file_in_an_export_cannot_land_outside_the_skills(project):
     assert report["skipped_count"] == len(paths) and tree(project.root) == before
 
 
-def test_an_agent_exports_only_what_it_can_read(lived_in, tmp_path):
-    lived_in.json("send", "api", "For api alone")
+def test_an_agent_exports_only_what_it_can_read(populated, tmp_path):
+    populated.json("send", "api", "For api alone")
 
-    lived_in.json("export", tmp_path / "out", "--format", "nafuda", by="main")
+    populated.json("export", tmp_path / "out", "--format", "nafuda", by="main")
 
     written = (tmp_path / "out").read_text()
     assert "A person's word" in written and "Port is" not in written and "For api alone" not in written
 
 
-def test_an_export_says_what_the_format_cannot_hold(lived_in, tmp_path):
-    report = lived_in.json("export", tmp_path / "out", "--format", "hermes")
+def test_an_export_says_what_the_format_cannot_hold(populated, tmp_path):
+    report = populated.json("export", tmp_path / "out", "--format", "hermes")
 
     assert {"citations", "expires_at", "state", "mail", "plans"} <= set(report["lost"])
     assert report["left_out"] == 2

@@ -12,7 +12,7 @@ from tests.transfer.support import counts, is_anywhere_in, states, texts, tree, 
 TOKEN = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
 
 
-def sealed(text, **envelope):
+def with_envelope(text, **envelope):
     return {"text": text, "nafuda": envelope}
 
 
@@ -140,24 +140,30 @@ def test_notes_that_begin_alike_do_not_supersede_each_other(project):
 def test_what_the_source_ended_comes_in_void_in_any_order(project):
     path = write_lines(
         project,
-        sealed("New", id="urn:b", supersedes=["urn:a", "urn:later"]),
-        sealed("Old", id="urn:a"),
+        with_envelope("New", id="urn:b", supersedes=["urn:a", "urn:later"]),
+        with_envelope("Old", id="urn:a"),
         {"text": "Expired", "expires_at": "2020-01-01"},
     )
 
     assert counts(project.json("import", path)) == (1, 0, 2)
-    assert counts(project.json("import", write_lines(project, sealed("Late", id="urn:later")))) == (0, 0, 0)
+    assert counts(project.json("import", write_lines(project, with_envelope("Late", id="urn:later")))) == (
+        0,
+        0,
+        0,
+    )
     assert texts(project) == ["New"]
 
 
 def test_a_later_export_of_the_source_carries_its_edits_and_ends(project):
-    project.json("import", write_lines(project, *(sealed(f"First {n}", id=f"urn:{n}") for n in range(4))))
+    project.json(
+        "import", write_lines(project, *(with_envelope(f"First {n}", id=f"urn:{n}") for n in range(4)))
+    )
     project.json("forget", project.json("notes")[3]["id"])
     later = [
-        sealed("Second 0", id="urn:0"),
-        sealed("First 1", id="urn:1", state="void"),
-        sealed("Successor", id="urn:9", supersedes=["urn:2"]),
-        sealed("Second 3", id="urn:3"),
+        with_envelope("Second 0", id="urn:0"),
+        with_envelope("First 1", id="urn:1", state="void"),
+        with_envelope("Successor", id="urn:9", supersedes=["urn:2"]),
+        with_envelope("Second 3", id="urn:3"),
     ]
 
     project.json("import", write_lines(project, *later))
@@ -166,13 +172,15 @@ def test_a_later_export_of_the_source_carries_its_edits_and_ends(project):
 
 
 def test_a_later_export_may_expire_or_archive_what_an_earlier_one_brought(project, clock):
-    project.json("import", write_lines(project, *(sealed(f"Note {n}", id=f"urn:{n}") for n in range(4))))
+    project.json(
+        "import", write_lines(project, *(with_envelope(f"Note {n}", id=f"urn:{n}") for n in range(4)))
+    )
     later = [
-        sealed("Note 0", id="urn:0", expires_at="2020-01-01"),
-        sealed("Note 1", id="urn:1", expires_at="2030-01-01"),
-        sealed("Note 2", id="urn:2", state="archived"),
-        sealed("Note 3", id="urn:3", state="void"),
-        sealed("Note 3, corrected", id="urn:3"),
+        with_envelope("Note 0", id="urn:0", expires_at="2020-01-01"),
+        with_envelope("Note 1", id="urn:1", expires_at="2030-01-01"),
+        with_envelope("Note 2", id="urn:2", state="archived"),
+        with_envelope("Note 3", id="urn:3", state="void"),
+        with_envelope("Note 3, corrected", id="urn:3"),
     ]
 
     project.json("import", write_lines(project, *later))
@@ -186,8 +194,8 @@ def test_a_later_export_may_expire_or_archive_what_an_earlier_one_brought(projec
 @pytest.mark.parametrize("end", [{"state": "void"}, {"state": "archived"}, {"expires_at": "2020-01-01"}])
 def test_a_note_restored_here_outlives_the_file_that_ended_it(project, end, was_live):
     if was_live:
-        project.json("import", write_lines(project, sealed("True after all", id="urn:a")))
-    path = write_lines(project, sealed("True after all", id="urn:a", **end))
+        project.json("import", write_lines(project, with_envelope("True after all", id="urn:a")))
+    path = write_lines(project, with_envelope("True after all", id="urn:a", **end))
     project.json("import", path)
     assert texts(project) == []
     project.json("restore", project.json("notes", "--all")[0]["id"])
@@ -269,7 +277,7 @@ def test_a_dry_run_reports_the_same_and_changes_nothing(project):
 
 def test_a_branchs_notes_wait_for_that_branch(project):
     project.commit()
-    project.json("import", write_lines(project, sealed("On the branch", at="branch", branch="fix")))
+    project.json("import", write_lines(project, with_envelope("On the branch", at="branch", branch="fix")))
     assert texts(project) == []
 
     project.git("switch", "--create", "fix")
@@ -279,7 +287,9 @@ def test_a_branchs_notes_wait_for_that_branch(project):
 
 def test_another_tools_citation_binds_only_if_its_file_is_here(project):
     cited = project.write("Makefile", "test:\n")
-    lines = (sealed(name, citations=[{"path": name}]) for name in ("Makefile", "absent.py", "../outside"))
+    lines = (
+        with_envelope(name, citations=[{"path": name}]) for name in ("Makefile", "absent.py", "../outside")
+    )
     project.json("import", write_lines(project, *lines))
 
     cited.unlink()

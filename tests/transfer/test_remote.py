@@ -1,7 +1,10 @@
+import pytest
+
 from tests.support.serving import Served
 from tests.transfer.support import SAMPLES, counts, texts
 
 
+@pytest.mark.slow
 def test_agents_are_taken_over_through_a_server(project):
     project.commit()
     with Served(project) as served:

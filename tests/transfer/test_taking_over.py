@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from nafuda.base.errors import StoreError
-from nafuda.transfer.importer import insert
+from nafuda.transfer.importer import notes
 from tests.support.project import Project
 from tests.transfer.support import SAMPLES, counts, edit_json, is_anywhere_in, sample, states, texts, tree
 
@@ -30,13 +30,13 @@ def test_every_aipass_agent_arrives_with_all_that_it_had(project, version, todos
     report = project.json("import", source)
 
     assert (report["format"], report["agents"]) == ("aipass", ["catalog", "checkout", "support"])
-    told = briefing(project, "checkout")
+    brief = briefing(project, "checkout")
     for words in (
         "Checkout and payments engineer", "Discount codes", "Deploy on Fridays", "A payment is never retried",
         "Run the checkout tests", "Every change needs a test", "[pool_size", "Mara reads diffs",
         "Guest orders get a signed tracking link", "Refunds for guest orders", "Gift card balance is hidden",
     ):  # fmt: skip
-        assert words in told
+        assert words in brief
     kinds = [n["kind"] for n in project.json("notes", "--all", "--agent", "checkout") if n["at"] == "agent"]
     assert [kinds.count(kind) for kind in ("journal", "fact", "observation")] == [15 + 1, 6, 3]
     plans = {plan["goal"]: plan["steps"] for plan in project.json("plan", "list", "--agent", "checkout")}
@@ -104,9 +104,9 @@ def test_aipass_files_edited_by_hand_are_read_by_their_shape(project, tmp_path):
 
     project.json("import", source)
 
-    told = briefing(project, "checkout")
+    brief = briefing(project, "checkout")
     assert all(
-        words in told for words in ("] First", "] Second", "] Bare", "calm", "Slow", "Mara reads diffs")
+        words in brief for words in ("] First", "] Second", "] Bare", "calm", "Slow", "Mara reads diffs")
     )
 
 
@@ -125,7 +125,7 @@ def test_a_failure_at_the_last_moment_takes_the_files_back_too(project, monkeypa
     def fail(*_):
         raise StoreError("The disk is full.")
 
-    monkeypatch.setattr(insert, "fill_shelves", fail)
+    monkeypatch.setattr(notes, "fill_shelves", fail)
     before = tree(project.root)
 
     assert project.run("import", HERMES).code == 1
@@ -142,12 +142,12 @@ def test_a_second_import_undoes_nothing_that_was_done_here(project):
     project.json("plan", "close", by="payments")
     (project.root / ".nafuda/rules.md").unlink()
     project.json("approve", "--yes")
-    files, told = tree(project.root), briefing(project, "payments")
+    files, brief = tree(project.root), briefing(project, "payments")
 
     report = project.json("import", AIPASS)
 
     assert (counts(report), report["agents"], report["messages"], report["plans"]) == ((0, 0, 0), [], 0, 0)
-    assert (tree(project.root), briefing(project, "payments")) == (files, told)
+    assert (tree(project.root), briefing(project, "payments")) == (files, brief)
 
 
 def test_an_import_approves_only_its_own_change(project):
@@ -158,8 +158,8 @@ def test_an_import_approves_only_its_own_change(project):
     project.json("import", HERMES)
     project.json("import", AIPASS)
 
-    told = project.json("brief", "--agent", "main")
-    assert "An agent wrote" not in told["text"] and told["ceiling"] == 9400
+    brief = project.json("brief", "--agent", "main")
+    assert "An agent wrote" not in brief["text"] and brief["ceiling"] == 9400
     assert (
         "99999" in config.read_text() and "An agent wrote" in (project.root / ".nafuda/rules.md").read_text()
     )
@@ -285,9 +285,9 @@ def test_the_shapes_of_aipass_s_installer_and_first_versions_are_read(project, t
 
     project.json("import", source)
 
-    told = briefing(project, "checkout")
+    brief = briefing(project, "checkout")
     for words in ("Round up", "Fixed the cart | Wrote its test", "Likes it short", "Asks why", "Hello"):
-        assert words in told
+        assert words in brief
     assert "Price the gift wrap" in project.run("plan", "list", "--json", by="checkout").out
     assert project.json("recall", "vouchers", by="checkout")
 

@@ -115,7 +115,7 @@ def rename(ctx: Context, old: str, new: str) -> str:
         raise BadInput(f"Error: {old} cannot be moved into itself. Choose a destination outside it.")
     for path, note in moving.items():
         _require_file(path, note)
-        _add(changes, _normalize_path(new + path.removeprefix(old)), records.text_of(note), instead_of=note)
+        _add(changes, _normalize_path(new + path.removeprefix(old)), records.text_of(note), replaces=note)
     changes.commit()
     return f"Successfully renamed {old} to {new}"
 
@@ -144,7 +144,7 @@ def _normalize_path(path: str) -> str:
     while (decoded := unquote(normalize("NFKC", plain)).translate(_JOINERS)) != plain:
         plain = decoded
     climbs = any(part.strip() == ".." for part in plain.split("/"))
-    has_control = any(category(letter) in _CONTROL_CATEGORIES for letter in plain)
+    has_control = any(category(character) in _CONTROL_CATEGORIES for character in plain)
     if climbs or has_control or "\\" in plain or plain.count("/") != path.count("/"):
         raise BadInput(
             f"Error: The path {path!r} could lead out of {ROOT}. "
@@ -211,9 +211,9 @@ def _require_unused(files: Files, path: str, message: str) -> None:
         raise BadInput(f"Error: {parent} is a file, not a directory. Choose another path.")
 
 
-def _add(changes: records.ChangeSet, path: str, text: str, instead_of: Note | None = None) -> None:
+def _add(changes: records.ChangeSet, path: str, text: str, replaces: Note | None = None) -> None:
     changes.add(
-        text, {PATH_ATTRIBUTE: path}, key=path.removeprefix(f"{ROOT}/"), owner=path, instead_of=instead_of
+        text, {PATH_ATTRIBUTE: path}, key=path.removeprefix(f"{ROOT}/"), owner=path, replaces=replaces
     )
 
 

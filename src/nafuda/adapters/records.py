@@ -44,10 +44,10 @@ def backend_of(me: Nafuda) -> Backend:
 
 
 def list_live(ctx: Context, within: Sequence[str] | None = None) -> list[Note]:
-    """Return the notes that hold here, in the order first written. `within` defaults to the briefing's scopes."""
+    """Return the notes whose citations are intact, in the order first written, by default from the briefing."""
     found = notes.list_live(ctx.db, scopes.for_briefing(ctx) if within is None else within)
-    holding = (note for note in found if all(map(ctx.checkout.holds, note.citations)))
-    return sorted(holding, key=lambda note: (position(note), note.seq))
+    intact = (note for note in found if all(map(ctx.checkout.holds, note.citations)))
+    return sorted(intact, key=lambda note: (position(note), note.seq))
 
 
 def attribute(note: Note, name: str, kind: type = object) -> Any:
@@ -122,14 +122,14 @@ class ChangeSet:
         *,
         key: str,
         owner: str = "",
-        instead_of: Note | None = None,
+        replaces: Note | None = None,
         **fields: Any,
     ) -> Note:
         """Stage a new record, identified by the attributes in `names`. It never takes another note's key."""
-        note = self._build_note(text, names | (attributes or {}), instead_of, fields)
+        note = self._build_note(text, names | (attributes or {}), replaces, fields)
         candidates = (key_for(key), key_for(key, owner))
         free = next((each for each in candidates if self._is_key_free(each, note.scope, names)), None)
-        return self._stage(note.replace(key=free or key_for(key, note.id)), instead_of)
+        return self._stage(note.replace(key=free or key_for(key, note.id)), replaces)
 
     def rewrite(self, old: Note, text: str, attributes: dict[str, Any], **fields: Any) -> Note:
         """Stage the next version of a record. The same text again is the same note, with a fresh lease."""
@@ -199,13 +199,13 @@ class ChangeSet:
         )
 
     def _is_key_free(self, key: str, scope: str, names: dict[str, Any]) -> bool:
-        def gives_way(other: Note) -> bool:
-            """An archived note gives its key up only to a later version of the same record."""
+        def can_take_key(other: Note) -> bool:
+            # An archived note gives its key up only to a later version of the same record.
             same = all(attribute(other, name) == value for name, value in names.items())
             return other.state == VOID or other.id in self._forgotten or (other.state != LIVE and same)
 
         nearby = [scope, *scopes.for_briefing(self._ctx)]
-        return key not in self._keys and all(map(gives_way, notes.list_by_key(self._ctx.db, nearby, key)))
+        return key not in self._keys and all(map(can_take_key, notes.list_by_key(self._ctx.db, nearby, key)))
 
     def _stage(self, note: Note, old: Note | None) -> Note:
         self._keys.add(note.key)

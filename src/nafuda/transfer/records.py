@@ -174,7 +174,7 @@ class Export(Record):
     profiles: tuple[AgentProfile, ...] = ()
     rules: str = ""
     messages: Callable[[], Iterator[MessageEntry]] = lambda *_: iter(())
-    plans: Callable[[], Iterator[PlanEntry]] = lambda *_: iter(())
+    plans: tuple[PlanEntry, ...] = ()
     tombstones: Callable[[], Iterator[Tombstone]] = lambda *_: iter(())
     files: tuple[ProjectFile, ...] = ()
     existing: Path | None = None  # the target, if it exists and the format merges into it

@@ -40,14 +40,11 @@ class Request(Record):
 
 def handle_request(request: Request) -> dict[str, Any]:
     """Return the JSON answer to one of the provider's requests."""
-    if request.kind == "tools":
-        return {"tools": _tool_schemas()}
     agent = os.environ.get("NAFUDA_AGENT", "")
     session = f"hermes-{agent}-{request.session}"
     hints = CallerHints(agent or None, (session,), in_client=True)
-    if request.kind == "call":
-        with connect(hints=hints) as backend:
-            return _call_tool(backend, request)
+    if request.kind in ("tools", "call"):
+        return _handle_tool_request(request, hints)
     event = Event(request.kind, "hermes", session, os.getcwd(), request.source, request.text)
     event = event.replace(attended=request.attended, wiring="project")
     try:
@@ -71,19 +68,18 @@ def _handle_event(backend: Backend, event: Event, edits: list[str]) -> Reply:
     return result.reply
 
 
-def _tool_schemas() -> list[dict[str, Any]]:
+def _handle_tool_request(request: Request, hints: CallerHints) -> dict[str, Any]:
+    """List the tools, or call one."""
     from nafuda.mcp.tools import TOOLBOX  # slow to load, and an event does not need it
 
-    return [
-        {"name": _TOOL_PREFIX + tool.name, "description": tool.description, "parameters": tool.schema}
-        for tool in TOOLBOX.tools.values()
-    ]
-
-
-def _call_tool(backend: Backend, request: Request) -> dict[str, Any]:
-    from nafuda.mcp.tools import TOOLBOX  # slow to load, and an event does not need it
-
-    result = TOOLBOX.call(backend, request.tool.removeprefix(_TOOL_PREFIX), request.arguments or {})
+    if request.kind == "tools":
+        schemas = [
+            {"name": _TOOL_PREFIX + tool.name, "description": tool.description, "parameters": tool.schema}
+            for tool in TOOLBOX.tools.values()
+        ]
+        return {"tools": schemas}
+    with connect(hints=hints) as backend:
+        result = TOOLBOX.call(backend, request.tool.removeprefix(_TOOL_PREFIX), request.arguments or {})
     return {"success": not result.failed, "error" if result.failed else "result": result.text}
 
 

@@ -37,7 +37,7 @@ _ORIGIN = {
 _CLASSIFIERS = {name: f"lorekit.{name}" for name in ("kind", "host")}
 _ADVICE = "Shorten it, or first archive or delete entries of this scope that matter less."
 
-LoreEntry = dict[str, Any]
+LoreKitEntry = dict[str, Any]
 
 
 class NewEntry(Record):
@@ -54,7 +54,7 @@ class NewEntry(Record):
 
 
 @operation("lore.write", writes=True, before=expire_due)
-def write(ctx: Context, entry: NewEntry) -> LoreEntry:
+def write(ctx: Context, entry: NewEntry) -> LoreKitEntry:
     """Create the entry, or rewrite the one that has its scope and key."""
     changes, scope = records.ChangeSet(ctx, _ADVICE), _to_nafuda_scope(ctx, entry.scope)
     old, text = _find(ctx, entry.scope, entry.key, LIVE), records.clean_text(entry.value)
@@ -72,11 +72,9 @@ def write(ctx: Context, entry: NewEntry) -> LoreEntry:
         attributes |= {_CREATED: _created_at(old), _SEEN: _seen_count(old) + 1}
         note = changes.rewrite(old, text, name | attributes, expires_at=expires_at)
     else:
-        dates: dict[str, Any] = {
-            "created_at": _creation_time(ctx, entry.created_at),
-            "expires_at": expires_at,
-        }
-        note = changes.add(text, name, attributes, key=entry.key, owner=entry.scope, scope=scope, **dates)
+        created_at = _creation_time(ctx, entry.created_at)
+        fields: dict[str, Any] = {"scope": scope, "created_at": created_at, "expires_at": expires_at}
+        note = changes.add(text, name, attributes, key=entry.key, owner=entry.scope, **fields)
     branch = scopes.branch_of(scope)
     if branch and branch not in notes.branch_markers(ctx.db, ctx.project.id):
         # With an empty marker, no clone can end the branch before it has had it.
@@ -86,7 +84,7 @@ def write(ctx: Context, entry: NewEntry) -> LoreEntry:
 
 
 @operation("lore.read", before=expire_due)
-def read(ctx: Context, scope: str, key: str) -> LoreEntry | None:
+def read(ctx: Context, scope: str, key: str) -> LoreKitEntry | None:
     """Return the live entry, if there is one."""
     note = _find(ctx, scope, key, LIVE)
     return _to_entry(note, scope) if note else None
@@ -95,10 +93,10 @@ def read(ctx: Context, scope: str, key: str) -> LoreEntry | None:
 @operation("lore.entries", before=expire_due)
 def entries(
     ctx: Context, within: list[str] | None, tags: list[str], classes: dict[str, str] | None = None
-) -> list[LoreEntry]:
+) -> list[LoreKitEntry]:
     """Return the entries that have all the tags and `classes` (kind, host), scope by scope, newest first."""
     wanted = {_CLASSIFIERS.get(name, name): value for name, value in (classes or {}).items()}
-    found: dict[str, LoreEntry] = {}
+    found: dict[str, LoreKitEntry] = {}
     for scope in _expand_wildcards(ctx, within):
         live = records.list_live(ctx, [_to_nafuda_scope(ctx, scope)])
         for note in sorted(live, key=lambda note: (records.updated_at(note), note.seq), reverse=True):
@@ -115,7 +113,7 @@ def counts(ctx: Context) -> dict[str, int]:
 
 
 @operation("lore.archive", writes=True, before=expire_due)
-def archive(ctx: Context, scope: str, key: str) -> LoreEntry | None:
+def archive(ctx: Context, scope: str, key: str) -> LoreKitEntry | None:
     """Archive the entry and return it. One that is archived already is returned as it is."""
     if note := _find(ctx, scope, key, LIVE):
         writing.require_may_change(ctx, note)
@@ -126,7 +124,7 @@ def archive(ctx: Context, scope: str, key: str) -> LoreEntry | None:
 
 
 @operation("lore.restore", writes=True, before=expire_due)
-def restore(ctx: Context, scope: str, key: str) -> LoreEntry | None:
+def restore(ctx: Context, scope: str, key: str) -> LoreKitEntry | None:
     """Restore the entry and return it. One that is live already is returned as it is."""
     note = _find(ctx, scope, key, LIVE)
     if not note and (archived := _find(ctx, scope, key, ARCHIVED)):
@@ -233,7 +231,7 @@ def _seen_count(note: Note) -> int:
     return records.attribute(note, _SEEN, int) or 1
 
 
-def _to_entry(note: Note, scope: str) -> LoreEntry:
+def _to_entry(note: Note, scope: str) -> LoreKitEntry:
     details = {field: records.attribute(note, name) for field, name in (_PER_WRITE | _ORIGIN).items()}
     if not records.attribute(note, _SCOPE) or (note.origin and note.written_by.type == AGENT):
         details["source_agent"] = details["source_agent"] or note.written_by.name or None

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from nafuda.adapters.lorekit import operations as lorekit
-from nafuda.adapters.lorekit.operations import LoreEntry, NewEntry
+from nafuda.adapters.lorekit.operations import LoreKitEntry, NewEntry
 from nafuda.backend.base import Backend
 from nafuda.base.errors import Error
 from nafuda.base.text import size
@@ -121,15 +121,15 @@ def scopes(backend: Backend) -> str:
     )
 
 
-def _with_aliases(entry: LoreEntry) -> LoreEntry:
+def _with_aliases(entry: LoreKitEntry) -> LoreKitEntry:
     """Add the two fields that LoreKit repeats in camel case when it reads an entry."""
     return {**entry, "seenCount": entry["seen_count"], "updatedAt": entry["updated"]}
 
 
-def _summarize(entry: LoreEntry) -> LoreEntry:
+def _summarize(entry: LoreKitEntry) -> LoreKitEntry:
     rest = {name: value for name, value in entry.items() if name != "value"}
     return {**rest, "value_bytes": size(entry["value"]), "preview": entry["value"][:_MAX_PREVIEW_CHARS]}
 
 
-def _limit(entries: list[LoreEntry], limit: int) -> list[LoreEntry]:
+def _limit(entries: list[LoreKitEntry], limit: int) -> list[LoreKitEntry]:
     return entries[: int(limit) or None]

@@ -66,9 +66,9 @@ class _Node:
         """Return the notes, less the placeholder of an entity without any, unless a person has reworded it."""
         placeholder = self.placeholder_text.strip()
         return [
-            n
-            for n in self.notes
-            if not records.attribute(n, EMPTY) or records.text_of(n).strip() != placeholder
+            note
+            for note in self.notes
+            if not records.attribute(note, EMPTY) or records.text_of(note).strip() != placeholder
         ]
 
     def add(self, changes: records.ChangeSet, text: str | None) -> Note:
@@ -90,7 +90,9 @@ def read(ctx: Context, *, query: str | None = None, named: list[str] | None = No
     if query is not None:
         needle = query.lower()
         entities = [
-            e for e in entities if any(needle in t.lower() for t in (e.name, e.type, *e.observations))
+            entity
+            for entity in entities
+            if any(needle in text.lower() for text in (entity.name, entity.type, *entity.observations))
         ]
     elif named is not None:
         entities = [entity for entity in entities if entity.name in named]

@@ -77,12 +77,10 @@ def create_relations(backend: Backend, relations: list[Json]) -> ToolResult:
     observations=_list_of(entityName=TEXT, contents=TEXTS),
 )
 def add_observations(backend: Backend, observations: list[Json]) -> ToolResult:
-    added = mcp_memory.add_observations(
-        backend, [Observations(o["entityName"], o["contents"]) for o in observations]
-    )
-    return _list_result(
-        "results", [{"entityName": each.entity, "addedObservations": each.texts} for each in added]
-    )
+    additions = [Observations(each["entityName"], each["contents"]) for each in observations]
+    added = mcp_memory.add_observations(backend, additions)
+    results = [{"entityName": each.entity, "addedObservations": each.texts} for each in added]
+    return _list_result("results", results)
 
 
 @_deletes
@@ -99,9 +97,8 @@ def delete_entities(backend: Backend, entityNames: list[str]) -> ToolResult:
     deletions=_list_of(entityName=TEXT, observations=TEXTS),
 )
 def delete_observations(backend: Backend, deletions: list[Json]) -> ToolResult:
-    mcp_memory.delete_observations(
-        backend, [Observations(d["entityName"], d["observations"]) for d in deletions]
-    )
+    unwanted = [Observations(each["entityName"], each["observations"]) for each in deletions]
+    mcp_memory.delete_observations(backend, unwanted)
     return _deletion_result("Observations")
 
 

@@ -15,14 +15,7 @@ from nafuda.store.notes import ERASED
 from nafuda.store.plans import Plan
 from nafuda.transfer import conversion
 from nafuda.transfer.importer import import_state
-from nafuda.transfer.records import (
-    AgentProfile,
-    MessageEntry,
-    PlanEntry,
-    StepEntry,
-    Tombstone,
-    TransferItem,
-)
+from nafuda.transfer.records import AgentProfile, MessageEntry, PlanEntry, StepEntry, Tombstone, TransferItem
 
 PAGE_SIZE = 2000
 

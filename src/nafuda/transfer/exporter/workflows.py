@@ -79,9 +79,6 @@ class _SpooledNotes:
                 entry = entry.replace(supersedes=tuple(dict.fromkeys([*entry.supersedes, *predecessors])))
             yield entry
 
-    def tombstones(self) -> Iterator[Tombstone]:
-        return self._spool.of_type(Tombstone)
-
 
 def export_path(backend: Backend, path: str, format: str) -> ExportReport:
     """Export all that the caller may see to a file or a folder."""
@@ -112,8 +109,8 @@ def export_path(backend: Backend, path: str, format: str) -> ExportReport:
             profiles=tuple(_with_absolute_skill_folders(root, profile) for profile in profiles),
             rules=overview.rules,
             messages=lambda: mail.of_type(MessageEntry),
-            plans=lambda: iter(overview.plans),
-            tombstones=notes.tombstones,
+            plans=tuple(overview.plans),
+            tombstones=lambda: note_spool.of_type(Tombstone),
             files=tuple(files),
             existing=target if merges and target.exists() else None,
         )

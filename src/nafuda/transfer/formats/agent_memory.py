@@ -113,10 +113,7 @@ def _read_note(record: Fields, body: str, keys: DiskIndex) -> NoteEntry:
 
 
 def _read_address(record: Fields) -> tuple[str, str | None]:
-    """Return the level and its value.
-
-    The sketch shows both an object and a string such as "repo::acme/shop".
-    """
+    """Return the level and its value, from an object or from a string such as "repo::acme/shop"."""
     if isinstance(record.peek("address"), dict):
         address = record.child("address")
         return address.required("level"), address.text("value")

@@ -37,7 +37,7 @@ def read(source: Source) -> Iterator[TransferItem]:
     """Read the destination project's memory or, if the source has none for it, every project's."""
     folders = _memory_folders(source) or [source]
     # The name that Claude Code gives a project cannot be reversed, so ours is spelled its way.
-    project = re.sub(r"[^A-Za-z0-9]", "-", source.destination.root)
+    project = re.sub(r"[^A-Za-z0-9]", "-", source.destination_root)
     selected = [folder for folder in folders if folder.path.parent.name == project] or folders
     for folder in folders:
         if folder not in selected:

@@ -93,15 +93,10 @@ def _read_block(block: Fields, keys: DiskIndex) -> Iterator[TransferItem]:
         return
 
     block.drop("id")
-    entry = NoteEntry(
-        value.strip(), block.where, key=block.required("label"), created_at=block.time("created_at")
-    )
-    original = block.rest() | {"label": entry.key, "metadata": metadata.rest()}
-    entry = entry.replace(
-        attributes={
-            _PREFIX + name: field for name, field in original.items() if field not in (None, False, [], {})
-        }
-    )
+    label, created_at = block.required("label"), block.time("created_at")
+    original = block.rest() | {"label": label, "metadata": metadata.rest()}
+    kept = {_PREFIX + name: field for name, field in original.items() if field not in (None, False, [], {})}
+    entry = NoteEntry(value.strip(), block.where, key=label, created_at=created_at, attributes=kept)
     if saved.has("envelope"):
         yield envelope.restore_with_edits(entry, saved.take("envelope"), _PREFIX, _to_original_block)
     else:
@@ -109,10 +104,7 @@ def _read_block(block: Fields, keys: DiskIndex) -> Iterator[TransferItem]:
 
 
 def _read_shelf_block(value: str, where: str, notes: Iterator[Fields]) -> Iterator[NoteEntry]:
-    """Read an exported shelf that Letta may have edited.
-
-    What is gone stays gone, and what is new is one note.
-    """
+    """Read an exported shelf that Letta may have edited: removed lines are dropped, and new text is one note."""
     remaining = f"\n{value}\n"
     for note in notes:
         text = note.required("text")

@@ -27,7 +27,7 @@ def detect(source: Source) -> bool:
 
 def read(source: Source) -> Iterator[TransferItem]:
     """Read the store. If it knows the repository being imported into, other repositories are skipped."""
-    wanted = _short_name(source.destination.repository or "")
+    wanted = _short_name(source.destination_repository or "")
     has_wanted = bool(wanted) and any((source / f"{level}/{wanted}").is_dir for level in ("repo", "branch"))
     with DiskIndex() as keys:
         for file in source.files("*.md"):

@@ -65,7 +65,7 @@ def _read_entity(record: Fields) -> Iterator[NoteEntry]:
         return
     entity = {"name": name, "entityType": entity_type, **record.rest()}
     for text, details in observations:
-        entry = _entry(text, name, record.where, {ENTITY: entity})
+        entry = _entry(text, name, record.where, {ENTITY: entity})  # the details must not change its id
         yield entry.replace(kind=kind, attributes={ENTITY: entity, **details})
     if not observations:
         text = f"{name} ({entity_type})" if entity_type else name

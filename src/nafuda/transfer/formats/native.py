@@ -141,7 +141,7 @@ def _lines(export: Export) -> Iterator[dict[str, Any]]:
         yield {"type": "note", "text": entry.text, **envelope.build(entry), "history": entry.history}
     yield from (_to_line("erased", tombstone) for tombstone in export.tombstones())
     yield from (_to_line("message", message) for message in export.messages())
-    yield from (_to_line("plan", plan) for plan in export.plans())
+    yield from (_to_line("plan", plan) for plan in export.plans)
     yield {"type": "end"}
 
 

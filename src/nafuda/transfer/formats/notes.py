@@ -62,10 +62,7 @@ def _read_note(line: Fields) -> NoteEntry:
 
 
 def _take_if_one_of(line: Fields, name: str, choices: tuple[str, ...]) -> str | None:
-    """Take a field only if it has a value that nafuda gives it.
-
-    Any other is the user's, and is kept as it is.
-    """
+    """Take a field only if it has a value that nafuda gives it. Any other stays among the attributes."""
     return line.text(name) if line.peek(name) in choices else None
 
 

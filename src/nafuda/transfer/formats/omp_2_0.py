@@ -55,11 +55,8 @@ def read(source: Source) -> Iterator[TransferItem]:
 
 def _records(source: Source) -> Iterator[Fields]:
     top_level = source.children("*.json") if source.is_dir else [source]
-    for file in (
-        *top_level,
-        *(source / "memories").files("*.json"),
-        *(source / "conversations").files("*.json"),
-    ):
+    nested = (file for folder in ("memories", "conversations") for file in (source / folder).files("*.json"))
+    for file in (*top_level, *nested):
         for record in read_objects(file):
             yield from record.unwrap("memories", "conversations", unless="content")
 

@@ -1,4 +1,4 @@
-"""What a format is, and every format by name. A format's module is imported only when it is needed."""
+"""The interface of a format, and every format by name. A format's module is imported only when it is needed."""
 
 from collections.abc import Iterator
 from importlib import import_module

@@ -44,17 +44,18 @@ def content_digest(item: ProjectRules | ProjectFile) -> str:
 
 
 def record_text(ctx: Context, item: ProjectRules | ProjectFile) -> None:
-    """Remember that these rules or this file were imported."""
     key_values.put(ctx.db, ctx.project.id, _TEXT_PREFIX + content_digest(item), ctx.now)
 
 
 def record_agent(ctx: Context, profile: AgentProfile) -> Agent:
-    """Remember that the agent was imported, and return it.
-
-    Approving its passport has already created it, unless it arrives retired.
-    """
+    """Remember that the agent was imported, and return it."""
     agent = next((agent for agent in ctx.agents if agent.name == profile.name), None)
-    agent = agent or _create_retired_agent(ctx, profile)
+    if not agent:  # it arrives retired, or approving its passport would have created it
+        role, purpose = sanitize.prose(profile.role), sanitize.prose(profile.purpose)
+        name = names.validate(profile.name)
+        agent = Agent(new_id("a"), name, role, purpose, [], None, None, "", "", retired_at=ctx.now)
+        agents.save(ctx.db, ctx.project.id, agent)
+        ctx.agents = [*ctx.agents, agent]
     key_values.put(ctx.db, ctx.project.id, _AGENT_PREFIX + agent.name, agent.id)
     if profile.attributes:
         attributes = json.dumps(sanitize.attributes(profile.attributes))
@@ -65,11 +66,3 @@ def record_agent(ctx: Context, profile: AgentProfile) -> Agent:
 def agent_attributes(ctx: Context, agent: Agent) -> dict[str, Any]:
     """Return the other tool's fields that came with the agent, for an export to give back."""
     return dict(json.loads(key_values.get(ctx.db, ctx.project.id, _ATTRIBUTES_PREFIX + agent.id) or "{}"))
-
-
-def _create_retired_agent(ctx: Context, profile: AgentProfile) -> Agent:
-    role, purpose = sanitize.prose(profile.role), sanitize.prose(profile.purpose)
-    agent = Agent(new_id("a"), names.validate(profile.name), role, purpose, [], None, None, "", "", ctx.now)
-    agents.save(ctx.db, ctx.project.id, agent)
-    ctx.agents = [*ctx.agents, agent]
-    return agent

@@ -56,10 +56,7 @@ def _to_message(importing: ImportContext, entry: MessageEntry) -> Message:
 
 
 def _message_id(ctx: Context, source_id: str) -> str:
-    """Return an id that is the same at every import.
-
-    It is the source's, if it is native and no other project has it.
-    """
+    """Return an id that is the same at every import: the source's, if it is native and no other project's."""
     is_usable = NATIVE_ID.fullmatch(source_id) and (
         messages.get(ctx.db, ctx.project.id, source_id) or not transfer.has_id(ctx.db, "messages", source_id)
     )

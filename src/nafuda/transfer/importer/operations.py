@@ -10,7 +10,7 @@ from nafuda.memory.lifetimes import expire_due
 from nafuda.memory.recall import index
 from nafuda.store import transfer
 from nafuda.store.staging import Staging
-from nafuda.transfer.importer import import_state, insert, mail, resolve, tombstones
+from nafuda.transfer.importer import import_state, mail, notes, tombstones
 from nafuda.transfer.importer.context import ImportContext, ImportReport, RaisedCeiling
 from nafuda.transfer.importer.import_state import ImportState
 from nafuda.transfer.records import (
@@ -46,7 +46,7 @@ def ceilings_needed(
     """Return the lowest ceilings under which the injected entries would all be live, and change nothing."""
     with Staging() as staging:
         importing = _stage_items(ctx, staging, items, options)
-        needed = list(insert.required_ceilings(importing, insert.insert_staged(importing)))
+        needed = list(notes.required_ceilings(importing, notes.insert_staged(importing)))
     transfer.roll_back(ctx.db)
     return needed
 
@@ -56,7 +56,7 @@ def import_items(ctx: Context, items: Iterable[TransferItem], options: ImportOpt
     """Import the items, which are read once and never held in memory together."""
     with Staging() as staging:
         importing = _stage_items(ctx, staging, items, options)
-        insert.fill_shelves(importing, insert.insert_staged(importing))
+        notes.fill_shelves(importing, notes.insert_staged(importing))
     if options.dry_run:
         transfer.roll_back(ctx.db)
     else:
@@ -74,7 +74,7 @@ def _stage_items(
     for item in items:
         match item:
             case NoteEntry():
-                resolve.stage_entry(importing, item)
+                notes.stage_entry(importing, item)
             case Tombstone():
                 tombstones.stage_tombstone(importing, item)
             case MessageEntry():

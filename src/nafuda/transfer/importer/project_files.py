@@ -39,10 +39,7 @@ _RETIRED_PAGE = re.compile(rf"retired/[\w-]{{1,80}}/{_FOLDER}{{0,9}}{_FILE}")
 
 
 class ProjectFileChanges:
-    """Collects the changes in memory.
-
-    The caller writes `to_write`, and has the store approve `to_approve`.
-    """
+    """Collects the changes in memory. The caller writes `to_write`, and has the store approve `to_approve`."""
 
     def __init__(self, root: str, on_disk: dict[str, str], state: ImportState, mapping: AgentMapping) -> None:
         self._root = root
@@ -116,7 +113,8 @@ class ProjectFileChanges:
         """Add the passport, unless the agent has one other than that which `nafuda init` wrote."""
         path = layout.passport_path(profile.name)
         current = self._approved.get(path)
-        if current is None or (_is_stock_passport(current) and FIRST_PASSPORT.role not in text):
+        is_stock = current is not None and passports.parse(current, layout.PASSPORT) == FIRST_PASSPORT
+        if current is None or (is_stock and FIRST_PASSPORT.role not in text):
             self._put(path, text, profile.where)
             self.new_agents.append(profile.name)
             if passports.parse(text, profile.where).command:
@@ -128,9 +126,8 @@ class ProjectFileChanges:
         path, rules = layout.rules_path(profile.name), profile.rules.strip()
         current = self._approved.get(path)
         if rules and current is None:
-            self._put(
-                path, profile.rules if profile.passport_file else self._mask(rules) + "\n", profile.where
-            )
+            text = profile.rules if profile.passport_file else self._mask(rules) + "\n"
+            self._put(path, text, profile.where)
         elif rules not in (current or ""):
             self._skip(profile.where, f"{profile.name} has rules here already, which are kept")
 
@@ -203,11 +200,8 @@ class ProjectFileChanges:
         self._fit(None, "rules", self._rules_bytes(layout.RULES))
         for name in [path.split("/")[1] for path in self._approved if path.endswith(layout.PASSPORT)]:
             passport = passports.parse(self._approved[layout.passport_path(name)], name)
-            self._fit(
-                name,
-                "identity",
-                size(passports.render_identity(name, passport)) + agents.TEAMMATES_RESERVED_BYTES,
-            )
+            identity = passports.render_identity(name, passport)
+            self._fit(name, "identity", size(identity) + agents.TEAMMATES_RESERVED_BYTES)
             self._fit(name, "rules", self._rules_bytes(layout.RULES, layout.rules_path(name)))
 
     def _rules_bytes(self, *paths: str) -> int:
@@ -252,10 +246,6 @@ class ProjectFileChanges:
 
     def _skip(self, where: str, why: str) -> None:
         self.skipped.append(Skipped(where, why))
-
-
-def _is_stock_passport(text: str) -> bool:
-    return passports.parse(text, layout.PASSPORT) == FIRST_PASSPORT
 
 
 def _existing_spelling(table: Any, key: str) -> str:

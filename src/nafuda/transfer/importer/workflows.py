@@ -13,7 +13,7 @@ from nafuda.base.text import new_id
 from nafuda.git import project_keys, repository
 from nafuda.transfer.formats import registry
 from nafuda.transfer.formats.common.archives import open_source
-from nafuda.transfer.formats.common.source import Destination, Source
+from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.importer import operations
 from nafuda.transfer.importer.agent_mapping import AgentMapping
 from nafuda.transfer.importer.context import ImportReport
@@ -47,17 +47,20 @@ def import_path(
     chosen, backend = backend.hints.chosen, backend.with_hints(backend.hints.replace(chosen=None))
     format = format and format.strip().lower()
     reader = registry.reader(format) if format else None
-    state, no_project = _load_state(backend)
-    new_project = new_id("p") if no_project else None
+    try:
+        state, no_project = operations.get_import_state(backend), None
+    except NoProject as error:
+        state, no_project = ImportState({}, [], {}, []), error
+    new_project = None
 
     with open_source(Path(path).expanduser()) as source, Spool() as spool:
         format = format or registry.detect(source)
-        if no_project and new_project:
-            backend = backend.with_project(
-                _new_project_root(backend, source, format, no_project), new_project
-            )
+        if no_project:
+            root, new_project = _new_project_root(backend, source, format, no_project), new_id("p")
+            backend = backend.with_project(root, new_project)
             operations.get_import_state(backend)  # refuses anyone but a person, before the source is read
-        source.destination = Destination(backend.root, repository.origin_address(backend.root))
+        source.destination_root = backend.root
+        source.destination_repository = repository.origin_address(backend.root)
         items = (reader or registry.reader(format)).read(source)
         if source.path != Path(os.path.abspath(os.path.expanduser(path))):  # an archive's temporary copy
             items = _without_skills(items)
@@ -68,9 +71,8 @@ def import_path(
             raise no_project
         mapping = AgentMapping(profiles, state, chosen)
         options = ImportOptions({}, chosen, as_person, dry_run)
-        changes = _plan_file_changes(
-            backend, state, mapping, list(mapping.apply(setup)), options, new_project
-        )
+        setup = list(mapping.apply(setup))
+        changes = _plan_file_changes(backend, state, mapping, setup, options, new_project)
 
         items = chain(changes.skipped, mapping.apply(_replay(spool, progress)))
         with write_with_rollback(backend.root, {} if dry_run else changes.to_write):
@@ -89,14 +91,6 @@ def import_path(
         ceilings=tuple(changes.raised_ceilings),
         notices=tuple(notices),
     )
-
-
-def _load_state(backend: Backend) -> tuple[ImportState, NoProject | None]:
-    """Return the project's state, or an empty one and the error to raise unless a project is made."""
-    try:
-        return operations.get_import_state(backend), None
-    except NoProject as error:
-        return ImportState({}, [], {}, []), error
 
 
 def _new_project_root(backend: Backend, source: Source, format: str, no_project: NoProject) -> str:

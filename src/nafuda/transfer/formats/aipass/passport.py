@@ -1,7 +1,4 @@
-"""Converting an AIPass passport to the lines of ours, and back.
-
-The original is kept whole, as an attribute.
-"""
+"""Converting an AIPass passport to the lines of ours, and back. The original is kept whole, as an attribute."""
 
 import re
 from typing import Any

@@ -7,7 +7,6 @@ import glob
 import os
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from nafuda.transfer.formats.aipass import passport, plans
 from nafuda.transfer.formats.common.fields import Fields, as_object
@@ -126,13 +125,9 @@ def _folders_with_passports(project: Source) -> Iterator[Source]:
 
 
 def _find_home(project: Source, listed_path: str, name: str, candidates: list[Source]) -> Source | None:
-    """Return the agent's folder.
-
-    An absolute path goes stale when the project moves, so then its name decides.
-    """
-    home = project / (
-        os.path.relpath(listed_path, project.path) if os.path.isabs(listed_path) else listed_path
-    )
+    """Return the agent's folder. An absolute path goes stale when the project moves, and then its name decides."""
+    relative = os.path.relpath(listed_path, project.path) if os.path.isabs(listed_path) else listed_path
+    home = project / relative
     if (home / _PASSPORT).is_file and home.path.is_relative_to(project.path):
         return home
     return next((candidate for candidate in candidates if candidate.name.lower() == name), None)
@@ -229,9 +224,8 @@ def _read_date(record: Fields) -> str | None:
 def _read_memory(
     record: Fields, text_field: str, agent: str, kind: str, key: str | None = None
 ) -> TransferItem:
-    value: Any = next(
-        (record.take(name) for name in (text_field, *_OTHER_TEXT_FIELDS) if record.peek(name)), None
-    )
+    present = (name for name in (text_field, *_OTHER_TEXT_FIELDS) if record.peek(name))
+    value = next(map(record.take, present), None)
     if value is None:  # with no field that AIPass knows, the text is all that the record says
         value = {name: item for name, item in record.rest().items() if item and name not in _METADATA_FIELDS}
         record.drop(*value)
@@ -258,17 +252,13 @@ def _entry(record: Fields, text: str, agent: str, kind: str) -> NoteEntry:
 
 
 def _read_plans(project: Source, homes: dict[str, Source]) -> Iterator[TransferItem]:
-    """Read plans oldest first, so the newest is current.
-
-    Each is the agent's whose home is nearest above it.
-    """
+    """Read plans oldest first, so the newest is current. Each belongs to the agent whose home is nearest."""
     deepest_first = sorted(homes, key=lambda name: -len(homes[name].path.parts))
     for file in sorted(project.files(plans.FILE_PATTERN), key=plans.by_date):
         if _FOLDER_OF_COPIES.search(file.where):
             continue
-        if owner := next(
-            (name for name in deepest_first if file.path.is_relative_to(homes[name].path)), None
-        ):
+        owners = (name for name in deepest_first if file.path.is_relative_to(homes[name].path))
+        if owner := next(owners, None):
             yield from plans.read_plan(file, owner)
         else:
             yield Skipped(file.where, "is no agent's plan")

@@ -36,21 +36,19 @@ def write(export: Export, path: Path) -> None:
     plan_numbers = count(1)  # AIPass numbers plans across the whole project
     for profile in export.profiles:
         folder = _choose_folder(profile, taken=[listing["path"] for listing in listings])
-        listing = _to_listing(profile, folder, today)
+        home, listing = path / folder, _to_listing(profile, folder, today)
         listings.append(listing)
         documents = {"passport": _to_passport(profile, listing, registry_id), **_to_memories(export, profile)}
-        for plan in (plan for plan in export.plans() if plan.agent == profile.name):
+        for plan in (plan for plan in export.plans if plan.agent == profile.name):
             if plan.goal == plans.TODO_GOAL and not plan.closed:
                 documents["local"]["todos"] = list(plans.to_todos(plan, today))[::-1]
             else:
                 file, text = plans.to_file(plan, next(plan_numbers), folder, today)
-                _save(path / folder / file, text)
+                _save(home / file, text)
         for kind, document in documents.items():
-            _save(
-                path / folder / f".trinity/{kind}.json", _with_metadata(document, kind, profile.name, today)
-            )
-        _save(path / folder / ".aipass/aipass_local_prompt.md", profile.rules.strip() + "\n")
-        _save(path / folder / ".ai_mail.local/inbox.json", _to_inbox(export, profile.name))
+            _save(home / f".trinity/{kind}.json", _with_metadata(document, kind, profile.name, today))
+        _save(home / ".aipass/aipass_local_prompt.md", profile.rules.strip() + "\n")
+        _save(home / ".ai_mail.local/inbox.json", _to_inbox(export, profile.name))
 
     metadata = {"id": registry_id, "name": name, "version": "1.0.0", "created": today, "last_updated": today}
     registry = {"metadata": metadata | {"total_branches": len(listings)}, "branches": listings}

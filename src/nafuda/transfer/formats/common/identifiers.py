@@ -37,10 +37,7 @@ def slug(text: str) -> str:
 
 
 def topic_key(topic: str, text: str) -> str | None:
-    """Return a key for one of many notes on a topic.
-
-    It shows the topic in the briefing and supersedes nothing.
-    """
+    """Return a key for one of many notes on a topic, which shows the topic and supersedes nothing."""
     return f"{slug(topic)}-{digest(topic + text)[:8]}" if slug(topic) else None
 
 

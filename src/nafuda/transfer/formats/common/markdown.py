@@ -74,10 +74,7 @@ def _json_or_text(value: str) -> Any:
 
 
 def dump_record(fields: Mapping[str, Any], body: str) -> str:
-    """Return a file whose front matter has a JSON value on each line.
-
-    So no YAML reader can take `no` for false.
-    """
+    """Return a file whose front matter has a JSON value on each line, so that YAML cannot take `no` for false."""
     lines = (
         f"{key if _PLAIN_KEY.fullmatch(key) else _yaml_safe_json(key)}: {_yaml_safe_json(value)}\n"
         for key, value in fields.items()

@@ -12,7 +12,6 @@ from typing import BinaryIO
 from nafuda.base.errors import BadInput
 from nafuda.base.files import decode, detect_encoding
 from nafuda.base.frontmatter import MAX_DEPTH, too_deep
-from nafuda.base.record import Record
 from nafuda.base.text import storable
 from nafuda.transfer.records import Skipped
 
@@ -47,13 +46,6 @@ class ReadMeter:
             raise too_large(where)
 
 
-class Destination(Record):
-    """The project being imported into, for a source that holds the memories of several."""
-
-    root: str = ""
-    repository: str | None = None
-
-
 class Source:
     """A path within an import, which need not exist.
 
@@ -64,13 +56,15 @@ class Source:
     root: Path
     meter: ReadMeter
     _unresolved_root: Path
+    # The project being imported into, for a source that holds the memories of several.
+    destination_root = ""
+    destination_repository: str | None = None
 
     def __init__(self, path: Path, where: str = "", within: "Source | None" = None):
         self.path = Path(os.path.abspath(path))
         self.name = self.path.name
         self.suffix = self.path.suffix.lower()
         self.where = where or storable(self.name)
-        self.destination = Destination()
         self._is_top = within is None
         if within is None:
             self.root = path.resolve() if path.is_dir() else path.resolve().parent
