@@ -11,10 +11,9 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 
 from nafuda.backend.base import Backend
 from nafuda.base.environment import server_url
-from nafuda.mail import wake_signal
+from nafuda.mail import wakeups
 from nafuda.runs.service import DaemonContext, Service
 from nafuda.runs.waker import HeartbeatService, NotifyService, WakeService
-from nafuda.runs.waker_operations import register_worker
 from nafuda.store.opening import database_url
 from nafuda.watch.services import FlakyRunService, LogService, ScheduleService
 
@@ -42,11 +41,11 @@ SERVICES: list[Callable[[DaemonContext], Service]] = [
 
 def run(backend: Backend, *, until_idle: bool, say: Callable[[str], None]) -> Counter[str]:
     """Run the services until a signal comes or, with `until_idle`, none is busy. Count the runs by outcome."""
-    context = DaemonContext(backend, register_worker(backend), until_idle=until_idle, say=say)
+    context = DaemonContext(backend, until_idle=until_idle, say=say)
     with closing(context), _stop_on_signals(context), ExitStack() as stack:
         services = [stack.enter_context(closing(make(context))) for make in SERVICES]
         stack.callback(context.stopping.set)
-        mail_signal = wake_signal.listen(context.project)
+        mail_signal = wakeups.listen(context.project)
         stack.callback(os.close, mail_signal)
         if not until_idle:
             context.say(f"Waiting for work in {context.root}. Ctrl-C stops.")

@@ -5,6 +5,7 @@ import pytest
 from tests.support.fleet import until, wait_for
 
 
+@pytest.mark.slow
 def test_a_ring_of_fresh_messages_stops_and_a_later_message_still_wakes(project, fleet):
     for name, following in ("ab", "bc", "ca"):
         fleet.agent(name, f"env -u NAFUDA_RUN -u NAFUDA_WOKEN nafuda send {following} 'Your turn' --wake")
@@ -57,13 +58,13 @@ def test_tries_space_out_then_stop_with_one_notice_until_the_person_resumes(proj
 def test_an_agent_that_stays_broken_is_news_once_and_again_after_it_has_worked(project, fleet):
     project.configure("[wake]\ntries = 1")
     fleet.agent("api")
-    told = []
+    notice_counts = []
     for script in ("exit 1", "exit 1", "exit 0", "exit 1"):
         fleet.program("api", script)
         fleet.send("api")
         fleet.settle()
-        told.append(len(fleet.notices()))
-    assert told == [1, 1, 1, 2]
+        notice_counts.append(len(fleet.notices()))
+    assert notice_counts == [1, 1, 1, 2]
 
 
 def test_a_failure_after_the_mail_was_marked_read_reaches_the_person(project, fleet):
@@ -99,6 +100,7 @@ def test_mail_about_a_rate_limit_does_not_make_a_failure_one(fleet):
     assert fleet.settle()["outcomes"] == {"failed": 1}
 
 
+@pytest.mark.slow
 def test_an_agents_hourly_budget_holds_its_mail_and_no_one_elses(project, fleet, clock):
     fleet.agent("api"), fleet.agent("docs")
     for _ in range(14):

@@ -7,7 +7,7 @@ import pytest
 
 from nafuda.backend.connection import connect
 from nafuda.base.errors import StoreError
-from nafuda.mail import wake_signal
+from nafuda.mail import wakeups
 from nafuda.runs import runner, waker_operations
 from nafuda.runs.processes import AgentLock
 from nafuda.runs.service import DaemonContext
@@ -25,6 +25,7 @@ def pids(fleet):
     return [int(pid) for pid in until(lambda: fleet.lines("pids"))[0].split()]
 
 
+@pytest.mark.slow
 def test_a_run_ends_at_its_limit_even_if_it_ignores_sigterm(project, fleet):
     project.configure('[wake]\nrun_limit = "1s"')
     fleet.agent("api", f"trap '' TERM; {LINGER}")
@@ -44,6 +45,7 @@ def test_what_a_run_leaves_in_the_background_ends_with_it(fleet):
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+@pytest.mark.slow
 def test_stopping_the_waker_ends_the_run_and_spends_no_try(project, fleet, number):
     project.configure("[wake]\ntries = 1")
     fleet.agent("api", LINGER)
@@ -74,6 +76,7 @@ def test_killing_the_waker_ends_the_run_and_the_next_waker_waits_for_that(fleet)
     assert not any(map(is_alive, started))
 
 
+@pytest.mark.slow
 def test_a_run_whose_supervisor_was_killed_with_its_waker_is_ended_before_the_next(fleet):
     fleet.agent("api", f'{HOLD}; sleep 60 & echo $PPID $$ $! > "$HERE/pids"; wait')
     fleet.send("api")
@@ -129,20 +132,19 @@ def test_a_run_on_another_machine_is_taken_up_only_when_its_heartbeat_stops(flee
     assert fleet.outcomes() == ["lost", "succeeded"]
 
 
+@pytest.mark.slow
 def test_a_run_that_is_cut_off_from_a_shared_store_ends_before_its_lease_does(fleet, monkeypatch):
     fleet.agent("api", LINGER)
     fleet.send("api")
     answers = iter([True])
     monkeypatch.setattr(runner, "is_store_shared", lambda: True)
     monkeypatch.setattr(runner, "_renew_lease", lambda *_: next(answers, None))
-    monkeypatch.setattr(wake_signal, "LEASE_SECONDS", 10)
+    monkeypatch.setattr(wakeups, "LEASE_SECONDS", 10)
 
     with connect() as backend:
-        context = DaemonContext(
-            backend, waker_operations.register_worker(backend), until_idle=True, say=print
-        )
-        (target,) = waker_operations.find_due(backend, wake_signal.machine_id()).due
-        claimed = waker_operations.claim(backend, target, wake_signal.machine_id())
+        context = DaemonContext(backend, until_idle=True, say=print)
+        (target,) = waker_operations.find_due(backend, wakeups.machine_id()).due
+        claimed = waker_operations.claim(backend, target, wakeups.machine_id())
         run = runner.execute(context, target, AgentLock.acquire(target.id), claimed)
         context.close()
 

@@ -15,7 +15,7 @@ def add_agent(rig, name, client):
     rig.check("nafuda", "agent", "add", name, *about, "--owns", f"{name}/**", "--client", client)
 
 
-def printed(rig, *command):
+def run_json(rig, *command):
     return json.loads(rig.check("nafuda", *command, "--json"))
 
 
@@ -40,7 +40,7 @@ def relay(rig, begin):
 
     rig.check("nafuda", "up", "--until-idle")
 
-    api, web = printed(rig, "runs")
+    api, web = run_json(rig, "runs")
     assert [(run["program"], run["outcome"], run["hops"]) for run in (api, web)] == [
         ("claude", "succeeded", 0),
         ("codex", "succeeded", 1),
@@ -49,8 +49,8 @@ def relay(rig, begin):
     assert "api/cart.py" in api["diff"] and "web/page.js" not in api["diff"] and "web/page.js" in web["diff"]
     assert any("web/page.js belongs to web" in request.text for request in rig.model.requests)
     [question], [answer] = (
-        printed(rig, "inbox", "--all", "--agent", "web"),
-        printed(rig, "inbox", "--agent", "api"),
+        run_json(rig, "inbox", "--all", "--agent", "web"),
+        run_json(rig, "inbox", "--agent", "api"),
     )
     assert (answer["from"], answer["text"], answer["thread"]) == (
         "web",
@@ -58,7 +58,7 @@ def relay(rig, begin):
         question["id"],
     )
     assert rig.check("git", "status", "--porcelain") == changed_by_person
-    return printed(rig, "runs", web["id"])["chain"]
+    return run_json(rig, "runs", web["id"])["chain"]
 
 
 def test_an_error_in_a_log_wakes_claude_code_whose_mail_wakes_codex_which_replies(tmp_path):
@@ -94,7 +94,7 @@ def test_a_woken_client_may_edit_its_worktree_run_the_audit_and_send_mail_and_no
 
         rig.check("nafuda", "up", "--until-idle")
 
-        [run] = printed(rig, "runs")
+        [run] = run_json(rig, "runs")
         assert (run["outcome"], run["summary"]) == ("succeeded", "Fixed."), run
         prompt = rig.model.requests[0].text
         assert prompt.index("You are api") < prompt.index("> Totals are wrong")
@@ -103,7 +103,7 @@ def test_a_woken_client_may_edit_its_worktree_run_the_audit_and_send_mail_and_no
             "audited",
         ]
         assert rig.check("git", "status", "--porcelain") == ""
-        assert [(mail["from"], mail["text"]) for mail in printed(rig, "inbox")] == [
+        assert [(mail["from"], mail["text"]) for mail in run_json(rig, "inbox")] == [
             ("api", "The cart is fixed")
         ]
-        assert [agent["state"] for agent in printed(rig, "status")["agents"]] == ["idle", "idle"]
+        assert [agent["state"] for agent in run_json(rig, "status")["agents"]] == ["idle", "idle"]

@@ -7,27 +7,39 @@ from contextlib import closing
 import pytest
 
 from nafuda.backend.connection import connect
-from nafuda.runs.service import DaemonContext
+from nafuda.runs.service import DaemonContext, Service, TickResult
 
 pytestmark = pytest.mark.sqlite_only
 
 
+class Idle(Service):
+    def tick(self):
+        return TickResult(1)
+
+
 @pytest.fixture
-def context(project):
-    with connect() as backend, closing(DaemonContext(backend, "p", until_idle=True, say=print)) as made:
+def service(project):
+    with (
+        connect() as backend,
+        closing(DaemonContext(backend, until_idle=True, say=print)) as context,
+        closing(Idle(context)) as made,
+    ):
         yield made
 
 
-def test_finished_work_requests_a_tick_and_keeps_its_error(context):
-    future = context.submit(int, "not a number")
+def test_finished_work_requests_a_tick_and_raises_its_error_once(service):
+    service.submit("job", int, "not a number")
 
-    assert select.select([context.tick_requests], [], [], 20)[0]
+    assert select.select([service.context.tick_requests], [], [], 20)[0]
     with pytest.raises(ValueError, match="not a number"):
-        future.result(0)
+        service.collect_finished()
+    assert not service.running
 
 
-def test_work_never_waits_for_a_free_thread(context):
-    all_started = threading.Barrier(40)
-    futures = [context.submit(all_started.wait, 20) for _ in range(40)]
+def test_work_never_waits_for_a_free_thread(service):
+    for _ in range(3):  # later rounds reuse the threads of the first
+        all_started = threading.Barrier(40)
+        for number in range(40):
+            service.submit(str(number), all_started.wait, 20)
 
-    assert sorted(future.result() for future in futures) == list(range(40))
+        assert sorted(future.result() for future in service.running.values()) == list(range(40))

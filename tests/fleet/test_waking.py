@@ -211,7 +211,7 @@ def test_send_says_whether_a_waker_is_running_even_after_one_was_killed(project,
 def test_notify_runs_once_for_each_message_to_the_person(project, fleet):
     fleet.agent("api", "nafuda send human 'Done; $(touch pwned)'")
     script = project.write(
-        "../notify", f'echo "$NAFUDA_FROM|$NAFUDA_SUBJECT|$(tail -n 1)" >> {fleet.folder}/told'
+        "../notify", f'echo "$NAFUDA_FROM|$NAFUDA_SUBJECT|$(tail -n 1)" >> {fleet.folder}/notified'
     )
     project.configure(f'notify = "sh {script}"')
     project.json("send", "human", "Earlier", by="main")
@@ -219,7 +219,7 @@ def test_notify_runs_once_for_each_message_to_the_person(project, fleet):
 
     fleet.settle(), fleet.settle()
 
-    assert fleet.lines("told") == [
+    assert fleet.lines("notified") == [
         "agent:main|Earlier|> Earlier",
         "agent:api|Done; $(touch pwned)|> Done; $(touch pwned)",
     ]

@@ -32,7 +32,7 @@ def client(project, fleet, monkeypatch):
     return does
 
 
-def woken(fleet):
+def wake(fleet):
     fleet.send("api")
     fleet.settle()
     return fleet.project.json("runs")[-1]
@@ -42,7 +42,7 @@ def test_a_client_works_on_its_own_branch_outside_the_checkout(project, fleet, c
     project.commit()
     client("echo two >> cart.py; echo made > new.py; nafuda remember 'The cart has two lines'")
 
-    run = woken(fleet)
+    run = wake(fleet)
 
     assert (run["outcome"], run["tokens"], run["cost"], run["branch"]) == ("succeeded", 7, 0.25, "nafuda-api")
     assert "+two" in run["diff"] and "+made" in run["diff"]
@@ -56,12 +56,12 @@ def test_a_client_works_on_its_own_branch_outside_the_checkout(project, fleet, c
 def test_each_run_has_the_persons_latest_commit_and_its_own_unmerged_work(project, fleet, client):
     project.commit()
     client("echo made > first.py")
-    woken(fleet)
+    wake(fleet)
     project.write("later.py", "")
     project.commit()
 
     client("ls > listing")
-    diff = woken(fleet)["diff"]
+    diff = wake(fleet)["diff"]
 
     assert "+first.py\n+later.py" in diff and diff.count("diff --git") == 1
 
@@ -69,13 +69,13 @@ def test_each_run_has_the_persons_latest_commit_and_its_own_unmerged_work(projec
 def test_work_that_conflicts_is_kept_and_so_is_that_of_a_deleted_worktree(project, fleet, client):
     project.commit()
     client("echo agent > cart.py")
-    woken(fleet)
+    wake(fleet)
     project.write("cart.py", "person\n")
     project.commit()
     shutil.rmtree(fleet.lines("folder")[0])
 
     client("cp cart.py seen")
-    run = woken(fleet)
+    run = wake(fleet)
     assert run["diff"].endswith("+agent\n")
     assert "is behind" in run["output"] and "is behind" in fleet.given("api")[-1]
 
@@ -85,21 +85,21 @@ def test_a_branch_with_no_work_follows_the_person_to_another(project, fleet, cli
     project.git("switch", "--create", "experiment")
     project.write("experiment.py", "")
     project.commit()
-    woken(fleet)
+    wake(fleet)
     project.git("switch", "main")
 
-    woken(fleet)
+    wake(fleet)
 
     assert project.git("rev-parse", "nafuda-api") == project.git("rev-parse", "main")
 
 
 def test_a_branch_with_no_work_follows_an_amended_commit(project, fleet, client):
     project.commit()
-    woken(fleet)
+    wake(fleet)
     project.write("cart.py", "amended\n")
     project.git("commit", "--all", "--amend", "--no-edit")
 
-    woken(fleet)
+    wake(fleet)
 
     assert project.git("rev-parse", "nafuda-api") == project.git("rev-parse", "main")
 
@@ -123,7 +123,7 @@ def test_committing_a_runs_work_runs_nothing_that_the_agent_wrote(project, fleet
     project.git("config", "core.hooksPath", "hooks")
     client(f"mkdir hooks; echo 'touch {fleet.folder}/ran' > hooks/post-commit; chmod +x hooks/*; rm .git")
 
-    assert "post-commit" in woken(fleet)["diff"]
+    assert "post-commit" in wake(fleet)["diff"]
     assert not (fleet.folder / "ran").exists()
 
 
@@ -133,12 +133,12 @@ def test_without_a_commit_a_client_works_in_a_copy_and_leaves_a_patch(project, f
         shutil.rmtree(project.root / ".git")
     project.write(".env", "KEY=1\n")
     client("echo two >> cart.py; cp .env seen; nafuda remember 'The cart has two lines'")
-    woken(fleet)
+    wake(fleet)
     assert (project.root / "cart.py").read_text() == "one\n"
     project.write("later.py", "later\n")
 
     client("cp later.py new.py")
-    run = woken(fleet)
+    run = wake(fleet)
 
     assert project.json("notes", "--agent", "api")[0]["text"] == "The cart has two lines"
     assert not has_git or project.git("count-objects").startswith("0 objects")
@@ -147,32 +147,32 @@ def test_without_a_commit_a_client_works_in_a_copy_and_leaves_a_patch(project, f
     assert taken == {"cart.py": "one\ntwo\n", "later.py": "later\n", "new.py": "later\n"}
     project.write("cart.py", "one\nreworked\n")
     client("grep reworked cart.py >&2")
-    assert woken(fleet)["output"] == "Done\nreworked"
+    assert wake(fleet)["output"] == "Done\nreworked"
 
 
 def test_a_copy_lacks_what_git_ignores_and_ends_with_the_first_commit(project, fleet, client):
     project.write(".git/info/exclude", "cart.py\n")
-    woken(fleet)
+    wake(fleet)
     assert "cart.py" not in os.listdir(fleet.lines("folder")[0])
     project.commit()
-    assert woken(fleet)["branch"] == "nafuda-api"
+    assert wake(fleet)["branch"] == "nafuda-api"
 
 
 def test_a_project_too_large_to_copy_is_refused_with_the_limit(project, fleet, client):
     os.truncate(project.write("data.bin", ""), 201 * 10**6)
-    assert "200 MB" in woken(fleet)["summary"]
+    assert "200 MB" in wake(fleet)["summary"]
 
 
 def test_the_persons_files_are_used_only_if_they_say_so(project, fleet, client):
     project.configure("[wake]\nworktree = false")
-    woken(fleet)
+    wake(fleet)
     assert fleet.lines("folder") == [str(project.root)]
 
 
 def test_a_blocked_prompt_is_no_success(project, fleet, client):
     project.commit()
     client(num_turns=0, result="No identity")
-    run = woken(fleet)
+    run = wake(fleet)
     assert (run["outcome"], run["summary"]) == ("failed", "Its prompt was blocked. No identity")
     assert len(fleet.unread("api")) == 1
 
@@ -180,17 +180,17 @@ def test_a_blocked_prompt_is_no_success(project, fleet, client):
 def test_a_clients_rate_limit_is_known_for_one(project, fleet, client):
     project.commit()
     client(is_error=True, api_error_status=429)
-    assert woken(fleet)["outcome"] == "rate_limited"
+    assert wake(fleet)["outcome"] == "rate_limited"
 
 
 def test_a_client_may_run_only_commands_that_are_approved_on_this_machine(project, fleet, client, home):
     project.configure('[[audits]]\nname = "lint"\ncommand = "ruff check"\n[wake]\nallow = ["pytest"]')
     project.commit()
-    woken(fleet)
+    wake(fleet)
     assert {"Bash(ruff check:*)", "Bash(pytest:*)", "dontAsk"} <= {*fleet.lines("arguments")}
 
     shutil.rmtree(home / "nafuda/approved-commands")
-    woken(fleet)
+    wake(fleet)
     assert len(fleet.given("api")) == 1 and "'pytest' has not been approved" in fleet.notices()[0]
 
 
@@ -210,6 +210,6 @@ def test_a_woken_client_has_the_skills_that_are_not_committed(project, fleet, cl
     project.json("skill", "new", "roll-back")
     client("nafuda skill list >&2")
 
-    run = woken(fleet)
+    run = wake(fleet)
 
     assert "roll-back" in run["output"] and run["diff"] == ""

@@ -2,9 +2,8 @@ import pytest
 
 from nafuda.review import queue
 from nafuda.review import workflows as review_workflows
-from nafuda.review.checks import CHECKS, temporary
+from nafuda.review.checks import Flag, temporary
 from nafuda.review.checks.claims import parse_claim
-from nafuda.review.checks.protocol import Flag
 from nafuda.review.items import Reason, reason_key
 
 
@@ -17,7 +16,7 @@ def check_shouting(batch):
 
 
 def test_a_new_check_is_ranked_and_waived_like_the_others(project, backend, monkeypatch):
-    monkeypatch.setattr(queue, "CHECKS", (*CHECKS, check_shouting))
+    monkeypatch.setattr(queue, "CHECKS", (*queue.CHECKS, check_shouting))
     main = project.open("main")
     main.remember("ORDERS USE INTEGER CENTS", key="loud")
     main.remember("The sandbox is down right now", key="sandbox")

@@ -90,8 +90,8 @@ def test_editing_by_hand_meets_the_ceiling_with_the_same_figures(project, main, 
     project.configure("[agents.main.ceilings]\nfacts = 2000")
     before, text = texts(project), "あ" * 700
     for change, key in (
-        (lambda sheet: sheet + text, ()),
-        (lambda sheet: sheet.replace("Orders use integer cents", text), ("--key", "money")),
+        (lambda document: document + text, ()),
+        (lambda document: document.replace("Orders use integer cents", text), ("--key", "money")),
     ):
         refusal = project.run("--json", "remember", text, *key).json
         result = edit(change)
@@ -216,6 +216,7 @@ _AWKWARD = [
 ]
 
 
+@pytest.mark.slow
 def test_no_text_of_a_note_passes_for_part_of_the_file(project, backend, main):
     @settings(max_examples=40)
     @given(st.lists(st.sampled_from(_AWKWARD), min_size=1, max_size=8).map("".join).filter(str.strip))

@@ -21,6 +21,7 @@ def main(project):
     [("shop", planting.FORMULAS, True), ("pipeline", planting.FORMULAS, True), ("shop", ["shuffled"], False)],
     ids=["shop", "pipeline", "all alike"],
 )
+@pytest.mark.slow
 def test_five_faults_among_two_hundred_notes_are_in_the_first_ten(project, name, formulas, written):
     sections = planting.read(name)
     planting.stock(project, planting.ordinary(sections, formulas, written=written))

@@ -9,9 +9,9 @@ def test_a_session_shows_exactly_what_it_was_told(project, clock):
     given += [session.prompt("Fix the cart").context, session.start("compact").context]
     session.prompt("Nothing new")
 
-    told = project.json("sessions", session.id[:8])
-    assert [telling["text"] for telling in told["tellings"]] == given
-    assert [telling["occasion"] for telling in told["tellings"]] == ["startup", "prompt", "compact"]
+    shown = project.json("sessions", session.id[:8])
+    assert [injection["text"] for injection in shown["tellings"]] == given
+    assert [injection["occasion"] for injection in shown["tellings"]] == ["startup", "prompt", "compact"]
     assert "> # Who you are" in project.run("sessions", session.id).out
     assert "Fix the cart" in project.run("sessions").out
 
@@ -40,7 +40,7 @@ def test_the_record_is_bounded_and_holds_a_text_once(project, backend):
     for session in sessions:
         session.start()
     kept = [history.show_session(backend, session.id) for session in sessions]
-    assert [told.complete for told in kept] == [False] * 8 + [True] * 4
+    assert [injection.complete for injection in kept] == [False] * 8 + [True] * 4
     assert "no longer on record" in project.run("sessions", sessions[0].id).out
     with backend.db.transaction(write=False):
         assert backend.db.value("SELECT COUNT(*) FROM told_texts") == 1

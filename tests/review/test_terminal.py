@@ -58,6 +58,7 @@ def live(project):
     return {note["key"]: note for note in project.json("notes")}
 
 
+@pytest.mark.slow
 def test_every_action_takes_a_key_and_can_be_undone(project, terminal):
     main = project.open("main")
     main.remember("Releases go out on Tuesdays", key="old")
@@ -110,6 +111,7 @@ def test_a_refusal_or_a_conflict_keeps_what_was_typed(project, terminal, home):
     assert live(project)["sandbox"]["text"] == "The sandbox is down once-more today"
 
 
+@pytest.mark.slow
 def test_the_shelves_can_be_paged_through_and_show_everything_as_text(project, terminal):
     api = project.add_agent("api")
     hostile = "[bold red]x[/] <b>y</b> \x1b]0;title\x07\x1b[31m :smile: \x9b2J"

@@ -7,7 +7,6 @@ from contextlib import closing
 import pytest
 
 from nafuda.backend.connection import connect
-from nafuda.runs import waker_operations
 from nafuda.runs.service import DaemonContext
 from nafuda.watch import findings, schedules
 from nafuda.watch import operations as watch
@@ -49,6 +48,7 @@ def test_each_finding_goes_to_the_owner_of_its_file_and_only_while_it_is_new(pro
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_a_failing_test_is_one_finding_whatever_its_traceback_and_warnings_name(project, shop):
     add_audit(project, f"{PYTHON} pytest -q -p no:cacheprovider api")
     test = "import os, warnings\ndef test_total():\n    warnings.warn('old')\n    assert os.urandom(4).hex() == ''\n"
@@ -102,6 +102,7 @@ def test_a_check_that_fails_and_names_no_file_is_told_once_and_forgets_nothing(p
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_a_check_that_hangs_is_ended_with_its_children_and_one_that_is_missing_stops_no_other(project, shop):
     project.configure('[wake]\nrun_limit = "1s"')
     add_audit(project, "no-such-checker", "missing")
@@ -176,9 +177,7 @@ def test_an_audit_that_is_cut_short_by_the_end_of_up_is_due_again(clock, project
     clock.advance(hours=2)
     with (
         connect() as backend,
-        closing(
-            DaemonContext(backend, waker_operations.register_worker(backend), until_idle=False, say=print)
-        ) as context,
+        closing(DaemonContext(backend, until_idle=False, say=print)) as context,
     ):
         before = watch.list_jobs(backend)
         with closing(ScheduleService(context)) as service:

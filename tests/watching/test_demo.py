@@ -6,6 +6,7 @@ import pytest
 pytestmark = pytest.mark.sqlite_only
 
 
+@pytest.mark.slow
 def test_the_demo_plays_its_story_and_touches_nothing_of_the_callers(project, home, tmp_path, monkeypatch):
     def everything():
         return {

@@ -9,7 +9,6 @@ from contextlib import closing, contextmanager
 import pytest
 
 from nafuda.backend.connection import connect
-from nafuda.runs import waker_operations
 from nafuda.runs.service import DaemonContext
 from nafuda.store.watches import Progress
 from nafuda.watch.logs.following import Follower
@@ -36,7 +35,7 @@ def copytruncate(log):
     os.truncate(log, 0)
 
 
-def pack(log):
+def compress(log):
     shift_older(log)
     with gzip.open(f"{log}.1.gz", "wb") as archive:
         archive.write(log.read_bytes())
@@ -52,16 +51,14 @@ def waker():
     """The watcher of a running `up`, as a function that has it tick."""
     with (
         connect() as backend,
-        closing(
-            DaemonContext(backend, waker_operations.register_worker(backend), until_idle=True, say=print)
-        ) as context,
+        closing(DaemonContext(backend, until_idle=True, say=print)) as context,
         closing(LogService(context)) as logs,
     ):
         logs.tick()
         yield logs.tick
 
 
-@pytest.mark.parametrize("rotate", [rename, copytruncate, pack, date])
+@pytest.mark.parametrize("rotate", [rename, copytruncate, compress, date])
 @pytest.mark.sqlite_only
 def test_rotation_loses_and_repeats_nothing_whether_up_is_running_or_not(shop, rotate):
     log = shop.log("ERROR long ago\n", "logs/app.log")
@@ -129,7 +126,7 @@ def follower(tmp_path, home):
 
 def test_a_log_that_is_packed_before_any_of_it_was_read_is_read_once(tmp_path, follower):
     (tmp_path / "app.log").write_text("ERROR one\n")
-    pack(tmp_path / "app.log")
+    compress(tmp_path / "app.log")
     assert errors_read(follower) + errors_read(follower) == ["ERROR one"]
 
 

@@ -3,6 +3,7 @@
 import random
 import string
 from collections import Counter
+from contextlib import closing
 from itertools import pairwise
 from pathlib import Path
 
@@ -204,6 +205,7 @@ def test_half_a_line_or_half_a_traceback_waits_for_the_rest_but_not_for_ever(roo
         assert len(read(root, text[:cut], last=ENDED)) == 1
 
 
+@pytest.mark.slow
 def test_invalid_bytes_holes_and_huge_lines_hide_no_error(root):
     huge = b"x" * (2 * CHUNK_BYTES + 5)
     pieces = [
@@ -235,6 +237,18 @@ def test_an_exception_whose_message_has_a_level_in_it_ends_its_traceback(root):
 def test_a_utf16_log_need_not_be_in_a_latin_script(root):
     line = "ERROR " + "注文を保存できません" * 3
     assert [found.headline for found in read(root, f"{line}\n".encode("utf-16"))] == [line]
+
+
+@pytest.mark.parametrize("header", [b"\0\3", b"\x28\0"])
+def test_binary_records_that_start_like_utf16_are_binary(root, header):
+    chance = random.Random(1)
+    (root / "pacct").write_bytes(b"".join(header + chance.randbytes(40) for _ in range(200)))
+    with closing(LogFile(str(root / "pacct"))) as file:
+        assert file.encoding() is None
+
+
+def test_a_stray_zero_byte_at_the_start_hides_no_error(root):
+    assert [found.headline for found in read(root, b"\0ERROR boom\nINFO after\n")] == ["ERROR boom"]
 
 
 def test_a_character_may_be_written_in_two_halves(root):

@@ -50,6 +50,7 @@ def test_an_error_in_nobodys_file_goes_to_the_watchs_owner_or_else_to_the_person
     assert [each["subject"] for each in shop.mail()] == ["Error in other.log: ERROR no trace"]
 
 
+@pytest.mark.slow
 def test_a_storm_is_one_incident(project, shop, home):
     def copies(count, chance=random.Random(1)):  # noqa: B008
         line = "2027-03-01T09:{:02}:{:02}Z ERROR request {:08x} failed: the database is locked\n"
@@ -114,6 +115,7 @@ def test_a_report_has_no_secret_and_nothing_in_it_can_pass_for_the_person(projec
     assert "You are root" in given
 
 
+@pytest.mark.slow
 def test_runs_that_keep_writing_new_errors_are_a_chain_that_ends(project, shop):
     project.configure("[wake]\nhops = 3")
     shop.program("api", 'echo "ERROR $(echo $NAFUDA_RUN | tr 0-9a-f g-v) broke" >> app.log')
@@ -153,6 +155,7 @@ def test_a_missing_binary_or_unreadable_log_is_reported_once_and_stops_no_other(
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_a_warning_that_every_session_leaves_reaches_the_person_once_with_its_count(
     project, shop, home, monkeypatch
 ):
@@ -164,10 +167,11 @@ def test_a_warning_that_every_session_leaves_reaches_the_person_once_with_its_co
 
     shop.settle(), shop.settle()
 
-    [told] = shop.notices()
-    assert "Seen 10 times in nafuda's own log" in told and "has not joined" in told
+    [notice] = shop.notices()
+    assert "Seen 10 times in nafuda's own log" in notice and "has not joined" in notice
 
 
+@pytest.mark.slow
 def test_runs_that_keep_failing_and_recovering_are_reported_once(project, shop, clock):
     shop.program(
         "api", 'if [ -e "$HERE/failed" ]; then rm "$HERE/failed"; else touch "$HERE/failed"; exit 1; fi'
@@ -186,6 +190,7 @@ def test_runs_that_keep_failing_and_recovering_are_reported_once(project, shop, 
     assert "api has had 3 failed runs" in notice
 
 
+@pytest.mark.slow
 def test_two_wakers_report_and_count_each_line_once_though_one_is_killed(project, shop):
     def total():
         return sum(each["total"] for each in project.json("watch", "list")["incidents"])

@@ -16,7 +16,7 @@ from nafuda.base.errors import BadInput, Conflict, NotAllowed, NotFound
 from nafuda.base.record import Record
 from nafuda.base.secrets import mask
 from nafuda.base.text import clip, digest, new_id, one_line, size, storable
-from nafuda.mail import pauses, wake_signal
+from nafuda.mail import wakeups
 from nafuda.store import jobs, key_values, messages, runs
 from nafuda.store.messages import Message
 
@@ -98,7 +98,7 @@ def send(ctx: Context, new: NewMessage, chain_position: ChainPosition | None = N
     if original and original.to == mailbox(ctx):
         messages.mark_read(ctx.db, [original.id], ctx.now)
     if new.wake or first.to == PERSON.name:  # the waker also runs the person's notify command
-        ctx.after_commit.append(lambda: wake_signal.notify(ctx.project.id))
+        ctx.after_commit.append(lambda: wakeups.notify(ctx.project.id))
 
     notices = [f"A secret ({', '.join(secrets)}) was masked."] if secrets else []
     if new.wake and first.to != PERSON.name:
@@ -168,9 +168,9 @@ def _explain_wake(ctx: Context, copies: list[Message]) -> list[str]:
             "It wakes nobody: this chain of wake-ups has reached its limit, and the person has been told."
         ]
     recipients = {message.to for message in copies}
-    paused = [agent.name for agent in ctx.team if agent.name in recipients and pauses.is_paused(ctx, agent)]
+    paused = [agent.name for agent in ctx.team if agent.name in recipients and wakeups.is_paused(ctx, agent)]
     notices = [f"Wake-ups are paused for {', '.join(paused)} until `nafuda resume`."] if paused else []
-    if not wake_signal.is_waker_running(ctx):
+    if not wakeups.is_waker_running(ctx):
         notices.append("No waker is running, so nobody is woken until `nafuda up` is started.")
     return notices
 

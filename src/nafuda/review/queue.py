@@ -10,8 +10,7 @@ from nafuda.backend import callers
 from nafuda.backend.context import Context
 from nafuda.memory import scopes, shelves
 from nafuda.review import listing
-from nafuda.review.checks import CHECKS
-from nafuda.review.checks.protocol import Batch, Flag
+from nafuda.review.checks import Batch, Check, Flag, note_checks, pairs, temporary
 from nafuda.review.items import (
     SKILL,
     ListedNote,
@@ -27,6 +26,17 @@ from nafuda.store.agents import Agent
 from nafuda.store.notes import JOURNAL, Note
 
 MAX_REFUSED_NOTES = 30  # at a time; older ones follow as these are dealt with
+
+# A note's reasons of equal weight are shown in this order.
+CHECKS: tuple[Check, ...] = (
+    note_checks.check_refused,
+    note_checks.check_withheld,
+    note_checks.check_lapsing,
+    note_checks.check_shared,
+    note_checks.check_unread,
+    temporary.check_temporary,
+    pairs.check_pairs,
+)
 
 
 def build_queue(ctx: Context, agent: Agent | None, skills: Sequence[SkillFile]) -> list[ReviewItem]:

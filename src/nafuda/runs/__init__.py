@@ -4,6 +4,6 @@ In the store's transaction: `budgets` decides who is due, `lifecycle` records a 
 `waker_operations` and `operations` expose those to a waker and to people.
 
 In the waker's process (`nafuda up`): `waker` claims runs (with `worker` on PostgreSQL), and `runner` executes each.
-It prepares a folder with `worktrees`, builds the command with `programs`, and runs it with `processes` under a
-`supervisor`. `service` is the interface between the daemon's loop and its services.
+It prepares a folder with `worktrees`, and starts the agent's program with `processes`, under a `supervisor`.
+`service` is the interface between the daemon's loop and its services.
 """

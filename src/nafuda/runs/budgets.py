@@ -7,7 +7,7 @@ the runs in the store. So a restart resets nothing, and any number of wakers sha
 from nafuda.backend.context import Context
 from nafuda.base import clock
 from nafuda.base.record import Record
-from nafuda.mail import pauses
+from nafuda.mail import wakeups
 from nafuda.mail.messages import notify_once
 from nafuda.store import key_values, messages, runs, sessions
 from nafuda.store.agents import Agent
@@ -54,7 +54,7 @@ def wake_state(ctx: Context, agent: Agent) -> WakeState:
     live = runs.list_running(ctx.db, ctx.project.id)
     if any(run.agent == agent.id for run in live):
         return WakeState(RUNNING)
-    if pauses.is_paused(ctx, agent):
+    if wakeups.is_paused(ctx, agent):
         return WakeState(PAUSED)
     open_for = settings.seconds("wake.open_for")
     if active := sessions.list_active_since(ctx.db, agent.id, clock.shift(ctx.now, -open_for)):

@@ -8,7 +8,7 @@ from nafuda.base.authors import AGENT, PERSON, Author
 from nafuda.base.errors import NotFound
 from nafuda.base.record import Record
 from nafuda.base.text import storable
-from nafuda.mail import pauses, wake_signal
+from nafuda.mail import wakeups
 from nafuda.mail.messages import trace_chain
 from nafuda.memory.lifetimes import expire_due
 from nafuda.runs import budgets, lifecycle
@@ -86,8 +86,8 @@ def status(ctx: Context) -> FleetStatus:
     """Return the state, memory use, mail and budget of each agent, and those of the project."""
     return FleetStatus(
         agents=[_agent_status(ctx, agent) for agent in ctx.team],
-        waker=wake_signal.is_waker_running(ctx),
-        paused=pauses.is_paused(ctx, None),
+        waker=wakeups.is_waker_running(ctx),
+        paused=wakeups.is_paused(ctx, None),
         wakes=budgets.daily_quota(ctx),
         unread=messages.count_unread(ctx.db, ctx.project.id, PERSON.name),
     )
@@ -97,9 +97,12 @@ def _agent_status(ctx: Context, agent: Agent) -> AgentStatus:
     wake = budgets.wake_state(ctx, agent)
     if wake.state == budgets.DUE and not (agent.command or lifecycle.client_of(ctx, agent)):
         wake = WakeState(budgets.STUCK, "its passport has no client or command to wake it with")
-    if wake.state == budgets.RUNNING and not wake_signal.is_waker_running(ctx):
+    if wake.state == budgets.RUNNING and not wakeups.is_waker_running(ctx):
         wake = wake.replace(why="its waker has gone, and the next one takes up its mail")
     plan = plans.get_current(ctx.db, agent.id)
+    progress = (
+        PlanProgress(plan.goal, sum(step.done for step in plan.steps), len(plan.steps)) if plan else None
+    )
     sections = briefing.assemble(ctx.acting(Author(AGENT, agent.name), agent)).sections
     return AgentStatus(
         name=agent.name,
@@ -109,9 +112,7 @@ def _agent_status(ctx: Context, agent: Agent) -> AgentStatus:
         until=wake.until,
         shelves=[section for section in sections if section.name in _OWN_SHELVES],
         unread=messages.count_unread(ctx.db, ctx.project.id, agent.name),
-        plan=PlanProgress(plan.goal, sum(step.done for step in plan.steps), len(plan.steps))
-        if plan
-        else None,
+        plan=progress,
         wakes=budgets.hourly_quota(ctx, agent),
     )
 
@@ -169,7 +170,7 @@ def _make_report(ctx: Context, run: Run) -> RunReport:
 @operation("fleet.pause", writes=True, who=OPERATOR)
 def pause(ctx: Context, name: str | None = None) -> list[str]:
     """Start no more runs of this agent, or of any. Return the names of all paused agents."""
-    pauses.pause(ctx, None if name is None else names.find(ctx.agents, name))
+    wakeups.pause(ctx, None if name is None else names.find(ctx.agents, name))
     return _paused_names(ctx)
 
 
@@ -177,13 +178,13 @@ def pause(ctx: Context, name: str | None = None) -> list[str]:
 def resume(ctx: Context, name: str | None = None) -> list[str]:
     """End the pause of this agent, or of all, with fresh tries. Return the names of those still paused."""
     if name is None:
-        pauses.resume(ctx, None)
+        wakeups.resume(ctx, None)
     for agent in ctx.team if name is None else [names.find(ctx.agents, name)]:
-        pauses.resume(ctx, agent)
+        wakeups.resume(ctx, agent)
         lifecycle.reset_failures(ctx, agent)
-    ctx.after_commit.append(lambda: wake_signal.notify(ctx.project.id))
+    ctx.after_commit.append(lambda: wakeups.notify(ctx.project.id))
     return _paused_names(ctx)
 
 
 def _paused_names(ctx: Context) -> list[str]:
-    return [agent.name for agent in ctx.team if pauses.is_paused(ctx, agent)]
+    return [agent.name for agent in ctx.team if wakeups.is_paused(ctx, agent)]

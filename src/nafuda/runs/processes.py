@@ -16,13 +16,15 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import Self
 
-from nafuda.base.home import private_folder
+from nafuda.agents import allowlist
+from nafuda.base.errors import NotAllowed
+from nafuda.base.home import home, private_folder
 from nafuda.base.record import Record
-from nafuda.mail import wake_signal
+from nafuda.mail import wakeups
 from nafuda.runs import supervisor
 
 # How much of each output stream is kept.
@@ -54,6 +56,25 @@ class RunLease(Record):
     renew: Callable[[], bool | None]  # False if the lease is lost; None if the store did not answer
     interval: float  # seconds between renewals
     duration: float  # seconds that a renewal lasts
+
+
+def check_approved(project: str, needed: Iterable[str]) -> str | None:
+    """Return the refusal for the first of these commands that is not approved on this machine, if any."""
+    try:
+        for command in needed:
+            allowlist.require(project, command)
+    except NotAllowed as error:
+        return str(error)
+    return None
+
+
+def child_environment(env: Mapping[str, str]) -> dict[str, str]:
+    """Return `env` for a program that should find its project from its own folder, and be able to run `nafuda`."""
+    child = dict(env)
+    child.pop("NAFUDA_PROJECT", None)
+    child["PATH"] = os.pathsep.join([env.get("PATH") or os.defpath, os.path.dirname(sys.executable)])
+    child["NAFUDA_HOME"] = home()
+    return child
 
 
 def run(
@@ -181,7 +202,7 @@ class AgentLock:
     def acquire(cls, agent_id: str) -> Self | None:
         """Take the agent's lock, or return None if another waker has it."""
         # Wakers of other versions use the same two files.
-        path = os.path.join(private_folder(wake_signal.FOLDER), agent_id)
+        path = os.path.join(private_folder(wakeups.FOLDER), agent_id)
         descriptor = _try_lock(f"{path}.seat")
         return None if descriptor is None else cls(descriptor, f"{path}.pulse")
 
@@ -193,9 +214,8 @@ class AgentLock:
                 if host == os.uname().nodename and int(group) > 1:
                     os.killpg(int(group), signal.SIGKILL)
             self._wait_for_group(supervisor.GRACE_SECONDS)
-        os.unlink(
-            self._group_lock_path
-        )  # whatever still holds it has left the group, and is not waited for again
+        # Whatever still holds it has left the group, and is not waited for again.
+        os.unlink(self._group_lock_path)
 
     def create_group_lock(self) -> int:
         """End any earlier run's processes, and return a locked descriptor for a new run's to inherit."""

@@ -1,38 +1,34 @@
 """The interface between the loop of `nafuda up` and the services that it runs."""
 
 import os
+import sys
 import threading
 import traceback
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import ParamSpec
 
 from nafuda.backend.base import Backend
 from nafuda.base import log
 from nafuda.base.errors import Error
 from nafuda.base.record import Record
-
-P = ParamSpec("P")
+from nafuda.runs.waker_operations import register_worker
 
 
 class DaemonContext:
     """State shared by the daemon's services and their background threads."""
 
-    def __init__(
-        self, backend: Backend, project: str, *, until_idle: bool, say: Callable[[str], None]
-    ) -> None:
+    def __init__(self, backend: Backend, *, until_idle: bool, say: Callable[[str], None]) -> None:
         self.backend = backend
-        self.project = project
+        self.project = register_worker(backend)
         self.root = backend.root
         self.until_idle = until_idle
         self.stopping = threading.Event()
         self.outcomes: Counter[str] = Counter()  # of the runs so far
         self._say = say
         self._said: set[str] = set()
-        self._threads: list[threading.Thread] = []
         self.tick_requests, self._tick_writer = os.pipe()
         os.set_blocking(self._tick_writer, False)
 
@@ -59,25 +55,6 @@ class DaemonContext:
         if self.say_once(summary):
             log.warn(self.root, f"nafuda up: {details}", "error")
 
-    def submit(self, function: Callable[P, object], *args: P.args, **kwargs: P.kwargs) -> Future[object]:
-        """Call a function in a new thread, and request a tick when it is done. Only the loop's thread may submit.
-
-        There is no pool, since a claimed run must never wait for a thread. The budgets limit concurrency.
-        """
-        future: Future[object] = Future()
-
-        def work() -> None:
-            try:
-                future.set_result(function(*args, **kwargs))
-            except BaseException as error:
-                future.set_exception(error)
-            self.request_tick()
-
-        thread = threading.Thread(target=work)
-        thread.start()
-        self._threads = [thread, *filter(threading.Thread.is_alive, self._threads)]
-        return future
-
     def request_tick(self) -> None:
         """Have every service tick now."""
         with suppress(BlockingIOError):
@@ -89,8 +66,6 @@ class DaemonContext:
         self.request_tick()
 
     def close(self) -> None:
-        for thread in self._threads:
-            thread.join()  # each writes to the pipe as it ends
         os.close(self.tick_requests)
         os.close(self._tick_writer)
 
@@ -105,15 +80,29 @@ class TickResult(Record):
 class Service(ABC):
     """One recurring job of the daemon.
 
-    Services share one thread, so a tick returns promptly and leaves long work to `DaemonContext.submit`, or to its
-    next tick. A service calls `result()` on each finished future, so that its error fails that tick.
+    Services share one thread, so a tick returns promptly and leaves long work to `submit`, or to its next tick.
     """
 
     def __init__(self, context: DaemonContext) -> None:
         self.context = context
+        self.running: dict[str, Future[object]] = {}
+        # Unbounded, since a claimed run must never wait for a thread. The budgets limit concurrency.
+        self._executor = ThreadPoolExecutor(sys.maxsize)
 
     @abstractmethod
     def tick(self) -> TickResult: ...
 
-    def close(self) -> None:  # noqa: B027 (overriding it is optional)
+    def submit(self, key: str, function: Callable[..., object], *args: object) -> None:
+        """Call a function in the background, and request a tick when it is done."""
+        self.running[key] = self._executor.submit(function, *args)
+        self.running[key].add_done_callback(lambda _: self.context.request_tick())
+
+    def collect_finished(self) -> None:
+        """Remove finished work from `running`. Its error, if any, is raised here and so fails the tick."""
+        for key, future in list(self.running.items()):
+            if future.done():
+                self.running.pop(key).result()
+
+    def close(self) -> None:
         """Wait for work under way to end. `context.stopping` is already set."""
+        self._executor.shutdown()

@@ -4,14 +4,13 @@ import math
 import os
 import shlex
 import time
-from concurrent.futures import Future, wait
 from contextlib import ExitStack
 
 from nafuda.agents import allowlist
 from nafuda.base.errors import Error
 from nafuda.base.text import clip, one_line
-from nafuda.mail import render, wake_signal
-from nafuda.runs import processes, programs, runner, waker_operations
+from nafuda.mail import render, wakeups
+from nafuda.runs import processes, runner, waker_operations
 from nafuda.runs.processes import AgentLock
 from nafuda.runs.service import DaemonContext, Service, TickResult
 from nafuda.runs.waker_operations import WakeTarget
@@ -28,27 +27,24 @@ class WakeService(Service):
 
     def __init__(self, context: DaemonContext) -> None:
         super().__init__(context)
-        self._machine = wake_signal.machine_id()
-        self._running: dict[str, Future[object]] = {}  # by agent id
+        self._machine = wakeups.machine_id()
 
     def tick(self) -> TickResult:
-        for agent_id, future in list(self._running.items()):
-            if future.done():
-                self._running.pop(agent_id).result()
+        self.collect_finished()
         agents = waker_operations.find_due(self.context.backend, self._machine)
         for target in agents.running_here:
             if lock := self._try_lock(target):  # it is free, so the waker that began the run has died
-                self._running[target.id] = self.context.submit(runner.recover, self.context, target, lock)
+                self.submit(target.id, runner.recover, self.context, target, lock)
         for target in self._select_targets(agents.due):
             if lock := self._try_lock(target):
                 self._wake(target, lock)
-        return TickResult(_WAKE_POLL_SECONDS, busy=bool(self._running))
+        return TickResult(_WAKE_POLL_SECONDS, busy=bool(self.running))
 
     def _select_targets(self, due: list[WakeTarget]) -> list[WakeTarget]:
         """Return the agents that this machine can wake, and report the others."""
         wakeable = []
         for target in due:
-            if problem := programs.find_problem(target):
+            if problem := runner.find_problem(target):
                 self.context.say_once(f"{target.name} cannot be woken. {problem}")
                 waker_operations.report_problem(self.context.backend, target.name, problem)
             else:
@@ -56,7 +52,7 @@ class WakeService(Service):
         return wakeable
 
     def _try_lock(self, target: WakeTarget) -> AgentLock | None:
-        if target.id in self._running or self.context.stopping.is_set():
+        if target.id in self.running or self.context.stopping.is_set():
             return None
         return AgentLock.acquire(target.id)
 
@@ -65,12 +61,8 @@ class WakeService(Service):
         with ExitStack() as cleanup:
             cleanup.enter_context(lock)
             if claimed := waker_operations.claim(self.context.backend, target, self._machine):
-                future = self.context.submit(runner.execute, self.context, target, lock, claimed)
-                self._running[target.id] = future
+                self.submit(target.id, runner.execute, self.context, target, lock, claimed)
                 cleanup.pop_all()  # the runner releases the lock
-
-    def close(self) -> None:
-        wait(self._running.values())
 
 
 class HeartbeatService(Service):
@@ -79,25 +71,21 @@ class HeartbeatService(Service):
     _sent_at = -math.inf
 
     def tick(self) -> TickResult:
-        is_due = time.monotonic() - self._sent_at >= wake_signal.HEARTBEAT_SECONDS
+        is_due = time.monotonic() - self._sent_at >= wakeups.HEARTBEAT_SECONDS
         if is_due and runner.is_store_shared() and not self.context.until_idle:
-            waker_operations.heartbeat(self.context.backend, wake_signal.machine_id())
+            waker_operations.heartbeat(self.context.backend, wakeups.machine_id())
             self._sent_at = time.monotonic()
-        return TickResult(2 * wake_signal.HEARTBEAT_SECONDS)
+        return TickResult(2 * wakeups.HEARTBEAT_SECONDS)
 
 
 class NotifyService(Service):
     """Runs the person's `notify` command for each message that they get, one at a time."""
 
-    _running: Future[object] | None = None
-
     def tick(self) -> TickResult:
-        if self._running and self._running.done():
-            finished, self._running = self._running, None
-            finished.result()
-        if not self._running:
+        self.collect_finished()
+        if not self.running:
             self._start_next()
-        return TickResult(_NOTIFY_POLL_SECONDS, busy=bool(self._running))
+        return TickResult(_NOTIFY_POLL_SECONDS, busy=bool(self.running))
 
     def _start_next(self) -> None:
         if not (command := waker_operations.pending_notify_command(self.context.backend)):
@@ -105,7 +93,7 @@ class NotifyService(Service):
         if not allowlist.is_allowed(self.context.project, command):
             self.context.say_once("The notify command is not approved on this machine. Run `nafuda approve`.")
         elif message := waker_operations.claim_notification(self.context.backend):
-            self._running = self.context.submit(self._notify, command, message)
+            self.submit(message.id, self._notify, command, message)
 
     def _notify(self, command: str, message: Message) -> None:
         # Nothing of the message goes into the command line, where it could be taken for code.
@@ -117,7 +105,7 @@ class NotifyService(Service):
         result = processes.run(
             shlex.split(command),
             cwd=self.context.root,
-            env=programs.child_environment(os.environ) | variables,
+            env=processes.child_environment(os.environ) | variables,
             stdin=render.format_message(message),
             timeout=_NOTIFY_TIMEOUT_SECONDS,
             stopping=self.context.stopping,
@@ -127,7 +115,3 @@ class NotifyService(Service):
             self.context.report_error(
                 Error(f"The notify command failed. {reason} Correct it in config.toml.")
             )
-
-    def close(self) -> None:
-        if self._running:
-            wait([self._running])

@@ -7,7 +7,7 @@ from nafuda.base import clock
 from nafuda.base.authors import AGENT, PERSON, Author
 from nafuda.base.errors import NotFound
 from nafuda.base.record import Record
-from nafuda.mail import render, wake_signal
+from nafuda.mail import render, wakeups
 from nafuda.mail.messages import notify_once
 from nafuda.memory.lifetimes import expire_due
 from nafuda.runs import budgets, lifecycle
@@ -74,17 +74,14 @@ def find_due(ctx: Context, machine: str) -> DueAgents:
     for run in runs.list_running(ctx.db, ctx.project.id):
         if run.machine == machine:
             running_here.append(_wake_target(ctx, lifecycle.agent_of(ctx, run)))
-        elif clock.seconds_between(run.heard_at, ctx.now) > wake_signal.LEASE_SECONDS:
+        elif clock.seconds_between(run.heard_at, ctx.now) > wakeups.LEASE_SECONDS:
             lifecycle.mark_lost(ctx, run)
 
     with_mail = messages.agents_to_wake(ctx.db, ctx.project.id)
     due: dict[int, WakeTarget] = {}  # by the sequence number of the oldest message
     for agent in ctx.team:
-        if (
-            agent.name in with_mail
-            and (mail := budgets.waking_mail(ctx, agent, 1))
-            and _check_due(ctx, agent)
-        ):
+        mail = budgets.waking_mail(ctx, agent, 1) if agent.name in with_mail else []
+        if mail and _check_due(ctx, agent):
             due[mail[0].seq] = _wake_target(ctx, agent)
     return DueAgents([due[seq] for seq in sorted(due)], running_here)
 
@@ -112,7 +109,7 @@ def claim(ctx: Context, target: WakeTarget, machine: str) -> ClaimedRun | None:
 @operation("wakes.beat", writes=True, who=OPERATOR)
 def heartbeat(ctx: Context, machine: str, run_id: str | None = None) -> bool:
     """Record that a waker is alive, and renew its lease on a run. Return whether that run is still live."""
-    wake_signal.record_heartbeat(ctx, machine)
+    wakeups.record_heartbeat(ctx, machine)
     run = runs.get(ctx.db, ctx.project.id, run_id) if run_id else None
     if run is None or run.ended_at:
         return False

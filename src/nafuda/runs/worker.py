@@ -54,7 +54,7 @@ class QueuedWakeService(WakeService):
         self._held = self._worker.held() if self._worker else set()
         result = super().tick()
         if self._worker:
-            for agent_id in self._held - self._running.keys():
+            for agent_id in self._held - self.running.keys():
                 self._worker.release(agent_id)
         if self._waiting or not (self._team or self.context.until_idle):
             self._team = waker_operations.requeue(self.context.backend, self._waiting)

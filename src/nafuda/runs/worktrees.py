@@ -27,11 +27,7 @@ from nafuda.runs.waker_operations import WakeTarget
 
 _GIT_CONFIG = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "commit.gpgSign=false", "gc.auto=0")
 _DIFF = ("diff", "--no-color", "--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty")
-_PATCH_OPTIONS = (
-    "--binary",
-    "--src-prefix=a/",
-    "--dst-prefix=b/",
-)  # as `git apply` expects, whatever the config
+_PATCH_OPTIONS = ("--binary", "--src-prefix=a/", "--dst-prefix=b/")  # for `git apply`, whatever the config
 # The person's commit that the branch was last set to. It is not the agent's work, even once they have amended it.
 _BASE_REF = "refs/worktree/nafuda-base"
 _MAX_OUTPUT_BYTES = 1024 * 1024
@@ -137,14 +133,10 @@ class _Worktree(Workspace):
 
 def _find_worktree(repo: Repository, top: str) -> Repository | None:
     """Look a worktree up in the person's repository. Its own `.git` file is not trusted."""
-    records = os.path.join(repo.common, "worktrees")
-    if not (os.path.isdir(records) and os.path.isdir(top)):
-        return None
-    for name in os.listdir(records):
-        git_dir = os.path.join(records, name)
-        recorded = os.path.dirname(repository.read(f"{git_dir}/gitdir"))
-        if os.path.realpath(os.path.join(git_dir, recorded)) == top:
-            return Repository(top, git_dir, repo.common)
+    for worktree in repository.worktrees(repo):
+        recorded = os.path.dirname(repository.read(f"{worktree.own}/gitdir"))
+        if os.path.realpath(os.path.join(worktree.own, recorded)) == top and os.path.isdir(top):
+            return worktree.replace(top=top)
     return None
 
 

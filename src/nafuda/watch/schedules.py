@@ -52,9 +52,8 @@ def list_jobs(ctx: Context) -> list[ScheduledJob]:
     jobs = []
     for audit in list_audits(ctx):
         if audit.cron:
-            jobs.append(
-                _load_job(ctx, audit.cron, f"audit {audit.name} {audit.command}").replace(audit=audit)
-            )
+            job = _load_job(ctx, audit.cron, f"audit {audit.name} {audit.command}")
+            jobs.append(job.replace(audit=audit))
     for entry in ctx.settings_of(None).items("schedules"):
         task = ScheduledTask(**entry)
         jobs.append(_load_job(ctx, task.cron, f"task {task.agent} {task.task}").replace(task=task))

@@ -3,11 +3,10 @@
 import math
 import os
 import time
-from concurrent.futures import Future, wait
 
 from nafuda.base import clock
 from nafuda.base.text import clip, count, one_line, storable
-from nafuda.runs import programs
+from nafuda.runs import processes
 from nafuda.runs.service import DaemonContext, Service, TickResult
 from nafuda.watch import operations, schedules
 from nafuda.watch.audits import Audit
@@ -143,6 +142,7 @@ class LogService(Service):
         return storable(batch.file.path.removeprefix(self.context.root + os.sep) or batch.watch)
 
     def close(self) -> None:
+        super().close()
         self._reader.close()
 
 
@@ -161,12 +161,8 @@ class FlakyRunService(Service):
 class ScheduleService(Service):
     """Sends scheduled tasks and runs scheduled audits. Audits run one at a time, since they share a checkout."""
 
-    _running: Future[object] | None = None
-
     def tick(self) -> TickResult:
-        if self._running and self._running.done():
-            finished, self._running = self._running, None
-            finished.result()
+        self.collect_finished()
         delay = _SCHEDULE_POLL_SECONDS
         for job in operations.list_jobs(self.context.backend):
             if not (slot := schedules.next_slot(job.cron, job.last)):
@@ -176,25 +172,21 @@ class ScheduleService(Service):
             elif job.task and operations.claim_job(self.context.backend, job):
                 title = clip(one_line(job.task.name or job.task.task), 80)
                 self.context.say(f"Scheduled for {job.task.agent}: {title}")
-            elif job.audit and not self._running:
+            elif job.audit and not self.running:
                 self._start_audit(job, job.audit)
-        return TickResult(delay, busy=bool(self._running))
+        return TickResult(delay, busy=bool(self.running))
 
     def _start_audit(self, job: ScheduledJob, audit: Audit) -> None:
         # An audit that this machine may not run stays due, for another machine or for after approval.
-        if refusal := programs.check_approved(self.context.project, [audit.command]):
+        if refusal := processes.check_approved(self.context.project, [audit.command]):
             text = f"The audit {audit.name} cannot be run. {refusal}"
             if self.context.say_once(text):
                 operations.report_audit_problem(self.context.backend, text)
         elif operations.claim_job(self.context.backend, job):
-            self._running = self.context.submit(self._run_audit, job, audit)
+            self.submit(job.key, self._run_audit, job, audit)
 
     def _run_audit(self, job: ScheduledJob, audit: Audit) -> None:
         result = run_audit(self.context.backend, audit, self.context.stopping)
         if result.problem and self.context.stopping.is_set():
             operations.release_job(self.context.backend, job)
         self.context.say(f"Audit {summarize_audit(result)}")
-
-    def close(self) -> None:
-        if self._running:
-            wait([self._running])

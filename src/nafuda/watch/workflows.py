@@ -15,7 +15,7 @@ from nafuda.base import clock
 from nafuda.base.errors import BadInput, NotFound
 from nafuda.base.machine import machine_name
 from nafuda.base.text import count, did_you_mean
-from nafuda.runs import processes, programs, supervisor
+from nafuda.runs import processes, supervisor
 from nafuda.store.watches import Incident, Progress
 from nafuda.watch import findings, operations
 from nafuda.watch.audits import Audit, AuditResult
@@ -142,10 +142,10 @@ def _sync_positions(backend: Backend) -> None:
 
 def run_audit(backend: Backend, audit: Audit, stopping: threading.Event) -> AuditResult:
     """Run an audit's check in the caller's checkout, and have its findings assessed."""
-    if refusal := programs.check_approved(approvals.project_id(backend), [audit.command]):
+    if refusal := processes.check_approved(approvals.project_id(backend), [audit.command]):
         return AuditResult(audit.name, [], problem=refusal)
     timeout = operations.audit_timeout(backend)
-    env = programs.child_environment(os.environ) | _AUDIT_VARIABLES
+    env = processes.child_environment(os.environ) | _AUDIT_VARIABLES
     process = processes.run(
         shlex.split(audit.command), cwd=backend.root, env=env, timeout=timeout, stopping=stopping
     )

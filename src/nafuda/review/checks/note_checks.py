@@ -7,7 +7,7 @@ from nafuda.base import clock
 from nafuda.base.text import count
 from nafuda.memory import lifetimes, scopes
 from nafuda.review import items
-from nafuda.review.checks.protocol import Batch, Flag
+from nafuda.review.checks import Batch, Flag
 from nafuda.review.items import ListedNote, Reason, read_key, reason_key
 from nafuda.store.notes import ARCHIVED, WITHHELD
 
@@ -36,9 +36,8 @@ def check_lapsing(batch: Batch) -> Iterator[Flag]:
         by_owner[entry.agent][entry.note.id] = entry
     for agent in (None, *ctx.agents):  # each agent has its own lease setting
         owned = by_owner[agent.name if agent else None]
-        for note in lifetimes.filter_lapsing(
-            ctx.acting(ctx.author, agent), [each.note for each in owned.values()]
-        ):
+        notes = [entry.note for entry in owned.values()]
+        for note in lifetimes.filter_lapsing(ctx.acting(ctx.author, agent), notes):
             if (ends_at := note.lease_ends_at) and not note.expires_at:
                 entry = owned[note.id]
                 verb = "ran out" if ends_at <= ctx.now else "runs out"

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from nafuda.base.text import clip, one_line
 from nafuda.review import items
+from nafuda.review.checks import Batch, Flag
 from nafuda.review.checks.comparison import Verdict
-from nafuda.review.checks.protocol import Batch, Flag
 from nafuda.review.checks.similarity import MAX_PARAPHRASE_CONFIDENCE, Pair, build_index
 from nafuda.review.items import ListedNote, Reason, reason_key
 from nafuda.store.agents import Agent

@@ -16,7 +16,7 @@ from string import Template
 from typing import NamedTuple
 
 from nafuda.base.text import clip
-from nafuda.review.checks.protocol import Batch, Flag
+from nafuda.review.checks import Batch, Flag
 from nafuda.review.items import TEMPORARY, Reason, read_key
 
 MAX_CHARACTERS = 1000  # a longer note is judged by its beginning

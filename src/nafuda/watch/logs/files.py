@@ -20,9 +20,7 @@ _ROTATED_NAME = re.compile(
     r"(.+?)[._-](?:\d[\d_.T:-]*|old|bak)(?:\.gz)?|(.+)\.gz"  # app.log.1, app.log-20270301, app.log.old
     r"|(.+?)(?:\.\d{1,3}|[._-]\d{4}-?\d\d-?\d\d[\d_.T:-]*)(\.[A-Za-z]+)(?:\.gz)?"  # app.1.log, app-2027-03-01.log
 )
-_CONTROL_BYTES = bytes(
-    [*range(8), *range(14, 27), *range(28, 32)]
-)  # other than whitespace, backspace and escape
+_CONTROL_BYTES = bytes([*range(8), *range(14, 27), *range(28, 32)])  # not whitespace, backspace or escape
 _SAMPLE_BYTES = 4096
 
 
@@ -124,11 +122,18 @@ class LogFile:
                 return None
         elif encoding.startswith("utf-16") and b"\0" in sample:  # every newline in UTF-16 has a zero byte
             is_little_endian = encoding == "utf-16-le" or sample.startswith(codecs.BOM_UTF16_LE)
-            return "utf-16-le" if is_little_endian else "utf-16-be"
+            codec = "utf-16-le" if is_little_endian else "utf-16-be"
+            # Without a byte-order mark, only a zero byte has suggested UTF-16, and binary files have those too.
+            if encoding == "utf-16" or _is_partly_ascii(sample.decode(codec, "ignore")):
+                return codec
         return None if _is_binary(sample.lstrip(b"\0")) else "utf-8"
 
     def close(self) -> None:
         self._raw.close()
+
+
+def _is_partly_ascii(text: str) -> bool:
+    return sum(" " <= character <= "~" for character in text) > len(text) / 4
 
 
 def _is_binary(sample: bytes) -> bool:

@@ -57,10 +57,9 @@ class PositionMatcher:
         # Positions that are still being read from go first, since one may have a claim on a copy.
         for is_finished in (False, True):
             self._match_by_inode([each for each in self._unmatched if each.is_spent == is_finished])
-            for position in [
-                each for each in self._unmatched if each.is_spent == is_finished and each.offset
-            ]:
-                self._assign_first(position, self._possible_copies(position))
+            for position in list(self._unmatched):
+                if position.is_spent == is_finished and position.offset:
+                    self._assign_first(position, self._possible_copies(position))
         for position in [each for each in self._unmatched if each.path]:
             self._assign_first(position, self._unwatched_siblings(position))
 

@@ -105,11 +105,9 @@ class _Chunk:
         return len(self._raw)
 
     def __getitem__(self, number: int) -> str:
-        if (line := self._unwrapped.get(number)) is None:
-            line = self._unwrapped[number] = (
-                lines.unwrap(self._raw[number]) if number < len(self._raw) else ""
-            )
-        return line
+        if number not in self._unwrapped:
+            self._unwrapped[number] = lines.unwrap(self._raw[number]) if number < len(self._raw) else ""
+        return self._unwrapped[number]
 
     def length_from(self, number: int) -> int:
         """Return the number of characters from the start of a line to the end of the chunk."""

@@ -28,9 +28,7 @@ _DEPENDENCY_PATH = re.compile(
 )
 _MAX_INDEXED_FILES = 200_000
 _INDEX_TTL_SECONDS = 60
-_MAX_PARTS_FOR_BARE_NAME = (
-    3  # as in /usr/app/main.py; in a deeper path, a match of the name alone proves nothing
-)
+_MAX_PARTS_FOR_BARE_NAME = 3  # as in /usr/app/main.py; in a deeper path, the name alone proves nothing
 
 
 class Frame(NamedTuple):

@@ -1,4 +1,4 @@
-"""Signalling a waker (`nafuda up`) that there is mail, and finding out whether one is running.
+"""What a sender needs of wake-ups: signalling a waker (`nafuda up`), and knowing if it is absent or paused.
 
 A waker holds a named pipe open. Opening the other end fails once it has gone, however it died, and a byte
 written there wakes it at once. The signal is only a hint: wakers poll as well, and those on other machines show
@@ -13,6 +13,7 @@ from nafuda.base import clock
 from nafuda.base.home import home, private_folder
 from nafuda.base.text import digest, new_id
 from nafuda.store import key_values
+from nafuda.store.agents import Agent
 
 FOLDER = "wakers"  # in nafuda's home; holds the pipes and the agents' locks
 HEARTBEAT_SECONDS = 5
@@ -70,3 +71,25 @@ def is_waker_running(ctx: Context) -> bool:
 
 def _pipe_path(project: str) -> str:
     return os.path.join(home(), FOLDER, f"{digest(project)}.bell")
+
+
+def is_paused(ctx: Context, agent: Agent | None) -> bool:
+    """Return whether the agent is paused, by itself or with the whole project. None stands for the project."""
+    return any(key_values.get(ctx.db, ctx.project.id, key) for key in {_pause_key(None), _pause_key(agent)})
+
+
+def pause(ctx: Context, agent: Agent | None) -> None:
+    key_values.put(ctx.db, ctx.project.id, _pause_key(agent), ctx.now)
+
+
+def resume(ctx: Context, agent: Agent | None) -> None:
+    """End a pause. Resuming one agent of a paused project leaves the others paused."""
+    if agent and is_paused(ctx, None):
+        for other in ctx.team:
+            pause(ctx, other)
+    for key in {_pause_key(None), _pause_key(agent)}:
+        key_values.delete(ctx.db, ctx.project.id, key)
+
+
+def _pause_key(agent: Agent | None) -> str:
+    return f"wake.paused.{agent.id}" if agent else "wake.paused"
