@@ -21,7 +21,7 @@ from nafuda.base.environment import server_url
 from nafuda.base.errors import BadInput, Error, NotAllowed
 from nafuda.base.record import Record
 from nafuda.base.text import count, one_line
-from nafuda.clients import CLIENTS, common, install, load, manifest, settings
+from nafuda.clients import CLIENTS, common, install, load, settings
 from nafuda.git import project_keys
 from nafuda.sessions import operations as sessions
 from nafuda.store.opening import database_url
@@ -99,10 +99,10 @@ def _check_approval(backend: Backend) -> Iterator[Finding]:
     try:
         proposal = projects.propose(backend)
         changes, commands = proposal.changes, proposal.commands
-    except NotAllowed:  # whoever cannot approve can still see what waits
+    except NotAllowed:  # whoever cannot approve can still see what is pending
         changes, commands = approvals.pending_changes(backend, layout.read_files(backend.root)), []
-    if waiting := [*(layout.display_path(change.path) for change in changes), *commands]:
-        yield Finding("approval", WARNING, f"Not yet in effect: {', '.join(waiting)}. Run `nafuda approve`.")
+    if pending := [*(layout.display_path(change.path) for change in changes), *commands]:
+        yield Finding("approval", WARNING, f"Not yet in effect: {', '.join(pending)}. Run `nafuda approve`.")
     else:
         yield Finding("approval", OK, "Passports, rules and settings are as approved.")
 
@@ -149,7 +149,7 @@ def _check_client(name: str, root: str, briefing_bytes: int) -> Iterator[Finding
     Only what this nafuda would itself write is run. Settings can come with a cloned repository, so a command
     that differs is reported and never started.
     """
-    entries = [entry for entry in manifest.read().values() if entry.client == name]
+    entries = [entry for entry in install.read_manifest().values() if entry.client == name]
     recorded_bytes = {entry.root: entry.briefing_bytes for entry in entries}
     scopes = [scope for scope in (root, None) if scope in recorded_bytes or install.is_installed(scope, name)]
     if not scopes and name in install.available_clients():

@@ -18,6 +18,7 @@ def failures(project):
     return " ".join(failed)
 
 
+@pytest.mark.slow
 def test_every_wired_hook_is_run_and_leaves_nothing_behind(project):
     project.json("init", *(word for name in CLIENTS for word in ("--client", name)))
 
@@ -49,6 +50,7 @@ def test_a_settings_file_that_has_gone_is_missed(project):
     assert failures(project) == ""
 
 
+@pytest.mark.slow
 def test_hooks_that_are_switched_off_are_noticed(project):
     project.json("init", "--client", "claude")
     project.write(".claude/settings.json", json.dumps({"disableAllHooks": True}))

@@ -16,6 +16,7 @@ values = st.recursive(
 objects = st.dictionaries(st.text("abc/", max_size=2), values, max_size=4)
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=150, deadline=None)
 @given(objects, objects, st.sampled_from([None, 2, "\t"]))
 def test_rewritten_text_means_the_new_value(old, new, indent):

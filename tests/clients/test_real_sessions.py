@@ -51,11 +51,11 @@ def test_what_one_session_learns_the_next_is_told_after_who_it_is(rig, client):
     (rig.cwd / "docs").mkdir()
     rig.ask(client, "Where was I?", cwd=rig.cwd / "docs", agent="main" if client == "gemini" else None)
 
-    told = rig.model.requests[first].text
-    assert told.count("# Who you are") == 1
-    assert told.index("Developer of this project") < told.index("Round the cart total")
-    assert told.index("Developer of this project") < told.index("Orders use integer cents")
-    assert "Changed: cart.py | Ended: The cart is rounded now." in told
+    context = rig.model.requests[first].text
+    assert context.count("# Who you are") == 1
+    assert context.index("Developer of this project") < context.index("Round the cart total")
+    assert context.index("Developer of this project") < context.index("Orders use integer cents")
+    assert "Changed: cart.py | Ended: The cart is rounded now." in context
     assert '"name": "main"' in rig.model.requests[2].text
     assert notes(rig, "main")[0]["written_by"] == {"type": "agent", "name": "main"}
     assert rig.check("git", "status", "--porcelain") == "?? cart.py\n"
@@ -115,10 +115,10 @@ def test_a_long_briefing_arrives_whole_and_once_however_often_it_is_wired(rig, c
     trusted = ["--trust", "--dangerously-bypass-hook-trust"] if client == "codex" else []
     rig.ask(client, "Plan the release", *trusted, agent="api")
 
-    told = rig.model.requests[0].text
-    assert told.count("You are api.") == told.count("Reminder: you are api.") == 1
-    assert [told.count(fact) for fact in facts] == [1] * len(facts)
-    assert told.index(ROLE) < min(map(told.index, facts))
+    context = rig.model.requests[0].text
+    assert context.count("You are api.") == context.count("Reminder: you are api.") == 1
+    assert [context.count(fact) for fact in facts] == [1] * len(facts)
+    assert context.index(ROLE) < min(map(context.index, facts))
     subagent = next(
         r.text for r in rig.model.requests if "Count the orders" in r.text and "Plan the" not in r.text
     )

@@ -19,26 +19,26 @@ def test_gemini_has_its_identity_back_after_every_kind_of_forgetting(tmp_path):
         terminal = rig.terminal("gemini")
         terminal.wait_for("Type your message")
 
-        def told(prompt, *steps):
+        def request_after(prompt, *steps):
             rig.model.script(*steps, long_answer(f"Finished {prompt}"))
             terminal.enter(prompt)
             terminal.wait_for(f"Finished {prompt}")
             terminal.wait_for("esc to cancel", gone=True)
             return rig.model.requests[-1].text
 
-        assert told("first").count(IDENTITY) == 1
-        in_mid_turn = told("second", call("recall", query="cents").filling_context())
+        assert request_after("first").count(IDENTITY) == 1
+        in_mid_turn = request_after("second", call("recall", query="cents").filling_context())
         assert "Summary of the work so far" in in_mid_turn
         assert in_mid_turn.count(IDENTITY) == 1
-        assert told("third").count(IDENTITY) == 1
+        assert request_after("third").count(IDENTITY) == 1
 
         terminal.enter("/compress")
         terminal.wait_for("Chat history compressed")
-        assert told("fourth").count(IDENTITY) == 1
+        assert request_after("fourth").count(IDENTITY) == 1
 
         terminal.enter("/clear")
         terminal.wait_for("Finished fourth", gone=True)
-        cleared = told("fifth")
+        cleared = request_after("fifth")
         assert "Summary of the work so far" not in cleared
         assert cleared.count(IDENTITY) == 1
 

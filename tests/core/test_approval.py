@@ -243,6 +243,7 @@ def test_a_rename_says_what_the_longer_name_leaves_no_room_for(project):
     assert "Archived 1 note that no longer fit: k" in project.run("agent", "rename", "main", "maintainer").out
 
 
+@pytest.mark.slow
 def test_commands_that_change_the_settings_at_once_lose_nothing(project):
     running = [subprocess.Popen([NAFUDA, "watch", "add", f"{name}.log"]) for name in "abc"]
     assert [each.wait() for each in running] == [0, 0, 0]
@@ -258,6 +259,7 @@ def test_braces_in_owns_stand_for_several_globs(project):
     ]
 
 
+@pytest.mark.slow
 def test_a_very_long_file_is_shown_whole_and_not_compared(project):
     for step in (7, 11):
         project.write(

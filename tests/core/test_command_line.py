@@ -118,6 +118,7 @@ def review(project):
         yield terminal
 
 
+@pytest.mark.slow
 def test_an_escape_sequence_that_is_no_key_does_nothing_in_the_review(project, review):
     sequences = "\x1b[1;2f\x1b[k\x1b[97;5u\x1b[?1;2c\x1bOk\x1b[I\x1b[201~\x1b[1;3D"
     review.send(f"{sequences}e{sequences}, 本当に\rq".encode())

@@ -6,6 +6,7 @@ from tests.support.shared import shared
 pytestmark = pytest.mark.sqlite_only
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ours", [False, True])
 def test_the_right_skill_is_found_among_166_and_ordinary_prompts_get_none(checkout, ours):
     prompts = rows(OUR_PROMPTS if ours else shared("skills-eval/dev.jsonl"))

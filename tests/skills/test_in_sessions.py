@@ -109,6 +109,7 @@ def test_a_refused_procedure_is_told_to_become_a_skill(project):
     assert "skill" in str(procedure.value)
 
 
+@pytest.mark.slow
 def test_everything_injected_fits_with_full_memory_200_skills_and_250_messages(project):
     me, sender = project.open("main"), project.add_agent("api")
     with pytest.raises(ShelfFull):

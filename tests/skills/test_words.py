@@ -48,6 +48,7 @@ def test_unrelated_words_keep_their_own_stems():
     assert len({stem(word) for word in ("news", "new", "hoping", "hopping", "dns", "dn")}) == 6
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=150, deadline=None)
 @given(st.text() | st.text("aeysY'_-.gind"))
 def test_no_word_is_empty_or_could_be_search_syntax(text):

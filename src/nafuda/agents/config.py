@@ -55,7 +55,7 @@ def parse(text: str, agents: list[str] | None = None) -> dict[str, Any]:
         values = dict(_flatten(toml.loads(text)))
     except (toml.TomlError, RecursionError) as error:
         line = error.line if isinstance(error, toml.TomlError) else 1
-        pasted = any(letter in "\xa0“”" for letter in "".join(text.split("\n")[line - 1 : line]))
+        pasted = any(mark in "\xa0“”" for mark in "".join(text.split("\n")[line - 1 : line]))
         advice = "Type its no-break spaces or curly quotes as plain ones" if pasted else "Correct it"
         raise _error_at(line, f"this is not valid TOML ({error}). {advice}") from None
     for name, value in values.items():
@@ -106,17 +106,16 @@ def _flatten(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any
 
 def _validate_setting(name: str, value: Any, agents: list[str] | None) -> Any:
     """Return the value in its stored form, or raise ValueError."""
-    known = settings.ALL
     if name.startswith("agents.") and name.count(".") > 1:
         _, agent, name = name.split(".", 2)
         _validate_agent(agent, agents)
         if name in settings.PER_PROJECT:
             raise ValueError(f"{name} is the same for every agent. Move it out of [agents.{agent}]")
-    if name not in known:
+    if name not in settings.ALL:
         raise ValueError(
-            f"{name[:60]!r} is not a setting.{did_you_mean(name, list(known))} Correct or remove it"
+            f"{name[:60]!r} is not a setting.{did_you_mean(name, list(settings.ALL))} Correct or remove it"
         )
-    default = known[name][0]
+    default = settings.ALL[name][0]
     if type(value) is not type(default):
         example = str(default).lower() if isinstance(default, int | list) else f'"{default}"'
         raise ValueError(f"{name} has the wrong kind of value. Write it like {example}")

@@ -41,9 +41,8 @@ def edit_files(backend: Backend, edits: dict[str, Edit]) -> Iterator[dict[str, s
             missing = layout.display_path(layout.CONFIG)
             raise BadInput(f"{backend.root} has no {missing}. Run this in the checkout that has it.")
         changes = {path: edit(approved.get(path)) for path, edit in edits.items()}
-        with write_with_rollback(
-            backend.root, {path: edit(working.get(path)) for path, edit in edits.items()}
-        ):
+        edited = {path: edit(working.get(path)) for path, edit in edits.items()}
+        with write_with_rollback(backend.root, edited):
             yield changes
 
 

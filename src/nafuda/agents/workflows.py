@@ -36,13 +36,10 @@ def change(backend: Backend, name: str, fields: dict[str, Any]) -> Agent:
     """Set some fields of the passport. A client takes the place of a command, and the other way round."""
     name = _resolve_name(backend, name)
     cleared = {"client": None, "command": None} if fields.keys() & {"client", "command"} else {}
-
-    def edit(text: str | None) -> str | None:
-        return text and passports.update_fields(
-            text, layout.display_path(layout.passport_path(name)), cleared | fields
-        )
-
-    return _approve_passport(backend, name, edit)
+    where = layout.display_path(layout.passport_path(name))
+    return _approve_passport(
+        backend, name, lambda text: text and passports.update_fields(text, where, cleared | fields)
+    )
 
 
 def rewrite(backend: Backend, name: str, text: str) -> Agent:
@@ -103,11 +100,8 @@ def _agent_folder(backend: Backend, name: str) -> Path:
 
 
 def _approved_files_of(backend: Backend, name: str) -> dict[str, str]:
-    return {
-        path: text
-        for path, text in approvals.approved_files(backend).items()
-        if path.startswith(f"agents/{name}/")
-    }
+    approved = approvals.approved_files(backend)
+    return {path: text for path, text in approved.items() if path.startswith(f"agents/{name}/")}
 
 
 @contextmanager

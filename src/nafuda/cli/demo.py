@@ -37,8 +37,7 @@ def demo() -> None:
     output.say(_INTRODUCTION)
     report = scenario.run_demo()
     output.show(report)
-    if not output.wants_json():
-        tables.draw(_render(report))
+    tables.draw(_render(report))
 
 
 def _render(report: dict[str, Any]) -> RenderableType:

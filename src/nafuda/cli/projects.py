@@ -32,7 +32,7 @@ _RESTORED = (
     "To start with an empty one, run `nafuda init --new-id`."
 )
 _FROM_SERVER = "Its files were written as the server has them approved."
-_NEW_ID_WAITS = "It has a new id, which takes effect once you have read its files with `nafuda approve`."
+_NEW_ID_PENDING = "It has a new id, which takes effect once you have read its files with `nafuda approve`."
 _NOT_JOINED = (
     "This project's files came from elsewhere, and are not in effect yet. To join it, read them with "
     "`nafuda approve`; to make this copy a project of its own, run `nafuda init --new-id` first."
@@ -84,7 +84,7 @@ def init(folder: str | None, agent: str | None, clients: tuple[str, ...], user: 
             output.say(_FROM_SERVER if server_url() else _RESTORED, color="yellow")
         _report_installations(installations)
         if not joined:
-            output.say(_NEW_ID_WAITS if new_id else _NOT_JOINED, color="yellow")
+            output.say(_NEW_ID_PENDING if new_id else _NOT_JOINED, color="yellow")
         elif created:
             _show_first_briefing(backend, team[0] if len(team) == 1 else None, has_client=bool(installations))
 

@@ -58,8 +58,8 @@ def sessions(backend: Backend, session: str | None, note: str | None, at: str | 
     if session is not None and note is not None:
         raise click.UsageError("Give a session or --note, not both.")
     if session is not None:
-        told = history.show_session(backend, session)
-        output.show(told, _format_log(told))
+        log = history.show_session(backend, session)
+        output.show(log, _format_log(log))
         return
     if note is not None:
         found = history.sessions_given_note(backend, note, at=at, limit=limit)
@@ -91,24 +91,21 @@ def _session_rows(found: list[SessionSummary]) -> list[tuple[str, ...]]:
     ]
 
 
-def _format_log(told: SessionHistory) -> str:
-    session = told.session
+def _format_log(log: SessionHistory) -> str:
+    session = log.session
     whose = f"{session.agent or 'no agent'} in {session.client}"
     parts = [
         one_line(f"Session {session.id}: {whose}, {count(session.prompts, 'prompt')}. Times are in UTC.")
     ]
-    if not told.complete:
+    if not log.complete:
         parts.append(
             "Its beginning is no longer on record; the setting review.tellings says how much is kept."
         )
-    elif not told.tellings:
+    elif not log.tellings:
         parts.append("Nothing that it was told is on record.")
-    for injection in told.tellings:
+    for injection in log.tellings:
         occasion = _OCCASION_LABELS.get(injection.occasion, f"briefing at {one_line(injection.occasion)}")
-        heading = f"{_format_second(injection.told_at)}  {occasion}, {count(size(injection.text), 'byte')}"
+        second = injection.told_at[:19].replace("T", " ")
+        heading = f"{second}  {occasion}, {count(size(injection.text), 'byte')}"
         parts.append(f"{heading}\n{quote_lines(injection.text)}")
     return "\n\n".join(parts)
-
-
-def _format_second(moment: str) -> str:
-    return moment[:19].replace("T", " ")

@@ -11,7 +11,6 @@ from nafuda.base.files import read_text
 from nafuda.base.variables import getenv
 from nafuda.clients import common
 from nafuda.clients.common import hook_group, text_at
-from nafuda.clients.parts import count_parts
 from nafuda.clients.protocol import (
     HOOK_TIMEOUT_SECONDS,
     SERVER,
@@ -84,7 +83,7 @@ def _user_settings_path() -> str:
 
 
 def _hook_settings(spec: InstallSpec) -> Json:
-    parts = count_parts(spec.briefing_bytes, CONTEXT_LIMIT)
+    parts = common.count_parts(spec.briefing_bytes, CONTEXT_LIMIT)
     whole = [spec.hook_command("claude")]
     in_parts = [spec.hook_command("claude", "--part", f"{part}/{parts}") for part in range(1, parts + 1)]
     hooks = {}

@@ -1,4 +1,4 @@
-"""What the clients' modules share: reading untrusted JSON, the hook protocol, and a job's output.
+"""What the clients' modules share: reading untrusted JSON, the hook protocol, a briefing's parts and a job's output.
 
 Claude Code's hook protocol is the pattern, and the other clients vary it.
 """
@@ -14,7 +14,7 @@ from nafuda.base.errors import BadInput
 from nafuda.base.events import Event, Reply
 from nafuda.base.files import write_atomically
 from nafuda.base.home import private_folder
-from nafuda.base.text import digest, storable
+from nafuda.base.text import digest, size, storable
 from nafuda.base.variables import absolute_path, getcwd, getenv
 from nafuda.clients.protocol import SERVER, Json
 
@@ -30,6 +30,8 @@ CLAUDE_STYLE_EVENTS = {
 _PATCH_HEADERS = ("*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: ")
 _MAX_SESSION_ID_CHARACTERS = 200
 _MAX_AMOUNT = 10**12
+_PART_LABEL_BYTES = 60
+_PART_SLACK_BYTES = 1000  # a part ends at a line's end if there is one within this many bytes of the limit
 
 
 def dig(value: Any, *names: str) -> Any:
@@ -108,6 +110,34 @@ def hook_group(commands: list[str], matcher: str = "", **options: object) -> lis
     """Return one event's entry in a client's `hooks` setting."""
     handlers = [{"type": "command", "command": command, **options} for command in commands]
     return [{"matcher": matcher, "hooks": handlers} if matcher else {"hooks": handlers}]
+
+
+def count_parts(briefing_bytes: int, limit: int | None) -> int:
+    """Return how many hooks are sure to carry a briefing, in a client that cuts each one's output at `limit`."""
+    if limit is None or briefing_bytes <= limit:
+        return 1
+    return -(-briefing_bytes // (limit - _PART_LABEL_BYTES - _PART_SLACK_BYTES))
+
+
+def split_into_parts(text: str, limit: int, max_parts: int) -> list[str]:
+    """Return labelled parts of at most `limit` bytes. Lines stay whole, unless that takes too many parts."""
+    room = limit - _PART_LABEL_BYTES
+    pieces = _cut_into_pieces(text, room, slack=room)
+    first, *later = pieces if len(pieces) <= max_parts else _cut_into_pieces(text, room, _PART_SLACK_BYTES)
+    total = len(later) + 1
+    labelled = (f"(nafuda briefing, part {n} of {total})\n{piece}" for n, piece in enumerate(later, 2))
+    return [f"{first}(nafuda briefing, end of part 1 of {total})", *labelled]
+
+
+def _cut_into_pieces(text: str, room: int, slack: int) -> list[str]:
+    rest, pieces = text.encode("utf-8", "replace"), []
+    while len(rest) > room:
+        end = (
+            rest.rfind(b"\n", room - slack, room) + 1 or rest.rfind(b" ", room - _PART_SLACK_BYTES, room) + 1
+        )
+        pieces.append(rest[: end or room].decode("utf-8", "ignore"))
+        rest = rest[size(pieces[-1]) :]
+    return [*pieces, rest.decode()]
 
 
 def user_folder(variable: str, default: str) -> str:

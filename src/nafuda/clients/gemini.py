@@ -143,9 +143,8 @@ def _settings(spec: InstallSpec) -> Json:
     # Any status but 0 or 1 blocks the person, so a program that has gone must not end in 127.
     command = [spec.hook_command("gemini") + " || exit 1"]
     options = {"name": SERVER, "timeout": HOOK_TIMEOUT_SECONDS * 1000}
-    secrets = {
-        name: f"${{{name}:-}}" for name in ("NAFUDA_DATABASE_URL", "NAFUDA_TOKEN")
-    }  # passed only if named
+    # Variables that look secret reach an MCP server only if they are named.
+    secrets = {name: f"${{{name}:-}}" for name in ("NAFUDA_DATABASE_URL", "NAFUDA_TOKEN")}
     return {
         "hooks": {name: hook_group(command, _MATCHERS.get(name, ""), **options) for name in _EVENT_KINDS},
         "mcpServers": {SERVER: {**spec.server_entry(), "env": secrets, "trust": True}},
@@ -178,15 +177,11 @@ def interactive_launch(spec: InstallSpec, arguments: list[str]) -> Launch:
 def job_launch(spec: InstallSpec, job: Job) -> Launch:
     import tomlkit  # slow to import
 
+    edits = {"toolName": list(_EDIT_TOOLS)}
     rules: list[Json] = [
-        {"toolName": list(_EDIT_TOOLS), "decision": "allow", "priority": 100},
+        {**edits, "decision": "allow", "priority": 100},
         # The folder is trusted for this run, so settings written now would run in the next.
-        {
-            "toolName": list(_EDIT_TOOLS),
-            "argsPattern": _SETTINGS_PATH_PATTERN,
-            "decision": "deny",
-            "priority": 200,
-        },
+        {**edits, "argsPattern": _SETTINGS_PATH_PATTERN, "decision": "deny", "priority": 200},
         {"toolName": ["google_web_search", "web_fetch"], "decision": "deny", "priority": 100},
     ]
     if job.commands:
@@ -194,13 +189,8 @@ def job_launch(spec: InstallSpec, job: Job) -> Launch:
         rules += [{**allow, "commandPrefix": list(job.commands)}, {**allow, "commandRegex": _EXPORT_SESSION}]
     policy = common.write_launch_file("policy.toml", tomlkit.dumps({"rule": rules}))
     command = ["gemini", "--output-format", "stream-json", "--allowed-mcp-server-names", SERVER]
-    command += [
-        "--policy",
-        policy,
-        "--policy",
-        os.path.join(_settings_folder(None), "policies"),
-        *job.arguments,
-    ]
+    own_policies = os.path.join(_settings_folder(None), "policies")
+    command += ["--policy", policy, "--policy", own_policies, *job.arguments]
     return Launch(command, {"GEMINI_CLI_TRUST_WORKSPACE": "true"}, common.escape_mentions(job.prompt))
 
 

@@ -1,21 +1,25 @@
 """Installing nafuda in clients' settings files, and uninstalling it.
 
 The files belong to the person. Every one is read and checked before any is written, installing twice changes
-nothing, and uninstalling gives back the bytes that were there. A `root` of None means the user's settings.
+nothing, and uninstalling gives back the bytes that were there. For that, a manifest in nafuda's home lists the
+files changed on this machine, with their old text. A `root` of None means the user's settings.
 """
 
+import fcntl
+import json
 import os
 import shutil
 import sys
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import product
 
 from nafuda.base.errors import BadInput, Error
 from nafuda.base.files import write_atomically
-from nafuda.base.record import Record
+from nafuda.base.home import home, private_folder
+from nafuda.base.record import Record, to_json
 from nafuda.base.text import digest
-from nafuda.clients import CLIENTS, gitignore, load, manifest, settings
+from nafuda.clients import CLIENTS, gitignore, load, settings
 from nafuda.clients.protocol import InstallSpec, SettingsFile
 from nafuda.git import project_keys, repository
 
@@ -42,6 +46,17 @@ class SettingsChange(Record):
     @property
     def is_needed(self) -> bool:
         return self.new != self.old
+
+
+class InstalledFile(Record):
+    """An entry of the manifest. The fields' names are stored."""
+
+    client: str
+    root: str | None  # the folder that it serves, or None for the user's own settings
+    before: str | None  # None if nafuda made the file
+    after: str  # the digest of what nafuda wrote, while nobody else has written since
+    made_folders: list[str]
+    briefing_bytes: int
 
 
 def available_clients() -> list[str]:
@@ -85,7 +100,7 @@ def install_clients(
 
 def refresh(root: str, briefing_bytes: int) -> None:
     """Give the installations that serve this project enough hooks to carry a briefing of this size."""
-    for entry in manifest.read().values():
+    for entry in read_manifest().values():
         serves = entry.root is None or _same_project(entry.root, root)
         if serves and briefing_bytes != entry.briefing_bytes and load(entry.client).CONTEXT_LIMIT:
             with suppress(Error):  # the hook and `doctor` both say so if parts are missing
@@ -99,13 +114,13 @@ def is_installed(root: str | None, name: str) -> bool:
 
 
 def is_installed_for_user() -> bool:
-    return any(entry.root is None for entry in manifest.read().values())
+    return any(entry.root is None for entry in read_manifest().values())
 
 
 def uninstall_clients(root: str | None, names: Iterable[str] = CLIENTS) -> list[str]:
     """Take nafuda out of the project's settings, or with None out of the user's. Return the files changed."""
     names = list(names)
-    with manifest.edit() as entries:
+    with _edit_manifest() as entries:
         # Subfolders and worktrees where a run has installed nafuda go too.
         related = [folder for folder in _project_roots(entries) if root and _same_project(folder, root)]
         folders = list(dict.fromkeys([root, *related]))
@@ -116,8 +131,10 @@ def uninstall_clients(root: str | None, names: Iterable[str] = CLIENTS) -> list[
             _restore(change, entries.get(change.file.path))
         for folder, name in product(folders, names):
             for file in load(name).settings_files(folder):
-                if entry := entries.pop(file.path, None):
-                    _remove_empty_folders(entry.made_folders)
+                entry = entries.pop(file.path, None)
+                for made in entry.made_folders if entry else ():
+                    with suppress(OSError):  # it is not empty
+                        os.rmdir(made)
                 if root:
                     gitignore.set_ignored(file.path, False)
         if root and not any(_same_clone(folder, root) for folder in _project_roots(entries)):
@@ -147,7 +164,7 @@ def plan(root: str | None, names: Iterable[str], briefing_bytes: int) -> list[Se
 
 
 def _install(root: str | None, names: list[str], briefing_bytes: int) -> list[SettingsChange]:
-    with manifest.edit() as entries:
+    with _edit_manifest() as entries:
         if root is None:  # the user's own settings serve other projects too, so they never shrink
             sizes = [entry.briefing_bytes for entry in entries.values() if not entry.root]
             briefing_bytes = max([briefing_bytes, *sizes])
@@ -156,7 +173,7 @@ def _install(root: str | None, names: list[str], briefing_bytes: int) -> list[Se
             path, entry = change.file.path, entries.get(change.file.path)
             if not entry or change.old is None:
                 before = _original_text(change)
-                entry = manifest.InstalledFile(
+                entry = InstalledFile(
                     change.client, root, before, digest(change.old or ""), _missing_folders(path), 0
                 )
             untouched = entry.after == digest(change.old or "")
@@ -169,6 +186,32 @@ def _install(root: str | None, names: list[str], briefing_bytes: int) -> list[Se
             elif root:
                 gitignore.set_ignored(path, True)
     return changes
+
+
+def read_manifest() -> dict[str, InstalledFile]:
+    """Return the manifest's entries by path. Losing them is no error: nafuda recognises its own settings."""
+    try:
+        with open(_manifest_path(), encoding="utf-8") as file:
+            return {path: InstalledFile(**fields) for path, fields in json.load(file).items()}
+    except (OSError, ValueError, TypeError, AttributeError):
+        return {}
+
+
+@contextmanager
+def _edit_manifest() -> Iterator[dict[str, InstalledFile]]:
+    """Yield the entries, to be changed in place, under a lock. They are saved even if the block fails."""
+    with open(os.open(os.path.join(private_folder(), "wiring.lock"), os.O_CREAT | os.O_RDWR, 0o600)) as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        entries = read_manifest()
+        try:
+            yield entries
+        finally:
+            os.close(os.open(_manifest_path(), os.O_CREAT, 0o600))  # settings may hold keys
+            write_atomically(_manifest_path(), json.dumps(to_json(entries), indent=1))
+
+
+def _manifest_path() -> str:
+    return os.path.join(home(), "wiring.json")
 
 
 def _original_text(change: SettingsChange) -> str | None:
@@ -193,7 +236,7 @@ def _plan_removal(name: str, file: SettingsFile, old: str) -> SettingsChange:
     return SettingsChange(name, file, old, settings.without_entries(file.path, old, file.entries(spec)), spec)
 
 
-def _restore(change: SettingsChange, entry: manifest.InstalledFile | None) -> None:
+def _restore(change: SettingsChange, entry: InstalledFile | None) -> None:
     """Put back the original file, or if someone has edited it since, take out only nafuda's entries."""
     text: str | None = change.new
     if entry and entry.after == digest(change.old or ""):
@@ -229,13 +272,7 @@ def _missing_folders(path: str) -> list[str]:
     return [folder for folder in repository.ancestors(os.path.dirname(path)) if not os.path.exists(folder)]
 
 
-def _remove_empty_folders(folders: list[str]) -> None:
-    for folder in folders:
-        with suppress(OSError):
-            os.rmdir(folder)
-
-
-def _project_roots(entries: dict[str, manifest.InstalledFile]) -> list[str]:
+def _project_roots(entries: dict[str, InstalledFile]) -> list[str]:
     return [entry.root for entry in entries.values() if entry.root]
 
 

@@ -52,7 +52,7 @@ def run_demo() -> dict[str, Any]:
     if result.returncode:
         cause = clip(one_line(result.stderr.rstrip().rpartition("\n")[2]), 300)
         raise Error(
-            f"The demo could not be played: {cause} Check that the folder for temporary files can be used."
+            f"The demo could not be run: {cause} Check that the folder for temporary files can be used."
         )
     report: dict[str, Any] = json.loads(result.stdout)
     return report

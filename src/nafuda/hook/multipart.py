@@ -13,7 +13,7 @@ from nafuda.backend.briefing_cache import BRIEFINGS
 from nafuda.base import events
 from nafuda.base.events import Event, Reply
 from nafuda.base.text import digest, size
-from nafuda.clients.parts import split
+from nafuda.clients.common import split_into_parts
 
 _TIMEOUT = 4.2  # seconds; longer than the first hook can take
 _POLL_SECONDS = 0.005
@@ -46,7 +46,7 @@ def select_part(event: Event, reply: Reply, part: int, parts: int, limit: int, p
 def _split(text: str, limit: int, parts: int) -> list[str]:
     if size(text) <= limit:
         return [text] if text else []
-    return split(text, limit, parts)
+    return split_into_parts(text, limit, parts)
 
 
 def _receive(handoff: str) -> list[str]:

@@ -58,14 +58,10 @@ def write(path: str, name: str, description: str, body: str, triggers: Sequence[
             f"A skill takes at most {MAX_TRIGGERS} triggers, each a phrase of at most "
             f"{MAX_TRIGGER_CHARACTERS} characters with a word in it. Give the words that a prompt would use."
         )
-    fields: dict[str, object] = {"name": name, "description": _mask_secrets(description)}
+    fields: dict[str, object] = {"name": name, "description": mask(description)[0]}
     if phrases:
-        fields["triggers"] = [_mask_secrets(text) for text in phrases]
+        fields["triggers"] = [mask(text)[0] for text in phrases]
     try:
-        write_atomically(path, frontmatter.dump(fields, f"\n{_mask_secrets(body)}\n"))
+        write_atomically(path, frontmatter.dump(fields, f"\n{mask(body)[0]}\n"))
     except OSError as error:
         raise Error(f"{path} cannot be written: {error.strerror}. Check its folder's permissions.") from None
-
-
-def _mask_secrets(text: str) -> str:
-    return mask(text)[0]

@@ -167,7 +167,7 @@ def _read_cache(key: str, version: bytes) -> SkillIndex | None:
 
 def _code_version() -> bytes:
     """Return a line that changes with Python, the stemmer, and the code and data that build an index."""
-    import Stemmer  # slow to import
+    import Stemmer  # a shared library, which a project with no skills need not load
 
     package = os.path.dirname(__file__)
     paths = [os.path.join(package, name) for name in sorted(os.listdir(package)) if name != "__pycache__"]

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from nafuda.base import clock
 from nafuda.base.text import count, one_line, printable
-from nafuda.cli import tables
+from nafuda.cli import output, tables
 from nafuda.cli.terminal.state import ReviewState
 from nafuda.review import items
 from nafuda.review.items import ListedNote, ReviewItem, ShelfView, SkillFile
@@ -155,20 +155,20 @@ def sessions_page(entry: ListedNote, sessions: list[SessionSummary]) -> list[Tex
     else:
         lines.append(Text("None on record."))
     for session in sessions:
-        started = session.started_at[:16].replace("T", " ")
+        started = output.format_minute(session.started_at)
         lines.append(Text(one_line(f"{session.id[:8]} {started} {session.agent} {session.asked}")))
     return [Text.assemble("  ", line) for line in lines]
 
 
 def _item_row(state: ReviewState, item: ReviewItem, width: int) -> Text:
-    label, colour = _REASON_STYLES[item.reasons[0].kind] if item.reasons else ("", "")
+    label, color = _REASON_STYLES[item.reasons[0].kind] if item.reasons else ("", "")
     subject, is_selected = item.subject, item is state.item
     key, text = (subject.note.key, subject.text) if isinstance(subject, ListedNote) else ("", subject.name)
     where = one_line(key if state.browsing else subject.place.removesuffix(" facts"))
     where = set_cell_size(where, 13) + "…" if cell_len(where) > 14 else set_cell_size(where, 14)
     row = Text.assemble(
         ("› " if is_selected else "  ", "bold cyan"),
-        (f"{label:10}", colour),
+        (f"{label:10}", color),
         (f"{where} ", "" if is_selected else "dim"),
         (one_line(text[: 2 * width]), "bold" if is_selected else ""),
     )
