@@ -246,8 +246,8 @@ def test_a_fault_is_reported_before_a_bad_byte_further_on(tmp_path):
         read(tmp_path / "a.jsonl", "notes")
 
 
-@pytest.mark.parametrize("start", [b"\0\0\1\2", b"\0\0\0\x18", b"\1\0\0\0"])
-def test_a_binary_file_among_the_memory_tool_s_files_is_skipped(tmp_path, start):
-    (tmp_path / "data").write_bytes(start + b"\xff\xfe\xfd\xfc")
+@pytest.mark.parametrize("data", [b"\0\0\1\2\xff\xfe", b"\0\0\0\x18\xff\xfe", b"\1\0\0\0\xff\xfe", b"\0\xff"])
+def test_a_binary_file_among_the_memory_tool_s_files_is_skipped(tmp_path, data):
+    (tmp_path / "data").write_bytes(data)
 
     assert [type(item) for item in read(tmp_path, "anthropic-memory")] == [Skipped]

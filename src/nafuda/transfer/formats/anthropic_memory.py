@@ -42,8 +42,10 @@ def read(source: Source) -> Iterator[TransferItem]:
 
 
 def _is_binary(file: Source) -> bool:
-    # Leading zero bytes pass for UTF-32 without a byte-order mark, and decoding that would hide them.
-    return "\0" in file.head() or detect_encoding(file.first_bytes(4)) in ("utf-32-be", "utf-32-le")
+    # Decoding hides the zero bytes of a file that passes for unmarked UTF-32, or for one character of UTF-16.
+    start = file.first_bytes(4)
+    hides_zeros = detect_encoding(start) in ("utf-32-be", "utf-32-le") or (len(start) == 2 and b"\0" in start)
+    return hides_zeros or "\0" in file.head()
 
 
 def _memories_folder(source: Source) -> Source:
