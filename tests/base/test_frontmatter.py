@@ -5,9 +5,10 @@ import sys
 
 import pytest
 
-from nafuda.base import frontmatter
+from nafuda.base import frontmatter, yaml_headers
 from nafuda.base.errors import BadInput
-from nafuda.base.frontmatter import DASH_FENCES, LOOSE_FENCES, YAML_FENCES, FrontMatter, HeaderField
+from nafuda.base.frontmatter import DASH_FENCES, LOOSE_FENCES, YAML_FENCES, FrontMatter
+from nafuda.base.yaml_headers import HeaderField
 
 
 def test_split_numbers_the_lines_of_both_parts():
@@ -43,7 +44,7 @@ def test_skip_keeps_prose_between_horizontal_rules():
 def test_load_gives_only_json_values():
     text = "---\na: no\nb: 0123\nc: 2026-01-02\nd: [1, 2.5, True, ~]\n2026: !float 1e999\n---\nbody"
     values = {"a": "no", "b": "0123", "c": "2026-01-02", "d": [1, 2.5, True, None], "2026": None}
-    assert frontmatter.load(text, "a.md") == (values, "body")
+    assert yaml_headers.load(text, "a.md") == (values, "body")
 
 
 @pytest.mark.parametrize(
@@ -58,11 +59,11 @@ def test_load_gives_only_json_values():
 )
 def test_load_refuses(header, message):
     with pytest.raises(BadInput, match=message):
-        frontmatter.load(f"---\n{header}\n---\n", "a.md")
+        yaml_headers.load(f"---\n{header}\n---\n", "a.md")
 
 
 def test_parse_flat_keeps_text_and_marks_nesting():
-    assert list(frontmatter.parse_flat("a: no\nb: [&x one, *x]\nc: {d: e}\n", "a.md", 2)) == [
+    assert list(yaml_headers.parse_flat("a: no\nb: [&x one, *x]\nc: {d: e}\n", "a.md", 2)) == [
         HeaderField("a", ("no",), 2),
         HeaderField("b", ("one",), 3, is_list=True),
         HeaderField("c", (), 4, is_nested=True),
@@ -70,11 +71,11 @@ def test_parse_flat_keeps_text_and_marks_nesting():
 
 
 def test_parse_lenient_saves_what_it_can():
-    fields, warnings = frontmatter.parse_lenient("use: when: stuck\nmeta:\n  tags: [a, b]\n", 2)
+    fields, warnings = yaml_headers.parse_lenient("use: when: stuck\nmeta:\n  tags: [a, b]\n", 2)
     assert fields == [HeaderField("use", ("when: stuck",), 2), HeaderField("meta.tags", ("a", "b"), 4, True)]
     assert [warning.line for warning in warnings] == [2]
 
 
 def test_what_is_dumped_loads_again():
     fields = {"name": "名札: x", "tags": ["a", "no"]}
-    assert frontmatter.load(frontmatter.dump(fields, "body\n"), "a.md") == (fields, "body\n")
+    assert yaml_headers.load(yaml_headers.dump(fields, "body\n"), "a.md") == (fields, "body\n")

@@ -175,6 +175,10 @@ def test_talk_about_secrets_and_other_odd_strings_stay_as_written(text):
     assert mask(text) == (text, [])
 
 
+def test_a_value_in_xml_is_masked_when_another_tag_comes_before_the_closing_one():
+    assert mask("<password>letmein<br>letmein</password>")[0].startswith("<password>[secret]<br>")
+
+
 def test_each_kind_is_named_once():
     text = f"{TOKENS[0]} or {TOKENS[4]}; password=hunter22"
 

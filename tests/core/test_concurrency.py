@@ -41,6 +41,7 @@ def facts(project):
     return next(section for section in project.json("brief")["sections"] if section["name"] == "facts")
 
 
+@pytest.mark.slow
 def test_concurrent_writers_lose_nothing_and_one_gets_the_last_place(project):
     project.configure("[ceilings]\nfacts = 9000")
     processes = writers("abcd", 25)
@@ -53,6 +54,7 @@ def test_concurrent_writers_lose_nothing_and_one_gets_the_last_place(project):
     assert len(acknowledged(writers("yz", 1))) == 1
 
 
+@pytest.mark.slow
 def test_writers_killed_at_random_lose_no_acknowledged_note_and_overfill_no_shelf(project):
     project.configure('[when_full]\nfacts = "roll"')
     chance, keys = random.Random(8), set()

@@ -265,15 +265,18 @@ SECRETS = {
 @pytest.mark.parametrize(("sentence", "secret"), SECRETS.items())
 def test_secrets_are_masked_by_every_way_in(project, home, sentence, secret):
     text, session = sentence.format(secret), project.session()
-    told = [project.run("remember", text).out, mcp.call(project, "main", "remember", text=f"Also: {text}")[0]]
-    assert all("masked" in each for each in told)
-    told.append(project.run("remember", text + " x" * 2000).err)
+    replies = [
+        project.run("remember", text).out,
+        mcp.call(project, "main", "remember", text=f"Also: {text}")[0],
+    ]
+    assert all("masked" in each for each in replies)
+    replies.append(project.run("remember", text + " x" * 2000).err)
     project.json("send", "main", text, "--subject", text)
     project.json("plan", "new", text)
     session.start()
     session.prompt(text)
     session.answer(text)
-    assert secret not in "".join(told)
+    assert secret not in "".join(replies)
     assert secret.lower().encode() not in bytes_of_store(home).lower()
 
 

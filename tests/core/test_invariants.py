@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from itertools import count
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule, run_state_machine_as_test
@@ -22,6 +23,7 @@ shelves = st.sampled_from(
 picks = st.integers(0, 50)
 
 
+@pytest.mark.slow
 def test_the_invariants_hold(tmp_path, clock, store):
     folders = count()
 

@@ -84,6 +84,7 @@ def check_every_step(project, home, tmp_path, action):
     assert step > 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command",
     [

@@ -71,6 +71,7 @@ BOMBS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bomb", BOMBS)
 def test_an_import_that_would_exhaust_the_machine_is_refused_by_name(project, tmp_path, bomb):
     make, format, limit = BOMBS[bomb]

@@ -64,6 +64,7 @@ def test_a_backup_with_no_room_names_its_own_disk(project):
     assert refused["message"].startswith("../small/copy cannot be written (its disk is full)")
 
 
+@pytest.mark.slow
 def test_erasing_with_no_room_to_rewrite_the_store_says_that_the_note_is_gone(project):
     project.json("remember", "The customer is Ada Example", "--key", "who")
     for _ in range(8):

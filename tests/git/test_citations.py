@@ -5,6 +5,7 @@ import time
 import pytest
 
 from nafuda.base.errors import BadInput
+from nafuda.git import fingerprints
 from nafuda.git.citations import Citation
 
 PRICES = """\
@@ -178,6 +179,20 @@ def test_a_citation_follows_a_moved_folder(project):
     assert project.checkout.holds(citation)
 
 
+def test_the_search_for_a_renamed_file_never_opens_the_store(project, monkeypatch):
+    pause()
+    citation, opened, read = project.pin(RATE), [], fingerprints.read_normalized
+    (project.path / "src/prices.py").unlink()
+    for name in ("home/store.db", "home/store.db-shm", "home/other.txt"):
+        project.write(name, "text")
+    monkeypatch.setattr(fingerprints, "read_normalized", lambda path: opened.append(path) or read(path))
+
+    assert not project.checkout.holds(citation)
+    assert [path for path in opened if "/home/" in path.removeprefix(str(project.path))] == [
+        str(project.path / "home/other.txt")
+    ]
+
+
 def test_a_citation_follows_a_staged_then_committed_rename_in_any_clone(repo):
     repo.commit("src/prices.py", PRICES)
     citation = repo.pin(RATE)
@@ -249,6 +264,7 @@ def test_a_file_that_turns_up_far_away_is_found_within_the_hour(code, time_machi
     assert code.beside("shop").checkout.holds(citation)
 
 
+@pytest.mark.slow
 def test_a_git_that_hangs_is_waited_for_once_however_many_files_are_missing(repo, monkeypatch):
     repo.commit("src/prices.py", PRICES)
     citations = [repo.pin(spec) for spec in (RATE, TOTAL, FIRST_NONE)]

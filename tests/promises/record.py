@@ -20,13 +20,13 @@ from tests.support.project import Clock, Project
 HERE = Path(__file__).parent
 SURFACE = HERE / "surface.txt"
 # The sample store holds the paths that it was made in, so they are the same everywhere.
-WORKSHOP = Path("/tmp/nafuda-sample")
+SAMPLE_HOME = Path("/tmp/nafuda-sample")
 _DERIVED = ("search_", "sqlite_")  # tables that are made again from the others
 
 
 def readings(project):
     found = {reading: project.json(*reading.split()) for reading in tour.READINGS}
-    return json.loads(json.dumps(found).replace(str(project.root), str(WORKSHOP / "shop")))
+    return json.loads(json.dumps(found).replace(str(project.root), str(SAMPLE_HOME / "shop")))
 
 
 def row_counts(path):
@@ -47,23 +47,23 @@ def _keep_sample(project, folder):
 
 
 def main():
-    WORKSHOP.mkdir()
-    (WORKSHOP / ".gitconfig").write_text(
+    SAMPLE_HOME.mkdir()
+    (SAMPLE_HOME / ".gitconfig").write_text(
         "[user]\nname = test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n"
     )
-    environment = {"HOME": str(WORKSHOP), "PATH": "/usr/bin:/bin", "NAFUDA_SEMANTIC": "off"}
+    environment = {"HOME": str(SAMPLE_HOME), "PATH": "/usr/bin:/bin", "NAFUDA_SEMANTIC": "off"}
     try:
         with (
             mock.patch.dict(os.environ, environment, clear=True),
             mock.patch("os.uname", lambda: os.uname_result(("Linux", "sample", "", "", ""))),
             time_machine.travel(Clock.START),
-            chdir((project := Project.create(WORKSHOP / "shop")).root),
+            chdir((project := Project.create(SAMPLE_HOME / "shop")).root),
         ):
             facts = surface.describe(project)
             if not (folder := HERE / "stores" / f"format-{SCHEMA_VERSION}").exists():
                 _keep_sample(project, folder)
     finally:
-        shutil.rmtree(WORKSHOP)
+        shutil.rmtree(SAMPLE_HOME)
     promised = SURFACE.read_text("utf-8").splitlines() if SURFACE.exists() else []
     SURFACE.write_text("\n".join(sorted({*promised, *facts})) + "\n", "utf-8")
 

@@ -92,8 +92,8 @@ def _routes(openapi):
     """The shapes that many routes share are listed once, under their names."""
     components = openapi["components"]["schemas"]
     named = {name: {"type": name} for name in components}
-    for name, schema in components.items():
-        yield from (f"http {name}{fact}" for fact in _schema(schema, named))
+    for name, component in components.items():
+        yield from (f"http {name}{fact}" for fact in _schema(component, named))
     for path, methods in openapi["paths"].items():
         for method, route in methods.items():
             yield (prefix := f"http {method.upper()} {path}")

@@ -10,6 +10,7 @@ from tests.support.project import Project
 SAMPLES = sorted((record.HERE / "stores").iterdir())
 
 
+@pytest.mark.slow
 @pytest.mark.sqlite_only
 def test_nothing_public_is_removed_or_changed_and_nothing_is_added_unawares(project, clock):
     promised, offered = set(record.SURFACE.read_text("utf-8").splitlines()), set(surface.describe(project))

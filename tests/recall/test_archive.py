@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from bench import recall_quality
 from nafuda.memory.recall.query import MAX_FETCHED
 from tests.support.shared import shared
@@ -47,6 +49,7 @@ def test_facts_get_no_credit_from_their_neighbours(project):
     assert keys(archive(project, talk("fact")).recall("Ann queue")) == ["question"]
 
 
+@pytest.mark.slow
 def test_old_notes_are_found_under_a_crowd_of_newer_ones(project):
     project.open("main").remember("Never deploy late", key="live")
     crowd = [
@@ -61,6 +64,7 @@ def test_old_notes_are_found_under_a_crowd_of_newer_ones(project):
     assert len(me.recall("run", limit=1000)) == 1000
 
 
+@pytest.mark.slow
 def test_another_agents_archive_changes_nothing(project):
     me = archive(project, [{"key": "a", "text": "Deploy slowly"}, {"key": "b", "text": "Rollback quickly"}])
     before = me.recall("deploy rollback")
@@ -71,6 +75,7 @@ def test_another_agents_archive_changes_nothing(project):
     assert len(before) == 2
 
 
+@pytest.mark.slow
 def test_most_evidence_for_questions_about_a_long_conversation_is_in_the_first_ten(project):
     """bench.recall_quality measures all five."""
     conversation = next(iter(recall_quality.conversations(shared("recall-eval"))))

@@ -98,6 +98,7 @@ def test_search_syntax_is_plain_text(me):
     assert found(me, expected) == expected
 
 
+@pytest.mark.slow
 def test_any_text_finds_the_note_that_holds_it(project):
     me = project.open("main")
 

@@ -53,6 +53,7 @@ def keys(notes):
     return [note.key for note in notes]
 
 
+@pytest.mark.slow
 def test_the_default_model_finds_a_note_that_shares_no_word(project, me, hub_cache, home):
     result = project.spawn("--json", "recall", "which db do we run", env={"HF_HUB_CACHE": str(hub_cache)})
 

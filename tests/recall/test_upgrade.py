@@ -9,6 +9,7 @@ from unittest import mock
 import pytest
 
 from nafuda.base import words
+from nafuda.base.errors import StoreError
 from nafuda.store import opening
 from nafuda.store.database import SCHEMA_VERSION
 from tests.faults.mounts import in_own_mounts
@@ -131,3 +132,28 @@ def test_a_store_whose_path_is_not_utf8_is_backed_up_and_upgraded(old_project, h
     assert_reindexed(old_project)
     with closing(sqlite3.connect(folder / "store.db.format-7.backup")) as backup:
         assert backup.execute("PRAGMA user_version").fetchone() == (7,)
+
+
+def test_a_connection_opened_before_the_upgrade_still_writes_after_it(old_project):
+    with closing(opening.open_store(timeout=1)) as db:
+        assert db.schema_version() == 7
+        assert_reindexed(old_project)
+        with db.transaction(write=True):
+            assert db.execute("UPDATE notes SET indexed = 0 WHERE key = 'walrus'") == 1
+
+
+@pytest.mark.sqlite_only
+def test_an_open_connection_stops_writing_once_a_later_release_has_upgraded_the_store(project):
+    with closing(opening.open_store()) as db, closing(opening.open_store()) as later:
+        with later.transaction(write=True):
+            later.set_schema_version(SCHEMA_VERSION + 1)
+        with pytest.raises(StoreError, match="newer nafuda"):
+            db.begin(write=True)
+        assert not db.writing
+
+
+@pytest.mark.postgres_only
+def test_a_machine_with_no_place_for_the_backup_uses_the_store_without_the_upgrade(old_project, monkeypatch):
+    monkeypatch.setenv("NAFUDA_HOME", str(old_project.root / ".nafuda/config.toml/home"))
+    opening.open_store().close()
+    assert stored_format() == 7

@@ -20,7 +20,7 @@ from nafuda.store import opening
 from nafuda.store.postgres import WRITE_LOCK
 from tests.support import tools
 
-_QUICK = {
+_FAST_SETTINGS = {
     "fsync": "off",
     "full_page_writes": "off",
     "autovacuum": "off",
@@ -30,7 +30,7 @@ _QUICK = {
     "shared_buffers": "16MB",
     "dynamic_shared_memory_type": "mmap",  # so that nothing is left outside the folder
 }
-_MOST_USES = 50  # of one database, which nothing vacuums
+_MAX_USES = 50  # of one database, which nothing vacuums
 _EMPTY = f"""
 SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid();
 SELECT pg_advisory_xact_lock({WRITE_LOCK}), setval(seqrelid, 1, false) FROM pg_sequence;
@@ -42,7 +42,7 @@ DO $$ DECLARE name text; BEGIN
 END $$
 """
 # A line of input stops the server. If the input ends without one, the tests were killed, and the folder goes too.
-_KEEPER = """
+_SUPERVISOR = """
 exec 3<&0; "$@" & server=$!
 (read _ <&3; killed=$?; kill -QUIT $server; [ $killed = 0 ] || { sleep 1; rm -rf "$FOLDER"; }) &
 wait $server
@@ -53,20 +53,20 @@ wait $server
 def programs():
     """The folder of PostgreSQL's programs: Debian's, or conda-forge's where those cannot be had."""
 
-    def debians():
+    def find_debian_initdb():
         found = Path("/usr/lib/postgresql").glob("*/bin/initdb")
         return max(found, key=lambda path: float(path.parts[-3]), default=None)
 
-    if not debians():
+    if not find_debian_initdb():
         try:
             tools.debian("postgresql", provides="pg_createcluster")
         except (AssertionError, OSError):
             if not shutil.which("micromamba", path=tools.REAL_ENVIRONMENT["PATH"]):
                 raise
-    return debians().parent if debians() else conda_forges()
+    return find_debian_initdb().parent if find_debian_initdb() else _install_from_conda_forge()
 
 
-def conda_forges():
+def _install_from_conda_forge():
     def install(folder):
         where = ("--root-prefix", folder / "root", "--prefix", folder / "env")
         tools.run("micromamba", "create", "--yes", *where, "--channel", "conda-forge", "postgresql")
@@ -91,7 +91,7 @@ class Server:
     def __init__(self):
         roomy = os.path.isdir("/dev/shm") and shutil.disk_usage("/dev/shm").free > 2**30
         self.folder = Path(tempfile.mkdtemp(prefix="nafuda-pg-", dir="/dev/shm" if roomy else "/tmp"))
-        self.data, self._keeper, self._numbers = self.folder / "data", None, itertools.count()
+        self.data, self._supervisor, self._numbers = self.folder / "data", None, itertools.count()
         self._spare = []
         self._prefix, self._account = _unprivileged()
         if self._account:
@@ -131,7 +131,7 @@ class Server:
             yield self.url(database)
         finally:
             self.start()  # the test may have stopped it
-            if of_its_own or uses == _MOST_USES:
+            if of_its_own or uses == _MAX_USES:
                 self.drop(database)
             else:
                 self.sql(_EMPTY, database)
@@ -146,17 +146,22 @@ class Server:
             return cursor.fetchall() if cursor.description else None
 
     def start(self):
-        if self._keeper:
+        if self._supervisor:
             return
-        settings = {**_QUICK, "listen_addresses": "", "unix_socket_directories": self.folder, "port": 5432}
+        settings = {
+            **_FAST_SETTINGS,
+            "listen_addresses": "",
+            "unix_socket_directories": self.folder,
+            "port": 5432,
+        }
         options = [f"--{name}={value}" for name, value in settings.items()]
         with open(self.folder / "log", "ab") as log:
-            self._keeper = subprocess.Popen(
+            self._supervisor = subprocess.Popen(
                 [
                     *self._prefix,
                     "sh",
                     "-c",
-                    _KEEPER,
+                    _SUPERVISOR,
                     "sh",
                     programs() / "postgres",
                     "-D",
@@ -176,14 +181,14 @@ class Server:
                 self.sql("SELECT")
                 return
             except psycopg.OperationalError:
-                assert self._keeper.poll() is None, (self.folder / "log").read_text()
+                assert self._supervisor.poll() is None, (self.folder / "log").read_text()
                 time.sleep(0.02)
 
     def stop(self):
         """As in a crash: with no checkpoint, so the next start recovers from the log."""
-        if self._keeper:
-            self._keeper.communicate(b"stop\n")
-            self._keeper = None
+        if self._supervisor:
+            self._supervisor.communicate(b"stop\n")
+            self._supervisor = None
 
     @contextmanager
     def stopped(self):

@@ -8,7 +8,7 @@ import zipfile
 
 import pytest
 
-from nafuda.base import frontmatter
+from nafuda.base import yaml_headers
 from nafuda.base.errors import BadInput
 from nafuda.transfer.formats.common import archives, fields
 from nafuda.transfer.formats.common.source import Source
@@ -177,7 +177,7 @@ def test_front_matter_keeps_words_as_words():
         "---\na: no\nb: 0123456\nc: 2026-09-01\nd: [1, true, null]\ne: !!python/name:os.getcwd x\n---\nBody"
     )
 
-    fields, body = frontmatter.load(text, "a.md")
+    fields, body = yaml_headers.load(text, "a.md")
 
     assert (fields, body) == (
         {"a": "no", "b": "0123456", "c": "2026-09-01", "d": [1, True, None], "e": "x"},
@@ -189,7 +189,7 @@ def test_yaml_aliases_cannot_expand_without_limit():
     levels = "".join(f"l{n}: &l{n} [{f'*l{n - 1}, ' * 9}]\n" for n in range(1, 12))
 
     with pytest.raises(BadInput, match="aliases expand"):
-        frontmatter.load_yaml(f"l0: &l0 {'x' * 500}\n{levels}", "a.md")
+        yaml_headers.load_yaml(f"l0: &l0 {'x' * 500}\n{levels}", "a.md")
 
 
 def test_an_empty_file_is_said_to_be_so(project):

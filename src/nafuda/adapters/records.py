@@ -17,7 +17,7 @@ from nafuda.base.authors import AGENT
 from nafuda.base.errors import BadInput, IdentityUnclear
 from nafuda.base.secrets import mask
 from nafuda.base.text import clip, digest, new_id, size, storable
-from nafuda.memory import keys, lifecycle, overflow, scopes, shelves, writing
+from nafuda.memory import keys, overflow, scopes, shelves, writing
 from nafuda.memory.recall import index
 from nafuda.memory.shelves import Shelf
 from nafuda.store import notes
@@ -143,7 +143,7 @@ class ChangeSet:
         """Bring back an archived record at once, if its shelf has room."""
         writing.require_may_change(self._ctx, note)
         self._require_room(shelves.load(self._ctx, note.scope, note.kind), [note])
-        return lifecycle.restore(self._ctx, note)
+        return writing.restore(self._ctx, note)
 
     def commit(self) -> None:
         """Store the changes. What is forgotten or replaced goes first, so only the outcome has to fit."""

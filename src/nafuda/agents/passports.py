@@ -5,12 +5,12 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from nafuda.base import frontmatter
+from nafuda.base import frontmatter, yaml_headers
 from nafuda.base.environment import CLIENTS
 from nafuda.base.errors import BadInput, NotFound
-from nafuda.base.frontmatter import HeaderField
 from nafuda.base.record import Record
 from nafuda.base.text import did_you_mean, one_line, printable, size, storable
+from nafuda.base.yaml_headers import HeaderField
 
 _LIST_FIELDS = ("owns", "does", "does_not")
 _TEXT_FIELDS = ("role", "purpose", "client", "command")
@@ -43,7 +43,7 @@ def parse(text: str, where: str) -> Passport:
     if size(parts.header) > _MAX_HEADER_BYTES:
         raise error_at(parts.header_line, "the front matter is larger than the limit of 32 KiB. Shorten it")
     values: dict[str, Any] = {}
-    for field in frontmatter.parse_flat(parts.header, where, parts.header_line):
+    for field in yaml_headers.parse_flat(parts.header, where, parts.header_line):
         name = field.key.lower().replace("-", "_").replace(" ", "_")
         if name in values:
             raise error_at(field.line, f"{name} is given twice. Keep one")
@@ -124,7 +124,7 @@ def render_file(passport: Passport) -> str:
     }
     fields.pop("principles", None)
     principles = passport.principles.strip() or _NO_PRINCIPLES
-    return frontmatter.dump(fields, f"{principles}\n")
+    return yaml_headers.dump(fields, f"{principles}\n")
 
 
 def update_fields(text: str, where: str, fields: dict[str, Any]) -> str:

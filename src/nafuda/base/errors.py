@@ -4,6 +4,8 @@ from typing import Any
 
 from nafuda.base.record import to_json
 
+MAX_DEPTH = 100  # of nesting, in any input
+
 
 class Error(Exception):
     """The base class. `code` names the failure in JSON, and `exit_code` is the command's status."""
@@ -63,3 +65,8 @@ class NotAllowed(Error):
 
     code = "not_allowed"
     exit_code = 4
+
+
+def too_deep(where: str) -> BadInput:
+    """Return the error for nesting past `MAX_DEPTH`."""
+    return BadInput(f"{where}: this is nested deeper than the limit of {MAX_DEPTH}. Flatten it.")

@@ -1,12 +1,16 @@
 """Whether a branch is still open, or has been merged, deleted or renamed: its fate.
 
 Git forgets a branch when it is deleted, so a marker records what will be needed then: which clone had it, its tip,
-and where and when it began. This module settles what the refs alone can, and caches the fate for each state of
-them. `merges` asks git for the rest.
+and where and when it began. The refs alone settle most cases. For the rest git is asked, and the fate is cached
+for each state of the refs.
+
+"Deleted" voids notes and "merged" only archives them, so for a branch that is gone any fair sign of a
+merge counts. For one that is still there "open" loses least, so only proof counts.
 """
 
 import os
 import time
+from itertools import pairwise
 
 from nafuda.base.clock import DAY
 from nafuda.base.record import Record
@@ -17,6 +21,12 @@ from nafuda.git.repository import HEADS, ORIGIN, ReflogEntry, Repository
 _TRUNKS = ("main", "master", "trunk", "develop")
 # These are merged again and again, and carry on.
 _LONG_LIVED = ("dev", "development", "next", "staging", "stable", "prod", "production", "release", "maint")
+_MAX_PATHS = 200
+_COMMIT_MESSAGES = ("commit", "cherry-pick", "revert", "am:")  # how reflog entries begin
+_CATCH_UP_MESSAGES = ("merge ", "pull ", "reset: ", "rebase (start): ")
+_PATCH_FLAGS = ("-p", "-U0", "--no-color", "--no-renames", "--no-ext-diff", "--no-textconv", "--full-index")
+
+Reflog = list[ReflogEntry]
 
 
 class _Marker(Record):
@@ -27,6 +37,9 @@ class _Marker(Record):
     start: str  # the commit that it was created from, if that is known
     created_at: str  # seconds since the epoch, or "0"
 
+    def __str__(self) -> str:
+        return ".".join(self.fields().values())
+
 
 def make_marker(repo: Repository) -> str:
     """Return the marker of the current branch, or "" if there is none."""
@@ -34,10 +47,8 @@ def make_marker(repo: Repository) -> str:
         return ""
     log = repository.reflog(repo, HEADS + name)
     start = log[0].commit if log and _is_creation(log[0], name) else ""
-    marker = _Marker(
-        _clone_id(repo), repository.tip(repo, HEADS + name), start, str(log[0].time if log else 0)
-    )
-    return ".".join(marker.fields().values())
+    tip = repository.tip(repo, HEADS + name)
+    return str(_Marker(_clone_id(repo), tip, start, str(log[0].time if log else 0)))
 
 
 def find_fate(repo: Repository, name: str, stored_marker: str, budget: cache.TimeBudget) -> str:
@@ -67,7 +78,7 @@ def find_fate(repo: Repository, name: str, stored_marker: str, budget: cache.Tim
 def _cached_fate(
     repo: Repository, name: str, marker: _Marker, reused_at: int, trunks: list[str], budget: cache.TimeBudget
 ) -> str:
-    key = f"fate {repo.common} {name} {'.'.join(marker.fields().values())} {reused_at}"
+    key = f"fate {repo.common} {name} {marker} {reused_at}"
     state = repository.refs_state(repo, [HEADS + name, ORIGIN + name, *trunks])
     if (fate := cache.load_if_current(key, state)) is not None:
         return fate
@@ -87,11 +98,9 @@ def _cached_fate(
 def _ask_git(
     repo: Repository, name: str, marker: _Marker, reused_at: int, trunks: list[str], deadline: float
 ) -> str:
-    from nafuda.git.merges import MergeDetector  # a hook needs it only after the refs have changed
-
     if not marker.created_at.isdecimal() or (marker.tip and not repository.is_commit_id(marker.tip)):
         return "open"
-    detector = MergeDetector(repo, trunks, deadline)
+    detector = _MergeDetector(repo, trunks, deadline)
     if reused_at or not repository.tip(repo, HEADS + name):
         return detector.fate_of_missing(name, marker.tip, marker.start, int(marker.created_at), reused_at)
     return "merged" if name.partition("/")[0] not in _LONG_LIVED and detector.is_merged(name) else "open"
@@ -126,3 +135,165 @@ def _clone_id(repo: Repository) -> str:
         cloned_at = 0
     inode = cache.stamp(repo.common).rpartition(" ")[2]
     return digest(f"{os.uname().nodename} {inode} {cloned_at}")[:16]
+
+
+class _MergeDetector:
+    """Asks git whether a branch's work was merged: by ancestry, by the reflogs or by its changed lines.
+
+    Its methods raise GitError where git cannot tell, as when it has pruned the branch's commits.
+    """
+
+    def __init__(self, repo: Repository, trunks: list[str], deadline: float) -> None:
+        self._repo, self._trunks, self._deadline = repo, trunks, deadline
+
+    def is_merged(self, name: str) -> bool:
+        """Return whether a branch that still exists made commits, and a trunk has them all."""
+        messages = [entry.message for entry in repository.reflog(self._repo, HEADS + name)]
+        if not any(message.startswith(_COMMIT_MESSAGES) for message in messages):
+            return False
+        if messages[-1].startswith(("reset:", "branch: Reset")):
+            return False  # its commits may have been thrown away
+        return bool(self._refs_containing(HEADS + name, *self._trunks))
+
+    def fate_of_missing(self, name: str, tip: str, start: str, created_at: int, reused_at: int) -> str:
+        """Return the fate of a branch that is gone, which was created from `start` and last seen at `tip`.
+
+        `reused_at` is when another branch of its name was created, or 0.
+        """
+        refs = self._refs(HEADS, "refs/remotes/")
+        branch_logs = {
+            ref: [entry for entry in repository.reflog(self._repo, ref) if entry.time >= created_at]
+            for ref in refs
+            if ref.startswith(HEADS)
+        }
+        if fate := self._fate_if_renamed(name, branch_logs):
+            return fate
+
+        head_logs = [repository.reflog(tree, "HEAD") for tree in repository.worktrees(self._repo)]
+        logs = (*head_logs, *branch_logs.values())
+        history = [entry for log in logs for entry in log if entry.time >= created_at]
+        names = _successive_names(name, history)
+        if reused_at and names[-1] == name:
+            until = max(created_at, reused_at)
+            head_logs = [[entry for entry in log if entry.time <= until] for log in head_logs]
+        published = [ref for ref in refs if ref not in branch_logs and ref.split("/", 3)[-1] in names]
+
+        tips = {tip, *(_tip_when_left(names[-1], log, created_at) for log in head_logs)} - {""}
+        if not tips:
+            return "open"  # it never had a commit, so nothing was deleted
+        tips = (tips | {repository.tip(self._repo, ref) for ref in published}) - {start}
+        for log in head_logs:
+            tips -= self._tips_without_work(name, start, log)
+        if reused_at and any(self._is_only_on(name, commit) for commit in tips):
+            return "open"  # it was brought back
+
+        targets = self._merge_targets(refs)
+        if (
+            any(self._refs_containing(commit, HEADS, *self._trunks) for commit in tips)
+            or (not tips and self._was_merged_by_name(names[-1], start, history, targets))
+            or any(self._was_copied(commit, target) for commit in tips for target in targets)
+        ):
+            return "merged"
+        return "open" if published else "deleted"  # a remote has it, and may yet merge it
+
+    def _fate_if_renamed(self, name: str, branch_logs: dict[str, Reflog]) -> str | None:
+        for ref, log in branch_logs.items():  # a branch takes its log along when it is renamed
+            new_name = ref.removeprefix(HEADS)
+            if new_name != name and len(_successive_names(name, log)) > 1:
+                is_merged = ref not in self._trunks and self.is_merged(new_name)
+                return "merged" if is_merged else f"renamed {new_name}"
+        return None
+
+    def _is_only_on(self, name: str, commit: str) -> bool:
+        """Return whether the branch has the commit, and no trunk does."""
+        return self._refs_containing(commit, HEADS + name, *self._trunks) == [HEADS + name]
+
+    def _merge_targets(self, refs: list[str]) -> list[str]:
+        """Return those of the refs that are trunks or the current branch."""
+        current = HEADS + (repository.current_branch(self._repo) or "")
+        return [ref for ref in refs if ref in self._trunks or ref == current]
+
+    def _tips_without_work(self, name: str, start: str, head_log: Reflog) -> set[str]:
+        """Return the tips that the branch reached by following a trunk, before it had a commit of its own."""
+        trunks = {ref.rpartition("/")[2] for ref in self._trunks}
+        tips, is_checked_out = {start}, False
+        for previous, entry in pairwise(head_log):
+            if entry.message.startswith("checkout: "):
+                is_checked_out = entry.message.endswith(f" to {name}")
+            elif is_checked_out and previous.commit in tips and entry.message.startswith(_CATCH_UP_MESSAGES):
+                followed = entry.message.removesuffix(": Fast-forward").replace("/", " ").split()[-1]
+                if followed in trunks:
+                    tips.add(entry.commit)
+        return tips
+
+    def _was_merged_by_name(self, name: str, start: str, history: Reflog, targets: list[str]) -> bool:
+        """Return whether a merge names the branch.
+
+        That is the only trace of commits that were made after the marker, in a worktree that is gone too.
+        """
+        if any(entry.message.startswith(f"merge {name}:") and entry.commit != start for entry in history):
+            return True
+        subjects = self._git("log", "--merges", "--format=%s", *targets, f"^{start}", "--").split("\n")
+        return any(f"'{name}'" in subject or subject.endswith(f"/{name}") for subject in subjects)
+
+    def _was_copied(self, tip: str, target: str) -> bool:
+        """Return whether `target` took most of the branch's changes as new commits, by a squash or a rebase.
+
+        Lines are compared, not patches, since conflicts and late fixes leave the patches unequal.
+        """
+        try:
+            base = self._git("merge-base", tip, target).strip()
+        except repository.GitFailed:
+            self._git("cat-file", "-e", tip)  # raises if the commit has been pruned
+            return False  # they share no history
+        paths = self._git("diff-tree", "-r", "--name-only", "-z", base, tip).split("\0")[:-1][:_MAX_PATHS]
+        if not paths:
+            return False
+        made = _changed_lines(self._git("diff-tree", *_PATCH_FLAGS, base, tip, "--", *paths))
+        log = ("log", "--format=", *_PATCH_FLAGS, "--src-prefix=a/", "--dst-prefix=b/")
+        taken = _changed_lines(self._git(*log, f"{base}..{target}", "--", *paths))
+        return 2 * len(made & taken) > len(made)
+
+    def _refs_containing(self, commit: str, *patterns: str) -> list[str]:
+        return self._refs(f"--contains={commit}", *patterns)
+
+    def _refs(self, *selection: str) -> list[str]:
+        return self._git("for-each-ref", "--format=%(refname)", *selection).split("\n")[:-1]
+
+    def _git(self, *arguments: str) -> str:
+        return repository.run(self._repo, *arguments, deadline=self._deadline)
+
+
+def _successive_names(name: str, log: Reflog) -> list[str]:
+    """Return the branch's name, then each that it was renamed to."""
+    successors = {}
+    for entry in log:
+        if entry.message.startswith(prefix := f"Branch: renamed {HEADS}"):
+            old, _, new = entry.message.removeprefix(prefix).partition(f" to {HEADS}")
+            successors[old] = new
+    names = [name]
+    while names[-1] in successors:
+        names.append(successors.pop(names[-1]))
+    return names
+
+
+def _tip_when_left(name: str, head_log: Reflog, created_at: int) -> str:
+    """Return the branch's tip when this worktree last switched away from it, or ""."""
+    tips = [
+        previous.commit
+        for previous, entry in pairwise(head_log)
+        if entry.message.startswith(f"checkout: moving from {name} to ") and entry.time >= created_at
+    ]
+    return tips[-1] if tips else ""
+
+
+def _changed_lines(patch: str) -> set[tuple[str, str]]:
+    """Return each line added or removed, with its file. A binary or empty file counts as one line, its new id."""
+    changes: set[tuple[str, str]] = set()
+    for section in ("\n" + patch).split("\ndiff --git ")[1:]:
+        header, _, hunks = section.partition("\n@@")
+        file = header.partition("\n")[0]
+        lines = [line for line in hunks.split("\n") if line.startswith(("+", "-"))]
+        lines = lines or [header.partition("\nindex ")[2].partition("..")[2][:40]]
+        changes.update((file, "".join(line.split())) for line in lines)
+    return changes

@@ -6,7 +6,7 @@ from nafuda.base.authors import AGENT
 from nafuda.base.errors import BadInput
 from nafuda.base.record import Record
 from nafuda.base.text import storable
-from nafuda.memory import lifecycle, reading, render, scopes, writing
+from nafuda.memory import reading, render, scopes, writing
 from nafuda.memory.lifetimes import expire_due
 from nafuda.memory.recall import index
 from nafuda.memory.writing import Erased, NewNote, Written
@@ -34,9 +34,9 @@ class Changes(Record):
 
 
 @operation("notes.remember", writes=True, before=expire_due)
-def remember(ctx: Context, draft: NewNote) -> Written:
+def remember(ctx: Context, new_note: NewNote) -> Written:
     """Write a note, or raise ShelfFull."""
-    written = writing.write(ctx, draft)
+    written = writing.write(ctx, new_note)
     index.catch_up(ctx.db)
     return written
 
@@ -75,7 +75,7 @@ def history(ctx: Context, name: str, *, at: str | None = None) -> list[Note]:
 @operation("notes.forget", writes=True, before=expire_due)
 def forget(ctx: Context, name: str, *, at: str | None = None) -> Note:
     """Make a note void. It stays in the key's history."""
-    return lifecycle.forget(ctx, reading.find(ctx, name, at))
+    return writing.forget(ctx, reading.find(ctx, name, at))
 
 
 @operation("notes.restore", writes=True, before=expire_due)
@@ -84,7 +84,7 @@ def restore(ctx: Context, name: str, *, at: str | None = None) -> Note:
     versions = reading.list_versions(ctx, name, at, prefer=(VOID, ARCHIVED, LIVE))
     named = [note for note in versions if note.id == name]
     ended = sorted((note for note in versions if note.state != LIVE), key=lambda note: note.ended_at or "")
-    return reading.mark_withheld(ctx, [lifecycle.restore(ctx, (named or ended or versions)[-1])])[0]
+    return reading.mark_withheld(ctx, [writing.restore(ctx, (named or ended or versions)[-1])])[0]
 
 
 @operation("notes.erase", writes=True, who=PERSON, before=expire_due)

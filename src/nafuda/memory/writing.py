@@ -1,11 +1,11 @@
-"""Writing a note. Every way onto a shelf ends in `shelve`, inside the write's own transaction."""
+"""Writing, keeping, forgetting and restoring notes. Every way onto a shelf ends in `shelve`."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from nafuda.backend.context import Context
 from nafuda.base import clock
-from nafuda.base.authors import SERVICE
+from nafuda.base.authors import HUMAN, SERVICE
 from nafuda.base.errors import BadInput, Conflict, NotAllowed
 from nafuda.base.record import Record
 from nafuda.base.secrets import mask
@@ -58,14 +58,14 @@ class Erased(Record):
         return " ".join([done, *self.notices])
 
 
-def write(ctx: Context, draft: NewNote) -> Written:
+def write(ctx: Context, new_note: NewNote) -> Written:
     """Validate a new note and put it on its shelf. A repeat of a stored note updates that note instead."""
-    text, secrets = clean_text(draft.text)
-    in_labels = (kind for word in (draft.key, draft.about) for kind in keys.mask_secrets(word or "")[1])
+    text, secrets = clean_text(new_note.text)
+    in_labels = (kind for word in (new_note.key, new_note.about) for kind in keys.mask_secrets(word or "")[1])
     secrets = list(dict.fromkeys([*secrets, *in_labels]))
-    replaced = [_find_replaced(ctx, name, draft.at) for name in dict.fromkeys(draft.replaces)]
-    note = _build_note(ctx, draft, text, replaced)
-    _check_version(ctx, note, draft.if_version)
+    replaced = [_find_replaced(ctx, name, new_note.at) for name in dict.fromkeys(new_note.replaces)]
+    note = _build_note(ctx, new_note, text, replaced)
+    _check_version(ctx, note, new_note.if_version)
     duplicate = _find_duplicate(ctx, note)
     notices = []
     if secrets:
@@ -83,6 +83,38 @@ def write(ctx: Context, draft: NewNote) -> Written:
     if seen.state != LIVE:
         notices.append(f"It is stored but not in the briefing: {seen.reason}.")
     return Written(seen, notices)
+
+
+def keep(ctx: Context, note: Note) -> Note:
+    """Renew a note's lease. An archived note is restored, since its last warning may still be on screen."""
+    if note.state == LIVE:
+        return notes.update(ctx.db, note, **lifetimes.new_lease(ctx, note))
+    if note.state == ARCHIVED:
+        return restore(ctx, note)
+    raise BadInput(
+        f"The note {note.key!r} is void ({note.reason}). If it holds, restore it or write it again."
+    )
+
+
+def forget(ctx: Context, note: Note) -> Note:
+    """Make a note void, unless it is already."""
+    overflow.reset_refusal_count(ctx)
+    return note if note.state == VOID else void(ctx, note, f"forgotten by {ctx.author}")
+
+
+def restore(ctx: Context, note: Note) -> Note:
+    """Put a note back on its shelf, or on the project's if its branch has ended."""
+    if note.state == LIVE:
+        return note
+    require_may_change(ctx, note)
+    if (note.ended_by or "").partition(":")[0] == HUMAN and not ctx.author.is_person:
+        raise NotAllowed(f"A person removed the note {note.key!r}, and only a person can restore it.")
+    if note.scope == scopes.of_ended_branches(ctx):
+        scope = scopes.resolve(ctx, scopes.PROJECT)
+        key = note.key if note.key_given else keys.make_unique(ctx, scope, note.key, note.id)
+        note = note.replace(scope=scope, key=key)
+    expired = note.expires_at and note.expires_at <= ctx.now
+    return shelve(ctx, note.replace(expires_at=None) if expired else note)
 
 
 def shelve(ctx: Context, note: Note, replaced: Sequence[Note] = (), *, has_room: bool = False) -> Note:
@@ -136,11 +168,11 @@ def clean_text(text: str) -> tuple[str, list[str]]:
     return mask(text)
 
 
-def _build_note(ctx: Context, draft: NewNote, text: str, replaced: list[Note]) -> Note:
+def _build_note(ctx: Context, new_note: NewNote, text: str, replaced: list[Note]) -> Note:
     # A consolidation goes where the notes that it replaces were.
     template = replaced[0] if len({(old.at, old.kind) for old in replaced}) == 1 else None
-    about = keys.clean(draft.about) if draft.about and draft.about.strip() else None
-    kind = (draft.kind or (OBSERVATION if about else template.kind if template else FACT)).strip().lower()
+    about = keys.clean(new_note.about) if new_note.about and new_note.about.strip() else None
+    kind = (new_note.kind or (OBSERVATION if about else template.kind if template else FACT)).strip().lower()
     if kind not in KINDS:
         raise BadInput(f"{kind[:40]!r} is not a kind of note. Choose one of {', '.join(KINDS)}.")
     if template and template.kind == kind:
@@ -149,26 +181,26 @@ def _build_note(ctx: Context, draft: NewNote, text: str, replaced: list[Note]) -
         default_address = scopes.PROJECT
     else:
         default_address = scopes.AGENT
-    scope = scopes.resolve(ctx, draft.at or default_address)
+    scope = scopes.resolve(ctx, new_note.at or default_address)
     if kind != FACT and not scopes.agent_of(ctx, scope):
         raise BadInput(f"Only facts are shared. Make this {kind} a fact, or keep it at agent.")
-    if len(draft.citations) > MAX_CITATIONS:
+    if len(new_note.citations) > MAX_CITATIONS:
         raise BadInput(f"A note may have at most {MAX_CITATIONS} citations. Keep the ones that prove it.")
     return Note(
         id=new_id("n"),
         project=ctx.project.id,
         scope=scope,
         kind=kind,
-        key=keys.from_text(text) if draft.key is None else keys.clean(draft.key),
-        key_given=draft.key is not None,
+        key=keys.from_text(text) if new_note.key is None else keys.clean(new_note.key),
+        key_given=new_note.key is not None,
         text=text,
         written_by=ctx.author,
         created_at=ctx.now,
-        expires_at=None if draft.ttl is None else clock.shift(ctx.now, clock.parse_duration(draft.ttl)),
+        expires_at=None if new_note.ttl is None else clock.shift(ctx.now, clock.parse_duration(new_note.ttl)),
         about=about,
         session=ctx.caller.session,
-        citations=tuple(draft.citations),
-        attributes=draft.attributes,
+        citations=tuple(new_note.citations),
+        attributes=new_note.attributes,
     )
 
 

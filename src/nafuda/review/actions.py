@@ -10,7 +10,7 @@ from nafuda.base import clock
 from nafuda.base.errors import BadInput
 from nafuda.base.text import new_id
 from nafuda.git.citations import MAX_CITATIONS
-from nafuda.memory import keys, lifecycle, scopes, writing
+from nafuda.memory import keys, scopes, writing
 from nafuda.review import listing, queue
 from nafuda.review.items import read_key
 from nafuda.review.undo_log import UndoRecorder
@@ -21,7 +21,7 @@ from nafuda.store.notes import FACT, LIVE, VOID, Note
 def keep(ctx: Context, recorder: UndoRecorder, note: Note) -> Note:
     """Renew the note's lease, and take it out of the queue until something changes."""
     recorder.track([note])
-    kept = lifecycle.keep(ctx, note) if note.state == LIVE else note
+    kept = writing.keep(ctx, note) if note.state == LIVE else note
     recorder.waive(note.id, queue.reason_keys(ctx, kept))
     return kept
 
@@ -30,7 +30,7 @@ def restore(ctx: Context, recorder: UndoRecorder, note: Note) -> Note:
     """Put an archived or void note on its shelf."""
     recorder.track([note])
     recorder.track_shelf(_live_scope(ctx, note), note.key)
-    return _mark_read(recorder, lifecycle.restore(ctx, note))
+    return _mark_read(recorder, writing.restore(ctx, note))
 
 
 def rewrite(ctx: Context, recorder: UndoRecorder, old: Sequence[Note], new: Note) -> Note:
@@ -102,7 +102,7 @@ def move(ctx: Context, recorder: UndoRecorder, note: Note, scope: str, kind: str
 
 def forget(ctx: Context, recorder: UndoRecorder, note: Note, reason: str | None = None) -> Note:
     recorder.track([note])
-    return writing.void(ctx, note, reason) if reason else lifecycle.forget(ctx, note)
+    return writing.void(ctx, note, reason) if reason else writing.forget(ctx, note)
 
 
 def expiry_after(ctx: Context, ttl: str | None) -> str | None:

@@ -9,7 +9,7 @@ from nafuda.backend import callers, names
 from nafuda.backend.context import Context
 from nafuda.backend.operation import PERSON, operation
 from nafuda.base import clock
-from nafuda.memory import lifecycle, reading, scopes, writing
+from nafuda.memory import reading, scopes, writing
 from nafuda.memory.lifetimes import expire_due
 from nafuda.review import actions, document, document_merge, listing, undo_log
 from nafuda.review.document import ShelfDocument
@@ -61,7 +61,7 @@ def keep(ctx: Context, ref: str) -> ActionResult:
 @operation("notes.keep", writes=True, before=expire_due)
 def keep_note(ctx: Context, name: str, *, at: str | None = None) -> Note:
     """Renew a note's lease, for any caller. When a person does it, the note also leaves the queue."""
-    kept = lifecycle.keep(ctx, reading.find(ctx, name, at))
+    kept = writing.keep(ctx, reading.find(ctx, name, at))
     if ctx.author.is_person:
         dismiss(ctx, kept)
     return reading.mark_withheld(ctx, [kept])[0]

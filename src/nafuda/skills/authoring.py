@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 
-from nafuda.base import frontmatter
+from nafuda.base import yaml_headers
 from nafuda.base.errors import BadInput, Error, NotAllowed
 from nafuda.base.files import write_atomically
 from nafuda.base.secrets import mask
@@ -62,6 +62,6 @@ def write(path: str, name: str, description: str, body: str, triggers: Sequence[
     if phrases:
         fields["triggers"] = [mask(text)[0] for text in phrases]
     try:
-        write_atomically(path, frontmatter.dump(fields, f"\n{mask(body)[0]}\n"))
+        write_atomically(path, yaml_headers.dump(fields, f"\n{mask(body)[0]}\n"))
     except OSError as error:
         raise Error(f"{path} cannot be written: {error.strerror}. Check its folder's permissions.") from None

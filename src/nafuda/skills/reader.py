@@ -3,13 +3,13 @@
 import os
 import re
 
-from nafuda.base import frontmatter
+from nafuda.base import yaml_headers
 from nafuda.base.errors import BadInput
-from nafuda.base.frontmatter import HeaderField, LineWarning
 from nafuda.base.record import Record
 from nafuda.base.stemmer import stem
 from nafuda.base.text import did_you_mean, one_line, storable
 from nafuda.base.words import fold, parts, terms
+from nafuda.base.yaml_headers import HeaderField, LineWarning
 from nafuda.skills import files
 from nafuda.skills.skill import Skill, SkillProblem
 from nafuda.skills.vocabulary import FAMILIAR, specificity
@@ -77,7 +77,7 @@ def read(path: str) -> tuple[SkillHeader, list[LineWarning]]:
     yaml_text, body = file.header.removesuffix("\n"), file.body
     if len(yaml_text) > _MAX_HEADER_CHARACTERS:
         raise BadInput(f"{path} has front matter past the limit of 65,536 characters. Move it to the body.")
-    fields, warnings = frontmatter.parse_lenient(yaml_text, file.header_line)
+    fields, warnings = yaml_headers.parse_lenient(yaml_text, file.header_line)
     if not fields and (warnings or not body.strip()):
         what = "has no `key: value` in its front matter" if warnings else "is empty"
         raise BadInput(

@@ -15,7 +15,6 @@ from nafuda.base.errors import BadInput, StoreError
 from nafuda.base.home import home, private_folder
 from nafuda.store import copying, schema
 from nafuda.store.database import MIN_COMPATIBLE_VERSION, SCHEMA_VERSION, TIMEOUT, Database, sqlite_path
-from nafuda.store.schema import apply_migrations, statements
 from nafuda.store.sqlite import SIDE_FILES, SQLite, error_code
 
 
@@ -74,7 +73,7 @@ def open_upgraded(file: Path) -> Iterator[Database]:
         with closing(_open_read_only(file)) as backup:
             db.overwrite_with(backup)
         with db.transaction(write=True):
-            apply_migrations(db, SCHEMA_VERSION)
+            schema.apply_migrations(db, SCHEMA_VERSION)
         yield db
 
 
@@ -144,7 +143,7 @@ def _postgres_faults(db: Database) -> list[str]:
     visible = "pg_class c ON c.oid = {} AND pg_table_is_visible(c.oid)"
     indexes = db.rows(f"SELECT relname FROM pg_index JOIN {visible.format('indexrelid')} WHERE indisvalid")
     columns = db.rows(f"SELECT relname, attname FROM pg_attribute JOIN {visible.format('attrelid')}")
-    ddl = "\n".join(sql for number in range(db.format) for sql in statements(number + 1, db.dialect))
+    ddl = "\n".join(sql for number in range(db.format) for sql in schema.statements(number + 1, db.dialect))
     tables = schema.tables(db.format)
     found = [f"the table {t.name} is missing" for t in tables if not any(t.name == row[0] for row in columns)]
     found += [

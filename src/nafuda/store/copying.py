@@ -13,7 +13,7 @@ from nafuda.base.errors import StoreError
 from nafuda.base.machine import project_key_prefix
 from nafuda.store import schema
 from nafuda.store.database import TIMEOUT, Database
-from nafuda.store.schema import Table, apply_migrations
+from nafuda.store.schema import Table
 from nafuda.store.sqlite import SQLite
 
 
@@ -42,7 +42,7 @@ def copy_to_file(source: Database, path: str) -> None:
     try:
         with closing(SQLite(temporary, TIMEOUT)) as file:
             with file.transaction(write=True):
-                apply_migrations(file, source.schema_version())
+                schema.apply_migrations(file, source.schema_version())
                 copy(source, file)
             file.rows("PRAGMA journal_mode = DELETE")  # everything into the one file
         os.replace(temporary, path)

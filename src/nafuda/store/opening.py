@@ -49,14 +49,14 @@ def connect(url: str, source: str = URL_VARIABLE, *, timeout: float = TIMEOUT) -
 def upgrade(db: Database, *, only_if_needed: bool = False) -> Database:
     """Migrate the database to the current format and return it. On failure it is closed.
 
-    A compatible format that cannot be migrated, as on a read-only or full disk, is used as it is.
+    A compatible format that cannot be migrated, as when its backup cannot be written, is used as it is.
     """
     try:
         version = db.schema_version()
         if version != SCHEMA_VERSION and not (only_if_needed and _is_compatible(version)):
             try:
                 _migrate(db)
-            except StoreError:
+            except (StoreError, OSError):
                 if not _is_compatible(db.schema_version()):
                     raise
     except BaseException:

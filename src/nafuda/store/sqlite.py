@@ -10,6 +10,7 @@ immutable file, and is reopened under the lock for each transaction so that it i
 import fcntl
 import os
 import sqlite3
+import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -19,9 +20,8 @@ from nafuda.store.database import Database, Row
 
 SIDE_FILES = ("-wal", "-shm")
 _PRAGMAS = ("synchronous = FULL", "foreign_keys = ON", "secure_delete = ON", "mmap_size = 0")
-_SMALL_WAL_BYTES = (
-    512 * 1024
-)  # the next process can replay this much faster than this one could checkpoint it
+# The next process can replay this much faster than this one could checkpoint it.
+_SMALL_WAL_BYTES = 512 * 1024
 
 _CANNOT_CREATE_WAL = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR)
 
@@ -41,6 +41,8 @@ _ADVICE = {
 
 # Connections of an exiting process. Garbage collection would close them, which checkpoints.
 _left_open: list[sqlite3.Connection] = []
+# Closing any descriptor of a file drops the process's locks on it, so no thread connects while another creates it.
+_creation_lock = threading.Lock()
 
 
 class SQLite(Database):
@@ -79,6 +81,8 @@ class SQLite(Database):
         try:
             if self._is_immutable:
                 self._reconnect(allow_immutable=not write)
+            if write and self.format:  # another process may have upgraded the store since it was opened
+                self.refuse_newer(self.schema_version(), self.format)
             if write:
                 self.rows("PRAGMA journal_mode = WAL")
             self.rows("BEGIN IMMEDIATE" if write else "BEGIN")
@@ -155,9 +159,7 @@ class SQLite(Database):
 
     def _connect(self, *, allow_immutable: bool = True) -> None:
         try:
-            if not os.path.exists(self.path):
-                os.makedirs(os.path.dirname(self.path), 0o700, exist_ok=True)
-                os.close(os.open(self.path, os.O_CREAT, 0o600))  # SQLite gives its other files the same mode
+            _create_if_missing(self.path)
             _fix_side_file_modes(self.path)
             try:
                 self._open(self.path, immutable=False)
@@ -191,20 +193,20 @@ class SQLite(Database):
         previous.close()
 
     def _lock(self) -> None:
+        deadline = time.monotonic() + self._timeout
         try:
             self._lock_fd = os.open(f"{self.path}.lock", os.O_CREAT | os.O_RDONLY, 0o600)
-        except OSError as error:
-            raise self._to_store_error(error) from error
-        deadline = time.monotonic() + self._timeout
-        while True:
-            try:
-                fcntl.flock(self._lock_fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                return
-            except BlockingIOError:
+            while True:
+                with suppress(BlockingIOError):
+                    return fcntl.flock(self._lock_fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 if time.monotonic() > deadline:
-                    self._unlock()
-                    raise StoreError(f"{self.name} {_LOCKED}") from None
+                    raise StoreError(f"{self.name} {_LOCKED}")
                 time.sleep(0.002)
+        except BaseException as error:
+            self._unlock()
+            if isinstance(error, OSError):
+                raise self._to_store_error(error) from error
+            raise
 
     def _unlock(self) -> None:
         if self._lock_fd is not None:
@@ -244,6 +246,13 @@ def _bind(parameters: Sequence[object]) -> list[object]:
         value.encode("utf-8", "replace").decode() if isinstance(value, str) and not value.isascii() else value
         for value in parameters
     ]
+
+
+def _create_if_missing(path: str) -> None:
+    with _creation_lock:
+        if not os.path.exists(path):
+            os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
+            os.close(os.open(path, os.O_CREAT, 0o600))  # SQLite gives its other files the same mode
 
 
 def _fix_side_file_modes(path: str) -> None:

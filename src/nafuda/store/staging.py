@@ -22,7 +22,7 @@ CREATE TABLE notes (
     UNIQUE (scope, origin, digest)
 );
 CREATE TABLE payloads (position INTEGER PRIMARY KEY, payload BLOB);
-CREATE TABLE ends (origin TEXT PRIMARY KEY, reason TEXT, successor TEXT, is_news INTEGER) WITHOUT ROWID;
+CREATE TABLE ends (origin TEXT PRIMARY KEY, reason TEXT, successor TEXT, affects_stored INTEGER) WITHOUT ROWID;
 CREATE TABLE claims (space TEXT, name TEXT, owner TEXT, PRIMARY KEY (space, name)) WITHOUT ROWID;
 """
 _OLDEST_FIRST = """
@@ -80,9 +80,9 @@ class Staging:
             self._db.execute("REPLACE INTO payloads VALUES (?, ?)", (cursor.lastrowid, pickle.dumps(payload)))
         return is_new
 
-    def end(self, origin: str, reason: str, successor: str | None, *, is_news: bool) -> None:
-        """Record that the source has ended a note. Only with `is_news` may that end a note that is stored already."""
-        self._db.execute("REPLACE INTO ends VALUES (?, ?, ?, ?)", (origin, reason, successor, is_news))
+    def end(self, origin: str, reason: str, successor: str | None, *, affects_stored: bool) -> None:
+        """Record that the source has ended a note. Only with `affects_stored` may that end a stored one."""
+        self._db.execute("REPLACE INTO ends VALUES (?, ?, ?, ?)", (origin, reason, successor, affects_stored))
 
     def claim(self, space: str, name: str, owner: str) -> bool:
         """Reserve a name for `owner`, and return False if another owner has it."""
@@ -98,4 +98,4 @@ class Staging:
 
     def list_new_endings(self) -> Iterator[tuple[str, str, str | None]]:
         """Yield (origin, reason, successor) for each ending that applies to stored notes."""
-        return iter(self._db.execute("SELECT origin, reason, successor FROM ends WHERE is_news"))
+        return iter(self._db.execute("SELECT origin, reason, successor FROM ends WHERE affects_stored"))

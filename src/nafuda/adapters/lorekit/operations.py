@@ -14,7 +14,7 @@ from nafuda.base import clock
 from nafuda.base.authors import AGENT
 from nafuda.base.errors import BadInput
 from nafuda.base.record import Record
-from nafuda.memory import lifecycle, overflow, scopes, shelves, writing
+from nafuda.memory import overflow, scopes, shelves, writing
 from nafuda.memory.lifetimes import expire_due
 from nafuda.store import notes
 from nafuda.store.notes import ARCHIVED, LIVE, Note
@@ -137,7 +137,7 @@ def forget(ctx: Context, scope: str, key: str) -> bool:
     """Forget the entry, whether live or archived, and return whether there was one."""
     found = [note for state in (LIVE, ARCHIVED) if (note := _find(ctx, scope, key, state))]
     for note in found:
-        lifecycle.forget(ctx, note)
+        writing.forget(ctx, note)
     return bool(found)
 
 

@@ -56,7 +56,7 @@ _NAME_PART = "(key|base|value|prod|production|staging|dev|test|old|new)?"
 _NAME_SUFFIX = rf"(?ai){_NAME_PART}([_-]{_NAME_PART})*\d*(?![\w-])"
 _AFTER_NAME = r"""["'`*\]\\]*+[ \t]*+"""
 _ASSIGNMENT = rf"{_AFTER_NAME}(?!==|::)([:=：][=>：]*+(?:\*\* )?[ \t]*)"
-_XML_CONTENT = rf"{_AFTER_NAME}>([^<]+)</"
+_XML_CONTENT = rf"(?s){_AFTER_NAME}>(?=([^<]++)).*?\1</"  # another tag may come before the closing one
 _AUTH_SCHEME = r"""["']*(bearer|basic|token|bot|apikey) """
 
 _MAX_REACH_CHARS = 120  # from a label to its value

@@ -16,7 +16,6 @@ WITH changed_stems (old_stem, word) AS (
         ('%ogist %', '%'),         -- geologist joins geology
         ('% _y %', '%ying%'),      -- vying
         ('%ce %', '%ceedly%'),
-        ('%ss %', '%sses%'),       -- CSSes
         ('% y%', '%'),             -- YMLs, Yves
         ('% and %', '%'),          -- Andes
         ('% how %', '%'),          -- Howe

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import yaml
 
-from nafuda.base import frontmatter
+from nafuda.base import yaml_headers
 from nafuda.transfer.formats.common.fields import Fields, as_object
 from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.records import AgentProfile, Export, NoteEntry, Skipped, TransferItem
@@ -126,7 +126,7 @@ def _unread_files(home: Source) -> Iterator[Source]:
 
 
 def _read_yaml(file: Source) -> Fields:
-    return Fields(frontmatter.load_yaml(file.text(), file.where) if file.is_file else {}, file.where)
+    return Fields(yaml_headers.load_yaml(file.text(), file.where) if file.is_file else {}, file.where)
 
 
 def _section(config: Fields, name: str) -> Fields:

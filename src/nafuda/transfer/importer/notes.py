@@ -58,7 +58,7 @@ def stage_entry(importing: ImportContext, entry: NoteEntry) -> None:
     successor = None if skip_reason else note.id
     for superseded in map(conversion.origin_of, entry.supersedes):
         if superseded != note.origin:
-            importing.staging.end(superseded, "superseded", successor, is_news=not skip_reason)
+            importing.staging.end(superseded, "superseded", successor, affects_stored=not skip_reason)
 
 
 def _match_stored(importing: ImportContext, entry: NoteEntry, note: Note) -> str | None:

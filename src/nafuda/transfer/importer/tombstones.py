@@ -24,7 +24,7 @@ _SOURCE_END_PREFIX = "imported.end."
 def stage_tombstone(importing: ImportContext, tombstone: Tombstone) -> None:
     origin = conversion.origin_of(tombstone.id)
     is_new = all(note.state != ERASED for note in importing.find_by_origin(origin))
-    importing.staging.end(origin, _DELETED, None, is_news=is_new)
+    importing.staging.end(origin, _DELETED, None, affects_stored=is_new)
 
 
 def record_source_end(ctx: Context, incoming: Note) -> None:
@@ -84,7 +84,7 @@ def void_stored(importing: ImportContext, note: Note, reason: str, successor: st
 
 
 def _stage_end(importing: ImportContext, stored: Note, reason: str) -> None:
-    importing.staging.end(stored.id, reason, None, is_news=True)
+    importing.staging.end(stored.id, reason, None, affects_stored=True)
 
 
 def _describe_end(note: Note) -> str:

@@ -18,8 +18,7 @@ from contextlib import contextmanager
 from pathlib import Path, PureWindowsPath
 from typing import IO
 
-from nafuda.base.errors import BadInput
-from nafuda.base.frontmatter import MAX_DEPTH, too_deep
+from nafuda.base.errors import MAX_DEPTH, BadInput, too_deep
 from nafuda.transfer.formats.common.source import MAX_BYTES, Source, too_large
 
 MAX_MEMBERS = 200_000

@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from nafuda.base.errors import BadInput
-from nafuda.base.frontmatter import MAX_DEPTH, too_deep
+from nafuda.base.errors import MAX_DEPTH, BadInput, too_deep
 from nafuda.transfer.formats.common.fields import Fields
 from nafuda.transfer.formats.common.source import Source
 

@@ -16,7 +16,7 @@ from typing import Any
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from nafuda.base import frontmatter
+from nafuda.base import frontmatter, yaml_headers
 from nafuda.base.errors import BadInput
 from nafuda.base.record import Record
 from nafuda.transfer.formats.common.fields import Fields
@@ -57,7 +57,7 @@ def read_record(file: Source, *, lenient: bool = False) -> tuple[Fields, str]:
             values = {key: parse_json(value, file.where) for key, _, value in lines}
             return Fields(values, file.where), parts.body
     try:
-        values, body = frontmatter.load(text, file.where)
+        values, body = yaml_headers.load(text, file.where)
     except BadInput:
         if not (lenient and parts):
             raise

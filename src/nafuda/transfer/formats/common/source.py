@@ -9,9 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import BinaryIO
 
-from nafuda.base.errors import BadInput
+from nafuda.base.errors import MAX_DEPTH, BadInput, too_deep
 from nafuda.base.files import decode, detect_encoding
-from nafuda.base.frontmatter import MAX_DEPTH, too_deep
 from nafuda.base.text import storable
 from nafuda.transfer.records import Skipped
 
