@@ -3,6 +3,8 @@ import subprocess
 import sys
 import time
 
+import pytest
+
 WRITER = """
 import sys, nafuda
 name, count = sys.argv[1], int(sys.argv[2])
