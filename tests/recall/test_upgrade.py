@@ -10,7 +10,7 @@ import pytest
 
 from nafuda.base import words
 from nafuda.base.errors import StoreError
-from nafuda.store import opening
+from nafuda.store import opening, schema
 from nafuda.store.database import SCHEMA_VERSION
 from tests.faults.mounts import in_own_mounts
 
@@ -72,8 +72,14 @@ def test_the_first_search_finds_every_note(old_project):
 
 
 def test_only_notes_with_such_words_are_reindexed(old_project):
-    old_project.json("notes")
+    with closing(opening.connect(opening.database_url())) as db, db.transaction(write=True):
+        schema.apply_migrations(db, SCHEMA_VERSION)
     assert stored("SELECT key FROM notes WHERE indexed = 1") == [("walrus",)]
+
+
+def test_the_upgrade_leaves_nothing_for_a_process_of_the_old_release_to_index(old_project):
+    old_project.json("notes")
+    assert stored("SELECT key FROM notes WHERE indexed = 0") == []
 
 
 def test_a_hook_leaves_the_upgrade_to_the_next_command(old_project):

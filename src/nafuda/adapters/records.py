@@ -18,9 +18,8 @@ from nafuda.base.errors import BadInput, IdentityUnclear
 from nafuda.base.secrets import mask
 from nafuda.base.text import clip, digest, new_id, size, storable
 from nafuda.memory import keys, overflow, scopes, shelves, writing
-from nafuda.memory.recall import index
 from nafuda.memory.shelves import Shelf
-from nafuda.store import notes
+from nafuda.store import indexing, notes
 from nafuda.store.notes import FACT, LIVE, VOID, Note
 
 POSITION = "nafuda.place"
@@ -164,7 +163,7 @@ class ChangeSet:
             writing.shelve(ctx, note, has_room=True)
         if self._forgotten:
             overflow.reset_refusal_count(ctx)
-        index.catch_up(ctx.db)
+        indexing.catch_up(ctx.db)
 
     def _require_room(self, before: Shelf, new: list[Note]) -> None:
         """Raise ShelfFull unless the new notes, all of one shelf, fit on it together."""

@@ -8,9 +8,8 @@ from nafuda.base.record import Record
 from nafuda.base.text import storable
 from nafuda.memory import reading, render, scopes, writing
 from nafuda.memory.lifetimes import expire_due
-from nafuda.memory.recall import index
 from nafuda.memory.writing import Erased, NewNote, Written
-from nafuda.store import notes
+from nafuda.store import indexing, notes
 from nafuda.store.notes import ARCHIVED, LIVE, VOID, Note
 
 MAX_RESULTS = 1000
@@ -37,7 +36,7 @@ class Changes(Record):
 def remember(ctx: Context, new_note: NewNote) -> Written:
     """Write a note, or raise ShelfFull."""
     written = writing.write(ctx, new_note)
-    index.catch_up(ctx.db)
+    indexing.catch_up(ctx.db)
     return written
 
 

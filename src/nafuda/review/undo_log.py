@@ -14,10 +14,9 @@ from nafuda.base.errors import Conflict, NotFound
 from nafuda.base.text import digest, new_id
 from nafuda.git.citations import Citation
 from nafuda.memory import lifetimes, scopes, shelves, writing
-from nafuda.memory.recall import index
 from nafuda.review import listing
 from nafuda.review.items import ActionResult, FileChange
-from nafuda.store import key_values, notes, reviews
+from nafuda.store import indexing, key_values, notes, reviews
 from nafuda.store.notes import LIVE, VOID, Note
 
 
@@ -63,7 +62,7 @@ class UndoRecorder:
         }
         reviews.add_action(ctx.db, ctx.project.id, result.id, summary, changes)
         key_values.put(ctx.db, ctx.project.id, reviews.LAST_REVIEW, ctx.now)
-        index.catch_up(ctx.db)
+        indexing.catch_up(ctx.db)
         return result
 
     def _diff(self, note: Note) -> dict[str, Any]:
@@ -98,7 +97,7 @@ def undo(ctx: Context, action_id: str | None) -> ActionResult:
     for subject, keys in changes["seen"].items():
         reviews.set_seen(ctx.db, ctx.project.id, subject, keys)
     reviews.delete_action(ctx.db, result.id)
-    index.catch_up(ctx.db)
+    indexing.catch_up(ctx.db)
     return result.replace(summary=f"Undone: {result.summary}", note=restored)
 
 

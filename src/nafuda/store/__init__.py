@@ -1,6 +1,7 @@
 """The store: all of nafuda's SQL, for SQLite and PostgreSQL alike.
 
 `database` is the interface that queries are written against, `sqlite` and `postgres` implement it, `opening`
-chooses between them, and `schema` runs the migrations. `backups` and `copying` work on a store as a whole. Every
-other module holds the records and queries of one feature: `notes`, `search`, `sessions`, `messages` and so on.
+chooses between them, and `schema` runs the migrations. `backups` and `copying` work on a store as a whole, and
+`indexing` turns notes into entries of the search index. Every other module holds the records and queries of one
+feature: `notes`, `search`, `sessions`, `messages` and so on.
 """

@@ -72,7 +72,7 @@ def _is_compatible(version: int) -> bool:
 
 def _migrate(db: Database) -> None:
     """Back up and migrate in one transaction, so that a crash or a second process finds all or none of it."""
-    from nafuda.store import backups, jobs, schema  # slow to import, and needed once per release
+    from nafuda.store import backups, indexing, jobs, schema  # slow to import, and needed once per release
 
     db.refuse_newer(db.schema_version(), SCHEMA_VERSION)
     with db.transaction(write=True), db.without_timeout():
@@ -82,6 +82,7 @@ def _migrate(db: Database) -> None:
             backups.write_before_upgrade(db)
         schema.apply_migrations(db, SCHEMA_VERSION)
         jobs.install(db)
+        indexing.catch_up(db)  # or a process of the old release that is still running might, in its own way
 
 
 def _has_postgres_extra() -> bool:

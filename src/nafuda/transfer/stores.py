@@ -10,8 +10,7 @@ from nafuda.backend.briefing_cache import drop_cached_briefings
 from nafuda.base.environment import CallerHints, server_url
 from nafuda.base.errors import BadInput, Conflict, Error, NotAllowed
 from nafuda.base.record import Record
-from nafuda.memory.recall import index
-from nafuda.store import backups, copying
+from nafuda.store import backups, copying, indexing
 from nafuda.store.database import Database, sqlite_path
 from nafuda.store.opening import URL_VARIABLE, connect, database_url, open_store, store_exists, upgrade
 from nafuda.store.sqlite import SIDE_FILES
@@ -50,7 +49,7 @@ def restore(hints: CallerHints, file: Path) -> str | None:
         kept = backups.restore_sqlite(file)
         with closing(open_store()) as db, db.transaction(write=True):  # opening migrates it
             copying.localize(db)
-            index.catch_up(db)
+            indexing.catch_up(db)
     drop_cached_briefings()
     return kept
 
@@ -91,7 +90,7 @@ def _copy_store(source: Database, target: Database, *, replace: bool) -> MoveRep
             copying.clear(target)
         rows = copying.copy(source, target)
         copying.localize(target, source.person)
-        index.catch_up(target)
+        indexing.catch_up(target)
     return MoveReport(rows, kept)
 
 

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 from typing import NamedTuple
 
 from nafuda.base.words import fold
-from nafuda.memory.recall.index import DATE, DAY_OF_YEAR
+from nafuda.store.indexing import DATE, DAY_OF_YEAR
 
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {name: n for n, month in enumerate(_MONTHS.split(), 1) for name in (month, month[:3])}

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from nafuda.base import clock, words
-from nafuda.memory.recall import dates, index, word_forms
-from nafuda.store import postings, search
+from nafuda.memory.recall import dates, word_forms
+from nafuda.store import indexing, postings, search
 from nafuda.store.database import Database
 from nafuda.store.postings import AnyOf
 
@@ -99,7 +99,9 @@ def look_up(db: Database, partitions: Sequence[str], query: str) -> Query | None
 
 def _query_terms(query: str) -> list[str]:
     """Return the distinct terms to look up. Stop words count only in a query that has nothing else."""
-    terms = words.terms(query) + index.symbols(query) or [index.STOP_WORD + w for w in words.words(query)]
+    terms = words.terms(query) + indexing.symbols(query) or [
+        indexing.STOP_WORD + w for w in words.words(query)
+    ]
     return list(dict.fromkeys(terms))[:MAX_WORDS]
 
 
@@ -112,9 +114,9 @@ def _find_authors(db: Database, partitions: Sequence[str], query: str) -> dict[s
     """Return the tag and the term of each word in the query that is the name of some note's author."""
     names = [word for word in dict.fromkeys(words.words(query)) if word not in words.STOP_WORDS][:MAX_WORDS]
     return {
-        index.AUTHOR + name: words.terms(name)[-1]
+        indexing.AUTHOR + name: words.terms(name)[-1]
         for name in names
-        if words.terms(name) and postings.newest(db, partitions, [(index.AUTHOR + name,)], 1)
+        if words.terms(name) and postings.newest(db, partitions, [(indexing.AUTHOR + name,)], 1)
     }
 
 

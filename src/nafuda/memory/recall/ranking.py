@@ -7,9 +7,9 @@ from heapq import nlargest
 from nafuda.backend.context import Context
 from nafuda.base import words
 from nafuda.memory import keys, reading, scopes
-from nafuda.memory.recall import index, scoring, semantic
+from nafuda.memory.recall import scoring, semantic
 from nafuda.memory.recall.query import Query, look_up
-from nafuda.store import notes
+from nafuda.store import indexing, notes
 from nafuda.store import search as store
 from nafuda.store.database import Database
 from nafuda.store.notes import ARCHIVED, LIVE, Note
@@ -24,7 +24,7 @@ def search(ctx: Context, text: str, limit: int, history: bool) -> list[Note]:
 
     A note whose key is the query comes first.
     """
-    index.catch_up(ctx.db)
+    indexing.catch_up(ctx.db)
     searched = scopes.for_search(ctx)
     by_key = store.find_by_key(ctx.db, searched, keys.normalize(text), limit, void=history)
     ranked = list(dict.fromkeys([*by_key, *_rank(ctx, searched, text, limit, history)]))

@@ -16,8 +16,9 @@ from statistics import fmean
 from typing import NamedTuple
 
 from nafuda.base import words
-from nafuda.memory.recall import dates, index, word_forms
+from nafuda.memory.recall import dates, word_forms
 from nafuda.memory.recall.query import Query
+from nafuda.store import indexing
 from nafuda.store.notes import LIVE, VOID
 from nafuda.store.search import Candidate
 
@@ -272,7 +273,7 @@ def _match_notes(query: Query, notes: list[Candidate]) -> dict[int, Match]:
 def _is_specific(text: str, tags: Collection[str]) -> bool:
     """Whether it holds a number, a quotation, a piece of code, or a name that is not an author's in `tags`."""
     return bool(_CODE_OR_NUMBER.search(text)) or any(
-        index.AUTHOR + words.fold(name) not in tags for name in _NAME.findall(text)
+        indexing.AUTHOR + words.fold(name) not in tags for name in _NAME.findall(text)
     )
 
 

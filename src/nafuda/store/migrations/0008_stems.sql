@@ -1,5 +1,5 @@
--- Stems come from Snowball 3.1, which differs from format 7's stemmer on a few families of words. The next write
--- or search reindexes the notes that are marked here, before it reads the index.
+-- Stems come from Snowball 3.1, which differs from format 7's stemmer on a few families of words. The notes that
+-- are marked here are reindexed before the upgrade commits.
 --
 -- Marking every note would hold the write lock for long in a large store, and discard every embedding. So this
 -- looks in the index for the old stems of those families, and where such a stem is common, for the word as well.

@@ -7,8 +7,7 @@ from nafuda.backend.context import Context
 from nafuda.backend.operation import PERSON, operation
 from nafuda.base.record import Record
 from nafuda.memory.lifetimes import expire_due
-from nafuda.memory.recall import index
-from nafuda.store import transfer
+from nafuda.store import indexing, transfer
 from nafuda.store.staging import Staging
 from nafuda.transfer.importer import import_state, mail, notes, tombstones
 from nafuda.transfer.importer.context import ImportContext, ImportReport, RaisedCeiling
@@ -60,7 +59,7 @@ def import_items(ctx: Context, items: Iterable[TransferItem], options: ImportOpt
     if options.dry_run:
         transfer.roll_back(ctx.db)
     else:
-        index.catch_up(ctx.db)
+        indexing.catch_up(ctx.db)
     return importing.tally.report().replace(dry_run=options.dry_run)
 
 
