@@ -47,7 +47,7 @@ def main(sizes):
     growth = {name: measured[-1] / measured[0] for name, measured in peaks.items()}
     for name, ratio in growth.items():
         print(
-            f"{name:14} {ratio:.2f} x the memory  {'within' if ratio <= MAX_GROWTH else 'OVER'} {MOST_GROWTH}"
+            f"{name:14} {ratio:.2f} x the memory  {'within' if ratio <= MAX_GROWTH else 'OVER'} {MAX_GROWTH}"
         )
     return max(growth.values()) <= MAX_GROWTH
 

@@ -16,18 +16,31 @@ settings.load_profile("seeded")
 _FOREIGN = ("NAFUDA_", "CLAUDE", "ANTHROPIC_", "CODEX_", "OPENAI_", "GEMINI_", "OPENCODE", "XDG_", "GIT_DIR")
 _ALSO_CLEARED = ("CI", "EDITOR", "VISUAL", "PYTHONDONTWRITEBYTECODE", *environment.CLIENT_VARIABLES)
 _SQLITE_ALONE = ("sqlite_only", "real_client", "browser", "peer")
+_NOT_QUICK = ("slow", "postgres_only", "real_client", "browser", "peer")
 
 
 def pytest_addoption(parser):
     parser.addoption(
         "--stores", default="sqlite,postgres", help="where to run the tests that use a store: sqlite,postgres"
     )
+    parser.addoption(
+        "--quick", action="store_true", help="only the fast tests on SQLite, which need nothing installed"
+    )
 
 
 def pytest_configure(config):
+    if config.getoption("quick"):
+        config.option.stores = "sqlite"
     config.addinivalue_line("markers", "postgres_only(alters_schema=False): about PostgreSQL itself")
     if not set(config.getoption("stores").split(",")) <= {"sqlite", "postgres"}:
         raise pytest.UsageError("--stores takes sqlite, postgres, or sqlite,postgres")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("quick"):
+        slow = {item for item in items if any(map(item.get_closest_marker, _NOT_QUICK))}
+        config.hook.pytest_deselected(items=list(slow))
+        items[:] = [item for item in items if item not in slow]
 
 
 def pytest_generate_tests(metafunc):

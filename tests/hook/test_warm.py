@@ -184,7 +184,7 @@ def test_the_pipe_of_a_killed_server_is_removed_by_the_next_hook(project, home):
     assert pipes(home) == []
 
 
-@pytest.mark.parametrize("step", ["handle", "render"], ids=["before the commit", "after the commit"])
+@pytest.mark.parametrize("step", ["run", "render"], ids=["before the commit", "after the commit"])
 def test_an_event_is_handled_once_though_the_server_dies_with_it(project, step):
     hooks = Hooks(project, "claude")
     hooks.send("SessionStart.startup")
@@ -202,9 +202,45 @@ def test_an_event_is_handled_once_though_the_server_dies_with_it(project, step):
 
 
 @on_sqlite
+def test_a_server_that_is_told_to_end_removes_its_pipe(project, home):
+    with server(project) as process:
+        process.terminate()
+        process.wait()
+
+    assert (process.returncode, pipes(home)) == (-signal.SIGTERM, [])
+
+
+@on_sqlite
+def test_mail_is_not_spent_on_a_hook_that_has_been_killed(project):
+    hooks = Hooks(project, "claude")
+    hooks.send("SessionStart.startup")
+    project.add_agent("api").send("main", "The cart API changed")
+    patch = """
+import time
+from nafuda.sessions import prompt
+def kill_the_hook(*arguments, gather=prompt.gather):
+    os.kill(pid, 9)
+    time.sleep(0.5)
+    return gather(*arguments)
+def run(self, run=handler.Handler.run):
+    global pid
+    pid = self._request.pid
+    print(run(self), flush=True)
+prompt.gather, handler.Handler.run = kill_the_hook, run
+"""
+    with server(project, patch) as process:
+        killed = project.spawn("hook", "claude", stdin=json.dumps(hooks.payload("UserPromptSubmit")))
+        if killed.code == 0:
+            pytest.skip("the machine was too busy for the server to take the hook")
+        assert b"did not answer" in process.stdout.readline()
+
+    assert "The cart API changed" in context(hooks.send("UserPromptSubmit"))
+
+
+@on_sqlite
 def test_a_server_that_hangs_with_an_event_costs_only_the_deadline(project):
     hooks = Hooks(project, "claude")
-    with server(project, "import time; handler.Handler.handle = lambda *_: time.sleep(60)"):
+    with server(project, "import time; handler.Handler.run = lambda *_: time.sleep(60)"):
         notices = (notice(hooks.send("PreToolUse.mcp")) for _ in range(5))
 
         assert "did not answer" in next(filter(None, notices))

@@ -7,8 +7,7 @@ from typing import Any
 import click
 
 from nafuda.backend.base import Backend
-from nafuda.base.errors import NotFound
-from nafuda.base.text import clip, count, did_you_mean
+from nafuda.base.text import clip, count
 from nafuda.cli import output, tables
 from nafuda.cli.options import complete_agent_names, with_backend, with_common_options
 from nafuda.store.watches import Incident
@@ -96,20 +95,11 @@ def _with_files(backend: Backend, watched: Watch) -> dict[str, Any]:
 @with_backend()
 def audit(backend: Backend, names: tuple[str, ...]) -> int:
     """Run the checks, and mail new findings to their owners."""
-    configured = operations.list_audits(backend)
-    known = [each.name.lower() for each in configured]
-    for name in names:
-        if name.lower() not in known:
-            raise NotFound(
-                f"There is no audit {name[:60]!r}.{did_you_mean(name, known)} Add it to config.toml, "
-                "and run `nafuda approve`."
-            )
     results = []
-    for each in configured:
-        if not names or each.name.lower() in map(str.lower, names):
-            results.append(workflows.run_audit(backend, each, Event()))
-            _say_result(results[-1])
-    output.show(results, "" if configured else _NO_AUDITS)
+    for each in workflows.select_audits(backend, names):
+        results.append(workflows.run_audit(backend, each, Event()))
+        _say_result(results[-1])
+    output.show(results, "" if results else _NO_AUDITS)
     return int(any(result.problem for result in results))
 
 

@@ -162,10 +162,10 @@ def write_launch_file(name: str, text: str) -> str:
     return path
 
 
-def compact_json(value: Any) -> str:
-    """Return JSON on one line. A person's 1e999 was read as infinity, which JSON lacks, so it becomes null."""
+def compact_json(value: Any, *, ensure_ascii: bool = True) -> str:
+    """Return JSON on one line. A number such as 1e999 was read as infinity, which JSON lacks, so it becomes null."""
     finite = json.loads(json.dumps(value), parse_constant=lambda _: None)
-    return json.dumps(finite, separators=(",", ":"))
+    return json.dumps(finite, separators=(",", ":"), ensure_ascii=ensure_ascii)
 
 
 def escape_mentions(prompt: str) -> str:

@@ -13,10 +13,8 @@ from typing import NoReturn
 
 from nafuda.base.errors import BadInput, Error
 from nafuda.base.events import Reply
-from nafuda.hook.handler import USAGE, Handler, parse_payload
+from nafuda.hook.handler import TIMED_OUT, USAGE, Handler, parse_payload
 from nafuda.hook.request import DEADLINE_SECONDS, Request
-
-_NO_ANSWER = f"The store did not answer within {DEADLINE_SECONDS} seconds."
 
 
 def serve(request: Request) -> int:
@@ -42,25 +40,21 @@ def _answer(request: Request, handler: Handler) -> NoReturn:
         finally:
             os._exit(0)  # the other thread may be stuck
 
-    try:
-        _read_payload(request)
-        handler.parse()
-        if not request.seconds_left():  # a warm process is still at work on it
-            raise Error(_NO_ANSWER)
-        threading.Timer(request.seconds_left(), finish, [Error(_NO_ANSWER)]).start()
-        reply = handler.handle()
-    except Exception as error:
-        finish(error)
-    finish(reply)
+    if not _read_payload(request):
+        finish(Error(f"The hook's input did not end within {DEADLINE_SECONDS} seconds."))
+    if request.seconds_left():  # otherwise `run` gives up at once
+        threading.Timer(request.seconds_left(), finish, [Error(TIMED_OUT)]).start()
+    finish(handler.run())
 
 
-def _read_payload(request: Request) -> None:
-    """Read until the input ends or is a whole JSON object, since a client may leave it open."""
+def _read_payload(request: Request) -> bool:
+    """Read until the input ends or is a whole object, since a client may leave it open. False means too late."""
     request.read_input()
     while not request.input_ended:
         with suppress(BadInput):
             parse_payload(request.payload)
-            return
+            return True
         if not request.seconds_left():
-            raise Error(f"The hook's input did not end within {DEADLINE_SECONDS} seconds.")
+            return False
         request.read_input()
+    return True

@@ -9,23 +9,25 @@ from nafuda.backend.base import Backend
 from nafuda.backend.connection import connect
 from nafuda.base import events
 from nafuda.base.environment import server_url
-from nafuda.base.errors import BadInput, NoProject
+from nafuda.base.errors import BadInput, Error, NoProject
 from nafuda.base.events import Event, Reply
 from nafuda.base.text import digest
 from nafuda.base.variables import getcwd, getenv
+from nafuda.clients.common import compact_json
 from nafuda.clients.protocol import Json
 from nafuda.git import project_keys
 from nafuda.hook import cache, fallback, multipart
-from nafuda.hook.request import MAX_PAYLOAD_BYTES, Request
+from nafuda.hook.request import DEADLINE_SECONDS, MAX_PAYLOAD_BYTES, Request
 from nafuda.sessions import workflows
 
 USAGE = f"""Usage: nafuda hook {"|".join(clients.CLIENTS)} [--via NAME] [--part N/M] < PAYLOAD"""
+TIMED_OUT = f"The store did not answer within {DEADLINE_SECONDS} seconds."
 _STORE_TIMEOUT = 2.5
 _MAX_PATH_LENGTH = 4096
 
 
 class Handler:
-    """Handles one request, in three steps: `parse`, `handle`, and `render` with their reply or their error."""
+    """Handles one request, in two steps: `run`, and then `render` with its outcome."""
 
     def __init__(self, request: Request, *, exiting: bool = False) -> None:
         """Read the arguments, or raise BadInput. `exiting` says that the process ends with this request."""
@@ -41,19 +43,27 @@ class Handler:
         self._payload: Json = {}
         self._event: Event | None = None
 
-    def parse(self) -> None:
-        """Read the event from the payload, if it has one that nafuda handles."""
+    def run(self) -> Reply | Exception:
+        """Return the reply to the payload, or the error that prevented one."""
+        try:
+            self._parse()
+            return self._handle()
+        except Exception as error:
+            return error
+
+    def _parse(self) -> None:
         text, self._payload = parse_payload(self._request.payload)
         if event := self._client.parse_event(self._payload):
             event = _unwrap_woken(event) if getenv(events.WOKEN_VARIABLE) else event
             self._event = event.replace(wiring=self._wiring, fingerprint=digest(text), id=self._request.id)
 
-    def handle(self) -> Reply:
-        """Take the event to the store."""
+    def _handle(self) -> Reply:
         event = self._event
         if not event or self.part > 1 or (event.kind == events.AFTER_TOOL and not event.edits):
             return Reply()
+        self._require_wanted()  # a warm process may have used up the time
         backend = connect(cwd=event.cwd, timeout=_STORE_TIMEOUT)
+        backend.before_commit = self._require_wanted
         try:
             return _respond(backend, event)
         finally:
@@ -74,6 +84,11 @@ class Handler:
             return b""
         output = self._client.render_reply(self._payload, event, reply)
         return _encode(output) + b"\n" if output else b""
+
+    def _require_wanted(self) -> None:
+        """Nothing may be recorded as injected unless the hook can still print it."""
+        if self._request.is_abandoned():
+            raise Error(TIMED_OUT)
 
 
 def parse_payload(data: bytearray) -> tuple[str, Json]:
@@ -124,8 +139,8 @@ def _project_paths(root: str, cwd: str, paths: tuple[str, ...]) -> tuple[str, ..
 
 def _encode(output: Json) -> bytes:
     """Return the JSON as ASCII, unless only its escapes would take it past what clients take whole."""
-    escaped = json.dumps(output, separators=(",", ":")).encode()
+    escaped = compact_json(output).encode()
     if len(escaped) < events.MAX_HOOK_OUTPUT_BYTES:
         return escaped
-    plain = json.dumps(output, separators=(",", ":"), ensure_ascii=False).encode("utf-8", "backslashreplace")
+    plain = compact_json(output, ensure_ascii=False).encode("utf-8", "backslashreplace")
     return plain if len(plain) < events.MAX_HOOK_OUTPUT_BYTES else escaped

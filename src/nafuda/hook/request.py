@@ -11,7 +11,7 @@ _PAUSE_SECONDS = 0.05  # a silence after which input that ends in a brace may be
 
 
 class Request:
-    """A plain class, because a Record would import `typing`."""
+    """`deadline` is by `time.monotonic`. This is a plain class, because a Record would import `typing`."""
 
     def __init__(self, argv: list[str], pid: int, deadline: float) -> None:
         self.argv, self.pid, self.deadline = argv, pid, deadline
@@ -21,6 +21,10 @@ class Request:
 
     def seconds_left(self) -> float:
         return max(self.deadline - time.monotonic(), 0)
+
+    def is_abandoned(self) -> bool:
+        """Return whether it is too late to answer."""
+        return not self.seconds_left()
 
     def read_input(self) -> None:
         """Read standard input until it ends, passes the limit, or pauses after a brace, or until the deadline."""

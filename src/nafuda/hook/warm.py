@@ -8,6 +8,7 @@ Servers with the same `key` all read one pipe, so whichever is free takes a requ
    the payload, so none can handle it too.
 3. The hook sends its arguments, variables, folder and payload, and the server sends back the output. If the
    server dies first, the hook answers by itself under the same id, by which the store knows a repeated event.
+   If the hook dies or gives up first, the server rolls the event back.
 """
 
 import errno
@@ -25,7 +26,7 @@ from nafuda.hook.request import Request
 
 ID_LENGTH = 16
 ACCEPTED = b"+"
-_ACCEPT_SECONDS = 0.2
+_ACCEPT_SECONDS = 0.5
 _HEADER_BYTES = 4
 
 
@@ -50,11 +51,13 @@ def find_key(start: str) -> str | None:
     """
     if getenv("NAFUDA_WARM").strip().lower() == "off" or not (project := _find_project(start)):
         return None
-    store = [home(), getenv("NAFUDA_DATABASE_URL"), getenv("NAFUDA_URL")]
-    if any(store[1:]):
-        store += sorted(
-            f"{name}={value}" for name, value in environ().items() if name.startswith(("PG", "SSL_"))
-        )
+    store = [home()]
+    for variable, prefix in (("NAFUDA_DATABASE_URL", "PG"), ("NAFUDA_URL", "SSL_")):
+        if url := getenv(variable):
+            store += [
+                url,
+                *sorted(f"{name}={text}" for name, text in environ().items() if name.startswith(prefix)),
+            ]
     user = [os.uname().nodename, os.geteuid(), getenv("HOME"), sys.getfilesystemencoding()]
     return ascii([user, [__version__, __file__, sys.version], store, project])
 
@@ -127,7 +130,16 @@ def _exchange(servers: int, key: str, request: Request) -> bytes:
             for path in filter(os.path.exists, paths):
                 os.unlink(path)
         request.id = request_id
-        fields = (key, request.argv, request.pid, environ(), getcwd(), request.payload)
+        fields = (
+            key,
+            request.argv,
+            request.pid,
+            request.deadline,
+            request.id,
+            environ(),
+            getcwd(),
+            request.payload,
+        )
         send(requests, marshal.dumps(fields), request.deadline)
         return receive(replies, request.deadline)
     finally:

@@ -6,6 +6,7 @@ Nothing of the server's own identity is used. Each request is answered with the 
 import marshal
 import os
 import select
+import signal
 import sys
 import threading
 import time
@@ -18,59 +19,91 @@ from nafuda.hook import warm
 from nafuda.hook.handler import Handler
 from nafuda.hook.request import DEADLINE_SECONDS, Request
 
-MAX_THREADS = 8  # further hooks go to another server, or answer by themselves
+MAX_THREADS = 32  # further hooks go to another server, or answer by themselves
 _RECHECK_SECONDS = 5  # for a project that is set up, or a pipe that is removed, while the server runs
 
 
 @contextmanager
 def serving(start: str) -> Iterator[None]:
-    """Answer the hooks of the project around `start` until the block ends."""
+    """Answer the hooks of the project around `start` until the block ends. Use it in the main thread."""
     server = _Server(start)
-    server.listen()
-    stopped, stop = os.pipe()
-    thread = threading.Thread(target=server.run, args=(stopped,), daemon=True)
-    thread.start()
+    server.start()
+
+    def stop_and_die(number: int, _frame: object) -> None:
+        server.stop()
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+
+    fatal = [each for each in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(each) == signal.SIG_DFL]
+    for number in fatal:
+        signal.signal(number, stop_and_die)
     try:
         yield
     finally:
-        os.close(stop)
-        thread.join()
-        os.close(stopped)
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
+        server.stop()
+
+
+class _ForwardedRequest(Request):
+    """A request that a hook has sent through `pipe`, which it keeps open for as long as it waits."""
+
+    def __init__(self, pipe: int) -> None:
+        message = warm.receive(pipe, time.monotonic() + DEADLINE_SECONDS)
+        self.key, argv, pid, deadline, request_id, self.environ, self.cwd, payload = marshal.loads(message)
+        super().__init__(argv, pid, deadline)
+        self.id, self.payload, self._pipe = request_id, bytearray(payload), pipe
+
+    def is_abandoned(self) -> bool:
+        return not self.seconds_left() or bool(select.select([self._pipe], [], [], 0)[0])
 
 
 class _Server:
+    """A thread that reads the servers' pipe, and starts another for each request."""
+
     def __init__(self, start: str) -> None:
-        self._start = start
+        self._folder = start
         self._key, self._path = "", ""
         self._pipe: int | None = None
         self._slots = threading.BoundedSemaphore(MAX_THREADS)
         modules = [module for name, module in sys.modules.copy().items() if name.startswith("nafuda.")]
         self._sources = [module.__file__ for module in modules if module.__file__]
-        self._version = self._installed_version()
+        self._installed = self._source_times()
+        self._stopped, self._stop = os.pipe()
+        self._thread = threading.Thread(target=self._run, daemon=True)
 
-    def run(self, stopped: int) -> None:
-        """Take requests until `stopped` can be read, or until nafuda is upgraded under this process."""
+    def start(self) -> None:
+        self._listen()
+        self._thread.start()
+
+    def stop(self) -> None:
+        os.close(self._stop)
+        self._thread.join()
+        os.close(self._stopped)
+
+    def _run(self) -> None:
+        """Take requests until stopped, or until nafuda is upgraded under this process."""
         try:
             while True:
-                pipes = [stopped] if self._pipe is None else [stopped, self._pipe]
+                pipes = [self._stopped] if self._pipe is None else [self._stopped, self._pipe]
                 ready = select.select(pipes, [], [], _RECHECK_SECONDS)[0]
-                if stopped in ready or self._installed_version() != self._version:
+                if self._stopped in ready or self._source_times() != self._installed:
                     return
                 if ready:
                     self._accept(ready[0])
                 else:
-                    self.listen()
+                    self._listen()
         finally:
             self._close()
 
-    def listen(self) -> None:
+    def _listen(self) -> None:
         """Open the servers' pipe, unless it is open already. If it cannot be made, hooks answer by themselves."""
         with suppress(OSError):
             if self._pipe is not None and os.path.samestat(os.fstat(self._pipe), os.stat(self._path)):
                 return
         self._close()
         with suppress(OSError):
-            if not (key := warm.find_key(self._start)):
+            if not (key := warm.find_key(self._folder)):
                 return
             with suppress(FileExistsError):
                 os.mkdir(warm.folder(), 0o700)
@@ -90,7 +123,7 @@ class _Server:
         with suppress(OSError):
             os.close(warm.open_servers_pipe(self._path))
 
-    def _installed_version(self) -> list[int] | None:
+    def _source_times(self) -> list[int] | None:
         """Return when each source file was last written. Installs from git can share a version number."""
         try:
             return [os.stat(path).st_mtime_ns for path in self._sources]
@@ -109,27 +142,18 @@ class _Server:
 
     def _serve(self, request_id: str) -> None:
         """Answer one hook. Closing its pipes with no reply makes it answer by itself."""
-        deadline = time.monotonic() + DEADLINE_SECONDS
         request_path, reply_path = warm.request_pipes(request_id)
         with suppress(OSError, EOFError, BadInput), ExitStack() as stack:
             stack.callback(self._slots.release)
             stack.callback(os.close, requests := os.open(request_path, os.O_RDONLY | os.O_NONBLOCK))
             stack.callback(os.close, replies := os.open(reply_path, os.O_WRONLY | os.O_NONBLOCK))
             os.write(replies, warm.ACCEPTED)
-            key, argv, pid, environ, cwd, payload = marshal.loads(warm.receive(requests, deadline))
-            request = Request(argv, pid, deadline)
-            request.id, request.payload = request_id, bytearray(payload)
-            variables.override(environ, cwd)
+            request = _ForwardedRequest(requests)
+            variables.override(request.environ, request.cwd)
             handler = Handler(request)
-            # A later part of a long briefing only waits for the part before it, for longer than the deadline.
-            if key == self._key and handler.part == 1 and request.seconds_left():
-                warm.send(replies, _run(handler), deadline)
-
-
-def _run(handler: Handler) -> bytes:
-    try:
-        handler.parse()
-        reply = handler.handle()
-    except Exception as error:
-        return handler.render(error)
-    return handler.render(reply)
+            # A later part of a long briefing only waits for the part before it, perhaps past the deadline.
+            if request.key != self._key or handler.part > 1:
+                return
+            outcome = handler.run()
+            if not request.is_abandoned():
+                warm.send(replies, handler.render(outcome), request.deadline)

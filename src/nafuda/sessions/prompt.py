@@ -2,6 +2,8 @@
 
 The providers in `PROVIDERS` share one budget, `ceilings.prompt`. They run in order, and each is offered the bytes
 that are left, less those reserved for later ones. What does not fit waits for the next prompt.
+
+Skills stay last. They are matched on the caller's side, after the transaction, and take whatever bytes remain.
 """
 
 from collections.abc import Callable
@@ -138,5 +140,5 @@ PROVIDERS = [
     Provider(_reminder),
     Provider(_new_notes),
     Provider(_new_mail),
-    Provider(_skills, reserved_percent=20),  # last, because the size of its text is known only to the caller
+    Provider(_skills, reserved_percent=20),
 ]

@@ -3,6 +3,7 @@
 import os
 import shlex
 import threading
+from collections.abc import Sequence
 from contextlib import closing
 from typing import Any
 
@@ -138,6 +139,19 @@ def _sync_positions(backend: Backend) -> None:
             reader.follower.refresh([watch.path for watch in reader.fetch_config().watches])
             if reader.save([], reader.stored.troubles, clock.now()) is not None:
                 return
+
+
+def select_audits(backend: Backend, wanted: Sequence[str]) -> list[Audit]:
+    """Return the audits with these names, in any letter case, or all of them if none is named."""
+    configured = operations.list_audits(backend)
+    known = [audit.name.lower() for audit in configured]
+    for name in wanted:
+        if name.lower() not in known:
+            raise NotFound(
+                f"There is no audit {name[:60]!r}.{did_you_mean(name, known)} Add it to config.toml, "
+                "and run `nafuda approve`."
+            )
+    return [audit for audit in configured if not wanted or audit.name.lower() in map(str.lower, wanted)]
 
 
 def run_audit(backend: Backend, audit: Audit, stopping: threading.Event) -> AuditResult:
