@@ -29,6 +29,7 @@ def results(project, *arguments, **options):
     return found
 
 
+@pytest.mark.slow
 def test_nafuda_passes_and_leaves_the_users_store_alone(project):
     assert results(project) == [row[0] for row in TABLE] == ["passed"] * 6
     assert project.json("notes", "--all") == []
@@ -48,6 +49,7 @@ def test_langgraphs_store_is_as_the_table_says(project):
     assert results(project, "--store", "langgraph-sqlite") == [row[2] for row in TABLE]
 
 
+@pytest.mark.slow
 def test_the_manuals_driver_passes_what_it_offers_and_a_careless_one_fails_everything(project):
     project.write("mine.py", EXAMPLE + CARELESS)
     assert results(project, "--driver", "mine:Driver") == ["passed", "passed", *["not offered"] * 3, "passed"]
@@ -78,6 +80,7 @@ def test_a_misspelled_driver_is_shown_the_spelling(project, name):
     assert "give mine:Driver" in project.run("conformance", "--driver", name).err
 
 
+@pytest.mark.slow
 def test_a_high_ceiling_is_filled_and_a_write_must_keep_its_own_body(project):
     subtle = """
 class Subtle(Driver):

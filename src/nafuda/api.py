@@ -9,7 +9,7 @@ from nafuda.agents import operations as agents
 from nafuda.agents.operations import Identity
 from nafuda.backend.base import Backend
 from nafuda.backend.connection import connect
-from nafuda.backend.validation import check_arguments
+from nafuda.base.arguments import check_arguments
 from nafuda.base.environment import caller_hints
 from nafuda.mail import operations as mail
 from nafuda.mail.messages import NewMessage
@@ -55,7 +55,7 @@ class Nafuda:
         return agents.whoami(self._backend)
 
     def brief(self) -> Briefing:
-        """What the agent is told at the start of a session."""
+        """Return what the agent is told at the start of a session."""
         return sessions.brief(self._backend)
 
     @check_arguments
@@ -72,7 +72,7 @@ class Nafuda:
         replaces: str | Sequence[str] | None = None,
         if_version: int | None = None,
     ) -> Note:
-        """Write a note, or raise ShelfFull. With `if_version`, raise Conflict if its key has moved on."""
+        """Write a note, or raise ShelfFull. With `if_version`, raise Conflict if its key has another version."""
         ttl = f"{ttl.total_seconds():.0f}s" if isinstance(ttl, timedelta) else ttl
         citations = self._backend.pin(_as_list(cite))
         note = NewNote(text, key, kind, at, ttl, about, citations, tuple(_as_list(replaces)), if_version)
@@ -80,17 +80,17 @@ class Nafuda:
 
     @check_arguments
     def notes(self, *, all: bool = False) -> list[Note]:
-        """The live notes, or with `all`, those in every state and of every branch."""
+        """Return the live notes, or with `all`, those in every state and of every branch."""
         return memory.list_notes(self._backend, everything=all)
 
     @check_arguments
     def recall(self, query: str, *, limit: int = 10, history: bool = False) -> list[Note]:
-        """Live and archived notes, best first; with `history`, void and withheld ones too."""
+        """Search the live and archived notes, best first; with `history`, void and withheld ones too."""
         return memory.recall(self._backend, query, limit=limit, history=history, bounded=False)
 
     @check_arguments
     def history(self, key: str, *, at: str | None = None) -> list[Note]:
-        """Every version of a key, oldest first."""
+        """Return every version of a key, oldest first."""
         return memory.history(self._backend, key, at=at)
 
     @check_arguments
@@ -110,7 +110,7 @@ class Nafuda:
 
     @check_arguments
     def match_skills(self, prompt: str) -> list[Match]:
-        """At most three skills that fit the prompt, best first."""
+        """Return at most three skills that fit the prompt, best first."""
         return skills.library(self._backend).match(prompt)
 
     @check_arguments
@@ -124,7 +124,7 @@ class Nafuda:
         wake: bool = False,
         id: str | None = None,
     ) -> Message:
-        """Send to an agent, "human" or "all" (which gives the first copy). The same `id` sends once."""
+        """Send to an agent, "human" or "all" (which returns the first copy). The same `id` sends once."""
         return mail.send(self._backend, NewMessage(text, to, subject, kind, wake, id)).messages[0]
 
     @check_arguments
@@ -134,16 +134,16 @@ class Nafuda:
 
     @check_arguments
     def inbox(self, *, all: bool = False) -> list[Message]:
-        """The unread messages, oldest first. Listing marks nothing."""
+        """Return the unread messages, oldest first. Listing marks nothing."""
         return mail.inbox(self._backend, everything=all)
 
     @check_arguments
     def read(self, *ids: str) -> list[Message]:
-        """Give these messages and mark them as read."""
+        """Return these messages and mark them as read."""
         return mail.read(self._backend, list(ids))
 
     @check_arguments
-    def new_plan(self, goal: str, steps: str | Sequence[str] = ()) -> Plan:
+    def new_plan(self, goal: str, steps: Sequence[str] = ()) -> Plan:
         return plans.create(self._backend, goal, _as_list(steps))
 
     def plans(self) -> list[Plan]:

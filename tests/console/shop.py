@@ -78,8 +78,8 @@ WORK = [
 def begin_run(project, name):
     """Begin a run as a waker does, with no program. Gives the function that ends it."""
     with connect(str(project.root)) as backend:
-        (sleeper,) = (each for each in waker_operations.find_due(backend, "here").due if each.name == name)
-        run = waker_operations.claim(backend, sleeper, "here").run
+        (target,) = (each for each in waker_operations.find_due(backend, "here").due if each.name == name)
+        run = waker_operations.claim(backend, target, "here").run
 
     def end(outcome="succeeded", **ending):
         with connect(str(project.root)) as backend:

@@ -44,11 +44,11 @@ def plain_client(**options):
 
 
 class Visitor:
-    """A client that keeps cookies and runs no script. It has followed `backend`."""
+    """A client that keeps cookies and runs no script. It has followed `link`."""
 
-    def __init__(self, backend, **options):
+    def __init__(self, link, **options):
         self.client = plain_client(follow_redirects=True, **options)
-        self.client.base_url = self.root = self.client.get(backend).raise_for_status().url
+        self.client.base_url = self.root = self.client.get(link).raise_for_status().url
 
     def get(self, path="", **query):
         return Page(self.client.get(self.root.join(path), params=query or None))
@@ -83,8 +83,8 @@ class Page(HTMLParser):
     def form(self, action):
         return next(fields for target, fields in self.forms if target.endswith(f"/do/{action}"))
 
-    def backend(self, part):
-        return next(backend for backend in self.links if part in backend)
+    def link(self, part):
+        return next(link for link in self.links if part in link)
 
     def handle_starttag(self, tag, attributes):
         given = dict(attributes)

@@ -216,15 +216,15 @@ def test_every_page_is_accessible_in_light_and_dark_and_fits_a_phone(project, pa
 
     lists = {name: visitor.get(name) for name in ("queue", "mail", "runs", "sessions")}
     details = [
-        lists["queue"].backend("notes/"),
-        lists["mail"].backend("mail/"),
-        lists["runs"].backend("runs/"),
+        lists["queue"].link("notes/"),
+        lists["mail"].link("mail/"),
+        lists["runs"].link("runs/"),
     ]
     for path in (
         "",
         *lists,
         *details,
-        lists["sessions"].backend("session?"),
+        lists["sessions"].link("session?"),
         "approvals",
         "search?q=after&history=1",
     ):

@@ -17,7 +17,7 @@ def main(project):
 
 
 def open_form(visitor, action, page="agents/main"):
-    return visitor.get(visitor.get(page).backend(f"do/{action}?"))
+    return visitor.get(visitor.get(page).link(f"do/{action}?"))
 
 
 def test_an_edit_starts_from_the_note_and_makes_it_the_persons(project, main, visitor):

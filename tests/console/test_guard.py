@@ -33,20 +33,21 @@ def assert_shut_out(project, note, client, root, headers=None):
 def test_without_the_secret_nothing_is_read_or_changed(project, note, console, visitor):
     bare = console.url.partition("?")[0]
     with plain_client(follow_redirects=True) as stranger:
-        for backend in (
+        for link in (
             bare,
             f"{bare}?secret=",
             console.url[:-1],
             f"{bare}?secret=秘密",
             f"{bare}openapi.json",
         ):
-            assert stranger.get(backend).status_code == 403
+            assert stranger.get(link).status_code == 403
         assert not stranger.cookies
         assert_shut_out(project, note, stranger, visitor.root)
         assert_shut_out(project, note, stranger, visitor.root, {"Cookie": "nafuda_console=guess"})
     assert "integer cents" in visitor.get("agents/main").text
 
 
+@pytest.mark.slow
 def test_another_origin_or_host_is_refused_even_with_the_cookie(project, note, console, visitor):
     port = visitor.root.port
     for headers in (
@@ -77,9 +78,9 @@ def test_the_secret_leaves_the_address_and_the_cookie_stays_under_the_console(co
 
 
 def test_the_link_given_to_a_browser_works_once(console):
-    backend = console.single_use_url()
+    link = console.single_use_url()
     with plain_client() as client:
-        assert [client.get(backend).status_code for _ in range(2)] == [303, 403]
+        assert [client.get(link).status_code for _ in range(2)] == [303, 403]
 
 
 def test_one_consoles_secret_does_not_open_another(project, console):
@@ -107,6 +108,7 @@ def test_a_port_in_use_is_named(project):
     assert result.code == 1 and "Give another --port" in result.err
 
 
+@pytest.mark.slow
 def test_the_command_prints_a_working_link_opens_a_browser_and_stops_cleanly(
     project, note, tmp_path, monkeypatch
 ):
@@ -119,8 +121,8 @@ def test_the_command_prints_a_working_link_opens_a_browser_and_stops_cleanly(
             assert url.startswith("http://127.0.0.1:")
             in_browser = opened.read_text().strip()
             assert in_browser != url
-            for backend in (url, in_browser):
-                assert "integer cents" in Visitor(backend).get("agents/main").text
+            for link in (url, in_browser):
+                assert "integer cents" in Visitor(link).get("agents/main").text
         finally:
             process.send_signal(signal.SIGTERM)
         assert process.communicate(timeout=30) == (b"", b"")

@@ -13,23 +13,23 @@ def served(project):
         yield server
 
 
+@pytest.mark.slow
 def test_a_persons_token_opens_every_page_and_nothing_that_needs_files_is_offered(project, served):
     shop.fill_with(project, "Plain words")
     visitor = Visitor(f"{served.url}/console/", auth=("", served.token("human")))
     pages = list(visitor.crawl())
     assert {page.status for page in pages} == {200}
-    links = [backend for page in pages for backend in page.links]
-    assert all(backend.startswith(("/console/", "#")) for backend in links)
-    assert not any(
-        f"/do/{action}" in backend for backend in links for action in ("skill", "rule", "passport")
-    )
+    links = [link for page in pages for link in page.links]
+    assert all(link.startswith(("/console/", "#")) for link in links)
+    assert not any(f"/do/{action}" in link for link in links for action in ("skill", "rule", "passport"))
     assert "no checkout" in visitor.get("approvals").text
 
-    form = visitor.get(visitor.get("agents/api").backend("do/edit"))
+    form = visitor.get(visitor.get("agents/api").link("do/edit"))
     assert "Rewrote changed" in visitor.submit(form, "edit", text="From the server").text
     assert "From the server" in project.json("brief", "--agent", "api")["text"]
 
 
+@pytest.mark.slow
 def test_an_agents_token_sees_nothing_and_changes_nothing(project, served):
     note = project.open("main").remember("Orders use integer cents")
     with plain_client(base_url=f"{served.url}/console/", auth=("", served.token("main"))) as client:
@@ -41,6 +41,7 @@ def test_an_agents_token_sees_nothing_and_changes_nothing(project, served):
     assert len(project.json("notes")) == 1 and project.json("inbox") == []
 
 
+@pytest.mark.slow
 def test_a_checkout_that_uses_a_server_has_the_whole_console(project, served):
     shop.fill_with(project, "Plain words")
     project.commit()

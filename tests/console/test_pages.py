@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from tests.console import shop
 
 OWN_TAGS = set(
@@ -24,6 +26,7 @@ def test_a_new_project_has_every_page_and_each_says_what_will_be_there(visitor):
     assert not re.search(r"https?://", "".join(page.response.text for page in pages))
 
 
+@pytest.mark.slow
 def test_markup_and_escapes_in_every_field_are_shown_as_text(project, visitor):
     shop.fill_with(project, shop.HOSTILE)
     pages = [*visitor.crawl(), visitor.get("search", q=shop.HOSTILE), visitor.get("runs", agent=shop.HOSTILE)]
@@ -51,6 +54,7 @@ def test_markup_and_escapes_in_every_field_are_shown_as_text(project, visitor):
     }
 
 
+@pytest.mark.slow
 def test_the_fleet_shows_each_budget_and_an_agent_its_exact_briefing(project, visitor):
     api = project.add_agent("api")
     for number in range(20):
@@ -60,6 +64,7 @@ def test_the_fleet_shows_each_budget_and_an_agent_its_exact_briefing(project, vi
     assert visitor.get("agents/api").exact == [briefing["text"]]
 
 
+@pytest.mark.slow
 def test_an_agents_page_quotes_the_note_that_one_of_its_own_clashes_with(project, visitor):
     project.open("main").remember("The gateway timeout is 30 seconds")
     project.add_agent("api").remember("The gateway timeout is 10 seconds", at="project")
@@ -83,15 +88,15 @@ def test_a_note_leads_to_its_history_and_to_exactly_what_a_session_was_told(proj
     main = project.open("main")
     old = main.remember("Deploy from the release branch", key="deploy")
     session = project.session("main")
-    told = [session.start().context]
+    injected = [session.start().context]
     project.json("send", "main", "Please deploy")
-    told.append(session.prompt("Ship it").context)
+    injected.append(session.prompt("Ship it").context)
     new = main.remember("Deploy from main", key="deploy")
 
     assert "None in the record" in visitor.get(f"notes/{new.id}").text
     page = visitor.get(f"notes/{old.id}")
     assert "2 versions" in page.text and "Deploy from main" in page.text
-    assert visitor.get(page.backend("session?")).exact == told
+    assert visitor.get(page.link("session?")).exact == injected
 
 
 def test_a_run_shows_its_chain_diff_and_cost(project, visitor):
@@ -105,7 +110,7 @@ def test_a_run_shows_its_chain_diff_and_cost(project, visitor):
 
     runs = visitor.get("runs")
     assert "Inall21,500$1.75" in "".join(runs.text.split())
-    run = words(visitor.get(runs.backend("runs/")))
+    run = words(visitor.get(runs.link("runs/")))
     assert "Fix the refunds human → api The endpoint changed api → web" in run
     assert "failed" in run and "+ cents = to_cents" in run
 
@@ -117,9 +122,9 @@ def test_mail_that_waits_for_the_person_comes_first_and_looking_marks_nothing(pr
         api.send("main", f"Chatter {number}.")
     page = visitor.get("mail")
     assert page.text.index("Which currency?") < page.text.index("Chatter 25.")
-    assert "Chatter 0." not in page.text and "Chatter 0." in visitor.get(page.backend("limit=")).text
+    assert "Chatter 0." not in page.text and "Chatter 0." in visitor.get(page.link("limit=")).text
     assert "Chatter" not in visitor.get("mail", party="human").text
-    assert "Which currency?" in visitor.get(page.backend("mail/")).text
+    assert "Which currency?" in visitor.get(page.link("mail/")).text
     assert len(project.json("inbox")) == 1
 
 
@@ -138,5 +143,5 @@ def test_a_wrong_address_gets_a_page_that_names_the_cause(visitor):
     ):
         page = visitor.get(path)
         assert page.status == status and cause in page.text, path
-        assert page.backend("queue") == f"{visitor.root.path}queue"
+        assert page.link("queue") == f"{visitor.root.path}queue"
     assert visitor.post("send", to="main", text="x" * 5_000_000).status == 413

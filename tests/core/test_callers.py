@@ -22,6 +22,7 @@ def test_a_misspelt_name_is_refused_and_stores_nothing(project):
     assert project.json("notes", "--all") == project.json("notes", "--all", "--agent", "api") == []
 
 
+@pytest.mark.slow
 def test_one_process_serving_two_agents_keeps_them_apart(project):
     project.configure("[ceilings]\nfacts = 9000")
     agents = {name: project.add_agent(name) for name in ("api", "docs")}

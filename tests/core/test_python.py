@@ -1,4 +1,6 @@
+import enum
 import pickle
+from collections import UserList, deque
 from datetime import timedelta
 
 import pytest
@@ -21,6 +23,22 @@ def test_an_argument_of_the_wrong_type_is_named(project):
         with pytest.raises(nafuda.BadInput, match=f"for {name}. Give"):
             call()
     assert me.notes(all=True) == []
+
+
+def test_whatever_python_counts_as_the_type_is_accepted(project):
+    class Kind(enum.StrEnum):
+        FACT = "fact"
+
+    class Limit(enum.IntEnum):
+        FEW = 2
+
+    with nafuda.open(project.root, agent="main") as me:
+        me.remember("Orders use cents \ud800", key="old", kind=Kind.FACT, if_version=False, cite=range(0))
+        me.remember("Orders use integer cents", key="new", replaces=deque(["old"]))
+        assert [len(me.recall("cents", limit=limit)) for limit in (True, Limit.FEW)] == [1, 1]
+        assert len(me.new_plan("Move to cents", "One step").steps) == 1
+        assert len(me.new_plan("Move to cents", UserList(["One", "Two"])).steps) == 2
+        assert me.finish_steps(True).steps[0].done
 
 
 def test_a_ttl_may_be_a_timedelta(project, clock):

@@ -139,6 +139,7 @@ def test_receipts_are_bounded_and_lose_erased_words(project, served, token, monk
     assert list(kept()) == ["e"]
 
 
+@pytest.mark.slow
 def test_stream_gives_each_change_and_resumes(project, served, token):
     bot = served.token("review-bot", "--read-only")
     project.json("remember", "Deploys are frozen", "--key", "freeze", "--at", "project")

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from nafuda.web.console import actions, pages
 from tests.support.project import Project
 
@@ -21,6 +23,7 @@ def test_browser_is_asked_for_a_token_which_opens_only_the_console(project, serv
     assert project.json("history", note["id"])[0]["ended_by"] == "human:alice"
 
 
+@pytest.mark.slow
 def test_no_other_token_sees_or_changes_anything_there(project, served):
     note = project.json("remember", "Orders use integer cents", by="api")
     other = Project.create(project.root.with_name("other"))

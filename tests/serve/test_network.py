@@ -30,20 +30,20 @@ def clone(served):
 
 
 @contextmanager
-def proxy(served, clone, *mishaps, tls=None):
-    """Puts a reverse proxy under /nafuda before the clone. It answers in chunks, after each of the mishaps in turn."""
-    coming = list(mishaps)
+def proxy(served, clone, *faults, tls=None):
+    """Puts a reverse proxy under /nafuda before the clone. It answers in chunks, after each of the faults in turn."""
+    coming = list(faults)
 
     class Relay(BaseHTTPRequestHandler):
         protocol_version = "HTTP/1.1"
 
         def do_POST(self):
-            body, mishap = self.rfile.read(int(self.headers["Content-Length"])), coming and coming.pop(0)
-            if isinstance(mishap, int):
-                return self.send_error(mishap)
+            body, fault = self.rfile.read(int(self.headers["Content-Length"])), coming and coming.pop(0)
+            if isinstance(fault, int):
+                return self.send_error(fault)
             headers = {"Authorization": self.headers["Authorization"]}
             answer = served.http.post(self.path.removeprefix("/nafuda"), content=body, headers=headers)
-            if mishap == "lose the answer":
+            if fault == "lose the answer":
                 self.close_connection = True
                 return None
             self.send_response(answer.status_code)
@@ -81,6 +81,7 @@ def test_write_that_is_never_answered_says_that_it_may_be_stored(served, clone):
         mail.send(backend, HELLO)
 
 
+@pytest.mark.slow
 def test_write_to_a_server_that_is_down_fails_clearly_and_works_once_it_is_back(project, served, clone):
     with clone.backend() as backend:
         agents.whoami(backend)
@@ -143,6 +144,22 @@ def test_connection_is_reused_until_the_server_ends_it():
         assert (post(client).body, len(connections)) == (b"whole", 2)
 
 
+def test_address_that_does_not_answer_leaves_time_for_the_next(monkeypatch):
+    connect, find = socket.socket.connect, socket.getaddrinfo
+    stalls = [TimeoutError("timed out")]
+
+    def stall_once(sock, address):
+        if stalls:
+            time.sleep(sock.gettimeout())
+            raise stalls.pop()
+        connect(sock, address)
+
+    with raw_server(WHOLE) as (client, _):
+        monkeypatch.setattr(socket, "getaddrinfo", lambda *args: find(*args) * 2)
+        monkeypatch.setattr(socket.socket, "connect", stall_once)
+        assert (post(client, seconds=1.5).body, stalls) == (b"whole", [])
+
+
 def test_server_that_trickles_its_answer_is_given_up_at_the_deadline():
     with raw_server(WHOLE, pause=0.1) as (client, _), pytest.raises(TimeoutError):
         post(client, seconds=0.5)
@@ -157,6 +174,7 @@ def test_broken_answer_is_not_taken_for_a_request_never_sent(reply, cause):
     assert not isinstance(failed.value, NotSent)
 
 
+@pytest.mark.slow
 def test_remote_backend_waits_out_the_rate_limit(project):
     with Served(project, rate=60) as served, served.clone(served.token("main")).backend() as backend:
         began = time.monotonic()

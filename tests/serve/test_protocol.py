@@ -17,7 +17,7 @@ from nafuda.base import clock
 from nafuda.base.record import Record
 from nafuda.store import tokens
 from nafuda.store.opening import open_store
-from nafuda.web.discovery import load_operations
+from nafuda.web.registry import OPERATIONS
 from tests.serve import wire_schema
 
 REGENERATE = "python -m tests.serve.wire_schema"
@@ -34,11 +34,12 @@ class Line(Record):
     style: Mapping[str, Any] | None = None
 
 
+@pytest.mark.slow
 def test_a_server_finds_every_operation_and_each_name_is_used_once():
     sources = [path.read_text() for path in Path(nafuda.__file__).parent.rglob("*.py")]
     declared = [name for text in sources for name in re.findall(r'^@operation\(\s*"(.+?)"', text, re.M)]
     # In a process of its own, where no other test has imported anything.
-    script = "from nafuda.web.discovery import load_operations; print(*load_operations())"
+    script = "from nafuda.web.registry import OPERATIONS; print(*OPERATIONS)"
     found = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
     assert len(declared) > 100
     assert sorted(found.stdout.split()) == sorted(declared)
@@ -57,7 +58,7 @@ def test_the_wire_is_as_agreed():
 
 
 def test_every_argument_and_result_has_a_type_that_can_be_sent():
-    for operation in load_operations().values():
+    for operation in OPERATIONS.values():
         _, *types = codec.annotations_of(operation.function).values()
         for annotation in types:
             validation.json_adapter(annotation)
@@ -78,6 +79,15 @@ def test_a_value_is_read_back_alike_by_client_and_server(value, annotation):
     data = json.loads(wire.dumps(codec.encode(value, annotation)))
     assert codec.decode(data, annotation) == value
     assert validation.parse(data, annotation, "value") == value
+
+
+def test_an_int_given_for_a_float_stays_an_int():
+    """A LangGraph item's ttl is kept in its attributes, where 5 and 5.0 are different JSON."""
+    assert repr(validation.parse([5, 5.0, None], list[float | None], "ttl")) == "[5, 5.0, None]"
+
+
+def test_a_result_keeps_an_infinite_number():
+    assert json.loads(wire.dumps(codec.encode({"a": float("inf")}))) == {"a": float("inf")}
 
 
 def test_a_request_cannot_choose_what_is_built():

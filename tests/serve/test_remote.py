@@ -7,7 +7,11 @@ from unittest import mock
 import pytest
 
 import nafuda
+from nafuda.backend.connection import connect
 from nafuda.backend.http import HttpClient
+from nafuda.base.environment import CallerHints
+from nafuda.memory import operations as memory
+from nafuda.memory.writing import NewNote
 from tests.support.mcp import Stdio
 
 
@@ -68,6 +72,7 @@ def test_python_api_has_the_same_records_and_errors(served):
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_mcp_server_works_from_the_clone(served):
     clone = served.clone(served.token("api"))
     with clone.variables(), Stdio(clone) as server:
@@ -164,6 +169,7 @@ def test_refused_branch_note_is_archived_once(served):
     assert [note["state"] for note in clone.json("notes", "--all")] == ["archived"]
 
 
+@pytest.mark.slow
 def test_person_imports_exports_and_approves_from_a_clone(project, served, tmp_path):
     clone = served.clone(served.token("alice", "--person"))
     source = tmp_path / "notes.jsonl"
@@ -290,3 +296,26 @@ def test_a_job_that_writes_on_a_branch_leaves_its_fate_to_the_clone_that_had_it(
     project.git("switch", "main")
     project.git("merge", "feature")
     assert [note["reason"] for note in project.json("notes", "--all")] == ["branch merged"] * 2
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "a lone \ud800 and a \0",
+        [float("nan"), float("-inf"), 1e300, 10**40, 1, 1.0, True],
+        {1: "number", None: "none", "$": "tuple", "\ud800": (1, 2)},
+        json.loads('{"a":[' * 100 + "]}" * 100),
+    ],
+    ids=["text", "numbers", "keys", "depth"],
+)
+def test_odd_values_are_stored_as_they_are_locally(project, served, value):
+    def store(backend, key):
+        memory.remember(backend, NewNote(f"{key} {value}"[:60], key, attributes={"odd": value}))
+        (note,) = memory.history(backend, key)
+        return note.text.removeprefix(key), json.dumps(note.attributes)
+
+    with (
+        connect(str(project.root), hints=CallerHints(named="main")) as local,
+        served.clone(served.token("api")).backend() as remote,
+    ):
+        assert store(remote, "there") == store(local, "where")

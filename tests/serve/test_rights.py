@@ -22,8 +22,8 @@ from nafuda.base.record import Record
 from nafuda.mcp.tools import TOOLBOX
 from nafuda.store.opening import open_store
 from nafuda.transfer import records
-from nafuda.web.discovery import load_operations
 from nafuda.web.middleware import PUBLIC_PATHS
+from nafuda.web.registry import OPERATIONS
 from tests.support.project import Project
 
 PRIVATE = "quince"
@@ -139,7 +139,7 @@ def records_named(name):
     return [
         records.NoteEntry("An entry", id=name, agent="api", supersedes=(name,), history=row),
         records.Tombstone(name),
-        records.MessageEntry(name, "api", "api", "A subject", "A letter", thread=name),
+        records.MessageEntry(name, "api", "api", "A subject", "A message", thread=name),
         records.PlanEntry(name, "api", "A goal"),
     ]
 
@@ -169,13 +169,14 @@ def attempts(backend, operation, names):
                 return
 
 
+@pytest.mark.slow
 def test_without_a_good_token_everything_is_refused(project, served, names, clock):
     revoked, expired = served.token("human"), served.token("api", "--ttl", "1h")
     good = served.token("main")
     project.json("token", "revoke", "human")
     clock.advance(hours=2)
     before = stored(*RECORDS, "sessions")
-    others = [f"{wire.ROUTE}{name}" for name in load_operations()] + ["/mcp", "/console/", "/no-such-path"]
+    others = [f"{wire.ROUTE}{name}" for name in OPERATIONS] + ["/mcp", "/console/", "/no-such-path"]
 
     for token in (None, revoked, expired):
         assert {ask(served, token, route, "orchard")[0] for route in routes(served.app)} == {401}
@@ -186,6 +187,7 @@ def test_without_a_good_token_everything_is_refused(project, served, names, cloc
     assert stored(*RECORDS, "sessions") == before
 
 
+@pytest.mark.slow
 def test_read_only_token_changes_nothing(served, names):
     assert TOOL_CALLS.keys() == TOOLBOX.tools.keys()
     agent, person = served.token("api", "--read-only"), served.token("human", "--read-only")
@@ -199,7 +201,7 @@ def test_read_only_token_changes_nothing(served, names):
         assert result["isError"] == (tool != "recall"), tool
     for token in (agent, person):
         with served.clone(token).backend() as backend:
-            for operation in load_operations().values():
+            for operation in OPERATIONS.values():
                 results = list(attempts(backend, operation, names[:2]))
                 if operation.writes and operation.name not in SESSION_ONLY:
                     assert "read-only" in str(results[0]), operation.name
@@ -221,6 +223,7 @@ def test_read_only_session_is_briefed_and_leaves_no_journal(project, served, nam
 @pytest.mark.parametrize(
     "holder", ["another agent", "a service", "another project's agent", "another project's person"]
 )
+@pytest.mark.slow
 def test_nobody_else_reaches_an_agents_things(served, names, other_project, holder):
     token = {
         "another agent": lambda: served.token("main"),
@@ -247,7 +250,7 @@ def test_nobody_else_reaches_an_agents_things(served, names, other_project, hold
             CallerHints(chosen="api", acts_as_chosen=True),
             CallerHints(sessions=(names[-1],)),
         )
-        for operation in load_operations().values():
+        for operation in OPERATIONS.values():
             results = list(attempts(backend, operation, [*names, events.DRY_RUN_SESSION]))
             if operation.who == ops.PERSON and "person" not in holder:
                 assert [error.exit_code for error in results] == [4], operation.name
@@ -272,14 +275,12 @@ def test_the_same_calls_do_reach_them_for_their_owner(served, names):
     assert found == {route[2] for route in reading} - {"whoami", "list_agents"}
     with served.clone(token).backend() as backend:
         for name in ("notes.history", "mail.read", "plans.show", "sessions.handle", "transfer.notes_page"):
-            assert PRIVATE in str(
-                [on_the_wire(each) for each in attempts(backend, load_operations()[name], names)]
-            )
+            assert PRIVATE in str([on_the_wire(each) for each in attempts(backend, OPERATIONS[name], names)])
 
 
 def test_service_is_never_a_waker(served):
     with served.clone(served.token("ci")).backend(hints=CallerHints(in_ci=True)) as backend:
-        for operation in (each for name, each in load_operations().items() if name.startswith("wakes.")):
+        for operation in (each for name, each in OPERATIONS.items() if name.startswith("wakes.")):
             assert isinstance(next(attempts(backend, operation, ["api"])), nafuda.NotAllowed), operation.name
 
 

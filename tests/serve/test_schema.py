@@ -4,9 +4,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
 
 
+@pytest.mark.slow
 def test_no_request_brings_a_server_error_or_an_undocumented_answer(project, served, tmp_path):
     project.json("remember", "Orders use integer cents", "--key", "money")
     project.json("plan", "new", "Move to cents")

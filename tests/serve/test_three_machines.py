@@ -40,6 +40,7 @@ def prompt(session, text):
     assert any(json.loads(line)["type"] == "result" for line in session.stdout)
 
 
+@pytest.mark.slow
 def test_all_three_share_one_record(tmp_path):
     tools.debian("curl", provides="curl")
     with ExitStack() as stack:

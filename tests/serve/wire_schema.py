@@ -11,7 +11,7 @@ from types import NoneType
 from typing import get_args, get_origin
 
 from nafuda.backend import codec, wire
-from nafuda.web.discovery import load_operations
+from nafuda.web.registry import OPERATIONS
 
 FILE = Path(__file__).with_suffix(".json")
 
@@ -44,7 +44,7 @@ def describe():
         arguments = {p.name + "?" * (p.default is not p.empty): type_of(types[p.name]) for p in parameters}
         return {**arguments, "return": type_of(types["return"])}
 
-    operations = {name: signature_of(each.function) for name, each in sorted(load_operations().items())}
+    operations = {name: signature_of(each.function) for name, each in sorted(OPERATIONS.items())}
     operations["(every request)"] = {"call": type_of(wire.Call)}
     return {"protocol": wire.PROTOCOL, "operations": operations, "records": dict(sorted(records.items()))}
 

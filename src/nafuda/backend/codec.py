@@ -7,7 +7,6 @@ class's name, under TAG. An error is known by its `code`.
 `decode` trusts its input, and is for what a server wrote. A server reads requests with `validation`.
 """
 
-import math
 from collections.abc import Iterator, Mapping
 from functools import cache
 from itertools import repeat
@@ -23,10 +22,8 @@ TAG = "$"
 
 def encode(value: Any, annotation: Any = Any) -> Any:
     """Return the value as JSON. A record's fields that were left at their defaults are left out."""
-    if value is None or isinstance(value, str | int):
+    if value is None or isinstance(value, str | int | float):
         return value
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None  # JSON has no infinity or NaN
     if isinstance(value, Record):
         types = annotations_of(type(value))
         fields = {name: encode(item, types[name]) for name, item in vars(value).items()}

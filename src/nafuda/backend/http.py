@@ -13,7 +13,14 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
-from http.client import HTTPConnection, HTTPException, HTTPResponse, IncompleteRead, RemoteDisconnected
+from http.client import (
+    HTTPConnection,
+    HTTPException,
+    HTTPResponse,
+    HTTPSConnection,
+    IncompleteRead,
+    RemoteDisconnected,
+)
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -52,10 +59,9 @@ class HttpClient:
     def post(self, path: str, headers: dict[str, str], body: Iterable[bytes], seconds: float) -> Response:
         """Send a request and read its response within `seconds`, or raise OSError. `headers` has the length."""
         deadline = time.monotonic() + seconds
-        connection = self._take_idle() or self._connect(min(seconds, _MAX_CONNECT_SECONDS))
-        path, headers = self._parts.path.rstrip("/") + path, {"Host": self._parts.netloc, **headers}
+        connection = self._take_idle() or self._connect(seconds)
         try:
-            response = _exchange(connection, path, headers, body, deadline)
+            response = _exchange(connection, self._parts.path.rstrip("/") + path, headers, body, deadline)
         except BaseException:
             connection.close()
             raise
@@ -80,33 +86,20 @@ class HttpClient:
             connection.close()
 
     def _connect(self, seconds: float) -> HTTPConnection:
-        """Try each of the host's addresses. One that does not answer leaves time for the next."""
-        connection = HTTPConnection(self._host, self._port)
+        """Connect before the request, so that a failure is known to have sent nothing."""
+        # The timeout is for each of the host's addresses, so one that does not answer leaves time for the next.
+        timeout = min(seconds / 2, _MAX_CONNECT_SECONDS)
+        connection = (
+            HTTPSConnection(self._host, self._port, timeout=timeout, context=ssl.create_default_context())
+            if self._parts.scheme == "https"
+            else HTTPConnection(self._host, self._port, timeout=timeout)
+        )
         try:
-            # As bytes, because the name is ASCII and the IDNA codec is slow to import.
-            *others, last = socket.getaddrinfo(self._host.encode(), self._port, type=socket.SOCK_STREAM)
-            for family, *_, address in others:
-                with suppress(OSError):
-                    connection.sock = self._open_socket(family, address, seconds / 2)
-                    return connection
-            family, *_, address = last
-            connection.sock = self._open_socket(family, address, seconds)
-        except OSError as error:
-            raise NotSent(error.errno, error.strerror or str(error)) from error
+            connection.connect()
+        except (OSError, UnicodeError) as error:  # the second is for a name that DNS does not allow
+            connection.close()
+            raise NotSent(getattr(error, "strerror", None) or str(error)) from error
         return connection
-
-    def _open_socket(self, family: int, address: Any, seconds: float) -> socket.socket:
-        sock = socket.socket(family, socket.SOCK_STREAM)
-        try:
-            sock.settimeout(seconds)
-            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            sock.connect(address)
-            if self._parts.scheme == "https":
-                return ssl.create_default_context().wrap_socket(sock, server_hostname=self._host)
-        except BaseException:
-            sock.close()
-            raise
-        return sock
 
 
 def _parse_address(url: str) -> tuple[str, int]:

@@ -20,6 +20,7 @@ from nafuda.base.events import Event
 from nafuda.base.text import clip, digest, one_line
 from nafuda.git import project_keys
 from nafuda.git.checkout import Checkout
+from nafuda.store.database import dump_json
 
 _MAX_ROUNDS = 20  # of checkout queries; an answer can lead to more
 _MAX_STREAM_SECONDS = 4 * 3600
@@ -252,4 +253,4 @@ def _spool(items: Iterable[Any], item_type: Any) -> IO[bytes]:
 
 
 def _line(value: Any) -> bytes:
-    return wire.dumps(value).encode() + b"\n"
+    return dump_json(value).encode() + b"\n"  # NaN becomes null, as it would in the store

@@ -1,19 +1,17 @@
-"""Checking arguments against their annotations, for requests to a server and for the Python API.
+"""Checking a request to a server against the annotations of the operation that it names.
 
-Nothing is coerced: "3" is not an int. In a request, an object becomes a record only where an annotation asks
-for that record, so the sender cannot choose what is built.
+Nothing is coerced: "3" is not an int. An object becomes a record only where an annotation asks for that record,
+so the sender cannot choose what is built.
 
 This module imports pydantic, which is too slow for hooks and for the command line.
 """
 
 import inspect
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, wraps
-from types import NoneType
-from typing import Annotated, Any, Literal, ParamSpec, TypeVar, Union, get_args, get_origin
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from pydantic import (
-    ConfigDict,
     Discriminator,
     Field,
     GetCoreSchemaHandler,
@@ -35,53 +33,15 @@ from nafuda.backend.wire import THIS_RELEASE
 from nafuda.base.errors import BadInput
 from nafuda.base.record import Record
 
-P = ParamSpec("P")
-R = TypeVar("R")
-
 _MAX_INTEGER = 2**63 - 1  # that a store takes
+_IN_RANGE = Field(ge=-_MAX_INTEGER, le=_MAX_INTEGER)
 _JSON_SCALARS = {
     str: StrictStr,
     bool: StrictBool,
-    int: Annotated[StrictInt, Field(ge=-_MAX_INTEGER, le=_MAX_INTEGER)],
-    float: Annotated[StrictFloat, Field(ge=-_MAX_INTEGER, le=_MAX_INTEGER)],
+    int: Annotated[StrictInt, _IN_RANGE],
+    float: Annotated[StrictInt, _IN_RANGE] | Annotated[StrictFloat, _IN_RANGE],  # an int stays an int
     Any: JsonValue,
 }
-
-
-def check_arguments(function: Callable[P, R]) -> Callable[P, R]:
-    """Make a public function raise BadInput, naming the parameter, for an argument of the wrong type."""
-    signature = inspect.signature(function)
-
-    @wraps(function)
-    def wrapper(*args: P.args, **kwargs: P.kwargs) -> R:
-        for name, given in signature.bind(*args, **kwargs).arguments.items():
-            parameter = signature.parameters[name]
-            if parameter.annotation is parameter.empty:
-                continue
-            for value in given if parameter.kind is parameter.VAR_POSITIONAL else [given]:
-                try:
-                    _python_adapter(parameter.annotation).validate_python(value)
-                except ValidationError:
-                    raise BadInput(
-                        f"{function.__name__}() cannot take this {type(value).__name__} for {name}. "
-                        f"Give {_describe(parameter.annotation)}."
-                    ) from None
-        return function(*args, **kwargs)
-
-    return wrapper
-
-
-@cache
-def _python_adapter(annotation: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(annotation, config=ConfigDict(strict=True))
-
-
-def _describe(annotation: Any) -> str:
-    if len(members := union_members(annotation)) > 1:
-        return " or ".join(map(_describe, members))
-    if get_origin(annotation) is Sequence:
-        return f"a list of {_describe(get_args(annotation)[0])}"
-    return "None" if annotation is NoneType else str(annotation.__name__)
 
 
 class Stream:

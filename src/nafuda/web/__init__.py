@@ -2,7 +2,6 @@
 
 - `server`, `app`, `middleware`: the listening socket, the application, and the checks before any route.
 - `v1`: the public API.
-- `rpc`, `discovery`: the route of remote mode, and the operations that it offers.
-- `mcp`: the agents' tools over HTTP.
+- `rpc`, `registry`: the route of remote mode, and the operations that it offers.
 - `console`: the pages, which `nafuda review --web` also serves.
 """

@@ -2,11 +2,13 @@
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from typing import Any
 
 from anyio import to_thread
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import RedirectResponse
-from mcp.server.streamable_http_manager import StreamableHTTPASGIApp
+from mcp.server import ServerRequestContext
+from mcp.server.streamable_http_manager import StreamableHTTPASGIApp, StreamableHTTPSessionManager
 
 from nafuda import __version__
 from nafuda.backend import wire
@@ -15,13 +17,13 @@ from nafuda.backend.pool import Pool
 from nafuda.backend.server import ServerBackend
 from nafuda.base.environment import CallerHints
 from nafuda.base.errors import StoreError
+from nafuda.mcp import server as mcp_server
+from nafuda.mcp.tools import TOOLBOX
 from nafuda.web import rpc, v1
 from nafuda.web.console import app as console
-from nafuda.web.discovery import load_operations
-from nafuda.web.mcp import session_manager
 from nafuda.web.middleware import CONSOLE_PATH, AccessMiddleware
 from nafuda.web.responses import EXCEPTION_HANDLERS, reply
-from nafuda.web.v1 import agents, changes, mail, notes, plans, schemas
+from nafuda.web.v1 import changes, routes, schemas
 
 # Nearly all of them wait for a connection. With fewer, writers queueing behind an import would shut readers out.
 _MAX_THREADS = 256
@@ -29,7 +31,7 @@ _MAX_THREADS = 256
 
 def build(pool: Pool, rate: int, is_stopping: Callable[[], bool]) -> FastAPI:
     """Return the application. `rate` is requests a minute for each token. Streams end once `is_stopping`."""
-    mcp = session_manager(pool)
+    mcp = _mcp_handler(pool)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -52,7 +54,6 @@ def build(pool: Pool, rate: int, is_stopping: Callable[[], bool]) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.pool, app.state.change_poller = pool, changes.ChangePoller(pool, is_stopping)
-    load_operations()
     app.add_route(wire.ROUTE + "{operation}", rpc.call_operation, ["POST"])
     app.add_route("/mcp", StreamableHTTPASGIApp(mcp))  # type: ignore[arg-type]
     app.add_api_route("/", about, tags=["server"], response_model=schemas.About)
@@ -64,12 +65,37 @@ def build(pool: Pool, rate: int, is_stopping: Callable[[], bool]) -> FastAPI:
         responses={503: {"model": schemas.Health}},
     )
     app.add_route("/health", health, ["HEAD"])  # as monitors ask
-    for module in (agents, notes, changes, mail, plans):
-        app.include_router(module.router)
+    for router in (
+        routes.agents_router,
+        routes.notes_router,
+        changes.router,
+        routes.mail_router,
+        routes.plans_router,
+    ):
+        app.include_router(router)
     app.add_route(CONSOLE_PATH, lambda _: RedirectResponse(f"{CONSOLE_PATH}/"))
     app.mount(CONSOLE_PATH, console.build(console_backend))
     app.add_middleware(AccessMiddleware, pool, rate)
     return app
+
+
+def _mcp_handler(pool: Pool) -> StreamableHTTPSessionManager:
+    """Return the handler of /mcp. It keeps no session, so any server of a store can take any call."""
+
+    def backend_for(call: ServerRequestContext[Any], session: str | None) -> Backend:
+        request = call.request
+        assert request
+        # Whoever calls a tool is in a client, and so is never taken for the person.
+        hints = CallerHints(
+            request.headers.get("nafuda-agent") or None, (session,) if session else (), in_client=True
+        )
+        return ServerBackend(
+            pool, request.state.bearer, hints, branch=request.query_params.get("branch") or None
+        )
+
+    return StreamableHTTPSessionManager(
+        mcp_server.build(TOOLBOX, backend_for), json_response=True, stateless=True
+    )
 
 
 async def about() -> Response:

@@ -10,12 +10,13 @@ from fastapi import Request, Response
 from starlette.requests import ClientDisconnect
 
 from nafuda.backend import codec, validation, wire
-from nafuda.backend.operation import REGISTRY, Operation
+from nafuda.backend.operation import Operation
 from nafuda.backend.receipts import MAX_KEY_CHARS
 from nafuda.backend.remote_checkout import RemoteCheckout, UnresolvedQueries
 from nafuda.backend.server import ServerBackend
 from nafuda.base.errors import BadInput, Error, StoreError
 from nafuda.store.database import OutcomeUnknown
+from nafuda.web.registry import OPERATIONS
 from nafuda.web.responses import status_of
 
 _MAX_LINE_BYTES = 64 * 2**20
@@ -67,7 +68,7 @@ def _read_first_line(body: IO[bytes]) -> dict[str, Any]:
 def _parse(
     name: str, first_line: dict[str, Any], body: IO[bytes]
 ) -> tuple[Operation, wire.Call, dict[str, Any]]:
-    if not (operation := REGISTRY.get(name)):
+    if not (operation := OPERATIONS.get(name)):
         raise validation.bad_request(f"it has no operation {name[:80]!r}")
     given = first_line.pop("arguments", {})
     call: wire.Call = validation.parse(first_line, wire.Call, "call")

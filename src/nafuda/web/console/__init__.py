@@ -2,6 +2,6 @@
 
 - `app`: the application, whose routes are in `pages` and `forms`. A posted form runs one of the `actions`.
 - `visit`, `display`: one request's helpers, and the templates' filters.
-- `origin`, `loopback`: the guards against other sites, and against other users of this machine.
+- `guards`: keeping out other sites, and other users of this machine.
 - `launch`: running it for `nafuda review --web`.
 """

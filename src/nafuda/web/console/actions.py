@@ -1,6 +1,7 @@
-"""What a person can do in the console. Each action reads a form, calls one operation and says what came of it."""
+"""What a person can do in the console. Each action reads a form, calls one operation and returns a notice."""
 
 from collections.abc import Callable
+from typing import Any
 
 from starlette.datastructures import ImmutableMultiDict
 
@@ -22,14 +23,13 @@ from nafuda.web.console.visit import Visit, address
 
 
 class Form(ImmutableMultiDict[str, str]):
-    """A submitted form. A field that was not sent is empty."""
+    """A submitted form. Indexing a field that was not sent gives "", and `get` gives its default."""
 
     def __getitem__(self, name: str) -> str:
         return self._dict.get(name, "")
 
-    def sent(self, name: str, otherwise: str | None) -> str | None:
-        """Return the field, or `otherwise` if it was not sent."""
-        return self._dict.get(name, otherwise)
+    def get(self, name: str, default: Any = None) -> Any:
+        return self._dict.get(name, default)
 
 
 class Outcome(Record):

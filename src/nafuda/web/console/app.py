@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 from nafuda.backend.base import Backend
 from nafuda.base.errors import BadInput, Error
 from nafuda.web.console import forms, pages
-from nafuda.web.console.origin import SameOriginGuard
+from nafuda.web.console.guards import SameOriginGuard
 from nafuda.web.console.visit import render
 from nafuda.web.responses import status_of
 

@@ -16,13 +16,13 @@ from nafuda.base.text import clip, count, one_line, printable
 from nafuda.sessions.briefing import Section
 
 _NEARLY_FULL = 0.9
-_GAP = 0.5  # between a bar's compartments, in hundredths of its width
+_GAP = 0.5  # between a bar's segments, in hundredths of its width
 _TIME_UNITS = ((clock.DAY, "d"), (clock.HOUR, "h"), (clock.MINUTE, "min"))
 _DIFF_KINDS = {"+": "added", "-": "removed", " ": "same"}
 _DIFF_HEADERS = ("diff --git ", "+++ b/", "--- a/", "+++ /dev/null", "--- /dev/null")
 
 
-class Compartment(Record):
+class BarSegment(Record):
     """One section of a bar, in hundredths of the bar's width."""
 
     section: Section
@@ -31,14 +31,14 @@ class Compartment(Record):
     filled: float
 
 
-def compartments(sections: Sequence[Section]) -> Iterator[Compartment]:
+def bar_segments(sections: Sequence[Section]) -> Iterator[BarSegment]:
     """Lay out a bar. Each section's width is its own ceiling, since one can be full while the briefing is not."""
     shown = [section for section in sections if section.ceiling]
     start, room = 0.0, 100 - _GAP * (len(shown) - 1)
     for section in shown:
         width = room * section.ceiling / sum(each.ceiling for each in shown)
         filled = width * min(section.bytes / section.ceiling, 1)
-        yield Compartment(section, round(start, 2), round(width, 2), round(filled, 2))
+        yield BarSegment(section, round(start, 2), round(width, 2), round(filled, 2))
         start += width + _GAP
 
 
@@ -59,11 +59,8 @@ def relative_time(moment: str) -> Markup:
         words = f"{span} ago" if span else "just now"
     else:
         words = f"in {span or 'a moment'}"
-    return Markup('<time datetime="{}" title="{} UTC">{}</time>').format(moment, _format_exact(moment), words)
-
-
-def _format_exact(moment: str) -> str:
-    return f"{datetime.fromisoformat(moment):%Y-%m-%d %H:%M:%S}"
+    exact = f"{datetime.fromisoformat(moment):%Y-%m-%d %H:%M:%S}"
+    return Markup('<time datetime="{}" title="{} UTC">{}</time>').format(moment, exact, words)
 
 
 def duration(seconds: float) -> str:
@@ -105,14 +102,14 @@ TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-TEMPLATES.globals.update(compartments=compartments, difference=diff_lines)
+TEMPLATES.globals.update(bar_segments=bar_segments, diff_lines=diff_lines)
 TEMPLATES.tests.update(nearly_full=nearly_full)
 TEMPLATES.filters.update(
-    counted=count,
+    count_of=count,
     dollars=dollars,
     excerpt=lambda text, limit=200: clip(one_line(text), limit),
     number=lambda number: "–" if number is None else f"{number:,}",
-    patch=patch_lines,
-    took=duration,
-    when=relative_time,
+    patch_lines=patch_lines,
+    duration=duration,
+    relative_time=relative_time,
 )

@@ -96,7 +96,7 @@ def _error_message(error: Error) -> str:
 def _blank_values(name: str, form: Form) -> dict[str, Any]:
     """Return what a form shows when nothing can be looked up."""
     return {
-        **dict.fromkeys(("error", "entry", "present", "approved", "changed")),
+        **dict.fromkeys(("error", "entry", "current_text", "approved", "changed")),
         "action": name,
         "form": form,
         "ref": form["ref"],
@@ -108,7 +108,7 @@ def _blank_values(name: str, form: Form) -> dict[str, Any]:
 
 
 def _subject_values(visit: Visit, name: str, form: Form) -> dict[str, Any]:
-    """Look up the form's subject. `present` is its text, and `changed` says that the person saw another."""
+    """Look up the form's subject. `changed` says that the person saw another version of it."""
     if name == "passport":
         return _passport_values(visit.backend, form)
     if name not in _NOTE_FORMS:
@@ -120,16 +120,16 @@ def _subject_values(visit: Visit, name: str, form: Form) -> dict[str, Any]:
         ]
         if not skills:
             raise Conflict("That skill has left the queue since it was shown. Look at the queue again.")
-        return {"present": skills[0].text, "ref": skills[0].ref, "changed": skills[0].ref != ref}
+        return {"current_text": skills[0].text, "ref": skills[0].ref, "changed": skills[0].ref != ref}
     entry = _latest_entry(visit.backend, ref)
-    shown = {"entry": entry, "present": entry.note.text, "ref": entry.ref, "changed": entry.ref != ref}
+    shown = {"entry": entry, "current_text": entry.note.text, "ref": entry.ref, "changed": entry.ref != ref}
     return shown | _merge_values(visit.backend, entry, form.getlist("other")) if name == "merge" else shown
 
 
 def _passport_values(backend: Backend, form: Form) -> dict[str, Any]:
     text = agents_workflows.passport_text(backend, form["agent"])
     return {
-        "present": text,
+        "current_text": text,
         "approved": approvals.approved_files(backend).get(layout.passport_path(form["agent"])),
         "stamp": fingerprint(text),
         "changed": form["stamp"] not in ("", fingerprint(text)),
@@ -138,12 +138,10 @@ def _passport_values(backend: Backend, form: Form) -> dict[str, Any]:
 
 def _latest_entry(backend: Backend, ref: str) -> ListedNote:
     """Return the note that a ref names, or the one that has since superseded it."""
-    entry, passed = review_workflows.entry(backend, ref.partition("@")[0]), set()
+    entry, seen = review_workflows.entry(backend, ref.partition("@")[0]), set()
     with suppress(NotFound):
-        while (
-            entry.note.state == VOID and (successor := entry.note.superseded_by) and successor not in passed
-        ):
-            passed.add(successor)
+        while entry.note.state == VOID and (successor := entry.note.superseded_by) and successor not in seen:
+            seen.add(successor)
             entry = review_workflows.entry(backend, successor)
     return entry
 

@@ -14,7 +14,7 @@ from nafuda.agents import approvals
 from nafuda.backend.base import Backend
 from nafuda.base.errors import Error
 from nafuda.web.console.app import build
-from nafuda.web.console.loopback import ADDRESS, LoopbackGuard
+from nafuda.web.console.guards import ADDRESS, LoopbackGuard
 
 _GRACE_SECONDS = 5  # for requests under way, after a signal to stop
 

@@ -35,7 +35,7 @@ def fleet_page(visit: PersonVisit) -> Response:
         fleet=runs.status(visit.backend),
         budgets={briefing.agent: briefing for briefing in overviews.budgets(visit.backend)},
         queued=len(visit.queue()),
-        waiting=_count_unapproved(visit),
+        unapproved=_count_unapproved(visit),
         spending=overviews.spending(visit.backend, "7d"),
     )
 
@@ -57,7 +57,7 @@ def agent_page(visit: PersonVisit, name: str) -> Response:
         "agent",
         agent=agent,
         passport=passports.parse(approvals.approved_files(visit.backend)[path], path),
-        standing=next((each for each in runs.status(visit.backend).agents if each.name == agent.name), None),
+        activity=next((each for each in runs.status(visit.backend).agents if each.name == agent.name), None),
         briefing=sessions.brief(visit.backend_for_agent(agent.name)),
         shelves=review_workflows.shelves(visit.backend, agent=agent.name),
     )
@@ -103,8 +103,8 @@ def mail_page(visit: PersonVisit, party: str = "", limit: Limit = _PAGE_SIZE) ->
 def thread_page(visit: PersonVisit, message_id: str) -> Response:
     messages = overviews.thread(visit.backend, message_id)
     # A message to all is stored once for each recipient.
-    letters = [list(copies) for _, copies in groupby(messages, lambda m: (m.author, m.sent_at, m.text))]
-    return visit.page("thread", messages=messages, letters=letters, once=new_id("w"))
+    groups = [list(copies) for _, copies in groupby(messages, lambda m: (m.author, m.sent_at, m.text))]
+    return visit.page("thread", messages=messages, groups=groups, once=new_id("w"))
 
 
 @router.get("/runs")
@@ -132,7 +132,7 @@ def sessions_page(visit: PersonVisit, agent: str = "", limit: Limit = _PAGE_SIZE
 
 @router.get("/session")  # a client chooses the id, and it need not suit a path
 def session_page(visit: PersonVisit, id: str) -> Response:
-    return visit.page("session", told=history.show_session(visit.backend, id))
+    return visit.page("session", record=history.show_session(visit.backend, id))
 
 
 @router.get("/approvals")
@@ -140,5 +140,5 @@ def approvals_page(visit: PersonVisit) -> Response:
     try:
         proposal = projects.propose(visit.backend) if visit.has_checkout else None
     except Error as error:
-        return visit.page("approvals", proposal=None, fault=str(error))
-    return visit.page("approvals", proposal=proposal, fault=None, stamp=fingerprint(proposal))
+        return visit.page("approvals", proposal=None, error=str(error))
+    return visit.page("approvals", proposal=proposal, error=None, stamp=fingerprint(proposal))

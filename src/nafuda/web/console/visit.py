@@ -54,8 +54,8 @@ class Visit:
             return review_workflows.queue(self.backend, agent=agent)
         return review_operations.queue(self.backend, [], agent=agent)
 
-    def page(self, template: str, status: int = 200, **shown: Any) -> Response:
-        return render(self.request, template, status, has_checkout=self.has_checkout, **shown)
+    def page(self, template: str, **shown: Any) -> Response:
+        return render(self.request, template, 200, has_checkout=self.has_checkout, **shown)
 
     def redirect(self, path: str, notice: str, undo: str = "") -> Response:
         """Redirect with a notice. `path` is from the console's root, so no form can lead anywhere else."""

@@ -24,35 +24,35 @@ async function whileBusy(work) {
   try {
     await work();
   } catch {
-    complain(UNREACHABLE);
+    showError(UNREACHABLE);
   } finally {
     document.body.ariaBusy = null;
   }
 }
 
-function announce(...nodes) {
+function showNotice(...nodes) {
   const notice = document.getElementById("notice");
   notice.replaceChildren(...nodes);
   clearTimeout(noticeTimer);
-  if (!notice.querySelector("button, .bad")) noticeTimer = setTimeout(announce, NOTICE_SECONDS * 1000);
+  if (!notice.querySelector("button, .bad")) noticeTimer = setTimeout(showNotice, NOTICE_SECONDS * 1000);
 }
 
-function complain(text) {
-  announce(Object.assign(document.createElement("p"), { className: "toast bad", textContent: text }));
+function showError(text) {
+  showNotice(Object.assign(document.createElement("p"), { className: "toast bad", textContent: text }));
 }
 
-const problemIn = (page) => page.querySelector("#problem, main p")?.textContent ?? UNREACHABLE;
+const errorMessageIn = (page) => page.querySelector("#problem, main p")?.textContent ?? UNREACHABLE;
 
 // Show another state of the page, with the drafts still on their notes and the focus where it was.
 function show({ url, page }, from) {
   const item = from.closest("[data-item]") ?? document.activeElement.closest("[data-item]");
   const position = items().indexOf(item);
   const known = new Set(items().map((each) => each.id));
-  const carried = drafts().map((form) => [form, form.closest("[data-holds-form]")?.id]);
+  const keptDrafts = drafts().map((form) => [form, form.closest("[data-holds-form]")?.id]);
   for (const id of ["masthead", "main"]) document.getElementById(id).replaceWith(page.getElementById(id));
   document.title = page.title;
-  announce(...page.getElementById("notice").children);
-  for (const [form, holder] of carried) {
+  showNotice(...page.getElementById("notice").children);
+  for (const [form, holder] of keptDrafts) {
     if (form.id && document.getElementById(form.id)) document.getElementById(form.id).replaceWith(form);
     else if (holder && document.getElementById(holder)) document.getElementById(holder).append(form);
     else document.getElementById("main").prepend(form);
@@ -65,7 +65,7 @@ function show({ url, page }, from) {
   (next ?? document.getElementById("main")).focus({ preventScroll: !next });
 }
 
-function enter(form) {
+function focusForm(form) {
   const field = form.querySelector("textarea, select, input:not([type=hidden])");
   field.focus();
   if (field.matches("textarea")) field.setSelectionRange(field.value.length, field.value.length);
@@ -75,15 +75,15 @@ function enter(form) {
 
 async function open(link) {
   const holder = link.closest("[data-holds-form]");
-  const present = holder.querySelector("form.editor");
+  const existing = holder.querySelector("form.editor");
   link.closest("details")?.removeAttribute("open");
-  if (present && !close(present)) return;
+  if (existing && !close(existing)) return;
   const { ok, page } = await fetchPage(link.href);
-  if (!ok) return complain(problemIn(page));
-  enter(holder.appendChild(page.querySelector("form.editor")));
+  if (!ok) return showError(errorMessageIn(page));
+  focusForm(holder.appendChild(page.querySelector("form.editor")));
 }
 
-// Gives whether it was closed.
+// Returns whether the form was closed.
 export function close(form) {
   const holder = form.closest("[data-holds-form]");
   if (isDraft(form) && !confirm("Discard what you typed?")) return false;
@@ -95,19 +95,19 @@ export function close(form) {
 async function send(form, button) {
   const body = new URLSearchParams(new FormData(form));
   const answer = await fetchPage(button?.getAttribute("formaction") ?? form.action, { method: "POST", body });
-  const again = answer.page.querySelector("form.editor[data-refused]");
+  const refusedForm = answer.page.querySelector("form.editor[data-refused]");
   if (answer.ok) {
     delete form.dataset.typed;
     delete form.dataset.refused;
     show(answer, form);
-  } else if (again) {
-    again.id = form.id;
-    form.replaceWith(again);
-    enter(again);
+  } else if (refusedForm) {
+    refusedForm.id = form.id;
+    form.replaceWith(refusedForm);
+    focusForm(refusedForm);
   } else {
     const fresh = form.matches(".single") && (await fetchPage(location.href));
     if (fresh.ok) show(fresh, form);
-    complain(problemIn(answer.page));
+    showError(errorMessageIn(answer.page));
   }
 }
 
@@ -119,7 +119,7 @@ document.addEventListener("submit", (event) => {
 
 document.addEventListener("click", (event) => {
   for (const menu of document.querySelectorAll("details[open]")) menu.open = menu.contains(event.target);
-  if (event.target.closest(".toast") && !event.target.closest("button")) announce();
+  if (event.target.closest(".toast") && !event.target.closest("button")) showNotice();
   const link = event.target.closest("a[data-opens], a[data-stays], [data-holds-form] a[data-cancels]");
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
@@ -132,7 +132,7 @@ document.addEventListener("input", ({ target }) => {
   if (!target.form?.matches(".editor")) return;
   target.form.dataset.typed = "";
   const text = target.form.querySelector("textarea");
-  // A note that is ticked for a merge brings its words along.
+  // A note that is ticked for a merge adds its text to the merged one.
   if (target.checked && target.dataset.text && !text.value.includes(target.dataset.text)) {
     text.value += `\n${target.dataset.text}`;
   }
