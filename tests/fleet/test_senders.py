@@ -46,7 +46,8 @@ def test_a_session_cannot_name_another_sender(project, fleet, other):
 def test_a_services_alert_is_plainly_its_own(fleet):
     def alert(ctx):
         messages.send(
-            ctx.acting(Author("service", "watcher"), None), messages.NewMessage("Disk full", "api", wake=True)
+            ctx.with_caller(Author("service", "watcher"), None),
+            messages.NewMessage("Disk full", "api", wake=True),
         )
 
     fleet.agent("api")

@@ -90,8 +90,8 @@ class Context:
     def settings_of(self, agent: Agent | None) -> Settings:
         return Settings(self.project.settings, agent.name if agent else None)
 
-    def acting(self, author: Author, agent: Agent | None, checkout: CheckoutView | None = None) -> "Context":
+    def with_caller(self, author: Author, agent: Agent | None) -> "Context":
         """Return this context with another caller, for nafuda's own work or a person's view of an agent."""
         other = Context.__new__(Context)
-        vars(other).update(vars(self), _caller=Caller(author, agent), checkout=checkout or self.checkout)
+        vars(other).update(vars(self), _caller=Caller(author, agent))
         return other

@@ -224,7 +224,7 @@ def _report_stopped_chain(ctx: Context, chain: list[Message]) -> None:
 
 def notify_person(ctx: Context, text: str, idempotency_key: str | None = None) -> None:
     """Send the person a status message from nafuda itself."""
-    send(ctx.acting(NAFUDA, None), NewMessage(text, to=PERSON.name, kind="status", once=idempotency_key))
+    send(ctx.with_caller(NAFUDA, None), NewMessage(text, to=PERSON.name, kind="status", once=idempotency_key))
 
 
 def notify_once(

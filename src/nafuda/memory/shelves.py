@@ -93,7 +93,7 @@ def make_room(ctx: Context, shelf: Shelf, note: Note) -> bool:
 def enforce_ceilings(ctx: Context) -> list[Note]:
     """Archive and return the notes that do not fit, after a ceiling was lowered or a name grew longer."""
     archived = []
-    everywhere = scopes.accessible(ctx.acting(PERSON, None))
+    everywhere = scopes.accessible(ctx.with_caller(PERSON, None))
     for scope, kind in {(note.scope, note.kind): None for note in notes.list_live(ctx.db, everywhere)}:
         shelf = load(ctx, scope, kind)
         for note in _take_until_freed(shelf, _persons_last(shelf.notes), shelf.bytes - shelf.ceiling):

@@ -115,7 +115,7 @@ def move(ctx: Context, ref: str, at: str, agent: str | None = None) -> ActionRes
     recorder = UndoRecorder(ctx)
     note = listing.find_note(ctx, ref)
     owner = names.find(ctx.team, agent) if agent else ctx.caller.agent
-    scope = scopes.resolve(ctx.acting(ctx.author, owner), at)
+    scope = scopes.resolve(ctx.with_caller(ctx.author, owner), at)
     note = actions.move(ctx, recorder, note, scope, note.kind if scopes.agent_of(ctx, scope) else FACT)
     return recorder.finish(f"Moved {note.key} to {listing.to_entries(ctx, [note])[0].place}.", note)
 

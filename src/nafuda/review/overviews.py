@@ -42,7 +42,7 @@ def outline(ctx: Context) -> Outline:
 @operation("overviews.budgets", who=PERSON_ONLY, before=expire_due)
 def budgets(ctx: Context) -> list[Briefing]:
     """Return every agent's briefing with its sizes, but without its text."""
-    contexts = (ctx.acting(Author(AGENT, agent.name), agent) for agent in ctx.team)
+    contexts = (ctx.with_caller(Author(AGENT, agent.name), agent) for agent in ctx.team)
     return [briefing.assemble(agent_ctx).replace(text="") for agent_ctx in contexts]
 
 
@@ -51,7 +51,7 @@ def search(ctx: Context, query: str, *, agent: str | None, history: bool, limit:
     """Search all that the agent reads or, with no agent, every agent's notes, whatever the caller's folder."""
     if len(query) > MAX_QUERY_CHARACTERS:
         raise BadInput(f"A search takes at most {MAX_QUERY_CHARACTERS:,} characters. Give a few words.")
-    reader = ctx.acting(ctx.author, callers.chosen_agent(ctx, agent))
+    reader = ctx.with_caller(ctx.author, callers.chosen_agent(ctx, agent))
     return listing.to_entries(ctx, ranking.search(reader, storable(query), _clamp_limit(limit), history))
 
 

@@ -103,7 +103,7 @@ def _agent_status(ctx: Context, agent: Agent) -> AgentStatus:
     progress = (
         PlanProgress(plan.goal, sum(step.done for step in plan.steps), len(plan.steps)) if plan else None
     )
-    sections = briefing.assemble(ctx.acting(Author(AGENT, agent.name), agent)).sections
+    sections = briefing.assemble(ctx.with_caller(Author(AGENT, agent.name), agent)).sections
     return AgentStatus(
         name=agent.name,
         role=agent.role,

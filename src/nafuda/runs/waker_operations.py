@@ -94,7 +94,7 @@ def claim(ctx: Context, target: WakeTarget, machine: str) -> ClaimedRun | None:
         return None
     run, mail = lifecycle.begin(ctx, agent, target.client or "command", machine)
     prompt = _INSTRUCTIONS + "".join(map(render.format_message, mail))
-    ctx = ctx.acting(Author(AGENT, agent.name), agent)
+    ctx = ctx.with_caller(Author(AGENT, agent.name), agent)
     if target.client:
         return ClaimedRun(run.id, assemble(ctx), prompt)
     # A command has no hooks to report a session. Its run stands in for one, to be warned of leases and logged.

@@ -81,7 +81,9 @@ def brief(ctx: Context) -> Briefing:
 @operation("agents.largest_briefing", who=ANYONE)
 def max_briefing_bytes(ctx: Context) -> int:
     """Return the highest ceiling of any agent's briefing."""
-    return max((sum(briefing.ceilings(ctx.acting(NAFUDA, agent)).values()) for agent in ctx.team), default=0)
+    return max(
+        (sum(briefing.ceilings(ctx.with_caller(NAFUDA, agent)).values()) for agent in ctx.team), default=0
+    )
 
 
 def _bind(ctx: Context, event: Event) -> Session:
@@ -111,7 +113,7 @@ def _dry_run(ctx: Context) -> Reply:
     agent = _resolve_agent(ctx) or next(iter(ctx.team), None)
     if agent is None:
         return Reply(notice="nafuda: this project has no agent. Add one with `nafuda agent add`.")
-    return Reply(context=briefing.assemble(ctx.acting(Author(AGENT, agent.name), agent)).text)
+    return Reply(context=briefing.assemble(ctx.with_caller(Author(AGENT, agent.name), agent)).text)
 
 
 def _handle_without_identity(ctx: Context, event: Event, cause: str) -> EventResult:

@@ -78,7 +78,7 @@ def assess(ctx: Context, audit: Audit, findings: list[Finding], *, dry_run: bool
         watches.replace_findings(ctx.db, ctx.project.id, audit_key, current)
     for owner, new in to_mail.items():
         message = NewMessage(_format_report(audit, new), owner, kind="bug", wake=owner != PERSON.name)
-        messages.send(ctx.acting(AUDIT, None), message)
+        messages.send(ctx.with_caller(AUDIT, None), message)
     return AuditResult(audit.name, assigned, (previous - current).total(), sorted(to_mail))
 
 

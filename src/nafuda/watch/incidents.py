@@ -100,7 +100,7 @@ def _open_incident(ctx: Context, error: ErrorGroup, owner: Agent | None, since: 
         _format_report(error, headline, previous), _recipient(owner), kind="bug", wake=bool(owner)
     )
     position = _find_chain_position(ctx, error, owner, since) if owner else None
-    sent = messages.send(ctx.acting(WATCHER, None), message, position)
+    sent = messages.send(ctx.with_caller(WATCHER, None), message, position)
     incident = Incident(
         key=key,
         recipient=_recipient(owner),
@@ -154,7 +154,7 @@ def report_unreadable_logs(ctx: Context, problems: dict[str, str]) -> None:
     else:
         lines.insert(0, f"Cannot follow {len(problems)} logs.")
     lines.append("A log is followed as soon as it can be read. `nafuda watch remove PATH` ends a watch.")
-    messages.send(ctx.acting(WATCHER, None), NewMessage("\n".join(lines), PERSON.name, kind="status"))
+    messages.send(ctx.with_caller(WATCHER, None), NewMessage("\n".join(lines), PERSON.name, kind="status"))
 
 
 def report_flaky_runs(ctx: Context) -> None:

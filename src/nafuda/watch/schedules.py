@@ -91,7 +91,7 @@ def _send_task(ctx: Context, key: str, task: ScheduledTask) -> None:
     waiting = messages.list_waking(ctx.db, ctx.project.id, task.agent, hops=1, tries=tries, limit=UNLIMITED)
     last_sent = key_values.get(ctx.db, ctx.project.id, f"{key}.sent")
     if not any(message.id == last_sent for message in waiting):
-        sent = send(ctx.acting(SCHEDULE, None), NewMessage(task.task, task.agent, task.name, wake=True))
+        sent = send(ctx.with_caller(SCHEDULE, None), NewMessage(task.task, task.agent, task.name, wake=True))
         key_values.put(ctx.db, ctx.project.id, f"{key}.sent", sent.messages[0].id)
 
 

@@ -37,7 +37,7 @@ def check_lapsing(batch: Batch) -> Iterator[Flag]:
     for agent in (None, *ctx.agents):  # each agent has its own lease setting
         owned = by_owner[agent.name if agent else None]
         notes = [entry.note for entry in owned.values()]
-        for note in lifetimes.filter_lapsing(ctx.acting(ctx.author, agent), notes):
+        for note in lifetimes.filter_lapsing(ctx.with_caller(ctx.author, agent), notes):
             if (ends_at := note.lease_ends_at) and not note.expires_at:
                 entry = owned[note.id]
                 verb = "ran out" if ends_at <= ctx.now else "runs out"

@@ -108,7 +108,7 @@ class ImportContext:
     def agent_for(self, name: str | None) -> Agent:
         """Return the agent that receives what belonged to `name` at the source."""
         agent = self._chosen_agent or self.agents.get(name or "") or self._default_agent
-        return agent or self.ctx.acting(self.ctx.author, None).agent  # its error says how to choose one
+        return agent or self.ctx.with_caller(self.ctx.author, None).agent  # its error says how to choose one
 
     def scope_for(self, entry: NoteEntry) -> str:
         """Return the scope in which an entry is stored."""
