@@ -163,3 +163,17 @@ def test_a_machine_with_no_place_for_the_backup_uses_the_store_without_the_upgra
     monkeypatch.setenv("NAFUDA_HOME", str(old_project.root / ".nafuda/config.toml/home"))
     opening.open_store().close()
     assert stored_format() == 7
+
+
+def test_the_upgrade_removes_what_a_killed_one_left(old_project, home):
+    for name in ("store.db.format-7.backup.0a1b.tmp", "postgres.format-7.backup.0a1b.tmp-wal"):
+        (home / "nafuda" / name).write_text("half a backup")
+    old_project.json("notes")
+    assert list((home / "nafuda").glob("*.tmp*")) == []
+
+
+def test_erasing_removes_an_unfinished_backup(old_project, home):
+    unfinished = home / "nafuda/store.db.replaced-1.0a1b.tmp"
+    old_project.json("backup", unfinished)
+    old_project.json("forget", "walrus", "--erase")
+    assert not unfinished.exists()

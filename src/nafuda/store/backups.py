@@ -89,6 +89,8 @@ def write(db: Database, file: str) -> None:
 def write_before_upgrade(db: Database) -> None:
     """Back up the store into NAFUDA_HOME, from within the write transaction that is about to migrate it."""
     suffix = f"format-{db.schema_version()}.backup"
+    for unfinished in Path(home()).glob(f"*.{suffix}.*.tmp*"):  # of an attempt that was killed
+        unfinished.unlink(missing_ok=True)
     if isinstance(db, SQLite):
         with closing(SQLite(db.path, TIMEOUT)) as reader:  # VACUUM cannot run in a transaction
             reader.copy_to(f"{db.path}.{suffix}")
@@ -117,6 +119,8 @@ def unused_store_files(db: Database) -> list[Path]:
 
 def is_rewritable(file: Path) -> bool:
     """Whether the backup is intact, and has the tables that this version's queries expect."""
+    if file.suffix == ".tmp":  # it may look intact, until opening it rolls its journal back
+        return False
     return MIN_COMPATIBLE_VERSION <= (read_format(file) or 0) <= SCHEMA_VERSION and _is_intact(file)
 
 
