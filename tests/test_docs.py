@@ -48,6 +48,7 @@ def pages_with(language):
 
 @pytest.mark.sqlite_only
 @pages_with("sh")
+@pytest.mark.slow
 def test_the_shell_examples_run_and_print_what_is_shown(project, page):
     path = f"{Path(sys.executable).parent}:/usr/bin:/bin"
     script = "\n".join(blocks(page, "sh"))

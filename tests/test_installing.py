@@ -24,6 +24,7 @@ def from_git(folder):
 
 
 @pytest.mark.parametrize("source", [from_wheel, from_git])
+@pytest.mark.slow
 def test_an_installed_copy_briefs_tomorrows_session(tmp_path, source):
     places = {"UV_TOOL_DIR": str(tmp_path / "tools"), "UV_TOOL_BIN_DIR": str(tmp_path / "bin")}
     install = [tools.UV, "tool", "install", "--quiet", source(tmp_path)]

@@ -101,6 +101,7 @@ def as_script(command):
 @pytest.mark.parametrize(
     "page", [p for p in sorted(ROOT.glob("docs/*.md")) if transcript(p)], ids=lambda p: p.name
 )
+@pytest.mark.slow
 def test_the_examples_run_and_print_what_is_shown(tmp_path, request, page):
     with Rig(tmp_path) as rig:
         real_values = SETUPS[page.name](rig, request)

@@ -15,7 +15,7 @@ import json, os, sys, nafuda
 from nafuda.clients import launching, protocol
 with nafuda.open(".", agent="main") as me:
     job = protocol.Job(os.getcwd(), sys.argv[2], commands=("git tag", "nafuda whoami"))
-    print(json.dumps(launching.unattended(sys.argv[1], me.brief(), job).fields()))
+    print(json.dumps(launching.prepare_job(sys.argv[1], me.brief(), job).fields()))
 """
 
 

@@ -21,6 +21,7 @@ def test_identity_comes_back_first(project, source):
     assert "The build is red" in again
 
 
+@pytest.mark.slow
 def test_with_everything_full_the_briefing_is_whole_and_within_its_ceiling(project, clock):
     for number in range(30):
         project.write(

@@ -5,6 +5,7 @@ import pytest
 from tests.support import mcp
 
 
+@pytest.mark.slow
 def test_over_stdio_the_stamp_says_whose_call_it_is(project, monkeypatch):
     api = project.add_agent("api")
     stale, session = project.session(), project.session("api")

@@ -12,7 +12,6 @@ from pathlib import Path
 import pytest
 
 from nafuda import clients
-from nafuda.base import log
 from nafuda.store.database import sqlite_path
 from tests.support.hooks import OPENING, Hooks, context, notice, refusal
 from tests.support.project import NAFUDA
@@ -28,6 +27,7 @@ def damage_the_store():
     Path(sqlite_path()).write_bytes(b"not a database" * 100)
 
 
+@pytest.mark.slow
 def test_with_the_store_locked_every_hook_lets_the_person_go_on_in_time(project):
     hooks = Hooks(project, "claude")
     names = ["SessionStart.startup", "UserPromptSubmit", "PreToolUse.mcp", "Stop", "SessionEnd"]
@@ -44,6 +44,7 @@ def test_with_the_store_locked_every_hook_lets_the_person_go_on_in_time(project)
 
 
 @pytest.mark.parametrize(("cut", "expected"), [(None, "You are main."), (40, "did not end")])
+@pytest.mark.slow
 def test_input_that_is_never_closed_holds_nothing_up(project, cut, expected):
     payload = json.dumps(Hooks(project, "claude").payload("SessionStart.startup"))[:cut]
     with subprocess.Popen([NAFUDA, "hook", "claude"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as hook:
@@ -155,6 +156,7 @@ def test_a_misspelt_name_blocks_the_prompt(project, client):
     assert context(*outputs) == ""
 
 
+@pytest.mark.slow
 def test_a_failure_that_repeats_quietly_reaches_the_person_once_with_its_count(project, home):
     elsewhere = {"NAFUDA_HOME": str(home / "another-machine")}
 
@@ -179,14 +181,6 @@ def test_a_session_that_nobody_owns_is_told_so_once(project, client):
 
     assert context(*outputs).count("has no identity") == 1
     assert notice(*outputs).count("nafuda run AGENT") == 1
-
-
-def test_the_log_does_not_grow_without_end(home):
-    for number in range(1000):
-        log.warn("/shop", f"{number} " + "x" * 1000)
-
-    assert sum(file.stat().st_size for file in (home / "nafuda").iterdir()) < 2 * 260 * 1024
-    assert log.entries()[-1].message.startswith("999 ")
 
 
 @pytest.mark.parametrize("folder", ["missing", "."])

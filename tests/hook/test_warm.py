@@ -146,6 +146,7 @@ def test_a_folder_that_others_can_enter_is_not_used(project, home):
 
 
 @on_sqlite
+@pytest.mark.slow
 def test_a_server_stands_down_when_nafuda_is_upgraded_under_it(project, tmp_path, home, monkeypatch):
     installed = shutil.copytree(Path(nafuda.__file__).parent, tmp_path / "site/nafuda")
     hooks = Hooks(project, "claude")
@@ -163,6 +164,7 @@ def test_a_server_stands_down_when_nafuda_is_upgraded_under_it(project, tmp_path
 
 
 @on_sqlite
+@pytest.mark.slow
 def test_a_frozen_server_is_passed_over_and_does_not_handle_the_event_later(project):
     hooks = Hooks(project, "claude", "frozen")
     with server(project) as process:
@@ -238,6 +240,7 @@ prompt.gather, handler.Handler.run = kill_the_hook, run
 
 
 @on_sqlite
+@pytest.mark.slow
 def test_a_server_that_hangs_with_an_event_costs_only_the_deadline(project):
     hooks = Hooks(project, "claude")
     with server(project, "import time; handler.Handler.run = lambda *_: time.sleep(60)"):
@@ -247,6 +250,7 @@ def test_a_server_that_hangs_with_an_event_costs_only_the_deadline(project):
 
 
 @on_sqlite
+@pytest.mark.slow
 def test_servers_share_hooks_that_come_at_once_and_outlive_each_other(project):
     names = ["main", "api", "web"]
     for name in names[1:]:

@@ -172,6 +172,7 @@ def _code_version() -> bytes:
     package = os.path.dirname(__file__)
     paths = [os.path.join(package, name) for name in sorted(os.listdir(package)) if name != "__pycache__"]
     paths += [module.__file__ or "" for module in (frontmatter, words, stemmer, Stemmer)]
+    paths.append(frontmatter.__file__.replace("frontmatter.py", "yaml_headers.py"))  # too slow to import
     return f"{sys.hexversion} {[files.stamp(path) for path in paths]}\n".encode()
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from nafuda.base.errors import BadInput
 from nafuda.memory.scopes import ADDRESSES
+from nafuda.store.disk_index import DiskIndex
 from nafuda.store.notes import KINDS
 from nafuda.transfer.formats.common import envelope, identifiers, markdown
 from nafuda.transfer.formats.common.fields import Fields, as_object, original_fields, without_nulls
@@ -28,7 +29,6 @@ from nafuda.transfer.records import (
     TransferItem,
     derive_id,
 )
-from nafuda.transfer.spool import DiskIndex
 
 KEPT_FIELDS = NOTE_FIELDS
 SPEC = "agent-memory/0.1"

@@ -8,12 +8,12 @@ from urllib.parse import unquote
 
 from nafuda.base import frontmatter
 from nafuda.base.text import size
+from nafuda.store.disk_index import DiskIndex
 from nafuda.transfer.formats.common import markdown
 from nafuda.transfer.formats.common.identifiers import topic_key, with_unique_key
 from nafuda.transfer.formats.common.markdown import Passage
 from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.records import NoteEntry, Skipped, TransferItem
-from nafuda.transfer.spool import DiskIndex
 
 _PREFIX = "claude-memory."
 _INDEX = "MEMORY.md"

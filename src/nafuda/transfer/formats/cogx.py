@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
 from nafuda.base.errors import BadInput
+from nafuda.store.disk_index import DiskIndex
 from nafuda.transfer.formats.common import envelope
 from nafuda.transfer.formats.common.fields import (
     Fields,
@@ -28,7 +29,6 @@ from nafuda.transfer.formats.common.json_files import (
 )
 from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.records import NOTE_FIELDS, Export, NoteEntry, Skipped, TransferItem
-from nafuda.transfer.spool import DiskIndex
 
 KEPT_FIELDS = NOTE_FIELDS
 

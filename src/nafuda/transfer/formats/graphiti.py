@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from nafuda.base.errors import BadInput
+from nafuda.store.disk_index import DiskIndex
 from nafuda.transfer.formats.common.fields import Fields, without_empty
 from nafuda.transfer.formats.common.identifiers import UUID
 from nafuda.transfer.formats.common.json_files import peek_field_names, read_objects
 from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.records import NoteEntry, Skipped, TransferItem, derive_id
-from nafuda.transfer.spool import DiskIndex
 
 # The lists that a dump may have, and the kind of record in each. Nodes come first, since edges name them.
 _KIND_BY_LIST = {

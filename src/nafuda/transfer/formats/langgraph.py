@@ -10,13 +10,13 @@ from pathlib import Path
 
 from nafuda.base.errors import BadInput
 from nafuda.base.files import decode
+from nafuda.store.disk_index import DiskIndex
 from nafuda.transfer.formats.common import envelope
 from nafuda.transfer.formats.common.fields import Fields, without_nulls
 from nafuda.transfer.formats.common.identifiers import UUID, with_unique_key
 from nafuda.transfer.formats.common.json_files import parse_json, peek_field_names, read_objects
 from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.records import NoteEntry, TransferItem, derive_id
-from nafuda.transfer.spool import DiskIndex
 
 TEXT_FIELDS = ("content", "text", "memory", "data")  # where an item's value may hold its prose
 

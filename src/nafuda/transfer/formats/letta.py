@@ -11,13 +11,13 @@ from typing import Any
 
 from nafuda.base.errors import BadInput
 from nafuda.base.text import count, digest
+from nafuda.store.disk_index import DiskIndex
 from nafuda.transfer.formats.common import envelope
 from nafuda.transfer.formats.common.fields import Fields, as_object, original_fields
 from nafuda.transfer.formats.common.identifiers import with_unique_key
 from nafuda.transfer.formats.common.json_files import dump_json, parse_json, peek_field_names, read_json
 from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.records import NOTE_FIELDS, AgentProfile, Export, NoteEntry, Skipped, TransferItem
-from nafuda.transfer.spool import DiskIndex
 
 KEPT_FIELDS = NOTE_FIELDS - {"state"}
 KEPT_PARTS = frozenset({"passports"})

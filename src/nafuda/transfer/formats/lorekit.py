@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from nafuda.base.text import digest
+from nafuda.store.disk_index import DiskIndex
 from nafuda.transfer.formats.common import envelope, identifiers, markdown
 from nafuda.transfer.formats.common.fields import Fields, original_fields, without_nulls
 from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.records import NOTE_FIELDS, Export, NoteEntry, Skipped, TransferItem, derive_id
-from nafuda.transfer.spool import DiskIndex
 
 KEPT_FIELDS = NOTE_FIELDS
 

@@ -8,13 +8,13 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from nafuda.store.disk_index import DiskIndex
 from nafuda.store.notes import KINDS
 from nafuda.transfer.formats.common.fields import Fields
 from nafuda.transfer.formats.common.identifiers import topic_key
 from nafuda.transfer.formats.common.json_files import dump_json, peek_field_names, read_objects
 from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.records import Export, NoteEntry, Skipped, TransferItem, derive_id
-from nafuda.transfer.spool import DiskIndex
 
 KEPT_FIELDS = frozenset({"key", "kind"})
 

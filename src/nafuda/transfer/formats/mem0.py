@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 
 from nafuda.base import clock
+from nafuda.store.disk_index import DiskIndex
 from nafuda.transfer.formats.common.fields import Fields, without_nulls
 from nafuda.transfer.formats.common.identifiers import global_id
 from nafuda.transfer.formats.common.json_files import peek_field_names, read_objects
 from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.records import NoteEntry, Skipped, Tombstone, TransferItem, derive_id
-from nafuda.transfer.spool import DiskIndex
 
 _PREFIX = "mem0."
 _MEMORY_LISTS = ("results", "memories", "data", "items")

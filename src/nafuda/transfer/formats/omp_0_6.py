@@ -13,6 +13,7 @@ from typing import Any
 
 from nafuda.base.errors import BadInput
 from nafuda.base.files import decode
+from nafuda.store.disk_index import DiskIndex
 from nafuda.transfer.formats.common import envelope, markdown
 from nafuda.transfer.formats.common.fields import Fields, as_object, original_fields, without_nulls
 from nafuda.transfer.formats.common.identifiers import global_id, local_id, with_unique_key
@@ -25,7 +26,6 @@ from nafuda.transfer.formats.common.json_files import (
 )
 from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.records import NOTE_FIELDS, Export, NoteEntry, Skipped, Tombstone, TransferItem
-from nafuda.transfer.spool import DiskIndex
 
 KEPT_FIELDS = NOTE_FIELDS
 

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from nafuda.store.disk_index import DiskIndex
 from nafuda.transfer.formats.common import envelope
 from nafuda.transfer.formats.common.fields import Fields, original_fields, without_nulls
 from nafuda.transfer.formats.common.identifiers import UUID, global_id
 from nafuda.transfer.formats.common.json_files import bundle_folder, dump_json, peek_field_names, read_objects
 from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.records import NOTE_FIELDS, Export, NoteEntry, Skipped, TransferItem, derive_id
-from nafuda.transfer.spool import DiskIndex
 
 KEPT_FIELDS = NOTE_FIELDS
 

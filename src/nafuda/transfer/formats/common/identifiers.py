@@ -6,8 +6,8 @@ from urllib.parse import quote
 
 from nafuda.base.errors import BadInput
 from nafuda.base.text import digest
+from nafuda.store.disk_index import DiskIndex
 from nafuda.transfer.records import CitationEntry, NoteEntry
-from nafuda.transfer.spool import DiskIndex
 
 UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _ULID = re.compile(r"[0-7][0-9A-HJKMNP-TV-Z]{25}")
