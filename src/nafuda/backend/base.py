@@ -1,7 +1,7 @@
 """The Backend class. An interface gets one from `connect` and passes it to operations."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 from nafuda.backend.operation import Operation
@@ -17,6 +17,8 @@ class Backend(ABC):
         self.start = start  # the folder from which the project is looked for
         self.cwd = cwd  # the caller's folder, which may be outside the project
         self.hints = hints
+        # Called at the end of a local transaction, which it can roll back by raising. A server cannot call it.
+        self.before_commit: Callable[[], None] = lambda: None
 
     @property
     @abstractmethod

@@ -52,7 +52,9 @@ class LocalBackend(Backend):
 
     def run(self, operation: Operation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         def work(ctx: Context) -> Any:
-            return operation.perform(ctx, args, kwargs)
+            result = operation.perform(ctx, args, kwargs)
+            self.before_commit()
+            return result
 
         with self._lock:
             try:
