@@ -33,7 +33,7 @@ from nafuda.mail.operations import send
 first, total, step = map(int, sys.argv[2:5])
 with connect() as backend, open(sys.argv[1], "ab", buffering=0) as sent:
     for number in range(first + step * max(os.path.getsize(sys.argv[1]) - 1, 0), total, step):
-        send(backend, NewMessage(f"job {number}", f"agent{number % 30:02}", wake=True, once=str(number)))
+        send(backend, NewMessage(f"job {number}", f"agent{number % 30:02}", wake=True, idempotency_key=str(number)))
         sent.truncate((number - first) // step + 1)
 """
 

@@ -141,7 +141,7 @@ def test_a_store_whose_path_is_not_utf8_is_backed_up_and_upgraded(old_project, h
 
 
 def test_a_connection_opened_before_the_upgrade_still_writes_after_it(old_project):
-    with closing(opening.open_store(timeout=1)) as db:
+    with closing(opening.open_store(defer_upgrade=True)) as db:
         assert db.schema_version() == 7
         assert_reindexed(old_project)
         with db.transaction(write=True):

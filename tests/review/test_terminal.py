@@ -3,6 +3,7 @@
 import os
 import signal
 import time
+from functools import partial
 
 import pexpect
 import pyte
@@ -18,7 +19,11 @@ class Terminal:
         self.screen, self.raw = pyte.Screen(80, 24), b""
         self._stream = pyte.ByteStream(self.screen)
         env = {**os.environ, "TERM": "xterm-256color", **env}
-        self.child = pexpect.spawn(NAFUDA, ["review"], cwd=project.root, env=env, dimensions=(24, 80))
+        # A shell's background job ignores SIGINT, and its children would inherit that.
+        heed_sigint = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+        self.child = pexpect.spawn(
+            NAFUDA, ["review"], cwd=project.root, env=env, dimensions=(24, 80), preexec_fn=heed_sigint
+        )
         self.child.delaybeforesend = None
 
     @property

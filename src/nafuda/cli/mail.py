@@ -22,7 +22,9 @@ _wake_option = click.option("--wake", is_flag=True, help="Have `nafuda up` start
 @click.option("--subject", help="By default, the first line.")
 @click.option("--kind", type=click.Choice(KINDS, case_sensitive=False), help="By default, task.")
 @_wake_option
-@click.option("--id", "once", metavar="KEY", help="An idempotency key: the same one sends only once.")
+@click.option(
+    "--id", "idempotency_key", metavar="KEY", help="An idempotency key: the same one sends only once."
+)
 @with_backend(agent=True)
 def send(backend: Backend, text: str, **fields: Any) -> None:
     """Send mail to an agent, to human or to all. TEXT "-" reads standard input."""

@@ -35,7 +35,7 @@ class NewMessage(Record):
     subject: str | None = None
     kind: str | None = None
     wake: bool = False
-    once: str | None = None  # an idempotency key: a second message with the same one is not sent
+    idempotency_key: str | None = None  # a second message with the same one is not sent
     reply_to: str | None = None
 
 
@@ -69,7 +69,7 @@ def send(ctx: Context, new: NewMessage, chain_position: ChainPosition | None = N
     text, secrets = _clean_text(new.text)
     original = find(ctx, new.reply_to) if new.reply_to else None
     recipients = _resolve_recipients(ctx, new.to or (_reply_address(ctx, original) if original else ""))
-    if new.once and (earlier := _find_by_key(ctx, new.once)):
+    if new.idempotency_key and (earlier := _find_by_key(ctx, new.idempotency_key)):
         return SendResult(earlier, ["It was sent before under this id, and is not sent again."])
 
     first_id = new_id("m")
@@ -85,7 +85,7 @@ def send(ctx: Context, new: NewMessage, chain_position: ChainPosition | None = N
         thread=original.thread if original else first_id,
         sent_at=ctx.now,
         wake=new.wake,
-        once=new.once or None,
+        once=new.idempotency_key or None,
         cause=position.cause,
         hops=position.hops,
     )
@@ -224,7 +224,10 @@ def _report_stopped_chain(ctx: Context, chain: list[Message]) -> None:
 
 def notify_person(ctx: Context, text: str, idempotency_key: str | None = None) -> None:
     """Send the person a status message from nafuda itself."""
-    send(ctx.with_caller(NAFUDA, None), NewMessage(text, to=PERSON.name, kind="status", once=idempotency_key))
+    send(
+        ctx.with_caller(NAFUDA, None),
+        NewMessage(text, to=PERSON.name, kind="status", idempotency_key=idempotency_key),
+    )
 
 
 def notify_once(

@@ -98,7 +98,7 @@ def skill(
     id=TEXT,
 )
 def send(backend: Backend, id: str | None = None, **fields: Any) -> str:
-    return str(mail.send(backend, NewMessage(once=id, **fields)))
+    return str(mail.send(backend, NewMessage(idempotency_key=id, **fields)))
 
 
 @tool("Read your unread mail, or one message by id. done: ids that you have dealt with.", done=TEXTS, id=TEXT)

@@ -8,7 +8,6 @@ from nafuda.store.database import MIN_COMPATIBLE_VERSION, SCHEMA_VERSION, TIMEOU
 from nafuda.store.sqlite import SQLite
 
 URL_VARIABLE = "NAFUDA_DATABASE_URL"
-_MIN_UPGRADE_TIMEOUT = 5.0  # seconds
 
 
 def database_url() -> str:
@@ -20,14 +19,14 @@ def store_exists() -> bool:
     return bool(database_url()) or os.path.exists(sqlite_path())
 
 
-def open_store(*, timeout: float = TIMEOUT) -> Database:
+def open_store(*, timeout: float = TIMEOUT, defer_upgrade: bool = False) -> Database:
     """Connect to the store, creating or upgrading it if needed.
 
-    An upgrade starts with a backup, whose duration grows with the store. So a caller with a short `timeout`, such as
-    a hook, leaves a compatible format for the next command to upgrade.
+    An upgrade starts with a backup, whose duration grows with the store. So a hook passes `defer_upgrade`, which
+    leaves a compatible format for the next command to upgrade.
     """
     db = connect(database_url(), timeout=timeout)
-    return upgrade(db, only_if_needed=timeout < _MIN_UPGRADE_TIMEOUT)
+    return upgrade(db, only_if_needed=defer_upgrade)
 
 
 def connect(url: str, source: str = URL_VARIABLE, *, timeout: float = TIMEOUT) -> Database:

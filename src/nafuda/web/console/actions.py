@@ -101,7 +101,8 @@ def _approve(visit: Visit, form: Form) -> Outcome:
 
 
 def _send(visit: Visit, form: Form) -> Outcome:
-    given = {name: form[name] or None for name in ("to", "subject", "kind", "once", "reply_to")}
+    given = {name: form[name] or None for name in ("to", "subject", "kind", "reply_to")}
+    given["idempotency_key"] = form["once"] or None
     sent = mail.send(visit.backend, NewMessage(form["text"], wake=bool(form["wake"])).replace(**given))
     first, names = sent.messages[0], ", ".join(message.to for message in sent.messages)
     return Outcome(" ".join([f"Sent to {names}.", *sent.notices]), page=address("mail", first.thread))

@@ -121,7 +121,8 @@ def inbox(
 @mail_router.post("/messages", response_model=schemas.SentMessage, status_code=201)
 def send(backend: Writer, message: schemas.NewMessage) -> Response:
     """Send a message, or answer one. The sender is the token's holder."""
-    return reply(mail.send(backend, NewMessage(**message.model_dump(exclude={"id"}), once=message.id)), 201)
+    new = NewMessage(**message.model_dump(exclude={"id"}), idempotency_key=message.id)
+    return reply(mail.send(backend, new), 201)
 
 
 @mail_router.post("/messages/{message}/read", response_model=schemas.Message)
