@@ -8,11 +8,11 @@ from nafuda.hook.request import DEADLINE_SECONDS, Request
 
 
 def serve(argv: list[str]) -> int:
-    """Answer the payload on standard input, and return the exit code."""
+    """Answer the payload on standard input and exit. It returns, with 2, only if the arguments are wrong."""
     request = Request(argv, os.getpid(), deadline=time.monotonic() + DEADLINE_SECONDS)
     if (output := warm.ask(request)) is not None:
         request.write_output(output)
-        return 0
+        os._exit(0)  # shutting the interpreter down would take a tenth of the hook's time
     from nafuda.hook import cold  # slow: this is what the warm process has already imported
 
     return cold.serve(request)
