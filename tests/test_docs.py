@@ -92,3 +92,16 @@ def test_every_link_leads_somewhere(page):
 @pytest.mark.parametrize("name", reference.PAGES)
 def test_the_reference_pages_are_those_of_the_code(name):
     assert (reference.DOCS / name).read_text("utf-8") == reference.PAGES[name](), "run scripts/reference.py"
+
+
+@pytest.mark.parametrize("name", ["ARCHITECTURE.md", "CONTRIBUTING.md"])
+def test_the_modules_that_are_mentioned_exist(name):
+    for path in re.findall(r"`([a-z_/]+\.py|[a-z_/\d]+/)`", (ROOT / name).read_text("utf-8")):
+        assert (ROOT / path).exists() or any((ROOT / "src/nafuda").rglob(path)), path
+
+
+def test_the_architecture_has_a_row_for_every_package():
+    packages = [f"`{file.parent.name}/`" for file in ROOT.glob("src/nafuda/*/__init__.py")]
+    first_cells = "".join(re.findall(r"^\| (.*?) \|", (ROOT / "ARCHITECTURE.md").read_text("utf-8"), re.M))
+
+    assert [package for package in packages if package not in first_cells] == []

@@ -1,4 +1,4 @@
-"""What every layer shares, with no knowledge of notes, agents or the store.
+"""What every layer shares. It imports no other part of nafuda.
 
 Values are a `record`, failures are in `errors`, and times are in `clock`. Text is measured and cleaned by `text`,
 split by `words` and masked by `secrets`. Files are read and written by `files`, `cache` and `log`, and parsed by
