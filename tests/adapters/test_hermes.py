@@ -44,6 +44,7 @@ def ask(project, hermes, kind, agent="main", **fields):
     return project.run("adapter", "answer", by=agent, stdin=request).json
 
 
+@pytest.mark.slow
 def test_after_an_import_every_profile_is_its_agent_and_removal_leaves_no_trace(project, hermes):
     before = files(hermes)
     project.json("import", hermes)
@@ -91,6 +92,7 @@ def test_removal_keeps_later_edits(project, hermes):
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_one_bad_profile_stops_it_all(project, hermes):
     assert "nafuda import" in project.run("adapter", "install", "hermes").err
     project.json("import", hermes)

@@ -53,6 +53,7 @@ def test_the_persons_own_settings_argument_does_not_displace_the_hooks(project):
     assert "SessionStart" in settings["hooks"]
 
 
+@pytest.mark.slow
 def test_a_number_out_of_range_in_the_persons_settings_is_passed_on_as_null(project):
     given = '{"limits": [1e999, -1e999, 1.5], "name": "Infinity"}'
     expected = {"limits": [None, None, 1.5], "name": "Infinity"}
@@ -83,6 +84,7 @@ def test_a_run_that_cannot_have_its_identity_is_refused(project, arguments, code
     assert cause in result.err
 
 
+@pytest.mark.slow
 def test_at_a_terminal_it_offers_to_approve_first(project):
     project.write(".nafuda/rules.md", "Never deploy on Fridays\n")
 

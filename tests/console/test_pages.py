@@ -84,6 +84,7 @@ def test_search_covers_every_agent_and_the_archive_and_void_notes_on_request(pro
     assert "Nothing found" in visitor.get("search", q='zebra" OR (').text
 
 
+@pytest.mark.slow
 def test_a_note_leads_to_its_history_and_to_exactly_what_a_session_was_told(project, visitor):
     main = project.open("main")
     old = main.remember("Deploy from the release branch", key="deploy")
@@ -115,6 +116,7 @@ def test_a_run_shows_its_chain_diff_and_cost(project, visitor):
     assert "failed" in run and "+ cents = to_cents" in run
 
 
+@pytest.mark.slow
 def test_mail_that_waits_for_the_person_comes_first_and_looking_marks_nothing(project, visitor):
     api = project.add_agent("api")
     api.send("human", "Which currency?")

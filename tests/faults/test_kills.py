@@ -121,6 +121,7 @@ def next_release(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_migration_backs_up_first_and_is_all_or_nothing(project, home, next_release):
     project.json("remember", "The walrus has tusks")
     old = state(project)

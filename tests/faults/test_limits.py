@@ -129,6 +129,7 @@ def test_a_long_blank_does_not_stall_the_edit_file(project, tmp_path, monkeypatc
     assert "names no shelf" in capped("edit")[1]
 
 
+@pytest.mark.slow
 def test_blank_lines_do_not_stall_a_plan_file(project, tmp_path):
     source = sample("aipass-2.8/webshop", tmp_path)
     (source / "src/webshop/checkout/FPLAN-0002.md").write_text("# Long" + "\n" * MIB + "The end.")
@@ -136,6 +137,7 @@ def test_blank_lines_do_not_stall_a_plan_file(project, tmp_path):
     assert capped("import", source)[0] == 0
 
 
+@pytest.mark.slow
 def test_aliases_do_not_multiply_a_passport(project):
     owns = f"[&a {'x' * 15_000}{', *a' * 4000}]"
     project.write(".nafuda/agents/main/passport.md", f"---\nrole: a\npurpose: b\nowns: {owns}\n---\n")

@@ -29,6 +29,7 @@ def test_a_full_disk_refuses_the_write_and_loses_nothing(project):
     assert retried["state"] == "live"
 
 
+@pytest.mark.slow
 def test_a_read_only_store_says_so_and_can_still_be_read_and_backed_up(project):
     project.json("remember", "Before")
     refused, found, _ = in_own_mounts(
@@ -107,6 +108,7 @@ def test_doctor_finds_damage_that_no_command_has_met(project, home):
     assert "is damaged" in refused.out
 
 
+@pytest.mark.slow
 def test_a_backup_is_whole_while_an_agent_writes_and_open_handles_see_the_restore(project, tmp_path):
     me, written, stop = project.open("main"), [], threading.Event()
 

@@ -36,6 +36,7 @@ def test_a_chain_that_branches_is_one_notice(project, fleet):
     assert "It wakes nobody" in project.json("runs")[0]["output"]
 
 
+@pytest.mark.slow
 def test_tries_space_out_then_stop_with_one_notice_until_the_person_resumes(project, fleet, clock):
     fleet.agent("api", "echo 'cannot log in' >&2; exit 1")
     fleet.send("api")
@@ -55,6 +56,7 @@ def test_tries_space_out_then_stop_with_one_notice_until_the_person_resumes(proj
     assert fleet.settle()["outcomes"] == {"succeeded": 1}
 
 
+@pytest.mark.slow
 def test_an_agent_that_stays_broken_is_news_once_and_again_after_it_has_worked(project, fleet):
     project.configure("[wake]\ntries = 1")
     fleet.agent("api")
@@ -67,6 +69,7 @@ def test_an_agent_that_stays_broken_is_news_once_and_again_after_it_has_worked(p
     assert notice_counts == [1, 1, 1, 2]
 
 
+@pytest.mark.slow
 def test_a_failure_after_the_mail_was_marked_read_reaches_the_person(project, fleet):
     fleet.agent("api")
     fleet.program("api", f"nafuda read {fleet.send('api')['id']}; exit 1")
@@ -76,6 +79,7 @@ def test_a_failure_after_the_mail_was_marked_read_reaches_the_person(project, fl
 
 
 @pytest.mark.parametrize("script", ["exit 75", "echo 'Error: 429 Too Many Requests' >&2; exit 1"])
+@pytest.mark.slow
 def test_a_rate_limit_pauses_and_spends_no_try(project, fleet, clock, script):
     project.configure("[wake]\ntries = 1")
     fleet.agent("api", script)
@@ -116,6 +120,7 @@ def test_an_agents_hourly_budget_holds_its_mail_and_no_one_elses(project, fleet,
     assert fleet.settle()["runs"] == 1 and not fleet.unread("api")
 
 
+@pytest.mark.slow
 def test_the_projects_daily_budget_is_one_notice_for_all_agents(project, fleet, clock):
     project.configure("[wake]\nper_project_day = 2")
     for name in "dcba":
@@ -132,6 +137,7 @@ def test_the_projects_daily_budget_is_one_notice_for_all_agents(project, fleet, 
     assert fleet.settle()["runs"] == 2
 
 
+@pytest.mark.slow
 def test_two_wakers_share_the_limit_on_runs_at_once(fleet):
     for name in "abc":
         fleet.agent(name, wait_for("go"))

@@ -61,6 +61,7 @@ def test_stopping_the_waker_ends_the_run_and_spends_no_try(project, fleet, numbe
     assert fleet.outcomes() == ["stopped", "succeeded"]
 
 
+@pytest.mark.slow
 def test_killing_the_waker_ends_the_run_and_the_next_waker_waits_for_that(fleet):
     fleet.agent("api", f"trap 'sleep 0.5; exit' TERM; {HOLD}; {LINGER}")
     fleet.send("api")

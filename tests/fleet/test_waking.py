@@ -32,6 +32,7 @@ def test_a_command_gets_its_briefing_then_its_mail_and_has_handled_it(project, f
     assert fleet.unread("api") == fleet.notices() == []
 
 
+@pytest.mark.slow
 def test_an_idle_day_starts_nothing_and_one_message_starts_one_run(project, fleet, clock):
     for name in ("docs", *(f"agent{n}" for n in range(11))):
         fleet.agent(name)
@@ -48,6 +49,7 @@ def test_an_idle_day_starts_nothing_and_one_message_starts_one_run(project, flee
     assert [path.name for path in fleet.folder.glob("*.runs")] == ["docs.runs"]
 
 
+@pytest.mark.slow
 def test_mail_that_comes_mid_run_is_handed_over_once_and_in_order_with_two_wakers(fleet):
     fleet.agent("api", f'mkdir "$HERE/busy" || touch "$HERE/twice"; {wait_for("go")}; rmdir "$HERE/busy"')
     fleet.start(), fleet.start()
@@ -303,6 +305,7 @@ def test_a_commands_run_counts_as_a_session(project, fleet, clock):
     assert len(project.json("sessions", "--note", "cart", "--agent", "api")) == 3
 
 
+@pytest.mark.slow
 def test_the_times_of_runs_name_their_zone(project, fleet):
     fleet.agent("api")
     fleet.send("api")

@@ -128,6 +128,7 @@ def test_committing_a_runs_work_runs_nothing_that_the_agent_wrote(project, fleet
 
 
 @pytest.mark.parametrize("has_git", [True, False])
+@pytest.mark.slow
 def test_without_a_commit_a_client_works_in_a_copy_and_leaves_a_patch(project, fleet, client, has_git):
     if not has_git:
         shutil.rmtree(project.root / ".git")
@@ -204,6 +205,7 @@ def test_an_agent_that_names_no_client_is_woken_in_the_one_it_last_used(project,
 
 
 @pytest.mark.parametrize("committed", ["cart.py", "."])
+@pytest.mark.slow
 def test_a_woken_client_has_the_skills_that_are_not_committed(project, fleet, client, committed):
     project.git("add", committed)
     project.git("commit", "--message", "Begin")

@@ -63,6 +63,7 @@ def texts(project):
         ("portable-memory/webshop.mem", "mem", (5, 0, 3, 3)),  # a context, an unknown kind, a repeat
     ],
 )
+@pytest.mark.slow
 def test_a_sample_imports_once(project, tmp_path, sample, name, expected):
     path = copy_of(sample, tmp_path / "source")
 
@@ -150,6 +151,7 @@ SHOWN = {"author": ("written_by",), "state": ("state", "reason")}
 
 
 @pytest.mark.parametrize(("name", "target"), TARGETS)
+@pytest.mark.slow
 def test_an_export_comes_back_as_far_as_the_format_allows(project, other, clock, tmp_path, name, target):
     fill(project, clock)
     holds = registry.writer(name).KEPT_FIELDS
@@ -168,6 +170,7 @@ def test_an_export_comes_back_as_far_as_the_format_allows(project, other, clock,
 
 
 @pytest.mark.parametrize(("name", "target"), TARGETS)
+@pytest.mark.slow
 def test_an_export_brings_back_nothing_that_has_changed_since(project, other, clock, tmp_path, name, target):
     fill(project, clock)
     project.json("export", tmp_path / target, "--format", name)

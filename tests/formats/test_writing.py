@@ -78,6 +78,7 @@ TEXTS = st.lists(AWKWARD | st.text("ab 日", max_size=3), min_size=1, max_size=8
 @pytest.mark.parametrize(("name", "target"), TARGETS)
 @settings(max_examples=15, derandomize=True, deadline=None, database=None)
 @given(texts=st.lists(TEXTS.map(str.strip).filter(bool), min_size=1, max_size=6, unique=True), key=TEXTS)
+@pytest.mark.slow
 def test_awkward_text_comes_back_exactly(name, target, texts, key):
     sent = [
         note(number, text, key=f"{number}{''.join(key.split())}", attributes={f"x.{key}": [key, 1e-7, 2**64]})

@@ -15,6 +15,7 @@ PATCH = (
 
 
 @every_client
+@pytest.mark.slow
 def test_a_session_is_briefed_once_though_two_wirings_report_it(project, client):
     hooks = Hooks(project, client)
 
@@ -37,6 +38,7 @@ def test_a_session_is_briefed_once_though_two_wirings_report_it(project, client)
         ("opencode", ["session.compacted", "chat.message"]),
     ],
 )
+@pytest.mark.slow
 def test_an_emptied_context_opens_with_the_identity_again(project, client, names):
     project.add_agent("api").send("main", "The cart API changed")
     hooks = Hooks(project, client)
@@ -98,6 +100,7 @@ def test_gemini_stamps_a_shell_command_that_may_call_nafuda(project):
         ("opencode", "tool.execute.before", {"output": {"args": {"patchText": PATCH}}}),
     ],
 )
+@pytest.mark.slow
 def test_an_edit_of_another_agents_file_is_denied(project, client, name, call):
     project.add_agent("web", "--owns", "web/**")
     (project.root / "link").symlink_to("web")
@@ -162,6 +165,7 @@ def test_a_claude_session_that_leaves_the_project_keeps_its_identity(project, tm
 
 
 @every_client
+@pytest.mark.slow
 def test_outside_a_project_a_hook_does_nothing(project, tmp_path, client):
     hooks = Hooks(Project(tmp_path), client, agent="main")
 
@@ -210,6 +214,7 @@ def test_whoever_owns_all_markdown_owns_no_passport_and_no_shared_skill(project)
     assert refusal(edit(Hooks(project, "claude", "two", "docs"), ".nafuda/skills/deploy/SKILL.md"))
 
 
+@pytest.mark.slow
 def test_a_large_edit_full_of_braces_is_still_guarded(project):
     project.add_agent("web", "--owns", "web/**")
     call = {"tool_name": "Write", "tool_input": {"file_path": "web/a.json", "content": "}" * 15 * 2**20}}

@@ -67,6 +67,7 @@ def test_input_that_is_never_closed_holds_nothing_up(project, cut, expected):
     ],
     ids=["half", "empty", "list", "binary", "deep", "session", "huge"],
 )
+@pytest.mark.slow
 def test_bad_input_gets_a_notice_that_names_the_cause(project, data, cause):
     output = Hooks(project, "claude", agent="main").send_bytes(data)
 
@@ -76,6 +77,7 @@ def test_bad_input_gets_a_notice_that_names_the_cause(project, data, cause):
 
 
 @every_client
+@pytest.mark.slow
 def test_a_named_session_gets_a_cached_briefing_marked_as_such(project, client):
     project.json("remember", "Orders use integer cents")
     project.json("remember", "Skip the flaky test", "--ttl", "7d")
@@ -93,6 +95,7 @@ def test_a_named_session_gets_a_cached_briefing_marked_as_such(project, client):
 
 
 @every_client
+@pytest.mark.slow
 def test_only_a_named_session_that_can_get_no_identity_is_blocked(project, client):
     project.add_agent("api")
     Hooks(project, client).open()
@@ -184,6 +187,7 @@ def test_a_session_that_nobody_owns_is_told_so_once(project, client):
 
 
 @pytest.mark.parametrize("folder", ["missing", "."])
+@pytest.mark.slow
 def test_a_project_that_is_named_and_not_there_is_not_passed_over(project, tmp_path, folder):
     env = {"NAFUDA_PROJECT": str(tmp_path / folder)}
 

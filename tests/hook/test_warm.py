@@ -90,6 +90,7 @@ def test_a_cold_hook_imports_nothing_slow(project, client):
         assert imported & (SLOW | others) == set()
 
 
+@pytest.mark.slow
 def test_mcp_answers_hooks_as_their_own_agent_and_leaves_nothing_behind(project, home):
     project.add_agent("api")
     project.add_agent("web", "--owns", "web/**")
@@ -187,6 +188,7 @@ def test_the_pipe_of_a_killed_server_is_removed_by_the_next_hook(project, home):
 
 
 @pytest.mark.parametrize("step", ["run", "render"], ids=["before the commit", "after the commit"])
+@pytest.mark.slow
 def test_an_event_is_handled_once_though_the_server_dies_with_it(project, step):
     hooks = Hooks(project, "claude")
     hooks.send("SessionStart.startup")
@@ -213,6 +215,7 @@ def test_a_server_that_is_told_to_end_removes_its_pipe(project, home):
 
 
 @on_sqlite
+@pytest.mark.slow
 def test_mail_is_not_spent_on_a_hook_that_has_been_killed(project):
     hooks = Hooks(project, "claude")
     hooks.send("SessionStart.startup")

@@ -62,6 +62,7 @@ def test_the_default_model_finds_a_note_that_shares_no_word(project, me, hub_cac
     assert project.json("recall", "which db do we run", env={"NAFUDA_SEMANTIC": "off"}) == []
 
 
+@pytest.mark.slow
 def test_meaning_adds_no_padding(me, embedded):
     me.remember("Invoices are paid in euros and dollars", key="related")
     expected = {"移行": ["japanese"], "バックアップ": ["japanese"], "备份": ["chinese"], "배포": ["korean"]}
@@ -143,6 +144,7 @@ def test_a_bad_model_leaves_recall_by_words(project, me, caplog, files, cause):
     assert [cause in message for message in caplog.messages] == [True]
 
 
+@pytest.mark.slow
 def test_a_hub_out_of_reach_costs_one_line(project, me):
     with socket.socket() as unanswered:
         unanswered.bind(("127.0.0.1", 0))

@@ -67,6 +67,7 @@ def assert_reindexed(project):
     assert stored_format() == SCHEMA_VERSION
 
 
+@pytest.mark.slow
 def test_the_first_search_finds_every_note(old_project):
     assert_reindexed(old_project)
 
@@ -82,6 +83,7 @@ def test_the_upgrade_leaves_nothing_for_a_process_of_the_old_release_to_index(ol
     assert stored("SELECT key FROM notes WHERE indexed = 0") == []
 
 
+@pytest.mark.slow
 def test_a_hook_leaves_the_upgrade_to_the_next_command(old_project):
     start = {
         "hook_event_name": "SessionStart",
@@ -94,6 +96,7 @@ def test_a_hook_leaves_the_upgrade_to_the_next_command(old_project):
     assert_reindexed(old_project)
 
 
+@pytest.mark.slow
 def test_the_backup_from_before_the_upgrade_is_reindexed_when_restored(old_project, home):
     old_project.json("notes")
     (backup,) = (home / "nafuda").glob("*.format-7.backup")
@@ -108,6 +111,7 @@ def test_a_store_is_reindexed_when_moved(old_project, monkeypatch):
     assert_reindexed(old_project)
 
 
+@pytest.mark.slow
 def test_erasing_rewrites_the_backup_from_before_the_upgrade(old_project, home):
     assert old_project.json("forget", "walrus", "--erase")["notices"] == []
     (backup,) = (home / "nafuda").glob("*.format-7.backup")
@@ -116,6 +120,7 @@ def test_erasing_rewrites_the_backup_from_before_the_upgrade(old_project, home):
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_a_read_only_store_is_read_and_backed_up_without_the_upgrade(old_project):
     refused, found, _ = in_own_mounts(
         old_project,
@@ -132,6 +137,7 @@ def test_a_read_only_store_is_read_and_backed_up_without_the_upgrade(old_project
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_a_store_whose_path_is_not_utf8_is_backed_up_and_upgraded(old_project, home, monkeypatch):
     folder = (home / "nafuda").rename(home / os.fsdecode(b"caf\xe9"))
     monkeypatch.setenv("NAFUDA_HOME", str(folder))
@@ -140,6 +146,7 @@ def test_a_store_whose_path_is_not_utf8_is_backed_up_and_upgraded(old_project, h
         assert backup.execute("PRAGMA user_version").fetchone() == (7,)
 
 
+@pytest.mark.slow
 def test_a_connection_opened_before_the_upgrade_still_writes_after_it(old_project):
     with closing(opening.open_store(defer_upgrade=True)) as db:
         assert db.schema_version() == 7

@@ -168,6 +168,7 @@ def test_a_reviewed_note_returns_when_its_citation_dies(project, backend):
     assert (kinds(project), project.json("notes")[0]["citations"]) == ({}, [])
 
 
+@pytest.mark.slow
 def test_refused_writes_come_a_page_at_a_time(project, backend):
     project.configure("[agents.main.ceilings]\nfacts = 10")
     for number in range(32):

@@ -1,6 +1,9 @@
+import pytest
+
 from tests.support.serving import Served
 
 
+@pytest.mark.slow
 def test_a_person_reviews_from_another_machine(project):
     for day in ("Tuesdays", "Thursdays"):
         project.json("remember", f"Releases go out on {day}", by="main")

@@ -104,6 +104,7 @@ def test_every_action_takes_a_key_and_can_be_undone(project, terminal):
     assert (screen.child.getecho(), screen.child.wait()) == (True, 0)
 
 
+@pytest.mark.slow
 def test_a_refusal_or_a_conflict_keeps_what_was_typed(project, terminal, home):
     main = project.open("main")
     main.remember("The sandbox is down right now", key="sandbox")
@@ -142,6 +143,7 @@ def test_the_shelves_can_be_paged_through_and_show_everything_as_text(project, t
     assert (screen.screen.title, b"\x1b[5m" in screen.raw) == ("", False)
 
 
+@pytest.mark.slow
 def test_a_prompt_has_a_shells_keys_and_takes_pasted_text_as_one_harmless_line(project, terminal):
     project.open("main").remember("The sandbox is down right now", key="sandbox")
     screen = terminal("sounds temporary")
@@ -152,6 +154,7 @@ def test_a_prompt_has_a_shells_keys_and_takes_pasted_text_as_one_harmless_line(p
     assert live(project)["sandbox"]["text"] == "Our sandbox is up and�well"
 
 
+@pytest.mark.slow
 def test_the_cursor_stays_in_sight_in_a_long_text_of_wide_characters(project, terminal):
     project.open("main").remember("The sandbox is down right now")
     screen = terminal("sounds temporary")
@@ -163,6 +166,7 @@ def test_the_cursor_stays_in_sight_in_a_long_text_of_wide_characters(project, te
 
 
 @pytest.mark.parametrize(("number", "code"), [(signal.SIGTERM, 143), (signal.SIGINT, 130)])
+@pytest.mark.slow
 def test_a_signal_leaves_the_terminal_as_it_was(terminal, number, code):
     screen = terminal()
     screen.child.kill(number)
@@ -172,6 +176,7 @@ def test_a_signal_leaves_the_terminal_as_it_was(terminal, number, code):
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_a_failure_outside_an_action_ends_the_review_with_a_message(project, terminal):
     project.add_agent("api")
     screen = terminal()

@@ -50,6 +50,7 @@ def listening(served, token, **headers):
         yield events(stream.iter_lines())
 
 
+@pytest.mark.slow
 def test_note_goes_through_its_life(project, served, token):
     made = write(served, token, "Orders use integer cents", ttl="7d")
     assert made.status_code == 201
@@ -102,6 +103,7 @@ def test_of_writers_who_read_one_version_one_wins(served, token):
     assert served.json(token, "GET", "/v1/notes/port")["version"] == 2
 
 
+@pytest.mark.slow
 def test_retried_write_is_done_once_even_across_a_restart(served, token):
     def send(_=None, text="Hello"):
         body, headers = {"to": "main", "text": text}, {"Idempotency-Key": "first"}
@@ -118,6 +120,7 @@ def test_retried_write_is_done_once_even_across_a_restart(served, token):
     assert write(served, served.token("main"), "Each token has its own keys", "first").status_code == 201
 
 
+@pytest.mark.slow
 def test_receipts_are_bounded_and_lose_erased_words(project, served, token, monkeypatch, clock):
     def kept():
         with (db := open_store()).transaction(write=False):
@@ -162,6 +165,7 @@ def test_stream_gives_each_change_and_resumes(project, served, token):
         assert (name, error["error"]) == ("error", "identity_unclear")
 
 
+@pytest.mark.slow
 def test_changes_come_by_the_page(served, token):
     written = [write(served, token, f"Note {number}").json()["id"] for number in range(5)]
     seen, page = [], {"cursor": 0, "more": True}
@@ -223,6 +227,7 @@ def test_each_token_has_its_own_rate_limit(project):
         assert served.request(None, "HEAD", "/health").status_code == 200
 
 
+@pytest.mark.slow
 def test_store_that_fails_is_reported_without_its_name(served, token, monkeypatch):
     def fail(**_):
         raise nafuda.StoreError("The store /srv/private/store.db is damaged.")
@@ -236,6 +241,7 @@ def test_store_that_fails_is_reported_without_its_name(served, token, monkeypatc
     assert served.json(token, "GET", "/v1/notes") == []
 
 
+@pytest.mark.slow
 def test_malformed_calls_of_operations_are_refused(served, token):
     route = f"{wire.ROUTE}notes.remember"
     name, *_ = list(codec.annotations_of(REGISTRY["notes.remember"].function))[1:]
@@ -313,6 +319,7 @@ def test_a_client_that_sends_its_whole_body_first_can_read_the_refusal(served, t
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_a_branch_that_git_could_not_have_is_refused(served):
     note, branch = {"text": "The flag is on", "at": "branch"}, {"branch": "a\n# Rules"}
     assert (

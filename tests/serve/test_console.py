@@ -8,6 +8,7 @@ from nafuda.web.console import actions, pages
 from tests.support.project import Project
 
 
+@pytest.mark.slow
 def test_browser_is_asked_for_a_token_which_opens_only_the_console(project, served):
     note = project.json("remember", "Orders use integer cents", by="api")
     login = ("anyone", served.token("alice", "--person"))

@@ -66,6 +66,7 @@ def proxy(served, clone, *faults, tls=None):
             server.shutdown()
 
 
+@pytest.mark.slow
 def test_write_whose_answer_is_lost_is_done_once(project, served, clone):
     with proxy(served, clone, 502, "lose the answer", "lose the answer"):
         sent = clone.json("send", "main", "Hello")
@@ -144,6 +145,7 @@ def test_connection_is_reused_until_the_server_ends_it():
         assert (post(client).body, len(connections)) == (b"whole", 2)
 
 
+@pytest.mark.slow
 def test_address_that_does_not_answer_leaves_time_for_the_next(monkeypatch):
     connect, find = socket.socket.connect, socket.getaddrinfo
     stalls = [TimeoutError("timed out")]

@@ -110,6 +110,7 @@ def test_a_client_ignores_fields_that_a_newer_server_adds():
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_client_of_protocol_1_is_told_to_upgrade(served):
     token = served.token("api")
     request = {"args": [{"$": "memory.writing.Draft", "text": "A note"}], "kwargs": {}, "key": "k"}
@@ -144,6 +145,7 @@ def test_server_of_protocol_1_is_named_as_the_one_to_upgrade(served, monkeypatch
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_newer_server_does_nothing_and_a_hook_shows_why(project, served, monkeypatch):
     clone = served.clone(served.token("api"))
     monkeypatch.setattr(wire, "THIS_RELEASE", wire.Release(wire.PROTOCOL + 1, "9.0.0"))
@@ -158,6 +160,7 @@ def test_newer_server_does_nothing_and_a_hook_shows_why(project, served, monkeyp
     assert project.json("notes", "--all", by="api") == []
 
 
+@pytest.mark.slow
 def test_writes_that_protocol_1_stored_are_replayed(project, served):
     """The file holds each write of /v1, with the response and the receipt that a server of protocol 1 made."""
     lines = Path(__file__).with_name("protocol_1_receipts.jsonl").read_text("utf-8").splitlines()

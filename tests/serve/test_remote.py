@@ -26,6 +26,7 @@ def context(output):
     return output.get("hookSpecificOutput", {}).get("additionalContext", "")
 
 
+@pytest.mark.slow
 def test_commands_give_what_they_give_locally(project, served):
     clone = served.clone(served.token("api"))
     clone.json("remember", "注文は整数のセントで持つ 🏷", "--key", "money", "--ttl", "7d")
@@ -82,6 +83,7 @@ def test_mcp_server_works_from_the_clone(served):
     assert list(clone.root.glob(".nafuda/agents/api/skills/deploy/SKILL.md"))
 
 
+@pytest.mark.slow
 def test_hooks_brief_bring_news_and_fall_back_on_the_last_briefing(project, served):
     clone = served.clone(served.token("api"))
     clone.json("remember", "Orders use integer cents")
@@ -98,6 +100,7 @@ def test_hooks_brief_bring_news_and_fall_back_on_the_last_briefing(project, serv
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_hook_gives_no_briefing_once_its_token_is_revoked(project, served):
     clone = served.clone(served.token("api"))
     clone.json("remember", "Orders use integer cents")
@@ -140,6 +143,7 @@ def test_citations_are_checked_in_each_callers_checkout(project, served, trips):
 
 
 @pytest.mark.parametrize(("merge", "state"), [(True, "archived"), (False, "void")])
+@pytest.mark.slow
 def test_only_the_clone_that_had_a_branch_ends_its_notes(served, merge, state):
     token = served.token("api")
     mine, theirs = served.clone(token), served.clone(token)
@@ -196,6 +200,7 @@ def test_doctor_checks_the_server_and_the_token(project, served):
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_forgetting_takes_a_note_out_of_the_clones_cached_briefing(served):
     clone = served.clone(served.token("api"))
     clone.json("remember", "Skip the checkout test", "--key", "skip")
@@ -208,6 +213,7 @@ def test_forgetting_takes_a_note_out_of_the_clones_cached_briefing(served):
     assert "integer cents" in cached and "Skip" not in cached
 
 
+@pytest.mark.slow
 def test_erasing_takes_the_clones_cached_briefing(served):
     clone = served.clone(served.token("human"))
     clone.json("remember", "The customer is Ada Example", "--key", "who")
@@ -259,6 +265,7 @@ def test_doctor_knows_that_a_service_has_no_sessions(served):
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_the_users_own_hooks_do_nothing_outside_a_project(served, tmp_path):
     clone = served.clone(served.token("api"))
     for session, folder, is_briefed in [("one", tmp_path, False), ("two", clone.root, True)]:
@@ -273,6 +280,7 @@ def test_the_users_own_hooks_do_nothing_outside_a_project(served, tmp_path):
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_cached_briefing_goes_by_the_token_and_with_a_persons_by_the_folder(served):
     clone, other = served.clone(served.token("human")), served.token("api")
     clone.hook("SessionStart", "one", source="startup")

@@ -208,6 +208,7 @@ def test_read_only_token_changes_nothing(served, names):
     assert stored(*RECORDS) == before
 
 
+@pytest.mark.slow
 def test_read_only_session_is_briefed_and_leaves_no_journal(project, served, names):
     project.configure("[agents.api.journal]\nautomatic = true")
     clone, before = served.clone(served.token("api", "--read-only")), stored("notes")
@@ -265,6 +266,7 @@ def test_nobody_else_reaches_an_agents_things(served, names, other_project, hold
     assert not stored("runs")
 
 
+@pytest.mark.slow
 def test_the_same_calls_do_reach_them_for_their_owner(served, names):
     """Or the test above could pass by asking for nothing."""
     token = served.token("api")
@@ -284,6 +286,7 @@ def test_service_is_never_a_waker(served):
             assert isinstance(next(attempts(backend, operation, ["api"])), nafuda.NotAllowed), operation.name
 
 
+@pytest.mark.slow
 def test_global_shelf_is_shared_only_between_one_owners_projects(project, served, other_project, monkeypatch):
     project.json("remember", "I prefer tabs", "--at", "global")
     monkeypatch.setenv("NAFUDA_OWNER", "someone else")

@@ -131,6 +131,7 @@ def test_token_follows_a_rename_and_ends_at_retirement(project, served):
     assert clone.run("whoami").code == 4
 
 
+@pytest.mark.slow
 def test_service_does_not_inherit_the_mail_of_a_later_agent(project, served):
     token = served.token("bot")
     project.add_agent("bot")

@@ -17,6 +17,7 @@ def test_the_right_skill_is_found_among_166_and_ordinary_prompts_get_none(checko
     assert share(noise) <= 0.1
 
 
+@pytest.mark.slow
 def test_the_same_threshold_serves_libraries_of_three(checkout):
     skills, prompts = rows(shared("skills-eval/skills.jsonl")), rows(shared("skills-eval/dev.jsonl"))
 

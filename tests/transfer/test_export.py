@@ -111,6 +111,7 @@ def test_a_copy_in_the_same_store_is_whole_and_leaves_the_original_alone(populat
 
 
 @pytest.mark.parametrize("format", ["nafuda", "notes", "aipass", "hermes"])
+@pytest.mark.slow
 def test_an_export_that_comes_back_adds_nothing(populated, tmp_path, format):
     populated.json("export", tmp_path / "out", "--format", format)
     populated.json("forget", "port", by="api")
@@ -122,6 +123,7 @@ def test_an_export_that_comes_back_adds_nothing(populated, tmp_path, format):
 
 
 @pytest.mark.parametrize("format", ["nafuda", "agent-memory", "cogx", "lorekit", "mem", "omp-0.6", "omp-2.0"])
+@pytest.mark.slow
 def test_forgetting_travels_both_ways_between_two_stores(project, tmp_path, clock, monkeypatch, format):
     def go(name):
         clock.advance(hours=1)
@@ -146,6 +148,7 @@ def test_forgetting_travels_both_ways_between_two_stores(project, tmp_path, cloc
     assert carry("desktop", "laptop") == ["Note b", "Note c"]
 
 
+@pytest.mark.slow
 def test_imported_commands_and_wake_settings_wait_for_approval(populated, other, tmp_path):
     populated.configure('notify = "true --loud"\nwake.allow = ["make"]')
     populated.json("export", tmp_path / "all.jsonl", "--format", "nafuda")

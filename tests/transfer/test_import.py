@@ -265,6 +265,7 @@ def test_the_list_of_skipped_records_has_a_limit(project):
     assert report["skipped"][1000:] == [{"where": "200 more", "why": "has no text"}]
 
 
+@pytest.mark.slow
 def test_a_dry_run_reports_the_same_and_changes_nothing(project):
     path = write_lines(project, *({"text": f"Fact {n}"} for n in range(90)))
     files = tree(project.root / ".nafuda")
@@ -314,6 +315,7 @@ def test_an_unknown_agent_or_format_is_named(project):
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_a_terminal_shows_progress(project):
     path = project.write(
         "../many.jsonl", "".join(json.dumps({"text": f"Fact {n}"}) + "\n" for n in range(600))

@@ -133,6 +133,7 @@ def test_a_failure_at_the_last_moment_takes_the_files_back_too(project, monkeypa
     assert sorted(path.name for path in (project.root / ".nafuda/agents").iterdir()) == ["main"]
 
 
+@pytest.mark.slow
 def test_a_second_import_undoes_nothing_that_was_done_here(project):
     project.json("import", AIPASS)
     project.json("agent", "rename", "checkout", "payments")
@@ -150,6 +151,7 @@ def test_a_second_import_undoes_nothing_that_was_done_here(project):
     assert (tree(project.root), briefing(project, "payments")) == (files, brief)
 
 
+@pytest.mark.slow
 def test_an_import_approves_only_its_own_change(project):
     config = project.root / ".nafuda/config.toml"
     config.write_text(config.read_text() + "\n[ceilings]\nfacts = 99999\n")

@@ -143,6 +143,7 @@ def test_no_audit_or_an_unknown_one_is_explained(project):
     assert "Did you mean 'lint'" in project.run("audit", "lnit").err
 
 
+@pytest.mark.slow
 def test_a_standing_task_and_an_audit_run_once_for_any_number_of_missed_slots(clock, project, shop):
     project.configure('[[schedules]]\nagent = "web"\ncron = "20 * * * *"\ntask = "Check the links"')
     add_audit(

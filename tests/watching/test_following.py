@@ -222,6 +222,7 @@ def test_a_watch_is_refused_to_an_agent_and_for_a_folder_or_an_unknown_owner(pro
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_up_until_idle_ends_though_the_log_never_pauses(shop):
     def write():
         while not ended.wait(0.02):

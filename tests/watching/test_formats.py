@@ -117,6 +117,7 @@ def test_a_programs_error_is_one_incident_in_the_right_file_however_it_is_saved(
 
 @settings(max_examples=60)
 @given(st.lists(st.sampled_from(sorted(EXPECTED)), min_size=1, max_size=3), st.lists(st.integers(0, 3000)))
+@pytest.mark.slow
 def test_it_makes_no_difference_where_the_writing_is_interrupted(root, names, cuts):
     data = "INFO 次へ\n".join(map(sample, names)).encode()
     edges = [0, *sorted(cuts), None]

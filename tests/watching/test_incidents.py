@@ -86,6 +86,7 @@ def test_an_incident_is_reported_again_only_after_a_quiet_hour(shop, clock):
     assert again["subject"].startswith("Back again") and "Seen 1 time " in again["text"]
 
 
+@pytest.mark.slow
 def test_a_flood_of_different_errors_is_bounded_and_hides_no_other_owners(shop):
     words = ["".join(random.Random(n).choices("ghjkmnpqrstvwxyz", k=9)) for n in range(2000)]
     shop.watch("app.log", "--owner", "web")
