@@ -14,8 +14,6 @@ from pathlib import Path
 from unittest import mock
 
 import nafuda
-from tests.support.mcp import Stdio
-from tests.support.project import Project
 
 NAFUDA = str(Path(sys.executable).parent / "nafuda")
 BARE = "python -c pass"
@@ -47,6 +45,10 @@ def scratch_project():
 
 def cold_and_warm():
     """Yield "cold" while nothing is running, then "warm" while a `nafuda mcp` is."""
+    # These are large, and a child's peak memory starts from its parent's.
+    from tests.support.mcp import Stdio
+    from tests.support.project import Project
+
     print("With nothing running:")
     yield "cold"
     with Stdio(Project(Path.cwd())):

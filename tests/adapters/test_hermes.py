@@ -63,6 +63,7 @@ def test_after_an_import_every_profile_is_its_agent_and_removal_leaves_no_trace(
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_config_keeps_its_comments_and_comes_back_as_it_was(project, hermes):
     path = hermes / "config.yaml"
     for text in CONFIGS:

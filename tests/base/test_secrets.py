@@ -201,5 +201,6 @@ def test_masking_twice_changes_nothing_whatever_the_text():
 
 
 @pytest.mark.parametrize("unit", ["password is ", "token=", "a://b:@", "aB3", "-----BEGIN PRIVATE KEY"])
+@pytest.mark.slow
 def test_a_long_repetitive_text_does_not_hide_a_secret(unit):
     assert "hunter22" not in mask(unit * (2**15 // len(unit)) + "\npassword=hunter22")[0]

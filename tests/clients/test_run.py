@@ -23,6 +23,7 @@ def stand_ins(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", f"{tmp_path}:/usr/bin:/bin")
 
 
+@pytest.mark.slow
 def test_the_passports_client_starts_with_no_trace_of_the_session_around_it(project):
     project.add_agent("api", "--client", "codex")
     outer = project.session("main")

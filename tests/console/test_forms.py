@@ -59,6 +59,7 @@ def test_typed_text_outlives_even_the_erasure_of_its_note(project, main, visitor
     assert again.status == 404 and again.form(action)["text"] == TYPED
 
 
+@pytest.mark.slow
 def test_each_refusal_gives_the_reason_and_every_field_back(project, main, visitor):
     for action, typed, reason in (
         ("edit", {"text": "long " * 500}, "more than are free"),

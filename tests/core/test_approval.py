@@ -77,6 +77,7 @@ def test_a_passport_reads_the_same_however_it_was_saved(project, saved):
         (CONFIG, "", "id is missing"),
     ],
 )
+@pytest.mark.slow
 def test_a_damaged_file_is_named_and_changes_nothing(project, path, text, place):
     before = project.json("brief")
     project.write(path, text.replace("ID", project.json("whoami")["project"]) if path == CONFIG else text)
@@ -178,6 +179,7 @@ def test_worktrees_share_one_memory(project, tmp_path, committed):
     assert not project.session(cwd=tmp_path / "tree").start().notice
 
 
+@pytest.mark.slow
 def test_a_clone_joins_by_approval_or_takes_a_new_id(project, tmp_path):
     project.json("remember", "Shared memory")
     project.commit()

@@ -59,6 +59,7 @@ def test_init_with_a_bad_name_makes_no_folder(project):
 
 
 @pytest.mark.parametrize("encoding", ["cp932", "cp1252"])
+@pytest.mark.slow
 def test_text_does_not_depend_on_the_locale(project, encoding):
     text, locale = '設定は"本番"です 🏷', {"PYTHONIOENCODING": encoding, "LC_ALL": "C", "PYTHONUTF8": "0"}
     assert project.spawn("remember", "-", stdin=text, env=locale).code == 0
@@ -66,6 +67,7 @@ def test_text_does_not_depend_on_the_locale(project, encoding):
     assert project.spawn("notes", "--json", env=locale).json[0]["text"] == text
 
 
+@pytest.mark.slow
 def test_the_shell_completes_commands_and_agents(project):
     script = project.run("completion", "bash").out
     typed = "COMP_WORDS=(nafuda send ma); COMP_CWORD=2; _nafuda_completion {0}; COMP_WORDS=(nafuda rem); COMP_CWORD=1"

@@ -227,6 +227,7 @@ def test_a_shared_note_reaches_a_running_session_once(project):
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_erased_text_is_in_no_file(project, home):
     words = "Zanzibarquux keeps the xylophonium ledger"
     me = project.open("main")

@@ -44,6 +44,7 @@ def test_a_client_with_no_hooks_and_no_name_is_not_the_person(project):
     assert "identity_unclear" in text
 
 
+@pytest.mark.slow
 def test_an_agent_needs_no_shell(project):
     project.add_agent("api")
 

@@ -122,6 +122,7 @@ def test_an_import_may_be_nested_100_deep(project):
     assert project.json("import", nested(100))["live"] == 1
 
 
+@pytest.mark.slow
 def test_a_long_blank_does_not_stall_the_edit_file(project, tmp_path, monkeypatch):
     edited = project.write("../edited.md", f"# a{' ' * MIB}b\n")
     monkeypatch.setenv("EDITOR", f"cp {edited}")
@@ -145,6 +146,7 @@ def test_aliases_do_not_multiply_a_passport(project):
     assert "the ceiling for identity" in capped("approve", "--yes")[1]
 
 
+@pytest.mark.slow
 def test_an_unclosed_string_does_not_stall_a_clients_settings(project):
     project.write(".claude/settings.local.json", '{"a": "' + '\\"' * MIB)
 

@@ -10,6 +10,7 @@ from tests.support.project import NAFUDA
 pytestmark = pytest.mark.sqlite_only
 
 
+@pytest.mark.slow
 def test_a_full_disk_refuses_the_write_and_loses_nothing(project):
     project.json("remember", "Before")
     refused, after, retried = in_own_mounts(
@@ -45,6 +46,7 @@ def test_a_read_only_store_says_so_and_can_still_be_read_and_backed_up(project):
     assert [note["text"] for note in project.json("notes", "--all")] == ["Before"]
 
 
+@pytest.mark.slow
 def test_a_store_that_was_read_only_takes_writes_again(project):
     refused, written = in_own_mounts(
         project,

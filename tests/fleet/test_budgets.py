@@ -24,6 +24,7 @@ def test_a_ring_of_fresh_messages_stops_and_a_later_message_still_wakes(project,
     assert len(fleet.notices()) == 1
 
 
+@pytest.mark.slow
 def test_a_chain_that_branches_is_one_notice(project, fleet):
     project.configure("[wake]\nhops = 1")
     for name in "ab":
@@ -150,6 +151,7 @@ def test_two_wakers_share_the_limit_on_runs_at_once(fleet):
     until(lambda: fleet.outcomes() == ["succeeded"] * 3)
 
 
+@pytest.mark.slow
 def test_pause_keeps_mail_and_resume_wakes_only_whom_it_names(project, fleet):
     fleet.agent("api"), fleet.agent("docs")
     project.json("pause")

@@ -114,6 +114,7 @@ def test_an_open_session_gets_the_mail_and_is_woken_only_if_it_leaves_it_unread(
     assert "> Second" in given and "> First" not in given
 
 
+@pytest.mark.slow
 def test_a_session_that_a_run_left_unended_does_not_hold_up_the_next(project, fleet):
     start = '{"hook_event_name": "SessionStart", "source": "startup", "session_id": "%s", "cwd": "%s"}'
     fleet.agent("api", f"printf '{start}' $NAFUDA_RUN $PWD | nafuda hook claude")
@@ -200,6 +201,7 @@ def test_an_agent_with_no_way_to_be_woken_is_one_notice(fleet):
     assert len(fleet.unread("main")) == 2
 
 
+@pytest.mark.slow
 def test_send_says_whether_a_waker_is_running_even_after_one_was_killed(project, fleet):
     fleet.agent("api")
     assert "nafuda up" in project.run("send", "api", "Hello", "--wake").out
@@ -210,6 +212,7 @@ def test_send_says_whether_a_waker_is_running_even_after_one_was_killed(project,
     assert "No waker is running" in fleet.send("api")["notices"][0]
 
 
+@pytest.mark.slow
 def test_notify_runs_once_for_each_message_to_the_person(project, fleet):
     fleet.agent("api", "nafuda send human 'Done; $(touch pwned)'")
     script = project.write(
@@ -258,6 +261,7 @@ def test_an_agent_neither_directs_the_fleet_nor_sees_anothers_runs(project, flee
     assert project.run("runs", run["id"], by="main").code == 2
 
 
+@pytest.mark.slow
 def test_status_and_runs_show_what_happened(project, fleet):
     fleet.agent("api", "nafuda send docs 'Describe the cart' --wake").remember("x" * 200)
     fleet.agent("docs", "echo 'disk on fire' >&2; exit 3")
@@ -293,6 +297,7 @@ def test_an_agent_with_nothing_to_wake_it_with_is_shown_as_stuck(fleet):
     assert fleet.state("main") == "stuck"
 
 
+@pytest.mark.slow
 def test_a_commands_run_counts_as_a_session(project, fleet, clock):
     api = fleet.agent("api")
     api.remember("The cart is slow", key="cart")

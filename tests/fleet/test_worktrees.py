@@ -151,6 +151,7 @@ def test_without_a_commit_a_client_works_in_a_copy_and_leaves_a_patch(project, f
     assert wake(fleet)["output"] == "Done\nreworked"
 
 
+@pytest.mark.slow
 def test_a_copy_lacks_what_git_ignores_and_ends_with_the_first_commit(project, fleet, client):
     project.write(".git/info/exclude", "cart.py\n")
     wake(fleet)

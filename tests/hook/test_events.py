@@ -68,6 +68,7 @@ def test_what_is_no_event_of_the_session_is_passed_over(project):
 
 
 @pytest.mark.parametrize("client", ["claude", "codex"])
+@pytest.mark.slow
 def test_only_nafudas_own_tools_are_stamped_and_allowed(project, client):
     hooks = Hooks(project, client)
 
@@ -78,6 +79,7 @@ def test_only_nafudas_own_tools_are_stamped_and_allowed(project, client):
     assert hooks.send("PreToolUse.mcp", tool_name="mcp__nafuda__other__wipe") == {}
 
 
+@pytest.mark.slow
 def test_gemini_stamps_a_shell_command_that_may_call_nafuda(project):
     hooks = Hooks(project, "gemini", session="a b")
 
@@ -174,6 +176,7 @@ def test_outside_a_project_a_hook_does_nothing(project, tmp_path, client):
 
 
 @pytest.mark.parametrize("encoding", ["cp932", "cp1252"])
+@pytest.mark.slow
 def test_a_prompt_is_read_as_utf8_in_any_locale(project, encoding):
     prompt, env = '設定は"本番"です 🏷', {"PYTHONIOENCODING": encoding, "LC_ALL": "C", "PYTHONUTF8": "0"}
     Hooks(project, "claude").send("UserPromptSubmit", prompt=prompt, env=env)
@@ -181,6 +184,7 @@ def test_a_prompt_is_read_as_utf8_in_any_locale(project, encoding):
     assert prompt in context(Hooks(project, "claude", "two").send("SessionStart.startup", env=env))
 
 
+@pytest.mark.slow
 def test_a_long_briefing_with_too_few_hooks_ends_with_the_next_prompt(project):
     project.configure("[ceilings]\nfacts = 15000")
     for number in range(7):
@@ -194,6 +198,7 @@ def test_a_long_briefing_with_too_few_hooks_ends_with_the_next_prompt(project):
 
 
 @pytest.mark.parametrize("worktree", ["../beside", ".claude/worktrees/inside"])
+@pytest.mark.slow
 def test_the_guard_holds_across_worktrees(project, worktree):
     project.add_agent("web", "--owns", "web/**")
     project.commit()

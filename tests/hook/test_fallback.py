@@ -174,6 +174,7 @@ def test_a_failure_that_repeats_quietly_reaches_the_person_once_with_its_count(p
 
 
 @every_client
+@pytest.mark.slow
 def test_a_session_that_nobody_owns_is_told_so_once(project, client):
     config = project.root / ".nafuda/config.toml"
     config.write_text(config.read_text().replace("default_agent", "# default_agent"))

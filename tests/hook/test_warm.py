@@ -125,6 +125,7 @@ def test_relative_paths_are_the_hooks_and_not_the_servers(project):
 
 
 @on_sqlite
+@pytest.mark.slow
 def test_another_project_or_store_is_not_answered(project, tmp_path, home):
     other = Project.create(tmp_path / "other", agent="solo")
     with server(project):
@@ -203,15 +204,6 @@ def test_an_event_is_handled_once_though_the_server_dies_with_it(project, step):
     assert process.returncode == 9
     assert (context(*prompts).count("The cart API changed"), notice(*prompts)) == (1, "")
     assert project.json("sessions", "one")["session"]["prompts"] == len(prompts)
-
-
-@on_sqlite
-def test_a_server_that_is_told_to_end_removes_its_pipe(project, home):
-    with server(project) as process:
-        process.terminate()
-        process.wait()
-
-    assert (process.returncode, pipes(home)) == (-signal.SIGTERM, [])
 
 
 @on_sqlite

@@ -10,6 +10,7 @@ def texts(notes):
     return [note.text for note in notes]
 
 
+@pytest.mark.slow
 def test_void_notes_are_found_only_with_history(project, clock):
     me = project.open("main")
     me.remember("The port is 8080", key="port")

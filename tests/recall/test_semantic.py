@@ -108,6 +108,7 @@ def test_a_large_backlog_is_embedded_bit_by_bit_from_the_best_match(me, embedded
     assert embedded == [NOTES["three"]]
 
 
+@pytest.mark.slow
 def test_a_note_can_be_erased_while_the_model_runs(project, me, embedded, monkeypatch):
     me.remember("The car needs new tyres", key="car")
     me.forget("two")  # leaves housekeeping, so recall begins as a writer

@@ -72,12 +72,14 @@ def test_the_first_search_finds_every_note(old_project):
     assert_reindexed(old_project)
 
 
+@pytest.mark.slow
 def test_only_notes_with_such_words_are_reindexed(old_project):
     with closing(opening.connect(opening.database_url())) as db, db.transaction(write=True):
         schema.apply_migrations(db, SCHEMA_VERSION)
     assert stored("SELECT key FROM notes WHERE indexed = 1") == [("walrus",)]
 
 
+@pytest.mark.slow
 def test_the_upgrade_leaves_nothing_for_a_process_of_the_old_release_to_index(old_project):
     old_project.json("notes")
     assert stored("SELECT key FROM notes WHERE indexed = 0") == []
@@ -172,6 +174,7 @@ def test_a_machine_with_no_place_for_the_backup_uses_the_store_without_the_upgra
     assert stored_format() == 7
 
 
+@pytest.mark.slow
 def test_the_upgrade_removes_what_a_killed_one_left(old_project, home):
     for name in ("store.db.format-7.backup.0a1b.tmp", "postgres.format-7.backup.0a1b.tmp-wal"):
         (home / "nafuda" / name).write_text("half a backup")

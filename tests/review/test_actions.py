@@ -52,6 +52,7 @@ every_action = pytest.mark.parametrize("act", ACTIONS.values(), ids=ACTIONS)
 
 
 @every_action
+@pytest.mark.slow
 def test_undo_puts_everything_back(project, backend, main, port, clock, act):
     other = main.remember("Orders use integer cents", key="money")
     clock.advance(days=22)
@@ -67,6 +68,7 @@ def test_undo_puts_everything_back(project, backend, main, port, clock, act):
 
 
 @every_action
+@pytest.mark.slow
 def test_acting_on_a_note_that_changed_is_a_conflict(project, backend, main, port, act):
     shown = ref(backend, port), ref(backend, main.remember("Orders use integer cents"))
     main.remember("The database listens on port 7000", key="port")

@@ -52,6 +52,7 @@ def without(key):
     return lambda text: re.sub(rf"- \[{key}\b.*\n", "", text)
 
 
+@pytest.mark.slow
 def test_hand_typed_text_and_a_sessions_correction_both_survive(project, main):
     meanwhile = f"NAFUDA_AGENT=main {NAFUDA} remember 'The database listens on port 6432' --key port"
     assert project.run("edit", env=script(project, f'echo "{FRIDAYS}" >> "$1"; {meanwhile}')).code == 0

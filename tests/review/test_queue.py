@@ -62,6 +62,7 @@ def test_notes_that_agree_are_not_called_a_contradiction(project, main, one, oth
     assert not any("contradiction" in found for found in kinds(project).values())
 
 
+@pytest.mark.slow
 def test_a_duplicate_that_shares_hardly_a_word_is_found(project, main):
     planting.stock(project, planting.ordinary(planting.read("clinic"), planting.FORMULAS, total=80))
     main.remember("Uploaded pictures are shrunk before they are stored")

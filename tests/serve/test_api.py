@@ -66,6 +66,7 @@ def test_note_goes_through_its_life(project, served, token):
     assert served.request(token, "GET", path).json()["error"] == "not_found"
 
 
+@pytest.mark.slow
 def test_mail_and_plans(served, token):
     main = served.token("main")
     sent = served.json(main, "POST", "/v1/messages", json={"to": "api", "text": "Move to cents"})
@@ -86,6 +87,7 @@ def test_mail_and_plans(served, token):
     assert served.json(token, "GET", "/v1/plans") == [closed]
 
 
+@pytest.mark.slow
 def test_full_shelf_refuses_with_the_same_figures(project, served, token):
     refused = write(served, token, "あ" * 800)
     assert refused.status_code == 409
@@ -178,6 +180,7 @@ def test_changes_come_by_the_page(served, token):
     assert served.request(token, "GET", "/v1/changes/stream?after=999").status_code == 400
 
 
+@pytest.mark.slow
 def test_streams_are_limited_and_end_with_the_server(served, token, monkeypatch):
     monkeypatch.setattr(changes, "MAX_STREAMS", 1)
     write(served, token, "A note")
@@ -270,6 +273,7 @@ def test_malformed_calls_of_operations_are_refused(served, token):
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_a_condition_in_the_wrong_place_is_refused_and_not_ignored(project, served):
     project.json("remember", "First", "--key", "k", by="main")
     headers = {"Authorization": f"Bearer {served.token('main')}"}
@@ -283,6 +287,7 @@ def test_a_condition_in_the_wrong_place_is_refused_and_not_ignored(project, serv
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_a_parameter_that_a_route_lacks_is_refused_and_not_ignored(project, served, token):
     served.json(token, "POST", "/v1/notes?branch=main", json={"text": "First", "key": "a/b"})
     for method, path, name in [
@@ -303,6 +308,7 @@ def test_a_body_sent_as_a_form_is_told_its_content_type(served, token):
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_a_client_that_sends_its_whole_body_first_can_read_the_refusal(served, token, monkeypatch):
     monkeypatch.setattr("nafuda.web.middleware._DISCARD_SECONDS", 60)  # however busy the machine is
     pieces = [b" " * 2**20] * 12

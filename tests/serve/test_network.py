@@ -73,6 +73,7 @@ def test_write_whose_answer_is_lost_is_done_once(project, served, clone):
     assert [message["id"] for message in project.json("inbox", by="main")] == [sent["id"]]
 
 
+@pytest.mark.slow
 def test_write_that_is_never_answered_says_that_it_may_be_stored(served, clone):
     with (
         proxy(served, clone, *["lose the answer"] * 20),
@@ -100,6 +101,7 @@ def test_write_to_a_server_that_is_down_fails_clearly_and_works_once_it_is_back(
     assert len(project.json("inbox", by="main")) == 1
 
 
+@pytest.mark.slow
 def test_silent_server_is_given_up_within_the_timeout(clone):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         clone.env["NAFUDA_URL"] = f"http://127.0.0.1:{silent.getsockname()[1]}"
@@ -162,6 +164,7 @@ def test_address_that_does_not_answer_leaves_time_for_the_next(monkeypatch):
         assert (post(client, seconds=1.5).body, stalls) == (b"whole", [])
 
 
+@pytest.mark.slow
 def test_server_that_trickles_its_answer_is_given_up_at_the_deadline():
     with raw_server(WHOLE, pause=0.1) as (client, _), pytest.raises(TimeoutError):
         post(client, seconds=0.5)
@@ -205,6 +208,7 @@ def test_address_that_is_not_one_is_refused(project):
         assert (failed.code, "NAFUDA_URL is not" in failed.err) == (2, True), url
 
 
+@pytest.mark.slow
 def test_https_needs_a_certificate_that_is_trusted(served, clone, tmp_path):
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
     tools.run(
@@ -229,6 +233,7 @@ def test_serve_names_a_port_that_is_taken(project, served):
     assert "Cannot listen on 127.0.0.1" in failed.err
 
 
+@pytest.mark.slow
 def test_write_whose_commit_got_no_answer_is_sent_again_until_it_is_known(project, clone, monkeypatch):
     finish, lost = SQLite.finish, [OutcomeUnknown("The change may or may not have been stored.")]
 

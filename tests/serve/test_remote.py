@@ -55,6 +55,7 @@ def test_commands_give_what_they_give_locally(project, served):
     assert project.json("inbox", by="main")[0]["from"] == "api"
 
 
+@pytest.mark.slow
 def test_python_api_has_the_same_records_and_errors(served):
     with served.clone(served.token("api")).open() as me:
         note = me.remember("Orders use integer cents", key="money")
@@ -113,6 +114,7 @@ def test_hook_gives_no_briefing_once_its_token_is_revoked(project, served):
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_hook_imports_no_slow_third_party_package(served):
     clone = served.clone(served.token("api"))
     payload = json.dumps({"hook_event_name": "SessionStart", "session_id": "s", "cwd": str(clone.root)})

@@ -120,6 +120,7 @@ def test_token_cannot_make_one_that_outlasts_it(served):
     assert clone.json("token", "add", "bot")["expires_at"] == clone.json("token", "list")[0]["expires_at"]
 
 
+@pytest.mark.slow
 def test_token_follows_a_rename_and_ends_at_retirement(project, served):
     clone = served.clone(served.token("api"))
     project.json("agent", "rename", "api", "orders")

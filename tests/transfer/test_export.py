@@ -160,6 +160,7 @@ def test_imported_commands_and_wake_settings_wait_for_approval(populated, other,
     assert "+notify" in waiting.out and '+allow = ["make"]' in waiting.out and "+facts" not in waiting.out
 
 
+@pytest.mark.slow
 def test_an_export_that_was_cut_short_imports_nothing(populated, other, tmp_path):
     path = tmp_path / "all.jsonl"
     populated.json("export", path, "--format", "nafuda")

@@ -326,6 +326,7 @@ def test_a_terminal_shows_progress(project):
     assert "Reading" in shown and "Imported from notes" in shown
 
 
+@pytest.mark.slow
 def test_a_note_that_was_moved_to_another_agent_does_not_return(project):
     project.add_agent("api")
     path = write_lines(project, {"text": "The port is 8081", "key": "port"})

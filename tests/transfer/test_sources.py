@@ -61,6 +61,7 @@ def test_however_a_file_was_saved_it_reads_the_same(project, how):
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_the_locale_changes_nothing(project):
     path = project.write("../設定.jsonl", LINES)
 

@@ -167,6 +167,7 @@ def test_an_import_approves_only_its_own_change(project):
     )
 
 
+@pytest.mark.slow
 def test_a_passport_that_is_here_is_kept(project):
     project.add_agent("checkout")
 
@@ -253,6 +254,7 @@ def test_what_hermes_kept_secret_or_switched_off_stays_so(project, tmp_path, hom
 @pytest.mark.parametrize(
     ("source", "format", "agent"), [(AIPASS, "aipass", "catalog"), (HERMES, "hermes", "tenpo")]
 )
+@pytest.mark.slow
 def test_an_agent_that_goes_out_and_in_again_is_told_the_same(
     project, other, tmp_path, source, format, agent
 ):

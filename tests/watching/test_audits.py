@@ -28,6 +28,7 @@ def audit(project, **options):
     return result
 
 
+@pytest.mark.slow
 def test_each_finding_goes_to_the_owner_of_its_file_and_only_while_it_is_new(project, shop):
     add_audit(project, f"{PYTHON} ruff check --isolated --no-cache --select F .")
     for path in ("api/orders.py", "web/views.py", "setup.py"):

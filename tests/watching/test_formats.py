@@ -273,6 +273,7 @@ def test_a_character_may_be_written_in_two_halves(root):
         'Traceback (most recent call last):\n  File "api/orders.py", line 4, in total\nKeyError: {} in {}',
     ],
 )
+@pytest.mark.slow
 def test_a_random_id_that_looks_like_a_word_makes_no_new_kind(root, letters, error):
     chance = random.Random(1)
     ids = ["wordlikeword", *("".join(chance.choices(letters + string.digits, k=12)) for _ in range(999))]

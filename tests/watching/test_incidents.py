@@ -16,6 +16,7 @@ def crash(*paths, error="KeyError: 'total'"):
     return f"Traceback (most recent call last):\n{frames}{error}\n"
 
 
+@pytest.mark.slow
 def test_an_error_wakes_the_owner_of_the_innermost_project_file_with_a_report_from_the_watcher(project, shop):
     shop.log("ERROR before the watch\n")
     shop.watch("app.log", "--owner", "web")
@@ -100,6 +101,7 @@ def test_a_flood_of_different_errors_is_bounded_and_hides_no_other_owners(shop):
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.slow
 def test_a_report_has_no_secret_and_nothing_in_it_can_pass_for_the_person(project, shop):
     token = "ghp_" + "Zx9Yw8Vu7" * 4
     shop.watch("app.log", "--owner", "api")

@@ -1,6 +1,9 @@
+import pytest
+
 from tests.support.serving import Served
 
 
+@pytest.mark.slow
 def test_logs_and_audits_are_read_here_when_the_store_is_on_a_server(project):
     project.add_agent("api", "--owns", "api/**")
     project.configure('[[audits]]\nname = "lint"\ncommand = "echo api/a.py:1: long"\ncron = "0 0 1 1 *"')

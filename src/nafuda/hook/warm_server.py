@@ -6,7 +6,6 @@ Nothing of the server's own identity is used. Each request is answered with the 
 import marshal
 import os
 import select
-import signal
 import sys
 import threading
 import time
@@ -25,23 +24,15 @@ _RECHECK_SECONDS = 5  # for a project that is set up, or a pipe that is removed,
 
 @contextmanager
 def serving(start: str) -> Iterator[None]:
-    """Answer the hooks of the project around `start` until the block ends. Use it in the main thread."""
+    """Answer the hooks of the project around `start` until the block ends.
+
+    No signal is caught, so that a client can always end this process. The next hook removes a pipe that is left.
+    """
     server = _Server(start)
     server.start()
-
-    def stop_and_die(number: int, _frame: object) -> None:
-        server.stop()
-        signal.signal(number, signal.SIG_DFL)
-        signal.raise_signal(number)
-
-    fatal = [each for each in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(each) == signal.SIG_DFL]
-    for number in fatal:
-        signal.signal(number, stop_and_die)
     try:
         yield
     finally:
-        for number in fatal:
-            signal.signal(number, signal.SIG_DFL)
         server.stop()
 
 
