@@ -11,7 +11,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 
-from nafuda.base import frontmatter, stemmer, words
+from nafuda import base
 from nafuda.base.cache import Cache
 from nafuda.base.errors import NotFound
 from nafuda.base.text import clip, did_you_mean, digest, one_line, quote_lines, size, storable
@@ -169,10 +169,9 @@ def _code_version() -> bytes:
     """Return a line that changes with Python, the stemmer, and the code and data that build an index."""
     import Stemmer  # a shared library, which a project with no skills need not load
 
-    package = os.path.dirname(__file__)
-    paths = [os.path.join(package, name) for name in sorted(os.listdir(package)) if name != "__pycache__"]
-    paths += [module.__file__ or "" for module in (frontmatter, words, stemmer, Stemmer)]
-    paths.append(frontmatter.__file__.replace("frontmatter.py", "yaml_headers.py"))  # too slow to import
+    paths = [Stemmer.__file__]
+    for folder in (*base.__path__, os.path.dirname(__file__)):
+        paths += [os.path.join(folder, name) for name in sorted(os.listdir(folder)) if "." in name]
     return f"{sys.hexversion} {[files.stamp(path) for path in paths]}\n".encode()
 
 
