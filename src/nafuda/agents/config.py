@@ -136,7 +136,7 @@ def _validate_text(name: str, value: str, default: str, agents: list[str] | None
             raise ValueError(f"{name} cannot be {value[:40]!r}. Choose one of {', '.join(allowed)}")
         return value.lower()
     if default[:1].isdigit():
-        clock.parse_duration(value)
+        clock.parse_duration(value, allow_zero=name == "turns.keep")
     if name == "notify":
         check_command(value)
     return _validate_agent(value, agents) if name == "default_agent" and value else value

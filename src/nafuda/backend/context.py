@@ -9,6 +9,7 @@ from nafuda.base.environment import CallerHints
 from nafuda.base.errors import IdentityUnclear
 from nafuda.base.record import Record
 from nafuda.base.settings import Settings
+from nafuda.base.variables import getenv
 from nafuda.git.citations import Citation
 from nafuda.store import agents
 from nafuda.store.agents import Agent
@@ -35,6 +36,8 @@ class CheckoutView(Protocol):
 
 class Context:
     """The first argument of every operation."""
+
+    is_read_only = False  # the caller's token allows no more than keeping track of its sessions
 
     def __init__(
         self,
@@ -77,6 +80,16 @@ class Context:
             choices = names or "there is none yet; see `nafuda agent add`"
             raise IdentityUnclear(f"No one agent owns this folder. Choose one with --agent NAME ({choices}).")
         return self.caller.agent
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether other people may use this store."""
+        return self.db.dialect != "sqlite"
+
+    @property
+    def person(self) -> str:
+        """Who the caller is, or works for, among the people who share the store. Empty if it is not shared."""
+        return getenv("NAFUDA_OWNER").strip() or self.db.person if self.is_shared else ""
 
     @property
     def team(self) -> list[Agent]:

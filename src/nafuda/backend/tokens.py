@@ -74,9 +74,18 @@ class TokenContext(Context):
         super().__init__(
             db, project, _restrict_hints(token, hints), checkout, folder, lambda ctx: _identify(ctx, token)
         )
-        self.token = token
+        self.token, self.is_read_only = token, token.read_only
         if token.type != AGENT and any(agent.name == token.name for agent in self.agents):
             raise TokenRefused(f"An agent now has the name of this token, {token.name}. {_NEW_TOKEN_ADVICE}")
+
+    @property
+    def is_shared(self) -> bool:
+        return True
+
+    @property
+    def person(self) -> str:
+        """The person who holds the token. Nothing says who holds an agent's, so each one counts as a person."""
+        return self.token.name if self.token.type == HUMAN else f"token:{self.token.id}"
 
     @property
     def agent(self) -> Agent:

@@ -35,13 +35,15 @@ def day(timestamp: str) -> str:
     return timestamp[:10]
 
 
-def parse_duration(text: str) -> int:
+def parse_duration(text: str, *, allow_zero: bool = False) -> int:
     """Return the seconds in a span such as 90s, 30m, 12h, 7d or 2w."""
     span = text.strip()
     number, suffix = span[:-1].strip(), span[-1:]
     unit = None if suffix == "M" else _UNIT_SECONDS.get(suffix.lower())  # to many, M means months
-    if unit and number.isdecimal() and len(number) < 12 and 0 < int(number) * unit <= _MAX_DURATION_SECONDS:
-        return int(number) * unit
+    if unit and number.isdecimal() and len(number) < 12:
+        seconds = int(number) * unit
+        if (seconds or allow_zero) and seconds <= _MAX_DURATION_SECONDS:
+            return seconds
     raise BadInput(
         f"{text[:40]!r} is not a span of time. Give one such as 90s, 30m, 12h or 7d, up to 100 years."
     )

@@ -10,6 +10,7 @@ BEFORE_TOOL = "before_tool"
 AFTER_TOOL = "after_tool"
 SUBAGENT_START = "subagent_start"
 TURN_END = "turn_end"
+SUMMARY = "summary"  # the client has compacted the context, and gives what it kept
 END = "end"
 BRIEFING_EVENTS = (START, PROMPT)  # those whose reply may hold the briefing
 
@@ -34,7 +35,7 @@ class Event(Record):
     session: str
     cwd: str
     source: str = ""  # of a start: startup, resume, fork, clear or compact
-    text: str = ""  # the prompt, or the final answer of a turn
+    text: str = ""  # what the person typed, the final answer of a turn, or a summary
     edits: tuple[str, ...] = ()  # the files that the tool changes, from the project's root
     is_last_event: bool = False  # of a tool about to run: the client sends no event after it
     in_subagent: bool = False

@@ -15,6 +15,7 @@ PER_AGENT: dict[str, tuple[Any, str]] = {
     "ceilings.mail": (300, "bytes of the count and subjects of unread mail"),
     "ceilings.frame": (600, "bytes of headings, instructions and notices"),
     "ceilings.prompt": (2000, "bytes added to one prompt"),
+    "ceilings.unasked": (4000, "bytes recalled unasked between two briefings of a session"),
     "ceilings.recall": (4000, "bytes of one answer of `recall` or `inbox` to an agent"),
     "when_full.journal": ("roll", "what a full journal does"),
     "when_full.facts": ("refuse", "what a full shelf of the agent's facts does"),
@@ -22,6 +23,7 @@ PER_AGENT: dict[str, tuple[Any, str]] = {
     "lease.length": ("28d", "how long a note that no person wrote lasts unless it is kept"),
     "lease.warnings": (3, "sessions that must be warned before a lease lapses"),
     "journal.automatic": (True, "whether each session writes its own journal entry"),
+    "recall.unasked": (True, "whether passages from the archive and earlier turns are added to prompts"),
     "reminder.every": (10, "prompts between reminders of name and role; 0 for none"),
     "skills.folders": ([], "more folders of skills, read in place"),
     "guard.scope": ("deny", "what happens to an edit of a path that another agent owns"),
@@ -49,6 +51,11 @@ PER_PROJECT: dict[str, tuple[Any, str]] = {
         "whether `recall` also uses embeddings; auto means if the extra is installed",
     ),
     "recall.model": ("", "the embedding model's name on the model hub, or its folder"),
+    "recall.team": (False, "whether an agent's token may search its teammates' notes and turns on a server"),
+    "turns.keep": (
+        "90d",
+        "how long turns are kept; 0d stores none, as does a shared store unless this is set",
+    ),
     "review.every": ("14d", "how long before a review is overdue"),
     "review.tellings": (5000, "how many briefings and additions are kept on record"),
     "wake.hops": (8, "wake-ups in one chain of messages"),
@@ -81,7 +88,7 @@ class Settings:
         return bool(self._get(name))
 
     def seconds(self, name: str) -> int:
-        return clock.parse_duration(self._get(name))
+        return clock.parse_duration(self._get(name), allow_zero=True)
 
     def items(self, name: str) -> list[Any]:
         return list(self._get(name))

@@ -52,6 +52,13 @@ def clip(text: str, limit: int) -> str:
     return text.encode("utf-8", "replace")[: limit - 3].decode("utf-8", "ignore").rstrip() + "…"
 
 
+def elide(text: str, max_chars: int) -> str:
+    """Return the text, or if it is longer than `max_chars`, that much of its start and its end."""
+    if len(text) <= max_chars:
+        return text
+    return f"{text[: max_chars // 2]}\n[… left out …]\n{text[-max_chars // 2 :]}"
+
+
 def clip_together(texts: list[str], limit: int) -> list[str]:
     """Clip the texts to `limit` bytes in all. What a short one does not need goes to the longer ones."""
     clipped = list(texts)

@@ -80,7 +80,7 @@ def notes(backend: Backend, everything: bool) -> None:
 @with_backend(agent=True)
 def recall(backend: Backend, query: str, limit: int, history: bool) -> None:
     """Search the shelves and the archive."""
-    found = memory.recall(backend, query, limit=limit, history=history)
+    found = memory.recall(backend, query, limit=limit, history=history, turns=True)
     output.show(found, render.lines(found) or f"Nothing found{_agent_hint(backend)}.")
 
 

@@ -43,7 +43,7 @@ def remember(backend: Backend, cite: Sequence[str] = (), replaces: Sequence[str]
 
 @tool("Search your notes and their archive.", "query", query=TEXT, limit=NUMBER, history=FLAG)
 def recall(backend: Backend, query: str, **options: Any) -> str:
-    return render.lines(memory.recall(backend, query, **options)) or "Nothing found."
+    return render.lines(memory.recall(backend, query, turns=True, **options)) or "Nothing found."
 
 
 @tool("Confirm that a note still holds, so it does not lapse.", "key", key=TEXT, at=TEXT)

@@ -6,6 +6,7 @@ from nafuda.memory import keys, scopes, shelves
 from nafuda.store import notes, sessions
 from nafuda.store.notes import ARCHIVED, JOURNAL, LIVE, Note
 from nafuda.store.sessions import Session
+from nafuda.store.turns import Turn
 
 MAX_ENTRY_BYTES = 300  # of the whole line
 MAX_FILES = 200
@@ -20,7 +21,31 @@ def excerpt(text: str) -> str:
     return clip(one_line(mask(storable(text.lstrip()[:_SCAN_CHARS]))[0]), _MAX_EXCERPT_BYTES)
 
 
-def update(ctx: Context, session: Session) -> Session:
+def record_prompt(ctx: Context, session: Session, turn: Turn) -> Session:
+    """Update the session's entry for a turn that has just begun."""
+    if session.asked or not ctx.settings.flag("journal.automatic"):
+        return session
+    return _update(ctx, session.replace(asked=excerpt(turn.prompt)))
+
+
+def record_files(ctx: Context, session: Session, edited: tuple[str, ...]) -> Session:
+    """Update the session's entry for files that the turn in progress has edited."""
+    files = tuple(dict.fromkeys((*session.files, *edited)))[:MAX_FILES]
+    return session if files == session.files else _update(ctx, session.replace(files=files))
+
+
+def record_answer(ctx: Context, session: Session, turn: Turn) -> Session:
+    """Update the session's entry for a turn that has ended. Where turns are not kept, it lacks prompt and files."""
+    if not turn.answer or not ctx.settings.flag("journal.automatic"):
+        return session
+    return _update(ctx, session.replace(outcome=excerpt(turn.answer)))
+
+
+def rewrite_dependents(ctx: Context, note: Note) -> None:
+    """Write again the entries that quote this turn, or a turn in which this note was written, if it has ended."""
+
+
+def _update(ctx: Context, session: Session) -> Session:
     """Write the session's entry or update it in place, and return the session with the entry's id."""
     if not ctx.settings.flag("journal.automatic") or not (session.asked or session.files):
         return session

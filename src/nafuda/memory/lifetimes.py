@@ -8,7 +8,7 @@ from typing import Any
 from nafuda.backend.context import Context
 from nafuda.base import clock
 from nafuda.base.authors import SERVICE
-from nafuda.memory import scopes, shelves
+from nafuda.memory import journal, scopes, shelves, turns
 from nafuda.store import key_values, notes
 from nafuda.store.notes import ARCHIVED, JOURNAL, VOID, Note
 
@@ -17,9 +17,11 @@ _WARNING_SHARE = 0.25  # sessions are warned in the last quarter of a lease, and
 
 
 def expire_due(ctx: Context) -> None:
-    """End expired notes, archive lapsed ones, and follow the branches that have ended or been renamed."""
+    """End expired notes, archive lapsed ones, delete old turns, and follow branches that ended or were renamed."""
+    turns.delete_old(ctx)
     for note in notes.list_expired(ctx.db, ctx.now):
         notes.update(ctx.db, note, state=VOID, reason="expired", ended_at=note.expires_at)
+        journal.rewrite_dependents(ctx, note)
     for note in notes.list_lapsed(ctx.db, ctx.now):
         shelves.archive(ctx, note, LAPSED)
     renames = []
@@ -89,4 +91,5 @@ def _end_branch(ctx: Context, name: str, *, merged: bool) -> None:
     for note in notes.list_in_scopes(ctx.db, [scopes.of_branch(ctx, name)]):
         ending = {} if note.state == VOID else {"state": state, "reason": reason, "ended_at": ctx.now}
         notes.update(ctx.db, note, scope=scopes.of_ended_branches(ctx), **ending)
+        journal.rewrite_dependents(ctx, note)
     notes.delete_branch_marker(ctx.db, ctx.project.id, name)

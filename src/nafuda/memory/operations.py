@@ -50,7 +50,13 @@ def list_notes(ctx: Context, *, everything: bool = False) -> list[Note]:
 
 @operation("notes.recall", before=expire_due)
 def recall(
-    ctx: Context, query: str, *, limit: int = 10, history: bool = False, bounded: bool = True
+    ctx: Context,
+    query: str,
+    *,
+    limit: int = 10,
+    history: bool = False,
+    turns: bool = False,
+    bounded: bool = True,
 ) -> list[Note]:
     """Search the notes, best first. With `bounded`, an agent's results are cut to fit its recall ceiling."""
     from nafuda.memory.recall import ranking  # slow to import
@@ -59,7 +65,8 @@ def recall(
         raise BadInput(f"The limit is out of range. Give a number from 1 to {MAX_RESULTS:,}.")
     if not query.strip() or len(query) > _MAX_QUERY_CHARS:
         raise BadInput("A query takes 1 to 65,536 characters. Give a few words of what you are looking for.")
-    found = ranking.search(ctx, storable(query), limit, history)
+    also = scopes.for_turns(ctx, scopes.own_agents(ctx)) if turns else []
+    found = ranking.search(ctx, storable(query), limit, history, also)
     if bounded and ctx.author.type == AGENT:
         return render.fit_to_ceiling(found, ctx.settings.number("ceilings.recall"))
     return found

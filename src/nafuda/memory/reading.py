@@ -1,15 +1,16 @@
 """Which notes a caller sees in its checkout, and finding the note that a key or an id names.
 
 A live note is shown as withheld if its citations do not hold here, or if a note with its key overrides it: a
-person's overrides an agent's, and otherwise the narrower address wins. That is worked out per read, never stored.
+person's overrides an agent's, and otherwise the narrower address wins. A turn or a journal entry follows its
+sources (`store/links.py`): it is void or withheld if one of them is. All that is worked out per read, never stored.
 """
 
 from nafuda.backend.context import Context
 from nafuda.base.errors import BadInput, NotFound
 from nafuda.base.text import did_you_mean
 from nafuda.memory import keys, scopes
-from nafuda.store import notes
-from nafuda.store.notes import ARCHIVED, LIVE, VOID, WITHHELD, Note
+from nafuda.store import links, notes
+from nafuda.store.notes import ARCHIVED, ERASED, JOURNAL, LIVE, TURN, VOID, WITHHELD, Note
 
 
 def list_shelved(ctx: Context) -> list[Note]:
@@ -20,7 +21,8 @@ def list_shelved(ctx: Context) -> list[Note]:
     for note in sorted(checked, key=_precedence):
         if note.state == LIVE and (note.key_given or note.written_by.is_person):
             winners.setdefault(note.key, note)
-    return [_apply_override(winners.get(note.key), note) for note in checked]
+    shelved = {note.id: _apply_override(winners.get(note.key), note) for note in checked}
+    return _check_sources(ctx, list(shelved.values()), shelved)
 
 
 def list_visible(ctx: Context) -> list[Note]:
@@ -30,8 +32,10 @@ def list_visible(ctx: Context) -> list[Note]:
 
 def mark_withheld(ctx: Context, found: list[Note]) -> list[Note]:
     """Return the notes, with those that do not hold for this caller marked as withheld."""
-    shelved = {note.id: note for note in list_shelved(ctx)} if any(n.state == LIVE for n in found) else {}
-    return [shelved.get(n.id, n) if n.state != ARCHIVED else _check_citations(ctx, n) for n in found]
+    needs_shelves = any(note.state == LIVE or note.kind in (JOURNAL, TURN) for note in found)
+    shelved = {note.id: note for note in list_shelved(ctx)} if needs_shelves else {}
+    checked = [shelved.get(n.id, n) if n.state != ARCHIVED else _check_citations(ctx, n) for n in found]
+    return _check_sources(ctx, checked, shelved)
 
 
 def list_versions(
@@ -44,6 +48,10 @@ def list_versions(
     accessible = scopes.accessible(ctx)
     if (note := notes.get(ctx.db, name)) and note.scope in accessible:
         return notes.list_by_key(ctx.db, [note.scope], note.key)
+    if note and note.scope in scopes.for_turns(
+        ctx, ctx.agents if ctx.author.is_person else scopes.own_agents(ctx)
+    ):
+        return [note]
     key = keys.normalize(name)
     if not notes.has_key(ctx.db, accessible, key):
         name = keys.mask_secrets(name)[0]  # as it was when the note was written
@@ -78,6 +86,20 @@ def _check_citations(ctx: Context, note: Note) -> Note:
         if not ctx.checkout.holds(citation):
             return note.replace(state=WITHHELD, reason=f"the cited lines, {citation}, have changed or gone")
     return note
+
+
+def _check_sources(ctx: Context, found: list[Note], shelved: dict[str, Note]) -> list[Note]:
+    """Return the notes, with each turn and journal entry in the state of its first source that does not hold."""
+    dependents = [n.id for n in found if n.kind in (JOURNAL, TURN) and n.state in (LIVE, ARCHIVED)]
+    changes = {}
+    for dependent, sources in links.list_sources(ctx.db, dependents).items():
+        for source in sources:
+            if source.state in (VOID, ERASED):
+                changes[dependent] = {"state": VOID, "reason": f"with {source.id}, {source.reason or ERASED}"}
+                break
+            if (seen := shelved.get(source.id) or _check_citations(ctx, source)).state == WITHHELD:
+                changes[dependent] = {"state": WITHHELD, "reason": f"with {source.id}, {seen.reason}"}
+    return [note.replace(**changes[note.id]) if note.id in changes else note for note in found]
 
 
 def _precedence(note: Note) -> tuple[bool, int]:

@@ -16,6 +16,11 @@ def of_agent(agent: Agent) -> str:
     return f"{AGENT}:{agent.id}"
 
 
+def of_turns(agent: Agent, person: str | None) -> str:
+    """Return the scope of the agent's turns with one person, or with None, of those in which mail woke it."""
+    return f"{of_agent(agent)}:turns" + ("" if person is None else f":{person}")
+
+
 def of_branch(ctx: Context, name: str) -> str:
     return f"{BRANCH}:{ctx.project.id}:{name}"
 
@@ -54,12 +59,21 @@ def agent_of(ctx: Context, scope: str) -> Agent | None:
     return next((agent for agent in ctx.agents if of_agent(agent) == scope), None)
 
 
+def own_agents(ctx: Context) -> list[Agent]:
+    """Return the caller's agent. For a person who has chosen none, return them all."""
+    return [ctx.caller.agent] if ctx.caller.agent else ctx.team if ctx.author.is_person else []
+
+
+def for_turns(ctx: Context, agents: list[Agent]) -> list[str]:
+    """Return the scopes of these agents' turns that the caller may read, which leaves out other people's."""
+    return [of_turns(agent, person) for agent in agents for person in (ctx.person, None)]
+
+
 def for_briefing(ctx: Context) -> list[str]:
-    """Return the scopes whose live notes the caller sees. A person who has chosen no agent sees every agent's."""
-    own = [ctx.caller.agent] if ctx.caller.agent else ctx.team if ctx.author.is_person else []
+    """Return the scopes whose live notes the caller sees."""
     branch = ctx.checkout.branch()
     return [
-        *map(of_agent, own),
+        *map(of_agent, own_agents(ctx)),
         *([of_branch(ctx, branch)] if branch else []),
         resolve(ctx, PROJECT),
         resolve(ctx, GLOBAL),

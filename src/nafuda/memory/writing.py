@@ -11,9 +11,9 @@ from nafuda.base.record import Record
 from nafuda.base.secrets import mask
 from nafuda.base.text import count, new_id, size, storable
 from nafuda.git.citations import MAX_CITATIONS, Citation
-from nafuda.memory import keys, lifetimes, overflow, reading, scopes, shelves
+from nafuda.memory import journal, keys, lifetimes, overflow, reading, scopes, shelves, turns
 from nafuda.store import notes
-from nafuda.store.notes import ARCHIVED, FACT, KINDS, LIVE, OBSERVATION, VOID, Note
+from nafuda.store.notes import ARCHIVED, FACT, KINDS, LIVE, OBSERVATION, TURN, VOID, Note
 
 MAX_NOTE_BYTES = 64 * 1024
 _INVISIBLE = " \t\n\u200b\u200c\u200d\u2060\ufeff"
@@ -79,6 +79,7 @@ def write(ctx: Context, new_note: NewNote) -> Written:
     else:
         note = _merge_duplicate(ctx, duplicate, note) if duplicate else _finalize_key(ctx, note)
         note = shelve(ctx, note, replaced)
+    turns.link(ctx, note)
     (seen,) = reading.mark_withheld(ctx, [note])
     if seen.state != LIVE:
         notices.append(f"It is stored but not in the briefing: {seen.reason}.")
@@ -103,12 +104,14 @@ def forget(ctx: Context, note: Note) -> Note:
 
 
 def restore(ctx: Context, note: Note) -> Note:
-    """Put a note back on its shelf, or on the project's if its branch has ended."""
+    """Put a note back on its shelf, or on the project's if its branch has ended. A turn has no shelf."""
     if note.state == LIVE:
         return note
     require_may_change(ctx, note)
     if (note.ended_by or "").partition(":")[0] == HUMAN and not ctx.author.is_person:
         raise NotAllowed(f"A person removed the note {note.key!r}, and only a person can restore it.")
+    if note.kind == TURN:
+        return notes.update(ctx.db, note, state=ARCHIVED, reason=None, ended_at=None, ended_by=None)
     if note.scope == scopes.of_ended_branches(ctx):
         scope = scopes.resolve(ctx, scopes.PROJECT)
         key = note.key if note.key_given else keys.make_unique(ctx, scope, note.key, note.id)
@@ -146,12 +149,14 @@ def void(ctx: Context, note: Note, reason: str, superseded_by: str | None = None
     if note.state == LIVE:
         ctx.invalidated.append(shelves.label(note))
     ending = {"ended_at": ctx.now, "ended_by": str(ctx.author), "superseded_by": superseded_by}
-    return notes.update(ctx.db, note, state=VOID, reason=reason, **ending)
+    note = notes.update(ctx.db, note, state=VOID, reason=reason, **ending)
+    journal.rewrite_dependents(ctx, note)
+    return note
 
 
 def require_may_change(ctx: Context, note: Note) -> None:
     """Raise NotAllowed if a person wrote the note and the caller is not one."""
-    if note.written_by.is_person and not ctx.author.is_person:
+    if note.written_by.is_person and not ctx.author.is_person and note.kind != TURN:
         raise NotAllowed(
             f"A person wrote the note {note.key!r}, and only a person can change it. "
             "If it is wrong, send mail to human."

@@ -6,8 +6,8 @@ from typing import Self
 from nafuda.backend.context import Context
 from nafuda.base import clock
 from nafuda.base.record import Record
-from nafuda.base.secrets import mask
-from nafuda.base.text import clip, count, new_id, one_line, size, storable
+from nafuda.base.secrets import mask_and_elide
+from nafuda.base.text import clip, count, new_id, one_line, size
 from nafuda.mail.messages import clear_notice, notify_once
 from nafuda.runs import budgets
 from nafuda.store import jobs, messages, runs
@@ -22,7 +22,6 @@ _MAX_MESSAGES = 500
 _MAX_SUMMARY_BYTES = 300
 _MAX_OUTPUT_CHARS = 16_000
 _MAX_DIFF_CHARS = 64_000
-_MAX_SECRET_CHARS = 8_000
 _MAX_RUNS_KEPT = 1000  # besides those of the last day, which the budgets count
 _RATE_LIMIT_BACKOFF_FACTOR = 10  # compared with the backoff after a failure
 _NOTICE_TOPICS = ("failing", "limited", "obstacle")  # stored, each with an agent's id
@@ -43,22 +42,10 @@ class RunResult(Record):
     def sanitize(self) -> Self:
         """Return a copy with secrets masked and long texts cut down for storage."""
         return self.replace(
-            summary=clip(one_line(_mask_and_elide(self.summary, _MAX_OUTPUT_CHARS)), _MAX_SUMMARY_BYTES),
-            output=_mask_and_elide(self.output, _MAX_OUTPUT_CHARS),
-            diff=_mask_and_elide(self.diff, _MAX_DIFF_CHARS),
+            summary=clip(one_line(mask_and_elide(self.summary, _MAX_OUTPUT_CHARS)), _MAX_SUMMARY_BYTES),
+            output=mask_and_elide(self.output, _MAX_OUTPUT_CHARS),
+            diff=mask_and_elide(self.diff, _MAX_DIFF_CHARS),
         )
-
-
-def _mask_and_elide(text: str, max_chars: int) -> str:
-    # More is masked than is kept, since half a secret would not be recognised.
-    masked, _ = mask(storable(_elide(text, max_chars + 2 * _MAX_SECRET_CHARS)))
-    return _elide(masked, max_chars)
-
-
-def _elide(text: str, max_chars: int) -> str:
-    if len(text) <= max_chars:
-        return text
-    return f"{text[: max_chars // 2]}\n[… left out …]\n{text[-max_chars // 2 :]}"
 
 
 def begin(ctx: Context, agent: Agent, program: str, machine: str) -> tuple[Run, list[Message]]:

@@ -6,7 +6,7 @@ from nafuda.store import injections, messages, notes
 from nafuda.store.sessions import Session
 
 # The occasions of injections that are not briefings. A briefing's is "briefing", or the source of its start.
-PROMPT, SKILLS, SUBAGENT = NOT_BRIEFINGS = ("prompt", "skills", "subagent")
+PROMPT, RECALLED, SKILLS, SUBAGENT = NOT_BRIEFINGS = ("prompt", "recalled", "skills", "subagent")
 
 
 def inject_briefing(
@@ -26,6 +26,8 @@ def inject_briefing(
         briefing_due=False,
         notes_seen=tuple(briefing.notes),
         skills_offered=(),
+        recalled=(),
+        recalled_bytes=0,
     )
 
 

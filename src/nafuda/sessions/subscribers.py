@@ -8,13 +8,14 @@ from collections.abc import Callable
 
 from nafuda.backend.context import Context
 from nafuda.base import clock, events
+from nafuda.base.authors import PERSON, UNKNOWN, Author
 from nafuda.base.events import MAX_HOOK_OUTPUT_BYTES, Event, Reply
 from nafuda.base.record import Record
 from nafuda.base.text import size
-from nafuda.memory import journal, lifetimes, scopes
-from nafuda.sessions import briefing, injection, prompt
+from nafuda.memory import lifetimes, scopes, turns
+from nafuda.sessions import briefing, injection, prompt, recalled
 from nafuda.sessions.prompt import SkillRequest
-from nafuda.store import projects, reviews
+from nafuda.store import messages, projects, reviews, runs
 from nafuda.store.sessions import Session
 
 _REVIEW_NOTICE = (
@@ -104,21 +105,37 @@ def _add_prompt_context(ctx: Context, state: EventState) -> None:
     state.add_reply(context=added.text)
 
 
-def _journal_first_prompt(ctx: Context, state: EventState) -> None:
-    if not state.session.asked and ctx.settings.flag("journal.automatic"):
-        state.session = journal.update(ctx, state.session.replace(asked=journal.excerpt(state.event.text)))
+def _begin_turn(ctx: Context, state: EventState) -> None:
+    speaker, run = _find_sender(ctx) if state.event.briefing else (PERSON, None)
+    state.session = turns.begin(ctx, state.session, state.event.text, speaker, run)
 
 
-def _journal_edits(ctx: Context, state: EventState) -> None:
-    files = tuple(dict.fromkeys((*state.session.files, *state.event.edits)))[: journal.MAX_FILES]
-    if files != state.session.files:
-        state.session = journal.update(ctx, state.session.replace(files=files))
+def _find_sender(ctx: Context) -> tuple[Author, str | None]:
+    """Return who woke the agent, and the id of its run. Mail counts as a person's only if all of it is."""
+    run = next((run for run in runs.list_running(ctx.db, ctx.project.id) if run.agent == ctx.agent.id), None)
+    mail = (messages.get(ctx.db, ctx.project.id, each) for each in ((run.cause, *run.mail) if run else ()))
+    senders = sorted((message.author for message in mail if message), key=lambda author: author.is_person)
+    return senders[0] if senders else Author(UNKNOWN, UNKNOWN), run.id if run else None
 
 
-def _journal_outcome(ctx: Context, state: EventState) -> None:
-    event = state.event
-    if not event.in_subagent and event.text.strip() and ctx.settings.flag("journal.automatic"):
-        state.session = journal.update(ctx, state.session.replace(outcome=journal.excerpt(event.text)))
+def _add_files_to_turn(ctx: Context, state: EventState) -> None:
+    state.session = turns.add_files(ctx, state.session, state.event.edits)
+
+
+def _recall_for_edit(ctx: Context, state: EventState) -> None:
+    if state.event.takes_context and not state.event.in_subagent:
+        text, state.session = recalled.for_edit(ctx, state.session, state.event.edits)
+        state.add_reply(context=text)
+
+
+def _finish_turn(ctx: Context, state: EventState) -> None:
+    if not state.event.in_subagent:
+        state.session = turns.finish(ctx, state.session, state.event.text)
+
+
+def _store_summary(ctx: Context, state: EventState) -> None:
+    if not state.event.in_subagent:
+        turns.add_summary(ctx, state.session, state.event.text)
 
 
 def _follow_branch(ctx: Context, state: EventState) -> None:
@@ -127,8 +144,9 @@ def _follow_branch(ctx: Context, state: EventState) -> None:
 
 SUBSCRIBERS: dict[str, list[Callable[[Context, EventState], None]]] = {
     events.START: [_brief_at_start, _request_drift_check, _remind_of_review],
-    events.PROMPT: [_brief_if_due, _add_prompt_context, _journal_first_prompt],
-    events.AFTER_TOOL: [_journal_edits],
+    events.PROMPT: [_brief_if_due, _add_prompt_context, _begin_turn],
+    events.AFTER_TOOL: [_add_files_to_turn, _recall_for_edit],
     events.SUBAGENT_START: [_brief_subagent],
-    events.TURN_END: [_follow_branch, _journal_outcome],
+    events.TURN_END: [_follow_branch, _finish_turn],
+    events.SUMMARY: [_store_summary],
 }

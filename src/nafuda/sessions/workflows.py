@@ -5,12 +5,12 @@ from nafuda.backend.base import Backend
 from nafuda.base import events
 from nafuda.base.errors import BadInput
 from nafuda.base.events import Event, Reply
-from nafuda.base.text import one_line
+from nafuda.base.text import elide, one_line
 from nafuda.sessions import operations
 from nafuda.sessions.prompt import SkillRequest
 from nafuda.sessions.subscribers import EventResult
 
-_MAX_TEXT_CHARACTERS = 8000  # the journal reads only the start of a text, and the store may be on a server
+_MAX_TEXT_CHARS = 24_000  # as much as is masked of a turn; the store may be on a server
 
 
 def respond(backend: Backend, event: Event) -> Reply:
@@ -26,7 +26,7 @@ def respond(backend: Backend, event: Event) -> Reply:
 def handle_event(backend: Backend, event: Event) -> EventResult:
     """Return the whole result of any event but the one before a tool."""
     backend = _in_session(backend, event)
-    result = operations.handle(backend, event.replace(text=event.text.lstrip()[:_MAX_TEXT_CHARACTERS]))
+    result = operations.handle(backend, event.replace(text=elide(event.text.strip(), _MAX_TEXT_CHARS)))
     reply = result.reply
     if result.skills:
         reply = reply.extend(context=_offer_skills(backend, result.agent, result.skills, event.text))

@@ -9,7 +9,7 @@ from unicodedata import category
 from nafuda.base import clock, words
 from nafuda.store import search
 from nafuda.store.database import Database
-from nafuda.store.notes import ERASED, JOURNAL, VOID
+from nafuda.store.notes import ERASED, JOURNAL, TURN, VOID
 
 STOP_WORD, AUTHOR, DATE, DAY_OF_YEAR = "_s", "_a", "_d", "_m"  # tag prefixes
 _BATCH_SIZE = 200
@@ -48,7 +48,7 @@ def _build_entry(note: search.PendingNote) -> search.IndexEntry:
     return search.IndexEntry(
         note.seq,
         search.partition_name(note.scope, void=note.state == VOID),
-        note.session if note.kind == JOURNAL else None,
+        note.session if note.kind in (JOURNAL, TURN) else None,
         " ".join(terms),
         " ".join(dict.fromkeys(tags)),
     )

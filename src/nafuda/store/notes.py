@@ -16,7 +16,8 @@ from nafuda.store.database import Database, Row, dump_json, placeholders
 
 LIVE, ARCHIVED, WITHHELD, VOID, ERASED = "live", "archived", "withheld", "void", "erased"
 FACT, OBSERVATION, JOURNAL = "fact", "observation", "journal"
-KINDS = (FACT, OBSERVATION, JOURNAL)
+KINDS = (FACT, OBSERVATION, JOURNAL)  # those that can be written to a shelf
+TURN = "turn"
 
 _PUBLIC_FIELDS = (
     *("id", "key", "text", "kind", "at", "state", "reason", "written_by", "created_at", "expires_at"),
@@ -63,6 +64,8 @@ class Note(Record):
 
     def as_json(self) -> dict[str, Any]:
         public = {name: to_json(getattr(self, name)) for name in _PUBLIC_FIELDS}
+        if self.kind == TURN:
+            public["session"] = self.session
         return {**public, "citations": [str(citation) for citation in self.citations]}
 
 
@@ -93,11 +96,11 @@ def select(db: Database, where: str, *parameters: object) -> list[Note]:
     return [_from_row(row) for row in db.rows(f"SELECT {_COLUMNS} FROM notes WHERE {where}", *parameters)]
 
 
-def insert(db: Database, note: Note) -> None:
-    row = {**_to_row(note), "indexed": 0}
+def insert(db: Database, note: Note, *, in_feed: bool = True) -> None:
+    """Store a new note. One that may be deleted stays out of the change feed, whose count must never fall."""
+    row, change = {**_to_row(note), "indexed": 0}, _NEXT_CHANGE if in_feed else 0
     db.execute(
-        f"INSERT INTO notes ({', '.join(row)}, changed) VALUES ({placeholders(row)}, {_NEXT_CHANGE})",
-        *row.values(),
+        f"INSERT INTO notes ({', '.join(row)}, changed) VALUES ({placeholders(row)}, {change})", *row.values()
     )
 
 

@@ -41,7 +41,7 @@ class IndexEntry(NamedTuple):
 
     seq: int
     partition: str
-    thread: str | None  # the session, for a journal note
+    thread: str | None  # the session, for a journal note or a turn
     terms: str  # of the text, in order, separated by spaces
     tags: str  # whatever else finds the note
 
@@ -79,17 +79,25 @@ def list_pending(db: Database, limit: int) -> list[PendingNote]:
 def put(db: Database, pending: Sequence[PendingNote], entries: Sequence[IndexEntry]) -> None:
     """Replace whatever the index has of these notes with the entries, and mark the notes as indexed."""
     seqs = [note.seq for note in pending]
-    _remove(db, seqs)
+    remove(db, seqs)
     db.execute_many(f"INSERT INTO search_entries VALUES ({placeholders(IndexEntry._fields)})", entries)
     postings.add(db, _to_postings(entries))
     _update_sizes(db, entries, +1)
     db.execute(f"UPDATE notes SET indexed = 1 WHERE seq IN ({placeholders(seqs)})", *seqs)
 
 
+def remove(db: Database, seqs: Sequence[int]) -> None:
+    source = f"FROM search_entries WHERE seq IN ({placeholders(seqs)})"
+    if old := [IndexEntry(*row) for row in db.rows(f"SELECT seq, part, thread, terms, tags {source}", *seqs)]:
+        postings.remove(db, _to_postings(old))
+        _update_sizes(db, old, -1)
+        db.execute(f"DELETE {source}", *seqs)
+
+
 def erase(db: Database, seqs: list[int]) -> None:
     """Leave nothing of these notes in the index, their earlier texts and their vectors included."""
     for batch in _batches(seqs):
-        _remove(db, batch)
+        remove(db, batch)
     if seqs:
         postings.compact(db)
 
@@ -164,14 +172,6 @@ def put_vectors(db: Database, model: str, vectors: Iterable[tuple[int, str, byte
 def _batches(seqs: Collection[int]) -> list[list[int]]:
     ordered = sorted(seqs)
     return [ordered[start : start + _BATCH_SIZE] for start in range(0, len(ordered), _BATCH_SIZE)]
-
-
-def _remove(db: Database, seqs: Sequence[int]) -> None:
-    source = f"FROM search_entries WHERE seq IN ({placeholders(seqs)})"
-    if old := [IndexEntry(*row) for row in db.rows(f"SELECT seq, part, thread, terms, tags {source}", *seqs)]:
-        postings.remove(db, _to_postings(old))
-        _update_sizes(db, old, -1)
-        db.execute(f"DELETE {source}", *seqs)
 
 
 def _to_postings(entries: Sequence[IndexEntry]) -> list[postings.Posting]:

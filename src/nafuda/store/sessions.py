@@ -20,6 +20,7 @@ class Session(Record):
     briefings: int = 0
     briefing_due: bool = True
     prompts: int = 0
+    turn: str | None = None  # the id of the one in progress
     # What the journal entry is made from.
     asked: str = ""
     files: tuple[str, ...] = ()
@@ -29,11 +30,13 @@ class Session(Record):
     notes_seen: tuple[str, ...] = ()
     mail_seen: int = 0
     skills_offered: tuple[str, ...] = ()
+    recalled: tuple[str, ...] = ()  # the passages given unasked since the last briefing
+    recalled_bytes: int = 0
     last_event: str = ""
     last_wiring: str = ""
 
 
-_JSON_FIELDS = ("files", "notes_seen", "skills_offered")
+_JSON_FIELDS = ("files", "notes_seen", "skills_offered", "recalled")
 _BOOLEAN_FIELDS = ("attended", "briefing_due")
 
 

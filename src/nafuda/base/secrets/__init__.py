@@ -9,9 +9,11 @@ are compiled on first use, and most only once a plain search has found a hint of
 
 from nafuda.base.secrets import labels, shapes
 from nafuda.base.secrets.values import MASK
+from nafuda.base.text import elide, storable
 
-__all__ = ["MASK", "mask"]
+__all__ = ["MASK", "MAX_SECRET_CHARS", "mask", "mask_and_elide"]
 
+MAX_SECRET_CHARS = 8000
 _MAX_PASSES = 8
 
 
@@ -30,3 +32,10 @@ def mask(text: str) -> tuple[str, list[str]]:
             done = max(done, end)
         text = "".join(pieces) + text[done:]
     return text, list(kinds)
+
+
+def mask_and_elide(text: str, max_chars: int) -> str:
+    """Return the text masked, and without its middle if it is longer than `max_chars`."""
+    # More is masked than is kept, since half a secret would not be recognised.
+    masked, _ = mask(storable(elide(text, max_chars + 2 * MAX_SECRET_CHARS)))
+    return elide(masked, max_chars)

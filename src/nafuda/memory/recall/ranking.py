@@ -19,13 +19,13 @@ _PERIOD_BONUS = 0.3  # on the scale where holding every word is 1
 _MAX_COMPARED = 50  # of the best notes by words, which are compared by meaning whatever their age
 
 
-def search(ctx: Context, text: str, limit: int, history: bool) -> list[Note]:
+def search(ctx: Context, text: str, limit: int, history: bool, also: Sequence[str] = ()) -> list[Note]:
     """Return the best live and archived notes; with `history`, withheld and void ones too.
 
-    A note whose key is the query comes first.
+    A note whose key is the query comes first. `also` are scopes to search besides the caller's own.
     """
     indexing.catch_up(ctx.db)
-    searched = scopes.for_search(ctx)
+    searched = list(dict.fromkeys([*scopes.for_search(ctx), *also]))
     by_key = store.find_by_key(ctx.db, searched, keys.normalize(text), limit, void=history)
     ranked = list(dict.fromkeys([*by_key, *_rank(ctx, searched, text, limit, history)]))
     found: list[Note] = []

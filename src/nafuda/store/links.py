@@ -1,0 +1,49 @@
+"""Links from a turn or a journal entry, the dependent, to the sources that must hold for it to be shown.
+
+A turn's sources are the notes that were written in it. An entry's are the turns that it quotes, and so their
+sources too.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from nafuda.store import notes
+from nafuda.store.database import Database, placeholders
+from nafuda.store.notes import Note
+
+
+def add(db: Database, dependent: str, sources: Iterable[str]) -> None:
+    sql = "INSERT INTO links (dependent, source) VALUES (?, ?) ON CONFLICT DO NOTHING"
+    db.execute_many(sql, [(dependent, source) for source in sources])
+
+
+def delete(db: Database, dependents: Sequence[str]) -> None:
+    db.execute(f"DELETE FROM links WHERE dependent IN ({placeholders(dependents)})", *dependents)
+
+
+def list_sources(db: Database, dependents: Sequence[str]) -> dict[str, list[Note]]:
+    """Return the stored sources of each dependent that has any, direct or not, erased ones too."""
+    pairs = _follow(db, "dependent", "source", dependents)
+    ids = list({source for _, source in pairs})
+    stored = {note.id: note for note in notes.select(db, f"id IN ({placeholders(ids)})", *ids)} if ids else {}
+    sources = defaultdict(list)
+    for dependent, source in pairs:
+        if source in stored:
+            sources[dependent].append(stored[source])
+    return sources
+
+
+def list_dependents(db: Database, source: str) -> list[str]:
+    """Return the ids of whatever depends on a note or a turn, directly or not."""
+    return [dependent for _, dependent in _follow(db, "source", "dependent", [source])]
+
+
+def _follow(db: Database, start: str, end: str, ids: Sequence[str]) -> list[tuple[str, str]]:
+    """Return each of the ids with all that is reached from it, by links from the column `start` to `end`."""
+    sql = (
+        f"WITH RECURSIVE reached (first, last) AS (SELECT {start}, {end} FROM links"
+        f" WHERE {start} IN ({placeholders(ids)})"
+        f" UNION SELECT first, {end} FROM reached JOIN links ON {start} = last)"
+        " SELECT first, last FROM reached ORDER BY first, last"
+    )
+    return db.rows(sql, *ids) if ids else []

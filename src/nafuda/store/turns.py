@@ -1,0 +1,127 @@
+"""Turns.
+
+A turn is stored as an archived note of the kind `turn`, in a scope that no shelf reads, with a row in `turns` for
+what a note lacks. The note's text is the prompt, quoted as in mail, then a blank line and the answer.
+"""
+
+import json
+from collections.abc import Sequence
+
+from nafuda.base.authors import Author
+from nafuda.base.record import Record
+from nafuda.base.text import digest, one_line, quote_lines
+from nafuda.store import links, notes, search
+from nafuda.store.database import Database, dump_json, placeholders
+from nafuda.store.notes import ARCHIVED, TURN, Note
+
+
+class Turn(Record):
+    """A prompt and its final answer, or the summary of a compaction."""
+
+    id: str
+    agent: str  # its id
+    session: str
+    speaker: Author  # of the prompt; the agent, if there was none
+    created_at: str
+    stored_at: str
+    prompt: str = ""
+    answer: str = ""
+    files: tuple[str, ...] = ()  # that the agent edited
+    is_summary: bool = False  # the answer is a compaction's summary
+    run: str | None = None  # the id of the run, if nafuda woke the agent
+    branch: str | None = None
+    branch_marker: str = ""  # from which the clone that had the branch can tell what became of it
+    state: str = ARCHIVED
+    reason: str | None = None
+
+
+_OWN_COLUMNS = ("id", "agent", "session", "stored_at", "files", "is_summary", "run", "branch_marker")
+
+
+def join_text(prompt: str, answer: str) -> str:
+    """Return a turn's text. A quotation has no blank line, so no word of an answer can pass for the prompt."""
+    return f"{quote_lines(prompt)}\n\n{answer}".rstrip()
+
+
+def split_text(text: str) -> tuple[str, str]:
+    """Return the prompt and the answer in a turn's text."""
+    quoted, _, answer = text.partition("\n\n")
+    return "\n".join(line[2:] for line in quoted.split("\n")), answer
+
+
+def origin_of(turn: Turn) -> str:
+    """Return what a turn has in common with its record in a transcript. It outlasts erasing."""
+    return f"{TURN}:{digest(f'{turn.session} {one_line(turn.prompt or turn.answer)}')}"
+
+
+def insert(db: Database, project: str, scope: str, turn: Turn) -> None:
+    text = join_text(turn.prompt, turn.answer)
+    note = Note(turn.id, project, scope, TURN, turn.id, text, turn.speaker, turn.created_at, key_given=False)
+    notes.insert(
+        db,
+        note.replace(
+            state=turn.state,
+            reason=turn.reason,
+            branch=turn.branch,
+            session=turn.session,
+            origin=origin_of(turn),
+        ),
+        in_feed=False,
+    )
+    db.insert("turns", {"project": project, **_to_row(turn)})
+
+
+def update(db: Database, turn: Turn) -> None:
+    """Store what a turn gains while it goes on: its answer, files and branch."""
+    text = join_text(turn.prompt, turn.answer)
+    changes = {"text": text, "digest": notes.text_digest(text), "branch": turn.branch, "indexed": 0}
+    db.update("notes", {"id": turn.id}, changes)
+    row = _to_row(turn)
+    db.update("turns", {"id": row.pop("id")}, row)
+
+
+def get(db: Database, turn_id: str) -> Turn | None:
+    note = notes.get(db, turn_id)
+    return from_notes(db, [note])[0] if note else None
+
+
+def from_notes(db: Database, found: Sequence[Note]) -> list[Turn]:
+    """Return the turn that each of these notes holds, in the state in which the note is given."""
+    sql = f"SELECT {', '.join(_OWN_COLUMNS)} FROM turns WHERE id IN ({placeholders(found)})"
+    rows = {row[0]: row for row in db.rows(sql, *(note.id for note in found))}
+    turns = []
+    for note in found:
+        values = dict(zip(_OWN_COLUMNS, rows[note.id], strict=True))
+        values.update(files=tuple(json.loads(values["files"])), is_summary=bool(values["is_summary"]))
+        values["prompt"], values["answer"] = split_text(note.text)
+        values.update(branch=note.branch, state=note.state, reason=note.reason)
+        turns.append(Turn(speaker=note.written_by, created_at=note.created_at, **values))
+    return turns
+
+
+def list_notes_by_session(db: Database, project: str, session: str) -> list[Note]:
+    """Return the notes that hold a session's turns, oldest first."""
+    in_session = "SELECT id FROM turns WHERE project = ? AND session = ?"
+    where = f"id IN ({in_session}) AND state <> 'erased' ORDER BY created_at, seq"
+    return notes.select(db, where, project, session)
+
+
+def list_notes_stored_before(db: Database, project: str, moment: str, limit: int) -> list[Note]:
+    """Return the notes that hold the turns whose lifetime began at or before the moment."""
+    sql = "SELECT id FROM turns WHERE project = ? AND stored_at <= ? ORDER BY stored_at LIMIT ?"
+    ids = [turn_id for (turn_id,) in db.rows(sql, project, moment, limit)]
+    return notes.select(db, f"id IN ({placeholders(ids)})", *ids) if ids else []
+
+
+def delete(db: Database, held_by: Sequence[Note]) -> None:
+    """Delete the turns that these notes hold."""
+    ids = [note.id for note in held_by]
+    search.remove(db, [note.seq for note in held_by])
+    links.delete(db, ids)
+    for table in ("turns", "notes"):
+        db.execute(f"DELETE FROM {table} WHERE id IN ({placeholders(ids)})", *ids)
+
+
+def _to_row(turn: Turn) -> dict[str, object]:
+    row = {column: getattr(turn, column) for column in _OWN_COLUMNS}
+    return row | {"files": dump_json(turn.files), "is_summary": int(turn.is_summary)}
