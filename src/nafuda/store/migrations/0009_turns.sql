@@ -27,3 +27,6 @@ ALTER TABLE sessions ADD COLUMN turn TEXT;
 ALTER TABLE sessions ADD COLUMN handover TEXT NOT NULL DEFAULT '{}';
 ALTER TABLE sessions ADD COLUMN recalled TEXT NOT NULL DEFAULT '[]';
 ALTER TABLE sessions ADD COLUMN recalled_bytes INTEGER NOT NULL DEFAULT 0;
+
+-- The review reads a person's latest prompts.
+CREATE INDEX notes_prompts ON notes (project, created_at) WHERE kind = 'turn' AND author_type = 'human';
