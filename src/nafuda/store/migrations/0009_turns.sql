@@ -30,3 +30,7 @@ ALTER TABLE sessions ADD COLUMN recalled_bytes INTEGER NOT NULL DEFAULT 0;
 
 -- The review reads a person's latest prompts.
 CREATE INDEX notes_prompts ON notes (project, created_at) WHERE kind = 'turn' AND author_type = 'human';
+
+-- The notes that a turn must not bring back by repeating them: those that have ended, and those that may be withheld.
+CREATE INDEX notes_void ON notes (scope, ended_at) WHERE state = 'void';
+CREATE INDEX notes_with_citations ON notes (scope) WHERE citations <> '[]';
