@@ -24,7 +24,7 @@ CREATE TABLE links (
 CREATE INDEX links_by_source ON links (source);
 
 ALTER TABLE sessions ADD COLUMN turn TEXT;
-ALTER TABLE sessions ADD COLUMN handover TEXT NOT NULL DEFAULT '{}';
+ALTER TABLE sessions ADD COLUMN handover TEXT NOT NULL DEFAULT '[]';
 ALTER TABLE sessions ADD COLUMN recalled TEXT NOT NULL DEFAULT '[]';
 ALTER TABLE sessions ADD COLUMN recalled_bytes INTEGER NOT NULL DEFAULT 0;
 
