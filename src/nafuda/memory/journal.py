@@ -1,5 +1,7 @@
 """A session's automatic journal entry: what was asked, which files changed, and how it ended."""
 
+from collections.abc import Collection
+
 from nafuda.backend.context import Context
 from nafuda.base.text import clip, clip_together, new_id, one_line, size, storable
 from nafuda.memory import keys, scopes, shelves
@@ -39,6 +41,11 @@ def record_answer(ctx: Context, session: Session, turn: Turn) -> Session:
     if not turn.answer or not ctx.settings.flag("journal.automatic"):
         return session
     return _update(ctx, session.replace(outcome=excerpt(turn.answer)))
+
+
+def drop_turns(session: Session, turn_ids: Collection[str]) -> Session:
+    """Return the session without its excerpts of these turns. Its entry stays as it is."""
+    return session.replace(handover=tuple(each for each in session.handover if each.turn not in turn_ids))
 
 
 def rewrite_dependents(ctx: Context, note: Note) -> None:

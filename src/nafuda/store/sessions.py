@@ -7,6 +7,20 @@ from nafuda.base.record import Record
 from nafuda.store.database import Database, dump_json
 
 
+class TurnExcerpts(Record):
+    """What a session's journal entry may quote from one of its turns."""
+
+    turn: str  # its id
+    asked: str = ""  # empty if the prompt made no request of its own
+    sender: str = ""  # of the prompt, unless that was a person
+    files: tuple[str, ...] = ()
+    ended: str = ""  # the answer's last statements, one on each line
+    left: str = ""  # what the answer left to do and no later turn has done, one item on each line
+    branch: str | None = None
+    is_follow_up: bool = False  # the request makes no sense without the one before it
+    is_aside: bool = False  # it did not move the work on
+
+
 class Session(Record):
     """The state that is kept between the hook calls of one session."""
 
@@ -21,10 +35,10 @@ class Session(Record):
     briefing_due: bool = True
     prompts: int = 0
     turn: str | None = None  # the id of the one in progress
-    # What the journal entry is made from.
-    asked: str = ""
+    asked: str = ""  # the start of the first prompt
     files: tuple[str, ...] = ()
-    outcome: str = ""
+    outcome: str = ""  # the start of the last answer
+    handover: tuple[TurnExcerpts, ...] = ()  # what the journal entry is made from, oldest first
     journal_entry: str | None = None
     # What has been injected, so that nothing is injected twice.
     notes_seen: tuple[str, ...] = ()
@@ -47,6 +61,9 @@ def select(db: Database, where: str, *parameters: object) -> list[Session]:
         values: dict[str, Any] = dict(zip(Session._fields, row, strict=True))
         values.update({name: tuple(json.loads(values[name])) for name in _JSON_FIELDS})
         values.update({name: bool(values[name]) for name in _BOOLEAN_FIELDS})
+        values["handover"] = tuple(
+            TurnExcerpts(**each | {"files": tuple(each["files"])}) for each in json.loads(values["handover"])
+        )
         found.append(Session(**values))
     return found
 
@@ -60,6 +77,7 @@ def save(db: Database, project: str, session: Session) -> None:
     values = session.fields()
     values.update({name: dump_json(values[name]) for name in _JSON_FIELDS})
     values.update({name: int(values[name]) for name in _BOOLEAN_FIELDS})
+    values["handover"] = dump_json([each.fields() for each in session.handover])
     db.upsert("sessions", {"project": project, "id": values.pop("id")}, values)
 
 
@@ -85,7 +103,7 @@ def latest_work_entry(db: Database, agent: str) -> str | None:
     """Return the id of the journal entry of the agent's latest attended session that changed files."""
     entry: str | None = db.value(
         "SELECT journal_entry FROM sessions WHERE agent = ? AND attended = 1 AND files <> '[]'"
-        " ORDER BY seen_at DESC LIMIT 1",
+        " AND journal_entry IS NOT NULL ORDER BY seen_at DESC LIMIT 1",
         agent,
     )
     return entry
