@@ -14,6 +14,7 @@ from nafuda.backend import briefing_cache, codec, remote_checkout, wire
 from nafuda.backend.base import Backend
 from nafuda.backend.http import HttpClient, NotSent, Response
 from nafuda.backend.operation import Operation
+from nafuda.base import clock
 from nafuda.base.environment import CallerHints
 from nafuda.base.errors import BadInput, Error, IdentityUnclear, StoreError
 from nafuda.base.events import Event
@@ -107,6 +108,7 @@ class RemoteBackend(Backend):
             "Content-Type": "application/x-ndjson",
             "Content-Length": str(request.size),
             "User-Agent": f"nafuda/{__version__}",
+            wire.UTC_OFFSET_HEADER: str(clock.utc_offset()),
         }
         began = time.monotonic()
         deadline = began + (_MAX_STREAM_SECONDS if request.stream else self._timeout)

@@ -2,7 +2,7 @@
 
 A request is a POST to ROUTE and the operation's name. Its first line is a JSON object with the sender's
 `protocol` and `version`, the operation's `arguments` by name, and the fields of `Call`. If an argument is
-streamed, a line follows for each of its items.
+streamed, a line follows for each of its items. The client's time zone is in a header, which an older server ignores.
 
 A reply is a JSON object with the server's `protocol` and `version`, and one of these:
 
@@ -15,15 +15,19 @@ its token, rate or size gets the HTTP API's reply instead, which is the same in 
 """
 
 import json
+from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from nafuda import __version__
+from nafuda.base import clock
 from nafuda.base.environment import CallerHints
 from nafuda.base.errors import StoreError
 from nafuda.base.record import Record
 
 PROTOCOL = 2  # raise it when an operation, an argument or a record's field is removed or renamed
 ROUTE = "/link/"  # the same in every protocol, so that any client can be told of a mismatch
+UTC_OFFSET_HEADER = "Nafuda-UTC-Offset"  # in seconds
 MAX_BODY_BYTES = 2 * 2**20
 MAX_STREAM_BYTES = 4 * 2**30  # for a request with a streamed argument, such as an import
 
@@ -66,6 +70,12 @@ def require_same_protocol(*, client: Release, server: Release) -> None:
         raise StoreError(
             f"This client, {client}, cannot work with the server, {server}. Upgrade nafuda on {older}."
         )
+
+
+def use_client_zone(headers: Mapping[str, str]) -> None:
+    """Give days in the client's time zone for the rest of this request, if its headers say which that is."""
+    with suppress(ValueError, OverflowError):
+        clock.set_reader_offset(int(headers.get(UTC_OFFSET_HEADER, "")))
 
 
 def dumps(value: Any) -> str:

@@ -1,13 +1,18 @@
-"""Timestamps and durations. A timestamp is ISO 8601 text in UTC, to the millisecond, which sorts as it reads."""
+"""Timestamps and durations. A timestamp is ISO 8601 text in UTC, to the millisecond, which sorts as it reads.
+
+A day is the reader's own: that of this machine's time zone, or on a server, of the client that it is answering.
+"""
 
 import time
-from datetime import UTC, datetime, timedelta
+from contextvars import ContextVar
+from datetime import UTC, date, datetime, timedelta, timezone
 
 from nafuda.base.errors import BadInput
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 _UNIT_SECONDS = {"s": 1, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY}
 _MAX_DURATION_SECONDS = 36500 * DAY
+_reader_zone: ContextVar[timezone | None] = ContextVar("reader_zone", default=None)
 
 
 def now() -> str:
@@ -31,8 +36,35 @@ def seconds_between(earlier: str, later: str) -> float:
 
 
 def day(timestamp: str) -> str:
-    """Return the date, as YYYY-MM-DD."""
+    """Return the date for the reader, as YYYY-MM-DD."""
+    try:
+        return datetime.fromisoformat(timestamp).astimezone(_reader_zone.get()).date().isoformat()
+    except (OverflowError, ValueError):  # imported as the first or the last day of the calendar
+        return utc_day(timestamp)
+
+
+def utc_day(timestamp: str) -> str:
+    """Return the date in UTC, for what is stored or exported and so must be the same for every reader."""
     return timestamp[:10]
+
+
+def end_of(reader_day: date) -> str:
+    """Return the last timestamp of one of the reader's days."""
+    moment = datetime.combine(reader_day, datetime.max.time(), _reader_zone.get())
+    try:
+        return stamp(moment.astimezone(UTC))
+    except (OverflowError, ValueError):  # the first or the last day of the calendar
+        return stamp(moment.replace(tzinfo=None))
+
+
+def utc_offset() -> int:
+    """Return the seconds by which this machine's time zone is now ahead of UTC."""
+    return time.localtime(time.time()).tm_gmtoff
+
+
+def set_reader_offset(seconds: int) -> None:
+    """Give days as they are so far ahead of UTC, for the rest of the request that this thread is serving."""
+    _reader_zone.set(timezone(timedelta(seconds=seconds)))
 
 
 def parse_duration(text: str, *, allow_zero: bool = False) -> int:

@@ -46,12 +46,12 @@ def line(note: Note, owner: Author | None, bullet: str = "-") -> str:
     """Format a note as an agent reads it. A shared one always names its author, so it is one size for every reader."""
     author = "" if note.written_by == owner and note.at == scopes.AGENT else f" by {note.written_by}"
     about = f" about {note.about}" if note.about else ""
-    return f"{bullet} {label(note)}{author}{about}] {escape_labels(one_line(note.text))}\n"
+    return f"{bullet} {label(note)}{clock.day(note.created_at)}{author}{about}] {escape_labels(one_line(note.text))}\n"
 
 
 def label(note: Note) -> str:
-    """Return the start of the note's line, after the bullet, which is the same for every reader."""
-    return f"[{note.key} {clock.day(note.created_at)}"
+    """Return the start of the note's line, after the bullet, up to the date, which depends on the reader."""
+    return f"[{note.key} "
 
 
 def name_of(note: Note) -> str:
