@@ -70,13 +70,14 @@ class Nafuda:
         cite: str | Sequence[str] | None = None,
         about: str | None = None,
         replaces: str | Sequence[str] | None = None,
+        archive: str | Sequence[str] | None = None,
         if_version: int | None = None,
     ) -> Note:
         """Write a note, or raise ShelfFull. With `if_version`, raise Conflict if its key has another version."""
         ttl = f"{ttl.total_seconds():.0f}s" if isinstance(ttl, timedelta) else ttl
         citations = self._backend.pin(_as_list(cite))
-        note = NewNote(text, key, kind, at, ttl, about, citations, tuple(_as_list(replaces)), if_version)
-        return memory.remember(self._backend, note).note
+        note = NewNote(text, key, kind, at, ttl, about, citations, _as_list(replaces), if_version)
+        return memory.remember(self._backend, note.replace(archive=_as_list(archive))).note
 
     @check_arguments
     def notes(self, *, all: bool = False) -> list[Note]:
@@ -84,9 +85,16 @@ class Nafuda:
         return memory.list_notes(self._backend, everything=all)
 
     @check_arguments
-    def recall(self, query: str, *, limit: int = 10, history: bool = False) -> list[Note]:
-        """Search the live and archived notes, best first; with `history`, void and withheld ones too."""
-        return memory.recall(self._backend, query, limit=limit, history=history, bounded=False)
+    def recall(
+        self, query: str, *, limit: int = 10, history: bool = False, turns: bool = False, team: bool = False
+    ) -> list[Note]:
+        """Search the live and archived notes, best first.
+
+        `history` adds void and withheld notes, `turns` adds turns, and `team` searches the teammates' as well.
+        """
+        return memory.recall(
+            self._backend, query, limit=limit, history=history, turns=turns, team=team, bounded=False
+        )
 
     @check_arguments
     def history(self, key: str, *, at: str | None = None) -> list[Note]:

@@ -32,7 +32,7 @@ def test_a_full_shelf_ends_the_attempt(project, full):
     )
     assert len(first["notes"]) == 10
     assert "Least worth keeping: k0" in first["message"]
-    assert "archive" not in first["message"]
+    assert "archived" not in first["message"]
     assert ["Stop trying" in refusal.json["message"] for refusal in refusals] == [
         False,
         False,
@@ -212,3 +212,63 @@ def test_the_count_of_refusals_starts_again_in_another_session_or_later(project,
         assert [told_to_stop(session) for _ in range(3)] == [False, False, True]
     clock.advance(days=1)
     assert not told_to_stop(second)
+
+
+@pytest.mark.parametrize(
+    "again",
+    [
+        "DEPLOYS GO THROUGH THE STAGING HOST",
+        "deploys go through the staging host.",
+        "Deploys  go through the\nstaging host!",
+    ],
+)
+def test_another_spelling_of_a_note_is_the_same_note(project, again):
+    me = project.open("main")
+    first = me.remember("Deploys go through the staging host", key="deploys")
+    assert me.remember(again).id == first.id
+    assert len(me.notes(all=True)) == 1
+
+
+def test_another_spelling_of_an_archived_note_brings_that_note_back(project):
+    me = project.open("main")
+    first = me.remember("Deploys go through the staging host")
+    me.remember("Prices are in cents", archive=first.key)
+    assert me.remember("deploys go through the Staging host.").id == first.id
+
+
+@pytest.mark.parametrize("options", [{}, {"key": "deploys"}, {"at": "project"}, {"about": "dana"}])
+@pytest.mark.parametrize("writer", ["main", None])
+def test_a_note_said_as_it_was_printed_is_the_same_note(project, options, writer):
+    first = project.open(writer).remember("Deploys go through [the] staging host", **options)
+    me = project.open("main")
+    (briefed,) = [line for line in me.brief().text.splitlines() if "staging" in line]
+    for line in (briefed, briefed.removeprefix("- "), project.run("recall", "staging").out):
+        again = me.remember(line)
+        assert (again.id, again.text) == (first.id, first.text)
+    assert len(me.notes(all=True)) == 1
+
+
+def test_an_agent_archives_a_true_note_to_make_room(project):
+    project.configure("[ceilings]\nfacts = 100")
+    me = project.open("main")
+    me.remember("The walrus importer reads its files as Latin-1 text", key="walrus")
+    text = "Refunds above one hundred need a second approval"
+    refusal, failed = mcp.call(project, "main", "remember", text=text)
+    assert failed
+    assert "archive" in refusal
+    assert "Archived walrus" in mcp.call(project, "main", "remember", text=text, archive=["walrus"])[0]
+    assert [note.text for note in me.notes()] == [text]
+    assert [(note.key, note.state) for note in me.recall("walrus")] == [("walrus", "archived")]
+
+
+def test_a_write_that_is_still_refused_archives_nothing(project):
+    project.configure("[ceilings]\nfacts = 100")
+    project.json("remember", "Short", "--key", "short", by="main")
+    assert project.run("remember", "long " * 30, "--archive", "short", by="main").code == 3
+    assert [note["key"] for note in project.json("notes")] == ["short"]
+
+
+def test_an_agent_cannot_archive_a_persons_note(project):
+    project.json("remember", "Never deploy on Fridays", "--key", "fridays")
+    assert project.run("remember", "Deploy daily", "--archive", "fridays", by="main").code == 4
+    assert [note["key"] for note in project.json("notes")] == ["fridays"]

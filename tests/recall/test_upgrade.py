@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sqlite3
 from contextlib import closing
 from unittest import mock
@@ -43,6 +44,20 @@ def stored_format():
         return db.schema_version()
 
 
+def downgrade(db, version):
+    """Drop the indexes, tables and columns that later formats added."""
+    later = (sql for n in range(version, SCHEMA_VERSION) for sql in schema.statements(n + 1, db.dialect))
+    for index in re.findall(r"CREATE INDEX (\w+)", "\n".join(later)):
+        db.execute(f"DROP INDEX {index}")
+    old = {table.name: table.columns for table in schema.tables(version)}
+    for table in reversed(schema.tables(SCHEMA_VERSION)):
+        if table.name not in old:
+            db.execute(f"DROP TABLE {table.name}")
+        for column in set(table.columns) - set(old.get(table.name, table.columns)):
+            db.execute(f"ALTER TABLE {table.name} DROP COLUMN {column}")
+    db.set_schema_version(version)
+
+
 @pytest.fixture
 def old_project(project):
     """A project in format 7, with a note for each of those words and one that has none of them."""
@@ -54,7 +69,7 @@ def old_project(project):
         project.json("remember", "Call Dana", "--key", "in-an-emergency")
         project.json("remember", "The walrus has tusks", "--key", "walrus")
     with closing(opening.open_store()) as db, db.transaction(write=True):
-        db.set_schema_version(7)
+        downgrade(db, 7)
     return project
 
 
@@ -86,7 +101,7 @@ def test_the_upgrade_leaves_nothing_for_a_process_of_the_old_release_to_index(ol
 
 
 @pytest.mark.slow
-def test_a_hook_leaves_the_upgrade_to_the_next_command(old_project):
+def test_a_hook_upgrades_the_store(old_project):
     start = {
         "hook_event_name": "SessionStart",
         "session_id": "s",
@@ -94,7 +109,7 @@ def test_a_hook_leaves_the_upgrade_to_the_next_command(old_project):
         "source": "startup",
     }
     assert "The walrus has tusks" in old_project.spawn("hook", "claude", stdin=json.dumps(start)).out
-    assert stored_format() == 7
+    assert stored_format() == SCHEMA_VERSION
     assert_reindexed(old_project)
 
 
@@ -106,7 +121,7 @@ def test_the_backup_from_before_the_upgrade_is_reindexed_when_restored(old_proje
     assert_reindexed(old_project)
 
 
-@pytest.mark.postgres_only
+@pytest.mark.postgres_only(alters_schema=True)
 def test_a_store_is_reindexed_when_moved(old_project, monkeypatch):
     old_project.json("store", "move", "sqlite")
     monkeypatch.delenv(opening.URL_VARIABLE)
@@ -114,27 +129,21 @@ def test_a_store_is_reindexed_when_moved(old_project, monkeypatch):
 
 
 @pytest.mark.slow
-def test_erasing_rewrites_the_backup_from_before_the_upgrade(old_project, home):
-    assert old_project.json("forget", "walrus", "--erase")["notices"] == []
-    (backup,) = (home / "nafuda").glob("*.format-7.backup")
-    assert b"tusks" not in backup.read_bytes()
-    assert b"Call Dana" in backup.read_bytes()
+def test_erasing_reaches_the_backup_from_before_the_upgrade(old_project, home):
+    old_project.json("notes")
+    assert any(b"tusks" in file.read_bytes() for file in (home / "nafuda").glob("*.backup"))
+    old_project.json("forget", "walrus", "--erase")
+    assert not any(b"tusks" in file.read_bytes() for file in (home / "nafuda").glob("*.backup"))
 
 
 @pytest.mark.sqlite_only
 @pytest.mark.slow
-def test_a_read_only_store_is_read_and_backed_up_without_the_upgrade(old_project):
-    refused, found, _ = in_own_mounts(
-        old_project,
-        """
-        mount --bind -o ro "$NAFUDA_HOME" "$NAFUDA_HOME"
-        n remember During; n recall tusks; n backup ../rescued
-        """,
+def test_a_read_only_store_is_left_as_it_is(old_project):
+    (refused,) = in_own_mounts(
+        old_project, 'mount --bind -o ro "$NAFUDA_HOME" "$NAFUDA_HOME"; n recall tusks'
     )
     assert "cannot be written" in refused["message"]
-    assert [note["key"] for note in found] == ["walrus"]
     assert stored_format() == 7
-    old_project.json("store", "restore", "../rescued")
     assert_reindexed(old_project)
 
 
@@ -148,15 +157,6 @@ def test_a_store_whose_path_is_not_utf8_is_backed_up_and_upgraded(old_project, h
         assert backup.execute("PRAGMA user_version").fetchone() == (7,)
 
 
-@pytest.mark.slow
-def test_a_connection_opened_before_the_upgrade_still_writes_after_it(old_project):
-    with closing(opening.open_store(defer_upgrade=True)) as db:
-        assert db.schema_version() == 7
-        assert_reindexed(old_project)
-        with db.transaction(write=True):
-            assert db.execute("UPDATE notes SET indexed = 0 WHERE key = 'walrus'") == 1
-
-
 @pytest.mark.sqlite_only
 def test_an_open_connection_stops_writing_once_a_later_release_has_upgraded_the_store(project):
     with closing(opening.open_store()) as db, closing(opening.open_store()) as later:
@@ -167,10 +167,11 @@ def test_an_open_connection_stops_writing_once_a_later_release_has_upgraded_the_
         assert not db.writing
 
 
-@pytest.mark.postgres_only
-def test_a_machine_with_no_place_for_the_backup_uses_the_store_without_the_upgrade(old_project, monkeypatch):
+@pytest.mark.postgres_only(alters_schema=True)
+def test_a_machine_with_no_place_for_the_backup_leaves_the_store_as_it_is(old_project, monkeypatch):
     monkeypatch.setenv("NAFUDA_HOME", str(old_project.root / ".nafuda/config.toml/home"))
-    opening.open_store().close()
+    refused = old_project.run("notes")
+    assert (refused.code, "Traceback" in refused.err) == (1, False)
     assert stored_format() == 7
 
 

@@ -40,6 +40,10 @@ id = "{id}"
 # Ceilings count UTF-8 bytes. One agent can have its own, under [agents.NAME.ceilings].
 # [ceilings]
 # facts = 2200
+
+# Prompts and final answers are stored, so that later sessions can recall them. "0d" stores none.
+# [turns]
+# keep = "90d"
 """
 
 

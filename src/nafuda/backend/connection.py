@@ -15,12 +15,10 @@ def connect(
     cwd: str | None = None,
     hints: CallerHints | None = None,
     timeout: float = TIMEOUT,
-    defer_upgrade: bool = False,
 ) -> Backend:
     """Return a remote backend if NAFUDA_URL is set, or else a local one.
 
-    `project` is any folder of the project. Nothing is opened until the first operation. `defer_upgrade` is
-    for hooks, which have no time to upgrade a store that they can use as it is.
+    `project` is any folder of the project. Nothing is opened until the first operation.
     """
     try:
         cwd = os.path.realpath(cwd or getcwd())
@@ -38,4 +36,4 @@ def connect(
         return RemoteBackend(start, cwd, hints, timeout, url, getenv("NAFUDA_TOKEN").strip())
     from nafuda.backend.local import LocalBackend
 
-    return LocalBackend(start, cwd, hints, timeout, defer_upgrade)
+    return LocalBackend(start, cwd, hints, timeout)

@@ -26,9 +26,9 @@ R = TypeVar("R")
 class LocalBackend(Backend):
     """The backend of a caller who opens the store itself. Threads may share it."""
 
-    def __init__(self, start: str, cwd: str, hints: CallerHints, timeout: float, defer_upgrade: bool) -> None:
+    def __init__(self, start: str, cwd: str, hints: CallerHints, timeout: float) -> None:
         super().__init__(start, cwd, hints)
-        self._timeout, self._defer_upgrade = timeout, defer_upgrade
+        self._timeout = timeout
         self._connections: list[Database] = []  # at most one; a list, so that copies of this backend share it
         self._lock = threading.RLock()  # threads take turns on the one connection
         self._root: str | None = None
@@ -40,7 +40,7 @@ class LocalBackend(Backend):
         if not self._connections:
             if not (self._project or store_exists()):
                 raise self._no_project_error()
-            self._connections.append(open_store(timeout=self._timeout, defer_upgrade=self._defer_upgrade))
+            self._connections.append(open_store(timeout=self._timeout))
         return self._connections[0]
 
     @property

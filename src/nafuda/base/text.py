@@ -59,13 +59,18 @@ def elide(text: str, max_chars: int) -> str:
     return f"{text[: max_chars // 2]}\n[… left out …]\n{text[-max_chars // 2 :]}"
 
 
+def share_bytes(sizes: list[int], limit: int) -> list[int]:
+    """Divide `limit` among texts of these sizes. What a short one does not need goes to the longer ones."""
+    shares = list(sizes)
+    for done, index in enumerate(sorted(range(len(sizes)), key=sizes.__getitem__)):
+        shares[index] = min(sizes[index], limit // (len(sizes) - done))
+        limit -= shares[index]
+    return shares
+
+
 def clip_together(texts: list[str], limit: int) -> list[str]:
-    """Clip the texts to `limit` bytes in all. What a short one does not need goes to the longer ones."""
-    clipped = list(texts)
-    for done, index in enumerate(sorted(range(len(texts)), key=lambda index: size(texts[index]))):
-        clipped[index] = clip(texts[index], limit // (len(texts) - done))
-        limit -= size(clipped[index])
-    return clipped
+    """Clip the texts to `limit` bytes in all."""
+    return list(map(clip, texts, share_bytes(list(map(size, texts)), limit)))
 
 
 def first_lines(lines: list[str], total: int, limit: int) -> str:

@@ -50,7 +50,8 @@ def _format_note(note: Note) -> str:
     "--cite", metavar="FILE:LINE[-LINE]", multiple=True, help="Withhold it once these lines change."
 )
 @click.option("--about", metavar="NAME", help="The person or agent that an observation is about.")
-@click.option("--replaces", metavar="KEY", multiple=True, help="A note that this one replaces.")
+@click.option("--replaces", metavar="KEY", multiple=True, help="A note that this one merges or corrects.")
+@click.option("--archive", metavar="KEY", multiple=True, help="A note that still holds, to archive for room.")
 @click.option("--if-version", type=int, metavar="N", help="Write only if the key is still at this version.")
 @with_backend(agent=True)
 def remember(backend: Backend, text: str, cite: tuple[str, ...], **fields: Any) -> None:
@@ -77,11 +78,16 @@ def notes(backend: Backend, everything: bool) -> None:
 @click.argument("query")
 @click.option("--limit", type=int, default=10, show_default=True, help="How many to list at most.")
 @click.option("--history", is_flag=True, help="Void and withheld notes too, each with the reason.")
+@click.option("--team", is_flag=True, help="Teammates' notes and turns too, each with its agent's name.")
 @with_backend(agent=True)
-def recall(backend: Backend, query: str, limit: int, history: bool) -> None:
-    """Search the shelves and the archive."""
-    found = memory.recall(backend, query, limit=limit, history=history, turns=True)
-    output.show(found, render.lines(found) or f"Nothing found{_agent_hint(backend)}.")
+def recall(backend: Backend, query: str, **options: Any) -> None:
+    """Search the shelves, the archive and earlier turns."""
+    found = memory.recall(backend, query, turns=True, **options)
+    output.show(
+        found,
+        render.lines([render.shorten_turn(note, query) for note in found])
+        or f"Nothing found{_agent_hint(backend)}.",
+    )
 
 
 @click.command()

@@ -87,6 +87,8 @@ def init(folder: str | None, agent: str | None, clients: tuple[str, ...], user: 
             output.say(_NEW_ID_PENDING if new_id else _NOT_JOINED, color="yellow")
         elif created:
             _show_first_briefing(backend, team[0] if len(team) == 1 else None, has_client=bool(installations))
+        if joined and not output.wants_json():
+            output.say(sessions.announce_turns(backend), color="yellow")
 
 
 def _install_for_user_only(home: str, clients: list[str]) -> None:

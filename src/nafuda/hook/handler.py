@@ -62,7 +62,7 @@ class Handler:
         if not event or self.part > 1 or (event.kind == events.AFTER_TOOL and not event.edits):
             return Reply()
         self._require_wanted()  # a warm process may have used up the time
-        backend = connect(cwd=event.cwd, timeout=_STORE_TIMEOUT, defer_upgrade=True)
+        backend = connect(cwd=event.cwd, timeout=_STORE_TIMEOUT)
         backend.before_commit = self._require_wanted
         try:
             return _respond(backend, event)

@@ -24,7 +24,8 @@ tool = TOOLBOX.tool
 
 @tool(
     "Keep a short note for later sessions. The same key supersedes. ttl: 12h, 7d. "
-    "cite: FILE:LINE-LINE, hides it once that code changes. replaces: keys to merge or drop.",
+    "cite: FILE:LINE-LINE, hides it once that code changes. replaces: keys that it merges or corrects. "
+    "archive: keys that still hold, to make room.",
     "text",
     text=TEXT,
     key=TEXT,
@@ -34,14 +35,20 @@ tool = TOOLBOX.tool
     cite=TEXTS,
     about=TEXT,
     replaces=TEXTS,
+    archive=TEXTS,
 )
-def remember(backend: Backend, cite: Sequence[str] = (), replaces: Sequence[str] = (), **fields: Any) -> str:
-    return str(
-        memory.remember(backend, NewNote(citations=backend.pin(cite), replaces=tuple(replaces), **fields))
-    )
+def remember(backend: Backend, cite: Sequence[str] = (), **fields: Any) -> str:
+    return str(memory.remember(backend, NewNote(citations=backend.pin(cite), **fields)))
 
 
-@tool("Search your notes and their archive.", "query", query=TEXT, limit=NUMBER, history=FLAG)
+@tool(
+    "Search your notes, their archive and earlier sessions. team: your teammates' too.",
+    "query",
+    query=TEXT,
+    limit=NUMBER,
+    history=FLAG,
+    team=FLAG,
+)
 def recall(backend: Backend, query: str, **options: Any) -> str:
     return render.lines(memory.recall(backend, query, turns=True, **options)) or "Nothing found."
 
@@ -52,7 +59,7 @@ def keep(backend: Backend, key: str, at: str | None = None) -> str:
     return f"Kept {note.key}.{render.withheld_notice(note)}"
 
 
-@tool("Drop a note that no longer holds.", "key", key=TEXT, at=TEXT)
+@tool("Drop a note or a turn that no longer holds.", "key", key=TEXT, at=TEXT)
 def forget(backend: Backend, key: str, at: str | None = None) -> str:
     return f"Forgot {memory.forget(backend, key, at=at).key}."
 

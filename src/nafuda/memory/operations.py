@@ -2,15 +2,16 @@
 
 from nafuda.backend.context import Context
 from nafuda.backend.operation import PERSON, operation
-from nafuda.base.authors import AGENT
-from nafuda.base.errors import BadInput
+from nafuda.base.authors import AGENT, SERVICE
+from nafuda.base.errors import BadInput, NotAllowed
 from nafuda.base.record import Record
 from nafuda.base.text import storable
 from nafuda.memory import reading, render, scopes, writing
 from nafuda.memory.lifetimes import expire_due
 from nafuda.memory.writing import Erased, NewNote, Written
-from nafuda.store import indexing, notes
-from nafuda.store.notes import ARCHIVED, LIVE, VOID, Note
+from nafuda.store import indexing, notes, sessions
+from nafuda.store.agents import Agent
+from nafuda.store.notes import ARCHIVED, LIVE, TURN, VOID, Note
 
 MAX_RESULTS = 1000
 MAX_CHANGES = 500
@@ -56,19 +57,33 @@ def recall(
     limit: int = 10,
     history: bool = False,
     turns: bool = False,
+    team: bool = False,
     bounded: bool = True,
 ) -> list[Note]:
-    """Search the notes, best first. With `bounded`, an agent's results are cut to fit its recall ceiling."""
+    """Search the notes, best first. `turns` adds turns, and `team` adds the teammates' of either.
+
+    With `bounded`, an agent's results are cut to fit its recall ceiling.
+    """
     from nafuda.memory.recall import ranking  # slow to import
 
     if not 1 <= limit <= MAX_RESULTS:
         raise BadInput(f"The limit is out of range. Give a number from 1 to {MAX_RESULTS:,}.")
     if not query.strip() or len(query) > _MAX_QUERY_CHARS:
         raise BadInput("A query takes 1 to 65,536 characters. Give a few words of what you are looking for.")
-    also = scopes.for_turns(ctx, scopes.own_agents(ctx)) if turns else []
-    found = ranking.search(ctx, storable(query), limit, history, also)
+    agents = _readable_team(ctx) if team else scopes.own_agents(ctx)
+    also = [*map(scopes.of_agent, agents), *(scopes.for_turns(ctx, agents) if turns else [])]
+    # One more, in case the best match is the very prompt that the caller is answering.
+    found = ranking.search(ctx, storable(query), limit + turns, history, also)
+    session = sessions.get(ctx.db, ctx.project.id, ctx.caller.session or "")
+    found = [
+        note.replace(agent=owner.name)
+        if (team or note.kind == TURN) and (owner := ranking.find_owner(ctx, note))
+        else note
+        for note in found
+        if not (session and note.id == session.turn)
+    ][:limit]
     if bounded and ctx.author.type == AGENT:
-        return render.fit_to_ceiling(found, ctx.settings.number("ceilings.recall"))
+        return render.fit_to_ceiling(found, query, ctx.settings.number("ceilings.recall"))
     return found
 
 
@@ -117,3 +132,18 @@ def list_changes(ctx: Context, cursor: int, *, limit: int = MAX_CHANGES) -> Chan
     if len(found) > limit:
         return Changes(found[:limit], found[limit - 1].cursor, more=True)
     return Changes(found, max([latest, *(change.cursor for change in found)]), more=False)
+
+
+def _readable_team(ctx: Context) -> list[Agent]:
+    """Return the whole team, or raise NotAllowed if the caller's token is good only for its own notes."""
+    from nafuda.backend.tokens import TokenContext, no_shelves_error  # slow to import
+
+    if isinstance(ctx, TokenContext):
+        if ctx.token.type == SERVICE:
+            raise no_shelves_error(ctx.token)
+        if ctx.token.type == AGENT and not ctx.settings.flag("recall.team"):
+            raise NotAllowed(
+                "An agent's token reads only that agent's notes. To search the team's, use a person's token, "
+                "or ask the person to set recall.team = true."
+            )
+    return [agent for agent in ctx.agents if agent in (*ctx.team, ctx.caller.agent)]

@@ -74,7 +74,8 @@ def _advice(ctx: Context, note: Note, shelf: Shelf, staying: list[Note]) -> str:
     else:
         listing = ", ".join(f"{other.key} ({shelf.size(other)} bytes)" for other in candidates)
         advice = (
-            "Shorten it, or write it again with replaces, naming notes to merge into it or drop. "
+            "Shorten it, or write it again with archive, naming notes that still hold and that recall is to go on "
+            "finding, or with replaces, naming notes that it merges or corrects. "
             f"Least worth keeping: {listing}."
         )
     if reads_like_procedure(note.text):

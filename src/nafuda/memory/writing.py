@@ -1,5 +1,7 @@
 """Writing, keeping, forgetting and restoring notes. Every way onto a shelf ends in `shelve`."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,13 +11,16 @@ from nafuda.base.authors import HUMAN, SERVICE
 from nafuda.base.errors import BadInput, Conflict, NotAllowed
 from nafuda.base.record import Record
 from nafuda.base.secrets import mask
-from nafuda.base.text import count, new_id, size, storable
+from nafuda.base.text import count, escape_labels, new_id, one_line, size, storable
 from nafuda.git.citations import MAX_CITATIONS, Citation
 from nafuda.memory import journal, keys, lifetimes, overflow, reading, scopes, shelves, turns
 from nafuda.store import notes
 from nafuda.store.notes import ARCHIVED, FACT, KINDS, LIVE, OBSERVATION, TURN, VOID, Note
 
 MAX_NOTE_BYTES = 64 * 1024
+_LINE = re.compile(
+    r"(?:[-?*] )?(?:\([^\[]*\) )?\[(?P<key>[^ \]]+) \d{4}-\d\d-\d\d[^\]]*\] (?P<text>.+)", re.DOTALL
+)
 _INVISIBLE = " \t\n\u200b\u200c\u200d\u2060\ufeff"
 
 
@@ -29,9 +34,10 @@ class NewNote(Record):
     ttl: str | None = None
     about: str | None = None
     citations: tuple[Citation, ...] = ()
-    replaces: tuple[str, ...] = ()
+    replaces: Sequence[str] = ()
     if_version: int | None = None  # the version of the key that the writer read; 0 for none
     attributes: dict[str, Any] | None = None
+    archive: Sequence[str] = ()  # notes that still hold, to take off their shelves to make room
 
 
 class Written(Record):
@@ -60,14 +66,16 @@ class Erased(Record):
 
 def write(ctx: Context, new_note: NewNote) -> Written:
     """Validate a new note and put it on its shelf. A repeat of a stored note updates that note instead."""
+    new_note = _without_label(ctx, new_note)
     text, secrets = clean_text(new_note.text)
     in_labels = (kind for word in (new_note.key, new_note.about) for kind in keys.mask_secrets(word or "")[1])
     secrets = list(dict.fromkeys([*secrets, *in_labels]))
-    replaced = [_find_replaced(ctx, name, new_note.at) for name in dict.fromkeys(new_note.replaces)]
+    replaced = [_find_named(ctx, name, new_note.at, "replaces") for name in dict.fromkeys(new_note.replaces)]
     note = _build_note(ctx, new_note, text, replaced)
     _check_version(ctx, note, new_note.if_version)
+    archived = [_archive(ctx, name, new_note.at) for name in dict.fromkeys(new_note.archive)]
     duplicate = _find_duplicate(ctx, note)
-    notices = []
+    notices = [f"Archived {old.key}; recall still finds it." for old in archived]
     if secrets:
         notices.append(f"A secret ({', '.join(secrets)}) was masked. Note where it is kept instead.")
     if duplicate and duplicate.state == LIVE:
@@ -173,9 +181,23 @@ def clean_text(text: str) -> tuple[str, list[str]]:
     return mask(text)
 
 
+def _without_label(ctx: Context, new_note: NewNote) -> NewNote:
+    """Turn a note's line, as the briefing or recall printed it, back into that note."""
+    line = _LINE.fullmatch(new_note.text.strip())
+    labelled = notes.list_by_key(ctx.db, scopes.for_search(ctx), storable(line["key"])) if line else []
+    same = [note for note in labelled if line and _fold(note.text) == _fold(line["text"])]
+    if not same:
+        return new_note
+    from_label = {
+        name: getattr(new_note, name) or getattr(same[-1], name) for name in ("at", "kind", "about")
+    }
+    return new_note.replace(text=same[-1].text, **from_label)
+
+
 def _build_note(ctx: Context, new_note: NewNote, text: str, replaced: list[Note]) -> Note:
     # A consolidation goes where the notes that it replaces were.
-    template = replaced[0] if len({(old.at, old.kind) for old in replaced}) == 1 else None
+    shelved = [old for old in replaced if old.kind != TURN]
+    template = shelved[0] if len({(old.at, old.kind) for old in shelved}) == 1 else None
     about = keys.clean(new_note.about) if new_note.about and new_note.about.strip() else None
     kind = (new_note.kind or (OBSERVATION if about else template.kind if template else FACT)).strip().lower()
     if kind not in KINDS:
@@ -223,10 +245,17 @@ def _finalize_key(ctx: Context, note: Note) -> Note:
 
 def _find_duplicate(ctx: Context, note: Note) -> Note | None:
     """Return the live or archived note that this one repeats, if any."""
+    # The digest finds only the same spelling. A generated key is the same in any letter case.
+    candidates = [
+        *notes.list_valid_by_text(ctx.db, note.text),
+        *notes.list_valid_by_key(ctx.db, note.scope, keys.from_text(note.text)),
+        *notes.list_live(ctx.db, [note.scope]),
+    ]
     duplicates = [
         other
-        for other in notes.list_valid_by_text(ctx.db, note.text)
-        if (other.scope, other.kind, other.about) == (note.scope, note.kind, note.about)
+        for other in candidates
+        if _fold(other.text) == _fold(note.text)
+        and (other.scope, other.kind, other.about) == (note.scope, note.kind, note.about)
         and (other.key == note.key or not (other.key_given and note.key_given))
         and (
             other.state == LIVE
@@ -234,6 +263,11 @@ def _find_duplicate(ctx: Context, note: Note) -> Note | None:
         )
     ]
     return max(duplicates, key=lambda other: other.state == LIVE, default=None)
+
+
+def _fold(text: str) -> str:
+    """Return what is the same in every spelling of a note, and in its line of the briefing."""
+    return escape_labels(one_line(unicodedata.normalize("NFKC", text)).casefold()).rstrip(".。! ")
 
 
 def _live_with_key(ctx: Context, note: Note) -> Note | None:
@@ -267,11 +301,18 @@ def _can_supersede(ctx: Context, other: Note) -> bool:
     )
 
 
-def _find_replaced(ctx: Context, name: str, at: str | None) -> Note:
+def _archive(ctx: Context, name: str, at: str | None) -> Note:
+    note = _find_named(ctx, name, at, "archive")
+    require_may_change(ctx, note)
+    return shelves.archive(ctx, note, f"archived by {ctx.author}") if note.state == LIVE else note
+
+
+def _find_named(ctx: Context, name: str, at: str | None, argument: str) -> Note:
+    """Return the note that an argument of a write names. One at the write's own address comes first."""
     here = at and notes.has_key(ctx.db, [scopes.resolve(ctx, at)], keys.normalize(name))
     note = reading.find(ctx, name, at if here else None)
     if note.state == VOID:
-        raise BadInput(f"The note {note.key!r} is gone already ({note.reason}). Leave it out of replaces.")
+        raise BadInput(f"The note {note.key!r} is gone already ({note.reason}). Leave it out of {argument}.")
     return note
 
 

@@ -9,7 +9,7 @@ from nafuda.base.errors import IdentityUnclear
 from nafuda.base.events import Event, Reply
 from nafuda.memory import lifetimes, reading
 from nafuda.memory.lifetimes import expire_due
-from nafuda.sessions import briefing, guard, injection, subscribers
+from nafuda.sessions import briefing, guard, injection, notices, subscribers
 from nafuda.sessions.briefing import Briefing
 from nafuda.sessions.subscribers import EventResult
 from nafuda.store import sessions
@@ -60,6 +60,12 @@ def record_skills_offered(ctx: Context, text: str, paths: list[str]) -> None:
         session = session.replace(skills_offered=(*session.skills_offered, *paths))
         sessions.save(ctx.db, ctx.project.id, session)
         injection.log_injection(ctx, session, injection.SKILLS, text, [])
+
+
+@operation("turns.announce", who=ANYONE)
+def announce_turns(ctx: Context) -> str:
+    """Return the line that tells the person that turns are kept, if that is still to be said."""
+    return notices.turns_kept(ctx)
 
 
 @operation("sessions.prospect", who=ANYONE)

@@ -7,20 +7,16 @@ may change the session and add to the result.
 from collections.abc import Callable
 
 from nafuda.backend.context import Context
-from nafuda.base import clock, events
+from nafuda.base import events
 from nafuda.base.authors import PERSON, UNKNOWN, Author
 from nafuda.base.events import MAX_HOOK_OUTPUT_BYTES, Event, Reply
 from nafuda.base.record import Record
 from nafuda.base.text import size
-from nafuda.memory import lifetimes, scopes, turns
-from nafuda.sessions import briefing, injection, prompt, recalled
+from nafuda.memory import lifetimes, turns
+from nafuda.sessions import briefing, injection, notices, prompt, recalled
 from nafuda.sessions.prompt import SkillRequest
-from nafuda.store import messages, projects, reviews, runs
+from nafuda.store import messages, projects, runs
 from nafuda.store.sessions import Session
-
-_REVIEW_NOTICE = (
-    "nafuda: a review is overdue; agents rely on notes that no person has read. Run `nafuda review`."
-)
 
 
 class EventResult(Record):
@@ -85,13 +81,10 @@ def _request_drift_check(ctx: Context, state: EventState) -> None:
         )
 
 
-def _remind_of_review(ctx: Context, state: EventState) -> None:
-    if state.event.source == "compact" or not state.session.attended:
-        return
-    cutoff = clock.shift(ctx.now, -ctx.settings.seconds("review.every"))
-    shared = [scopes.resolve(ctx, address) for address in (scopes.PROJECT, scopes.GLOBAL)]
-    if reviews.is_overdue(ctx.db, ctx.project.id, [*map(scopes.of_agent, ctx.team), *shared], cutoff):
-        state.add_reply(notice=_REVIEW_NOTICE)
+def _notify_person(ctx: Context, state: EventState) -> None:
+    if state.event.source != "compact" and state.session.attended:
+        state.add_reply(notice=notices.review_overdue(ctx))
+        state.add_reply(notice=notices.turns_kept(ctx))
 
 
 def _add_prompt_context(ctx: Context, state: EventState) -> None:
@@ -143,7 +136,7 @@ def _follow_branch(ctx: Context, state: EventState) -> None:
 
 
 SUBSCRIBERS: dict[str, list[Callable[[Context, EventState], None]]] = {
-    events.START: [_brief_at_start, _request_drift_check, _remind_of_review],
+    events.START: [_brief_at_start, _request_drift_check, _notify_person],
     events.PROMPT: [_brief_if_due, _add_prompt_context, _begin_turn],
     events.AFTER_TOOL: [_add_files_to_turn, _recall_for_edit],
     events.SUBAGENT_START: [_brief_subagent],

@@ -14,7 +14,7 @@ from nafuda.base import clock
 from nafuda.base.errors import BadInput, StoreError
 from nafuda.base.home import home, private_folder
 from nafuda.store import copying, schema
-from nafuda.store.database import MIN_COMPATIBLE_VERSION, SCHEMA_VERSION, TIMEOUT, Database, sqlite_path
+from nafuda.store.database import SCHEMA_VERSION, TIMEOUT, Database, sqlite_path
 from nafuda.store.sqlite import SIDE_FILES, SQLite, error_code
 
 
@@ -121,7 +121,7 @@ def is_rewritable(file: Path) -> bool:
     """Whether the backup is intact, and has the tables that this version's queries expect."""
     if file.suffix == ".tmp":  # it may look intact, until opening it rolls its journal back
         return False
-    return MIN_COMPATIBLE_VERSION <= (read_format(file) or 0) <= SCHEMA_VERSION and _is_intact(file)
+    return read_format(file) == SCHEMA_VERSION and _is_intact(file)
 
 
 @contextmanager

@@ -17,8 +17,6 @@ from nafuda.base.home import home
 Row = tuple[Any, ...]
 
 SCHEMA_VERSION = 9
-# The oldest format that has the same tables, so that every query works on it. Raise it when a migration alters one.
-MIN_COMPATIBLE_VERSION = 9
 TIMEOUT = 30.0  # seconds to wait for another writer
 
 _encode_json = json.JSONEncoder(separators=(",", ":")).encode

@@ -53,6 +53,7 @@ class Note(Record):
     origin: str | None = None  # its id in the source that it was imported from
     attributes: dict[str, Any] | None = None  # other tools' fields
     seq: int = 0
+    agent: str | None = None  # the name of its agent, where a search gives it; not stored
 
     @property
     def at(self) -> str:
@@ -66,10 +67,14 @@ class Note(Record):
         public = {name: to_json(getattr(self, name)) for name in _PUBLIC_FIELDS}
         if self.kind == TURN:
             public["session"] = self.session
+        if self.agent:
+            public["agent"] = self.agent
         return {**public, "citations": [str(citation) for citation in self.citations]}
 
 
-_PLAIN_FIELDS = tuple(name for name in Note._fields if name not in ("written_by", "citations", "attributes"))
+_PLAIN_FIELDS = tuple(
+    name for name in Note._fields if name not in ("written_by", "citations", "attributes", "agent")
+)
 _COLUMNS = ", ".join((*_PLAIN_FIELDS, "author_type", "author_name", "citations", "attributes"))
 _INDEXED_COLUMNS = {
     "scope",
@@ -243,7 +248,7 @@ def _from_row(row: Row) -> Note:
 
 def _to_row(note: Note) -> dict[str, object]:
     row = note.fields()
-    del row["seq"], row["written_by"]
+    del row["seq"], row["written_by"], row["agent"]
     return row | {
         "key_given": int(note.key_given),
         "author_type": note.written_by.type,

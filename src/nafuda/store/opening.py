@@ -4,7 +4,7 @@ import os
 
 from nafuda.base.errors import StoreError
 from nafuda.base.variables import getenv
-from nafuda.store.database import MIN_COMPATIBLE_VERSION, SCHEMA_VERSION, TIMEOUT, Database, sqlite_path
+from nafuda.store.database import SCHEMA_VERSION, TIMEOUT, Database, sqlite_path
 from nafuda.store.sqlite import SQLite
 
 URL_VARIABLE = "NAFUDA_DATABASE_URL"
@@ -19,14 +19,9 @@ def store_exists() -> bool:
     return bool(database_url()) or os.path.exists(sqlite_path())
 
 
-def open_store(*, timeout: float = TIMEOUT, defer_upgrade: bool = False) -> Database:
-    """Connect to the store, creating or upgrading it if needed.
-
-    An upgrade starts with a backup, whose duration grows with the store. So a hook passes `defer_upgrade`, which
-    leaves a compatible format for the next command to upgrade.
-    """
-    db = connect(database_url(), timeout=timeout)
-    return upgrade(db, only_if_needed=defer_upgrade)
+def open_store(*, timeout: float = TIMEOUT) -> Database:
+    """Connect to the store, creating or upgrading it if needed."""
+    return upgrade(connect(database_url(), timeout=timeout))
 
 
 def connect(url: str, source: str = URL_VARIABLE, *, timeout: float = TIMEOUT) -> Database:
@@ -45,28 +40,16 @@ def connect(url: str, source: str = URL_VARIABLE, *, timeout: float = TIMEOUT) -
     return Postgres(Location(url, source), timeout)
 
 
-def upgrade(db: Database, *, only_if_needed: bool = False) -> Database:
-    """Migrate the database to the current format and return it. On failure it is closed.
-
-    A compatible format that cannot be migrated, as when its backup cannot be written, is used as it is.
-    """
+def upgrade(db: Database) -> Database:
+    """Migrate the database to the current format and return it. On failure it is closed."""
     try:
-        version = db.schema_version()
-        if version != SCHEMA_VERSION and not (only_if_needed and _is_compatible(version)):
-            try:
-                _migrate(db)
-            except (StoreError, OSError):
-                if not _is_compatible(db.schema_version()):
-                    raise
+        if db.schema_version() != SCHEMA_VERSION:
+            _migrate(db)
     except BaseException:
         db.close()
         raise
     db.format = SCHEMA_VERSION
     return db
-
-
-def _is_compatible(version: int) -> bool:
-    return MIN_COMPATIBLE_VERSION <= version <= SCHEMA_VERSION
 
 
 def _migrate(db: Database) -> None:

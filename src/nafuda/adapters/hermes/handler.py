@@ -48,7 +48,7 @@ def handle_request(request: Request) -> dict[str, Any]:
     event = Event(request.kind, "hermes", session, os.getcwd(), request.source, request.text)
     event = event.replace(attended=request.attended, wiring="project")
     try:
-        with connect(hints=hints, timeout=_STORE_TIMEOUT_SECONDS, defer_upgrade=True) as backend:
+        with connect(hints=hints, timeout=_STORE_TIMEOUT_SECONDS) as backend:
             reply = _handle_event(backend, event, request.edits or [])
     except Error as error:
         reply = fallback.reply(event, error)

@@ -11,6 +11,7 @@ from nafuda.memory.recall import scoring, semantic
 from nafuda.memory.recall.query import Query, look_up
 from nafuda.store import indexing, notes
 from nafuda.store import search as store
+from nafuda.store.agents import Agent
 from nafuda.store.database import Database
 from nafuda.store.notes import ARCHIVED, LIVE, Note
 
@@ -30,11 +31,28 @@ def search(ctx: Context, text: str, limit: int, history: bool, also: Sequence[st
     ranked = list(dict.fromkeys([*by_key, *_rank(ctx, searched, text, limit, history)]))
     found: list[Note] = []
     for start in range(0, len(ranked), limit):
-        page = reading.mark_withheld(ctx, store.load_notes(ctx.db, ranked[start : start + limit]))
+        page = _mark_withheld(ctx, store.load_notes(ctx.db, ranked[start : start + limit]))
         found += (note for note in page if history or note.state in (LIVE, ARCHIVED))
         if len(found) >= limit:
             break
     return found[:limit]
+
+
+def find_owner(ctx: Context, note: Note) -> Agent | None:
+    """Return the agent whose note or turn this is. A shared note has none."""
+    return next(
+        (agent for agent in ctx.agents if f"{note.scope}:".startswith(f"{scopes.of_agent(agent)}:")), None
+    )
+
+
+def _mark_withheld(ctx: Context, page: list[Note]) -> list[Note]:
+    """Judge each note as its own agent would see it, since a teammate's is on none of the caller's shelves."""
+    owners = [find_owner(ctx, note) or ctx.caller.agent for note in page]
+    judged: dict[str, Note] = {}
+    for agent in (*ctx.agents, None):
+        if owned := [note for note, owner in zip(page, owners, strict=True) if owner == agent]:
+            judged |= {n.id: n for n in reading.mark_withheld(ctx.with_caller(ctx.author, agent), owned)}
+    return [judged[note.id] for note in page]
 
 
 def _rank(ctx: Context, searched: Sequence[str], text: str, limit: int, history: bool) -> list[int]:

@@ -59,18 +59,24 @@ def list_notes(
 @notes_router.post("/notes", response_model=schemas.WrittenNote, status_code=201)
 def remember(backend: Writer, note: schemas.NewNote) -> Response:
     """Write a note. A full shelf refuses it, except that a service's own oldest notes make room."""
-    return reply(memory.remember(backend, NewNote(**{**dict(note), "replaces": tuple(note.replaces)})), 201)
+    return reply(memory.remember(backend, NewNote(**dict(note))), 201)
 
 
-@notes_router.get("/recall", response_model=list[schemas.Note])
+@notes_router.get("/recall", response_model=list[schemas.Note | schemas.Turn])
 def recall(
     backend: Reader,
     query: Annotated[str, Query(examples=["how is money stored"])],
     limit: Annotated[int, Query(ge=1, le=memory.MAX_RESULTS)] = 10,
     history: Annotated[bool, Query(description="Void and withheld notes too.")] = False,
+    turns: Annotated[bool, Query(description="Turns too.")] = False,
+    team: Annotated[
+        bool, Query(description="Teammates' too. It needs a person's token, or `recall.team`.")
+    ] = False,
 ) -> Response:
     """Search the live and archived notes. The best comes first."""
-    return reply(memory.recall(backend, query, limit=limit, history=history, bounded=False))
+    return reply(
+        memory.recall(backend, query, limit=limit, history=history, turns=turns, team=team, bounded=False)
+    )
 
 
 @notes_router.get(f"{_NOTE_PATH}/history", response_model=list[schemas.Note])

@@ -31,6 +31,11 @@ class NewNote(_Request):
     replaces: list[str] = _field(
         "Keys or ids of notes that this one supersedes.", default=[], max_length=1000
     )
+    archive: list[str] = _field(
+        "Keys or ids of notes that still hold, to move to the archive to make room.",
+        default=[],
+        max_length=1000,
+    )
     if_version: int | None = _field(
         "The `version` of the key's live note as it was read, or 0 for none. Any other gives a conflict.",
         default=None,
@@ -89,6 +94,16 @@ class Note(BaseModel):
     ended_by: str | None
     superseded_by: str | None
     citations: list[str] = _field("As FILE:LINE-LINE. The server has no checkout, and does not check them.")
+    agent: str | None = _field(
+        "Whose it is. Only of a turn, and of what a search of the team finds.", default=None
+    )
+
+
+class Turn(Note):
+    kind: Literal["turn"]  # type: ignore[assignment]
+    text: str = _field("The prompt, with `> ` before each line, then a blank line and the final answer.")
+    written_by: Author = _field("Who gave the prompt.")
+    session: str
 
 
 class WrittenNote(Note):
