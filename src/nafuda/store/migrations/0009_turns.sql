@@ -34,3 +34,8 @@ CREATE INDEX notes_prompts ON notes (project, created_at) WHERE kind = 'turn' AN
 -- The notes that a turn must not bring back by repeating them: those that have ended, and those that may be withheld.
 CREATE INDEX notes_void ON notes (scope, ended_at) WHERE state = 'void';
 CREATE INDEX notes_with_citations ON notes (scope) WHERE citations <> '[]';
+
+-- For unasked recall: what a session still has in its context, what became of a branch, and which notes cite a file.
+ALTER TABLE sessions ADD COLUMN context_after BIGINT NOT NULL DEFAULT 0;
+CREATE INDEX turns_by_branch ON notes (project, branch, seq) WHERE kind = 'turn';
+UPDATE notes SET indexed = 0 WHERE citations <> '[]';
