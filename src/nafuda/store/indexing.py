@@ -31,12 +31,16 @@ def symbols(text: str) -> list[str]:
     return [symbol for symbol in dict.fromkeys(text) if symbol > "\xff" and category(symbol) == "So"]
 
 
+def date_tags(day: str) -> tuple[str, str]:
+    """Return the tags of a date that is given as YYYY-MM-DD."""
+    digits = day.replace("-", "")
+    return DATE + digits, DAY_OF_YEAR + digits[4:]
+
+
 def _build_entry(note: search.PendingNote) -> search.IndexEntry:
     terms = words.terms(note.text)
-    day = clock.day(note.created_at).replace("-", "")
     tags = [
-        DATE + day,
-        DAY_OF_YEAR + day[4:],
+        *date_tags(clock.utc_day(note.created_at)),
         # Only the whole of a name like review-bot, or every query about a review would name that author.
         *(AUTHOR + word for name in note.author_name.split() for word in words.words(name)[-1:]),
         *words.terms(f"{note.key if note.key_given else ''} {note.about or ''}"),

@@ -4,6 +4,7 @@ import re
 from datetime import date, timedelta
 from typing import NamedTuple
 
+from nafuda.base import clock
 from nafuda.base.words import fold
 from nafuda.store.indexing import DATE, DAY_OF_YEAR
 
@@ -44,6 +45,7 @@ class Period(NamedTuple):
     days_after: tuple[str, ...] = ()  # a note is often written a little after the event
     is_narrow: bool = True  # less than a year
     is_relative: bool = False
+    utc_edges: tuple[str, ...] = ()  # the index has days in UTC, where the period may begin or end on another
 
 
 def find_period(query: str, today: date) -> Period | None:
@@ -58,7 +60,9 @@ def find_period(query: str, today: date) -> Period | None:
     for phrase, (least, most) in _DAYS_AGO.items():
         if re.search(rf"\b{phrase}\b", text):
             days = (today - timedelta(ago) for ago in range(least, most + 1))
-            return Period(phrase, tuple(f"{DATE}{day:%Y%m%d}" for day in days), is_relative=True)
+            edges = _utc_edges(today - timedelta(most), today - timedelta(least - 1), f"{DATE}%Y%m")
+            tags = tuple(f"{DATE}{day:%Y%m%d}" for day in days)
+            return Period(phrase, tags, is_relative=True, utc_edges=edges)
     return None
 
 
@@ -76,4 +80,11 @@ def _to_period(
     pattern = f"{DATE}%Y%m" if year else f"{DAY_OF_YEAR}%m"
     following = first + timedelta(1) if day else (first + timedelta(31)).replace(day=1)
     after = tuple(f"{following + timedelta(n):{pattern}%d}" for n in range(_WRITE_UP_DAYS))
-    return Period(phrase, (f"{first:{pattern}%d}" if day else f"{first:{pattern}}*",), after)
+    tags = (f"{first:{pattern}%d}" if day else f"{first:{pattern}}*",)
+    return Period(phrase, tags, after, utc_edges=_utc_edges(first, following, pattern))
+
+
+def _utc_edges(first: date, following: date, pattern: str) -> tuple[str, ...]:
+    """Return the tags of the days in UTC on which the reader's days from `first` up to `following` begin and end."""
+    moments = clock.shift(clock.end_of(first - timedelta(1)), 1), clock.end_of(following - timedelta(1))
+    return tuple(f"{date.fromisoformat(clock.utc_day(moment)):{pattern}%d}" for moment in moments)

@@ -91,7 +91,7 @@ def look_up(db: Database, partitions: Sequence[str], query: str) -> Query | None
         word.weight /= total_weight
 
     by_author = _fetch(db, partitions, tuple(authors))
-    in_period = _fetch(db, partitions, period.tags + period.days_after if period else ())
+    in_period = _fetch(db, partitions, period.tags + period.days_after + period.utc_edges if period else ())
     _fetch_combinations(db, partitions, [by_author, in_period, *(w.exact for w in found if not w.is_facet)])
     mean_length = sum(term_count for _, term_count in sizes.values()) / total
     return Query(found, authors, by_author, period, in_period, mean_length)

@@ -15,7 +15,7 @@ from operator import mul
 from statistics import fmean
 from typing import NamedTuple
 
-from nafuda.base import words
+from nafuda.base import clock, words
 from nafuda.memory.recall import dates, word_forms
 from nafuda.memory.recall.query import Query
 from nafuda.store import indexing
@@ -239,7 +239,8 @@ def _match_notes(query: Query, notes: list[Candidate]) -> dict[int, Match]:
     vocabulary = {term for _, terms, tags in split for term in (*terms, *tags)}
     exact, by_prefix = _classify_terms(query, vocabulary)
     period = query.period or dates.Period("", ())
-    period_tags, period_terms = _expand_patterns(period.tags, vocabulary), set(words.terms(period.phrase))
+    period_tags = tuple(tag.removesuffix("*") for tag in period.tags)
+    period_terms = set(words.terms(period.phrase))
 
     found = {}
     for note, terms, tags in split:
@@ -256,7 +257,9 @@ def _match_notes(query: Query, notes: list[Candidate]) -> dict[int, Match]:
                 matched.add(position)
         # In a conversation a name is mostly the one addressed. Elsewhere it is what the note is about.
         mentions = () if note.before or note.after else (*terms, *tags)
-        in_period = not period_tags.isdisjoint(tags) or bool(period_terms and period_terms.issubset(terms))
+        days = indexing.date_tags(clock.day(note.created_at)) if query.period else ()  # the reader's
+        names_period = bool(period_terms and period_terms.issubset(terms))
+        in_period = names_period or any(day.startswith(period_tags) for day in days)
         found[note.seq] = Match(
             note,
             credit,
@@ -264,7 +267,7 @@ def _match_notes(query: Query, notes: list[Candidate]) -> dict[int, Match]:
             phrases=len({a for (i, a), (j, b) in pairwise(hits) if j - i == b - a == 1}),
             authors=[tag for tag, term in query.authors.items() if tag in tags or term in mentions],
             in_period=in_period,
-            near_period=in_period or any(day in tags for day in period.days_after),
+            near_period=in_period or any(day in period.days_after for day in days),
             asks=_question_share(note.opening),
         )
     return found
