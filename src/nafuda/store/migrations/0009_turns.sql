@@ -35,7 +35,6 @@ CREATE INDEX notes_prompts ON notes (project, created_at) WHERE kind = 'turn' AN
 CREATE INDEX notes_void ON notes (scope, ended_at) WHERE state = 'void';
 CREATE INDEX notes_with_citations ON notes (scope) WHERE citations <> '[]';
 
--- For unasked recall: what a session still has in its context, what became of a branch, and which notes cite a file.
+-- For unasked recall: what a session still has in its context, and what became of a branch.
 ALTER TABLE sessions ADD COLUMN context_after BIGINT NOT NULL DEFAULT 0;
 CREATE INDEX turns_by_branch ON notes (project, branch, seq) WHERE kind = 'turn';
-UPDATE notes SET indexed = 0 WHERE citations <> '[]';
