@@ -3,11 +3,12 @@
 import click
 
 from nafuda.backend.base import Backend
+from nafuda.base import clock
 from nafuda.base.text import clip, count, one_line
 from nafuda.cli import editor, output
 from nafuda.cli.options import with_backend
 from nafuda.review import workflows
-from nafuda.review.items import ListedNote, ReviewItem
+from nafuda.review.items import ReviewItem, SkillFile, Statement, Subject
 
 
 def _announce_console(url: str) -> None:
@@ -50,20 +51,22 @@ def review(backend: Backend, web: bool, port: int | None, no_browser: bool, undo
 
 
 def _format_item(number: int, item: ReviewItem) -> str:
-    subject = item.subject
-    lines = [
-        f"{number}. {_format_note(subject) if isinstance(subject, ListedNote) else one_line(subject.path)}"
-    ]
+    lines = [f"{number}. {_format_subject(item.subject)}"]
     others = {other.note.id: other for other in item.others}
     for reason in item.reasons:
         lines.append(f"   {one_line(reason.text)}")
         if reason.other or reason.rule:
-            lines.append(f"     {_format_note(others[reason.other]) if reason.other else reason.rule}")
+            lines.append(f"     {_format_subject(others[reason.other]) if reason.other else reason.rule}")
+    lines += (f"     {clock.day(quote.at)}  {one_line(quote.text)}" for quote in item.quotes)
     return "\n".join(lines) + "\n\n"
 
 
-def _format_note(entry: ListedNote) -> str:
-    return one_line(f"{entry.place} [{entry.note.key}] {clip(entry.note.text, 500)}")
+def _format_subject(subject: Subject) -> str:
+    if isinstance(subject, SkillFile):
+        return one_line(subject.path)
+    if isinstance(subject, Statement):
+        return one_line(f"for {subject.place}: {subject.text}")
+    return one_line(f"{subject.place} [{subject.note.key}] {clip(subject.text, 500)}")
 
 
 @click.command()

@@ -1,4 +1,4 @@
-"""Commands that show what a session is told: its briefing, and the log of past sessions."""
+"""Commands that show what a session is told: its briefing, and past sessions with their turns."""
 
 import click
 
@@ -9,12 +9,15 @@ from nafuda.cli.options import with_backend
 from nafuda.memory.scopes import ADDRESSES
 from nafuda.sessions import history, operations
 from nafuda.sessions.briefing import Briefing
-from nafuda.sessions.history import SessionHistory, SessionSummary
+from nafuda.sessions.history import Injection, SessionHistory, SessionSummary, SessionTurn
+from nafuda.store.notes import ARCHIVED
 
 MIN_ID_CHARACTERS = 8
+DEFAULT_SESSIONS = 20
 
 _OCCASION_LABELS = {
     "prompt": "added to a prompt",
+    "recalled": "recalled unasked",
     "skills": "skills added to a prompt",
     "subagent": "given to a subagent",
     "briefing": "briefing, with a prompt",
@@ -48,17 +51,19 @@ def show_usage(briefing: Briefing) -> None:
 @click.argument("session", required=False)
 @click.option("--note", metavar="KEY", help="Only the sessions that were told this note.")
 @click.option("--at", type=click.Choice(ADDRESSES, case_sensitive=False), help="The address of --note.")
-@click.option("--limit", type=int, default=20, show_default=True, help="How many to list at most.")
+@click.option("--limit", type=int, help="List only the latest so many: by default 20 sessions, or 10,000 turns.")
 @with_backend(agent=True)
-def sessions(backend: Backend, session: str | None, note: str | None, at: str | None, limit: int) -> None:
-    """List past sessions, or show what one was told.
+def sessions(backend: Backend, session: str | None, note: str | None, at: str | None, limit: int | None) -> None:
+    """List past sessions, or show one's turns and what it was told.
 
     SESSION is an id, or its beginning.
     """
     if session is not None and note is not None:
         raise click.UsageError("Give a session or --note, not both.")
+    if limit is None:
+        limit = DEFAULT_SESSIONS if session is None else history.MAX_LIMIT
     if session is not None:
-        log = history.show_session(backend, session)
+        log = history.show_session(backend, session, limit=limit)
         output.show(log, _format_log(log))
         return
     if note is not None:
@@ -101,11 +106,39 @@ def _format_log(log: SessionHistory) -> str:
         parts.append(
             "Its beginning is no longer on record; the setting review.tellings says how much is kept."
         )
-    elif not log.tellings:
+    elif not (log.tellings or log.start):
         parts.append("Nothing that it was told is on record.")
-    for injection in log.tellings:
-        occasion = _OCCASION_LABELS.get(injection.occasion, f"briefing at {one_line(injection.occasion)}")
-        second = injection.told_at[:19].replace("T", " ")
-        heading = f"{second}  {occasion}, {count(size(injection.text), 'byte')}"
-        parts.append(f"{heading}\n{quote_lines(injection.text)}")
+    if log.start:
+        parts.append(f"Only the latest {len(log.turns):,} of its {log.turn_count:,} turns are shown.")
+    parts += (
+        _format_injection(each) if isinstance(each, Injection) else _format_turn(each, session.agent)
+        for each in log.timeline
+    )
+    if log.turns:
+        parts.append("`nafuda forget ID` ends a turn, so that it is no longer recalled.")
     return "\n\n".join(parts)
+
+
+def _format_injection(injection: Injection) -> str:
+    occasion = _OCCASION_LABELS.get(injection.occasion, f"briefing at {one_line(injection.occasion)}")
+    heading = f"{_format_second(injection.told_at)}  {occasion}, {count(size(injection.text), 'byte')}"
+    return f"{heading}\n{quote_lines(injection.text)}"
+
+
+def _format_turn(turn: SessionTurn, agent: str | None) -> str:
+    kind = "summary" if turn.is_summary else "turn"
+    branch = f", on {turn.branch}" if turn.branch else ""
+    state = "" if turn.state == ARCHIVED else f" ({turn.state}: {turn.reason})"
+    lines = [one_line(f"{_format_second(turn.created_at)}  {kind} {turn.id}{branch}{state}")]
+    if turn.prompt:
+        lines += [f"{turn.speaker} said:", quote_lines(turn.prompt)]
+    if turn.answer:
+        verb = "summarized at a compaction" if turn.is_summary else "answered"
+        lines += [f"{agent or 'the agent'} {verb}:", quote_lines(turn.answer)]
+    if turn.files:
+        lines.append(one_line(f"edited: {', '.join(turn.files)}"))
+    return "\n".join(lines)
+
+
+def _format_second(moment: str) -> str:
+    return moment[:19].replace("T", " ")

@@ -5,6 +5,7 @@ A note reaches a shelf only through the memory package, so ceilings hold for a p
 
 from collections.abc import Sequence
 
+from nafuda.backend import names
 from nafuda.backend.context import Context
 from nafuda.base import clock
 from nafuda.base.errors import BadInput
@@ -12,7 +13,7 @@ from nafuda.base.text import new_id
 from nafuda.git.citations import MAX_CITATIONS
 from nafuda.memory import keys, scopes, writing
 from nafuda.review import listing, queue
-from nafuda.review.items import read_key
+from nafuda.review.items import SAID, Statement, read_key
 from nafuda.review.undo_log import UndoRecorder
 from nafuda.store import notes, transfer
 from nafuda.store.notes import FACT, LIVE, VOID, Note
@@ -27,7 +28,7 @@ def keep(ctx: Context, recorder: UndoRecorder, note: Note) -> Note:
 
 
 def restore(ctx: Context, recorder: UndoRecorder, note: Note) -> Note:
-    """Put an archived or void note on its shelf."""
+    """Put an archived or void note on its shelf, or let a turn be recalled again."""
     recorder.track([note])
     recorder.track_shelf(_live_scope(ctx, note), note.key)
     return _mark_read(recorder, writing.restore(ctx, note))
@@ -103,6 +104,21 @@ def move(ctx: Context, recorder: UndoRecorder, note: Note, scope: str, kind: str
 def forget(ctx: Context, recorder: UndoRecorder, note: Note, reason: str | None = None) -> Note:
     recorder.track([note])
     return writing.void(ctx, note, reason) if reason else writing.forget(ctx, note)
+
+
+def dismiss_statement(recorder: UndoRecorder, statement: Statement) -> None:
+    """Keep each of the statement's wordings out of the queue for good."""
+    for key in statement.keys:
+        recorder.waive(key, [SAID])
+
+
+def add_statement(ctx: Context, recorder: UndoRecorder, statement: Statement, text: str) -> Note:
+    """Shelve the text as a note of the person's, for the agent that was told it, or else for the project."""
+    agent = names.find(ctx.team, statement.agent) if statement.agent else None
+    scope = scopes.of_agent(agent) if agent else scopes.resolve(ctx, scopes.PROJECT)
+    note = Note(new_id("n"), ctx.project.id, scope, FACT, keys.from_text(text), text, ctx.author, ctx.now)
+    dismiss_statement(recorder, statement)
+    return add(ctx, recorder, note.replace(key_given=False))
 
 
 def expiry_after(ctx: Context, ttl: str | None) -> str | None:

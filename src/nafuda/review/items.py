@@ -20,12 +20,14 @@ REFUSED = "refused"
 SHARED = "shared"
 SKILL = "skill"
 UNREAD = "unread"
+SAID = "said"
+RECALLED = "recalled"
 
 SHARED_SKILLS = ".nafuda/skills/"
 
 
 class Reason(Record):
-    """Why a note or a skill is in the queue."""
+    """Why an item is in the queue."""
 
     kind: str
     text: str
@@ -43,7 +45,7 @@ class ListedNote(Record):
 
     note: Note
     agent: str | None  # the shelf's owner; None for a shared shelf
-    shelf: str  # facts, observations, journal, branch, project or global
+    shelf: str  # facts, observations, journal, branch, project or global; turns, for a turn
 
     @property
     def ref(self) -> str:
@@ -82,17 +84,59 @@ class SkillFile(Record):
         return format_place("project" if self.is_shared else self.agent, "skills", None)
 
 
+class Statement(Record):
+    """Something that the person has said in several sessions. In JSON it has a note's fields."""
+
+    note: Note  # the latest turn that says it, with only those words as its text
+    agent: str | None  # to whom it was said; None if to several
+    keys: tuple[str, ...]  # stored once it is dealt with; one for each of its wordings
+
+    @property
+    def ref(self) -> str:
+        return f"{SAID}@{reason_key(self.text, self.place)}"
+
+    @property
+    def text(self) -> str:
+        return self.note.text
+
+    @property
+    def shelf(self) -> str:
+        """Where a note of it goes."""
+        return "facts" if self.agent else "project"
+
+    @property
+    def place(self) -> str:
+        return format_place(self.agent, self.shelf, None)
+
+    def as_json(self) -> dict[str, Any]:
+        return {**self.note.as_json(), "agent": self.agent, "shelf": self.shelf, "ref": self.ref}
+
+
+class Quote(Record):
+    """Words that were said in a session, or recalled into it."""
+
+    text: str
+    at: str
+    session: str
+    turn: str | None = None  # the id of the one in which they were said
+
+
+Subject = ListedNote | SkillFile | Statement
+
+
 class ReviewItem(Record):
-    """One item of the queue: a note or a skill, its reasons (heaviest first), and the other notes involved."""
+    """One item of the queue: its subject, its reasons (heaviest first), and the other notes involved."""
 
     entry: ListedNote | None
     skill: SkillFile | None
     reasons: list[Reason]
     others: list[ListedNote]
+    statement: Statement | None = None
+    quotes: tuple[Quote, ...] = ()  # newest first
 
     @property
-    def subject(self) -> ListedNote | SkillFile:
-        subject = self.entry or self.skill
+    def subject(self) -> Subject:
+        subject = self.entry or self.skill or self.statement
         assert subject
         return subject
 
@@ -104,12 +148,13 @@ class ReviewItem(Record):
 
     def as_json(self) -> dict[str, Any]:
         return {
-            "type": "note" if self.entry else "skill",
+            "type": "skill" if self.skill else "note",
             **self.subject.as_json(),
             "ref": self.subject.ref,
             "score": self.score,
             "reasons": to_json(self.reasons),
             "others": to_json(self.others),
+            "quotes": to_json(self.quotes),
         }
 
 

@@ -1,12 +1,12 @@
 """Listing shelves and notes for a person, who sees those of every agent and every branch."""
 
 from nafuda.backend.context import Context
-from nafuda.base.errors import Conflict, NotFound
+from nafuda.base.errors import BadInput, Conflict, NotFound
 from nafuda.memory import scopes, shelves
 from nafuda.review.items import ListedNote, note_ref
 from nafuda.store import notes
 from nafuda.store.agents import Agent
-from nafuda.store.notes import FACT, JOURNAL, LIVE, OBSERVATION, VOID, WITHHELD, Note
+from nafuda.store.notes import FACT, JOURNAL, LIVE, OBSERVATION, TURN, VOID, WITHHELD, Note
 
 
 def list_shelves(ctx: Context, agent: Agent | None) -> list[tuple[str, str]]:
@@ -28,8 +28,13 @@ def list_scopes(ctx: Context, agent: Agent | None) -> list[str]:
 def to_entries(ctx: Context, found: list[Note]) -> list[ListedNote]:
     """Pair each note with its shelf, and mark it as withheld if a citation is dead."""
     owners = {scopes.of_agent(agent): agent.name for agent in ctx.agents}
+    owners |= {scope: agent.name for agent in ctx.agents for scope in scopes.for_turns(ctx, [agent])}
     return [
-        ListedNote(_check_citations(ctx, note), owners.get(note.scope), shelves.name_of(note))
+        ListedNote(
+            _check_citations(ctx, note),
+            owners.get(note.scope),
+            "turns" if note.kind == TURN else shelves.name_of(note),
+        )
         for note in found
     ]
 
@@ -47,16 +52,21 @@ def _check_citations(ctx: Context, note: Note) -> Note:
     return note
 
 
-def find_note(ctx: Context, ref: str, *, even_void: bool = False) -> Note:
+def find_note(ctx: Context, ref: str, *, even_void: bool = False, even_turn: bool = False) -> Note:
     """Return the note that a ref names, or raise Conflict if it has changed. A bare id matches any version."""
     note_id, _, version = ref.partition("@")
     note = notes.get(ctx.db, note_id)
-    if note is None or note.scope not in scopes.accessible(ctx):
+    if note is None or note.scope not in (*scopes.accessible(ctx), *scopes.for_turns(ctx, ctx.agents)):
         raise NotFound(
             f"There is no note {note_id[:80]!r}. It may have been erased; look at the queue again."
         )
+    if note.kind == TURN and not even_turn:
+        raise BadInput(
+            f"{note.id} is a turn, a record of what was said, and can only be forgotten or restored. "
+            "To keep what it says, add a note."
+        )
     if (note.state == VOID and not even_void) or (version and ref != note_ref(note)):
-        why = "" if note.state == LIVE else f" ({note.reason})"
+        why = f" ({note.reason})" if note.reason else ""
         raise Conflict(f"The note {note.key!r} has changed since it was shown{why}. Look at it again.")
     return note
 

@@ -9,9 +9,10 @@ from nafuda.backend import callers, names
 from nafuda.backend.context import Context
 from nafuda.backend.operation import PERSON, operation
 from nafuda.base import clock
+from nafuda.base.errors import Conflict
 from nafuda.memory import reading, scopes, writing
 from nafuda.memory.lifetimes import expire_due
-from nafuda.review import actions, document, document_merge, listing, undo_log
+from nafuda.review import actions, document, document_merge, listing, statements, undo_log
 from nafuda.review.document import ShelfDocument
 from nafuda.review.document_merge import SaveResult
 from nafuda.review.items import (
@@ -22,12 +23,13 @@ from nafuda.review.items import (
     ReviewItem,
     ShelfView,
     SkillFile,
+    Statement,
     skill_key,
 )
 from nafuda.review.queue import build_queue, dismiss, view_shelves
 from nafuda.review.undo_log import UndoRecorder
 from nafuda.store import projects, reviews, sessions
-from nafuda.store.notes import FACT, LIVE, Note
+from nafuda.store.notes import ARCHIVED, FACT, LIVE, TURN, Note
 
 
 @operation("review.queue", who=PERSON, before=expire_due)
@@ -43,19 +45,19 @@ def shelves(ctx: Context, *, agent: str | None = None) -> list[ShelfView]:
 
 
 @operation("review.entry", who=PERSON, before=expire_due)
-def entry(ctx: Context, ref: str) -> ListedNote:
+def entry(ctx: Context, ref: str, *, even_turn: bool = False) -> ListedNote:
     """Return any agent's note, in any state."""
-    return listing.to_entries(ctx, [listing.find_note(ctx, ref, even_void=True)])[0]
+    return listing.to_entries(ctx, [listing.find_note(ctx, ref, even_void=True, even_turn=even_turn)])[0]
 
 
 @operation("review.keep", writes=True, who=PERSON, before=expire_due)
 def keep(ctx: Context, ref: str) -> ActionResult:
     """Renew a note's lease, and take it out of the queue until something changes."""
     recorder = UndoRecorder(ctx)
-    note = actions.keep(ctx, recorder, listing.find_note(ctx, ref))
+    note = actions.keep(ctx, recorder, listing.find_note(ctx, ref, even_turn=True))
     is_withheld = note.state == LIVE and listing.dead_citations(ctx, note)
     caveat = " It stays withheld from agents; an edit would drop the dead citation." if is_withheld else ""
-    return recorder.finish(f"Kept {note.key}.{caveat}", note)
+    return recorder.finish(f"Kept {_name(note)}.{caveat}", note)
 
 
 @operation("notes.keep", writes=True, before=expire_due)
@@ -69,10 +71,14 @@ def keep_note(ctx: Context, name: str, *, at: str | None = None) -> Note:
 
 @operation("review.restore", writes=True, who=PERSON, before=expire_due)
 def restore(ctx: Context, ref: str) -> ActionResult:
-    """Put an archived or void note on its shelf."""
+    """Put an archived or void note on its shelf, or let a turn be recalled again."""
     recorder = UndoRecorder(ctx)
-    note = actions.restore(ctx, recorder, listing.find_note(ctx, ref, even_void=True))
-    return recorder.finish(f"Put {note.key} on its shelf.", note)
+    note = actions.restore(ctx, recorder, listing.find_note(ctx, ref, even_void=True, even_turn=True))
+    if note.kind != TURN:
+        return recorder.finish(f"Put {note.key} on its shelf.", note)
+    (seen,) = reading.mark_withheld(ctx, [note])
+    caveat = "" if seen.state == ARCHIVED else f" It is still {seen.state}, {seen.reason}."
+    return recorder.finish(f"Restored {_name(note)}.{caveat}", note)
 
 
 @operation("review.edit", writes=True, who=PERSON, before=expire_due)
@@ -123,8 +129,35 @@ def move(ctx: Context, ref: str, at: str, agent: str | None = None) -> ActionRes
 @operation("review.forget", writes=True, who=PERSON, before=expire_due)
 def forget(ctx: Context, ref: str) -> ActionResult:
     recorder = UndoRecorder(ctx)
-    note = actions.forget(ctx, recorder, listing.find_note(ctx, ref))
-    return recorder.finish(f"Forgot {note.key}.", note)
+    note = actions.forget(ctx, recorder, listing.find_note(ctx, ref, even_turn=True))
+    return recorder.finish(f"Forgot {_name(note)}.", note)
+
+
+@operation("review.statement", who=PERSON, before=expire_due)
+def find_statement(ctx: Context, ref: str) -> Statement:
+    """Return the statement that a ref names. This is apart from acting on it, so that it holds up no writer."""
+    for item in statements.find_items(ctx, None):
+        if item.statement and item.statement.ref == ref:
+            return item.statement
+    raise Conflict("What you said has left the queue, or is worded otherwise now. Look at the queue again.")
+
+
+@operation("review.dismiss_statement", writes=True, who=PERSON, before=expire_due)
+def dismiss_statement(ctx: Context, statement: Statement) -> ActionResult:
+    """Take a statement out of the queue for good. Its turns stay as they are."""
+    recorder = UndoRecorder(ctx)
+    actions.dismiss_statement(recorder, statement)
+    return recorder.finish("Dismissed what you said. It will not come up again.")
+
+
+@operation("review.statement_to_note", writes=True, who=PERSON, before=expire_due)
+def statement_to_note(ctx: Context, statement: Statement, text: str) -> ActionResult:
+    """Keep a statement as a note of the person's, in these words."""
+    recorder = UndoRecorder(ctx)
+    text, secrets = writing.clean_text(text)
+    note = actions.add_statement(ctx, recorder, statement, text)
+    summary = f"Remembered as {note.key}, in {statement.place}."
+    return recorder.finish(summary + actions.describe_masking(secrets), note)
 
 
 @operation("review.open_sheet", who=PERSON, before=expire_due)
@@ -149,11 +182,18 @@ def save_document(ctx: Context, opened: ShelfDocument, text: str, overruled: lis
 def replace_with_rule(ctx: Context, ref: str, path: str, text: str) -> ActionResult:
     """Approve `text` as the rules at `path`, and end the note."""
     recorder = UndoRecorder(ctx)
-    before = projects.approved_texts(ctx.db, ctx.project.id).get(path)
     note = actions.forget(ctx, recorder, listing.find_note(ctx, ref), "made a rule")
-    approvals.apply_changes(ctx, {path: text})
-    change = FileChange(layout.display_path(path), before, text)
+    change = _approve_rules(ctx, path, text)
     return recorder.finish(f"Made {note.key} a rule, in {change.path}.", note, [change])
+
+
+@operation("review.statement_to_rule", writes=True, who=PERSON, before=expire_due)
+def statement_to_rule(ctx: Context, statement: Statement, path: str, text: str) -> ActionResult:
+    """Approve `text` as the rules at `path`, and take the statement out of the queue."""
+    recorder = UndoRecorder(ctx)
+    actions.dismiss_statement(recorder, statement)
+    change = _approve_rules(ctx, path, text)
+    return recorder.finish(f"Made what you said a rule, in {change.path}.", None, [change])
 
 
 @operation("review.became_skill", writes=True, who=PERSON, before=expire_due)
@@ -207,3 +247,13 @@ def undo(ctx: Context, action: str) -> ActionResult:
                 raise undo_log.cannot_undo(f"{change.path} has been approved again since")
             approvals.apply_changes(ctx, {path: change.before})
     return result
+
+
+def _name(note: Note) -> str:
+    return f"the turn {note.id}" if note.kind == TURN else note.key
+
+
+def _approve_rules(ctx: Context, path: str, text: str) -> FileChange:
+    before = projects.approved_texts(ctx.db, ctx.project.id).get(path)
+    approvals.apply_changes(ctx, {path: text})
+    return FileChange(layout.display_path(path), before, text)

@@ -10,6 +10,7 @@ from nafuda.base.errors import BadInput
 from nafuda.base.record import Record
 from nafuda.base.text import storable
 from nafuda.mail import messages as mail
+from nafuda.memory import scopes
 from nafuda.memory.lifetimes import expire_due
 from nafuda.memory.recall import ranking
 from nafuda.review import listing
@@ -48,11 +49,12 @@ def budgets(ctx: Context) -> list[Briefing]:
 
 @operation("overviews.search", who=PERSON_ONLY, before=expire_due)
 def search(ctx: Context, query: str, *, agent: str | None, history: bool, limit: int) -> list[ListedNote]:
-    """Search all that the agent reads or, with no agent, every agent's notes, whatever the caller's folder."""
+    """Search all that the agent reads or, with no agent, every agent's notes and turns, whatever the folder."""
     if len(query) > MAX_QUERY_CHARACTERS:
         raise BadInput(f"A search takes at most {MAX_QUERY_CHARACTERS:,} characters. Give a few words.")
     reader = ctx.with_caller(ctx.author, callers.chosen_agent(ctx, agent))
-    return listing.to_entries(ctx, ranking.search(reader, storable(query), _clamp_limit(limit), history))
+    also = scopes.for_turns(reader, scopes.own_agents(reader))
+    return listing.to_entries(ctx, ranking.search(reader, storable(query), _clamp_limit(limit), history, also))
 
 
 @operation("overviews.threads", who=PERSON_ONLY)

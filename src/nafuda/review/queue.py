@@ -1,7 +1,7 @@
 """The review queue: every reason that no person has waived, grouped by note and ranked.
 
-It reads only the live notes, which their ceilings bound, and the latest refused writes, so its cost does not
-grow with the archive.
+It reads only the live notes, which their ceilings bound, and the latest refused writes, prompts and injections, so
+its cost does not grow with the archive.
 """
 
 from collections.abc import Iterator, Sequence
@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from nafuda.backend import callers
 from nafuda.backend.context import Context
 from nafuda.memory import scopes, shelves
-from nafuda.review import listing
+from nafuda.review import listing, recalled, statements
 from nafuda.review.checks import Batch, Check, Flag, note_checks, pairs, temporary
 from nafuda.review.items import (
     SKILL,
@@ -44,7 +44,11 @@ def build_queue(ctx: Context, agent: Agent | None, skills: Sequence[SkillFile]) 
     visible = listing.list_scopes(ctx, agent)
     refused = reviews.list_refused(ctx.db, ctx.project.id, visible, MAX_REFUSED_NOTES)
     entries = listing.to_entries(ctx, notes.list_live(ctx.db, visible) + refused)
-    items = [*_note_items(ctx, agent, entries, both_ways=False).values(), *_skill_items(ctx, agent, skills)]
+    by_id = _note_items(ctx, agent, entries, both_ways=False)
+    for note_id, item in recalled.find_items(ctx, agent).items():
+        earlier = by_id[note_id].reasons if note_id in by_id else []  # a refused write can be recalled too
+        by_id[note_id] = item.replace(reasons=earlier + item.reasons)
+    items = [*by_id.values(), *_skill_items(ctx, agent, skills), *statements.list_items(ctx, agent)]
     return sorted(items, key=lambda item: (-item.score, -item.entry.note.seq if item.entry else 0))
 
 

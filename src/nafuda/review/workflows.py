@@ -1,6 +1,7 @@
 """What the interfaces call for a review: the operations, joined to the skills and rules in the checkout.
 
-`keep`, `edit` and `forget` take the ref of a note or of a skill. Operations that touch no file are re-exported.
+`keep`, `edit` and `forget` take the ref of a note, a skill or a statement, and `restore` and `make_rule` that of a note
+or a statement. The other operations that touch no file are re-exported.
 """
 
 import os
@@ -19,15 +20,15 @@ from nafuda.base.secrets import mask
 from nafuda.base.text import one_line, size, storable
 from nafuda.memory.writing import clean_text
 from nafuda.review import operations as review
-from nafuda.review.items import SHARED_SKILLS, ActionResult, FileChange, ReviewItem, SkillFile
-from nafuda.review.operations import entry, merge, move, restore, set_lifetime, shelves
+from nafuda.review.items import SAID, SHARED_SKILLS, ActionResult, FileChange, ReviewItem, SkillFile, Statement
+from nafuda.review.operations import entry, merge, move, set_lifetime, shelves
 from nafuda.review.undo_log import cannot_undo
 from nafuda.skills import files
 from nafuda.skills.library import Library
 from nafuda.skills.skill import AGENT, PROJECT
 
 __all__ = [
-    "accept_own_skill", "edit", "entry", "forget", "keep", "make_rule", "make_skill", "merge", "move", "queue",
+    "accept_own_skill", "edit", "entry", "find_statement", "forget", "keep", "make_rule", "make_skill", "merge", "move", "queue",
     "restore", "set_lifetime", "shelves", "undo",
 ]  # fmt: skip
 
@@ -41,14 +42,25 @@ def queue(backend: Backend, *, agent: str | None = None) -> list[ReviewItem]:
 
 
 def keep(backend: Backend, ref: str) -> ActionResult:
-    """Take a note or a skill out of the queue until it changes."""
+    """Take a note or a skill out of the queue until it changes, or a statement for good."""
+    if statement := find_statement(backend, ref):
+        return review.dismiss_statement(backend, statement)
     if skill := _find_skill(backend, ref):
         return review.record_skill_review(backend, skill, skill.text)
     return review.keep(backend, ref)
 
 
+def restore(backend: Backend, ref: str) -> ActionResult:
+    """Put a note on its shelf, or a statement as a new note."""
+    if statement := find_statement(backend, ref):
+        return review.statement_to_note(backend, statement, statement.text)
+    return review.restore(backend, ref)
+
+
 def edit(backend: Backend, ref: str, text: str) -> ActionResult:
-    """Replace the text of a note, or of a skill's file."""
+    """Replace the text of a note, or of a skill's file. A statement becomes a note with this text."""
+    if statement := find_statement(backend, ref):
+        return review.statement_to_note(backend, statement, text)
     if not (skill := _find_skill(backend, ref)):
         return review.edit(backend, ref, text)
     if not text.strip() or size(text) > MAX_SKILL_BYTES:
@@ -59,7 +71,9 @@ def edit(backend: Backend, ref: str, text: str) -> ActionResult:
 
 
 def forget(backend: Backend, ref: str) -> ActionResult:
-    """Forget a note, or remove a skill's file."""
+    """Forget a note or a turn, remove a skill's file, or dismiss a statement."""
+    if statement := find_statement(backend, ref):
+        return review.dismiss_statement(backend, statement)
     if not (skill := _find_skill(backend, ref)):
         return review.forget(backend, ref)
     with _change_file(backend, skill.path, None):
@@ -67,8 +81,8 @@ def forget(backend: Backend, ref: str) -> ActionResult:
 
 
 def make_rule(backend: Backend, ref: str, text: str | None = None) -> ActionResult:
-    """Add the note, or `text` in its place, to its agent's rules; a shared note to the project's."""
-    found = entry(backend, ref)
+    """Add the note or statement, or `text` in its place, to its agent's rules, or else to the project's."""
+    found = find_statement(backend, ref) or entry(backend, ref)
     path = layout.rules_path(found.agent) if found.agent else layout.RULES
     line = f"- {one_line(clean_text(found.note.text if text is None else text)[0])}\n"
 
@@ -76,6 +90,8 @@ def make_rule(backend: Backend, ref: str, text: str | None = None) -> ActionResu
         return f"{rules}\n{line}" if rules and not rules.endswith("\n") else (rules or "") + line
 
     with edit_files(backend, {path: append_rule}) as changes:
+        if isinstance(found, Statement):
+            return review.statement_to_rule(backend, found, path, changes[path] or "")
         return review.replace_with_rule(backend, ref, path, changes[path] or "")
 
 
@@ -119,6 +135,11 @@ def undo(backend: Backend, action: str | None = None) -> ActionResult:
         raise cannot_undo(f"{change.path} has changed since")
     with _change_file(backend, change.path, change.before):
         return review.undo(backend, result.id)
+
+
+def find_statement(backend: Backend, ref: str) -> Statement | None:
+    """Return the statement that a ref names, or None if it is another kind of ref."""
+    return review.find_statement(backend, ref) if ref.startswith(f"{SAID}@") else None
 
 
 def _without_rule(rules: str | None, change: FileChange) -> str | None:

@@ -1,17 +1,21 @@
-"""Operations that read the injection log: what a session was given, and which sessions were given a note."""
+"""Operations that read past sessions: their turns, what each was given, and which were given a note."""
+
+from typing import Any
 
 from nafuda.backend import callers
 from nafuda.backend.context import Context
 from nafuda.backend.operation import PERSON, operation
+from nafuda.base.authors import Author
 from nafuda.base.errors import BadInput, NotFound
 from nafuda.base.record import Record
 from nafuda.base.text import storable
-from nafuda.memory import reading
-from nafuda.sessions.injection import NOT_BRIEFINGS
-from nafuda.store import injections, sessions
+from nafuda.memory import reading, scopes
+from nafuda.sessions.injection import NOT_BRIEFINGS, RECALLED
+from nafuda.store import injections, reviews, sessions, turns
+from nafuda.store.notes import Note
 from nafuda.store.sessions import Session
 
-MAX_SESSIONS = 10_000
+MAX_LIMIT = 10_000  # of sessions, or of turns
 
 
 class SessionSummary(Record):
@@ -31,15 +35,45 @@ class Injection(Record):
     """One text that nafuda injected into a session."""
 
     told_at: str
-    occasion: str  # startup, resume, clear, compact or briefing; prompt, skills or subagent
+    occasion: str  # startup, resume, clear, compact or briefing; prompt, recalled, skills or subagent
     text: str
     notes: list[str]  # the ids of those in it
 
 
+class SessionTurn(Record):
+    """A turn as a person is shown it."""
+
+    id: str
+    speaker: Author
+    created_at: str
+    prompt: str
+    answer: str
+    files: tuple[str, ...]
+    is_summary: bool
+    branch: str | None
+    state: str
+    reason: str | None
+    ended_by: str | None  # None unless the turn itself was ended, rather than a note written in it
+
+
 class SessionHistory(Record):
+    """A session, some or all of its turns, and what was injected in their time."""
+
     session: SessionSummary
     tellings: list[Injection]
     complete: bool  # false once the oldest have been dropped from the log
+    turns: list[SessionTurn]
+    turn_count: int  # in the whole session
+    start: int  # the position there of the first of `turns`
+
+    @property
+    def timeline(self) -> list[Injection | SessionTurn]:
+        """The injections and the turns in order. What came with a prompt is before its turn."""
+        events: list[Injection | SessionTurn] = [*self.tellings, *self.turns]
+        return sorted(events, key=lambda each: each.told_at if isinstance(each, Injection) else each.created_at)
+
+    def as_json(self) -> dict[str, Any]:
+        return {name: value for name, value in super().as_json().items() if name != "start"}
 
 
 @operation("tellings.past_sessions", who=PERSON)
@@ -50,18 +84,29 @@ def list_sessions(ctx: Context, *, agent: str | None = None, limit: int = 20) ->
 
 
 @operation("tellings.told", who=PERSON)
-def show_session(ctx: Context, session: str) -> SessionHistory:
-    """Return a session and all that was injected into it. `session` is its id, or a unique prefix of that."""
-    name = storable(session.strip())
-    exact = sessions.get(ctx.db, ctx.project.id, name)
-    found = [exact] if exact else sessions.list_by_prefix(ctx.db, ctx.project.id, name)
-    if not found or not name:
-        raise NotFound(f"There is no session {name[:80]!r}. `nafuda sessions` lists them.")
-    if found[1:]:
-        raise BadInput(f"Several sessions begin with {name!r}. Give more of the id.")
-    logged = [Injection(*row) for row in injections.list_by_session(ctx.db, ctx.project.id, found[0].id)]
+def show_session(
+    ctx: Context, session: str, *, limit: int = MAX_LIMIT, page: int | None = None, turn: str | None = None
+) -> SessionHistory:
+    """Return a session with its latest `limit` turns. `session` is its id, or a unique prefix of that.
+
+    `page`, from 1, or else the id of a `turn` on it, chooses a page of `limit` turns instead.
+    """
+    found = _find_session(ctx, session)
+    readable = scopes.for_turns(ctx, ctx.agents)
+    held = [n for n in turns.list_notes_by_session(ctx.db, ctx.project.id, found.id) if n.scope in readable]
+    start = _first_position(held, _validate_limit(limit), page, turn)
+    logged = [Injection(*row) for row in injections.list_by_session(ctx.db, ctx.project.id, found.id)]
     briefings = sum(injection.occasion not in NOT_BRIEFINGS for injection in logged)
-    return SessionHistory(_summarize(ctx, found[0]), logged, briefings >= found[0].briefings)
+    if _is_another_persons(ctx, found):  # what was recalled there quotes their prompts
+        logged = [injection for injection in logged if injection.occasion != RECALLED]
+    if start:
+        logged = [each for each in logged if each.told_at > held[start - 1].created_at]
+    if start + limit < len(held):
+        logged = [each for each in logged if each.told_at <= held[start + limit - 1].created_at]
+    shown = _to_session_turns(ctx, reading.mark_withheld(ctx, held[start : start + limit]))
+    return SessionHistory(
+        _summarize(ctx, found), logged, briefings >= found.briefings, shown, len(held), start
+    )
 
 
 @operation("tellings.seen_by", who=PERSON)
@@ -76,17 +121,49 @@ def sessions_given_note(
     return [_summarize(ctx, session) for session in given]
 
 
+def _to_session_turns(ctx: Context, held_by: list[Note]) -> list[SessionTurn]:
+    """Return the turns that these notes hold."""
+    found = turns.from_notes(ctx.db, held_by) if held_by else []
+    values = (turn.fields() | {"ended_by": note.ended_by} for turn, note in zip(found, held_by, strict=True))
+    return [SessionTurn(*(each[field] for field in SessionTurn._fields)) for each in values]
+
+
+def _find_session(ctx: Context, session: str) -> Session:
+    name = storable(session.strip())
+    exact = sessions.get(ctx.db, ctx.project.id, name)
+    found = [exact] if exact else sessions.list_by_prefix(ctx.db, ctx.project.id, name)
+    if not found or not name:
+        raise NotFound(f"There is no session {name[:80]!r}. `nafuda sessions` lists them.")
+    if found[1:]:
+        raise BadInput(f"Several sessions begin with {name!r}. Give more of the id.")
+    return found[0]
+
+
+def _first_position(held: list[Note], limit: int, page: int | None, turn: str | None) -> int:
+    if page is None and turn is None:
+        return max(0, len(held) - limit)
+    wanted = (page - 1) * limit if page else next((at for at, n in enumerate(held) if n.id == turn), 0)
+    return max(0, min(wanted, len(held) - 1)) // limit * limit
+
+
+def _is_another_persons(ctx: Context, session: Session) -> bool:
+    scope = reviews.scope_of_prompts(ctx.db, ctx.project.id, session.id)
+    return scope is not None and scope not in scopes.for_turns(ctx, ctx.agents)
+
+
 def _agent_id(ctx: Context, name: str | None) -> str | None:
     agent = callers.chosen_agent(ctx, name)
     return agent.id if agent else None
 
 
 def _validate_limit(limit: int) -> int:
-    if not 1 <= limit <= MAX_SESSIONS:
-        raise BadInput(f"The limit is out of range. Give a number from 1 to {MAX_SESSIONS:,}.")
+    if not 1 <= limit <= MAX_LIMIT:
+        raise BadInput(f"The limit is out of range. Give a number from 1 to {MAX_LIMIT:,}.")
     return limit
 
 
 def _summarize(ctx: Context, session: Session) -> SessionSummary:
     name = next((agent.name for agent in ctx.agents if agent.id == session.agent), None)
+    if _is_another_persons(ctx, session):
+        session = session.replace(asked="", outcome="")
     return SessionSummary(*(getattr(session, field) for field in SessionSummary._fields)).replace(agent=name)

@@ -1,4 +1,4 @@
-"""What a person has reviewed, and the review actions that can still be undone.
+"""What a review reads, what a person has reviewed, and the actions that can still be undone.
 
 Queries on notes name their index, because SQLite may prefer one that also holds the whole archive.
 """
@@ -43,6 +43,28 @@ def list_refused(db: Database, project: str, scopes: Sequence[str], limit: int) 
     )
     newest = sorted(seq for scope in scopes for (seq,) in db.rows(sql, scope, project, limit))[-limit:]
     return notes.select(db, f"seq IN ({placeholders(newest)})", *newest) if newest else []
+
+
+def list_latest_prompts(db: Database, project: str, scopes: Sequence[str], limit: int) -> list[Note]:
+    """Return the notes that hold the latest turns that a person prompted, newest first, ended ones too."""
+    latest = (
+        f"SELECT seq FROM {db.indexed_by('notes', 'notes_prompts')} WHERE project = ? AND kind = 'turn'"
+        f" AND author_type = 'human' AND scope IN ({placeholders(scopes)}) ORDER BY created_at DESC LIMIT ?"
+    )
+    found = notes.select(db, f"seq IN ({latest})", project, *scopes, limit) if scopes else []
+    return sorted(found, key=lambda note: (note.created_at, note.seq), reverse=True)
+
+
+def scope_of_prompts(db: Database, project: str, session: str) -> str | None:
+    """Return the scope of a session's turns, which tells whose they are, or None if it has none."""
+    one = "SELECT id FROM turns WHERE project = ? AND session = ? LIMIT 1"
+    scope: str | None = db.value(f"SELECT scope FROM notes WHERE id = ({one})", project, session)
+    return scope
+
+
+def list_by_ids(db: Database, ids: Sequence[str]) -> list[Note]:
+    """Return those of the notes that are still stored."""
+    return notes.select(db, f"id IN ({placeholders(ids)})", *ids) if ids else []
 
 
 def is_overdue(db: Database, project: str, scopes: Sequence[str], cutoff: str) -> bool:

@@ -1,4 +1,4 @@
-"""What the keys do to a note or a skill.
+"""What the keys do to a note, a skill or a statement.
 
 An action that needs answers is a generator: it yields a prompt, and the application sends back the answer, or
 closes the generator if the person cancels. A refused answer is asked for again, with what was typed still there.
@@ -16,7 +16,8 @@ from nafuda.cli.terminal.state import ReviewState
 from nafuda.memory import scopes
 from nafuda.memory.shelves import ShelfFull
 from nafuda.review import workflows as review
-from nafuda.review.items import ActionResult, ListedNote, SkillFile
+from nafuda.review.items import ActionResult, ListedNote, SkillFile, Statement, Subject
+from nafuda.store.notes import TURN
 
 
 class ChoicePrompt(Record):
@@ -41,7 +42,6 @@ class Cancelled(Exception):
     """The person left the text as it was."""
 
 
-Subject = ListedNote | SkillFile
 Prompt = ChoicePrompt | TextPrompt | Suspend
 Dialog = Generator[Prompt, str, None]
 _Submit = Callable[[str], ActionResult]
@@ -63,14 +63,17 @@ def forget(state: ReviewState, subject: Subject) -> None:
 
 
 def restore(state: ReviewState, subject: Subject) -> None:
-    state.record(review.restore(state.backend, _require_note(subject).ref))
+    ref = subject.ref if isinstance(subject, Statement) else _require_note(subject).ref
+    state.record(review.restore(state.backend, ref))
 
 
 def edit(state: ReviewState, subject: Subject, *, in_editor: bool = False) -> Dialog:
     """Edit the text in place or, if it has several lines, in the editor."""
+    if isinstance(subject, ListedNote):
+        _require_note(subject)
 
     def save(text: str) -> ActionResult:
-        if text.strip() == subject.text.strip():
+        if text.strip() == subject.text.strip() and not isinstance(subject, Statement):
             raise Cancelled
         return review.edit(state.backend, subject.ref, text)
 
@@ -133,6 +136,8 @@ def make_skill(state: ReviewState, subject: Subject) -> Dialog:
 
 
 def make_rule(state: ReviewState, subject: Subject) -> Dialog:
+    if isinstance(subject, Statement):  # these are the person's own words already
+        return state.record(review.make_rule(state.backend, subject.ref))
     entry = _require_note(subject)
     prompt = TextPrompt(f"The rule for {entry.agent or 'every agent'}. It takes effect at once.", entry.text)
     yield from _compose(state, prompt, partial(review.make_rule, state.backend, entry.ref))
@@ -159,6 +164,10 @@ def describe_error(error: Error) -> str:
 def _require_note(subject: Subject) -> ListedNote:
     if isinstance(subject, SkillFile):
         raise BadInput("That key is for notes. A skill can be kept, edited or removed.")
+    if isinstance(subject, Statement):
+        raise BadInput("That key is for notes. Press + to make this one first.")
+    if subject.note.kind == TURN:
+        raise BadInput("That key is for notes. A turn can be kept or forgotten.")
     return subject
 
 

@@ -22,11 +22,11 @@ from nafuda.backend.base import Backend
 from nafuda.base.errors import Error
 from nafuda.base.text import count, printable
 from nafuda.cli.terminal import actions, drawing
-from nafuda.cli.terminal.actions import ChoicePrompt, Dialog, Prompt, Subject, Suspend, TextPrompt
+from nafuda.cli.terminal.actions import ChoicePrompt, Dialog, Prompt, Suspend, TextPrompt
 from nafuda.cli.terminal.controls import Keyboard, Pane, WrappedInput
 from nafuda.cli.terminal.state import ReviewState
 from nafuda.review import workflows as review
-from nafuda.review.items import ListedNote
+from nafuda.review.items import ListedNote, Subject
 from nafuda.sessions import history
 
 _Action = Callable[[ReviewState, Subject], Dialog | None]

@@ -15,9 +15,9 @@ from nafuda.base.text import count, one_line, printable
 from nafuda.cli import output, tables
 from nafuda.cli.terminal.state import ReviewState
 from nafuda.review import items
-from nafuda.review.items import ListedNote, ReviewItem, ShelfView, SkillFile
+from nafuda.review.items import ListedNote, ReviewItem, ShelfView, SkillFile, Statement, Subject
 from nafuda.sessions.history import SessionSummary
-from nafuda.store.notes import ARCHIVED
+from nafuda.store.notes import ARCHIVED, TURN
 
 MAX_MESSAGE_LINES = 4
 
@@ -33,6 +33,8 @@ _REASON_STYLES = {
     items.LAPSING: ("lapsing", "magenta"),
     items.SKILL: ("skill", "cyan"),
     items.SHARED: ("shared", "cyan"),
+    items.SAID: ("said", "green"),
+    items.RECALLED: ("recalled", "blue"),
     items.UNREAD: ("unread", "dim"),
 }
 # A run of letters, or one character of Chinese, Japanese or Korean.
@@ -46,9 +48,9 @@ _HELP = {
     "l": "set a lifetime, or take it away",
     "a": "move it to another address or agent",
     "m": "merge it with the other note; or press m on one note, then on another",
-    "f": "forget it; its text stays in the history",
+    "f": "forget it, so that it is not recalled; its text stays in the history",
     "s r": "make it a skill, or a rule, and free its bytes",
-    "+": "put a refused write on its shelf",
+    "+": "put an archived note on its shelf, or make a note of what you said",
     "u": "undo; again to go further back",
     "o": "act on the other note of a pair",
     "w": "which sessions were told it",
@@ -119,6 +121,10 @@ def available_keys(state: ReviewState) -> dict[str, str]:
     keys = {}
     if isinstance(state.focus, SkillFile):
         keys = {"k": "keep", "e": "edit", "f": "remove"}
+    elif isinstance(state.focus, Statement):
+        keys = {"+": "note", "r": "rule", "e": "edit as a note", "f": "dismiss"}
+    elif state.focus and state.focus.note.kind == TURN:
+        keys = {"k": "keep", "f": "forget", "w": "sessions"}
     elif state.focus:
         keys = {"k": "leave", "+": "shelve"} if state.focus.note.state == ARCHIVED else {"k": "keep"}
         keys |= _NOTE_KEYS
@@ -163,7 +169,7 @@ def sessions_page(entry: ListedNote, sessions: list[SessionSummary]) -> list[Tex
 def _item_row(state: ReviewState, item: ReviewItem, width: int) -> Text:
     label, color = _REASON_STYLES[item.reasons[0].kind] if item.reasons else ("", "")
     subject, is_selected = item.subject, item is state.item
-    key, text = (subject.note.key, subject.text) if isinstance(subject, ListedNote) else ("", subject.name)
+    key, text = ("", subject.name) if isinstance(subject, SkillFile) else (subject.note.key, subject.text)
     where = one_line(key if state.browsing else subject.place.removesuffix(" facts"))
     where = set_cell_size(where, 13) + "…" if cell_len(where) > 14 else set_cell_size(where, 14)
     row = Text.assemble(
@@ -182,11 +188,13 @@ def _shelf_row(shelf: ShelfView, width: int) -> Text:
     return _justify(Text(f" {one_line(shelf.place)}", "bold"), usage, width)
 
 
-def _describe_item(item: ReviewItem, focus: ListedNote | SkillFile | None, width: int) -> list[Text]:
-    """Return the reasons, then each text involved. A bar marks the one that the keys act on."""
+def _describe_item(item: ReviewItem, focus: Subject | None, width: int) -> list[Text]:
+    """Return the reasons and the quotations, then each text involved. A bar marks the one that the keys act on."""
     lines: list[Text] = []
     for text, kind in {reason.text: reason.kind for reason in item.reasons}.items():
         lines += _wrap(Text(one_line(text), _REASON_STYLES[kind][1]), width, Text(" "))
+    for quote in item.quotes:
+        lines += _wrap(Text.assemble((clock.day(quote.at), "dim"), "  ", one_line(quote.text)), width, Text("   "))
     for subject in (item.subject, *item.others):
         margin = Text(" ▌ ", "cyan") if subject == focus else Text("   ")
         body = Text(printable(subject.text).expandtabs(4))
@@ -202,9 +210,11 @@ def _describe_item(item: ReviewItem, focus: ListedNote | SkillFile | None, width
     return lines
 
 
-def _caption(subject: ListedNote | SkillFile) -> str:
+def _caption(subject: Subject) -> str:
     if isinstance(subject, SkillFile):
         return one_line(subject.path)
+    if isinstance(subject, Statement):
+        return f"as a note or a rule, for {subject.agent or 'every agent'}"
     note = subject.note
     facts = [subject.place, note.key, f"by {note.written_by}", clock.day(note.created_at)]
     if note.about:

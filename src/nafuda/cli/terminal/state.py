@@ -3,7 +3,7 @@
 from nafuda.agents import operations as agents
 from nafuda.backend.base import Backend
 from nafuda.review import workflows as review
-from nafuda.review.items import ActionResult, ListedNote, ReviewItem, ShelfView, SkillFile
+from nafuda.review.items import ActionResult, ListedNote, ReviewItem, ShelfView, Subject
 
 
 class ReviewState:
@@ -28,8 +28,8 @@ class ReviewState:
         return self.items[self.position] if self.items else None
 
     @property
-    def focus(self) -> ListedNote | SkillFile | None:
-        """The note or skill that the keys act on."""
+    def focus(self) -> Subject | None:
+        """What the keys act on."""
         return [self.item.subject, *self.item.others][self.side] if self.item else None
 
     @property

@@ -2,7 +2,7 @@
 
 To add one, write a `Check` and list it in `queue.CHECKS`. `note_checks` reads only a note's fields. `temporary` and
 `pairs` read its text, by rules for English whose words and patterns are in the data files here; `pairs` builds on
-`claims`, `comparison` and `similarity`.
+`claims`, `comparison` and `similarity`. `repeats` reads prompts instead of notes, for `review/statements.py`.
 """
 
 from collections.abc import Callable, Iterable, Sequence

@@ -1,5 +1,6 @@
 """What the comparison of notes knows about words. The lists themselves are in lexicon.toml and related.txt."""
 
+import re
 import tomllib
 from pathlib import Path
 
@@ -64,6 +65,11 @@ SECONDS = {f"{unit}s": seconds for unit, seconds in SECONDS.items()} | SECONDS  
 # Sets of stems.
 NEGATORS = frozenset(map(stem, _DATA["negators"].split()))
 LIGHT_WORDS = frozenset(map(stem, _DATA["light"].split()))
+
+# For telling routine commands from preferences.
+ROUTINE = frozenset(map(root, _DATA["routine"].split()))
+ROUTINE_CHARACTERS = frozenset(_DATA["routine_characters"])
+STANDING = re.compile(_DATA["standing"], re.IGNORECASE)
 
 # From a word's root to the names of the groups that it is in.
 RELATED_GROUPS = _related_groups()

@@ -25,7 +25,7 @@ _BULLET = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+")
 
 def check_pairs(batch: Batch) -> Iterator[Flag]:
     """Flag the later note of each suspect pair, since it brought the problem."""
-    agents_by_rule = _split_rules(batch.team)
+    agents_by_rule = split_rules(batch.team)
     rules = list(agents_by_rule)
     peers = [entry for entry in batch.peers if entry.note.state != ARCHIVED]
     peers.sort(key=lambda entry: entry.note.seq)
@@ -50,7 +50,7 @@ def _best_pairs(found: Iterable[Pair], note_count: int) -> list[Pair]:
     return ranked[: likely + min(MAX_LONG_SHOTS, note_count // NOTES_PER_LONG_SHOT)]
 
 
-def _split_rules(team: Sequence[Agent]) -> dict[str, set[str]]:
+def split_rules(team: Sequence[Agent]) -> dict[str, set[str]]:
     """Map each sentence of the rules to the names of the agents that it binds."""
     found: dict[str, set[str]] = {}
     for agent in team:

@@ -12,7 +12,7 @@ from functools import cache, lru_cache
 from heapq import nlargest
 from itertools import pairwise
 from math import log
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from nafuda.review.checks import lexicon
 from nafuda.review.checks.claims import Claim, parse_claim
@@ -38,6 +38,8 @@ _PHRASE_WEIGHT = 0.5  # "audit trail" in both is less than two things in common
 _CERTAIN_CLOSENESS = 0.77
 # Each third claim that is this close to one of a pair lowers the pair's score by this factor.
 _RIVAL_CLOSENESS, _RIVAL_FACTOR = 0.27, 0.8
+
+_Posting = TypeVar("_Posting")
 
 
 class Pair(NamedTuple):
@@ -105,7 +107,7 @@ class SimilarityIndex:
     def _find_neighbours(self, index: int) -> dict[int, float]:
         """Return the texts most like this one, each with its similarity."""
         hits: Counter[int] = Counter()
-        for _, postings in _scan_postings(self._postings, self._keywords[index], MAX_POSTINGS):
+        for _, postings in scan_postings(self._postings, self._keywords[index], MAX_POSTINGS):
             hits.update(postings)
         del hits[index]
         similarity = {
@@ -194,7 +196,7 @@ class ParaphraseIndex:
 
     def _find_neighbours(self, index: int) -> dict[int, float]:
         hits: dict[int, float] = defaultdict(float)
-        for topic, postings in _scan_postings(self._postings, self._topics[index], MAX_TOPIC_POSTINGS):
+        for topic, postings in scan_postings(self._postings, self._topics[index], MAX_TOPIC_POSTINGS):
             rarity = self._rarity[topic]
             for other in postings:
                 hits[other] += rarity
@@ -235,9 +237,9 @@ def _word_topics(
     return tuple((topic, weight * (_LIGHT_WEIGHT if is_light else 1)) for topic, weight in topics.items())
 
 
-def _scan_postings(
-    index: Mapping[str, list[int]], terms: Iterable[str], budget: int
-) -> Iterator[tuple[str, list[int]]]:
+def scan_postings(
+    index: Mapping[str, list[_Posting]], terms: Iterable[str], budget: int
+) -> Iterator[tuple[str, list[_Posting]]]:
     """Yield the terms with their latest postings, rarest first, until `budget` postings have been given."""
     for term in sorted(terms, key=lambda term: (len(index[term]), term)):
         postings = index[term][-budget:]

@@ -140,7 +140,7 @@ ACTIONS: dict[str, Action] = {
     "forget": _review_action(lambda visit, form: review_workflows.forget(visit.backend, form["ref"])),
     "skill": _review_action(_make_skill),
     "rule": _review_action(
-        lambda visit, form: review_workflows.make_rule(visit.backend, form["ref"], form["text"])
+        lambda visit, form: review_workflows.make_rule(visit.backend, form["ref"], form.get("text"))
     ),
     "undo": _review_action(
         lambda visit, form: review_workflows.undo(visit.backend, form["id"] or None), can_undo=False

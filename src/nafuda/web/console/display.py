@@ -13,7 +13,9 @@ from markupsafe import Markup
 from nafuda.base import clock
 from nafuda.base.record import Record
 from nafuda.base.text import clip, count, one_line, printable
+from nafuda.memory.recall.passages import excerpt
 from nafuda.sessions.briefing import Section
+from nafuda.store.turns import split_text
 
 _NEARLY_FULL = 0.9
 _GAP = 0.5  # between a bar's segments, in hundredths of its width
@@ -102,7 +104,7 @@ TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-TEMPLATES.globals.update(bar_segments=bar_segments, diff_lines=diff_lines)
+TEMPLATES.globals.update(bar_segments=bar_segments, diff_lines=diff_lines, excerpt_for=excerpt, split_turn=split_text)
 TEMPLATES.tests.update(nearly_full=nearly_full)
 TEMPLATES.filters.update(
     count_of=count,

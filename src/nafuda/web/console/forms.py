@@ -121,6 +121,8 @@ def _subject_values(visit: Visit, name: str, form: Form) -> dict[str, Any]:
         if not skills:
             raise Conflict("That skill has left the queue since it was shown. Look at the queue again.")
         return {"current_text": skills[0].text, "ref": skills[0].ref, "changed": skills[0].ref != ref}
+    if name == "edit" and (statement := review_workflows.find_statement(visit.backend, ref)):
+        return {"current_text": statement.text}
     entry = _latest_entry(visit.backend, ref)
     shown = {"entry": entry, "current_text": entry.note.text, "ref": entry.ref, "changed": entry.ref != ref}
     return shown | _merge_values(visit.backend, entry, form.getlist("other")) if name == "merge" else shown

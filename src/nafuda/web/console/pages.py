@@ -18,12 +18,14 @@ from nafuda.review.operations import undoable
 from nafuda.runs import operations as runs
 from nafuda.sessions import history
 from nafuda.sessions import operations as sessions
+from nafuda.store.notes import TURN
 from nafuda.web.console.actions import fingerprint
-from nafuda.web.console.visit import PersonVisit, Visit
+from nafuda.web.console.visit import PersonVisit, Visit, address
 
 router = APIRouter()
 
 _PAGE_SIZE = 25
+_TURNS_PER_PAGE = 50
 _MAX_LIMIT = 1000
 Limit = Annotated[int, Query(ge=1, le=_MAX_LIMIT)]  # a list grows by a link that asks for more
 
@@ -83,7 +85,9 @@ def search_page(
 
 @router.get("/notes/{note_id}")
 def note_page(visit: PersonVisit, note_id: str, limit: Limit = _PAGE_SIZE) -> Response:
-    entry = review_workflows.entry(visit.backend, storable(note_id))
+    entry = review_workflows.entry(visit.backend, storable(note_id), even_turn=True)
+    if entry.note.kind == TURN:
+        return visit.redirect(f"{address('session', id=entry.note.session, turn=note_id)}#{note_id}", "")
     return visit.page(
         "note",
         entry=entry,
@@ -131,8 +135,11 @@ def sessions_page(visit: PersonVisit, agent: str = "", limit: Limit = _PAGE_SIZE
 
 
 @router.get("/session")  # a client chooses the id, and it need not suit a path
-def session_page(visit: PersonVisit, id: str) -> Response:
-    return visit.page("session", record=history.show_session(visit.backend, id))
+def session_page(visit: PersonVisit, id: str, page: Annotated[int, Query(ge=1)] = 1, turn: str = "") -> Response:
+    record = history.show_session(
+        visit.backend, id, limit=_TURNS_PER_PAGE, page=None if turn else page, turn=turn
+    )
+    return visit.page("session", record=record, page_size=_TURNS_PER_PAGE)
 
 
 @router.get("/approvals")
