@@ -51,9 +51,13 @@ def show_usage(briefing: Briefing) -> None:
 @click.argument("session", required=False)
 @click.option("--note", metavar="KEY", help="Only the sessions that were told this note.")
 @click.option("--at", type=click.Choice(ADDRESSES, case_sensitive=False), help="The address of --note.")
-@click.option("--limit", type=int, help="List only the latest so many: by default 20 sessions, or 10,000 turns.")
+@click.option(
+    "--limit", type=int, help="List only the latest so many: by default 20 sessions, or 10,000 turns."
+)
 @with_backend(agent=True)
-def sessions(backend: Backend, session: str | None, note: str | None, at: str | None, limit: int | None) -> None:
+def sessions(
+    backend: Backend, session: str | None, note: str | None, at: str | None, limit: int | None
+) -> None:
     """List past sessions, or show one's turns and what it was told.
 
     SESSION is an id, or its beginning.

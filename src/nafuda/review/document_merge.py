@@ -224,13 +224,13 @@ def _make_note(ctx: Context, parsed: ParsedNote, scope: str, kind: str) -> Note:
 
 
 def _parse_expiry(ctx: Context, note: ParsedNote) -> str | None:
-    """Return when the note's lifetime ends. A date lasts to the end of that day in UTC."""
+    """Return when the note's lifetime ends. A date lasts to the end of that day."""
     if not note.lifetime:
         return None
     try:
         if not (day := _DATE.fullmatch(note.lifetime)):
             return actions.expiry_after(ctx, note.lifetime)
-        expires_at = f"{date(*map(int, day.groups()))}T23:59:59.999Z"
+        expires_at = clock.end_of(date(*map(int, day.groups())))
     except (BadInput, ValueError):
         expires_at = ""
     if expires_at <= ctx.now:

@@ -54,7 +54,9 @@ def search(ctx: Context, query: str, *, agent: str | None, history: bool, limit:
         raise BadInput(f"A search takes at most {MAX_QUERY_CHARACTERS:,} characters. Give a few words.")
     reader = ctx.with_caller(ctx.author, callers.chosen_agent(ctx, agent))
     also = scopes.for_turns(reader, scopes.own_agents(reader))
-    return listing.to_entries(ctx, ranking.search(reader, storable(query), _clamp_limit(limit), history, also))
+    return listing.to_entries(
+        ctx, ranking.search(reader, storable(query), _clamp_limit(limit), history, also)
+    )
 
 
 @operation("overviews.threads", who=PERSON_ONLY)

@@ -24,7 +24,9 @@ _BATCH_SIZE = 100
 def find_items(ctx: Context, agent: Agent | None) -> dict[str, ReviewItem]:
     """Return the items for those that were given most often, by note id."""
     given: dict[str, list[Quote]] = defaultdict(list)  # by note id, newest first, each with a whole injection
-    for told_at, session, text, ids in injections.list_latest(ctx.db, ctx.project.id, RECALLED, MAX_INJECTIONS):
+    for told_at, session, text, ids in injections.list_latest(
+        ctx.db, ctx.project.id, RECALLED, MAX_INJECTIONS
+    ):
         for note_id in dict.fromkeys(ids):
             given[note_id].append(Quote(text, told_at, session))
     ranked = sorted(given, key=lambda note_id: -len(given[note_id]))

@@ -13,11 +13,11 @@ from nafuda.base.authors import Author
 from nafuda.base.errors import Conflict, NotFound
 from nafuda.base.text import digest, new_id
 from nafuda.git.citations import Citation
-from nafuda.memory import lifetimes, scopes, shelves, writing
+from nafuda.memory import journal, lifetimes, scopes, shelves, writing
 from nafuda.review import listing
 from nafuda.review.items import ActionResult, FileChange
 from nafuda.store import indexing, key_values, notes, reviews
-from nafuda.store.notes import LIVE, VOID, Note
+from nafuda.store.notes import JOURNAL, LIVE, VOID, Note
 
 
 class UndoRecorder:
@@ -53,10 +53,9 @@ class UndoRecorder:
     ) -> ActionResult:
         """Store the undo record, and return the action's result."""
         ctx, result = self._ctx, ActionResult(new_id("u"), summary, note, list(files))
+        changed = reviews.list_changed_notes(ctx.db, self._last_change)
         changes = {
-            "notes": [
-                self._diff(changed) for changed in reviews.list_changed_notes(ctx.db, self._last_change)
-            ],
+            "notes": [self._diff(each) for each in changed if not self._only_follows(each)],
             "seen": self._waivers_before,
             "files": [change.fields() for change in files],
         }
@@ -64,6 +63,10 @@ class UndoRecorder:
         key_values.put(ctx.db, ctx.project.id, reviews.LAST_REVIEW, ctx.now)
         indexing.catch_up(ctx.db)
         return result
+
+    def _only_follows(self, note: Note) -> bool:
+        """Whether this is a journal entry that was written again because its source ended. Undo does likewise."""
+        return note.kind == JOURNAL and note.seq <= self._last_note and note.id not in self._notes_before
 
     def _diff(self, note: Note) -> dict[str, Any]:
         """Return the old values of the note's changed fields as "before", which is None for a new note."""
@@ -92,6 +95,7 @@ def undo(ctx: Context, action_id: str | None) -> ActionResult:
     for note, before in sorted(steps, key=lambda step: step[0].state != LIVE):
         if before is not None:
             restored = _restore_fields(ctx, note, _decode_fields(before))
+            journal.rewrite_dependents(ctx, restored)
         elif note.state != VOID:
             writing.void(ctx, note, "undone")
     for subject, keys in changes["seen"].items():

@@ -20,7 +20,15 @@ from nafuda.base.secrets import mask
 from nafuda.base.text import one_line, size, storable
 from nafuda.memory.writing import clean_text
 from nafuda.review import operations as review
-from nafuda.review.items import SAID, SHARED_SKILLS, ActionResult, FileChange, ReviewItem, SkillFile, Statement
+from nafuda.review.items import (
+    SAID,
+    SHARED_SKILLS,
+    ActionResult,
+    FileChange,
+    ReviewItem,
+    SkillFile,
+    Statement,
+)
 from nafuda.review.operations import entry, merge, move, set_lifetime, shelves
 from nafuda.review.undo_log import cannot_undo
 from nafuda.skills import files
@@ -28,8 +36,8 @@ from nafuda.skills.library import Library
 from nafuda.skills.skill import AGENT, PROJECT
 
 __all__ = [
-    "accept_own_skill", "edit", "entry", "find_statement", "forget", "keep", "make_rule", "make_skill", "merge", "move", "queue",
-    "restore", "set_lifetime", "shelves", "undo",
+    "accept_own_skill", "edit", "entry", "find_statement", "forget", "keep", "make_rule", "make_skill",
+    "merge", "move", "queue", "restore", "set_lifetime", "shelves", "undo",
 ]  # fmt: skip
 
 MAX_SKILL_BYTES = 1024 * 1024

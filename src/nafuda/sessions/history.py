@@ -70,7 +70,9 @@ class SessionHistory(Record):
     def timeline(self) -> list[Injection | SessionTurn]:
         """The injections and the turns in order. What came with a prompt is before its turn."""
         events: list[Injection | SessionTurn] = [*self.tellings, *self.turns]
-        return sorted(events, key=lambda each: each.told_at if isinstance(each, Injection) else each.created_at)
+        return sorted(
+            events, key=lambda each: each.told_at if isinstance(each, Injection) else each.created_at
+        )
 
     def as_json(self) -> dict[str, Any]:
         return {name: value for name, value in super().as_json().items() if name != "start"}
@@ -124,8 +126,11 @@ def sessions_given_note(
 def _to_session_turns(ctx: Context, held_by: list[Note]) -> list[SessionTurn]:
     """Return the turns that these notes hold."""
     found = turns.from_notes(ctx.db, held_by) if held_by else []
-    values = (turn.fields() | {"ended_by": note.ended_by} for turn, note in zip(found, held_by, strict=True))
-    return [SessionTurn(*(each[field] for field in SessionTurn._fields)) for each in values]
+    copied = [field for field in SessionTurn._fields if field != "ended_by"]
+    return [
+        SessionTurn(**{field: getattr(turn, field) for field in copied}, ended_by=note.ended_by)
+        for turn, note in zip(found, held_by, strict=True)
+    ]
 
 
 def _find_session(ctx: Context, session: str) -> Session:

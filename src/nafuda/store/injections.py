@@ -44,7 +44,9 @@ def list_by_session(db: Database, project: str, session: str) -> list[tuple[str,
     return [(at, occasion, text, ids.split()) for at, occasion, text, ids in db.rows(sql, project, session)]
 
 
-def list_latest(db: Database, project: str, occasion: str, limit: int) -> list[tuple[str, str, str, list[str]]]:
+def list_latest(
+    db: Database, project: str, occasion: str, limit: int
+) -> list[tuple[str, str, str, list[str]]]:
     """Return the time, session, text and note ids of the latest injections on one occasion, newest first."""
     sql = (
         "SELECT told_at, session, text, notes FROM tellings JOIN told_texts USING (digest)"

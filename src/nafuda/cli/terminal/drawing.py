@@ -194,7 +194,9 @@ def _describe_item(item: ReviewItem, focus: Subject | None, width: int) -> list[
     for text, kind in {reason.text: reason.kind for reason in item.reasons}.items():
         lines += _wrap(Text(one_line(text), _REASON_STYLES[kind][1]), width, Text(" "))
     for quote in item.quotes:
-        lines += _wrap(Text.assemble((clock.day(quote.at), "dim"), "  ", one_line(quote.text)), width, Text("   "))
+        lines += _wrap(
+            Text.assemble((clock.day(quote.at), "dim"), "  ", one_line(quote.text)), width, Text("   ")
+        )
     for subject in (item.subject, *item.others):
         margin = Text(" ▌ ", "cyan") if subject == focus else Text("   ")
         body = Text(printable(subject.text).expandtabs(4))

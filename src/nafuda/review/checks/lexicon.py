@@ -70,6 +70,7 @@ LIGHT_WORDS = frozenset(map(stem, _DATA["light"].split()))
 ROUTINE = frozenset(map(root, _DATA["routine"].split()))
 ROUTINE_CHARACTERS = frozenset(_DATA["routine_characters"])
 STANDING = re.compile(_DATA["standing"], re.IGNORECASE)
+PASSING = re.compile(_DATA["passing"], re.IGNORECASE)
 
 # From a word's root to the names of the groups that it is in.
 RELATED_GROUPS = _related_groups()

@@ -1,8 +1,8 @@
 """Finding what a person says in much the same words in several sessions.
 
-A prompt is cut into clauses, since what is repeated is often a small part of one. Questions and pasted text are left
-out. A clause's wording is the set of its meanings, and whether it denies them. Clauses with nearly the same wording
-make a group, which counts if it spans enough sessions and is not the routine of working with an agent.
+A prompt is cut into clauses, since what is repeated is often a small part of one. Questions, passing remarks and
+pasted text are left out. A clause's wording is the set of its meanings, and whether it denies them. Clauses with
+nearly the same wording make a group, which counts if it spans enough sessions and is not routine.
 """
 
 import re
@@ -24,6 +24,8 @@ MAX_SENTENCES = 8  # from each end of a prompt
 MAX_SENTENCE_CHARS = 300
 
 _LIGHT_WEIGHT = 0.25
+_MAX_PHRASE_WORDS = 3
+_MAX_POINTED_CHARS = 120
 _FENCED = re.compile(r"(?s)(```|~~~).*?(?:\1|\Z)")
 # A line of code, of a log or of someone else's words: by its start, by its punctuation, or as an error's report.
 _PASTED = re.compile(
@@ -34,16 +36,17 @@ _PASTED = re.compile(
 _BULLET = re.compile(r"^\s*(?:[-*]|\d+[.)])\s+")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])")
 # "Use pnpm not npm" is two clauses, and "npm is not used" is one.
-_AUXILIARY_BEFORE = "".join(rf"(?<!\b{word})" for word in sorted({*lexicon.AUXILIARIES, "do", "did", "please"}))
+_AUXILIARY_BEFORE = "".join(
+    rf"(?<!\b{word})" for word in sorted({*lexicon.AUXILIARIES, "do", "did", "please"})
+)
 _CLAUSE_END = re.compile(
-    rf"([,:;]\s+|[、，；：]|\s[-–—]+\s|\s(?:and|but|because|so)\s|{_AUXILIARY_BEFORE}\s(?=not\s|instead of|rather than))",
+    rf"([,:;]\s+|[、，；：]|\s[-–—]+\s|\s(?:and|but|because|so)\s"
+    rf"|{_AUXILIARY_BEFORE}\s(?=not\s|instead of|rather than))",
     re.IGNORECASE,
 )
-_QUESTION = re.compile(
-    r"[?？]\W*$|^(?:wh(?:at|y|ere|ich|o)|how|(?:is|are|does|did|can|could|would|should) (?:you|it|we|i|th\w+))\b",
-    re.IGNORECASE,
+_INTERJECTION = re.compile(
+    r"^(?:no+\W+)+(?=(?:use|we|i|you|it|just|please|always|never|do|don)\b)", re.IGNORECASE
 )
-_INTERJECTION = re.compile(r"^(?:no+\W+)+(?=(?:use|we|i|you|it|just|please|always|never|do|don)\b)", re.IGNORECASE)
 
 
 class Prompt(NamedTuple):
@@ -80,7 +83,9 @@ class Repeat(NamedTuple):
         """The fullest of the sentences, without the clauses at its ends that no other has."""
         keywords = {saying: _keywords(saying.sentence) for saying in self.sayings}
         spread = Counter(word for words in keywords.values() for word in words)
-        common = {word for word, times in spread.items() if 2 * times > len(keywords)} | self.wordings[0].keywords
+        common = {word for word, times in spread.items() if 2 * times > len(keywords)} | self.wordings[
+            0
+        ].keywords
         best = max(keywords, key=lambda saying: (len(keywords[saying] & common), -len(keywords[saying])))
         pieces = _CLAUSE_END.split(_INTERJECTION.sub("", best.sentence))  # clauses, and what is between them
         kept = [at for at in range(0, len(pieces), 2) if _keywords(pieces[at]) & common]
@@ -107,7 +112,9 @@ def find(prompts: Sequence[Prompt]) -> list[Repeat]:
     def count_sessions(group: list[Wording]) -> int:
         return len({prompts[saying.prompt].session for wording in group for saying in sayings[wording]})
 
-    groups = [group for wording in sayings if count_sessions(group := _group(wording, postings)) >= MIN_SESSIONS]
+    groups = [
+        group for wording in sayings if count_sessions(group := _group(wording, postings)) >= MIN_SESSIONS
+    ]
     taken: set[Wording] = set()
     scored = []
     for candidates in sorted(groups, key=lambda group: (-count_sessions(group), -len(sayings[group[0]]))):
@@ -115,12 +122,23 @@ def find(prompts: Sequence[Prompt]) -> list[Repeat]:
         if candidates[0] not in taken and (sessions := count_sessions(group)) >= MIN_SESSIONS:
             taken.update(group)
             repeat = Repeat(group, sorted({saying for wording in group for saying in sayings[wording]}))
-            # A command is given again within a session, where a preference is stated about once.
-            if len({saying.prompt for saying in repeat.sayings}) <= 2 * sessions:
+            if not _is_habit(repeat, prompts):
                 # Words that the person uses for much else say less.
                 share = len(repeat.sayings) / min(uses[word] for word in group[0].keywords)
                 scored.append((sessions * min(share, 1), repeat))
     return [repeat for _, repeat in sorted(scored, key=lambda pair: -pair[0])]
+
+
+def _is_habit(repeat: Repeat, prompts: Sequence[Prompt]) -> bool:
+    """Whether this is more likely a command or a turn of phrase than a preference, in whatever language."""
+    found = [prompts[position] for position in {saying.prompt for saying in repeat.sayings}]
+    # A command is given again and again in a session, where a preference is stated about once.
+    if len(found) > 2 * len({prompt.session for prompt in found}):
+        return True
+    # A few words with no verb of choice and no denial count only if they are the point of some prompt.
+    wording = repeat.wordings[0]
+    is_bare = not (wording.light or wording.is_denied) and len(wording.keywords) <= _MAX_PHRASE_WORDS
+    return is_bare and all(len(prompt.text) > _MAX_POINTED_CHARS for prompt in found)
 
 
 def _collect(prompts: Sequence[Prompt]) -> dict[Wording, list[Saying]]:
@@ -137,14 +155,16 @@ def _collect(prompts: Sequence[Prompt]) -> dict[Wording, list[Saying]]:
 
 
 def _split_prompt(text: str) -> Iterator[tuple[str, str]]:
-    """Yield each clause that the person typed and that is no question, after its sentence."""
+    """Yield each clause that the person typed and that is no passing remark, after its sentence."""
     lines = (line.rstrip() for line in _FENCED.sub("\n", text).split("\n"))
     typed = (_BULLET.sub("", line) for line in lines if not _PASTED.search(line[:MAX_SENTENCE_CHARS]))
-    sentences = [each for line in typed for each in _SENTENCE_END.split(line) if 0 < len(each) <= MAX_SENTENCE_CHARS]
+    sentences = [
+        each for line in typed for each in _SENTENCE_END.split(line) if 0 < len(each) <= MAX_SENTENCE_CHARS
+    ]
     del sentences[MAX_SENTENCES:-MAX_SENTENCES]
     for sentence in map(one_line, sentences):
         for clause in _CLAUSE_END.split(_INTERJECTION.sub("", sentence))[::2]:
-            if not _QUESTION.search(clause):
+            if not lexicon.PASSING.search(clause):
                 yield sentence, clause
 
 
@@ -173,8 +193,12 @@ def _keywords(text: str) -> set[str]:
 def _group(wording: Wording, postings: dict[str, list[Wording]]) -> list[Wording]:
     """Return the wording, and then those like it."""
     # One that is alike has most of the keywords, and so one of the rarest few.
-    rarest = sorted(wording.keywords, key=lambda word: (len(postings[word]), word))[: len(wording.keywords) // 2 + 1]
-    nearby = dict.fromkeys(other for _, found in scan_postings(postings, rarest, MAX_POSTINGS) for other in found)
+    rarest = sorted(wording.keywords, key=lambda word: (len(postings[word]), word))[
+        : len(wording.keywords) // 2 + 1
+    ]
+    nearby = dict.fromkeys(
+        other for _, found in scan_postings(postings, rarest, MAX_POSTINGS) for other in found
+    )
     return [wording, *(other for other in nearby if other != wording and _are_alike(wording, other))]
 
 
@@ -182,6 +206,8 @@ def _are_alike(one: Wording, other: Wording) -> bool:
     """Words that one adds count for little. Words that differ on both sides more likely make another subject."""
     shared = len(one.keywords & other.keywords)
     less, more = sorted((len(one.keywords) - shared, len(other.keywords) - shared))
+    if less and any(map(is_unspaced, one.keywords ^ other.keywords)):
+        less -= 1  # a word that is put in breaks up the pair of characters that was there
     common = shared + _LIGHT_WEIGHT * len(one.light & other.light)
     similarity = common / (common + 2 * less + 0.45 * more)
     return one.is_denied == other.is_denied and common > 1 and similarity >= MIN_SIMILARITY

@@ -104,7 +104,9 @@ TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-TEMPLATES.globals.update(bar_segments=bar_segments, diff_lines=diff_lines, excerpt_for=excerpt, split_turn=split_text)
+TEMPLATES.globals.update(
+    bar_segments=bar_segments, diff_lines=diff_lines, excerpt_for=excerpt, split_turn=split_text
+)
 TEMPLATES.tests.update(nearly_full=nearly_full)
 TEMPLATES.filters.update(
     count_of=count,

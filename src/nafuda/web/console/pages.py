@@ -135,7 +135,9 @@ def sessions_page(visit: PersonVisit, agent: str = "", limit: Limit = _PAGE_SIZE
 
 
 @router.get("/session")  # a client chooses the id, and it need not suit a path
-def session_page(visit: PersonVisit, id: str, page: Annotated[int, Query(ge=1)] = 1, turn: str = "") -> Response:
+def session_page(
+    visit: PersonVisit, id: str, page: Annotated[int, Query(ge=1)] = 1, turn: str = ""
+) -> Response:
     record = history.show_session(
         visit.backend, id, limit=_TURNS_PER_PAGE, page=None if turn else page, turn=turn
     )

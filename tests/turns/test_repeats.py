@@ -1,0 +1,47 @@
+"""How well repeated preferences are told from routine. Run it with -s to see the figures."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from nafuda.review.checks import repeats
+from nafuda.review.checks.repeats import Prompt
+from tests.support.shared import shared
+
+SETS = Path(__file__).with_name("said")
+
+
+def measure(name):
+    """Return the lines that are worth keeping, and those that came up."""
+    lines = [line for line in (SETS / f"{name}.txt").read_text().splitlines() if not line.startswith("#")]
+    said = [(line, at, text) for line in lines for at, text in enumerate(line[2:].split(" | "))]
+    prompts = [Prompt(str(at), text.replace("\\n", "\n").replace("\\t", "\t")) for _, at, text in said]
+    raised = {said[repeat.sayings[0].prompt][0] for repeat in repeats.find(prompts)}
+    return {line for line in lines if line.startswith("+")}, raised
+
+
+@pytest.mark.parametrize(("name", "precision", "recall"), [("tuned", 0.9, 0.8), ("held_out", 0.7, 0.5)])
+def test_preferences_come_up_and_routine_does_not(name, precision, recall):
+    wanted, raised = measure(name)
+    found = len(wanted & raised)
+    print(f"{name}: {found} of {len(wanted)} found, {len(raised - wanted)} false")
+    assert found >= precision * len(raised) and found >= recall * len(wanted)
+
+
+@pytest.mark.slow
+def test_unrelated_prompts_raise_next_to_nothing():
+    def read(name):
+        return [json.loads(line) for line in shared(f"decisions-eval/{name}.jsonl").read_text().splitlines()]
+
+    real = [Prompt(str(at), each["prompt"]) for at, each in enumerate(read("unrelated"))]
+    chats = [
+        Prompt(str(at), turn["text"])
+        for at, chat in enumerate(read("sessions"))
+        for turn in chat["turns"]
+        if turn["role"] == "user"
+    ]
+    for prompts in (real, chats):
+        found = repeats.find(prompts)
+        print(f"{len(found)} raised by {len(prompts)} prompts")
+        assert len(found) <= len(prompts) / 50
