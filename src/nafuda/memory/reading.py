@@ -2,14 +2,16 @@
 
 A live note is shown as withheld if its citations do not hold here, or if a note with its key overrides it: a
 person's overrides an agent's, and otherwise the narrower address wins. A turn or a journal entry follows its
-sources (`store/links.py`): it is void or withheld if one of them is. All that is worked out per read, never stored.
+sources, and is void or withheld if one of them is. Its sources are what it is linked to (`store/links.py`), and the
+notes that it repeats (`repeats.py`). All that is worked out per read, never stored.
 """
 
 from nafuda.backend.context import Context
+from nafuda.base import clock
 from nafuda.base.errors import BadInput, NotFound
 from nafuda.base.text import did_you_mean
 from nafuda.memory import keys, scopes
-from nafuda.store import links, notes
+from nafuda.store import links, notes, sessions, turns
 from nafuda.store.notes import ARCHIVED, ERASED, JOURNAL, LIVE, TURN, VOID, WITHHELD, Note
 
 
@@ -35,7 +37,12 @@ def mark_withheld(ctx: Context, found: list[Note]) -> list[Note]:
     needs_shelves = any(note.state == LIVE or note.kind in (JOURNAL, TURN) for note in found)
     shelved = {note.id: note for note in list_shelved(ctx)} if needs_shelves else {}
     checked = [shelved.get(n.id, n) if n.state != ARCHIVED else _check_citations(ctx, n) for n in found]
-    return _check_sources(ctx, checked, shelved)
+    return _check_sources(ctx, _check_retention(ctx, checked), shelved)
+
+
+def retention_cutoff(ctx: Context) -> str:
+    """Return the moment at or before which a stored turn is due to be deleted."""
+    return clock.shift(ctx.now, -ctx.settings_of(None).seconds("turns.keep"))
 
 
 def list_versions(
@@ -88,18 +95,61 @@ def _check_citations(ctx: Context, note: Note) -> Note:
     return note
 
 
+def _check_retention(ctx: Context, found: list[Note]) -> list[Note]:
+    """Return the notes, with no words in the turns that are due to be deleted. A backlog takes a while."""
+    overdue = turns.filter_stored_before(ctx.db, [n.id for n in found if n.kind == TURN], retention_cutoff(ctx))
+    return [n.replace(state=VOID, reason="older than turns.keep", text="") if n.id in overdue else n for n in found]
+
+
 def _check_sources(ctx: Context, found: list[Note], shelved: dict[str, Note]) -> list[Note]:
-    """Return the notes, with each turn and journal entry in the state of its first source that does not hold."""
-    dependents = [n.id for n in found if n.kind in (JOURNAL, TURN) and n.state in (LIVE, ARCHIVED)]
+    """Return the notes, with each turn and journal entry in the state of a source that does not hold."""
+    dependents = [note for note in found if note.kind in (JOURNAL, TURN) and note.state in (LIVE, ARCHIVED)]
+    if not dependents:
+        return found
+    linked = links.list_sources(ctx.db, [note.id for note in dependents])
+    # An entry is judged by the turns that it quotes, or where those are not kept, by its own words.
+    judged = {n.id: [each for each in linked[n.id] if each.kind == TURN] or [n] for n in dependents}
+    repeated = _list_repeated(ctx, [each for group in judged.values() for each in group], shelved)
     changes = {}
-    for dependent, sources in links.list_sources(ctx.db, dependents).items():
-        for source in sources:
+    for note in dependents:
+        own = {source.id for source in linked[note.id]}  # a turn that replaced a note may well quote it
+        others = (n for each in judged[note.id] for n in repeated.get(each.id, ()) if n.superseded_by not in own)
+        for source in (*linked[note.id], *others):
             if source.state in (VOID, ERASED):
-                changes[dependent] = {"state": VOID, "reason": f"with {source.id}, {source.reason or ERASED}"}
+                changes[note.id] = {"state": VOID, "reason": f"with {source.id}, {source.reason or ERASED}"}
                 break
             if (seen := shelved.get(source.id) or _check_citations(ctx, source)).state == WITHHELD:
-                changes[dependent] = {"state": WITHHELD, "reason": f"with {source.id}, {seen.reason}"}
+                changes[note.id] = {"state": WITHHELD, "reason": f"with {source.id}, {seen.reason}"}
     return [note.replace(**changes[note.id]) if note.id in changes else note for note in found]
+
+
+def _list_repeated(ctx: Context, judged: list[Note], shelved: dict[str, Note]) -> dict[str, list[Note]]:
+    """Return the notes that each turn or entry repeats, of those that have ended or may be withheld.
+
+    A note that ended before a session began is no source of its turns: what they say, they have found anew.
+    """
+    found = {each: sessions.get(ctx.db, ctx.project.id, each) for each in {n.session or "" for n in judged}}
+    began = {
+        note.id: min(note.created_at, session.started_at) if (session := found[note.session]) else note.created_at
+        for note in judged
+        if note.session
+    }
+    if not began:
+        return {}
+    agents = {scopes.without_turns(note.scope) for note in judged}
+    doubtful = links.list_doubtful(ctx.db, [*{*scopes.for_search(ctx), *agents}], min(began.values()))
+    doubtful |= {note.id: None for note in shelved.values() if note.state == WITHHELD and note.kind != JOURNAL}
+    holding = [note for note in shelved.values() if note.state == LIVE and note.kind != JOURNAL]
+    for note in holding:
+        doubtful.pop(note.id, None)
+    if not doubtful:
+        return {}
+    from nafuda.memory import repeats  # most session starts need no comparison
+
+    return {
+        turn: [note for note in found if note.state != VOID or (note.ended_at or "") >= began[turn]]
+        for turn, found in repeats.match(ctx.db, [n for n in judged if n.id in began], doubtful, holding).items()
+    }
 
 
 def _precedence(note: Note) -> tuple[bool, int]:

@@ -6,7 +6,7 @@ stored, such as `agent:ID` or `branch:PROJECT:NAME`.
 
 from nafuda.backend.context import Context
 from nafuda.base.errors import BadInput
-from nafuda.store import notes
+from nafuda.store import notes, sessions
 from nafuda.store.agents import Agent
 
 AGENT, BRANCH, PROJECT, GLOBAL = ADDRESSES = ("agent", "branch", "project", "global")  # narrowest first
@@ -19,6 +19,11 @@ def of_agent(agent: Agent) -> str:
 def of_turns(agent: Agent, person: str | None) -> str:
     """Return the scope of the agent's turns with one person, or with None, of those in which mail woke it."""
     return f"{of_agent(agent)}:turns" + ("" if person is None else f":{person}")
+
+
+def without_turns(scope: str) -> str:
+    """Return the scope of the agent whose turns are in this one."""
+    return scope.partition(":turns")[0]
 
 
 def of_branch(ctx: Context, name: str) -> str:
@@ -66,7 +71,8 @@ def own_agents(ctx: Context) -> list[Agent]:
 
 def for_turns(ctx: Context, agents: list[Agent]) -> list[str]:
     """Return the scopes of these agents' turns that the caller may read, which leaves out other people's."""
-    return [of_turns(agent, person) for agent in agents for person in (ctx.person, None)]
+    people = (None,) if ctx.is_shared and _is_in_run(ctx) else (ctx.person, None)
+    return [of_turns(agent, person) for agent in agents for person in people]
 
 
 def for_briefing(ctx: Context) -> list[str]:
@@ -95,3 +101,14 @@ def accessible(ctx: Context) -> list[str]:
     """Return every scope in which the caller may name a note. For a person, that includes other agents'."""
     others = map(of_agent, ctx.agents if ctx.author.is_person else [])
     return list(dict.fromkeys([*with_all_branches(ctx), *others]))
+
+
+def _is_in_run(ctx: Context) -> bool:
+    """Whether the caller is an agent that mail has woken. Anyone may have sent that, and will read the answer."""
+    from nafuda.store import runs  # only a shared store needs it
+
+    if ctx.author.is_person or not ctx.caller.agent:
+        return False
+    session = sessions.get(ctx.db, ctx.project.id, ctx.caller.session or "")
+    running = (run.agent for run in runs.list_running(ctx.db, ctx.project.id))
+    return not (session and session.attended) and ctx.agent.id in running

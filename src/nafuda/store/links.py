@@ -21,6 +21,17 @@ def delete(db: Database, dependents: Sequence[str]) -> None:
     db.execute(f"DELETE FROM links WHERE dependent IN ({placeholders(dependents)})", *dependents)
 
 
+def bypass(db: Database, ids: Sequence[str]) -> None:
+    """Remove these turns from the links. What depended on one depends on its sources instead."""
+    among = f"IN ({placeholders(ids)})"
+    db.execute(
+        "INSERT INTO links (dependent, source) SELECT a.dependent, b.source FROM links a"
+        f" JOIN links b ON b.dependent = a.source WHERE a.source {among} ON CONFLICT DO NOTHING",
+        *ids,
+    )
+    db.execute(f"DELETE FROM links WHERE dependent {among} OR source {among}", *ids, *ids)
+
+
 def list_sources(db: Database, dependents: Sequence[str]) -> dict[str, list[Note]]:
     """Return the stored sources of each dependent that has any, direct or not, erased ones too."""
     pairs = _follow(db, "dependent", "source", dependents)
@@ -36,6 +47,20 @@ def list_sources(db: Database, dependents: Sequence[str]) -> dict[str, list[Note
 def list_dependents(db: Database, source: str) -> list[str]:
     """Return the ids of whatever depends on a note or a turn, directly or not."""
     return [dependent for _, dependent in _follow(db, "source", "dependent", [source])]
+
+
+def list_doubtful(db: Database, scopes: Sequence[str], since: str) -> dict[str, str | None]:
+    """Return the notes that ended at or after the moment, and the valid ones that cite code, journal entries aside.
+
+    Each id comes with the note's terms, or with None if the index lacks them.
+    """
+    select = (
+        "SELECT id, CASE WHEN indexed = 1 THEN terms END FROM {} LEFT JOIN search_entries USING (seq)"
+        f" WHERE scope IN ({placeholders(scopes)}) AND kind <> 'journal' AND "
+    )
+    ended = select.format(db.indexed_by("notes", "notes_void")) + "state = 'void' AND ended_at >= ?"
+    cited = select.format(db.indexed_by("notes", "notes_with_citations")) + "citations <> '[]' AND state <> 'void'"
+    return dict(db.rows(f"{ended} UNION ALL {cited}", *scopes, since, *scopes))
 
 
 def _follow(db: Database, start: str, end: str, ids: Sequence[str]) -> list[tuple[str, str]]:

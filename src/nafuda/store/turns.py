@@ -2,6 +2,8 @@
 
 A turn is stored as an archived note of the kind `turn`, in a scope that no shelf reads, with a row in `turns` for
 what a note lacks. The note's text is the prompt, quoted as in mail, then a blank line and the answer.
+
+An erased turn leaves a tombstone: the note's empty row, with its origin, session and date, and no row in `turns`.
 """
 
 import json
@@ -10,9 +12,12 @@ from collections.abc import Sequence
 from nafuda.base.authors import Author
 from nafuda.base.record import Record
 from nafuda.base.text import digest, one_line, quote_lines
-from nafuda.store import links, notes, search
+from nafuda.store import key_values, links, notes, search
 from nafuda.store.database import Database, dump_json, placeholders
 from nafuda.store.notes import ARCHIVED, TURN, Note
+
+ERASED_SESSION = "erased-session."  # before a session's id, the name under which the time of its erasure is kept
+DISCARDED = "discarded"  # a session's turn in progress, once that is erased
 
 
 class Turn(Record):
@@ -54,7 +59,7 @@ def origin_of(turn: Turn) -> str:
     return f"{TURN}:{digest(f'{turn.session} {one_line(turn.prompt or turn.answer)}')}"
 
 
-def insert(db: Database, project: str, scope: str, turn: Turn) -> None:
+def insert(db: Database, project: str, scope: str, turn: Turn, origin: str | None = None) -> None:
     text = join_text(turn.prompt, turn.answer)
     note = Note(turn.id, project, scope, TURN, turn.id, text, turn.speaker, turn.created_at, key_given=False)
     notes.insert(
@@ -64,7 +69,7 @@ def insert(db: Database, project: str, scope: str, turn: Turn) -> None:
             reason=turn.reason,
             branch=turn.branch,
             session=turn.session,
-            origin=origin_of(turn),
+            origin=origin or origin_of(turn),
         ),
         in_feed=False,
     )
@@ -106,6 +111,12 @@ def list_notes_by_session(db: Database, project: str, session: str) -> list[Note
     return notes.select(db, where, project, session)
 
 
+def latest_answer(db: Database, project: str, session: str) -> str:
+    """Return the answer of a session's latest turn that is no summary."""
+    latest = "SELECT id FROM turns WHERE project = ? AND session = ? AND is_summary = 0 ORDER BY stored_at DESC LIMIT 1"
+    return split_text(db.value(f"SELECT text FROM notes WHERE id = ({latest})", project, session) or "")[1]
+
+
 def list_notes_stored_before(db: Database, project: str, moment: str, limit: int) -> list[Note]:
     """Return the notes that hold the turns whose lifetime began at or before the moment."""
     sql = "SELECT id FROM turns WHERE project = ? AND stored_at <= ? ORDER BY stored_at LIMIT ?"
@@ -113,11 +124,38 @@ def list_notes_stored_before(db: Database, project: str, moment: str, limit: int
     return notes.select(db, f"id IN ({placeholders(ids)})", *ids) if ids else []
 
 
+def filter_stored_before(db: Database, ids: Sequence[str], moment: str) -> list[str]:
+    """Return those of the turns whose lifetime began at or before the moment."""
+    rows = db.rows(f"SELECT id, stored_at FROM turns WHERE id IN ({placeholders(ids)})", *ids) if ids else []
+    return [turn_id for turn_id, stored_at in rows if stored_at <= moment]
+
+
+def filter_changed(db: Database, ids: Sequence[str]) -> list[str]:
+    """Return those of the turns that were ever ended or blanked, and so took a number in the change feed."""
+    rows = db.rows(f"SELECT id, changed FROM notes WHERE id IN ({placeholders(ids)})", *ids)
+    return [turn_id for turn_id, changed in rows if changed]
+
+
+def erased_until(db: Database, project: str, session: str) -> str:
+    """Return when the session's turns were last erased, or an empty string."""
+    return key_values.get(db, project, ERASED_SESSION + session) or ""
+
+
+def erase(db: Database, held_by: Sequence[Note]) -> None:
+    """Leave only a tombstone of the turns that these notes hold."""
+    search.remove(db, [note.seq for note in held_by])
+    ids = [(note.id,) for note in held_by]
+    emptied = "state = 'erased', text = '', key = '', reason = NULL, branch = NULL, indexed = 1"
+    db.execute_many(f"UPDATE notes SET {emptied} WHERE id = ?", ids)
+    db.execute_many("DELETE FROM turns WHERE id = ?", ids)
+    db.execute_many("DELETE FROM links WHERE dependent = ?", ids)
+
+
 def delete(db: Database, held_by: Sequence[Note]) -> None:
-    """Delete the turns that these notes hold."""
+    """Delete the turns that these notes hold, and leave no tombstone."""
     ids = [note.id for note in held_by]
     search.remove(db, [note.seq for note in held_by])
-    links.delete(db, ids)
+    links.bypass(db, ids)
     for table in ("turns", "notes"):
         db.execute(f"DELETE FROM {table} WHERE id IN ({placeholders(ids)})", *ids)
 
