@@ -139,9 +139,10 @@ def store() -> None:
 @with_backend()
 def restore(backend: Backend, file: Path) -> None:
     """Replace the store with a backup, keeping the one that was there."""
-    kept = stores.restore(backend.hints, file)
+    restored = stores.restore(backend.hints, file)
+    kept = restored.kept
     previous = f" The store that was there is kept as {kept}." if kept else ""
-    output.show({"file": str(file), "kept": kept}, f"Restored {file}.{previous}")
+    output.show({"file": str(file), "kept": kept}, f"Restored {file}.{previous}{restored.notice}")
 
 
 @store.command()
@@ -161,7 +162,7 @@ def move(backend: Backend, target: str, replace: bool) -> None:
     previous = f" What the target held is kept as {moved.kept}." if moved.kept else ""
     switch = "set NAFUDA_DATABASE_URL to that URL" if url else "unset NAFUDA_DATABASE_URL"
     output.show(
-        {"verified": True, "rows": moved.rows, "kept": moved.kept},
-        f"Copied and verified {sum(moved.rows.values()):,} rows.{previous}\n"
+        {"verified": True, "rows": moved.rows, "kept": moved.kept, "turns_left": moved.turns_left},
+        f"Copied and verified {sum(moved.rows.values()):,} rows.{previous}{moved.notice}\n"
         f"Now {switch} wherever nafuda runs. Until then it uses the old store.",
     )

@@ -1,95 +1,138 @@
-"""Erasing: removing notes, and whatever repeats them, from every file of the store.
+"""Erasing: removing notes and turns, and whatever repeats them, from every file of the store.
 
-What someone wrote is blanked only where it quotes the note whole, and only if that cannot be chance: erasing the
-note "test" must not take that word from everyone's mail. nafuda's own records hold excerpts, and nothing is lost
-with them, so there any recognisable piece goes.
+A note is looked for by its words, since anyone may have quoted it. A turn's traces are found by its id, so another
+session that says the same is left alone.
 """
 
-import json
-import re
-from collections.abc import Iterable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
 from nafuda.backend.briefing_cache import drop_cached_briefings
 from nafuda.backend.context import Caller, Context
-from nafuda.base import log
+from nafuda.base import log, words
 from nafuda.base.authors import PERSON
 from nafuda.base.files import write_atomically
 from nafuda.base.home import home
-from nafuda.base.text import one_line, size
-from nafuda.memory import keys, scopes, shelves
+from nafuda.memory import journal, keys, repeats, scopes, shelves
+from nafuda.memory.quotations import Quotations
+from nafuda.memory.turns import ErasedSession, find_session
 from nafuda.memory.writing import Erased
-from nafuda.store import backups, erasing, notes, plans, projects
+from nafuda.store import backups, erasing, key_values, links, notes, plans, projects, sessions, turns
 from nafuda.store.database import Database, dump_json
 from nafuda.store.erasing import ERASED
-from nafuda.store.notes import Note
+from nafuda.store.notes import JOURNAL, TURN, Note
 
 _MAX_LISTED_IDS = 10
-_MIN_QUOTE_BYTES = 12
-_MIN_TRACE_BYTES = 4
-_GAP = r"(?:[\s>]|\\[nrt])++"  # a quotation may be wrapped, indented, marked as one, or within JSON
-# Not within a word or a number: "step 1" is not quoted by "step 12". In JSON, a word may follow an escape.
-_EDGE = r"(?:(?<![a-z0-9])|(?![a-z0-9])|(?<=\\[nrt])|(?<=\\u[0-9a-f]{4}))"
-_ELLIPSIS = "…"
-
-
-class Quotations:
-    """Finds and blanks quotations of the given texts."""
-
-    def __init__(self, texts: Iterable[str]) -> None:
-        given = {variant for text in texts for variant in (text, one_line(text))}
-        lines = {_flatten(line) for text in given for line in text.splitlines()}
-        self._texts = {flat for flat in map(_flatten, given) if size(flat) >= _MIN_TRACE_BYTES}
-        common = {text for text in self._texts if _could_be_chance(text)}
-        self.has_common = bool(common)
-        self._whole = _compile_any(self._texts - common)
-        self._common = _compile_any(common)
-        self._piece = _compile_any(self._texts | {line for line in lines if size(line) >= _MIN_QUOTE_BYTES})
-        self._opening = _compile_any({text[:_MIN_TRACE_BYTES].rstrip() for text in self._texts}, closing="")
-
-    def blank(self, text: str) -> str:
-        """Replace each whole quotation with ERASED, unless it could be chance."""
-        if self.has_common and self._common.fullmatch(_flatten(text)):
-            return ERASED
-        return self._whole.sub(ERASED, text)
-
-    def may_quote(self, text: str) -> bool:
-        """Whether the text has a match that `blank` leaves, because it could be chance."""
-        return bool(self._common.search(text))
-
-    def blank_traces(self, text: str) -> str:
-        """Like `blank`, but also chance matches, single lines of a note, and truncated beginnings."""
-        *excerpts, rest = self.blank(text).split(_ELLIPSIS)
-        return self._piece.sub(ERASED, "".join(map(self._blank_end, excerpts)) + rest)
-
-    def _blank_end(self, excerpt: str) -> str:
-        """Blank the end of a truncated excerpt, if a quotation starts there."""
-        reach = 2 * max(map(len, self._texts), default=0)
-        for opening in self._opening.finditer(excerpt, len(excerpt) - reach):
-            ending = _flatten(excerpt[opening.start() :]).lower()
-            if any(text.lower().startswith(ending) for text in self._texts):
-                return excerpt[: opening.start()] + ERASED
-        return excerpt + _ELLIPSIS
 
 
 def erase(ctx: Context, versions: list[Note]) -> Erased:
-    """Permanently remove these notes, their copies and every quotation of them."""
-    # The backups come first: if one fails, the note is still there to be erased again.
-    notices = [
-        notice for file in backups.automatic_copies() if (notice := _erase_in_backup(ctx, file, versions))
-    ]
-    unused = backups.unused_store_files(ctx.db)
-    if any(backups.contains_any(file, [note.id for note in versions]) for file in unused):
-        notices.append(
-            f"The SQLite store {unused[0]}, which is not in use, has a copy. Delete it, or erase there too."
-        )
-    erased = _erase_in(ctx, ctx.db, versions)
+    """Permanently remove a turn, or these notes with their copies and every quotation of them."""
+    ids = [note.id for note in versions]
+    if all(note.kind == TURN for note in versions):
+        work = partial(_erase_turns, ids=ids)
+        return Erased(*_erase_everywhere(ctx, partial(_in_project, ctx, ctx.project.id, work), ids))
+    erased, notices = _erase_everywhere(
+        ctx, partial(_erase_notes, ctx, versions), ids, [n.text for n in versions]
+    )
     quotations = Quotations(note.text for note in versions)
     if notice := _chance_match_notice(ctx, quotations):
         notices.append(notice)
-    ctx.after_commit += [partial(_blank_in_files, quotations), drop_cached_briefings, ctx.db.purge]
+    ctx.after_commit.insert(0, partial(_blank_in_files, quotations))
     return Erased(erased, notices)
+
+
+def erase_session(ctx: Context, name: str) -> ErasedSession:
+    """Permanently remove a session's turns and their traces. The notes that it wrote stay."""
+    session = find_session(ctx, name).id
+    work = partial(_in_project, ctx, ctx.project.id, partial(_erase_session, session_id=session))
+    erased, notices = _erase_everywhere(ctx, work, [session])
+    return ErasedSession(erased, session, notices)
+
+
+def _erase_everywhere(
+    ctx: Context, erase_in: Callable[[Database], int], ids: list[str], texts: Sequence[str] = ()
+) -> tuple[int, list[str]]:
+    """Erase in the store and its automatic backups. Return the number removed from the store, and any notices."""
+    notices = []
+    # The backups come first: if one fails, the note is still there to be erased again.
+    for file in backups.automatic_copies():
+        holds_it = backups.contains_any(file, [*ids, *texts])
+        # A note's words may also be there in another form.
+        if (holds_it or texts) and not _erase_in_backup(file, erase_in) and holds_it:
+            file.unlink()
+            notices.append(f"Removed {file}, which held it, and was too old or too damaged to be rewritten.")
+    unused = backups.unused_store_files(ctx.db)
+    if any(backups.contains_any(file, ids) for file in unused):
+        notices.append(
+            f"The SQLite store {unused[0]}, which is not in use, has a copy. Delete it, or erase there too."
+        )
+    erased = erase_in(ctx.db)
+    erasing.clean_index(ctx.db)
+    ctx.after_commit += [drop_cached_briefings, ctx.db.purge]
+    return erased, notices
+
+
+def _erase_in_backup(file: Path, erase_in: Callable[[Database], int]) -> bool:
+    """Rewrite a backup, and return whether that was possible."""
+    if not backups.is_rewritable(file):
+        return False
+    try:
+        with backups.open_for_rewrite(file) as db:
+            erase_in(db)
+            erasing.clean_index(db)
+    except backups.NotUpgradable:
+        return False
+    return True
+
+
+def _in_project(ctx: Context, project_id: str, work: Callable[[Context], int], db: Database) -> int:
+    """Do the work as a person, in the store or in a backup, if that has the project."""
+    project = projects.get(db, project_id)
+    return work(Context(db, project, ctx.hints, ctx.checkout, None, Caller(PERSON, None))) if project else 0
+
+
+def _erase_session(ctx: Context, session_id: str) -> int:
+    key_values.put(ctx.db, ctx.project.id, turns.ERASED_SESSION + session_id, ctx.now)
+    ids = [note.id for note in turns.list_notes_by_session(ctx.db, ctx.project.id, session_id)]
+    if session := sessions.get(ctx.db, ctx.project.id, session_id):
+        ids += filter(None, (session.turn, *(each.turn for each in session.handover)))  # perhaps never stored
+        if entry := notes.get(ctx.db, session.journal_entry or ""):
+            erasing.erase_notes(ctx.db, [entry])
+            erasing.remove_traces(ctx.db, ctx.project.id, [entry])
+        emptied = session.replace(asked="", outcome="", files=(), handover=(), journal_entry=None)
+        sessions.save(ctx.db, ctx.project.id, emptied)
+    erasing.erase_session_records(ctx.db, ctx.project.id, session_id)
+    return _erase_turns(ctx, ids)
+
+
+def _erase_turns(ctx: Context, ids: Sequence[str], sources: Sequence[Note] = ()) -> int:
+    """Erase these turns and those in which `sources` were written, and return the number that were stored."""
+    dependents = {
+        each for source in (*ids, *(n.id for n in sources)) for each in links.list_dependents(ctx.db, source)
+    }
+    ids = list({*ids, *dependents})
+    stored = [note for each in ids if (note := notes.get(ctx.db, each)) and note.project == ctx.project.id]
+    held = [note for note in stored if note.kind == TURN]
+    entries = {note.id: note for note in stored if note.kind == JOURNAL}
+    runs = {turn.run for note in held for turn in turns.from_notes(ctx.db, [note]) if turn.run}
+    erasing.erase_run_output(ctx.db, runs)
+    turns.erase(ctx.db, held)
+    for session in erasing.list_sessions_with_turns(
+        ctx.db, ctx.project.id, {*ids}, {n.session for n in held}
+    ):
+        emptied = journal.drop_turns(session, ids).replace(asked="", outcome="")
+        sessions.save(
+            ctx.db, ctx.project.id, emptied.replace(turn=turns.DISCARDED) if session.turn in ids else emptied
+        )
+        if entry := notes.get(ctx.db, session.journal_entry or ""):
+            entries.setdefault(entry.id, entry)  # an earlier text of it may have been injected
+    for note in (*held, *sources):
+        journal.rewrite_dependents(ctx, note.replace(state=notes.ERASED))
+    now = (notes.get(ctx.db, each) for each in entries if each in dependents)
+    erasing.erase_notes(ctx.db, [entry for entry in now if entry and entry.text == entries[entry.id].text])
+    erasing.remove_traces(ctx.db, ctx.project.id, [*held, *entries.values()])
+    return len(held)
 
 
 def _chance_match_notice(ctx: Context, quotations: Quotations) -> str | None:
@@ -104,18 +147,7 @@ def _chance_match_notice(ctx: Context, quotations: Quotations) -> str | None:
     return f"The same words may be chance in other notes and mail, and were left there: {listed}."
 
 
-def _erase_in_backup(ctx: Context, file: Path, versions: list[Note]) -> str | None:
-    """Rewrite a backup, or else delete it if it holds a note, and then return a notice."""
-    if backups.is_rewritable(file):
-        with backups.open_for_rewrite(file) as db:
-            _erase_in(ctx, db, versions)
-    elif backups.contains_any(file, [marker for note in versions for marker in (note.id, note.text)]):
-        file.unlink()
-        return f"Removed {file}, which held it, and was too old or too damaged to be rewritten."
-    return None
-
-
-def _erase_in(ctx: Context, db: Database, versions: list[Note]) -> int:
+def _erase_notes(ctx: Context, versions: list[Note], db: Database) -> int:
     """Erase in the store or in a backup of it, and return the number of notes removed."""
     accessible = scopes.accessible(ctx)
     copies = [
@@ -124,23 +156,48 @@ def _erase_in(ctx: Context, db: Database, versions: list[Note]) -> int:
     same = filter(None, (notes.get(db, note.id) for note in versions))
     to_erase = list({note.id: note for note in (*same, *copies)}.values())
     erasing.erase_notes(db, to_erase)
-    was_global = any(note.at == scopes.GLOBAL for note in (*versions, *to_erase))
-    readers = projects.ids_by_owner(db, ctx.project.owner) if was_global else []
+    erased = list({note.id: note for note in (*versions, *to_erase)}.values())
+    readers = (
+        projects.ids_by_owner(db, ctx.project.owner) if any(n.at == scopes.GLOBAL for n in erased) else []
+    )
     for project_id in {ctx.project.id, *readers}:
-        if project := projects.get(db, project_id):
-            project_ctx = Context(db, project, ctx.hints, ctx.checkout, None, Caller(PERSON, None))
-            _blank_in_project(project_ctx, list({note.id: note for note in (*versions, *to_erase)}.values()))
+        _in_project(ctx, project_id, partial(_blank_in_project, erased=erased), db)
     return len(to_erase)
 
 
-def _blank_in_project(ctx: Context, erased: list[Note]) -> None:
+def _blank_in_project(ctx: Context, erased: list[Note]) -> int:
+    """Remove the words of the erased notes from a project, and return the number of turns that went with them."""
     texts = [note.text for note in erased]
     quotations = Quotations(texts)
-    generated_keys = [note.key for note in erased if not note.key_given] + _blank_in_notes(ctx, quotations)
+    erased_turns = _erase_turns(ctx, [], erased)
+    traces = texts + [note.key for note in erased if not note.key_given] + _blank_in_notes(ctx, quotations)
+    traces += _blank_in_turns(ctx, erased, Quotations(traces))
     _blank_in_plans(ctx, quotations)
     erasing.blank_in_mail(ctx.db, ctx.project.id, quotations.blank)
-    erasing.blank_in_records(ctx.db, ctx.project.id, erased, Quotations(texts + generated_keys).blank_traces)
+    erasing.blank_in_records(ctx.db, ctx.project.id, erased, Quotations(traces).blank_traces)
     shelves.enforce_ceilings(ctx)  # a line can come out a few bytes longer
+    return erased_turns
+
+
+def _blank_in_turns(ctx: Context, erased: list[Note], traces: Quotations) -> list[str]:
+    """Blank the notes' traces in turns, and then the sentences that repeat one in other words. Return those."""
+    stated = [frozenset(words.terms(note.text)) for note in erased if note.kind != JOURNAL]
+
+    def is_affected(text: str, terms: str) -> bool:
+        said = frozenset(terms.split())
+        return any(repeats.may_repeat(said, each) for each in stated) or traces.blank_traces(text) != text
+
+    removed = []
+    for turn in erasing.list_turns(ctx.db, ctx.project.id, is_affected):
+        parts = [traces.blank_traces(part) for part in turns.split_text(turn.text)]
+        blanked = turn.replace(text=turns.join_text(*parts))
+        for sentence in (
+            each for note in erased if note.kind != JOURNAL for each in repeats.find(blanked, note)
+        ):
+            parts = [part.replace(sentence, ERASED) for part in parts]
+            removed.append(sentence)
+        erasing.rewrite_note(ctx.db, turn, turns.join_text(*parts), turn.key)
+    return removed
 
 
 def _blank_in_notes(ctx: Context, quotations: Quotations) -> list[str]:
@@ -177,22 +234,3 @@ def _blank_in_files(quotations: Quotations) -> None:
         text = file.read_bytes().decode(errors="surrogateescape")
         if (blanked := blank(text)) != text:
             write_atomically(file, blanked.encode(errors="surrogateescape"))
-
-
-def _could_be_chance(text: str) -> bool:
-    return size(text) < _MIN_QUOTE_BYTES and not any(map(str.isdigit, text))
-
-
-def _flatten(text: str) -> str:
-    return re.sub(_GAP, " ", text).strip().rstrip(".。 ")
-
-
-def _compile_any(texts: set[str], *, closing: str = _EDGE) -> re.Pattern[str]:
-    """Compile a pattern for the longest of the texts that matches, plain or JSON-escaped."""
-    variants = dict.fromkeys(
-        variant
-        for text in sorted(texts, key=len, reverse=True)
-        for variant in (text, *(json.dumps(text, ensure_ascii=a)[1:-1] for a in (False, True)))
-    )
-    choices = "|".join(_GAP.join(map(re.escape, each.split(" "))) for each in variants)
-    return re.compile(f"{_EDGE}(?:{choices or '(?!)'}){closing}", re.IGNORECASE)

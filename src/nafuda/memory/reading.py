@@ -97,8 +97,13 @@ def _check_citations(ctx: Context, note: Note) -> Note:
 
 def _check_retention(ctx: Context, found: list[Note]) -> list[Note]:
     """Return the notes, with no words in the turns that are due to be deleted. A backlog takes a while."""
-    overdue = turns.filter_stored_before(ctx.db, [n.id for n in found if n.kind == TURN], retention_cutoff(ctx))
-    return [n.replace(state=VOID, reason="older than turns.keep", text="") if n.id in overdue else n for n in found]
+    overdue = turns.filter_stored_before(
+        ctx.db, [n.id for n in found if n.kind == TURN], retention_cutoff(ctx)
+    )
+    return [
+        n.replace(state=VOID, reason="older than turns.keep", text="") if n.id in overdue else n
+        for n in found
+    ]
 
 
 def _check_sources(ctx: Context, found: list[Note], shelved: dict[str, Note]) -> list[Note]:
@@ -113,7 +118,9 @@ def _check_sources(ctx: Context, found: list[Note], shelved: dict[str, Note]) ->
     changes = {}
     for note in dependents:
         own = {source.id for source in linked[note.id]}  # a turn that replaced a note may well quote it
-        others = (n for each in judged[note.id] for n in repeated.get(each.id, ()) if n.superseded_by not in own)
+        others = (
+            n for each in judged[note.id] for n in repeated.get(each.id, ()) if n.superseded_by not in own
+        )
         for source in (*linked[note.id], *others):
             if source.state in (VOID, ERASED):
                 changes[note.id] = {"state": VOID, "reason": f"with {source.id}, {source.reason or ERASED}"}
@@ -130,7 +137,9 @@ def _list_repeated(ctx: Context, judged: list[Note], shelved: dict[str, Note]) -
     """
     found = {each: sessions.get(ctx.db, ctx.project.id, each) for each in {n.session or "" for n in judged}}
     began = {
-        note.id: min(note.created_at, session.started_at) if (session := found[note.session]) else note.created_at
+        note.id: min(note.created_at, session.started_at)
+        if (session := found[note.session])
+        else note.created_at
         for note in judged
         if note.session
     }
@@ -138,7 +147,9 @@ def _list_repeated(ctx: Context, judged: list[Note], shelved: dict[str, Note]) -
         return {}
     agents = {scopes.without_turns(note.scope) for note in judged}
     doubtful = links.list_doubtful(ctx.db, [*{*scopes.for_search(ctx), *agents}], min(began.values()))
-    doubtful |= {note.id: None for note in shelved.values() if note.state == WITHHELD and note.kind != JOURNAL}
+    doubtful |= {
+        note.id: None for note in shelved.values() if note.state == WITHHELD and note.kind != JOURNAL
+    }
     holding = [note for note in shelved.values() if note.state == LIVE and note.kind != JOURNAL]
     for note in holding:
         doubtful.pop(note.id, None)
@@ -148,7 +159,9 @@ def _list_repeated(ctx: Context, judged: list[Note], shelved: dict[str, Note]) -
 
     return {
         turn: [note for note in found if note.state != VOID or (note.ended_at or "") >= began[turn]]
-        for turn, found in repeats.match(ctx.db, [n for n in judged if n.id in began], doubtful, holding).items()
+        for turn, found in repeats.match(
+            ctx.db, [n for n in judged if n.id in began], doubtful, holding
+        ).items()
     }
 
 

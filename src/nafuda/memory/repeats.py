@@ -25,7 +25,9 @@ _MIN_TERMS = 3  # of a sentence that says something by itself
 _ENOUGH_TERMS = 4  # in common with a long note, for one of its sentences to be worth looking for
 _SENTENCE = re.compile(r"\S.*?(?:[.!?](?=\s)|[。！？]|$)", re.MULTILINE)
 # How a note or a turn is labelled wherever nafuda shows one: `- [KEY DATE by AUTHOR] `, perhaps after its state.
-_LABELLED_LINE = re.compile(r"[-?] (?:\([^\n]{0,200}?\) )?\[\S{1,200} \d{4}-\d\d-\d\d(?:[ ,][^]\n]{0,300})?\] .*")
+_LABELLED_LINE = re.compile(
+    r"[-?] (?:\([^\n]{0,200}?\) )?\[\S{1,200} \d{4}-\d\d-\d\d(?:[ ,][^]\n]{0,300})?\] .*"
+)
 
 
 def without_labelled_lines(text: str) -> str:
@@ -51,13 +53,28 @@ def without_repeats(answer: str, prompt: str, given: Iterable[str]) -> str:
     return _SENTENCE.sub(replace, answer) if statements else answer
 
 
+def filter_summarized(turns: Iterable[Note], summary: str) -> list[Note]:
+    """Return the turns that a summary draws on: those with a sentence whose terms are mostly in it."""
+    said = frozenset(words.terms(summary))
+    return [
+        turn
+        for turn in turns
+        if any(
+            len(terms) >= _MIN_TERMS and _is_repeat(said, terms, _SOURCE_SHARE)
+            for terms in _sentences(turn.text).values()
+        )
+    ]
+
+
 def match(
     db: Database, turns: Sequence[Note], candidates: Mapping[str, str | None], holding: Sequence[Note]
 ) -> dict[str, list[Note]]:
     """Return the notes that each turn brings back. `candidates` are their ids, with their terms if those are known."""
     load = cache(partial(notes.get, db))
     terms = {
-        note_id: frozenset(known.split() if known else words.terms(note.text) if (note := load(note_id)) else ())
+        note_id: frozenset(
+            known.split() if known else words.terms(note.text) if (note := load(note_id)) else ()
+        )
         for note_id, known in candidates.items()
     }
     matches = {}
@@ -93,7 +110,8 @@ def find(turn: Note, note: Note, holding: Sequence[Note] = ()) -> list[str]:
         found += alone or [  # a short reply takes its subject from the question
             sentence
             for first, second in pairwise(sentences)
-            if first.endswith(("?", "？")) and _is_repeat(sentences[first] | sentences[second], terms, share, asked)
+            if first.endswith(("?", "？"))
+            and _is_repeat(sentences[first] | sentences[second], terms, share, asked)
             for sentence in (first, second)
         ]
     return found
@@ -106,7 +124,9 @@ def _brings_back(turn: Note, note: Note, holding: Sequence[Note]) -> bool:
     if turn.kind == TURN and turn.written_by.is_person and note.ended_at and turn.created_at > note.ended_at:
         asked = _sentences(split_text(turn.text)[0])
         statements = [terms for text, terms in asked.items() if not text.endswith(("?", "？"))]
-        if any(_is_repeat(said, terms, _SHARE) for said in statements for terms in _sentences(note.text).values()):
+        if any(
+            _is_repeat(said, terms, _SHARE) for said in statements for terms in _sentences(note.text).values()
+        ):
             return False
     said, old = set(words.terms(turn.text)), set(words.terms(note.text))
     successors = (other for other in holding if other.key == note.key or other.id == note.superseded_by)

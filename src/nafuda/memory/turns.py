@@ -4,20 +4,38 @@ A turn is stored when its prompt arrives, so that an interrupted one is not lost
 afterwards. Where turns are not kept, each still has an id, and still reaches the journal.
 """
 
+from contextlib import suppress
+from functools import partial
+
 from nafuda.backend.context import Context
-from nafuda.base import clock
 from nafuda.base.authors import Author
-from nafuda.base.text import new_id, printable
-from nafuda.memory import journal, scopes
-from nafuda.store import indexing, links, sessions, turns
-from nafuda.store.notes import Note
+from nafuda.base.errors import BadInput, NotFound, StoreError
+from nafuda.base.record import Record
+from nafuda.base.text import count, new_id, printable, storable
+from nafuda.memory import journal, reading, scopes, shelves
+from nafuda.store import indexing, injections, links, notes, sessions, turns
+from nafuda.store.notes import ARCHIVED, JOURNAL, LIVE, Note
 from nafuda.store.sessions import Session
 from nafuda.store.turns import Turn
 
 MAX_PROMPT_CHARS = 4000
 MAX_ANSWER_CHARS = 8000
 MAX_FILES = 200
+_RECALLS_COMPARED = 20  # a session's latest, which its answers may repeat
 _DELETE_BATCH_SIZE = 200  # for each operation, so that none is held up when a whole import falls due
+
+
+class ErasedSession(Record):
+    """The result of erasing a session."""
+
+    erased: int  # turns
+    session: str
+    notices: list[str]  # what the person should know
+
+    def __str__(self) -> str:
+        done = f"Erased {count(self.erased, 'turn')} of the session {self.session}, with their traces."
+        left = "The notes that it wrote, the client's own transcript, exports and your own backups are not touched."
+        return " ".join([done, left, *self.notices])
 
 
 def are_kept(ctx: Context) -> bool:
@@ -27,10 +45,12 @@ def are_kept(ctx: Context) -> bool:
 
 
 def clean(text: str, max_chars: int) -> str:
-    """Return a prompt or an answer as it is stored: without secrets, and if it is long, without its middle."""
-    from nafuda.base.secrets import mask_and_elide  # not needed at session start
+    """Return a prompt or an answer as it is stored: without secrets, pasted notes or, if it is long, its middle."""
+    # Neither is needed at session start.
+    from nafuda.base.secrets import mask_and_elide
+    from nafuda.memory import repeats
 
-    return printable(mask_and_elide(text.strip(), max_chars))
+    return repeats.without_labelled_lines(printable(mask_and_elide(text.strip(), max_chars)))
 
 
 def begin(ctx: Context, session: Session, prompt: str, speaker: Author, run: str | None) -> Session:
@@ -44,6 +64,8 @@ def begin(ctx: Context, session: Session, prompt: str, speaker: Author, run: str
 
 def add_files(ctx: Context, session: Session, files: tuple[str, ...]) -> Session:
     """Record that the turn in progress has edited these files."""
+    if _has_ended(ctx, session):
+        return session
     if (turn := _load_open_turn(ctx, session)) and not set(files) <= set(turn.files):
         turns.update(ctx.db, turn.replace(files=tuple(dict.fromkeys((*turn.files, *files)))[:MAX_FILES]))
     return journal.record_files(ctx, session, files)
@@ -51,40 +73,70 @@ def add_files(ctx: Context, session: Session, files: tuple[str, ...]) -> Session
 
 def finish(ctx: Context, session: Session, answer: str) -> Session:
     """End the turn in progress with its final answer. With none in progress, the answer is a turn by itself."""
+    if _has_ended(ctx, session):
+        return session
     answer = clean(answer, MAX_ANSWER_CHARS)
     if turn := _load_open_turn(ctx, session):
-        turn = _with_branch(ctx, turn.replace(answer=answer))
+        turn = _without_recalled(ctx, _with_branch(ctx, turn.replace(answer=answer)))
         turns.update(ctx.db, turn)
     elif session.turn:
-        turn = _new_turn(ctx, session).replace(id=session.turn, answer=answer)
-    elif answer and journal.excerpt(answer) != session.outcome:  # some clients report an end twice
-        turn = _with_branch(ctx, _new_turn(ctx, session).replace(answer=answer))
-        _insert(ctx, turn)
+        turn = _without_recalled(ctx, _new_turn(ctx, session).replace(id=session.turn, answer=answer))
     else:
-        return session
+        whole = _with_branch(ctx, _new_turn(ctx, session).replace(answer=answer))
+        turn = _without_recalled(ctx, whole)
+        latest = turns.latest_answer(ctx.db, ctx.project.id, session.id)
+        if not answer or latest in (answer, turn.answer) or journal.excerpt(turn.answer) == session.outcome:
+            return session  # some clients report an end twice
+        _insert(ctx, turn, turns.origin_of(whole))
     indexing.catch_up(ctx.db)
     return journal.record_answer(ctx, session.replace(turn=None), turn)
 
 
 def add_summary(ctx: Context, session: Session, summary: str) -> None:
-    """Store a compaction's summary as a turn. It may come in the middle of another."""
-    if summary := clean(summary, MAX_ANSWER_CHARS):
-        _insert(ctx, _with_branch(ctx, _new_turn(ctx, session).replace(answer=summary, is_summary=True)))
-        indexing.catch_up(ctx.db)
+    """Store a compaction's summary as a turn that ends with those it draws on. It may come in the middle of one."""
+    from nafuda.memory import repeats  # not needed at session start
+
+    if are_kept(ctx) and (summary := clean(summary, MAX_ANSWER_CHARS)):
+        whole = _with_branch(ctx, _new_turn(ctx, session).replace(answer=summary, is_summary=True))
+        if not turns.has_origin(ctx.db, origin := turns.origin_of(whole)):  # some clients give it many times
+            earlier = turns.list_notes_by_session(ctx.db, ctx.project.id, session.id)
+            links.add(ctx.db, whole.id, [note.id for note in repeats.filter_summarized(earlier, summary)])
+            _insert(ctx, _without_recalled(ctx, whole), origin)
+            indexing.catch_up(ctx.db)
+
+
+def log_search(ctx: Context, found: list[Note]) -> None:
+    """Log the turns and past notes that a search gave a session, so that its answers do not store them as new."""
+    if ctx.caller.session and are_kept(ctx) and (past := [note for note in found if note.state != LIVE]):
+        ctx.after_commit.append(partial(_log_after_commit, ctx, ctx.caller.session, past))
 
 
 def link(ctx: Context, note: Note) -> None:
     """Link the caller's turn in progress to a note that it has written, so that the two end together."""
     session = sessions.get(ctx.db, ctx.project.id, ctx.caller.session) if ctx.caller.session else None
-    if session and session.turn:
-        links.add(ctx.db, session.turn, [note.id])
+    if session and session.turn not in (None, turns.DISCARDED):
+        links.add(ctx.db, str(session.turn), [note.id])
 
 
 def delete_old(ctx: Context) -> None:
-    """Delete turns that are older than `turns.keep`."""
-    cutoff = clock.shift(ctx.now, -ctx.settings_of(None).seconds("turns.keep"))
+    """Delete some of the turns that are older than `turns.keep`."""
+    cutoff = reading.retention_cutoff(ctx)
     if old := turns.list_notes_stored_before(ctx.db, ctx.project.id, cutoff, _DELETE_BATCH_SIZE):
-        turns.delete(ctx.db, old)
+        from nafuda.memory import retention  # seldom needed
+
+        retention.delete(ctx, old)
+
+
+def find_session(ctx: Context, name: str) -> Session:
+    """Return the session that has this id, or the only one whose id begins so."""
+    name = storable(name.strip())
+    exact = sessions.get(ctx.db, ctx.project.id, name)
+    found = [exact] if exact else sessions.list_by_prefix(ctx.db, ctx.project.id, name)
+    if not found or not name:
+        raise NotFound(f"There is no session {name[:80]!r}. `nafuda sessions` lists them.")
+    if found[1:]:
+        raise BadInput(f"Several sessions begin with {name!r}. Give more of the id.")
+    return found[0]
 
 
 def _new_turn(ctx: Context, session: Session) -> Turn:
@@ -104,7 +156,31 @@ def _load_open_turn(ctx: Context, session: Session) -> Turn | None:
     return turns.get(ctx.db, session.turn) if session.turn else None
 
 
-def _insert(ctx: Context, turn: Turn) -> None:
+def _has_ended(ctx: Context, session: Session) -> bool:
+    """Whether the turn in progress was forgotten or erased, so that nothing may be added to it."""
+    note = notes.get(ctx.db, session.turn) if session.turn else None
+    return note.state != ARCHIVED if note else session.turn == turns.DISCARDED
+
+
+def _without_recalled(ctx: Context, turn: Turn) -> Turn:
+    """Return the turn without the sentences of its answer that only repeat what nafuda gave the session."""
+    from nafuda.memory import repeats  # not needed at session start
+
+    live = notes.list_live(ctx.db, scopes.for_briefing(ctx))
+    given = [note.text for note in live if note.kind != JOURNAL and note.session != turn.session]
+    for text in turns.list_recalled_texts(ctx.db, ctx.project.id, turn.session, _RECALLS_COMPARED):
+        given += (line.partition("] ")[2] for line in text.split("\n"))
+    return turn.replace(answer=repeats.without_repeats(turn.answer, turn.prompt, given))
+
+
+def _insert(ctx: Context, turn: Turn, origin: str | None = None) -> None:
     if are_kept(ctx):
         scope = scopes.of_turns(ctx.agent, None if turn.run else ctx.person)
-        turns.insert(ctx.db, ctx.project.id, scope, turn)
+        turns.insert(ctx.db, ctx.project.id, scope, turn, origin)
+
+
+def _log_after_commit(ctx: Context, session: str, found: list[Note]) -> None:
+    text = "".join(shelves.line(note, None) for note in found)
+    with suppress(StoreError), ctx.db.transaction(write=True):  # a search works on a read-only store too
+        injections.add(ctx.db, ctx.project.id, session, ctx.now, turns.SEARCHED, text, [n.id for n in found])
+        injections.prune(ctx.db, ctx.project.id, ctx.settings.number("review.tellings"))

@@ -18,6 +18,10 @@ from nafuda.store.database import SCHEMA_VERSION, TIMEOUT, Database, sqlite_path
 from nafuda.store.sqlite import SIDE_FILES, SQLite, error_code
 
 
+class NotUpgradable(StoreError):
+    """A backup's tables are not those of the format that it claims."""
+
+
 def find_faults(db: Database) -> list[str]:
     """Check the store's pages and references, and describe what is wrong."""
     if db.dialect != "sqlite":
@@ -72,8 +76,11 @@ def open_upgraded(file: Path) -> Iterator[Database]:
     ):
         with closing(_open_read_only(file)) as backup:
             db.overwrite_with(backup)
-        with db.transaction(write=True):
-            schema.apply_migrations(db, SCHEMA_VERSION)
+        try:
+            with db.transaction(write=True):
+                schema.apply_migrations(db, SCHEMA_VERSION)
+        except StoreError as error:
+            raise NotUpgradable(f"{file} could not be brought to the current format. {error}") from error
         yield db
 
 
@@ -118,15 +125,23 @@ def unused_store_files(db: Database) -> list[Path]:
 
 
 def is_rewritable(file: Path) -> bool:
-    """Whether the backup is intact, and has the tables that this version's queries expect."""
+    """Whether the backup is intact, and of a format that this version knows."""
     if file.suffix == ".tmp":  # it may look intact, until opening it rolls its journal back
         return False
-    return read_format(file) == SCHEMA_VERSION and _is_intact(file)
+    return 0 < (read_format(file) or 0) <= SCHEMA_VERSION and _is_intact(file)
 
 
 @contextmanager
 def open_for_rewrite(file: Path) -> Iterator[Database]:
-    """Open a write transaction on a backup, and afterwards purge what it deleted from the file."""
+    """Open a write transaction on a backup, and afterwards purge what it deleted from the file.
+
+    One of an older format is given in the current format, and keeps its own, so that its release can restore it.
+    """
+    if (version := read_format(file)) != SCHEMA_VERSION:
+        with open_upgraded(file) as db, db.transaction(write=True):
+            yield db
+            copying.copy_to_file(db, str(file), version)
+        return
     with closing(SQLite(str(file), TIMEOUT)) as db:
         with db.transaction(write=True):
             yield db

@@ -5,16 +5,28 @@ read back from the target. The search index is not copied: every note arrives ma
 """
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from hashlib import blake2b
 
 from nafuda.base.errors import StoreError
 from nafuda.base.machine import project_key_prefix
-from nafuda.store import schema
-from nafuda.store.database import TIMEOUT, Database
+from nafuda.base.variables import getenv
+from nafuda.store import key_values, schema
+from nafuda.store.database import TIMEOUT, Database, placeholders
 from nafuda.store.schema import Table
 from nafuda.store.sqlite import SQLite
+from nafuda.store.turns import RECALL_OCCASIONS
+
+_MAKER = "backup.person"  # in a backup of a shared store, who made it
+_NOT_RECALLED = f"(occasion NOT IN {RECALL_OCCASIONS} OR project NOT IN ({{}}))"
+# For each table that holds the words of turns, the rows to copy when some projects' turns are left out.
+_WITHOUT_TURNS = {
+    "notes": "kind <> 'turn' OR state = 'erased' OR project NOT IN ({})",
+    "turns": "project NOT IN ({})",
+    "tellings": _NOT_RECALLED,
+    "told_texts": f"digest IN (SELECT digest FROM tellings WHERE {_NOT_RECALLED})",
+}
 
 
 class _Checksum:
@@ -30,20 +42,25 @@ class _Checksum:
             yield row
 
 
-def copy(source: Database, target: Database) -> dict[str, int]:
-    """Fill an empty target that has the same tables, and return the number of rows in each."""
+def copy(source: Database, target: Database, *, without_turns_of: Sequence[str] = ()) -> dict[str, int]:
+    """Fill an empty target of the same format or an older one, and return the number of rows in each table.
+
+    The turns of the projects in `without_turns_of` are left out.
+    """
     with source.without_timeout():
-        return {table.name: _copy_table(source, target, table) for table in _tables(source, derived=False)}
+        tables = _tables(target, derived=False)
+        return {table.name: _copy_table(source, target, table, without_turns_of) for table in tables}
 
 
-def copy_to_file(source: Database, path: str) -> None:
-    """Atomically write the source, as its transaction sees it, to a SQLite file."""
+def copy_to_file(source: Database, path: str, version: int | None = None) -> None:
+    """Atomically write the source, as its transaction sees it, to a SQLite file of its format or an older one."""
     temporary = f"{os.path.abspath(path)}.{os.urandom(4).hex()}.tmp"
     try:
         with closing(SQLite(temporary, TIMEOUT)) as file:
             with file.transaction(write=True):
-                schema.apply_migrations(file, source.schema_version())
+                schema.apply_migrations(file, version or source.schema_version())
                 copy(source, file)
+                _record_person(file, source)
             file.rows("PRAGMA journal_mode = DELETE")  # everything into the one file
         os.replace(temporary, path)
     finally:
@@ -92,13 +109,40 @@ def localize(db: Database, person: str = "") -> None:
         db.update("notes", {"scope": f"global:{person}"}, {"scope": f"global:{db.person}", "indexed": 0})
 
 
+def transfer_turns(db: Database, person: str) -> None:
+    """After a copy, make the turns of `person`, or of whoever made the backup, those of the person who uses `db`."""
+    person = db.value("SELECT value FROM marks WHERE name = ?", _MAKER) or person
+    db.execute("DELETE FROM marks WHERE name = ?", _MAKER)
+    if person != (new := person_of(db)):
+        for (agent,) in db.rows("SELECT id FROM agents"):
+            scope = f"agent:{agent}:turns:"
+            db.update("notes", {"scope": scope + person}, {"scope": scope + new, "indexed": 0})
+
+
+def person_of(db: Database) -> str:
+    """Return the name under which this connection's turns are stored, which on SQLite is empty."""
+    return db.person and (getenv("NAFUDA_OWNER").strip() or db.person)
+
+
+def count_turns(db: Database) -> dict[str, int]:
+    """Return the number of turns of each project that has any."""
+    return dict(db.rows("SELECT project, COUNT(*) FROM turns GROUP BY project"))
+
+
+def _record_person(backup: Database, source: Database) -> None:
+    """Record in a backup of a shared store whose turns a restore should treat as its user's."""
+    theirs = "SELECT project FROM notes WHERE scope IN (SELECT 'agent:' || id || ':turns:' || ? FROM agents) LIMIT 1"
+    if (person := person_of(source)) and (project := backup.value(theirs, person)):
+        key_values.put(backup, project, _MAKER, person)
+
+
 def _tables(db: Database, *, derived: bool) -> list[Table]:
     return [table for table in schema.tables(db.schema_version()) if derived or not table.is_derived]
 
 
-def _copy_table(source: Database, target: Database, table: Table) -> int:
+def _copy_table(source: Database, target: Database, table: Table, without_turns_of: Sequence[str]) -> int:
     sent, received = _Checksum(), _Checksum()
-    target.load(table.name, table.columns, sent.track(_stream_rows(source, table)))
+    target.load(table.name, table.columns, sent.track(_stream_rows(source, table, without_turns_of)))
     for _ in received.track(_stream_rows(target, table)):
         pass
     if (sent.rows, sent.checksum) != (received.rows, received.checksum):
@@ -111,9 +155,15 @@ def _copy_table(source: Database, target: Database, table: Table) -> int:
     return sent.rows
 
 
-def _stream_rows(db: Database, table: Table) -> Iterator[tuple[object, ...]]:
+def _stream_rows(
+    db: Database, table: Table, without_turns_of: Sequence[str] = ()
+) -> Iterator[tuple[object, ...]]:
     columns = ("0" if (table.name, column) == ("notes", "indexed") else column for column in table.columns)
-    return db.stream(f"SELECT {', '.join(columns)} FROM {table.name} ORDER BY {', '.join(table.key)}")
+    projects = without_turns_of if table.name in _WITHOUT_TURNS else ()
+    where = f" WHERE {_WITHOUT_TURNS[table.name].format(placeholders(projects))}" if projects else ""
+    return db.stream(
+        f"SELECT {', '.join(columns)} FROM {table.name}{where} ORDER BY {', '.join(table.key)}", *projects
+    )
 
 
 def _last_serial(db: Database, table: Table) -> int:

@@ -1,10 +1,13 @@
-"""Removing a note's words from every table that may repeat them."""
+"""Removing the words of a note or a turn from every table that may repeat them."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Collection, Iterable, Sequence
 
-from nafuda.store import notes, reviews, search
-from nafuda.store.database import Database
+from nafuda.store import indexing, notes, postings, reviews, search, sessions
+from nafuda.store.database import Database, dump_json, placeholders
 from nafuda.store.notes import Note
+from nafuda.store.sessions import Session
+from nafuda.store.turns import RECALL_OCCASIONS
 
 ERASED = "[erased]"
 Blank = Callable[[str], str]  # replaces the quotations in a text with ERASED
@@ -23,28 +26,91 @@ _ID_COLUMNS = {"incidents": "key"}  # where it is not `id`
 
 
 def erase_notes(db: Database, to_erase: list[Note]) -> None:
-    """Empty the notes' rows, and remove them from the index, their sessions and the injection log."""
-    search.erase(db, [note.seq for note in to_erase])
+    """Empty the notes' rows, and remove them from the index and their sessions."""
     for note in to_erase:
+        search.remove(db, [note.seq])
         # The key goes too: it may have been generated from the text.
         emptied = {"text": "", "key": "", "about": None, "citations": (), "attributes": None, "reason": None}
         notes.update(db, note, state=notes.ERASED, **emptied)
         # The digest stays, so that an import recognises the note even in a format that has no ids.
         db.update("notes", {"id": note.id}, {"indexed": 1, "digest": notes.text_digest(note.text)})
         _remove_key_from_reasons(db, note)
-        db.update(
-            "sessions", {"project": note.project, "journal_entry": note.id}, {"asked": "", "outcome": ""}
+        if note.kind == notes.JOURNAL:
+            excerpts = {"asked": "", "outcome": "", "handover": "[]"}
+            db.update("sessions", {"project": note.project, "journal_entry": note.id}, excerpts)
+
+
+def clean_index(db: Database) -> None:
+    """Leave no term in the index of a text that was changed or removed."""
+    indexing.catch_up(db)
+    postings.compact(db)
+
+
+def remove_traces(db: Database, project: str, erased: Sequence[Note]) -> None:
+    """Remove what shows these notes under their labels: lines of the injection log and of runs, and saved replies."""
+    blank_injected_lines(db, project, erased)
+    labels = {f" [{note.key} " for note in erased}
+    for label in labels:
+        _blank_run_lines(db, project, label)  # a run may print its briefing
+    markers = [*labels, *(note.id for note in erased)]
+    _delete_replayable(db, project, lambda text: any(marker in text for marker in markers))
+
+
+def blank_injected_lines(
+    db: Database, project: str, shown: Sequence[Note], occasions: Sequence[str] = ()
+) -> None:
+    """Blank the notes' lines in the injection log, or to save time, only in what was given on these occasions."""
+    labels = {note.id: f"[{note.key} " for note in shown}
+    only = f" AND occasion IN ({placeholders(occasions)})" if occasions else ""
+    given = f"SELECT digest FROM tellings WHERE project = ?{only}"
+    sql = f"SELECT digest, notes, text FROM told_texts WHERE digest IN ({given})"
+    for key, ids, text in [
+        row for row in db.stream(sql, project, *occasions) if labels.keys() & row[1].split()
+    ]:
+        starts = tuple(labels[each] for each in ids.split() if each in labels)
+        lines = (f"- {ERASED}" if line[2:].startswith(starts) else line for line in text.split("\n"))
+        db.update("told_texts", {"digest": key}, {"text": "\n".join(lines)})
+
+
+def erase_session_records(db: Database, project: str, session: str) -> None:
+    """Remove what was recalled for a session, which shows what it asked about, and what its run printed."""
+    recalled = f"project = ? AND session = ? AND occasion IN ({placeholders(RECALL_OCCASIONS)})"
+    if db.execute(f"DELETE FROM tellings WHERE {recalled}", project, session, *RECALL_OCCASIONS):
+        db.execute("DELETE FROM told_texts WHERE digest NOT IN (SELECT digest FROM tellings)")
+    runs = db.rows("SELECT id FROM runs WHERE project = ? AND session = ?", project, session)
+    erase_run_output(db, [run for (run,) in runs])
+
+
+def erase_run_output(db: Database, runs: Iterable[str]) -> None:
+    for run in runs:
+        db.update("runs", {"id": run}, {"summary": ERASED, "output": ERASED})
+
+
+def list_sessions_with_turns(
+    db: Database, project: str, turns: Collection[str], also: Collection[str | None]
+) -> list[Session]:
+    """Return the sessions that are in one of these turns or keep an excerpt of one, and those named in `also`."""
+    ids = [
+        session
+        for session, turn, handover in db.stream(
+            "SELECT id, turn, handover FROM sessions WHERE project = ?", project
         )
-        for key, text in db.rows("SELECT digest, text FROM told_texts WHERE notes LIKE ?", f"% {note.id} %"):
-            lines = (
-                f"- {ERASED}" if line[2:].startswith(f"[{note.key} ") else line for line in text.split("\n")
-            )
-            db.update("told_texts", {"digest": key}, {"text": "\n".join(lines)})
+        if session in also or turn in turns or any(each["turn"] in turns for each in json.loads(handover))
+    ]
+    return [found for session in ids if (found := sessions.get(db, project, session))]
+
+
+def list_turns(db: Database, project: str, matches: Callable[[str, str], bool]) -> list[Note]:
+    """Return the notes that hold the turns whose text and terms pass the test."""
+    indexing.catch_up(db)
+    sql = "SELECT id, text, terms FROM notes JOIN search_entries USING (seq) WHERE project = ? AND kind = 'turn'"
+    ids = [turn for turn, text, terms in db.stream(sql, project) if matches(text, terms)]
+    return [note for turn in ids if (note := notes.get(db, turn))]
 
 
 def list_quoting_notes(db: Database, project: str, blank: Blank) -> list[Note]:
-    """Return the notes whose text or attributes `blank` would change."""
-    rows = db.stream("SELECT id, text, attributes FROM notes WHERE project = ?", project)
+    """Return the notes whose text or attributes `blank` would change, turns aside."""
+    rows = db.stream("SELECT id, text, attributes FROM notes WHERE project = ? AND kind <> 'turn'", project)
     ids = [note_id for note_id, *texts in rows if any(blank(text) != text for text in texts)]
     return [note for note_id in ids if (note := notes.get(db, note_id))]
 
@@ -60,7 +126,7 @@ def find_matching_ids(db: Database, project: str, matches: Callable[[str], bool]
 def rewrite_note(db: Database, note: Note, text: str, key: str) -> None:
     """Give a note a new text and key, leaving nothing of the old ones in the index or in other notes."""
     if text != note.text:
-        search.erase(db, [note.seq])
+        search.remove(db, [note.seq])
         notes.update(db, note, text=text, key=key)
     if key != note.key:
         _remove_key_from_reasons(db, note)
@@ -71,14 +137,10 @@ def blank_in_mail(db: Database, project: str, blank: Blank) -> None:
 
 
 def blank_in_records(db: Database, project: str, erased: list[Note], blank: Blank) -> None:
-    """Blank what nafuda itself recorded: _QUOTING_COLUMNS, automatic journal entries and the injection log."""
-    labels = {f" [{note.key} " for note in erased}
-    for label in labels:
-        _blank_run_lines(db, project, label)  # a run may print its briefing
-    markers = [*labels, *(note.id for note in erased)]
-    _delete_replayable(
-        db, project, lambda text: any(marker in text for marker in markers) or blank(text) != text
-    )
+    """Blank what nafuda itself recorded: _QUOTING_COLUMNS, the automatic journal and the injection log."""
+    remove_traces(db, project, erased)
+    _delete_replayable(db, project, lambda text: blank(text) != text)
+    _blank_column(db, project, "sessions", "handover", lambda text: _blank_excerpts(text, blank))
     for table, column in _QUOTING_COLUMNS:
         _blank_column(db, project, table, column, blank)
     for entry in notes.select(db, "id IN (SELECT journal_entry FROM sessions WHERE project = ?)", project):
@@ -103,6 +165,13 @@ def _delete_replayable(db: Database, project: str, matches: Callable[[str], bool
     for token, key in matching:
         # The key stays, so that a late retry cannot write the note again.
         db.update("receipts", {"token": token, "key": key}, {"request": None, "answer": None})
+
+
+def _blank_excerpts(handover: str, blank: Blank) -> str:
+    """Blank the prose in a session's `handover`."""
+    excerpts = json.loads(handover)
+    blanked = [each | {name: blank(each[name]) for name in ("asked", "ended", "left")} for each in excerpts]
+    return handover if blanked == excerpts else dump_json(blanked)
 
 
 def _blank_column(db: Database, project: str, table: str, column: str, blank: Blank) -> None:

@@ -59,7 +59,10 @@ def list_doubtful(db: Database, scopes: Sequence[str], since: str) -> dict[str, 
         f" WHERE scope IN ({placeholders(scopes)}) AND kind <> 'journal' AND "
     )
     ended = select.format(db.indexed_by("notes", "notes_void")) + "state = 'void' AND ended_at >= ?"
-    cited = select.format(db.indexed_by("notes", "notes_with_citations")) + "citations <> '[]' AND state <> 'void'"
+    cited = (
+        select.format(db.indexed_by("notes", "notes_with_citations"))
+        + "citations <> '[]' AND state <> 'void'"
+    )
     return dict(db.rows(f"{ended} UNION ALL {cited}", *scopes, since, *scopes))
 
 

@@ -12,12 +12,16 @@ from collections.abc import Sequence
 from nafuda.base.authors import Author
 from nafuda.base.record import Record
 from nafuda.base.text import digest, one_line, quote_lines
-from nafuda.store import key_values, links, notes, search
+from nafuda.store import key_values, notes, search
 from nafuda.store.database import Database, dump_json, placeholders
 from nafuda.store.notes import ARCHIVED, TURN, Note
 
-ERASED_SESSION = "erased-session."  # before a session's id, the name under which the time of its erasure is kept
+ERASED_SESSION = (
+    "erased-session."  # before a session's id, the name under which the time of its erasure is kept
+)
 DISCARDED = "discarded"  # a session's turn in progress, once that is erased
+# The occasions on which the injection log shows turns: recalled unasked, and found by the agent's own search.
+RECALLED, SEARCHED = RECALL_OCCASIONS = ("recalled", "searched")
 
 
 class Turn(Record):
@@ -40,6 +44,7 @@ class Turn(Record):
     reason: str | None = None
 
 
+_MERGED_PAGES = 200
 _OWN_COLUMNS = ("id", "agent", "session", "stored_at", "files", "is_summary", "run", "branch_marker")
 
 
@@ -111,10 +116,24 @@ def list_notes_by_session(db: Database, project: str, session: str) -> list[Note
     return notes.select(db, where, project, session)
 
 
+def has_origin(db: Database, origin: str) -> bool:
+    """Whether a turn with this origin is stored, or has left a tombstone."""
+    return bool(db.row("SELECT 1 FROM notes WHERE origin = ? LIMIT 1", origin))
+
+
 def latest_answer(db: Database, project: str, session: str) -> str:
     """Return the answer of a session's latest turn that is no summary."""
     latest = "SELECT id FROM turns WHERE project = ? AND session = ? AND is_summary = 0 ORDER BY stored_at DESC LIMIT 1"
     return split_text(db.value(f"SELECT text FROM notes WHERE id = ({latest})", project, session) or "")[1]
+
+
+def list_recalled_texts(db: Database, project: str, session: str, limit: int) -> list[str]:
+    """Return the latest texts that were recalled for a session, asked or unasked."""
+    sql = (
+        "SELECT text FROM tellings JOIN told_texts USING (digest) WHERE project = ? AND session = ?"
+        f" AND occasion IN ({placeholders(RECALL_OCCASIONS)}) ORDER BY seq DESC LIMIT ?"
+    )
+    return [text for (text,) in db.rows(sql, project, session, *RECALL_OCCASIONS, limit)]
 
 
 def list_notes_stored_before(db: Database, project: str, moment: str, limit: int) -> list[Note]:
@@ -143,21 +162,26 @@ def erased_until(db: Database, project: str, session: str) -> str:
 
 def erase(db: Database, held_by: Sequence[Note]) -> None:
     """Leave only a tombstone of the turns that these notes hold."""
-    search.remove(db, [note.seq for note in held_by])
+    for note in held_by:
+        search.remove(db, [note.seq])
     ids = [(note.id,) for note in held_by]
     emptied = "state = 'erased', text = '', key = '', reason = NULL, branch = NULL, indexed = 1"
     db.execute_many(f"UPDATE notes SET {emptied} WHERE id = ?", ids)
     db.execute_many("DELETE FROM turns WHERE id = ?", ids)
-    db.execute_many("DELETE FROM links WHERE dependent = ?", ids)
 
 
 def delete(db: Database, held_by: Sequence[Note]) -> None:
     """Delete the turns that these notes hold, and leave no tombstone."""
     ids = [note.id for note in held_by]
     search.remove(db, [note.seq for note in held_by])
-    links.bypass(db, ids)
     for table in ("turns", "notes"):
         db.execute(f"DELETE FROM {table} WHERE id IN ({placeholders(ids)})", *ids)
+
+
+def compact_index(db: Database) -> None:
+    """Drop deleted terms from the index, as far as a hook has time for: in a small store, all of them."""
+    if db.dialect == "sqlite":
+        db.execute("INSERT INTO search_postings (search_postings, rank) VALUES ('merge', ?)", -_MERGED_PAGES)
 
 
 def _to_row(turn: Turn) -> dict[str, object]:

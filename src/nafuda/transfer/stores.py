@@ -10,7 +10,8 @@ from nafuda.backend.briefing_cache import drop_cached_briefings
 from nafuda.base.environment import CallerHints, server_url
 from nafuda.base.errors import BadInput, Conflict, Error, NotAllowed
 from nafuda.base.record import Record
-from nafuda.store import backups, copying, indexing
+from nafuda.base.text import count
+from nafuda.store import backups, copying, indexing, projects
 from nafuda.store.database import Database, sqlite_path
 from nafuda.store.opening import URL_VARIABLE, connect, database_url, open_store, store_exists, upgrade
 from nafuda.store.sqlite import SIDE_FILES
@@ -19,6 +20,16 @@ from nafuda.store.sqlite import SIDE_FILES
 class MoveReport(Record):
     rows: dict[str, int]  # copied, by table
     kept: str | None  # the path of the backup of what the target held
+    turns_left: int = 0  # that were not copied, because their projects have not agreed to share them
+
+    @property
+    def notice(self) -> str:
+        """Say, after a space, which turns were left behind and how to bring them."""
+        advice = (
+            "a shared store takes them only from a project that sets turns.keep. To bring them, set that in "
+            ".nafuda/config.toml, run `nafuda approve` on the old store, and copy that store again."
+        )
+        return f" Left behind {count(self.turns_left, 'turn')}: {advice}" if self.turns_left else ""
 
 
 def back_up(hints: CallerHints, file: Path) -> None:
@@ -39,19 +50,20 @@ def back_up(hints: CallerHints, file: Path) -> None:
         backups.write(db, str(file))
 
 
-def restore(hints: CallerHints, file: Path) -> str | None:
-    """Replace the store with a backup, and return the path at which the replaced store is kept."""
+def restore(hints: CallerHints, file: Path) -> MoveReport:
+    """Replace the store with a backup, and keep the store that was there."""
     _require_local_person(hints)
     if database_url():
         with backups.open_upgraded(file) as backup, closing(open_store()) as db:
-            kept = _copy_store(backup, db, replace=True).kept
+            report = _copy_store(backup, db, replace=True)
     else:
-        kept = backups.restore_sqlite(file)
+        report = MoveReport({}, backups.restore_sqlite(file))
         with closing(open_store()) as db, db.transaction(write=True):  # opening migrates it
             copying.localize(db)
+            copying.transfer_turns(db, "")
             indexing.catch_up(db)
     drop_cached_briefings()
-    return kept
+    return report
 
 
 def move(hints: CallerHints, url: str, *, replace: bool) -> MoveReport:
@@ -88,10 +100,21 @@ def _copy_store(source: Database, target: Database, *, replace: bool) -> MoveRep
             kept = backups.path_for_replaced_store(target.dialect)
             copying.copy_to_file(target, kept)
             copying.clear(target)
-        rows = copying.copy(source, target)
+        private = _count_private_turns(source) if target.dialect != "sqlite" else {}
+        rows = copying.copy(source, target, without_turns_of=list(private))
         copying.localize(target, source.person)
+        copying.transfer_turns(target, copying.person_of(source))
         indexing.catch_up(target)
-    return MoveReport(rows, kept)
+    return MoveReport(rows, kept, sum(private.values()))
+
+
+def _count_private_turns(db: Database) -> dict[str, int]:
+    """Return the number of turns of each project that has not set `turns.keep` itself."""
+    return {
+        project_id: number
+        for project_id, number in copying.count_turns(db).items()
+        if (project := projects.get(db, project_id)) and "turns.keep" not in project.settings
+    }
 
 
 def _require_local_person(hints: CallerHints) -> None:
