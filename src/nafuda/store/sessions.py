@@ -46,6 +46,9 @@ class Session(Record):
     skills_offered: tuple[str, ...] = ()
     recalled: tuple[str, ...] = ()  # the passages given unasked since the last briefing
     recalled_bytes: int = 0
+    context_after: int = (
+        0  # the seq of the last note before its context was emptied; it still has its later turns
+    )
     last_event: str = ""
     last_wiring: str = ""
 
