@@ -1,8 +1,12 @@
 """Sessions in which a person says things."""
 
 PNPM = ["no, use pnpm", "Use pnpm, not npm.", "again: we use pnpm here"]
-DECISION = "Refund totals in the ledger must use banker's rounding, because the auditors reconcile half cents."
-QUESTION = "The ledger refund totals are off by half cents when the auditors reconcile; which rounding applies?"
+DECISION = (
+    "Refund totals in the ledger must use banker's rounding, because the auditors reconcile half cents."
+)
+QUESTION = (
+    "The ledger refund totals are off by half cents when the auditors reconcile; which rounding applies?"
+)
 
 
 def say(project, *prompts, agent="main"):

@@ -69,11 +69,17 @@ def test_a_long_session_is_read_in_pages_that_leave_nothing_out(project, backend
 def test_on_a_server_a_person_sees_only_their_own_prompts(project):
     project.commit()
     with Served(project) as served:
-        ana, ben = (served.clone(served.token("human", name)) for name in ("ana", "ben"))
-        for prompt in PNPM:
-            session = ana.say(prompt)
-        assert turns_of(ana, session) and queued(ana, "said")
-        assert turns_of(ben, session) == queued(ben, "said") == []
+        ana, ben = (served.clone(served.token(name, "--person")) for name in ("ana", "ben"))
+        with ana.variables():
+            say_in_sessions(ana, PNPM)
+            sessions = [say(ana, prompt) for prompt in (DECISION, QUESTION)]
+        assert turns_of(ana, sessions[0]) and queued(ana, "said") and queued(ana, "recalled")
+        assert turns_of(ben, sessions[0]) == ben.json("review") == []
+        for session in sessions:
+            assert "auditors" in ana.run("sessions", session.id).out
+            shown = ben.json("sessions", session.id)
+            assert shown["session"]["asked"] == ""
+            assert [injection["occasion"] for injection in shown["tellings"]] == ["startup"]
 
 
 def test_what_is_said_in_three_sessions_comes_up_with_its_quotations(project, clock):
@@ -127,7 +133,9 @@ def test_it_becomes_the_persons_note_for_those_who_were_told(project, backend):
     review.undo(backend)
     say(project, "use pnpm", agent="api")
     review.edit(backend, queued(project, "said", "--agent", "api")[0]["ref"], "Use pnpm")
-    assert [(n["at"], n["text"]) for n in project.json("notes") if n["kind"] == "fact"] == [("project", "Use pnpm")]
+    assert [(n["at"], n["text"]) for n in project.json("notes") if n["kind"] == "fact"] == [
+        ("project", "Use pnpm")
+    ]
 
 
 def test_it_becomes_a_rule_and_undo_brings_it_back(project, backend):
@@ -153,7 +161,9 @@ def test_a_dismissal_outlasts_the_turns(project, backend, clock):
 
 def test_two_clauses_of_one_sentence_are_one_item(project):
     say_in_sessions(project, ["ok, indent with tabs, and wrap lines at 100 columns"] * 3)
-    assert [item["text"] for item in queued(project, "said")] == ["indent with tabs, and wrap lines at 100 columns"]
+    assert [item["text"] for item in queued(project, "said")] == [
+        "indent with tabs, and wrap lines at 100 columns"
+    ]
 
 
 def test_only_the_latest_prompts_are_read(project, monkeypatch):

@@ -18,6 +18,7 @@ DEFAULT_SESSIONS = 20
 _OCCASION_LABELS = {
     "prompt": "added to a prompt",
     "recalled": "recalled unasked",
+    "searched": "found by its own recall",
     "skills": "skills added to a prompt",
     "subagent": "given to a subagent",
     "briefing": "briefing, with a prompt",

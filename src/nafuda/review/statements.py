@@ -5,6 +5,7 @@ person has dealt with is remembered by the digests of its wordings, which outlas
 """
 
 from collections.abc import Iterator
+from functools import cache, partial
 from itertools import islice
 
 from nafuda.backend.context import Context
@@ -14,7 +15,7 @@ from nafuda.memory import reading, scopes
 from nafuda.review import items, listing
 from nafuda.review.checks import repeats
 from nafuda.review.checks.pairs import split_rules
-from nafuda.review.checks.repeats import Prompt, Repeat
+from nafuda.review.checks.repeats import Prompt, Repeat, Saying
 from nafuda.review.items import Quote, Reason, ReviewItem, Statement
 from nafuda.store import notes, reviews, turns
 from nafuda.store.agents import Agent
@@ -33,26 +34,40 @@ def list_items(ctx: Context, agent: Agent | None) -> list[ReviewItem]:
 
 def find_items(ctx: Context, agent: Agent | None) -> Iterator[ReviewItem]:
     """Yield the items about what was said to the agent or, with none, to any. The likeliest is first."""
-    listeners = {scopes.of_turns(each, ctx.person): each for each in ctx.team}
+    listeners = {scopes.of_turns(each, ctx.person): each.name for each in ctx.team}
     latest = reviews.list_latest_prompts(ctx.db, ctx.project.id, list(listeners), MAX_PROMPTS)
-    held = [note for note in reading.mark_withheld(ctx, latest) if note.state == ARCHIVED]
-    quoted: set[tuple[int, str]] = set()
-    for repeat in repeats.find([Prompt(note.session or "", turns.split_text(note.text)[0]) for note in held]):
-        sentences = {(saying.prompt, saying.sentence) for saying in repeat.sayings}
-        if len(sentences - quoted) < repeats.MIN_SESSIONS:
+    held = [note for note in latest if note.state == ARCHIVED]
+    known_texts = cache(partial(_known_texts, ctx))
+    quoted: set[Saying] = set()
+    for found in repeats.find([Prompt(note.session or "", turns.split_text(note.text)[0]) for note in held]):
+        if len(set(found.sayings) - quoted) < repeats.MIN_SESSIONS:
             continue  # another clause of sentences that have an item already
-        told = list({(each := listeners[held[at].scope]).id: each for at, _ in sentences}.values())
-        keys = tuple(f"{items.SAID}:{digest(f'{ctx.person} {wording}')}" for wording in repeat.wordings)
-        is_settled = bool(reviews.get_seen(ctx.db, ctx.project.id, keys))
-        if not is_settled and any(map(repeat.is_said_by, _known_texts(ctx, told))):
-            continue
-        quoted |= sentences
-        if not is_settled and (agent is None or agent in told):
-            yield _to_item(repeat, held, None if told[1:] else told[0].name, keys)
+        keys = tuple(f"{items.SAID}:{digest(f'{ctx.person} {wording}')}" for wording in found.wordings)
+        told = frozenset(listeners[held[saying.prompt].scope] for saying in found.sayings)
+        if reviews.get_seen(ctx.db, ctx.project.id, keys):
+            quoted.update(found.sayings)
+        elif not any(map(found.is_said_by, known_texts(told))) and (
+            repeat := _without_ended(ctx, found, held)
+        ):
+            quoted.update(repeat.sayings)
+            if agent is None or agent.name in told:
+                yield _to_item(repeat, held, min(told) if len(told) == 1 else None, keys)
 
 
-def _known_texts(ctx: Context, agents: list[Agent]) -> list[str]:
-    """Return the live notes that any of the agents reads, and the sentences of their rules."""
+def _without_ended(ctx: Context, repeat: Repeat, held: list[Note]) -> Repeat | None:
+    """Return the repeat with only the turns that still hold, or None if those are of too few sessions."""
+    checked = reading.mark_withheld(ctx, [held[at] for at in {saying.prompt for saying in repeat.sayings}])
+    sessions = {note.id: note.session for note in checked if note.state == ARCHIVED}
+    if len(set(sessions.values())) < repeats.MIN_SESSIONS:
+        return None
+    return repeat._replace(
+        sayings=[saying for saying in repeat.sayings if held[saying.prompt].id in sessions]
+    )
+
+
+def _known_texts(ctx: Context, names: frozenset[str]) -> list[str]:
+    """Return the live notes that any of these agents reads, and the sentences of their rules."""
+    agents = [agent for agent in ctx.team if agent.name in names]
     visible = list({scope for agent in agents for scope in listing.list_scopes(ctx, agent)})
     live = notes.list_live(ctx.db, visible)
     return [*(note.text for note in live if note.kind != JOURNAL), *split_rules(agents)]

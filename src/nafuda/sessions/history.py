@@ -6,11 +6,11 @@ from nafuda.backend import callers
 from nafuda.backend.context import Context
 from nafuda.backend.operation import PERSON, operation
 from nafuda.base.authors import Author
-from nafuda.base.errors import BadInput, NotFound
+from nafuda.base.errors import BadInput
 from nafuda.base.record import Record
-from nafuda.base.text import storable
 from nafuda.memory import reading, scopes
-from nafuda.sessions.injection import NOT_BRIEFINGS, RECALLED
+from nafuda.memory.turns import find_session
+from nafuda.sessions.injection import NOT_BRIEFINGS
 from nafuda.store import injections, reviews, sessions, turns
 from nafuda.store.notes import Note
 from nafuda.store.sessions import Session
@@ -35,7 +35,7 @@ class Injection(Record):
     """One text that nafuda injected into a session."""
 
     told_at: str
-    occasion: str  # startup, resume, clear, compact or briefing; prompt, recalled, skills or subagent
+    occasion: str  # startup, resume, clear, compact or briefing; or one of NOT_BRIEFINGS
     text: str
     notes: list[str]  # the ids of those in it
 
@@ -93,14 +93,14 @@ def show_session(
 
     `page`, from 1, or else the id of a `turn` on it, chooses a page of `limit` turns instead.
     """
-    found = _find_session(ctx, session)
+    found = find_session(ctx, session)
     readable = scopes.for_turns(ctx, ctx.agents)
     held = [n for n in turns.list_notes_by_session(ctx.db, ctx.project.id, found.id) if n.scope in readable]
     start = _first_position(held, _validate_limit(limit), page, turn)
     logged = [Injection(*row) for row in injections.list_by_session(ctx.db, ctx.project.id, found.id)]
     briefings = sum(injection.occasion not in NOT_BRIEFINGS for injection in logged)
     if _is_another_persons(ctx, found):  # what was recalled there quotes their prompts
-        logged = [injection for injection in logged if injection.occasion != RECALLED]
+        logged = [injection for injection in logged if injection.occasion not in turns.RECALL_OCCASIONS]
     if start:
         logged = [each for each in logged if each.told_at > held[start - 1].created_at]
     if start + limit < len(held):
@@ -131,17 +131,6 @@ def _to_session_turns(ctx: Context, held_by: list[Note]) -> list[SessionTurn]:
         SessionTurn(**{field: getattr(turn, field) for field in copied}, ended_by=note.ended_by)
         for turn, note in zip(found, held_by, strict=True)
     ]
-
-
-def _find_session(ctx: Context, session: str) -> Session:
-    name = storable(session.strip())
-    exact = sessions.get(ctx.db, ctx.project.id, name)
-    found = [exact] if exact else sessions.list_by_prefix(ctx.db, ctx.project.id, name)
-    if not found or not name:
-        raise NotFound(f"There is no session {name[:80]!r}. `nafuda sessions` lists them.")
-    if found[1:]:
-        raise BadInput(f"Several sessions begin with {name!r}. Give more of the id.")
-    return found[0]
 
 
 def _first_position(held: list[Note], limit: int, page: int | None, turn: str | None) -> int:
