@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 from tests.console import shop
 from tests.console.support import chromium, running
 from tests.support import tools
+from tests.turns.talking import DECISION, PNPM, have_recalled, say, say_in_sessions
 
 pytestmark = pytest.mark.browser
 expect.set_options(timeout=30_000)
@@ -197,8 +198,49 @@ def test_a_draft_outlives_another_action_a_conflict_and_the_console_itself(proje
     expect(tab.locator("textarea")).to_have_value("Note a for keeps")
 
 
+def test_what_was_said_becomes_a_note_or_a_rule_and_a_recalled_turn_is_ended(project, page):
+    say_in_sessions(project, PNPM)
+    have_recalled(project)
+    page.goto(f"{page.root}queue")
+    items = page.locator("[data-item]")
+
+    def check(position, keys, notice):
+        items.nth(position).focus()
+        press(page, *keys)
+        assert notice in said(page) and items.count() == 1
+        briefing = project.json("brief")["text"]
+        press(page, "u")
+        assert items.count() == 2
+        return briefing
+
+    assert "by human] we use pnpm here" in check(0, "+", "Remembered")
+    assert "we use pnpm here!" in check(0, ["e", "!", "Control+Enter"], "Remembered")
+    assert "pnpm" in check(0, "r", "a rule").partition("# Memory")[0]
+    check(0, "f", "Dismissed")
+    check(1, "f", "Forgot the turn")
+    check(1, "k", "Kept the turn")
+    page.get_by_role("link", name="said").first.click()
+    expect(page.locator(".turn:target")).to_contain_text(PNPM[-1])
+
+
+def test_search_leads_to_a_turn_deep_in_its_session_where_it_is_forgotten_and_restored(project, page):
+    session = say(project, *(f"Step {number}" for number in range(52)), DECISION)
+    page.goto(f"{page.root}search?q=auditors+rounding")
+    page.get_by_role("link", name="a turn in a session of main").first.click()
+    expect(page.get_by_text("Turns 51 to 53 of 53").first).to_be_visible()
+    expect(page.locator(".turn:focus")).to_contain_text(DECISION)
+    for key, state in (("f", "void"), ("+", "archived"), ("u", "void")):
+        press(page, key)
+        assert project.json("sessions", session.id)["turns"][-1]["state"] == state
+    expect(page.locator(".turn:focus")).to_contain_text("forgotten by human")
+    page.get_by_role("link", name="Earlier").first.click()
+    expect(page.locator(".turn")).to_have_count(50)
+
+
 def test_every_page_is_accessible_in_light_and_dark_and_fits_a_phone(project, page, visitor):
     shop.fill_with(project, shop.HOSTILE + "long" * 15)
+    have_recalled(project)
+    say_in_sessions(project, [f"Use <i>pnpm</i>.\n{shop.HOSTILE}"] * 3)
     axe = tools.npm_package("axe-core-4.10.3", "axe-core@4.10.3") / "node_modules/axe-core/axe.min.js"
     page.add_init_script(path=axe)
     # Each look at a page begins in the view that the last one ended in, since a change of view is slow.
@@ -226,7 +268,7 @@ def test_every_page_is_accessible_in_light_and_dark_and_fits_a_phone(project, pa
         *details,
         lists["sessions"].link("session?"),
         "approvals",
-        "search?q=after&history=1",
+        "search?q=after+pnpm&history=1",
     ):
         page.goto(str(visitor.root.join(path)))
         check()

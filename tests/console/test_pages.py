@@ -5,6 +5,7 @@ import re
 import pytest
 
 from tests.console import shop
+from tests.turns.talking import DECISION, say
 
 OWN_TAGS = set(
     "html head meta title link script body a header img nav span button kbd main div aside h1 h2 dl dt dd label "  # noqa: SIM905
@@ -98,6 +99,16 @@ def test_a_note_leads_to_its_history_and_to_exactly_what_a_session_was_told(proj
     page = visitor.get(f"notes/{old.id}")
     assert "2 versions" in page.text and "Deploy from main" in page.text
     assert visitor.get(page.link("session?")).exact == injected
+
+
+def test_a_turns_id_leads_to_its_session_and_opens_no_form(project, visitor):
+    (turn,) = project.json("sessions", say(project, DECISION).id)["turns"]
+    page = visitor.get(f"notes/{turn['id']}")
+    assert "/session?" in page.url and DECISION in page.text
+    for form in ("edit", "lifetime", "move", "merge", "skill", "rule"):
+        sent = visitor.post(form, ref=turn["id"], text="Words", to="project", name="x", description="y")
+        for refusal in (visitor.get(f"do/{form}", ref=turn["id"]), sent):
+            assert refusal.status == 400 and "is a turn" in refusal.text, form
 
 
 def test_a_run_shows_its_chain_diff_and_cost(project, visitor):

@@ -10,6 +10,7 @@ import pyte
 import pytest
 
 from tests.support.project import NAFUDA
+from tests.turns.talking import PNPM, have_recalled, say_in_sessions
 
 DOWN, RIGHT, LEFT, ENTER, ESCAPE, CLEAR = "\x1b[B", "\x1b[C", "\x1b[D", "\r", "\x1b", "\x15"
 
@@ -186,3 +187,30 @@ def test_a_failure_outside_an_action_ends_the_review_with_a_message(project, ter
     screen.child.expect(pexpect.EOF)
     assert b"nafuda:" in screen.child.before and b"Traceback" not in screen.child.before
     assert screen.child.wait() != 0
+
+
+@pytest.mark.slow
+@pytest.mark.sqlite_only
+def test_one_key_keeps_what_was_said_and_one_ends_a_recalled_turn(project, terminal):
+    say_in_sessions(project, PNPM)
+    turn = have_recalled(project)
+    screen = terminal("in 3 sessions", "Use pnpm, not npm.", "+ note")
+
+    def check(keys, summary, holds):
+        screen.press(keys, summary, "1 of 1", unless="Undone")
+        assert holds()
+        screen.press("u", "Undone", " of 2")
+
+    def state():
+        return project.json("history", turn)[0]["state"]
+
+    check("+", "Remembered", lambda: "by human] we use pnpm here" in project.json("brief")["text"])
+    check(f"e too{ENTER}", "Remembered", lambda: "we use pnpm here too" in project.json("brief")["text"])
+    check("r", "a rule", lambda: "pnpm" in project.json("brief")["text"].partition("# Memory")[0])
+    check("f", "Dismissed", lambda: len(project.json("review")) == 1)
+    screen.press("l", "Press + to make this one first")
+    screen.press("ne", "recalled unasked 1 time", "A turn can be kept or forgotten")
+    screen.press("w", "Sessions that were told")
+    screen.press(" ", "f forget")
+    check("f", "Forgot the turn", lambda: state() == "void")
+    check("k", "Kept the turn", lambda: state() == "archived")

@@ -19,6 +19,13 @@ def say(project, *prompts, agent="main"):
     return session
 
 
+def have_recalled(project):
+    """Return the id of a turn that has been recalled unasked into a later session."""
+    (turn,) = project.json("sessions", say(project, DECISION).id)["turns"]
+    assert turn["id"] in say(project).prompt(QUESTION).context
+    return turn["id"]
+
+
 def say_in_sessions(project, prompts):
     for prompt in prompts:
         say(project, prompt)

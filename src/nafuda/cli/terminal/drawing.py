@@ -155,7 +155,7 @@ def help_page() -> list[Text]:
 
 def sessions_page(entry: ListedNote, sessions: list[SessionSummary]) -> list[Text]:
     """Return the page that lists the sessions that were told a note."""
-    lines = [Text(one_line(f"Sessions that were told {entry.note.key}:"), "bold")]
+    lines = [Text(one_line(f"Sessions that were told {entry.note.key} (times in UTC):"), "bold")]
     if sessions:
         lines.append(Text("`nafuda sessions ID` shows all that one was told.", "dim"))
     else:
