@@ -17,7 +17,7 @@ def measure(name):
     lines = [line for line in (SETS / f"{name}.txt").read_text().splitlines() if not line.startswith("#")]
     said = [(line, at, text) for line in lines for at, text in enumerate(line[2:].split(" | "))]
     prompts = [Prompt(str(at), text.replace("\\n", "\n").replace("\\t", "\t")) for _, at, text in said]
-    raised = {said[repeat.sayings[0].prompt][0] for repeat in repeats.find(prompts)}
+    raised = {said[repeat.sayings[0].prompt][0] for repeat in repeats.find(tuple(prompts))}
     return {line for line in lines if line.startswith("+")}, raised
 
 
@@ -42,6 +42,6 @@ def test_unrelated_prompts_raise_next_to_nothing():
         if turn["role"] == "user"
     ]
     for prompts in (real, chats):
-        found = repeats.find(prompts)
+        found = repeats.find(tuple(prompts))
         print(f"{len(found)} raised by {len(prompts)} prompts")
         assert len(found) <= len(prompts) / 50

@@ -39,7 +39,8 @@ def find_items(ctx: Context, agent: Agent | None) -> Iterator[ReviewItem]:
     held = [note for note in latest if note.state == ARCHIVED]
     known_texts = cache(partial(_known_texts, ctx))
     quoted: set[Saying] = set()
-    for found in repeats.find([Prompt(note.session or "", turns.split_text(note.text)[0]) for note in held]):
+    prompts = tuple(Prompt(note.session or "", turns.split_text(note.text)[0]) for note in held)
+    for found in repeats.find(prompts):
         if len(set(found.sayings) - quoted) < repeats.MIN_SESSIONS:
             continue  # another clause of sentences that have an item already
         keys = tuple(f"{items.SAID}:{digest(f'{ctx.person} {wording}')}" for wording in found.wordings)

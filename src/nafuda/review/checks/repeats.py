@@ -19,7 +19,7 @@ from nafuda.review.checks.similarity import MAX_POSTINGS, scan_postings
 
 MIN_SESSIONS = 3
 MIN_SIMILARITY = 0.7
-MAX_CLAUSES = 12_000  # in all, from the latest prompt back
+MAX_CLAUSES = 10_000  # in all, from the latest prompt back
 MAX_SENTENCES = 8  # from each end of a prompt
 MAX_SENTENCE_CHARS = 300
 
@@ -99,7 +99,8 @@ class Repeat(NamedTuple):
         return agrees and len(shared) >= MIN_SIMILARITY * len(wording.keywords)
 
 
-def find(prompts: Sequence[Prompt]) -> list[Repeat]:
+@lru_cache(maxsize=1)  # a review reloads after every action, and most change no prompt
+def find(prompts: tuple[Prompt, ...]) -> list[Repeat]:
     """Return what is repeated in the prompts, which are given newest first. The likeliest to matter is first."""
     sayings = _collect(prompts)
     postings: dict[str, list[Wording]] = defaultdict(list)
@@ -168,7 +169,6 @@ def _split_prompt(text: str) -> Iterator[tuple[str, str]]:
                 yield sentence, clause
 
 
-@lru_cache(maxsize=2 * MAX_CLAUSES)  # a review reloads after every action
 def _parse(clause: str) -> Wording | None:
     """Return the clause's wording, or None if it has too few words, or only those of routine."""
     claim = parse_claim(clause)
@@ -205,9 +205,11 @@ def _group(wording: Wording, postings: dict[str, list[Wording]]) -> list[Wording
 def _are_alike(one: Wording, other: Wording) -> bool:
     """Words that one adds count for little. Words that differ on both sides more likely make another subject."""
     shared = len(one.keywords & other.keywords)
+    if one.is_denied != other.is_denied or 2 * shared < len(one.keywords):
+        return False
     less, more = sorted((len(one.keywords) - shared, len(other.keywords) - shared))
     if less and any(map(is_unspaced, one.keywords ^ other.keywords)):
         less -= 1  # a word that is put in breaks up the pair of characters that was there
     common = shared + _LIGHT_WEIGHT * len(one.light & other.light)
     similarity = common / (common + 2 * less + 0.45 * more)
-    return one.is_denied == other.is_denied and common > 1 and similarity >= MIN_SIMILARITY
+    return common > 1 and similarity >= MIN_SIMILARITY
