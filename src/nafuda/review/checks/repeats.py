@@ -19,7 +19,7 @@ from nafuda.review.checks.similarity import MAX_POSTINGS, scan_postings
 
 MIN_SESSIONS = 3
 MIN_SIMILARITY = 0.7
-MAX_CLAUSES = 10_000  # in all, from the latest prompt back
+MAX_CLAUSES = 6000  # in all, from the latest prompt back
 MAX_SENTENCES = 8  # from each end of a prompt
 MAX_SENTENCE_CHARS = 300
 
