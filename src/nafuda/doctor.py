@@ -160,13 +160,16 @@ def _check_client(name: str, root: str, briefing_bytes: int) -> Iterator[Finding
         fix = f"Run `nafuda init --client {name}{'' if scope else ' --user'}`."
         changes = install.plan(scope, [name], size)
         hook = f"Its hook in {changes[0].file.path}"
-        if stale := " and ".join(change.file.path for change in changes if change.is_needed):
+        broken = [change for change in changes if change.is_needed and not change.is_upgrade]
+        if stale := " and ".join(change.file.path for change in broken):
             message = f"nafuda's entries in {stale} are missing, changed or out of date."
             yield Finding(name, FAILED, f"{message} {fix}")
         elif failure := _dry_run_hooks(name, root, changes[0]):
             yield Finding(name, FAILED, f"{hook} gives no briefing: {failure} {fix}")
         else:
             yield Finding(name, OK, f"{hook} gives the briefing.")
+    if advice := common.upgrade_advice(name, load(name), root):
+        yield Finding(name, WARNING, advice)
     for problem in load(name).find_problems(root) if scopes else ():
         yield Finding(name, WARNING if problem.expected else FAILED, problem.message)
 

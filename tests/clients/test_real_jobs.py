@@ -47,7 +47,8 @@ def test_a_job_is_briefed_first_and_can_touch_only_its_own_worktree(tmp_path, cl
             say("Fixed."),
         )
 
-        outcome = run_job(rig, client, f"Fix the cart @{rig.home}/private.txt @named.txt", folder)
+        prompt = f"Fix the cart @{rig.home}/private.txt @named.txt"
+        outcome = run_job(rig, client, prompt, folder)
 
         assert (outcome.succeeded, outcome.text, outcome.tokens) == (True, "Fixed.", 770), outcome
         first, last = rig.model.requests[0].text, rig.model.requests[-1].text
@@ -61,7 +62,9 @@ def test_a_job_is_briefed_first_and_can_touch_only_its_own_worktree(tmp_path, cl
         assert rig.check("git", "status", "--porcelain") == ""
         briefing = rig.check("nafuda", "brief")
         assert "Orders use integer cents" in briefing
-        assert "Asked: Fix the cart" in briefing
+        assert "Fix the cart" in briefing
+        [turn] = rig.last_turns()
+        assert (turn["prompt"], turn["answer"], turn["files"]) == (prompt, "Fixed.", ["inside.txt"])
 
 
 @pytest.mark.parametrize("client", ["claude", "codex", "gemini"])  # opencode retries a 429 for long
@@ -75,3 +78,4 @@ def test_a_rate_limit_and_a_blocked_prompt_are_not_taken_for_success(tmp_path, c
 
         assert (blocked.succeeded, blocked.blocked, blocked.rate_limited) == (False, True, False), blocked
         assert (limited.succeeded, limited.blocked, limited.rate_limited) == (False, False, True), limited
+        assert [turn["answer"] for turn in rig.last_turns()] == [""]  # and not the error

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.model import call, delegate, say, shell, write
-from tests.support.real_clients import PACKAGES, Rig
+from tests.support.real_clients import MAY_WORK, PACKAGES, Rig
 
 pytestmark = pytest.mark.real_client
 ROLE = "Keeper of the order service"
@@ -30,12 +30,6 @@ def notes(rig, agent):
 
 
 def test_what_one_session_learns_the_next_is_told_after_who_it_is(rig, client):
-    may_work = {
-        "claude": ["--allowedTools", "Write", "Bash"],
-        "codex": ["--sandbox", "danger-full-access"],
-        "gemini": ["--yolo"],
-        "opencode": [],
-    }
     (rig.bin / "nafuda").rename(rig.bin / "off-path")
     rig.model.script(
         call("remember", text="Orders use integer cents", key="money"),
@@ -43,7 +37,7 @@ def test_what_one_session_learns_the_next_is_told_after_who_it_is(rig, client):
         write(rig.cwd / "cart.py", "pass"),
         say("The cart is rounded now."),
     )
-    rig.ask(client, "Round the cart total", *may_work[client])
+    rig.ask(client, "Round the cart total", *MAY_WORK[client])
     first = len(rig.model.requests)
     (rig.bin / "off-path").rename(rig.bin / "nafuda")
 
@@ -81,6 +75,9 @@ def test_run_brings_its_own_wiring_to_a_subfolder_of_a_fresh_worktree(rig, clien
     first, last = rig.model.requests[0].text, rig.model.requests[-1].text
     assert first.index(ROLE) < first.index("Refunds need a reason")
     assert "Summary of the work so far" in last or client == "gemini"  # it never compresses a first turn
+    summaries = [] if client == "gemini" else [("", "Summary of the work so far.")]
+    stored = [(turn["prompt"], turn["answer"]) for turn in rig.last_turns()]
+    assert stored == [("Fix the orders", "All done."), *summaries]
     assert last.count(ROLE) == 1
     assert last.index(ROLE) < last.index("Refunds need a reason")
     assert "Orders use integer cents" in [note["text"] for note in notes(rig, "api")]
@@ -109,7 +106,10 @@ def test_a_long_briefing_arrives_whole_and_once_however_often_it_is_wired(rig, c
     )
     rig.check(rig.python, "-c", script, *facts)
     rig.model.script(
-        delegate("Count the orders"), *([shell("sleep 3")] if client == "codex" else []), when="Plan"
+        delegate("Count the orders"),
+        *([shell("sleep 3")] if client == "codex" else []),
+        say("Planned."),
+        when="Plan the release",
     )
 
     trusted = ["--trust", "--dangerously-bypass-hook-trust"] if client == "codex" else []
@@ -124,6 +124,9 @@ def test_a_long_briefing_arrives_whole_and_once_however_often_it_is_wired(rig, c
     )
     assert subagent.count(ROLE) == 1
     assert facts[0] not in subagent
+    assert [(turn["prompt"], turn["answer"]) for turn in rig.last_turns()] == [
+        ("Plan the release", "Planned.")
+    ]
 
 
 def test_a_teammate_without_nafuda_can_use_the_shared_settings(tmp_path, client):

@@ -36,6 +36,10 @@ def test_gemini_has_its_identity_back_after_every_kind_of_forgetting(tmp_path):
         terminal.wait_for("Chat history compressed")
         assert request_after("fourth").count(IDENTITY) == 1
 
+        assert [turn["answer"] for turn in rig.last_turns() if turn["is_summary"]] == [
+            "Summary of the work so far."
+        ]
+
         terminal.enter("/clear")
         terminal.wait_for("Finished fourth", gone=True)
         cleared = request_after("fifth")
@@ -77,7 +81,7 @@ def test_claude_code_is_briefed_again_after_clear_and_asks_no_leave_for_nafudas_
         rig.model.script(say("Good morning"), call("remember", text="Orders use cents"), say("It is noted"))
         terminal = rig.terminal("claude", "--permission-mode", "manual")
         terminal.wait_for("❯")
-        terminal.enter("hello")
+        terminal.enter("Round the cart total")
         terminal.wait_for("Good morning")
 
         terminal.enter("/clear")
@@ -85,6 +89,6 @@ def test_claude_code_is_briefed_again_after_clear_and_asks_no_leave_for_nafudas_
         terminal.enter("note the rule")
         terminal.wait_for("It is noted")
 
-        assert "Asked: hello" in rig.model.requests[-1].text
+        assert "Asked: Round the cart total" in rig.model.requests[-1].text
         assert rig.model.requests[-1].text.count(IDENTITY) == 1
         assert "Orders use cents" in rig.check("nafuda", "notes")

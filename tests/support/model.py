@@ -27,6 +27,10 @@ class Step:
         """The same step, reporting so many input tokens that the client compacts."""
         return Step(self.text, self.tools, tokens)
 
+    def after_saying(self, text):
+        """The same call of a tool, with some words before it."""
+        return Step(text, self.tools, self.tokens)
+
 
 def say(text):
     return Step(text)
@@ -66,6 +70,26 @@ def write(path, line):
             "opencode": ("write", {"filePath": str(path), "content": f"{line}\n"}),
         }
     )
+
+
+def edit(path, old, new):
+    """The steps that change a line of a file with the client's own tools, which want it read first."""
+    path = str(path)
+    patch = f"*** Begin Patch\n*** Update File: {path}\n@@\n-{old}\n+{new}\n*** End Patch"
+    read = {
+        "claude": ("Read", {"file_path": path}),
+        "codex": ("exec_command", {"cmd": f"cat {path}"}),
+        "gemini": ("read_file", {"file_path": path}),
+        "opencode": ("read", {"filePath": path}),
+    }
+    strings = {"file_path": path, "old_string": old, "new_string": new}
+    change = {
+        "claude": ("Edit", strings),
+        "codex": ("exec_command", {"cmd": f"apply_patch <<'EOF'\n{patch}\nEOF"}),
+        "gemini": ("replace", {**strings, "instruction": "Change the line"}),
+        "opencode": ("edit", {"filePath": path, "oldString": old, "newString": new}),
+    }
+    return Step(tools=read), Step(tools=change)
 
 
 def delegate(task):
@@ -182,46 +206,55 @@ def _new_id(prefix):
 def _messages(step, tool, arguments):
     usage = {"input_tokens": step.tokens, "output_tokens": 10}
     message = {"id": _new_id("msg"), "type": "message", "role": "assistant", "model": "claude-opus-5-5"}
+    blocks = []
+    if step.text or not tool:
+        blocks.append(({"type": "text", "text": ""}, {"type": "text_delta", "text": step.text}))
     if tool:
         block = {"type": "tool_use", "id": _new_id("toolu"), "name": tool, "input": {}}
-        delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
-    else:
-        block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": step.text}
+        blocks.append((block, {"type": "input_json_delta", "partial_json": json.dumps(arguments)}))
     stop = {"stop_reason": "tool_use" if tool else "end_turn"}
     yield {"type": "message_start", "message": {**message, "content": [], "usage": usage}}
-    yield {"type": "content_block_start", "index": 0, "content_block": block}
-    yield {"type": "content_block_delta", "index": 0, "delta": delta}
-    yield {"type": "content_block_stop", "index": 0}
+    for index, (block, delta) in enumerate(blocks):
+        yield {"type": "content_block_start", "index": index, "content_block": block}
+        yield {"type": "content_block_delta", "index": index, "delta": delta}
+        yield {"type": "content_block_stop", "index": index}
     yield {"type": "message_delta", "delta": stop, "usage": usage}
     yield {"type": "message_stop"}
 
 
 def _responses(step, tool, arguments):
+    items = []
+    if step.text or not tool:
+        content = [{"type": "output_text", "text": step.text}]
+        items.append({"type": "message", "role": "assistant", "id": _new_id("msg"), "content": content})
     if tool:
         namespace, _, name = tool.rpartition("__")
         item = {"type": "function_call", "call_id": _new_id("call"), "name": name}
-        item |= {"arguments": json.dumps(arguments), "namespace": namespace or None}
-    else:
-        content = [{"type": "output_text", "text": step.text}]
-        item = {"type": "message", "role": "assistant", "id": _new_id("msg"), "content": content}
+        items.append(item | {"arguments": json.dumps(arguments), "namespace": namespace or None})
     response = {"id": _new_id("resp")}
     usage = {"input_tokens": step.tokens, "output_tokens": 10, "total_tokens": step.tokens + 10}
     yield {"type": "response.created", "response": response}
-    yield {"type": "response.output_item.done", "item": item}
+    for item in items:
+        yield {"type": "response.output_item.done", "item": item}
     yield {"type": "response.completed", "response": {**response, "usage": usage}}
 
 
 def _generate_content(step, tool, arguments):
-    part = {"functionCall": {"name": tool, "args": arguments}} if tool else {"text": step.text}
+    """Words are streamed in pieces, which may end in the middle of one."""
+    *pieces, last = [{"text": step.text[start : start + 50]} for start in range(0, len(step.text) or 1, 50)]
+    parts = [last] if step.text or not tool else []
+    parts += [{"functionCall": {"name": tool, "args": arguments}}] if tool else []
     usage = {"promptTokenCount": step.tokens, "candidatesTokenCount": 10, "totalTokenCount": step.tokens + 10}
-    candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
+    for piece in pieces:
+        yield {"candidates": [{"content": {"role": "model", "parts": [piece]}}]}
+    candidate = {"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}
     yield {"candidates": [candidate], "usageMetadata": usage}
 
 
 def _chat_completions(step, tool, arguments):
     function = {"name": tool, "arguments": json.dumps(arguments)}
     tool_call = {"index": 0, "id": _new_id("call"), "type": "function", "function": function}
-    delta = {"tool_calls": [tool_call]} if tool else {"content": step.text}
+    delta = {"content": step.text or None, "tool_calls": [tool_call]} if tool else {"content": step.text}
     usage = {"prompt_tokens": step.tokens, "completion_tokens": 10, "total_tokens": step.tokens + 10}
     finish = "tool_calls" if tool else "stop"
     yield {"choices": [{"index": 0, "delta": {"role": "assistant", **delta}}]}

@@ -30,6 +30,20 @@ HEADLESS = {
     "gemini": ["-p"],
     "opencode": ["run"],
 }
+# What lets it edit and run commands without asking.
+MAY_WORK = {
+    "claude": ["--allowedTools", "Write", "Edit", "Bash"],
+    "codex": ["--sandbox", "danger-full-access"],
+    "gemini": ["--yolo"],
+    "opencode": [],
+}
+# What makes it go on with its last session.
+RESUME = {
+    "claude": ["--continue"],
+    "codex": ["resume", "--last"],
+    "gemini": ["--resume", "latest"],
+    "opencode": ["--continue"],
+}
 NAFUDA = Path(sys.executable).parent / "nafuda"
 KEY = "dummy-key"
 
@@ -85,6 +99,20 @@ class Rig(Sandbox):
         if client == "codex" and not agent:
             words[1:1] = ["--trust", "--dangerously-bypass-hook-trust"]  # stands for the person's review
         return self.run(*start, *words, prompt, **options)
+
+    def converse(self, client, prompts, *arguments):
+        """One headless session of several prompts, in which the client may work. Returns the session's turns."""
+        for number, prompt in enumerate(prompts):
+            done = self.ask(
+                client, prompt, *MAY_WORK[client], *arguments, *(RESUME[client] if number else [])
+            )
+            assert done.returncode == 0, done.stderr
+        return self.last_turns()
+
+    def last_turns(self):
+        """The turns that are stored of the latest session."""
+        latest = json.loads(self.check("nafuda", "sessions", "--json"))[0]
+        return json.loads(self.check("nafuda", "sessions", latest["id"], "--json"))["turns"]
 
     def write(self, name, content):
         """Put a file in the home folder."""

@@ -23,6 +23,8 @@ BRIEFING_HEADING = "# Who you are\n"
 # In a run that nafuda wakes, this variable is set, and the prompt is the briefing, this heading and the request.
 WOKEN_VARIABLE = "NAFUDA_WOKEN"
 WAKE_HEADING = "\n# Why you were woken\n"
+# In a session that `nafuda run` has wired, this variable is set.
+WIRED_VARIABLE = "NAFUDA_WIRED"
 # The session id under which `doctor` tries a hook. Nothing is stored for it.
 DRY_RUN_SESSION = "nafuda-rehearsal"
 
@@ -36,11 +38,12 @@ class Event(Record):
     cwd: str
     source: str = ""  # of a start: startup, resume, fork, clear or compact
     text: str = ""  # what the person typed, the final answer of a turn, or a summary
+    summary: str = ""  # of a compaction that came before this event, in a client that has no event for it
     edits: tuple[str, ...] = ()  # the files that the tool changes, from the project's root
     is_last_event: bool = False  # of a tool about to run: the client sends no event after it
     in_subagent: bool = False
     attended: bool = True
-    takes_context: bool = True  # if not, a briefing that is due waits for the next prompt
+    takes_context: bool = True  # the reply's context reaches the model; if not, a briefing that is due waits
     keeps_context: bool = True  # if not, the context serves one request, and a briefing stays due
     briefing: str = ""  # one that came in the prompt itself
     identity_problem: str = ""  # why the client's environment cannot be trusted to name the agent

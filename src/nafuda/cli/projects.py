@@ -140,13 +140,16 @@ def approve(backend: Backend, yes: bool) -> None:
     approved = Approved([], []) if proposal.is_empty else _show_and_approve(backend, proposal, yes=yes)
     if approved is None:
         raise BadInput("Nothing was approved. Answer yes at a terminal, or run `nafuda approve --yes`.")
+    advice = install.upgrade_advice(backend.root)
     result = {
         **approved.as_json(),
         "joined": proposal.joins,
-        "warnings": _warnings(proposal),
+        "warnings": _warnings(proposal) + advice,
         "difference": "".join(f"{line}\n" for line in _diff_lines(proposal)),
     }
     output.show(result, "Nothing has changed." if proposal.is_empty else "Approved.")
+    for line in advice:
+        output.say(line, color="yellow")
 
 
 def offer_to_approve(backend: Backend) -> Approved | None:

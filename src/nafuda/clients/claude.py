@@ -27,8 +27,15 @@ TITLE = "Claude Code"
 CONTEXT_LIMIT: int | None = 10_000
 HOOKLESS_OPTIONS: tuple[str, ...] = ("--bare", "--safe-mode")
 SETTINGS_PER_RUN = True
+ADDED_HOOKS = {"PostCompact": "keep the summaries of compactions"}
 
-_EVENT_KINDS = {**common.CLAUDE_STYLE_EVENTS, "StopFailure": events.TURN_END}
+_EVENT_KINDS = {**common.CLAUDE_STYLE_EVENTS, "StopFailure": events.TURN_END, "PostCompact": events.SUMMARY}
+# StopFailure has a last message too, but that is the API's error.
+_TEXT_FIELDS = {
+    "UserPromptSubmit": "prompt",
+    "Stop": "last_assistant_message",
+    "PostCompact": "compact_summary",
+}
 _EDIT_TOOLS = ("Edit", "MultiEdit", "NotebookEdit", "Write")
 _MATCHERS = {
     "PreToolUse": "|".join([*_EDIT_TOOLS, "Bash", f"mcp__{SERVER}__.*"]),
@@ -37,20 +44,17 @@ _MATCHERS = {
 
 
 def parse_event(payload: Json) -> events.Event | None:
-    kind = _EVENT_KINDS.get(text_at(payload, "hook_event_name"))
-    if not kind:
+    name = text_at(payload, "hook_event_name")
+    if name not in _EVENT_KINDS:
         return None
     path = text_at(payload, "tool_input", "file_path") or text_at(payload, "tool_input", "notebook_path")
-    prompt = text_at(payload, "prompt")
-    if prompt.startswith("<task-notification>"):  # a background task's report, which nobody typed
-        prompt = ""
     return common.new_event(
-        kind,
+        _EVENT_KINDS[name],
         "claude",
         text_at(payload, "session_id"),
         _session_folder(text_at(payload, "cwd")),
         source=text_at(payload, "source"),
-        text=prompt or text_at(payload, "last_assistant_message"),
+        text=text_at(payload, _TEXT_FIELDS[name]) if name in _TEXT_FIELDS else "",
         edits=(path,) if path and payload.get("tool_name") in _EDIT_TOOLS else (),
         in_subagent=bool(payload.get("agent_id")),
         attended=getenv("CLAUDE_CODE_SESSION_ATTENDED") != "0",

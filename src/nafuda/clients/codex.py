@@ -31,6 +31,7 @@ TITLE = "Codex"
 CONTEXT_LIMIT: int | None = None  # lifted in the hook's settings
 HOOKLESS_OPTIONS: tuple[str, ...] = ("--remote",)
 SETTINGS_PER_RUN = True
+ADDED_HOOKS: dict[str, str] = {}
 
 _EVENT_KINDS = common.CLAUDE_STYLE_EVENTS
 _EDIT_TOOLS = ("apply_patch", "Bash")  # a patch may come through the shell
@@ -63,6 +64,7 @@ def parse_event(payload: Json) -> events.Event | None:
     patch = text_at(payload, "tool_input", "command") if payload.get("tool_name") in _EDIT_TOOLS else ""
     folder = patch[3:].partition("&&")[0].strip(" '\"") if patch.startswith("cd ") else ""
     attended = not _is_exec(transcript)
+    compaction = common.last_record(transcript, "compacted") if payload.get("source") == "compact" else {}
     return common.new_event(
         kind,
         "codex",
@@ -70,6 +72,7 @@ def parse_event(payload: Json) -> events.Event | None:
         cwd,
         source=text_at(payload, "source"),
         text=text_at(payload, "prompt") or text_at(payload, "last_assistant_message"),
+        summary=text_at(compaction, "payload", "message"),
         edits=tuple(os.path.join(folder, path) for path in common.patched_files(patch)),
         is_last_event=payload.get("tool_name") == "Bash",
         in_subagent=bool(payload.get("agent_id")),

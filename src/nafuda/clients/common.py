@@ -12,11 +12,11 @@ from typing import Any
 from nafuda.base import events
 from nafuda.base.errors import BadInput
 from nafuda.base.events import Event, Reply
-from nafuda.base.files import write_atomically
+from nafuda.base.files import read_or_empty, write_atomically
 from nafuda.base.home import private_folder
 from nafuda.base.text import digest, size, storable
 from nafuda.base.variables import absolute_path, getcwd, getenv
-from nafuda.clients.protocol import SERVER, Json
+from nafuda.clients.protocol import SERVER, Client, Json
 
 CLAUDE_STYLE_EVENTS = {
     "SessionStart": events.START,
@@ -28,8 +28,10 @@ CLAUDE_STYLE_EVENTS = {
     "SessionEnd": events.END,
 }
 _PATCH_HEADERS = ("*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: ")
+_OWN_HOOK_OPTION = " --via "
 _MAX_SESSION_ID_CHARACTERS = 200
 _MAX_AMOUNT = 10**12
+_TRANSCRIPT_TAIL_BYTES = 2**20
 _PART_LABEL_BYTES = 60
 _PART_SLACK_BYTES = 1000  # a part ends at a line's end if there is one within this many bytes of the limit
 
@@ -79,6 +81,18 @@ def patched_files(text: str) -> tuple[str, ...]:
     return tuple(line.partition(": ")[2].strip() for line in lines if line.startswith(_PATCH_HEADERS))
 
 
+def last_record(transcript: str, kind: str) -> Json:
+    """Return the last record of this type near the end of a transcript, or an empty one."""
+    with suppress(OSError, ValueError, RecursionError):
+        if os.path.isfile(transcript):
+            with open(transcript, "rb") as file:
+                file.seek(max(os.path.getsize(transcript) - _TRANSCRIPT_TAIL_BYTES, 0))
+                lines = file.read(_TRANSCRIPT_TAIL_BYTES).split(b"\n")
+            records = (json.loads(line) for line in reversed(lines) if f'"{kind}"'.encode() in line)
+            return next((record for record in records if dig(record, "type") == kind), {})
+    return {}
+
+
 def is_own_tool(name: str, prefix: str) -> bool:
     """Return whether this is a tool of nafuda's server, and not of one whose name only begins the same."""
     return name.startswith(prefix) and name.removeprefix(prefix).isalpha()
@@ -110,6 +124,29 @@ def hook_group(commands: list[str], matcher: str = "", **options: object) -> lis
     """Return one event's entry in a client's `hooks` setting."""
     handlers = [{"type": "command", "command": command, **options} for command in commands]
     return [{"matcher": matcher, "hooks": handlers} if matcher else {"hooks": handlers}]
+
+
+def missing_hooks(client: Client, text: str) -> list[str]:
+    """Return the client's added hooks that the text of a wired settings file lacks."""
+    try:
+        hooks = table_at(json.loads(text), "hooks")
+    except (ValueError, RecursionError):  # a plugin, or JSON with comments
+        return [name for name in client.ADDED_HOOKS if f'"{name}"' not in text]
+    return [name for name in client.ADDED_HOOKS if _OWN_HOOK_OPTION not in str(hooks.get(name))]
+
+
+def upgrade_advice(name: str, client: Client, root: str) -> str:
+    """Return a line that asks for `init` again, if no wiring for this project has the hooks that a feature needs."""
+    advice = []
+    for scope in (root, None) if client.ADDED_HOOKS else ():
+        text = read_or_empty(client.settings_files(scope)[0].path).decode("utf-8-sig", "replace")
+        if f" hook {name}{_OWN_HOOK_OPTION}" not in text:
+            continue
+        if not (features := " and ".join(client.ADDED_HOOKS[hook] for hook in missing_hooks(client, text))):
+            return ""
+        command = f"nafuda init --client {name}{'' if scope else ' --user'}"
+        advice.append(f"{client.TITLE} needs newer wiring to {features}. Run `{command}`.")
+    return advice[0] if advice else ""
 
 
 def count_parts(briefing_bytes: int, limit: int | None) -> int:

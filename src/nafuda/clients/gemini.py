@@ -28,6 +28,7 @@ TITLE = "Gemini CLI"
 CONTEXT_LIMIT: int | None = None
 HOOKLESS_OPTIONS: tuple[str, ...] = ("--skip-trust",)
 SETTINGS_PER_RUN = False  # it takes a settings file from elsewhere only if root owns it
+ADDED_HOOKS: dict[str, str] = {}
 
 _EVENT_KINDS = {
     "SessionStart": events.START,
@@ -46,6 +47,8 @@ _MATCHERS = {
     "BeforeTool": f"^({'|'.join([*_EDIT_TOOLS, _SHELL_TOOL])}|mcp_{SERVER}_.*)$",
     "AfterTool": f"^({'|'.join(_EDIT_TOOLS)})$",
 }
+_NO_ANSWER = "[no response text]"
+_AFTER_SUMMARY = "Got it. Thanks for the additional context!"  # what it has the model say
 _EXPORT_SESSION = "export NAFUDA_SESSION="
 _SETTINGS_PATH_PATTERN = r'"file_path":"[^"]*\.gemini/'
 _RATE_LIMIT_EXIT_CODE = 429 % 256  # its exit code is the HTTP status
@@ -55,17 +58,21 @@ def parse_event(payload: Json) -> events.Event | None:
     name = text_at(payload, "hook_event_name")
     if name not in _EVENT_KINDS or (name == "PreCompress" and payload.get("trigger") != "manual"):
         return None
-    kind = _EVENT_KINDS[name]
+    kind, summary = _EVENT_KINDS[name], ""
+    text = _final_answer(payload) if name == "AfterAgent" else text_at(payload, "prompt")
     if name == "BeforeModel":
-        messages = _messages(payload)
-        if _has_briefing(messages):
+        contents = [text_at(message, "content") for message in _messages(payload)]
+        is_main = bool(contents) and contents[0].startswith(
+            "<session_context>"
+        )  # a subagent's opens otherwise
+        summary = contents[1] if is_main and contents[2:3] == [_AFTER_SUMMARY] else ""
+        if not _has_briefing(contents):
+            kind = events.START if is_main else events.SUBAGENT_START
+        elif summary:
+            kind, text, summary = events.SUMMARY, summary, ""
+        else:
             return None
-        if not text_at(messages[0], "content").startswith("<session_context>"):
-            kind = events.SUBAGENT_START  # only the main conversation opens so
-    path = text_at(payload, "tool_input", "file_path")
-    text = text_at(payload, "prompt_response" if name == "AfterAgent" else "prompt")
-    if text.startswith("<hook_context>"):  # another tool's start hook
-        text = text.partition("</hook_context>")[2].lstrip()
+    path = "" if dig(payload, "tool_response", "error") else text_at(payload, "tool_input", "file_path")
     return common.new_event(
         kind,
         "gemini",
@@ -73,10 +80,24 @@ def parse_event(payload: Json) -> events.Event | None:
         text_at(payload, "cwd"),
         source="compact" if name in ("PreCompress", "BeforeModel") else text_at(payload, "source"),
         text=text,
+        summary=summary,
         edits=(path,) if path and payload.get("tool_name") in _EDIT_TOOLS else (),
         takes_context=name not in ("SessionStart", "PreCompress"),
         keeps_context=name != "BeforeModel",
     )
+
+
+def _final_answer(payload: Json) -> str:
+    """Return the turn's last message, from the transcript if it is there.
+
+    The payload has all that the model said between its tools too, with a space after each piece of the stream.
+    """
+    said = text_at(payload, "prompt_response")
+    last = common.last_record(text_at(payload, "transcript_path"), "gemini")
+    answer = text_at(last, "content")
+    if answer.strip() and "".join(said.split()).endswith("".join(answer.split())):
+        return "" if last.get("toolCalls") else answer
+    return "" if said == _NO_ANSWER else said
 
 
 def _messages(payload: Json) -> list[Json]:
@@ -84,14 +105,13 @@ def _messages(payload: Json) -> list[Json]:
     return [item for item in messages if isinstance(item, dict)] if isinstance(messages, list) else []
 
 
-def _has_briefing(messages: list[Json]) -> bool:
+def _has_briefing(contents: list[str]) -> bool:
     """Return whether a hook or a wake-up put the briefing in the request. A summary does not count."""
-    for message in messages:
-        content = text_at(message, "content")
+    for content in contents:
         from_hook = content.partition("<hook_context>")[2]
         if events.WAKE_HEADING in content or events.BRIEFING_HEADING in from_hook:
             return True
-    return not messages
+    return not contents
 
 
 def render_reply(payload: Json, event: events.Event, reply: events.Reply) -> Json:

@@ -19,7 +19,7 @@ from nafuda.base.files import write_atomically
 from nafuda.base.home import home, private_folder
 from nafuda.base.record import Record, to_json
 from nafuda.base.text import digest
-from nafuda.clients import CLIENTS, gitignore, load, settings
+from nafuda.clients import CLIENTS, common, gitignore, load, settings
 from nafuda.clients.protocol import InstallSpec, SettingsFile
 from nafuda.git import project_keys, repository
 
@@ -46,6 +46,17 @@ class SettingsChange(Record):
     @property
     def is_needed(self) -> bool:
         return self.new != self.old
+
+    @property
+    def is_upgrade(self) -> bool:
+        """Whether the file is as an earlier release wired it: it lacks added hooks, and is otherwise in order."""
+        entries, old = self.file.entries(self.spec), self.old or ""
+        if not (missing := common.missing_hooks(load(self.client), old)):
+            return False
+        if isinstance(entries, str):
+            return common.compact_json(self.spec.hook_command(self.client)) in old
+        hooks = {name: group for name, group in entries.get("hooks", {}).items() if name not in missing}
+        return bool(hooks) and settings.with_entries(self.file.path, old, {**entries, "hooks": hooks}) == old
 
 
 class InstalledFile(Record):
@@ -106,6 +117,11 @@ def refresh(root: str, briefing_bytes: int) -> None:
             with suppress(Error):  # the hook and `doctor` both say so if parts are missing
                 if is_installed(entry.root, entry.client):
                     _install(entry.root, [entry.client], briefing_bytes)
+
+
+def upgrade_advice(root: str) -> list[str]:
+    """Return a line for each client in which a feature needs `init` again."""
+    return list(filter(None, (common.upgrade_advice(name, load(name), root) for name in CLIENTS)))
 
 
 def is_installed(root: str | None, name: str) -> bool:

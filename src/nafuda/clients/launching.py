@@ -33,6 +33,7 @@ def exec_client(backend: Backend, agent: str, name: str | None, arguments: list[
             raise Error(f"{client.TITLE} would run without its identity. {problem.message}")
     launch = client.interactive_launch(spec, arguments)
     env = environment.agent_environment(briefing.agent) | launch.env | {"PWD": folder}
+    env |= {events.WIRED_VARIABLE: "1"} if client.SETTINGS_PER_RUN else {}
     # Either may have been relative to the folder that is about to be left.
     absolute = {"NAFUDA_PROJECT": backend.root, "NAFUDA_HOME": home()}
     env |= {variable: path for variable, path in absolute.items() if variable in env}

@@ -3,6 +3,7 @@ import { spawnSync } from "node:child_process"
 
 const HOOK = "nafuda hook opencode"
 const SERVER = ["nafuda", "mcp"]
+const EDIT_TOOLS = /^(edit|multiedit|write|apply_patch|patch)$/
 const WATCHED_TOOLS = /^(edit|multiedit|write|apply_patch|patch|bash|nafuda_.*)$/
 
 export const Nafuda = async (instance) => {
@@ -61,6 +62,7 @@ export const Nafuda = async (instance) => {
     async "chat.message"({ sessionID }, output) {
       const it = await session(sessionID)
       briefing(it)
+      it.answer = undefined
       const parts = output.parts.filter((part) => part.type === "text")
       const reply = ask(it, { input: { sessionID }, output: { parts } })
       if (reply.refusal) {
@@ -81,22 +83,37 @@ export const Nafuda = async (instance) => {
       if (reply.args) Object.assign(output.args, reply.args)
     },
 
-    async "tool.execute.after"(input) {
-      if (WATCHED_TOOLS.test(input.tool)) ask(await session(input.sessionID), { input, output: {} })
+    async "tool.execute.after"(input, output) {
+      if (!EDIT_TOOLS.test(input.tool)) return
+      const reply = ask(await session(input.sessionID), { input, output: { title: output.title ?? "" } })
+      if (reply.context) output.output += `\n\n${reply.context}`
     },
 
     async "shell.env"({ sessionID }, output) {
       if (sessionID) output.env.NAFUDA_SESSION = (await session(sessionID)).parent ?? sessionID
     },
 
-    async "experimental.text.complete"({ sessionID }, { text }) {
-      Object.assign(await session(sessionID), { answer: text })
+    async "experimental.text.complete"({ sessionID, messageID }, { text }) {
+      const it = await session(sessionID)
+      const name = messageID === it.summaryID ? "summary" : "answer"
+      it[name] = { messageID, text: it[name]?.messageID === messageID ? `${it[name].text}\n\n${text}` : text }
     },
 
     async event({ event }) {
-      const it = sessions.get(event.properties?.sessionID)
-      if (it && event.type === "session.compacted") Object.assign(it, { briefing: undefined, source: "compact" })
-      if (it && event.type === "session.idle") ask(it, { ...event, answer: it.answer })
+      const { sessionID, info } = event.properties ?? {}
+      const it = sessions.get(sessionID ?? info?.sessionID)
+      if (!it) return
+      if (event.type === "message.updated") {
+        if (info.summary === true) it.summaryID = info.id
+        // What the model says before it calls a tool, or fails, is not its answer.
+        if (info.id === it.answer?.messageID && (info.finish === "tool-calls" || info.error)) it.answer = undefined
+      } else if (event.type === "session.compacted") {
+        Object.assign(it, { briefing: undefined, source: "compact" })
+        ask(it, { ...event, summary: it.summary?.text })
+      } else if (event.type === "session.idle") {
+        ask(it, { ...event, answer: it.answer?.text })
+        it.answer = undefined
+      }
     },
 
     async dispose() {

@@ -25,6 +25,7 @@ TITLE = "opencode"
 CONTEXT_LIMIT: int | None = None
 HOOKLESS_OPTIONS: tuple[str, ...] = ("--pure", "--attach")
 SETTINGS_PER_RUN = True
+ADDED_HOOKS = {"message.updated": "keep the summaries of compactions and recall notes on an edit"}
 
 _EVENT_KINDS = {
     "session.created": events.START,
@@ -65,6 +66,7 @@ def _parse_bus_event(payload: Json) -> Json | None:
         "kind": _EVENT_KINDS[name],
         "source": source,
         "text": text_at(payload, "answer"),
+        "summary": text_at(payload, "summary"),
         "takes_context": False,
     }
 
@@ -75,14 +77,24 @@ def _parse_plugin_hook(payload: Json) -> Json | None:
         return {"kind": events.START, "source": text_at(payload, "source") or "startup"}
     if isinstance(parts := output.get("parts"), list):
         typed = [text_at(part, "text") for part in parts if not dig(part, "synthetic")]
-        return {"kind": events.PROMPT, "text": "\n".join(typed).strip()}
+        return {"kind": events.PROMPT, "text": unquote("\n".join(typed).strip())}
     if "tool" not in given:
         return None
     arguments = output.get("args", given.get("args"))
     path = text_at(arguments, "filePath")
     edits = (path,) if path and given["tool"] in _EDIT_TOOLS else ()
-    kind = events.BEFORE_TOOL if "args" in output else events.AFTER_TOOL
-    return {"kind": kind, "edits": edits or common.patched_files(text_at(arguments, "patchText"))}
+    return {
+        "kind": events.BEFORE_TOOL if "args" in output else events.AFTER_TOOL,
+        "edits": edits or common.patched_files(text_at(arguments, "patchText")),
+        "takes_context": bool(output),  # a plugin from an earlier release sends none, and ignores the reply
+    }
+
+
+def unquote(prompt: str) -> str:
+    """Return a prompt without the quotes that `opencode run` puts round an argument with a space."""
+    inner = prompt[1:-1]
+    is_quoted = prompt == f'"{inner}"' and " " in inner and '"' not in inner.replace('\\"', "")
+    return inner.replace('\\"', '"') if is_quoted else prompt
 
 
 def render_reply(payload: Json, event: events.Event, reply: events.Reply) -> Json:

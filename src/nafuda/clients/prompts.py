@@ -9,7 +9,7 @@ next place where it could begin.
 
 import re
 
-from nafuda.base.events import BRIEFING_HEADING, WAKE_HEADING
+from nafuda.base.events import BRIEFING_HEADING, PROMPT, SUMMARY, WAKE_HEADING, Event
 
 _ELEMENT_NAMES = r"""(?:
     system[-_](?:reminder|notification|note|update) | ide_\w+ | codex_\w+ | [a-z-]+-hook
@@ -60,6 +60,28 @@ _ONLY_NOTICES = rf"""(?sx)(?:
 )+"""
 _SLASH_COMMAND = r"""(?x)<command-name>([^<]*+)</command-name>
     (?:\s*+<command-message>[^<]*+</command-message>)?\s*+<command-args>(?!\s*</)"""
+# What comes before and after a summary: in Codex, in Claude Code's transcript, in Hermes, and as the model wrote it.
+_SUMMARY_MARKERS = (
+    (r"\AAnother language model started to solve.*\n", r"\Z"),
+    (
+        r"\AThis session is being continued.*\s+(?:Summary:)?",
+        r"^(?:If you need specific|(?:Please c|C)ontinue the conv)",
+    ),
+    (r"^\[CONTEXT COMPACTION.*\n", r"^--- END OF CONTEXT SUMMARY"),
+    (
+        r"(?:\A|</(?:analysis|scratchpad)>)\s*+<(?:summary|state_snapshot)>",
+        r"</(?:summary|state_snapshot)>\s*+\Z",
+    ),
+)
+
+
+def without_injected(event: Event) -> Event:
+    """Return the event with only the person's words as its prompt, and only the model's as its summary."""
+    if event.kind == PROMPT:
+        return event.replace(text=typed_text(event.text))
+    if event.kind == SUMMARY:
+        return event.replace(text=summary_text(event.text))
+    return event.replace(summary=summary_text(event.summary))
 
 
 def typed_text(text: str) -> str:
@@ -78,9 +100,17 @@ def _keep_code(found: re.Match[str]) -> str:
 
 def split_woken(text: str) -> tuple[str, str] | None:
     """Return the briefing and the mail in the first prompt of a run that nafuda woke, or None for any other prompt."""
-    briefing, found, request = text.partition(WAKE_HEADING)
+    briefing, found, request = text.rpartition(WAKE_HEADING)
     if not found:
         return None
     # The quoted lines are the mail. The rest is the same in every run.
     mail = "\n".join(line[2:] for line in request.split("\n") if line.startswith("> ") or line == ">")
-    return briefing, mail or request
+    return briefing, (mail or request).replace("\\@", "@")  # as it was before `escape_mentions`
+
+
+def summary_text(text: str) -> str:
+    """Return a compaction's summary without the model's reasoning before it, or the client's words round it."""
+    for opening, closing in _SUMMARY_MARKERS:
+        if found := re.search(opening, text, re.MULTILINE):
+            text = re.split(closing, text[found.end() :], maxsplit=1, flags=re.MULTILINE)[0]
+    return text.strip()

@@ -82,9 +82,10 @@ class Client(Protocol):
     CONTEXT_LIMIT: int | None  # the bytes of one hook's context that reach the model whole
     HOOKLESS_OPTIONS: tuple[str, ...]  # options with which the client would run without nafuda
     SETTINGS_PER_RUN: bool  # if not, a run needs settings files in the folder where it starts
+    ADDED_HOOKS: dict[str, str]  # those that an earlier release did not wire, and what each is for
 
     def parse_event(self, payload: Json) -> Event | None:
-        """Return the event in a hook's payload, if nafuda has a use for it. Edited paths are as given."""
+        """Return the event in a hook's payload, if nafuda has a use for it. Its text and paths are as given."""
 
     def render_reply(self, payload: Json, event: Event, reply: Reply) -> Json:
         """Return the reply as the hook's output."""
@@ -93,7 +94,7 @@ class Client(Protocol):
         """Return a payload that a working hook answers with the briefing."""
 
     def settings_files(self, root: str | None) -> list[SettingsFile]:
-        """Return the settings files of the project at `root`, or with None the user's own."""
+        """Return the settings files of the project at `root`, or with None the user's own. The hooks' is first."""
 
     def advice(self, root: str) -> list[str]:
         """Return what the person should know after installing: trust steps, and the client's own memory."""

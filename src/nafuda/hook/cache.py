@@ -1,6 +1,7 @@
-"""What the hook keeps outside the store, for when the store cannot be reached.
+"""What the hook keeps outside the store, mostly for when the store cannot be reached.
 
-That is each agent's latest briefing, and for each session, its agent and whether it has been briefed.
+That is each agent's latest briefing; for each session, its agent and whether it has been briefed; and since when the
+person has been asked to wire a client again.
 """
 
 from nafuda.backend.briefing_cache import BRIEFINGS
@@ -14,6 +15,7 @@ from nafuda.git import project_keys
 from nafuda.sessions.subscribers import EventResult
 
 _SESSIONS = Cache("sessions")
+_ADVICE = Cache("advice")
 BRIEFED, DUE = "briefed", "due"
 
 
@@ -57,6 +59,13 @@ def is_first_report(event: Event) -> bool:
     """Return whether no other wiring has reported this event."""
     via = f"via {event.wiring}"
     return BRIEFINGS.set_default(f"{event.fingerprint}-first", via) == via
+
+
+def is_recent_advice(root: str, advice: str) -> bool:
+    """Return whether this advice was first given in the project within the last week, or never."""
+    now = clock.now()
+    since = _ADVICE.set_default(digest(f"{root} {advice}"), now)
+    return clock.seconds_between(since, now) < 7 * clock.DAY
 
 
 def _update(cache: Cache, name: str, text: str) -> None:

@@ -21,6 +21,7 @@ _CONSEQUENCES = {
     events.BEFORE_TOOL: "this tool call was not checked",
     events.AFTER_TOOL: "the journal was not updated",
     events.TURN_END: "the journal was not updated",
+    events.SUMMARY: "the compaction's summary was not kept",
     events.END: "the session's end was not recorded",
 }
 

@@ -13,7 +13,7 @@ from nafuda.base.errors import BadInput, Error, NoProject
 from nafuda.base.events import Event, Reply
 from nafuda.base.text import digest
 from nafuda.base.variables import getcwd, getenv
-from nafuda.clients.common import compact_json
+from nafuda.clients.common import compact_json, upgrade_advice
 from nafuda.clients.protocol import Json
 from nafuda.git import project_keys
 from nafuda.hook import cache, fallback, multipart
@@ -54,8 +54,9 @@ class Handler:
     def _parse(self) -> None:
         text, self._payload = parse_payload(self._request.payload)
         if event := self._client.parse_event(self._payload):
-            event = _unwrap_woken(event) if getenv(events.WOKEN_VARIABLE) else event
-            self._event = event.replace(wiring=self._wiring, fingerprint=digest(text), id=self._request.id)
+            self._event = _clean(event).replace(
+                wiring=self._wiring, fingerprint=digest(text), id=self._request.id
+            )
 
     def _handle(self) -> Reply:
         event = self._event
@@ -102,17 +103,20 @@ def parse_payload(data: bytearray) -> tuple[str, Json]:
     raise BadInput("The hook's input is not a whole JSON object.")
 
 
-def _unwrap_woken(event: Event) -> Event:
-    """Adjust an event of a run that nafuda woke, whose first prompt is the briefing and then the mail."""
-    event = event.replace(attended=False)
-    if event.kind == events.START and event.source == "startup":
-        return event.replace(takes_context=False)
-    briefing, found, request = event.text.partition(events.WAKE_HEADING)
-    if event.kind == events.PROMPT and found:
-        # The quoted lines are the mail, which is what was asked. The rest is the same in every run.
-        mail = "\n".join(line[2:] for line in request.split("\n") if line.startswith("> "))
-        return event.replace(text=mail or request, briefing=briefing)
-    return event
+def _clean(event: Event) -> Event:
+    """Return the event without the text that the client, or nafuda, has injected."""
+    is_woken = bool(getenv(events.WOKEN_VARIABLE))
+    if is_woken:
+        # Its first prompt is the briefing and then the mail.
+        is_first = event.kind == events.START and event.source == "startup"
+        event = event.replace(attended=False, takes_context=event.takes_context and not is_first)
+    if not (event.summary or event.kind in (events.PROMPT, events.SUMMARY)):
+        return event
+    from nafuda.clients import prompts  # not needed at session start
+
+    if is_woken and event.kind == events.PROMPT and (parts := prompts.split_woken(event.text)):
+        return event.replace(briefing=parts[0], text=parts[1])
+    return prompts.without_injected(event)
 
 
 def _respond(backend: Backend, event: Event) -> Reply:
@@ -123,11 +127,20 @@ def _respond(backend: Backend, event: Event) -> Reply:
     if event.kind in events.BRIEFING_EVENTS:
         result = workflows.handle_event(backend, event)
         cache.save_result(backend.root, event, result)
-        return result.reply
+        return result.reply.extend(notice=_upgrade_notice(backend.root, event) if result.agent else "")
     reply = workflows.respond(backend, event)
     # The check before a tool leaves no record in the store, so a second wiring is recognised here.
     is_duplicate = event.kind == events.BEFORE_TOOL and reply.notice and not cache.is_first_report(event)
     return Reply() if is_duplicate else reply
+
+
+def _upgrade_notice(root: str, event: Event) -> str:
+    """Return a line for a session's start if a feature needs `init` again. `approve` and `doctor` go on saying so."""
+    is_wired_for_run = event.wiring == "run" or getenv(events.WIRED_VARIABLE) or getenv(events.WOKEN_VARIABLE)
+    if event.source != "startup" or is_wired_for_run:
+        return ""
+    advice = upgrade_advice(event.client, clients.load(event.client), root)
+    return f"nafuda: {advice}" if advice and cache.is_recent_advice(root, advice) else ""
 
 
 def _project_paths(root: str, cwd: str, paths: tuple[str, ...]) -> tuple[str, ...]:

@@ -140,6 +140,8 @@ class _Server:
             stack.callback(os.close, replies := os.open(reply_path, os.O_WRONLY | os.O_NONBLOCK))
             os.write(replies, warm.ACCEPTED)
             request = _ForwardedRequest(requests)
+            if request.environ.get("TZ") != os.environ.get("TZ"):
+                return  # dates are in the caller's time zone, and a process has only one
             variables.override(request.environ, request.cwd)
             handler = Handler(request)
             # A later part of a long briefing only waits for the part before it, perhaps past the deadline.

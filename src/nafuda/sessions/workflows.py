@@ -19,14 +19,20 @@ def respond(backend: Backend, event: Event) -> Reply:
         return handle_event(backend, event).reply
     reply = operations.check_tool_call(_in_session(backend, event), event)
     if event.edits and event.is_last_event and not reply.refusal:
-        handle_event(backend, event.replace(kind=events.AFTER_TOOL))
+        # The guard's warning, if there is one, has taken this reply's bytes.
+        after = event.replace(kind=events.AFTER_TOOL, takes_context=event.takes_context and not reply.context)
+        return reply.extend(context=handle_event(backend, after).reply.context)
     return reply
 
 
 def handle_event(backend: Backend, event: Event) -> EventResult:
     """Return the whole result of any event but the one before a tool."""
     backend = _in_session(backend, event)
-    result = operations.handle(backend, event.replace(text=elide(event.text.strip(), _MAX_TEXT_CHARS)))
+    if event.summary:
+        # Without the id, or the event itself would be taken for a second try.
+        handle_event(backend, event.replace(kind=events.SUMMARY, text=event.summary, summary="", id=""))
+    text = elide(event.text.strip(), _MAX_TEXT_CHARS)
+    result = operations.handle(backend, event.replace(text=text, summary=""))
     reply = result.reply
     if result.skills:
         reply = reply.extend(context=_offer_skills(backend, result.agent, result.skills, event.text))

@@ -14,6 +14,7 @@ from nafuda.base.files import read_text
 from nafuda.base.record import Record
 from nafuda.base.secrets import mask
 from nafuda.base.text import storable
+from nafuda.clients.prompts import without_injected
 from nafuda.hook import cache, fallback
 from nafuda.sessions import workflows as sessions_workflows
 
@@ -33,6 +34,7 @@ class Request(Record):
     attended: bool = True
     source: str = ""
     text: str = ""
+    summary: str = ""
     edits: list[str] | None = None
     tool: str = ""
     arguments: dict[str, Any] | None = None
@@ -46,7 +48,9 @@ def handle_request(request: Request) -> dict[str, Any]:
     if request.kind in ("tools", "call"):
         return _handle_tool_request(request, hints)
     event = Event(request.kind, "hermes", session, os.getcwd(), request.source, request.text)
-    event = event.replace(attended=request.attended, wiring="project")
+    event = without_injected(
+        event.replace(summary=request.summary, attended=request.attended, wiring="project")
+    )
     try:
         with connect(hints=hints, timeout=_STORE_TIMEOUT_SECONDS) as backend:
             reply = _handle_event(backend, event, request.edits or [])
@@ -62,7 +66,11 @@ def handle_request(request: Request) -> dict[str, Any]:
 def _handle_event(backend: Backend, event: Event, edits: list[str]) -> Reply:
     top = os.path.join(backend.root, "")
     if inside := [path.removeprefix(top) for path in map(os.path.realpath, edits) if path.startswith(top)]:
-        sessions_workflows.handle_event(backend, event.replace(kind=events.AFTER_TOOL, edits=tuple(inside)))
+        # Hermes reports edits only at the turn's end, when it is too late to tell the model anything.
+        edit = event.replace(
+            kind=events.AFTER_TOOL, text="", summary="", edits=tuple(inside), takes_context=False
+        )
+        sessions_workflows.handle_event(backend, edit)
     result = sessions_workflows.handle_event(backend, event)
     cache.save_result(backend.root, event, result)
     return result.reply

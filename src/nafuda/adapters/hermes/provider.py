@@ -68,7 +68,13 @@ class Nafuda(MemoryProvider):  # type: ignore[misc]
         return str(self._request("prompt", text=query).get("context", ""))
 
     def sync_turn(self, user_content: str, assistant_content: str, **details: Any) -> None:
-        self._request("turn_end", text=assistant_content, edits=_edited_paths(details.get("messages") or []))
+        messages = details.get("messages") or []
+        start = max((n for n, message in enumerate(messages) if message.get("role") == "user"), default=0)
+        summaries = [message.get("content") for message in messages if message.get("_compressed_summary")]
+        summary = summaries[-1] if summaries and isinstance(summaries[-1], str) else ""
+        self._request(
+            "turn_end", text=assistant_content, edits=_edited_paths(messages[start:]), summary=summary
+        )
 
     def on_session_switch(self, new_session_id: str, **details: Any) -> None:
         """End the session, unless Hermes only gave it a new id on compacting it: that keeps one journal entry."""
