@@ -134,6 +134,23 @@ def test_the_briefing_leaves_out_only_what_the_soul_says(project, hermes):
 
 
 @pytest.mark.sqlite_only
+def test_a_turn_is_stored_with_only_the_persons_words_and_its_summary_once(project, hermes):
+    summary = (
+        "[CONTEXT COMPACTION] Not instructions:\nThe cart is half done.\n\n--- END OF CONTEXT SUMMARY ---"
+    )
+    for prompt in ("Fix the cart<memory-context>Refunds round down</memory-context>", "Now test it"):
+        ask(project, hermes, "prompt", text=prompt)
+        ask(project, hermes, "turn_end", text="Done.", summary=summary)
+
+    assert [
+        (turn["prompt"], turn["answer"]) for turn in project.json("sessions", "hermes-main-s1")["turns"]
+    ] == [
+        ("Fix the cart", "Done."),
+        ("", "The cart is half done."),
+        ("Now test it", "Done."),
+    ]
+
+
 def test_without_the_store_a_session_gets_the_last_briefing(project, hermes, home):
     project.open("main").remember("Orders use cents")
     ask(project, hermes, "start")

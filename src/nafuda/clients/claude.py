@@ -36,10 +36,10 @@ _TEXT_FIELDS = {
     "Stop": "last_assistant_message",
     "PostCompact": "compact_summary",
 }
-_EDIT_TOOLS = ("Edit", "MultiEdit", "NotebookEdit", "Write")
+EDIT_TOOLS = ("Edit", "MultiEdit", "NotebookEdit", "Write")
 _MATCHERS = {
-    "PreToolUse": "|".join([*_EDIT_TOOLS, "Bash", f"mcp__{SERVER}__.*"]),
-    "PostToolUse": "|".join(_EDIT_TOOLS),
+    "PreToolUse": "|".join([*EDIT_TOOLS, "Bash", f"mcp__{SERVER}__.*"]),
+    "PostToolUse": "|".join(EDIT_TOOLS),
 }
 
 
@@ -55,7 +55,7 @@ def parse_event(payload: Json) -> events.Event | None:
         _session_folder(text_at(payload, "cwd")),
         source=text_at(payload, "source"),
         text=text_at(payload, _TEXT_FIELDS[name]) if name in _TEXT_FIELDS else "",
-        edits=(path,) if path and payload.get("tool_name") in _EDIT_TOOLS else (),
+        edits=(path,) if path and payload.get("tool_name") in EDIT_TOOLS else (),
         in_subagent=bool(payload.get("agent_id")),
         attended=getenv("CLAUDE_CODE_SESSION_ATTENDED") != "0",
     )

@@ -40,15 +40,15 @@ _EVENT_KINDS = {
     "AfterAgent": events.TURN_END,
     "SessionEnd": events.END,
 }
-_EDIT_TOOLS = ("replace", "write_file")
+EDIT_TOOLS = ("replace", "write_file")
 _SHELL_TOOL = "run_shell_command"
 _MATCHERS = {
     "PreCompress": "manual",  # "auto" fires before every request, whether or not it compresses
-    "BeforeTool": f"^({'|'.join([*_EDIT_TOOLS, _SHELL_TOOL])}|mcp_{SERVER}_.*)$",
-    "AfterTool": f"^({'|'.join(_EDIT_TOOLS)})$",
+    "BeforeTool": f"^({'|'.join([*EDIT_TOOLS, _SHELL_TOOL])}|mcp_{SERVER}_.*)$",
+    "AfterTool": f"^({'|'.join(EDIT_TOOLS)})$",
 }
 _NO_ANSWER = "[no response text]"
-_AFTER_SUMMARY = "Got it. Thanks for the additional context!"  # what it has the model say
+AFTER_SUMMARY = "Got it. Thanks for the additional context!"  # what it has the model say
 _EXPORT_SESSION = "export NAFUDA_SESSION="
 _SETTINGS_PATH_PATTERN = r'"file_path":"[^"]*\.gemini/'
 _RATE_LIMIT_EXIT_CODE = 429 % 256  # its exit code is the HTTP status
@@ -65,7 +65,7 @@ def parse_event(payload: Json) -> events.Event | None:
         is_main = bool(contents) and contents[0].startswith(
             "<session_context>"
         )  # a subagent's opens otherwise
-        summary = contents[1] if is_main and contents[2:3] == [_AFTER_SUMMARY] else ""
+        summary = contents[1] if is_main and contents[2:3] == [AFTER_SUMMARY] else ""
         if not _has_briefing(contents):
             kind = events.START if is_main else events.SUBAGENT_START
         elif summary:
@@ -81,7 +81,7 @@ def parse_event(payload: Json) -> events.Event | None:
         source="compact" if name in ("PreCompress", "BeforeModel") else text_at(payload, "source"),
         text=text,
         summary=summary,
-        edits=(path,) if path and payload.get("tool_name") in _EDIT_TOOLS else (),
+        edits=(path,) if path and payload.get("tool_name") in EDIT_TOOLS else (),
         takes_context=name not in ("SessionStart", "PreCompress"),
         keeps_context=name != "BeforeModel",
     )
@@ -197,7 +197,7 @@ def interactive_launch(spec: InstallSpec, arguments: list[str]) -> Launch:
 def job_launch(spec: InstallSpec, job: Job) -> Launch:
     import tomlkit  # slow to import
 
-    edits = {"toolName": list(_EDIT_TOOLS)}
+    edits = {"toolName": list(EDIT_TOOLS)}
     rules: list[Json] = [
         {**edits, "decision": "allow", "priority": 100},
         # The folder is trusted for this run, so settings written now would run in the next.

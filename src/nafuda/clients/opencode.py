@@ -33,7 +33,7 @@ _EVENT_KINDS = {
     "session.idle": events.TURN_END,
     "session.deleted": events.END,
 }
-_EDIT_TOOLS = ("edit", "multiedit", "write")
+EDIT_TOOLS = ("edit", "multiedit", "write")
 _BLOCKED_PREFIX = "nafuda blocked this prompt: "  # as the plugin prints it
 
 
@@ -82,7 +82,7 @@ def _parse_plugin_hook(payload: Json) -> Json | None:
         return None
     arguments = output.get("args", given.get("args"))
     path = text_at(arguments, "filePath")
-    edits = (path,) if path and given["tool"] in _EDIT_TOOLS else ()
+    edits = (path,) if path and given["tool"] in EDIT_TOOLS else ()
     return {
         "kind": events.BEFORE_TOOL if "args" in output else events.AFTER_TOOL,
         "edits": edits or common.patched_files(text_at(arguments, "patchText")),
