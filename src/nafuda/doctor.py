@@ -176,11 +176,12 @@ def _check_client(name: str, root: str, briefing_bytes: int) -> Iterator[Finding
 
 def _check_hermes(backend: Backend) -> Iterator[Finding]:
     for home in installer.installed_profiles(backend.root):
+        fix = f"Run `nafuda adapter install hermes --home {shlex.quote(str(home))}`"
         if fault := installer.find_problem(home, [agent.name for agent in agents.team(backend)]):
-            fix = (
-                f"Run `nafuda adapter install hermes --home {shlex.quote(str(home))}`, or `remove` likewise."
-            )
-            yield Finding("hermes", FAILED, f"The profile in {home} is not briefed. {fault} {fix}")
+            message = f"The profile in {home} is not briefed. {fault}"
+            yield Finding("hermes", FAILED, f"{message} {fix}, or `remove` likewise.")
+        elif installer.is_outdated(home):
+            yield Finding("hermes", WARNING, f"The profile in {home} has an older plugin. {fix}.")
         else:
             yield Finding("hermes", OK, f"The profile in {home} has nafuda as its memory.")
 

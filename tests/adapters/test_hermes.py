@@ -133,7 +133,6 @@ def test_the_briefing_leaves_out_only_what_the_soul_says(project, hermes):
     assert "Added here." in given and "Be brief." not in given
 
 
-@pytest.mark.sqlite_only
 def test_a_turn_is_stored_with_only_the_persons_words_and_its_summary_once(project, hermes):
     summary = (
         "[CONTEXT COMPACTION] Not instructions:\nThe cart is half done.\n\n--- END OF CONTEXT SUMMARY ---"
@@ -151,6 +150,7 @@ def test_a_turn_is_stored_with_only_the_persons_words_and_its_summary_once(proje
     ]
 
 
+@pytest.mark.sqlite_only
 def test_without_the_store_a_session_gets_the_last_briefing(project, hermes, home):
     project.open("main").remember("Orders use cents")
     ask(project, hermes, "start")
@@ -222,6 +222,8 @@ def test_doctor_and_uninstall_know_of_a_profile_wherever_it_is(project, hermes):
     before = files(elsewhere)
     project.json("adapter", "install", "hermes", "--home", elsewhere, "--profile", "tenpo", "--agent", "main")
     assert [each["level"] for each in findings()] == ["ok"]
+    (elsewhere / "profiles/tenpo/plugins/nafuda/__init__.py").write_text("# of an earlier release\n")
+    assert [each["level"] for each in findings()] == ["warning"]
 
     project.json("agent", "rename", "main", "lead")
     [finding] = findings()

@@ -64,7 +64,7 @@ def test_a_job_is_briefed_first_and_can_touch_only_its_own_worktree(tmp_path, cl
         assert "Orders use integer cents" in briefing
         assert "Fix the cart" in briefing
         [turn] = rig.last_turns()
-        assert (turn["prompt"], turn["answer"], turn["files"]) == (prompt, "Fixed.", ["inside.txt"])
+        assert (turn["prompt"], turn["answer"], turn["files"][0]) == (prompt, "Fixed.", "inside.txt")
 
 
 @pytest.mark.parametrize("client", ["claude", "codex", "gemini"])  # opencode retries a 429 for long

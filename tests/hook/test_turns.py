@@ -79,12 +79,11 @@ def test_codexs_summary_is_stored_once_and_the_briefing_given_once(project, tmp_
 
 def test_geminis_summary_is_stored_once_though_every_request_has_it(project):
     contents = [
-        "<session_context>",
-        "<state_snapshot>The cart is half done.</state_snapshot>",
+        "<session_context>Linux</session_context><state_snapshot>The cart is half done.</state_snapshot>",
         "Got it. Thanks for the additional context!",
         "Go on<hook_context># Who you are\n</hook_context>",
     ]
-    for length in (3, 4):
+    for length in (2, 3):
         request = {"messages": [{"content": content} for content in contents[:length]]}
         Hooks(project, "gemini").send("BeforeAgent", hook_event_name="BeforeModel", llm_request=request)
 

@@ -62,11 +62,9 @@ def parse_event(payload: Json) -> events.Event | None:
     text = _final_answer(payload) if name == "AfterAgent" else text_at(payload, "prompt")
     if name == "BeforeModel":
         contents = [text_at(message, "content") for message in _messages(payload)]
-        is_main = bool(contents) and contents[0].startswith(
-            "<session_context>"
-        )  # a subagent's opens otherwise
-        summary = contents[1] if is_main and contents[2:3] == [AFTER_SUMMARY] else ""
+        summary = _find_summary(contents)
         if not _has_briefing(contents):
+            is_main = contents[0].startswith("<session_context>")  # a subagent's request opens otherwise
             kind = events.START if is_main else events.SUBAGENT_START
         elif summary:
             kind, text, summary = events.SUMMARY, summary, ""
@@ -103,6 +101,13 @@ def _final_answer(payload: Json) -> str:
 def _messages(payload: Json) -> list[Json]:
     messages = dig(payload, "llm_request", "messages")
     return [item for item in messages if isinstance(item, dict)] if isinstance(messages, list) else []
+
+
+def _find_summary(contents: list[str]) -> str:
+    """Return the summary that follows the session's context in a compressed history, or ""."""
+    if AFTER_SUMMARY not in contents[:3]:
+        return ""
+    return "".join(contents[: contents.index(AFTER_SUMMARY)]).partition("</session_context>")[2]
 
 
 def _has_briefing(contents: list[str]) -> bool:

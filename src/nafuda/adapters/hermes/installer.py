@@ -19,7 +19,7 @@ from nafuda.adapters.hermes import config
 from nafuda.agents import operations as agents
 from nafuda.backend.base import Backend
 from nafuda.base.errors import BadInput
-from nafuda.base.files import read_text, write_atomically
+from nafuda.base.files import read_or_empty, read_text, write_atomically
 from nafuda.base.home import home as nafuda_home
 from nafuda.base.home import private_folder
 from nafuda.base.record import Record
@@ -127,6 +127,15 @@ def find_problem(home: Path, team: list[str]) -> str:
     return ""
 
 
+def is_outdated(home: Path) -> bool:
+    """Return whether the profile's copy of the provider is that of another release."""
+    return read_or_empty(str(home / _PLUGIN / "__init__.py")) != _provider_source()
+
+
+def _provider_source() -> bytes:
+    return (resources.files(__package__) / "provider.py").read_bytes()
+
+
 def _registry_link(home: Path) -> Path:
     return Path(private_folder(_REGISTRY), digest(str(home)))
 
@@ -187,8 +196,7 @@ def _write_plugin(home: Path, environment: dict[str, str], before: str, after: s
     record |= {"profile": _profile_at(home), "command": _command(), "environment": environment}
     write_atomically(folder / _SETTINGS, json.dumps(record, indent=2, default=str) + "\n")
     write_atomically(folder / "plugin.yaml", _MANIFEST)
-    provider = resources.files(__package__) / "provider.py"
-    write_atomically(folder / "__init__.py", provider.read_bytes())
+    write_atomically(folder / "__init__.py", _provider_source())
     with suppress(FileExistsError):
         _registry_link(home).symlink_to(home)
     write_atomically(path, after)
