@@ -117,18 +117,18 @@ def test_the_journal_writes_itself_from_the_first_prompt_on(project):
     session.edit("tests/test_cart.py", "src/cart.py")
     session.answer("Rounding is fixed; the docs are left.")
     assert [entry["text"] for entry in journal(project)] == [
-        "Asked: Fix the cart total | Changed: src/cart.py, tests/test_cart.py"
-        " | Ended: Rounding is fixed; the docs are left."
+        "Asked: Fix the cart total | Then: And test it | Changed: src/cart.py, tests/test_cart.py"
+        " | Ended: Rounding is fixed. | Left: the docs are left | Branch: main"
     ]
 
 
-def test_an_entry_keeps_all_three_parts_in_300_bytes(project):
+def test_an_entry_keeps_all_its_parts_in_700_bytes(project):
     session = project.session()
     session.prompt("長い依頼" * 500)
     session.edit(*(f"src/module_{number}.py" for number in range(40)))
     session.answer("long answer " * 500)
     (line,) = [line for line in project.json("brief")["text"].splitlines() if "Asked" in line]
-    assert len(line.encode()) < 300
+    assert len(line.encode()) < 700
     assert all(part in line for part in ("長い依頼", "src/module_0.py", " +3", "long answer"))
 
 

@@ -4,14 +4,14 @@ from collections.abc import Callable
 from typing import Protocol
 
 from nafuda.base import clock
-from nafuda.base.authors import Author
+from nafuda.base.authors import NAFUDA, Author
 from nafuda.base.environment import CallerHints
 from nafuda.base.errors import IdentityUnclear
 from nafuda.base.record import Record
 from nafuda.base.settings import Settings
 from nafuda.base.variables import getenv
 from nafuda.git.citations import Citation
-from nafuda.store import agents
+from nafuda.store import agents, projects
 from nafuda.store.agents import Agent
 from nafuda.store.database import Database
 from nafuda.store.projects import Project
@@ -107,4 +107,12 @@ class Context:
         """Return this context with another caller, for nafuda's own work or a person's view of an agent."""
         other = Context.__new__(Context)
         vars(other).update(vars(self), _caller=Caller(author, agent))
+        return other
+
+    def in_project(self, project_id: str) -> "Context":
+        """Return this context, or one with nafuda as the caller if the project is another. Notes expire in any."""
+        if project_id == self.project.id or not (project := projects.get(self.db, project_id)):
+            return self
+        other = self.with_caller(NAFUDA, None)
+        other.project, other.agents = project, agents.list_by_project(self.db, project_id)
         return other

@@ -10,12 +10,13 @@ from nafuda.backend.operation import operation
 from nafuda.base.errors import BadInput, NotFound
 from nafuda.base.secrets import mask
 from nafuda.base.text import clip, new_id, one_line, size
-from nafuda.memory import journal, shelves
+from nafuda.memory import handover, journal, shelves
 from nafuda.memory.lifetimes import expire_due
 from nafuda.store import plans
 from nafuda.store.plans import Plan, Step
 
 MAX_STEPS = 200
+_MAX_ENTRY_BYTES = 300  # of the whole line in the journal
 
 
 @operation("plans.new", writes=True, before=expire_due)
@@ -96,10 +97,10 @@ def _finish_steps(ctx: Context, plan: Plan, numbers: Sequence[int]) -> Plan:
 
 def _close(ctx: Context, plan: Plan, outcome: str) -> Plan:
     done = sum(step.done for step in plan.steps)
-    text = f"Closed plan ({done} of {len(plan.steps)} steps done): {plan.goal}"
-    text += f" | Ended: {journal.excerpt(outcome)}" if outcome.strip() else ""
+    text = f"Closed plan ({done} of {len(plan.steps)} steps done): {handover.escape(plan.goal)}"
+    text += f" | Ended: {handover.escape(journal.excerpt(outcome))}" if outcome.strip() else ""
     entry = journal.new_entry(ctx)
-    room = journal.MAX_ENTRY_BYTES - size(shelves.line(entry, None))
+    room = _MAX_ENTRY_BYTES - size(shelves.line(entry, None))
     journal.save_entry(ctx, entry.replace(text=clip(text, room)))
     return _save(ctx, plan.replace(closed_at=ctx.now))
 

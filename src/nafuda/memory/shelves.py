@@ -10,6 +10,7 @@ from nafuda.memory import scopes
 from nafuda.store import notes, sessions
 from nafuda.store.notes import ARCHIVED, FACT, JOURNAL, OBSERVATION, Note
 
+ROLLED = "rolled"  # the reason for archiving a note to make room
 _AGENT_SHELVES = {FACT: "facts", OBSERVATION: "observations", JOURNAL: "journal"}
 
 
@@ -86,7 +87,7 @@ def make_room(ctx: Context, shelf: Shelf, note: Note) -> bool:
     if sum(map(shelf.size, leaving)) < excess:
         return False
     for old in leaving:
-        archive(ctx, old, "rolled")
+        archive(ctx, old, ROLLED)
     return True
 
 

@@ -12,9 +12,9 @@ from nafuda.base.events import BRIEFING_HEADING
 from nafuda.base.record import Record
 from nafuda.base.text import clip, first_lines, size
 from nafuda.mail import render
-from nafuda.memory import lifetimes, reading, scopes, shelves
-from nafuda.store import plans
-from nafuda.store.notes import Note
+from nafuda.memory import journal, lifetimes, reading, scopes, shelves
+from nafuda.store import links, plans
+from nafuda.store.notes import JOURNAL, LIVE, TURN, Note
 from nafuda.store.plans import Plan
 
 _RULES_HEADING = "# Rules\n"
@@ -64,7 +64,7 @@ class Briefing(Record):
 
 def assemble(ctx: Context) -> Briefing:
     """Return the briefing of the caller's agent."""
-    visible = reading.list_visible(ctx)
+    visible = _list_notes(ctx)
     lapsing = lifetimes.filter_lapsing(ctx, visible)
     parts = [
         ("identity", BRIEFING_HEADING, _identity(ctx)),
@@ -94,7 +94,7 @@ def assemble(ctx: Context) -> Briefing:
         sections=[Section(name, used[name], ceiling) for name, ceiling in limits.items()],
         notes=[note.id for note in visible],
         lapsing=[note.id for note in lapsing],
-        temporary=tuple(note.key for note in visible if note.expires_at or note.citations or note.branch),
+        temporary=_temporary_keys(ctx, visible),
     )
 
 
@@ -123,6 +123,25 @@ def plan_text(plan: Plan | None, ceiling: int) -> str:
     text += "\n"
     lines = [f"{step.number}. {step.text}\n" for step in plan.steps if not step.done]
     return text + first_lines(lines, len(lines), ceiling - size(text))
+
+
+def _list_notes(ctx: Context) -> list[Note]:
+    """Return the notes to show. One turn that does not hold here does not cost the rest of its journal entry."""
+    shown = (
+        note if note.state == LIVE else journal.salvage(ctx, note) if note.kind == JOURNAL else None
+        for note in reading.list_shelved(ctx)
+    )
+    return [note for note in shown if note]
+
+
+def _temporary_keys(ctx: Context, visible: list[Note]) -> tuple[str, ...]:
+    """Return the keys of the notes that may end unseen, and of the journal entries that rest on such a note."""
+    sources = links.list_sources(ctx.db, [note.id for note in visible if note.kind == JOURNAL])
+
+    def may_end(note: Note) -> bool:
+        return note.kind != TURN and bool(note.expires_at or note.citations or note.branch)
+
+    return tuple(note.key for note in visible if any(map(may_end, (note, *sources.get(note.id, ())))))
 
 
 def _identity(ctx: Context) -> str:

@@ -4,7 +4,9 @@ import json
 from typing import Any
 
 from nafuda.base.record import Record
-from nafuda.store.database import Database, dump_json
+from nafuda.store import notes
+from nafuda.store.database import Database, dump_json, placeholders
+from nafuda.store.notes import Note
 
 
 class TurnExcerpts(Record):
@@ -110,6 +112,12 @@ def latest_work_entry(db: Database, agent: str) -> str | None:
         agent,
     )
     return entry
+
+
+def list_handover_turns(db: Database, session: Session) -> list[Note]:
+    """Return the notes that hold the turns of a session's hand-over, erased ones too, as far as they are stored."""
+    ids = [each.turn for each in session.handover]
+    return notes.select(db, f"id IN ({placeholders(ids)})", *ids) if ids else []
 
 
 def list_edits_under(db: Database, project: str, folder: str) -> list[tuple[str, str]]:
