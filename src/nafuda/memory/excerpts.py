@@ -64,11 +64,13 @@ _NOTHING_LEFT = r"""(?ix)
     | \bthat[ ](?:completes|finishes|was[ ]the[ ]last)
 """
 _REPLY_TO_THANKS = r"""(?ix)\W*(?:
-    you(?:['’]re|[ ]are)[ ](?:\w+[ ])?welcome | my[ ]pleasure | any[ ]?time\b(?![ ]) | (?:glad|happy)[ ](?:I|it|that|to[ ]hear)
+    you(?:['’]re|[ ]are)[ ](?:\w+[ ])?welcome | my[ ]pleasure | any[ ]?time\b(?![ ])
+    | (?:glad|happy)[ ](?:I|it|that|to[ ]hear)
 )\b"""
 _COURTESY = r"""(?ix)\W*(?:
     hello | hi | hey | thanks | thank[ ]you | (?:glad|happy)[ ]to | no[ ]problem | enjoy | good[ ](?:luck|night|morning)
-    | have[ ]a[ ](?:good|great|nice) | see[ ]you | (?:I[ ])?hope | (?:how|what)[ ](?:else[ ])?(?:can[ ]I|would[ ]you)
+    | have[ ]a[ ](?:good|great|nice) | see[ ]you | (?:I[ ])?hope
+    | (?:how|what)[ ](?:else[ ])?(?:can[ ]I|would[ ]you)
 )\b"""
 _INTERJECTION = r"""(?ix)^(?:
     you're[ ](?:\w+[ ])?right | (?:that's[ ]an?[ ])?(?:great|good|excellent|perfect)(?:[ ](?:question|catch|point))?
