@@ -92,7 +92,9 @@ def test_every_tenth_prompt_carries_a_reminder(project):
     session.start()
     added = [session.prompt().context for _ in range(20)]
     assert [number for number, text in enumerate(added, 1) if text] == [10, 20]
-    assert added[9] == "Reminder: you are main. Role: Developer of this project\n"
+    who, request = added[9].splitlines()
+    assert who == "Reminder: you are main. Role: Developer of this project"
+    assert "what the person has corrected or decided" in request
 
 
 def test_a_session_that_missed_its_start_is_briefed_on_its_first_prompt(project):
