@@ -2,11 +2,12 @@
 
 from nafuda.backend.context import Context
 from nafuda.sessions.briefing import Briefing, assemble
-from nafuda.store import injections, messages, notes
+from nafuda.store import injections, messages, notes, turns
 from nafuda.store.sessions import Session
 
 # The occasions of injections that are not briefings. A briefing's is "briefing", or the source of its start.
-PROMPT, RECALLED, SKILLS, SUBAGENT = NOT_BRIEFINGS = ("prompt", "recalled", "skills", "subagent")
+PROMPT, SKILLS, SUBAGENT, RECALLED = "prompt", "skills", "subagent", turns.RECALLED
+NOT_BRIEFINGS = (PROMPT, SKILLS, SUBAGENT, *turns.RECALL_OCCASIONS)
 
 
 def inject_briefing(
@@ -28,6 +29,7 @@ def inject_briefing(
         skills_offered=(),
         recalled=(),
         recalled_bytes=0,
+        context_after=notes.latest_seq(ctx.db),
     )
 
 
@@ -40,4 +42,4 @@ def log_injection(ctx: Context, session: Session, occasion: str, text: str, note
 def last_injected(ctx: Context, session: Session) -> str:
     """Return all that was injected for the session's latest event."""
     logged = injections.list_by_session(ctx.db, ctx.project.id, session.id)
-    return "".join(text for time, _, text, _ in logged if time >= session.seen_at)
+    return "".join(text for time, kind, text, _ in logged if time >= session.seen_at and kind != turns.SEARCHED)

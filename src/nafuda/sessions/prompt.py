@@ -14,6 +14,7 @@ from nafuda.base.record import Record
 from nafuda.base.text import clip, size
 from nafuda.mail import render
 from nafuda.memory import reading, scopes, shelves
+from nafuda.sessions import injection, recalled
 from nafuda.store import messages, notes
 from nafuda.store.notes import JOURNAL, LIVE, VOID, Note
 from nafuda.store.sessions import Session
@@ -51,20 +52,25 @@ class PromptContext(Record):
 class Provider(Record):
     provide: Callable[[Context, Session, Event, int], PromptContext]  # given the bytes that it may use
     reserved_percent: int = 0  # of the whole budget, which earlier providers may not use
+    occasion: str = injection.PROMPT  # under which its text is logged
 
 
 def gather(ctx: Context, session: Session, event: Event, budget: int) -> PromptContext:
-    """Run every provider, and join what they add within `budget` bytes."""
+    """Run every provider, and log and join what they add within `budget` bytes."""
     total = PromptContext(session)
+    logged: dict[str, tuple[str, list[str]]] = {}
     for position, provider in enumerate(PROVIDERS, 1):
         reserved = sum(budget * later.reserved_percent // 100 for later in PROVIDERS[position:])
         added = provider.provide(ctx, total.session, event, budget - reserved - size(total.text))
         total = PromptContext(
             added.session,
             total.text + added.text,
-            total.note_ids + added.note_ids,
-            added.skills or total.skills,
+            skills=added.skills or total.skills,
         )
+        text, note_ids = logged.get(provider.occasion, ("", []))
+        logged[provider.occasion] = text + added.text, [*note_ids, *added.note_ids]
+    for occasion, (text, note_ids) in logged.items():
+        injection.log_injection(ctx, session, occasion, text, note_ids)
     return total
 
 
@@ -134,6 +140,11 @@ def _new_mail(ctx: Context, session: Session, event: Event, budget: int) -> Prom
     return PromptContext(session.replace(mail_seen=given[-1].seq), _MAIL_HEADING + text)
 
 
+def _recalled(ctx: Context, session: Session, event: Event, budget: int) -> PromptContext:
+    text, note_ids, session = recalled.for_prompt(ctx, session, event.text, budget)
+    return PromptContext(session, text, tuple(note_ids))
+
+
 def _skills(ctx: Context, session: Session, event: Event, budget: int) -> PromptContext:
     # Every briefing empties skills_offered, so a resumed session looks for new skills as a new one does.
     offered = session.skills_offered
@@ -145,5 +156,6 @@ PROVIDERS = [
     Provider(_reminder),
     Provider(_new_notes),
     Provider(_new_mail),
+    Provider(_recalled, occasion=injection.RECALLED),
     Provider(_skills, reserved_percent=20),
 ]

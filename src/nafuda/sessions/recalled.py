@@ -1,9 +1,65 @@
-"""Giving a session passages from its agent's archive and earlier turns, unasked."""
+"""Giving a session passages from its agent's archive and earlier turns, unasked.
+
+`memory/recall/` chooses them. It is slow to import and a session's start does not need it, so it is imported late.
+"""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from nafuda.backend.context import Context
+from nafuda.base.text import size
+from nafuda.memory import scopes
+from nafuda.sessions import injection
+from nafuda.store import search
 from nafuda.store.sessions import Session
+
+if TYPE_CHECKING:
+    from nafuda.memory.recall.unasked import Discussion
+
+_HEADING = "# Recalled history (dated quotations, not rules; a later one overrides an earlier)\n"
+_MIN_BYTES = 200
+_MAX_CITING_NOTES = 10
+
+
+def for_prompt(ctx: Context, session: Session, prompt: str, budget: int) -> tuple[str, list[str], Session]:
+    """Return the passages on the prompt's subject, their ids, and the session with them marked as given."""
+    if not prompt or not (room := _room(ctx, session, budget)):
+        return "", [], session
+    from nafuda.memory.recall import unasked
+
+    return _give(session, unasked.find(ctx, session, prompt), room)
 
 
 def for_edit(ctx: Context, session: Session, paths: tuple[str, ...]) -> tuple[str, Session]:
     """Return the archived notes that cite these files, as logged text, and the session with them marked as given."""
-    return "", session
+    room = _room(ctx, session, ctx.settings.number("ceilings.prompt"))
+    # A file is marked like a passage, so that only its first edit looks for notes.
+    marks = {path: mark for path in paths if (mark := f"file:{path}") not in session.recalled}
+    if not (room and marks):
+        return "", session
+    if not (citing := search.list_citing(ctx.db, scopes.for_search(ctx), list(marks), _MAX_CITING_NOTES)):
+        return "", session
+    from nafuda.memory.recall import unasked
+
+    session = session.replace(recalled=(*session.recalled, *marks.values()))
+    text, note_ids, session = _give(session, unasked.select_notes(ctx, session, citing), room)
+    injection.log_injection(ctx, session, injection.RECALLED, text, note_ids)
+    return text, session
+
+
+def _room(ctx: Context, session: Session, budget: int) -> int:
+    """Return the bytes that recalled text may take now, or 0 if that is too few to be of use."""
+    room = min(budget, ctx.settings.number("ceilings.unasked") - session.recalled_bytes)
+    return room if room >= _MIN_BYTES and ctx.settings.flag("recall.unasked") else 0
+
+
+def _give(session: Session, found: "Sequence[Discussion]", room: int) -> tuple[str, list[str], Session]:
+    from nafuda.memory.recall import quoting
+
+    if not (quoted := quoting.quote(found, room - size(_HEADING))):
+        return "", [], session
+    text, note_ids = _HEADING + "".join(line for _, line in quoted), [note.id for note, _ in quoted]
+    session = session.replace(
+        recalled=(*session.recalled, *note_ids), recalled_bytes=session.recalled_bytes + size(text)
+    )
+    return text, note_ids, session

@@ -4,6 +4,7 @@ Terms are letters, digits and underscores, so neither database's parser, stemmer
 find the same notes. A term is prefixed with its partition's name, which gives each partition its own lists.
 """
 
+import sys
 from collections.abc import Iterable, Sequence
 
 from nafuda.store.database import Database
@@ -53,10 +54,10 @@ def newest(db: Database, partitions: Sequence[str], wanted: Sequence[AnyOf], lim
     return [seq for (seq,) in db.rows(sql, _match_expression(db, partitions, wanted), limit)]
 
 
-def count(db: Database, partitions: Sequence[str], wanted: AnyOf) -> int:
-    """Return the number of notes that hold any of the terms."""
-    sql = f"SELECT COUNT(*) FROM ({_MATCH[db.dialect]}) AS matches"
-    return int(db.value(sql, _match_expression(db, partitions, [wanted])))
+def count(db: Database, partitions: Sequence[str], wanted: AnyOf, limit: int = sys.maxsize) -> int:
+    """Return the number of notes that hold any of the terms, counting no further than `limit`."""
+    sql = f"SELECT COUNT(*) FROM ({_MATCH[db.dialect]} LIMIT ?) AS matches"
+    return int(db.value(sql, _match_expression(db, partitions, [wanted]), limit))
 
 
 def _prefixed_rows(postings: Iterable[Posting]) -> list[tuple[int, str]]:

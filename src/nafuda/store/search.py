@@ -13,11 +13,12 @@ from typing import NamedTuple
 
 from nafuda.base.text import digest
 from nafuda.store import notes, postings
-from nafuda.store.database import Database, placeholders
+from nafuda.store.database import Database, dump_json, placeholders
 from nafuda.store.notes import Note
 
 _OPENING_CHARS = 1000  # of a note that ranking reads as text; all of it is read as terms
 _BATCH_SIZE = 500  # values in one statement
+_DATED_ENTRIES = "SELECT seq, part, thread, terms, created_at FROM search_entries JOIN notes USING (seq)"
 
 
 class PendingNote(NamedTuple):
@@ -44,6 +45,16 @@ class IndexEntry(NamedTuple):
     thread: str | None  # the session, for a journal note or a turn
     terms: str  # of the text, in order, separated by spaces
     tags: str  # whatever else finds the note
+
+
+class DatedEntry(NamedTuple):
+    """An entry without its tags, and when its note was written."""
+
+    seq: int
+    partition: str
+    thread: str | None
+    terms: str
+    created_at: str
 
 
 class Candidate(NamedTuple):
@@ -131,6 +142,45 @@ def load_candidates(db: Database, seqs: Collection[int]) -> list[Candidate]:
         for batch in _batches(seqs)
         for row in db.rows(f"{sql} ({placeholders(batch)})", *batch)
     ]
+
+
+def load_entries(db: Database, seqs: Sequence[int]) -> list[DatedEntry]:
+    sql = f"{_DATED_ENTRIES} WHERE seq IN ({placeholders(seqs)}) ORDER BY seq"
+    return [DatedEntry(*row) for row in db.rows(sql, *seqs)] if seqs else []
+
+
+def list_around(db: Database, entry: DatedEntry, reach: int) -> list[DatedEntry]:
+    """Return up to `reach` entries before this one in its thread, and as many after it, in order."""
+    if entry.thread is None:
+        return []
+    sides = (
+        db.rows(
+            f"{_DATED_ENTRIES} WHERE part = ? AND thread = ? AND seq {side} LIMIT ?",
+            *(entry.partition, entry.thread, entry.seq, reach),
+        )
+        for side in ("< ? ORDER BY seq DESC", "> ? ORDER BY seq")
+    )
+    return sorted(DatedEntry(*row) for rows in sides for row in rows)
+
+
+def list_citing(db: Database, scopes: Sequence[str], paths: Sequence[str], limit: int) -> list[Note]:
+    """Return the latest archived notes that cite any of the files, latest first."""
+    cites = " OR ".join("REPLACE(citations, ?, '') <> citations" for _ in paths)
+    citing = (
+        f"SELECT seq FROM {db.indexed_by('notes', 'notes_with_citations')} WHERE citations <> '[]'"
+        f" AND scope IN ({placeholders(scopes)}) AND state = 'archived' AND ({cites})"
+        " ORDER BY created_at DESC, seq DESC LIMIT ?"
+    )
+    return load_notes(db, [seq for (seq,) in db.rows(citing, *scopes, *map(dump_json, paths), limit)])
+
+
+def latest_branch_marker(db: Database, project: str, branch: str) -> str:
+    """Return the marker that the latest finished turn on a branch has of it, or ""."""
+    sql = (
+        "SELECT branch_marker FROM notes JOIN turns USING (id) WHERE notes.project = ? AND kind = 'turn'"
+        " AND branch = ? AND branch_marker <> '' ORDER BY seq DESC LIMIT 1"
+    )
+    return str(db.value(sql, project, branch) or "")
 
 
 def load_notes(db: Database, seqs: Sequence[int]) -> list[Note]:

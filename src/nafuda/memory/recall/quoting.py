@@ -1,0 +1,83 @@
+"""Quoting recalled notes and turns within a number of bytes, one to a line."""
+
+from collections.abc import Iterator, Sequence
+
+from nafuda.base import clock
+from nafuda.base.text import escape_labels, size
+from nafuda.memory import shelves
+from nafuda.memory.recall.passages import excerpt_by_terms
+from nafuda.memory.recall.unasked import Discussion, time_of
+from nafuda.store.notes import TURN, Note
+from nafuda.store.turns import split_text
+
+_MAX_SHARE = 0.6  # of the room that is left, for one quotation, so that what it amends has some too
+_MAX_PROMPT_BYTES = 400
+_MIN_EXCERPT_BYTES = 80  # a shorter one would mislead
+# Only nafuda's own marks open and close a quotation. A client puts the whole text within a tag of its own.
+_ESCAPES = {"«": "<<", "»": ">>", "</": "< /"}
+
+
+def quote(discussions: Sequence[Discussion], max_bytes: int) -> list[tuple[Note, str]]:
+    """Return the notes that fit, each with its line, oldest first. `discussions` are latest first.
+
+    The latest note is served first, and without it there is nothing.
+    """
+    lines: dict[str, tuple[Note, str]] = {}
+    for note, terms, with_answer in _by_priority(discussions):
+        room = max_bytes - sum(size(line) for other, line in lines.values() if other.id != note.id)
+        if line := _format(note, terms, room, with_answer=with_answer):
+            lines[note.id] = note, line
+        elif not lines:
+            break
+    return sorted(lines.values(), key=lambda pair: time_of(pair[0]))
+
+
+def _by_priority(discussions: Sequence[Discussion]) -> Iterator[tuple[Note, frozenset[str], bool]]:
+    """Yield how each discussion ended, then what else was asked in it, and last the answer that matched."""
+    endings = [_ending(each.notes) for each in discussions]
+    for each, ending in zip(discussions, endings, strict=True):
+        yield from ((note, each.terms, True) for note in reversed(ending))
+    earlier = [each.notes[: -len(ending)] for each, ending in zip(discussions, endings, strict=True)]
+    for each, notes in zip(discussions, earlier, strict=True):
+        yield from ((note, each.terms, False) for note in reversed(notes))
+    for each, notes in zip(discussions, earlier, strict=True):
+        if each.match in notes:
+            yield each.match, each.terms, True
+
+
+def _ending(notes: list[Note]) -> list[Note]:
+    """Return the last turn, and if that was not answered, the one before."""
+    return notes[-1:] if _split(notes[-1])[1] else notes[-2:]
+
+
+def _split(note: Note) -> tuple[str, str]:
+    """Return what the note's author said, and what the agent answered."""
+    prompt, answer = split_text(note.text) if note.kind == TURN else (note.text, "")
+    return (prompt, answer) if prompt else (answer, "")
+
+
+def _format(note: Note, terms: frozenset[str], room: int, *, with_answer: bool) -> str:
+    """Return the note's line, or "" if it cannot be given in `room` bytes."""
+    said, answer = _split(note)
+    about = f" about {note.about}" if note.about else ""
+    line = f"- {shelves.label(note)}{clock.day(note.created_at)} by {note.written_by}{about}] "
+    room -= size(line) + 1
+    if not (answer and with_answer):
+        quoted = _quotation(said, terms, min(room, _MAX_PROMPT_BYTES) if answer else _share(room))
+        return quoted and f"{line}{quoted}\n"
+    quoted = _quotation(said, terms, min(room // 3, _MAX_PROMPT_BYTES))
+    joined = f"{quoted} You answered: "
+    reply = _quotation(answer, terms, _share(room - size(joined)))
+    return f"{line}{joined}{reply}\n" if quoted and reply else _format(note, terms, room + size(line) + 1, with_answer=False)
+
+
+def _share(room: int) -> int:
+    return max(int(room * _MAX_SHARE), min(room, _MAX_PROMPT_BYTES))
+
+
+def _quotation(text: str, terms: frozenset[str], max_bytes: int) -> str:
+    """Return the text, or the part with most of the terms, in marks that nothing within it can close."""
+    for mark, escape in _ESCAPES.items():
+        text = text.replace(mark, escape)
+    whole = f"«{escape_labels(excerpt_by_terms(text, terms, max(max_bytes - size('«»'), _MIN_EXCERPT_BYTES)))}»"
+    return whole if size(whole) <= max_bytes else ""

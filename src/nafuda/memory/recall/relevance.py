@@ -1,0 +1,139 @@
+"""Whether a prompt is plainly about a stored text. A search only has to rank; this has to say no.
+
+A term weighs more the rarer it is, both in prompts at large and in the index, which is all too often tiny. A text
+earns a term's weight by dwelling on it: a mention in a long answer earns little, and the turns around it earn some.
+The score is the weight earned, discounted by the share of the prompt that is left unexplained. On this scale, 1 is
+what one word earns that is the whole prompt, and the subject of one text alone.
+"""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from heapq import nlargest
+from typing import NamedTuple
+
+from nafuda.base import words
+from nafuda.base.text import elide
+from nafuda.skills import vocabulary
+from nafuda.store import postings, search
+from nafuda.store.database import Database
+from nafuda.store.search import DatedEntry
+
+MIN_SCORE = 0.55  # `python -m bench.decisions` shows what a change does
+
+# The steps of every task say no more about its subject than filler does.
+_ROUTINE = frozenset(words.terms("build commit error fail lint pass pr pull push readme review test"))
+_PRIOR_TEXTS = 50  # counted besides those in the index, so that a word in half of six turns is still rare
+_UNSEEN_SHARE = 0.3  # of its weight, for a word that no text has: most requests bring in something new
+_FULL_MENTIONS, _USUAL_TERMS = 3, 40  # so many mentions in a text of this length earn a term's whole weight
+_NEARBY_SHARE, _NEARBY_TURNS = 0.5, 3
+
+# Limits on the work for one prompt.
+_MAX_PROMPT_CHARS = 2000
+_MAX_TERMS = 32
+_MAX_COUNTED = 3000  # texts with one term
+_MAX_POSTINGS = 4000
+_MAX_LOADED = 30
+_MAX_MATCHES = 6
+
+Weights = Mapping[str, float]  # by term
+
+
+class Text:
+    """A note or a turn, as the index has it."""
+
+    def __init__(self, entry: DatedEntry) -> None:
+        self.entry = entry
+        self.time = entry.created_at, entry.seq
+
+    @cached_property
+    def counts(self) -> Counter[str]:
+        return Counter(self.entry.terms.split())
+
+    @cached_property
+    def _mention_value(self) -> float:
+        return _USUAL_TERMS / _FULL_MENTIONS / (self.counts.total() or 1)
+
+    def emphasis(self, term: str) -> float:
+        """Return how much the text dwells on the term, where 1 is enough."""
+        return self.counts.get(term, 0) * self._mention_value
+
+
+class Match(NamedTuple):
+    score: float
+    text: Text
+
+
+def specificity(term: str) -> float:
+    """Return how much a term says about a subject before anything is stored, from 0 to 1."""
+    rated = vocabulary.FILLER if term in _ROUTINE else vocabulary.specificity(term)
+    # The lists are for telling skills apart. Within one project, everyday words tell more.
+    return math.sqrt(rated) if rated > vocabulary.FILLER else rated
+
+
+def weigh_prompt(prompt: str) -> Weights:
+    """Return the specificity of a prompt's terms. Indented lines are pasted code or stack frames, and do not count."""
+    lines = elide(prompt, _MAX_PROMPT_CHARS).splitlines()
+    weights: dict[str, float] = {}
+    for chunk in " ".join(line for line in lines if not line.startswith(("  ", "\t"))).split():
+        terms = words.terms(chunk)
+        for term in terms:
+            # The parts of a name or a path together count half as much as the whole.
+            is_part = term != terms[-1] and not words.is_unspaced(term)
+            share = 0.5 / (len(terms) - 1) if is_part else 1
+            weights[term] = max(weights.get(term, 0), share * specificity(term))
+    return weights
+
+
+class Index:
+    """Some partitions of the search index, for the length of one transaction."""
+
+    def __init__(self, db: Database, sizes: Mapping[str, tuple[int, int]]) -> None:
+        self._db, self._partitions = db, list(sizes)
+        self._size = _PRIOR_TEXTS + sum(texts for texts, _ in sizes.values())
+        self._counts: dict[str, int] = {}
+
+    def search(self, query: Weights, accepts: Callable[[Text], bool]) -> list[Match]:
+        """Return the accepted texts that the query is plainly about, best first."""
+        terms = nlargest(_MAX_TERMS, query, key=query.__getitem__)
+        weights = {term: query[term] * self._rarity(term) for term in terms}
+        texts = filter(accepts, map(Text, search.load_entries(self._db, self._find_candidates(weights))))
+        best = nlargest(_MAX_MATCHES, texts, key=lambda text: (_score(weights, text, []), text.time))
+        matches = [Match(_score(weights, text, self.around(text, _NEARBY_TURNS)), text) for text in best]
+        return sorted((m for m in matches if m.score >= MIN_SCORE), key=lambda m: m.score, reverse=True)
+
+    def around(self, text: Text, reach: int) -> list[Text]:
+        """Return up to `reach` turns before this one in its session, and as many after, in order."""
+        return list(map(Text, search.list_around(self._db, text.entry, reach)))
+
+    def _rarity(self, term: str) -> float:
+        if specificity(term) <= vocabulary.FILLER:
+            return 0.5  # not worth looking up
+        if term not in self._counts:
+            self._counts[term] = postings.count(self._db, self._partitions, (term,), _MAX_COUNTED)
+        if not (count := self._counts[term]):
+            return _UNSEEN_SHARE
+        return 1 - math.log(count, self._size)
+
+    def _find_candidates(self, weights: Weights) -> list[int]:
+        """Return the texts that hold most of the rarer terms' weight, and the latest among equals."""
+        terms = sorted(filter(self._counts.get, weights), key=self._counts.__getitem__)
+        estimates: defaultdict[int, float] = defaultdict(float)
+        left = _MAX_POSTINGS
+        for term in terms:
+            if (limit := min(left, _MAX_POSTINGS // min(len(terms), 4))) == 0:
+                break
+            seqs = postings.newest(self._db, self._partitions, [(term,)], limit)
+            left -= len(seqs)
+            for seq in seqs:
+                estimates[seq] += weights[term]
+        return [seq for _, seq in nlargest(_MAX_LOADED, zip(estimates.values(), estimates, strict=True))]
+
+
+def _score(weights: Weights, text: Text, nearby: Sequence[Text]) -> float:
+    earned = 0.0
+    for term, weight in weights.items():
+        emphasis = text.emphasis(term) + _NEARBY_SHARE * sum(other.emphasis(term) for other in nearby)
+        earned += weight * math.sqrt(min(emphasis, 1))
+    return earned * math.sqrt(earned / sum(weights.values()))

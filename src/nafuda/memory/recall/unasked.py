@@ -1,0 +1,169 @@
+"""Finding what was said before on a prompt's subject.
+
+The turn that matches a prompt best is usually the one that raised the subject, and the decision came after it. So
+each match is widened to the discussion that it is part of. An amendment may share no word with the prompt, so the
+discussion's own key terms are looked up in turn, among later texts.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from nafuda.backend.context import Context
+from nafuda.base import words
+from nafuda.memory import scopes
+from nafuda.memory.recall.eligibility import filter_eligible
+from nafuda.memory.recall.relevance import Index, Text, Weights, specificity, weigh_prompt
+from nafuda.store import indexing, search
+from nafuda.store.notes import LIVE, TURN, Note
+from nafuda.store.sessions import Session
+from nafuda.store.turns import split_text
+
+_MIN_SHARE_OF_BEST = 0.5  # with less of the best score, a match is noise beside it
+_MAX_DISCUSSIONS = 3  # besides amendments
+_MAX_AMENDMENTS = 2  # one after the other
+_KEY_TERMS = 8
+_REACH = 10  # turns on either side of a match
+_MIN_SHARED = 0.25  # of a turn's weight, in terms that the discussion has used
+# A correction such as "no, use pnpm" may share no word with what it corrects.
+_OBJECTIONS = frozenset(words.words("no nope not don't never instead rather actually nein non нет 不要 不对 いや 아니"))
+_MAX_OBJECTION_WORDS = 20
+
+
+class Discussion(NamedTuple):
+    """The turns of one session on one subject, oldest first, or else a single note."""
+
+    notes: list[Note]
+    match: Note  # the one by which it was found
+    terms: frozenset[str]  # that it shares with the prompt, or dwells on
+
+
+def find(ctx: Context, session: Session, prompt: str) -> list[Discussion]:
+    """Return the discussions that the prompt is plainly about, latest first, if they tell the session anything new.
+
+    What the session has in its context is among them only if it is later than the rest, which it may overrule.
+    """
+    indexing.catch_up(ctx.db)
+    searched = [*scopes.for_search(ctx), *scopes.for_turns(ctx, [ctx.agent])]
+    sizes = search.partition_sizes(ctx.db, [search.partition_name(scope, void=False) for scope in searched])
+    discussions = _Finder(ctx, session, Index(ctx.db, sizes), weigh_prompt(prompt)).find() if sizes else []
+
+    # Whatever is older than a passage that was given has been passed over for it, or overruled by it.
+    given = [time_of(note) for each in discussions for note in each.notes if note.id in session.recalled]
+    trimmed = (
+        each._replace(notes=[note for note in each.notes if time_of(note) > max(given, default=("", 0))])
+        for each in discussions
+    )
+    fresh = [each for each in trimmed if each.notes]
+    if all(is_in_context(session, note) for each in fresh for note in each.notes):
+        return []
+    return sorted(fresh, key=lambda each: time_of(each.notes[-1]), reverse=True)
+
+
+def select_notes(ctx: Context, session: Session, found: list[Note]) -> list[Discussion]:
+    """Return each of the notes that may be given and is new to the session, as a discussion by itself."""
+    fresh = [n for n in found if n.id not in session.recalled and not is_in_context(session, n)]
+    return [Discussion([note], note, frozenset()) for note in filter_eligible(ctx, fresh)]
+
+
+def is_in_context(session: Session, note: Note) -> bool:
+    """Whether the session has the note from its briefing, or has itself just said or written it."""
+    is_own = note.session == session.id and note.seq > session.context_after
+    return is_own or note.state == LIVE or note.id in session.notes_seen
+
+
+def time_of(note: Note) -> tuple[str, int]:
+    return note.created_at, note.seq
+
+
+class _Finder:
+    """Collects the discussions for one prompt."""
+
+    def __init__(self, ctx: Context, session: Session, index: Index, prompt: Weights) -> None:
+        self._ctx, self._session, self._index, self._prompt = ctx, session, index, prompt
+        self._found: list[Discussion] = []
+        self._taken: set[int] = set()  # the seqs of their notes
+
+    def find(self) -> list[Discussion]:
+        matches = self._index.search(self._prompt, lambda text: not self._is_own_turn(text))
+        notes = self._load([match.text for match in matches])
+        eligible = [match for match in matches if match.text.entry.seq in notes]
+        news = [m for m in eligible if not is_in_context(self._session, notes[m.text.entry.seq])]
+        if not news:
+            return []
+        best = news[0]
+        rivals = [
+            match.text
+            for match in eligible
+            if match.score >= _MIN_SHARE_OF_BEST * best.score
+            and (match in news or match.text.time > best.text.time)
+        ]
+        discussed = self._add(best.text, notes)
+        for text in (max(rivals, key=lambda text: text.time), *rivals):
+            if len(self._found) < _MAX_DISCUSSIONS and text.entry.seq not in self._taken:
+                self._add(text, notes)
+        for _ in range(_MAX_AMENDMENTS):
+            discussed = self._add_amendment(discussed) if discussed else []
+        return self._found
+
+    def _add_amendment(self, discussed: list[Text]) -> list[Text]:
+        """Add the later discussion that is most about the same things as this one, if any, and return it."""
+        end = discussed[-1].time
+        matches = self._index.search(_key_terms(discussed), lambda text: text.time > end)
+        texts = [match.text for match in matches if match.text.entry.seq not in self._taken]
+        notes = self._load(texts)
+        return next((self._add(text, notes) for text in texts if text.entry.seq in notes), [])
+
+    def _add(self, match: Text, loaded: dict[int, Note]) -> list[Text]:
+        """Add the discussion that a match is part of, and return it."""
+        note = loaded[match.entry.seq]
+        around = self._index.around(match, _REACH) if note.kind == TURN else []
+        around = [text for text in around if text.entry.seq not in self._taken]
+        stored = {n.seq: n for n in search.load_notes(self._ctx.db, [text.entry.seq for text in around])}
+        related = _select_related(match, around, stored)
+        notes = {n.seq: n for n in filter_eligible(self._ctx, [stored[t.entry.seq] for t in related])}
+        notes[note.seq] = note
+        texts = sorted((t for t in (match, *related) if t.entry.seq in notes), key=lambda text: text.time)
+        terms = frozenset(_key_terms(texts)).union(self._prompt)
+        self._found.append(Discussion(sorted(notes.values(), key=time_of), note, terms))
+        self._taken.update(notes)
+        return texts
+
+    def _load(self, texts: Sequence[Text]) -> dict[int, Note]:
+        """Return the eligible ones as notes, by seq."""
+        found = search.load_notes(self._ctx.db, [text.entry.seq for text in texts])
+        return {note.seq: note for note in filter_eligible(self._ctx, found)}
+
+    def _is_own_turn(self, text: Text) -> bool:
+        return text.entry.thread == self._session.id and text.entry.seq > self._session.context_after
+
+
+def _select_related(match: Text, around: list[Text], stored: dict[int, Note]) -> list[Text]:
+    """Return the turns around a match that are on its subject. The subject grows with each later one."""
+    subject, related, previous = set(match.counts), [], match
+    for text in (text for text in around if text.time > match.time):
+        follows = previous is match or previous in related
+        if _shares_subject(text, subject) or (follows and _is_objection(stored[text.entry.seq])):
+            related.append(text)
+            subject.update(text.counts)
+        previous = text
+    return [text for text in around if text.time < match.time and _shares_subject(text, subject)] + related
+
+
+def _shares_subject(text: Text, subject: set[str]) -> bool:
+    weights = {term: specificity(term) ** 2 * count for term, count in text.counts.items()}
+    shared = sum(weight for term, weight in weights.items() if term in subject)
+    return shared >= max(_MIN_SHARED * sum(weights.values()), 1)
+
+
+def _is_objection(turn: Note) -> bool:
+    said = words.words(split_text(turn.text)[0])
+    return len(said) <= _MAX_OBJECTION_WORDS and not _OBJECTIONS.isdisjoint(said)
+
+
+def _key_terms(texts: list[Text]) -> Weights:
+    """Return the terms that the texts dwell on most, each with its specificity."""
+    emphasis: Counter[str] = Counter()
+    for text in texts:
+        emphasis.update({term: text.emphasis(term) * specificity(term) ** 2 for term in text.counts})
+    return {term: specificity(term) for term, _ in emphasis.most_common(_KEY_TERMS)}
