@@ -113,7 +113,9 @@ def is_good_enough(results, unrelated):
 
 
 def report(name, results, cases, unrelated):
-    print(f"{name}: found {cases - len(results.missed)} of {cases}, false {len(results.false)} of {unrelated}")
+    print(
+        f"{name}: found {cases - len(results.missed)} of {cases}, false {len(results.false)} of {unrelated}"
+    )
     for kind, prompts in results._asdict().items():
         for prompt in prompts:
             print(f"  {kind}: {prompt[:90]!r}")

@@ -42,4 +42,6 @@ def log_injection(ctx: Context, session: Session, occasion: str, text: str, note
 def last_injected(ctx: Context, session: Session) -> str:
     """Return all that was injected for the session's latest event."""
     logged = injections.list_by_session(ctx.db, ctx.project.id, session.id)
-    return "".join(text for time, kind, text, _ in logged if time >= session.seen_at and kind != turns.SEARCHED)
+    return "".join(
+        text for time, kind, text, _ in logged if time >= session.seen_at and kind != turns.SEARCHED
+    )

@@ -3,12 +3,14 @@
 from functools import cache
 
 from nafuda.backend.context import Context
-from nafuda.base.authors import WATCHER
+from nafuda.base.authors import SERVICE, Author
 from nafuda.memory import reading
 from nafuda.memory.lifetimes import LAPSED
 from nafuda.store import links, messages, runs, search, turns
 from nafuda.store.notes import ARCHIVED, JOURNAL, LIVE, TURN, Note
 from nafuda.store.turns import Turn
+
+WATCHER = Author(SERVICE, "watcher")
 
 
 def filter_eligible(ctx: Context, found: list[Note]) -> list[Note]:

@@ -68,7 +68,11 @@ def _format(note: Note, terms: frozenset[str], room: int, *, with_answer: bool) 
     quoted = _quotation(said, terms, min(room // 3, _MAX_PROMPT_BYTES))
     joined = f"{quoted} You answered: "
     reply = _quotation(answer, terms, _share(room - size(joined)))
-    return f"{line}{joined}{reply}\n" if quoted and reply else _format(note, terms, room + size(line) + 1, with_answer=False)
+    return (
+        f"{line}{joined}{reply}\n"
+        if quoted and reply
+        else _format(note, terms, room + size(line) + 1, with_answer=False)
+    )
 
 
 def _share(room: int) -> int:
@@ -79,5 +83,7 @@ def _quotation(text: str, terms: frozenset[str], max_bytes: int) -> str:
     """Return the text, or the part with most of the terms, in marks that nothing within it can close."""
     for mark, escape in _ESCAPES.items():
         text = text.replace(mark, escape)
-    whole = f"«{escape_labels(excerpt_by_terms(text, terms, max(max_bytes - size('«»'), _MIN_EXCERPT_BYTES)))}»"
+    whole = (
+        f"«{escape_labels(excerpt_by_terms(text, terms, max(max_bytes - size('«»'), _MIN_EXCERPT_BYTES)))}»"
+    )
     return whole if size(whole) <= max_bytes else ""

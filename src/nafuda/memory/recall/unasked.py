@@ -26,7 +26,9 @@ _KEY_TERMS = 8
 _REACH = 10  # turns on either side of a match
 _MIN_SHARED = 0.25  # of a turn's weight, in terms that the discussion has used
 # A correction such as "no, use pnpm" may share no word with what it corrects.
-_OBJECTIONS = frozenset(words.words("no nope not don't never instead rather actually nein non нет 不要 不对 いや 아니"))
+_OBJECTIONS = frozenset(
+    words.words("no nope not don't never instead rather actually nein non нет 不要 不对 いや 아니")
+)
 _MAX_OBJECTION_WORDS = 20
 
 
