@@ -145,7 +145,9 @@ def load_candidates(db: Database, seqs: Collection[int]) -> list[Candidate]:
 
 
 def load_entries(db: Database, seqs: Sequence[int]) -> list[DatedEntry]:
-    sql = f"{_DATED_ENTRIES} WHERE seq IN ({placeholders(seqs)}) ORDER BY seq"
+    """Return the entries with these seqs, except those of journal entries that only quote turns."""
+    quotes = "kind = 'journal' AND EXISTS (SELECT 1 FROM links WHERE dependent = id)"
+    sql = f"{_DATED_ENTRIES} WHERE seq IN ({placeholders(seqs)}) AND NOT ({quotes}) ORDER BY seq"
     return [DatedEntry(*row) for row in db.rows(sql, *seqs)] if seqs else []
 
 

@@ -7,7 +7,7 @@ from nafuda.base.authors import SERVICE, Author
 from nafuda.memory import reading
 from nafuda.memory.lifetimes import LAPSED
 from nafuda.store import links, messages, runs, search, turns
-from nafuda.store.notes import ARCHIVED, JOURNAL, LIVE, TURN, Note
+from nafuda.store.notes import ARCHIVED, LIVE, TURN, Note
 from nafuda.store.turns import Turn
 
 WATCHER = Author(SERVICE, "watcher")
@@ -17,12 +17,7 @@ def filter_eligible(ctx: Context, found: list[Note]) -> list[Note]:
     """Return those of the notes and turns that still hold, and that are worth repeating."""
     valid = [note for note in reading.mark_withheld(ctx, found) if note.state in (LIVE, ARCHIVED)]
     sources = links.list_sources(ctx.db, [note.id for note in valid])
-    current = [
-        note
-        for note in valid
-        if not any(each.reason == LAPSED for each in (note, *sources[note.id]))
-        and not (note.kind == JOURNAL and any(source.kind == TURN for source in sources[note.id]))
-    ]
+    current = [note for note in valid if not any(each.reason == LAPSED for each in (note, *sources[note.id]))]
     held_turns = [note for note in current if note.kind == TURN]
     unwanted = _find_unwanted(ctx, turns.from_notes(ctx.db, held_turns)) if held_turns else set()
     return [note for note in current if note.id not in unwanted]

@@ -13,6 +13,7 @@ from nafuda.store.turns import split_text
 _MAX_SHARE = 0.6  # of the room that is left, for one quotation, so that what it amends has some too
 _MAX_PROMPT_BYTES = 400
 _MIN_EXCERPT_BYTES = 80  # a shorter one would mislead
+_ANSWERED = " You answered: "
 # Only nafuda's own marks open and close a quotation. A client puts the whole text within a tag of its own.
 _ESCAPES = {"«": "<<", "»": ">>", "</": "< /"}
 
@@ -60,30 +61,22 @@ def _format(note: Note, terms: frozenset[str], room: int, *, with_answer: bool) 
     """Return the note's line, or "" if it cannot be given in `room` bytes."""
     said, answer = _split(note)
     about = f" about {note.about}" if note.about else ""
-    line = f"- {shelves.label(note)}{clock.day(note.created_at)} by {note.written_by}{about}] "
-    room -= size(line) + 1
-    if not (answer and with_answer):
-        quoted = _quotation(said, terms, min(room, _MAX_PROMPT_BYTES) if answer else _share(room))
-        return quoted and f"{line}{quoted}\n"
-    quoted = _quotation(said, terms, min(room // 3, _MAX_PROMPT_BYTES))
-    joined = f"{quoted} You answered: "
-    reply = _quotation(answer, terms, _share(room - size(joined)))
-    return (
-        f"{line}{joined}{reply}\n"
-        if quoted and reply
-        else _format(note, terms, room + size(line) + 1, with_answer=False)
-    )
-
-
-def _share(room: int) -> int:
-    return max(int(room * _MAX_SHARE), min(room, _MAX_PROMPT_BYTES))
+    label = f"- {shelves.label(note)}{clock.day(note.created_at)} by {note.written_by}{about}] "
+    room -= size(label) + 1
+    share = max(int(room * _MAX_SHARE), min(room, _MAX_PROMPT_BYTES))
+    if answer and with_answer:
+        asked = _quotation(said, terms, min(room // 3, _MAX_PROMPT_BYTES))
+        answered = _quotation(answer, terms, min(share, room - size(asked + _ANSWERED)))
+        if asked and answered:
+            return f"{label}{asked}{_ANSWERED}{answered}\n"
+    quoted = _quotation(said, terms, min(room, _MAX_PROMPT_BYTES) if answer else share)
+    return quoted and f"{label}{quoted}\n"
 
 
 def _quotation(text: str, terms: frozenset[str], max_bytes: int) -> str:
     """Return the text, or the part with most of the terms, in marks that nothing within it can close."""
     for mark, escape in _ESCAPES.items():
         text = text.replace(mark, escape)
-    whole = (
-        f"«{escape_labels(excerpt_by_terms(text, terms, max(max_bytes - size('«»'), _MIN_EXCERPT_BYTES)))}»"
-    )
-    return whole if size(whole) <= max_bytes else ""
+    excerpt = excerpt_by_terms(text, terms, max(max_bytes - size("«»"), _MIN_EXCERPT_BYTES))
+    quoted = f"«{escape_labels(excerpt)}»"
+    return quoted if size(quoted) <= max_bytes else ""

@@ -72,6 +72,12 @@ def specificity(term: str) -> float:
     return math.sqrt(rated) if rated > vocabulary.FILLER else rated
 
 
+def is_routine(prompt: str) -> bool:
+    """Whether a prompt only asks for a step of every task, as "commit and push" does."""
+    terms = words.terms(prompt)
+    return not _ROUTINE.isdisjoint(terms) and max(map(specificity, terms)) <= vocabulary.FILLER
+
+
 def weigh_prompt(prompt: str) -> Weights:
     """Return the specificity of a prompt's terms. Indented lines are pasted code or stack frames, and do not count."""
     lines = elide(prompt, _MAX_PROMPT_CHARS).splitlines()

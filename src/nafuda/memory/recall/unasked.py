@@ -13,7 +13,7 @@ from nafuda.backend.context import Context
 from nafuda.base import words
 from nafuda.memory import scopes
 from nafuda.memory.recall.eligibility import filter_eligible
-from nafuda.memory.recall.relevance import Index, Text, Weights, specificity, weigh_prompt
+from nafuda.memory.recall.relevance import Index, Text, Weights, is_routine, specificity, weigh_prompt
 from nafuda.store import indexing, search
 from nafuda.store.notes import LIVE, TURN, Note
 from nafuda.store.sessions import Session
@@ -144,8 +144,9 @@ def _select_related(match: Text, around: list[Text], stored: dict[int, Note]) ->
     """Return the turns around a match that are on its subject. The subject grows with each later one."""
     subject, related, previous = set(match.counts), [], match
     for text in (text for text in around if text.time > match.time):
-        follows = previous is match or previous in related
-        if _shares_subject(text, subject) or (follows and _is_objection(stored[text.entry.seq])):
+        prompt = split_text(stored[text.entry.seq].text)[0]
+        objects = previous in (match, *related) and _is_objection(prompt)
+        if objects or (_shares_subject(text, subject) and not is_routine(prompt)):
             related.append(text)
             subject.update(text.counts)
         previous = text
@@ -158,8 +159,8 @@ def _shares_subject(text: Text, subject: set[str]) -> bool:
     return shared >= max(_MIN_SHARED * sum(weights.values()), 1)
 
 
-def _is_objection(turn: Note) -> bool:
-    said = words.words(split_text(turn.text)[0])
+def _is_objection(prompt: str) -> bool:
+    said = words.words(prompt)
     return len(said) <= _MAX_OBJECTION_WORDS and not _OBJECTIONS.isdisjoint(said)
 
 
