@@ -100,18 +100,27 @@ class Index:
         self._size = _PRIOR_TEXTS + sum(texts for texts, _ in sizes.values())
         self._counts: dict[str, int] = {}
 
-    def search(self, query: Weights, accepts: Callable[[Text], bool]) -> list[Match]:
+    def search(
+        self, query: Weights, accepts: Callable[[Text], bool], least: float = MIN_SCORE
+    ) -> list[Match]:
         """Return the accepted texts that the query is plainly about, best first."""
         terms = nlargest(_MAX_TERMS, query, key=query.__getitem__)
         weights = {term: query[term] * self._rarity(term) for term in terms}
         texts = filter(accepts, map(Text, search.load_entries(self._db, self._find_candidates(weights))))
         best = nlargest(_MAX_MATCHES, texts, key=lambda text: (_score(weights, text, []), text.time))
-        matches = [Match(_score(weights, text, self.around(text, _NEARBY_TURNS)), text) for text in best]
-        return sorted((m for m in matches if m.score >= MIN_SCORE), key=lambda m: m.score, reverse=True)
+        matches = [Match(self._score_in_session(weights, text), text) for text in best]
+        return sorted((m for m in matches if m.score >= least), key=lambda m: m.score, reverse=True)
 
     def around(self, text: Text, reach: int) -> list[Text]:
         """Return up to `reach` turns before this one in its session, and as many after, in order."""
         return list(map(Text, search.list_around(self._db, text.entry, reach)))
+
+    def _score_in_session(self, weights: Weights, text: Text) -> float:
+        """Score a text with the turns around it, unless it is merely next to a much better one."""
+        nearby, alone = self.around(text, _NEARBY_TURNS), _score(weights, text, [])
+        if any(_NEARBY_SHARE * _score(weights, other, []) > alone for other in nearby):
+            return 0
+        return _score(weights, text, nearby)
 
     def _rarity(self, term: str) -> float:
         if specificity(term) <= vocabulary.FILLER:

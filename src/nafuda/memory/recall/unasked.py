@@ -22,7 +22,8 @@ from nafuda.store.turns import split_text
 _MIN_SHARE_OF_BEST = 0.5  # with less of the best score, a match is noise beside it
 _MAX_DISCUSSIONS = 3  # besides amendments
 _MAX_AMENDMENTS = 2  # one after the other
-_KEY_TERMS = 8
+_KEY_TERMS = 6
+_MIN_AMENDMENT_SCORE = 0.4  # less than for a prompt, since missing one does more harm than a needless line
 _REACH = 10  # turns on either side of a match
 _MIN_SHARED = 0.25  # of a turn's weight, in terms that the discussion has used
 # A correction such as "no, use pnpm" may share no word with what it corrects.
@@ -111,7 +112,9 @@ class _Finder:
     def _add_amendment(self, discussed: list[Text]) -> list[Text]:
         """Add the later discussion that is most about the same things as this one, if any, and return it."""
         end = discussed[-1].time
-        matches = self._index.search(_key_terms(discussed), lambda text: text.time > end)
+        matches = self._index.search(
+            _key_terms(discussed), lambda text: text.time > end, _MIN_AMENDMENT_SCORE
+        )
         texts = [match.text for match in matches if match.text.entry.seq not in self._taken]
         notes = self._load(texts)
         return next((self._add(text, notes) for text in texts if text.entry.seq in notes), [])
@@ -142,7 +145,8 @@ class _Finder:
 
 def _select_related(match: Text, around: list[Text], stored: dict[int, Note]) -> list[Text]:
     """Return the turns around a match that are on its subject. The subject grows with each later one."""
-    subject, related, previous = set(match.counts), [], match
+    subject, previous = set(match.counts), match
+    related: list[Text] = []
     for text in (text for text in around if text.time > match.time):
         prompt = split_text(stored[text.entry.seq].text)[0]
         objects = previous in (match, *related) and _is_objection(prompt)
