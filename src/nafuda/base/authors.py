@@ -24,3 +24,4 @@ class Author(Record):
 PERSON = Author(HUMAN, "human")
 CI = Author(SERVICE, "ci")
 NAFUDA = Author(SERVICE, "nafuda")
+WATCHER = Author(SERVICE, "watcher")

@@ -7,6 +7,7 @@ import click
 
 from nafuda.agents import operations as agents
 from nafuda.backend.base import Backend
+from nafuda.base import clock
 from nafuda.base.text import one_line
 from nafuda.cli import output
 from nafuda.cli.options import TAKES_TEXT, read_text_argument, with_backend
@@ -97,17 +98,18 @@ def keep(backend: Backend, key: str, at: str | None) -> None:
     from nafuda.review import operations as review  # slow, and no other command here needs it
 
     note = review.keep_note(backend, key, at=at)
-    until = f" until {note.lease_ends_at[:10]}" if note.lease_ends_at else ""
+    until = f" until {clock.day(note.lease_ends_at)}" if note.lease_ends_at else ""
     output.show(note, f"Kept {note.key}{until}.{render.withheld_notice(note)}")
 
 
 @click.command()
 @click.option("--erase", is_flag=True, help="Remove its text from the store for good; for a person only.")
+@click.option("--session", is_flag=True, help="KEY is a session's id: erase its turns; for a person only.")
 @_with_note_key
-def forget(backend: Backend, key: str, at: str | None, erase: bool) -> None:
-    """Take a note out of the briefing and of recall."""
-    if erase:
-        erased = memory.erase(backend, key, at=at)
+def forget(backend: Backend, key: str, at: str | None, erase: bool, session: bool) -> None:
+    """Take a note or a turn out of the briefing and of recall."""
+    if erase or session:
+        erased = memory.erase_session(backend, key) if session else memory.erase(backend, key, at=at)
         output.show(erased, str(erased))
     else:
         note = memory.forget(backend, key, at=at)

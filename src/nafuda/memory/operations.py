@@ -8,6 +8,7 @@ from nafuda.base.record import Record
 from nafuda.base.text import storable
 from nafuda.memory import reading, render, scopes, writing
 from nafuda.memory.lifetimes import expire_due
+from nafuda.memory.turns import ErasedSession, log_search
 from nafuda.memory.writing import Erased, NewNote, Written
 from nafuda.store import indexing, notes, sessions
 from nafuda.store.agents import Agent
@@ -83,7 +84,8 @@ def recall(
         if not (session and note.id == session.turn)
     ][:limit]
     if bounded and ctx.author.type == AGENT:
-        return render.fit_to_ceiling(found, query, ctx.settings.number("ceilings.recall"))
+        found = render.fit_to_ceiling(found, query, ctx.settings.number("ceilings.recall"))
+    log_search(ctx, found)
     return found
 
 
@@ -115,6 +117,14 @@ def erase(ctx: Context, name: str, *, at: str | None = None) -> Erased:
 
     versions = reading.list_versions(ctx, name, at)
     return erasing.erase(ctx, [note for note in versions if note.id == name] or versions)
+
+
+@operation("sessions.erase", writes=True, who=PERSON, before=expire_due)
+def erase_session(ctx: Context, session: str) -> ErasedSession:
+    """Erase a session's turns and their traces. `session` is its id, or a unique prefix of that."""
+    from nafuda.memory import erasing  # slow to import
+
+    return erasing.erase_session(ctx, session)
 
 
 @operation("changes.since", before=expire_due)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from nafuda.backend.context import Context
 from nafuda.base import clock
-from nafuda.memory import lifetimes, reading
+from nafuda.memory import lifetimes, reading, turns
 from nafuda.memory.shelves import Shelf, ShelfFull
 from nafuda.store import key_values, notes
 from nafuda.store.notes import ARCHIVED, Note
@@ -102,3 +102,4 @@ def _archive_once(ctx: Context, *refused: Note) -> None:
         ):
             notes.insert(ctx.db, note.replace(state=ARCHIVED, reason=REFUSED, ended_at=ctx.now))
             lifetimes.track_branch(ctx, note.scope)
+            turns.link(ctx, note)

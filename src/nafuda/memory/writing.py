@@ -119,13 +119,11 @@ def restore(ctx: Context, note: Note) -> Note:
     if (note.ended_by or "").partition(":")[0] == HUMAN and not ctx.author.is_person:
         raise NotAllowed(f"A person removed the note {note.key!r}, and only a person can restore it.")
     if note.kind == TURN:
-        return notes.update(ctx.db, note, state=ARCHIVED, reason=None, ended_at=None, ended_by=None)
-    if note.scope == scopes.of_ended_branches(ctx):
-        scope = scopes.resolve(ctx, scopes.PROJECT)
-        key = note.key if note.key_given else keys.make_unique(ctx, scope, note.key, note.id)
-        note = note.replace(scope=scope, key=key)
-    expired = note.expires_at and note.expires_at <= ctx.now
-    return shelve(ctx, note.replace(expires_at=None) if expired else note)
+        note = notes.update(ctx.db, note, state=ARCHIVED, reason=None, ended_at=None, ended_by=None)
+    else:
+        note = _shelve_again(ctx, note)
+    journal.rewrite_dependents(ctx, note)
+    return note
 
 
 def shelve(ctx: Context, note: Note, replaced: Sequence[Note] = (), *, has_room: bool = False) -> Note:
@@ -179,6 +177,15 @@ def clean_text(text: str) -> tuple[str, list[str]]:
     if not text.strip(_INVISIBLE):
         raise BadInput("The note is empty. Give its text; to remove a note, use forget.")
     return mask(text)
+
+
+def _shelve_again(ctx: Context, note: Note) -> Note:
+    if note.scope == scopes.of_ended_branches(ctx):
+        scope = scopes.resolve(ctx, scopes.PROJECT)
+        key = note.key if note.key_given else keys.make_unique(ctx, scope, note.key, note.id)
+        note = note.replace(scope=scope, key=key)
+    expired = note.expires_at and note.expires_at <= ctx.now
+    return shelve(ctx, note.replace(expires_at=None) if expired else note)
 
 
 def _without_label(ctx: Context, new_note: NewNote) -> NewNote:

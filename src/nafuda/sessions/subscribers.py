@@ -8,11 +8,11 @@ from collections.abc import Callable
 
 from nafuda.backend.context import Context
 from nafuda.base import events
-from nafuda.base.authors import PERSON, UNKNOWN, Author
+from nafuda.base.authors import PERSON
 from nafuda.base.events import MAX_HOOK_OUTPUT_BYTES, Event, Reply
 from nafuda.base.record import Record
 from nafuda.base.text import size
-from nafuda.memory import lifetimes, turns
+from nafuda.memory import journal, lifetimes, turns
 from nafuda.sessions import briefing, injection, notices, prompt, recalled
 from nafuda.sessions.prompt import SkillRequest
 from nafuda.store import messages, projects, runs
@@ -47,6 +47,10 @@ def publish(ctx: Context, event: Event, session: Session) -> EventState:
         for subscriber in SUBSCRIBERS.get(event.kind, ()):
             subscriber(ctx, state)
     return state
+
+
+def _unroll_journal_entry(ctx: Context, state: EventState) -> None:
+    state.session = journal.unroll(ctx, state.session)
 
 
 def _brief_at_start(ctx: Context, state: EventState) -> None:
@@ -93,22 +97,17 @@ def _add_prompt_context(ctx: Context, state: EventState) -> None:
     if (used := size(state.result.reply.context)) <= MAX_HOOK_OUTPUT_BYTES:
         budget = min(budget, MAX_HOOK_OUTPUT_BYTES - used)
     added = prompt.gather(ctx, state.session.replace(prompts=state.session.prompts + 1), state.event, budget)
-    injection.log_injection(ctx, added.session, injection.PROMPT, added.text, list(added.note_ids))
     state.session, state.result = added.session, state.result.replace(skills=added.skills)
     state.add_reply(context=added.text)
 
 
 def _begin_turn(ctx: Context, state: EventState) -> None:
-    speaker, run = _find_sender(ctx) if state.event.briefing else (PERSON, None)
-    state.session = turns.begin(ctx, state.session, state.event.text, speaker, run)
-
-
-def _find_sender(ctx: Context) -> tuple[Author, str | None]:
-    """Return who woke the agent, and the id of its run. Mail counts as a person's only if all of it is."""
-    run = next((run for run in runs.list_running(ctx.db, ctx.project.id) if run.agent == ctx.agent.id), None)
-    mail = (messages.get(ctx.db, ctx.project.id, each) for each in ((run.cause, *run.mail) if run else ()))
-    senders = sorted((message.author for message in mail if message), key=lambda author: author.is_person)
-    return senders[0] if senders else Author(UNKNOWN, UNKNOWN), run.id if run else None
+    """Start a turn. In a run that nafuda woke, the prompt is the words of whoever sent the mail."""
+    running = [] if state.event.attended else runs.list_running(ctx.db, ctx.project.id)
+    run = next((run for run in running if run.agent == ctx.agent.id), None)
+    mail = (run.cause, *run.mail) if run else ()
+    speaker = messages.sender_of(ctx.db, ctx.project.id, mail) if run or state.event.briefing else PERSON
+    state.session = turns.begin(ctx, state.session, state.event.text, speaker, run.id if run else None)
 
 
 def _add_files_to_turn(ctx: Context, state: EventState) -> None:
@@ -136,7 +135,7 @@ def _follow_branch(ctx: Context, state: EventState) -> None:
 
 
 SUBSCRIBERS: dict[str, list[Callable[[Context, EventState], None]]] = {
-    events.START: [_brief_at_start, _request_drift_check, _notify_person],
+    events.START: [_unroll_journal_entry, _brief_at_start, _request_drift_check, _notify_person],
     events.PROMPT: [_brief_if_due, _add_prompt_context, _begin_turn],
     events.AFTER_TOOL: [_add_files_to_turn, _recall_for_edit],
     events.SUBAGENT_START: [_brief_subagent],

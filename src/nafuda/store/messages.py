@@ -1,8 +1,9 @@
 """Messages and their threads."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from nafuda.base.authors import Author
+from nafuda.base.authors import UNKNOWN, Author
 from nafuda.base.record import Record
 from nafuda.store.database import Database, placeholders
 
@@ -150,3 +151,9 @@ def replace_in_unread(db: Database, message: str, old: str, new: str) -> None:
     """Replace a piece of a message's text, unless the message has been read."""
     sql = "UPDATE messages SET text = REPLACE(text, ?, ?) WHERE id = ? AND read_at IS NULL"
     db.execute(sql, old, new, message)
+
+
+def sender_of(db: Database, project: str, ids: Sequence[str]) -> Author:
+    """Return who sent these messages. They count as a person's only if all of them are."""
+    senders = [message.author for each in ids if (message := get(db, project, each))]
+    return min(senders, key=lambda author: author.is_person, default=Author(UNKNOWN, UNKNOWN))

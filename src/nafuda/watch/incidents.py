@@ -3,7 +3,7 @@
 from nafuda.backend import names
 from nafuda.backend.context import Context
 from nafuda.base import clock
-from nafuda.base.authors import PERSON, SERVICE, Author
+from nafuda.base.authors import PERSON, WATCHER
 from nafuda.base.record import Record
 from nafuda.base.text import clip, count, digest, one_line
 from nafuda.mail import messages
@@ -14,7 +14,6 @@ from nafuda.store.messages import replace_in_unread
 from nafuda.store.runs import FAILED, LOST, SUCCEEDED, TIMED_OUT
 from nafuda.store.watches import Incident
 
-WATCHER = Author(SERVICE, "watcher")
 MAX_REPORTS_PER_HOUR = 25  # to one recipient; all further errors make one incident
 OVERFLOW = ""  # the fingerprint of that incident
 _OVERFLOW_HEADLINE = "More kinds of error than can be reported one by one"

@@ -83,6 +83,7 @@ def _parse(
 def _run(
     request: Request, operation: Operation, call: wire.Call, arguments: dict[str, Any]
 ) -> dict[str, Any]:
+    wire.use_client_zone(request.headers)
     checkout = RemoteCheckout(call.branch, call.answers or {})
     backend = ServerBackend(
         request.app.state.pool,
