@@ -6,7 +6,7 @@ discussion's own key terms are looked up in turn, among later texts.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from nafuda.backend.context import Context
@@ -23,7 +23,7 @@ _MIN_SHARE_OF_BEST = 0.5  # with less of the best score, a match is noise beside
 _MAX_DISCUSSIONS = 3  # besides amendments
 _MAX_AMENDMENTS = 2  # one after the other
 _KEY_TERMS = 6
-_MIN_AMENDMENT_SCORE = 0.4  # less than for a prompt, since missing one does more harm than a needless line
+_MIN_AMENDMENT_SCORE = 0.3  # less than for a prompt, since missing one does more harm than a needless line
 _REACH = 10  # turns on either side of a match
 _MIN_SHARED = 0.25  # of a turn's weight, in terms that the discussion has used
 # A correction such as "no, use pnpm" may share no word with what it corrects.
@@ -38,7 +38,8 @@ class Discussion(NamedTuple):
 
     notes: list[Note]
     match: Note  # the one by which it was found
-    terms: frozenset[str]  # that it shares with the prompt, or dwells on
+    terms: frozenset[str]  # by which to choose excerpts
+    key_terms: Weights  # by which to find an amendment
 
 
 def find(ctx: Context, session: Session, prompt: str) -> list[Discussion]:
@@ -66,7 +67,7 @@ def find(ctx: Context, session: Session, prompt: str) -> list[Discussion]:
 def select_notes(ctx: Context, session: Session, found: list[Note]) -> list[Discussion]:
     """Return each of the notes that may be given and is new to the session, as a discussion by itself."""
     fresh = [n for n in found if n.id not in session.recalled and not is_in_context(session, n)]
-    return [Discussion([note], note, frozenset()) for note in filter_eligible(ctx, fresh)]
+    return [Discussion([note], note, frozenset(), {}) for note in filter_eligible(ctx, fresh)]
 
 
 def is_in_context(session: Session, note: Note) -> bool:
@@ -85,7 +86,7 @@ class _Finder:
     def __init__(self, ctx: Context, session: Session, index: Index, prompt: Weights) -> None:
         self._ctx, self._session, self._index, self._prompt = ctx, session, index, prompt
         self._found: list[Discussion] = []
-        self._taken: set[int] = set()  # the seqs of their notes
+        self._taken: dict[int, Discussion] = {}  # by the seq of each of their notes
 
     def find(self) -> list[Discussion]:
         matches = self._index.search(self._prompt, lambda text: not self._is_own_turn(text))
@@ -101,25 +102,24 @@ class _Finder:
             if match.score >= _MIN_SHARE_OF_BEST * best.score
             and (match in news or match.text.time > best.text.time)
         ]
-        discussed = self._add(best.text, notes)
+        latest: Discussion | None = self._add(best.text, notes)
         for text in (max(rivals, key=lambda text: text.time), *rivals):
             if len(self._found) < _MAX_DISCUSSIONS and text.entry.seq not in self._taken:
                 self._add(text, notes)
         for _ in range(_MAX_AMENDMENTS):
-            discussed = self._add_amendment(discussed) if discussed else []
+            latest = latest and self._add_amendment(latest)
         return self._found
 
-    def _add_amendment(self, discussed: list[Text]) -> list[Text]:
+    def _add_amendment(self, earlier: Discussion) -> Discussion | None:
         """Add the later discussion that is most about the same things as this one, if any, and return it."""
-        end = discussed[-1].time
-        matches = self._index.search(
-            _key_terms(discussed), lambda text: text.time > end, _MIN_AMENDMENT_SCORE
-        )
-        texts = [match.text for match in matches if match.text.entry.seq not in self._taken]
-        notes = self._load(texts)
-        return next((self._add(text, notes) for text in texts if text.entry.seq in notes), [])
+        end = time_of(earlier.notes[-1])
+        matches = self._index.search(earlier.key_terms, lambda text: text.time > end, _MIN_AMENDMENT_SCORE)
+        notes = self._load([match.text for match in matches])
+        for text in (match.text for match in matches if match.text.entry.seq in notes):
+            return self._taken.get(text.entry.seq) or self._add(text, notes)
+        return None
 
-    def _add(self, match: Text, loaded: dict[int, Note]) -> list[Text]:
+    def _add(self, match: Text, loaded: dict[int, Note]) -> Discussion:
         """Add the discussion that a match is part of, and return it."""
         note = loaded[match.entry.seq]
         around = self._index.around(match, _REACH) if note.kind == TURN else []
@@ -128,11 +128,12 @@ class _Finder:
         related = _select_related(match, around, stored)
         notes = {n.seq: n for n in filter_eligible(self._ctx, [stored[t.entry.seq] for t in related])}
         notes[note.seq] = note
-        texts = sorted((t for t in (match, *related) if t.entry.seq in notes), key=lambda text: text.time)
-        terms = frozenset(_key_terms(texts)).union(self._prompt)
-        self._found.append(Discussion(sorted(notes.values(), key=time_of), note, terms))
-        self._taken.update(notes)
-        return texts
+        key_terms = _key_terms([t for t in (match, *related) if t.entry.seq in notes], notes.values())
+        terms = frozenset((*key_terms, *self._prompt))
+        discussion = Discussion(sorted(notes.values(), key=time_of), note, terms, key_terms)
+        self._found.append(discussion)
+        self._taken.update(dict.fromkeys(notes, discussion))
+        return discussion
 
     def _load(self, texts: Sequence[Text]) -> dict[int, Note]:
         """Return the eligible ones as notes, by seq."""
@@ -168,9 +169,13 @@ def _is_objection(prompt: str) -> bool:
     return len(said) <= _MAX_OBJECTION_WORDS and not _OBJECTIONS.isdisjoint(said)
 
 
-def _key_terms(texts: list[Text]) -> Weights:
-    """Return the terms that the texts dwell on most, each with its specificity."""
+def _key_terms(texts: list[Text], notes: Iterable[Note]) -> Weights:
+    """Return the terms that a discussion dwells on, weighted by how much. What the agent said just once is chance."""
+    said = {t for n in notes for t in words.terms(split_text(n.text)[0] if n.kind == TURN else n.text)}
+    mentions: Counter[str] = Counter()
     emphasis: Counter[str] = Counter()
     for text in texts:
-        emphasis.update({term: text.emphasis(term) * specificity(term) ** 2 for term in text.counts})
-    return {term: specificity(term) for term, _ in emphasis.most_common(_KEY_TERMS)}
+        mentions.update(text.counts)
+        emphasis.update({term: text.emphasis(term) * specificity(term) for term in text.counts})
+    key = [(t, value) for t, value in emphasis.most_common() if t in said or mentions[t] > 1][:_KEY_TERMS]
+    return {term: value / key[0][1] * specificity(key[0][0]) for term, value in key}
