@@ -36,9 +36,8 @@ def recalled(project, prompt):
 
 
 def archive(project, text, *options):
-    note = project.json("remember", text, *options, by="main")
-    key = note.get("note", note)["key"]
-    project.json("forget", key, "--archive", by="main")
+    project.json("remember", text, "--key", "old", *options, by="main")
+    project.json("remember", "Be brief", "--archive", "old", by="main")
 
 
 def test_a_prompt_on_an_earlier_subject_brings_the_decision_as_dated_quotations(project):

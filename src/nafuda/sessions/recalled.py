@@ -59,7 +59,9 @@ def _give(session: Session, found: "Sequence[Discussion]", room: int) -> tuple[s
     if not (quoted := quoting.quote(found, room - size(_HEADING))):
         return "", [], session
     text, note_ids = _HEADING + "".join(line for _, line in quoted), [note.id for note, _ in quoted]
+    # What was cut is marked too, or it would come next time without the later words that overrule it.
+    seen = (note.id for discussion in found for note in discussion.notes)
     session = session.replace(
-        recalled=(*session.recalled, *note_ids), recalled_bytes=session.recalled_bytes + size(text)
+        recalled=(*session.recalled, *seen), recalled_bytes=session.recalled_bytes + size(text)
     )
     return text, note_ids, session

@@ -6,6 +6,7 @@ from nafuda.backend.context import Context
 from nafuda.base.authors import SERVICE, Author
 from nafuda.memory import reading
 from nafuda.memory.lifetimes import LAPSED
+from nafuda.memory.recall.relevance import is_routine
 from nafuda.store import links, messages, runs, search, turns
 from nafuda.store.notes import ARCHIVED, LIVE, TURN, Note
 from nafuda.store.turns import Turn
@@ -24,7 +25,7 @@ def filter_eligible(ctx: Context, found: list[Note]) -> list[Note]:
 
 
 def _find_unwanted(ctx: Context, candidates: list[Turn]) -> set[str]:
-    """Return the ids of the turns of branches that were deleted unmerged, and of runs that a log began."""
+    """Return the ids of the turns of routine steps, of branches deleted unmerged, and of runs that a log began."""
     fate = cache(ctx.checkout.branch_fate)
 
     @cache
@@ -38,7 +39,7 @@ def _find_unwanted(ctx: Context, candidates: list[Turn]) -> set[str]:
         latest = latest_fate(turn.branch)
         return (fate(turn.branch, turn.branch_marker) if latest == "open" else latest) == "deleted"
 
-    return {t.id for t in candidates if is_abandoned(t) or (t.run and _may_come_from_log(ctx, t.run))}
+    return {turn.id for turn in candidates if is_routine(turn.prompt) or is_abandoned(turn) or (turn.run and _may_come_from_log(ctx, turn.run))}
 
 
 def _may_come_from_log(ctx: Context, run_id: str) -> bool:

@@ -21,15 +21,15 @@ _ESCAPES = {"«": "<<", "»": ">>", "</": "< /"}
 def quote(discussions: Sequence[Discussion], max_bytes: int) -> list[tuple[Note, str]]:
     """Return the notes that fit, each with its line, oldest first. `discussions` are latest first.
 
-    The latest note is served first, and without it there is nothing.
+    Later notes are served first, and once one does not fit, no more are.
     """
     lines: dict[str, tuple[Note, str]] = {}
+    share = _MAX_SHARE if len(discussions) <= 2 else 1 / (len(discussions) - 1)
     for note, terms, with_answer in _by_priority(discussions):
         room = max_bytes - sum(size(line) for other, line in lines.values() if other.id != note.id)
-        if line := _format(note, terms, room, with_answer=with_answer):
-            lines[note.id] = note, line
-        elif not lines:
+        if not (line := _format(note, terms, room, share, with_answer=with_answer)):
             break
+        lines[note.id] = note, line
     return sorted(lines.values(), key=lambda pair: time_of(pair[0]))
 
 
@@ -57,19 +57,19 @@ def _split(note: Note) -> tuple[str, str]:
     return (prompt, answer) if prompt else (answer, "")
 
 
-def _format(note: Note, terms: frozenset[str], room: int, *, with_answer: bool) -> str:
+def _format(note: Note, terms: frozenset[str], room: int, share: float, *, with_answer: bool) -> str:
     """Return the note's line, or "" if it cannot be given in `room` bytes."""
     said, answer = _split(note)
     about = f" about {note.about}" if note.about else ""
     label = f"- {shelves.label(note)}{clock.day(note.created_at)} by {note.written_by}{about}] "
     room -= size(label) + 1
-    share = max(int(room * _MAX_SHARE), min(room, _MAX_PROMPT_BYTES))
+    most = max(int(room * share), min(room, _MAX_PROMPT_BYTES))
     if answer and with_answer:
-        asked = _quotation(said, terms, min(room // 3, _MAX_PROMPT_BYTES))
-        answered = _quotation(answer, terms, min(share, room - size(asked + _ANSWERED)))
+        asked = _quotation(said, terms, min(most // 2, _MAX_PROMPT_BYTES))
+        answered = _quotation(answer, terms, min(most, room - size(asked + _ANSWERED)))
         if asked and answered:
             return f"{label}{asked}{_ANSWERED}{answered}\n"
-    quoted = _quotation(said, terms, min(room, _MAX_PROMPT_BYTES) if answer else share)
+    quoted = _quotation(said, terms, min(room, _MAX_PROMPT_BYTES) if answer else most)
     return quoted and f"{label}{quoted}\n"
 
 

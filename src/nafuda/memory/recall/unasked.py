@@ -13,7 +13,7 @@ from nafuda.backend.context import Context
 from nafuda.base import words
 from nafuda.memory import scopes
 from nafuda.memory.recall.eligibility import filter_eligible
-from nafuda.memory.recall.relevance import Index, Text, Weights, is_routine, specificity, weigh_prompt
+from nafuda.memory.recall.relevance import Index, Text, Weights, specificity, weigh_prompt
 from nafuda.store import indexing, search
 from nafuda.store.notes import LIVE, TURN, Note
 from nafuda.store.sessions import Session
@@ -21,11 +21,11 @@ from nafuda.store.turns import split_text
 
 _MIN_SHARE_OF_BEST = 0.5  # with less of the best score, a match is noise beside it
 _MAX_DISCUSSIONS = 3  # besides amendments
-_MAX_AMENDMENTS = 2  # one after the other
-_KEY_TERMS = 6
+_KEY_TERMS = 8
 _MIN_AMENDMENT_SCORE = 0.3  # less than for a prompt, since missing one does more harm than a needless line
 _REACH = 10  # turns on either side of a match
 _MIN_SHARED = 0.25  # of a turn's weight, in terms that the discussion has used
+_MIN_SHARED_BY_REPLY = 0.1  # instead, if the turn before it is part of the discussion
 # A correction such as "no, use pnpm" may share no word with what it corrects.
 _OBJECTIONS = frozenset(
     words.words("no nope not don't never instead rather actually nein non нет 不要 不对 いや 아니")
@@ -102,25 +102,28 @@ class _Finder:
             if match.score >= _MIN_SHARE_OF_BEST * best.score
             and (match in news or match.text.time > best.text.time)
         ]
-        latest: Discussion | None = self._add(best.text, notes)
+        discussion = self._add(best.text, notes)
         for text in (max(rivals, key=lambda text: text.time), *rivals):
-            if len(self._found) < _MAX_DISCUSSIONS and text.entry.seq not in self._taken:
+            if len(self._found) < _MAX_DISCUSSIONS:
                 self._add(text, notes)
-        for _ in range(_MAX_AMENDMENTS):
-            latest = latest and self._add_amendment(latest)
+        # The closest may only mention the subject, so two are taken. An amendment may be amended in turn.
+        if amendments := self._add_amendments(discussion, 2):
+            self._add_amendments(amendments[0], 1)
         return self._found
 
-    def _add_amendment(self, earlier: Discussion) -> Discussion | None:
-        """Add the later discussion that is most about the same things as this one, if any, and return it."""
+    def _add_amendments(self, earlier: Discussion, limit: int) -> list[Discussion]:
+        """Add and return the later discussions that are most about the same things as this one."""
         end = time_of(earlier.notes[-1])
         matches = self._index.search(earlier.key_terms, lambda text: text.time > end, _MIN_AMENDMENT_SCORE)
         notes = self._load([match.text for match in matches])
-        for text in (match.text for match in matches if match.text.entry.seq in notes):
-            return self._taken.get(text.entry.seq) or self._add(text, notes)
-        return None
+        eligible = [match for match in matches if match.text.entry.seq in notes][:limit]
+        close = (match for match in eligible if match.score >= _MIN_SHARE_OF_BEST * eligible[0].score)
+        return [self._add(match.text, notes) for match in close]
 
     def _add(self, match: Text, loaded: dict[int, Note]) -> Discussion:
-        """Add the discussion that a match is part of, and return it."""
+        """Add the discussion that a match is part of, unless it is there already, and return it."""
+        if match.entry.seq in self._taken:
+            return self._taken[match.entry.seq]
         note = loaded[match.entry.seq]
         around = self._index.around(match, _REACH) if note.kind == TURN else []
         around = [text for text in around if text.entry.seq not in self._taken]
@@ -146,36 +149,34 @@ class _Finder:
 
 def _select_related(match: Text, around: list[Text], stored: dict[int, Note]) -> list[Text]:
     """Return the turns around a match that are on its subject. The subject grows with each later one."""
-    subject, previous = set(match.counts), match
-    related: list[Text] = []
+    subject, is_reply = set(match.counts), True
+    later = []
     for text in (text for text in around if text.time > match.time):
-        prompt = split_text(stored[text.entry.seq].text)[0]
-        objects = previous in (match, *related) and _is_objection(prompt)
-        if objects or (_shares_subject(text, subject) and not is_routine(prompt)):
-            related.append(text)
+        objects = is_reply and _is_objection(split_text(stored[text.entry.seq].text)[0])
+        is_reply = objects or _shares(text, subject, _MIN_SHARED_BY_REPLY if is_reply else _MIN_SHARED)
+        if is_reply:
+            later.append(text)
             subject.update(text.counts)
-        previous = text
-    return [text for text in around if text.time < match.time and _shares_subject(text, subject)] + related
+    return [text for text in around if text.time < match.time and _shares(text, subject, _MIN_SHARED)] + later
 
 
-def _shares_subject(text: Text, subject: set[str]) -> bool:
+def _shares(text: Text, subject: set[str], least: float) -> bool:
+    """Whether the subject's terms make up that share of the text's weight, and more than one everyday word."""
     weights = {term: specificity(term) ** 2 * count for term, count in text.counts.items()}
     shared = sum(weight for term, weight in weights.items() if term in subject)
-    return shared >= max(_MIN_SHARED * sum(weights.values()), 1)
+    return shared >= max(least * sum(weights.values()), 0.5)
 
 
 def _is_objection(prompt: str) -> bool:
     said = words.words(prompt)
-    return len(said) <= _MAX_OBJECTION_WORDS and not _OBJECTIONS.isdisjoint(said)
+    return not _OBJECTIONS.isdisjoint(said if len(said) <= _MAX_OBJECTION_WORDS else said[:1])
 
 
 def _key_terms(texts: list[Text], notes: Iterable[Note]) -> Weights:
-    """Return the terms that a discussion dwells on, weighted by how much. What the agent said just once is chance."""
-    said = {t for n in notes for t in words.terms(split_text(n.text)[0] if n.kind == TURN else n.text)}
-    mentions: Counter[str] = Counter()
-    emphasis: Counter[str] = Counter()
+    """Return the terms that a discussion dwells on most, weighted by how much. The person's words count double."""
+    said = {term for note in notes if note.kind == TURN for term in words.terms(split_text(note.text)[0])}
+    weights: Counter[str] = Counter()
     for text in texts:
-        mentions.update(text.counts)
-        emphasis.update({term: text.emphasis(term) * specificity(term) for term in text.counts})
-    key = [(t, value) for t, value in emphasis.most_common() if t in said or mentions[t] > 1][:_KEY_TERMS]
-    return {term: value / key[0][1] * specificity(key[0][0]) for term, value in key}
+        weights.update({t: text.emphasis(t) * specificity(t) * (1 + (t in said)) for t in text.counts})
+    key = weights.most_common(_KEY_TERMS)
+    return {term: weight / key[0][1] * specificity(key[0][0]) for term, weight in key}
