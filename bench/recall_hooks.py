@@ -51,7 +51,9 @@ def fill(count, subjects):
             if number % TURNS_IN_SESSION == 0:
                 session, words = f"past{number}", chance.choice(subjects)
             said_at = clock.shift(now, (number - count) * 60)
-            turn = turns.Turn(new_id("t"), agent.id, session, PERSON, said_at, now, *sample_turn(chance, words))
+            turn = turns.Turn(
+                new_id("t"), agent.id, session, PERSON, said_at, now, *sample_turn(chance, words)
+            )
             turns.insert(db, project, scopes.of_turns(agent, ""), turn.replace(branch="master"))
         indexing.catch_up(db)
 

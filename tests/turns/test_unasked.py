@@ -56,7 +56,9 @@ def test_a_correction_comes_with_what_it_corrects_though_they_share_no_word(proj
     assert "no, use pnpm" in recalled(project, "Add zod to the dependencies and install it")
 
 
-@pytest.mark.parametrize("prompt", ["Write a haiku on autumn", "run the tests", "commit and push", "continue"])
+@pytest.mark.parametrize(
+    "prompt", ["Write a haiku on autumn", "run the tests", "commit and push", "continue"]
+)
 def test_a_prompt_on_something_else_or_on_nothing_brings_nothing(project, prompt):
     play(project, MIXED)
     assert recalled(project, prompt) == ""
@@ -64,7 +66,9 @@ def test_a_prompt_on_something_else_or_on_nothing_brings_nothing(project, prompt
 
 def test_a_prompt_that_nearly_quotes_the_only_archived_note_brings_it(project):
     archive(project, "The staging database is reset every Sunday night")
-    assert "«The staging database is reset every Sunday night»" in recalled(project, "Is the staging database reset on Sundays?")
+    assert "«The staging database is reset every Sunday night»" in recalled(
+        project, "Is the staging database reset on Sundays?"
+    )
 
 
 def test_a_live_note_is_not_repeated(project):
@@ -82,7 +86,9 @@ def test_a_later_amendment_is_given_though_it_shares_no_word_with_the_prompt(pro
     play(project, MIXED)
     play(project, [("We are dropping pnpm for bun", "Replaced pnpm with bun.")])
 
-    assert "dropping pnpm for bun" in recalled(project, "Install the storefront's dependencies").splitlines()[-1]
+    assert (
+        "dropping pnpm for bun" in recalled(project, "Install the storefront's dependencies").splitlines()[-1]
+    )
 
 
 def test_the_later_passage_is_never_the_one_that_is_cut(project):

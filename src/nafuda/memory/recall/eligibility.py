@@ -3,15 +3,13 @@
 from functools import cache
 
 from nafuda.backend.context import Context
-from nafuda.base.authors import SERVICE, Author
+from nafuda.base.authors import WATCHER
 from nafuda.memory import reading
 from nafuda.memory.lifetimes import LAPSED
 from nafuda.memory.recall.relevance import is_routine
 from nafuda.store import links, messages, runs, search, turns
 from nafuda.store.notes import ARCHIVED, LIVE, TURN, Note
 from nafuda.store.turns import Turn
-
-WATCHER = Author(SERVICE, "watcher")
 
 
 def filter_eligible(ctx: Context, found: list[Note]) -> list[Note]:
@@ -39,7 +37,11 @@ def _find_unwanted(ctx: Context, candidates: list[Turn]) -> set[str]:
         latest = latest_fate(turn.branch)
         return (fate(turn.branch, turn.branch_marker) if latest == "open" else latest) == "deleted"
 
-    return {turn.id for turn in candidates if is_routine(turn.prompt) or is_abandoned(turn) or (turn.run and _may_come_from_log(ctx, turn.run))}
+    return {
+        turn.id
+        for turn in candidates
+        if is_routine(turn.prompt) or is_abandoned(turn) or (turn.run and _may_come_from_log(ctx, turn.run))
+    }
 
 
 def _may_come_from_log(ctx: Context, run_id: str) -> bool:
