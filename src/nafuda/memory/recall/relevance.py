@@ -9,7 +9,7 @@ what one word earns that is the whole prompt, and the subject of one text alone.
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from heapq import nlargest
 from typing import NamedTuple
 
@@ -32,10 +32,10 @@ _NEARBY_SHARE, _NEARBY_TURNS = 0.5, 3
 # Limits on the work for one prompt.
 _MAX_PROMPT_CHARS = 2000
 _MAX_TERMS = 32
-_MAX_COUNTED = 3000  # texts with one term
-_MAX_POSTINGS = 4000
-_MAX_LOADED = 30
-_MAX_MATCHES = 6
+_MAX_COUNTED = 2000  # texts with one term
+_MAX_POSTINGS = 2000
+_MAX_LOADED = 20
+_MAX_MATCHES = 4
 
 Weights = Mapping[str, float]  # by term
 
@@ -44,7 +44,7 @@ class Text:
     """A note or a turn, as the index has it."""
 
     def __init__(self, entry: DatedEntry) -> None:
-        self.entry = entry
+        self.entry, self.seq = entry, entry.seq
         self.time = entry.created_at, entry.seq
 
     @cached_property
@@ -65,6 +65,7 @@ class Match(NamedTuple):
     text: Text
 
 
+@lru_cache(maxsize=20_000)
 def specificity(term: str) -> float:
     """Return how much a term says about a subject before anything is stored, from 0 to 1."""
     rated = vocabulary.FILLER if term in _ROUTINE else vocabulary.specificity(term)
@@ -99,28 +100,28 @@ class Index:
         self._db, self._partitions = db, list(sizes)
         self._size = _PRIOR_TEXTS + sum(texts for texts, _ in sizes.values())
         self._counts: dict[str, int] = {}
+        self._texts: dict[int, Text] = {}  # one for each seq
 
-    def search(
-        self, query: Weights, accepts: Callable[[Text], bool], least: float = MIN_SCORE
-    ) -> list[Match]:
+    def search(self, query: Weights, accepts: Callable[[Text], bool], least: float = MIN_SCORE) -> list[Match]:
         """Return the accepted texts that the query is plainly about, best first."""
         terms = nlargest(_MAX_TERMS, query, key=query.__getitem__)
         weights = {term: query[term] * self._rarity(term) for term in terms}
-        texts = filter(accepts, map(Text, search.load_entries(self._db, self._find_candidates(weights))))
-        best = nlargest(_MAX_MATCHES, texts, key=lambda text: (_score(weights, text, []), text.time))
-        matches = [Match(self._score_in_session(weights, text), text) for text in best]
+        texts = filter(accepts, self._to_texts(search.load_entries(self._db, self._find_candidates(weights))))
+        alone = {text: _score(weights, text, []) for text in texts}
+        matches = []
+        for text in nlargest(_MAX_MATCHES, alone, key=lambda text: (alone[text], text.time)):
+            nearby = self.around(text, _NEARBY_TURNS)
+            # A turn that is merely next to a much better one is no match.
+            if not any(_NEARBY_SHARE * _score(weights, other, []) > alone[text] for other in nearby):
+                matches.append(Match(_score(weights, text, nearby), text))
         return sorted((m for m in matches if m.score >= least), key=lambda m: m.score, reverse=True)
 
     def around(self, text: Text, reach: int) -> list[Text]:
         """Return up to `reach` turns before this one in its session, and as many after, in order."""
-        return list(map(Text, search.list_around(self._db, text.entry, reach)))
+        return self._to_texts(search.list_around(self._db, text.entry, reach))
 
-    def _score_in_session(self, weights: Weights, text: Text) -> float:
-        """Score a text with the turns around it, unless it is merely next to a much better one."""
-        nearby, alone = self.around(text, _NEARBY_TURNS), _score(weights, text, [])
-        if any(_NEARBY_SHARE * _score(weights, other, []) > alone for other in nearby):
-            return 0
-        return _score(weights, text, nearby)
+    def _to_texts(self, entries: list[DatedEntry]) -> list[Text]:
+        return [self._texts.setdefault(entry.seq, Text(entry)) for entry in entries]
 
     def _rarity(self, term: str) -> float:
         if specificity(term) <= vocabulary.FILLER:
@@ -147,8 +148,9 @@ class Index:
 
 
 def _score(weights: Weights, text: Text, nearby: Sequence[Text]) -> float:
-    earned = 0.0
-    for term, weight in weights.items():
-        emphasis = text.emphasis(term) + _NEARBY_SHARE * sum(other.emphasis(term) for other in nearby)
-        earned += weight * math.sqrt(min(emphasis, 1))
+    emphasis: defaultdict[str, float] = defaultdict(float)
+    for each in (text, *nearby):
+        for term in weights.keys() & each.counts.keys():
+            emphasis[term] += each.emphasis(term) * (1 if each is text else _NEARBY_SHARE)
+    earned = math.fsum(weights[term] * math.sqrt(min(value, 1)) for term, value in emphasis.items())
     return earned * math.sqrt(earned / sum(weights.values()))

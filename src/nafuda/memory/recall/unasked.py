@@ -6,21 +6,20 @@ discussion's own key terms are looked up in turn, among later texts.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from nafuda.backend.context import Context
 from nafuda.base import words
 from nafuda.memory import scopes
 from nafuda.memory.recall.eligibility import filter_eligible
-from nafuda.memory.recall.relevance import Index, Text, Weights, specificity, weigh_prompt
+from nafuda.memory.recall.relevance import Index, Match, Text, Weights, specificity, weigh_prompt
 from nafuda.store import indexing, search
 from nafuda.store.notes import LIVE, TURN, Note
 from nafuda.store.sessions import Session
 from nafuda.store.turns import split_text
 
 _MIN_SHARE_OF_BEST = 0.5  # with less of the best score, a match is noise beside it
-_MAX_DISCUSSIONS = 3  # besides amendments
+_ENOUGH_DISCUSSIONS = 3
 _KEY_TERMS = 8
 _MIN_AMENDMENT_SCORE = 0.3  # less than for a prompt, since missing one does more harm than a needless line
 _REACH = 10  # turns on either side of a match
@@ -39,7 +38,6 @@ class Discussion(NamedTuple):
     notes: list[Note]
     match: Note  # the one by which it was found
     terms: frozenset[str]  # by which to choose excerpts
-    key_terms: Weights  # by which to find an amendment
 
 
 def find(ctx: Context, session: Session, prompt: str) -> list[Discussion]:
@@ -50,7 +48,7 @@ def find(ctx: Context, session: Session, prompt: str) -> list[Discussion]:
     indexing.catch_up(ctx.db)
     searched = [*scopes.for_search(ctx), *scopes.for_turns(ctx, [ctx.agent])]
     sizes = search.partition_sizes(ctx.db, [search.partition_name(scope, void=False) for scope in searched])
-    discussions = _Finder(ctx, session, Index(ctx.db, sizes), weigh_prompt(prompt)).find() if sizes else []
+    discussions = _Finder(ctx, session, Index(ctx.db, sizes)).find(weigh_prompt(prompt)) if sizes else []
 
     # Whatever is older than a passage that was given has been passed over for it, or overruled by it.
     given = [time_of(note) for each in discussions for note in each.notes if note.id in session.recalled]
@@ -67,7 +65,7 @@ def find(ctx: Context, session: Session, prompt: str) -> list[Discussion]:
 def select_notes(ctx: Context, session: Session, found: list[Note]) -> list[Discussion]:
     """Return each of the notes that may be given and is new to the session, as a discussion by itself."""
     fresh = [n for n in found if n.id not in session.recalled and not is_in_context(session, n)]
-    return [Discussion([note], note, frozenset(), {}) for note in filter_eligible(ctx, fresh)]
+    return [Discussion([note], note, frozenset()) for note in filter_eligible(ctx, fresh)]
 
 
 def is_in_context(session: Session, note: Note) -> bool:
@@ -83,81 +81,101 @@ def time_of(note: Note) -> tuple[str, int]:
 class _Finder:
     """Collects the discussions for one prompt."""
 
-    def __init__(self, ctx: Context, session: Session, index: Index, prompt: Weights) -> None:
-        self._ctx, self._session, self._index, self._prompt = ctx, session, index, prompt
-        self._found: list[Discussion] = []
-        self._taken: dict[int, Discussion] = {}  # by the seq of each of their notes
+    def __init__(self, ctx: Context, session: Session, index: Index) -> None:
+        self._ctx, self._session, self._index = ctx, session, index
+        self._notes: dict[int, Note] = {}  # all that were loaded, by seq
+        self._is_eligible: dict[int, bool] = {}
+        self._found: dict[Text, list[Text]] = {}  # each match, with the turns of its discussion
 
-    def find(self) -> list[Discussion]:
-        matches = self._index.search(self._prompt, lambda text: not self._is_own_turn(text))
-        notes = self._load([match.text for match in matches])
-        eligible = [match for match in matches if match.text.entry.seq in notes]
-        news = [m for m in eligible if not is_in_context(self._session, notes[m.text.entry.seq])]
+    def find(self, prompt: Weights) -> list[Discussion]:
+        matches = self._filter_eligible(self._index.search(prompt, lambda text: not self._is_own_turn(text)))
+        news = [match for match in matches if not is_in_context(self._session, self._notes[match.text.seq])]
         if not news:
             return []
         best = news[0]
         rivals = [
             match.text
-            for match in eligible
+            for match in matches
             if match.score >= _MIN_SHARE_OF_BEST * best.score
             and (match in news or match.text.time > best.text.time)
         ]
-        discussion = self._add(best.text, notes)
-        for text in (max(rivals, key=lambda text: text.time), *rivals):
-            if len(self._found) < _MAX_DISCUSSIONS:
-                self._add(text, notes)
+        discussed = self._add(best.text)
+        self._add(max(rivals, key=lambda text: text.time))
         # The closest may only mention the subject, so two are taken. An amendment may be amended in turn.
-        if amendments := self._add_amendments(discussion, 2):
+        amendments = self._add_amendments(discussed, 2)
+        if amendments and len(self._found) < _ENOUGH_DISCUSSIONS:
             self._add_amendments(amendments[0], 1)
-        return self._found
+        for text in rivals:
+            if len(self._found) < _ENOUGH_DISCUSSIONS:
+                self._add(text)
+        return self._to_discussions(frozenset((*prompt, *self._key_terms(discussed))))
 
-    def _add_amendments(self, earlier: Discussion, limit: int) -> list[Discussion]:
-        """Add and return the later discussions that are most about the same things as this one."""
-        end = time_of(earlier.notes[-1])
-        matches = self._index.search(earlier.key_terms, lambda text: text.time > end, _MIN_AMENDMENT_SCORE)
-        notes = self._load([match.text for match in matches])
-        eligible = [match for match in matches if match.text.entry.seq in notes][:limit]
-        close = (match for match in eligible if match.score >= _MIN_SHARE_OF_BEST * eligible[0].score)
-        return [self._add(match.text, notes) for match in close]
-
-    def _add(self, match: Text, loaded: dict[int, Note]) -> Discussion:
+    def _add(self, match: Text) -> list[Text]:
         """Add the discussion that a match is part of, unless it is there already, and return it."""
-        if match.entry.seq in self._taken:
-            return self._taken[match.entry.seq]
-        note = loaded[match.entry.seq]
-        around = self._index.around(match, _REACH) if note.kind == TURN else []
-        around = [text for text in around if text.entry.seq not in self._taken]
-        stored = {n.seq: n for n in search.load_notes(self._ctx.db, [text.entry.seq for text in around])}
-        related = _select_related(match, around, stored)
-        notes = {n.seq: n for n in filter_eligible(self._ctx, [stored[t.entry.seq] for t in related])}
-        notes[note.seq] = note
-        key_terms = _key_terms([t for t in (match, *related) if t.entry.seq in notes], notes.values())
-        terms = frozenset((*key_terms, *self._prompt))
-        discussion = Discussion(sorted(notes.values(), key=time_of), note, terms, key_terms)
-        self._found.append(discussion)
-        self._taken.update(dict.fromkeys(notes, discussion))
-        return discussion
+        taken = {text: texts for texts in self._found.values() for text in texts}
+        if match in taken:
+            return taken[match]
+        around = self._index.around(match, _REACH) if self._notes[match.seq].kind == TURN else []
+        around = [text for text in around if text not in taken]
+        self._load(around)
+        self._found[match] = _select_related(match, around, self._notes)
+        return self._found[match]
 
-    def _load(self, texts: Sequence[Text]) -> dict[int, Note]:
-        """Return the eligible ones as notes, by seq."""
-        found = search.load_notes(self._ctx.db, [text.entry.seq for text in texts])
-        return {note.seq: note for note in filter_eligible(self._ctx, found)}
+    def _add_amendments(self, earlier: list[Text], limit: int) -> list[list[Text]]:
+        """Add and return the later discussions that are most about the same things as this one."""
+        end = earlier[-1].time
+        matches = self._index.search(self._key_terms(earlier), lambda t: t.time > end, _MIN_AMENDMENT_SCORE)
+        eligible = self._filter_eligible(matches)[:limit]
+        return [self._add(m.text) for m in eligible if m.score >= _MIN_SHARE_OF_BEST * eligible[0].score]
+
+    def _key_terms(self, texts: list[Text]) -> Weights:
+        """Return the terms that the texts dwell on most, weighted by how much. A prompt's words count double."""
+        turns = (note for text in texts if (note := self._notes[text.seq]).kind == TURN)
+        said = {term for turn in turns for term in words.terms(split_text(turn.text)[0])}
+        weights: Counter[str] = Counter()
+        for text in texts:
+            weights.update({t: text.emphasis(t) * specificity(t) * (1 + (t in said)) for t in text.counts})
+        key = weights.most_common(_KEY_TERMS)
+        return {term: weight / key[0][1] * specificity(key[0][0]) for term, weight in key}
+
+    def _to_discussions(self, terms: frozenset[str]) -> list[Discussion]:
+        self._judge([text for texts in self._found.values() for text in texts])
+        return [
+            Discussion([self._notes[t.seq] for t in texts if self._is_eligible[t.seq]], self._notes[match.seq], terms)
+            for match, texts in self._found.items()
+        ]
+
+    def _filter_eligible(self, matches: list[Match]) -> list[Match]:
+        self._judge([match.text for match in matches])
+        return [match for match in matches if self._is_eligible[match.text.seq]]
+
+    def _judge(self, texts: list[Text]) -> None:
+        """Find out which of the texts may be given. That is slow, so it is done for many at once, and once."""
+        self._load(texts)
+        if unjudged := [self._notes[text.seq] for text in texts if text.seq not in self._is_eligible]:
+            eligible = filter_eligible(self._ctx, unjudged)
+            self._is_eligible |= {note.seq: False for note in unjudged} | {note.seq: True for note in eligible}
+
+    def _load(self, texts: list[Text]) -> None:
+        missing = [text.seq for text in texts if text.seq not in self._notes]
+        self._notes |= {note.seq: note for note in search.load_notes(self._ctx.db, missing)}
 
     def _is_own_turn(self, text: Text) -> bool:
-        return text.entry.thread == self._session.id and text.entry.seq > self._session.context_after
+        return text.entry.thread == self._session.id and text.seq > self._session.context_after
 
 
 def _select_related(match: Text, around: list[Text], stored: dict[int, Note]) -> list[Text]:
-    """Return the turns around a match that are on its subject. The subject grows with each later one."""
+    """Return a match among the turns around it that are on its subject, which grows with each later one."""
     subject, is_reply = set(match.counts), True
     later = []
     for text in (text for text in around if text.time > match.time):
-        objects = is_reply and _is_objection(split_text(stored[text.entry.seq].text)[0])
+        objects = is_reply and _is_objection(split_text(stored[text.seq].text)[0])
         is_reply = objects or _shares(text, subject, _MIN_SHARED_BY_REPLY if is_reply else _MIN_SHARED)
         if is_reply:
             later.append(text)
             subject.update(text.counts)
-    return [text for text in around if text.time < match.time and _shares(text, subject, _MIN_SHARED)] + later
+    earlier = [text for text in around if text.time < match.time and _shares(text, subject, _MIN_SHARED)]
+    return [*earlier, match, *later]
 
 
 def _shares(text: Text, subject: set[str], least: float) -> bool:
@@ -170,13 +188,3 @@ def _shares(text: Text, subject: set[str], least: float) -> bool:
 def _is_objection(prompt: str) -> bool:
     said = words.words(prompt)
     return not _OBJECTIONS.isdisjoint(said if len(said) <= _MAX_OBJECTION_WORDS else said[:1])
-
-
-def _key_terms(texts: list[Text], notes: Iterable[Note]) -> Weights:
-    """Return the terms that a discussion dwells on most, weighted by how much. The person's words count double."""
-    said = {term for note in notes if note.kind == TURN for term in words.terms(split_text(note.text)[0])}
-    weights: Counter[str] = Counter()
-    for text in texts:
-        weights.update({t: text.emphasis(t) * specificity(t) * (1 + (t in said)) for t in text.counts})
-    key = weights.most_common(_KEY_TERMS)
-    return {term: weight / key[0][1] * specificity(key[0][0]) for term, weight in key}
