@@ -199,8 +199,8 @@ def test_a_draft_outlives_another_action_a_conflict_and_the_console_itself(proje
 
 
 def test_what_was_said_becomes_a_note_or_a_rule_and_a_recalled_turn_is_ended(project, page):
-    say_in_sessions(project, PNPM)
     have_recalled(project)
+    say_in_sessions(project, PNPM)
     page.goto(f"{page.root}queue")
     items = page.locator("[data-item]")
 

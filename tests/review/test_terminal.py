@@ -192,8 +192,8 @@ def test_a_failure_outside_an_action_ends_the_review_with_a_message(project, ter
 @pytest.mark.slow
 @pytest.mark.sqlite_only
 def test_one_key_keeps_what_was_said_and_one_ends_a_recalled_turn(project, terminal):
-    say_in_sessions(project, PNPM)
     turn = have_recalled(project)
+    say_in_sessions(project, PNPM)
     screen = terminal("in 3 sessions", "Use pnpm, not npm.", "+ note")
 
     def check(keys, summary, holds):

@@ -20,9 +20,10 @@ def say(project, *prompts, agent="main"):
 
 
 def have_recalled(project):
-    """Return the id of a turn that has been recalled unasked into a later session."""
+    """Return the id of a turn that has been recalled unasked into a later session. No other will be."""
     (turn,) = project.json("sessions", say(project, DECISION).id)["turns"]
     assert turn["id"] in say(project).prompt(QUESTION).context
+    project.configure("[recall]\nunasked = false")
     return turn["id"]
 
 

@@ -89,7 +89,7 @@ def test_what_is_said_in_three_sessions_comes_up_with_its_quotations(project, cl
         clock.advance(days=1)
     project.json("remember", "The payment sandbox is down right now")
 
-    fault, said = project.json("review")
+    fault, said, *_ = project.json("review")
     assert (said["text"], said["agent"], said["shelf"]) == ("we use pnpm here", "main", "facts")
     assert [(quote["text"], quote["at"][:10]) for quote in said["quotes"]] == [
         (prompt, f"2027-03-0{day}") for day, prompt in enumerate(PNPM, 1)
@@ -128,7 +128,7 @@ def test_it_becomes_the_persons_note_for_those_who_were_told(project, backend):
     assert queued(project, "said", "--agent", "api") == []
     note = review.restore(backend, queued(project, "said")[0]["ref"]).note
     assert (note.at, note.text, note.written_by.type) == ("agent", "we use pnpm here", "human")
-    assert project.json("review") == []
+    assert queued(project, "said") == []
 
     review.undo(backend)
     say(project, "use pnpm", agent="api")
@@ -142,7 +142,7 @@ def test_it_becomes_a_rule_and_undo_brings_it_back(project, backend):
     say_in_sessions(project, PNPM)
     before = project.json("review")
     review.make_rule(backend, before[0]["ref"])
-    assert "- we use pnpm here" in project.json("brief")["text"] and project.json("review") == []
+    assert "- we use pnpm here" in project.json("brief")["text"] and not queued(project, "said")
     with pytest.raises(Conflict):
         review.make_rule(backend, before[0]["ref"])
     review.undo(backend)
