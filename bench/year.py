@@ -183,8 +183,9 @@ class Nafuda:
             with suppress(nafuda.ShelfFull):
                 me.remember(fact.text, replaces=false, **options)
                 return
-        for note in me.notes():  # a correction that found no room must not leave the old note standing
-            if note.key == options["key"]:
+        # A correction that found no room must not leave the old note standing.
+        for note in me.history(options["key"]):
+            if note.state != "void" and fact.value not in note.text:
                 me.forget(note.id)
 
     def _is_true(self, text):

@@ -1,33 +1,45 @@
 """Recognising a sentence that repeats another in nearly the same words.
 
-A sentence repeats a statement if it has most of the statement's terms. A correction has most of them too, but in
-place of the rest it has another number, or words that the prompt brought in.
+A sentence repeats a statement if it has nearly all of the statement's terms, or has a clause that says little but
+the statement's main part. A correction looks much the same, but in place of what it lacks it has another number,
+or words that the prompt brought in.
 """
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache, lru_cache, partial
 from itertools import pairwise
+from typing import NamedTuple
 
-from nafuda.base import clock, words
+from nafuda.base import words
 from nafuda.store import notes
 from nafuda.store.database import Database
-from nafuda.store.notes import TURN, Note
+from nafuda.store.notes import TURN, VOID, Note
 from nafuda.store.turns import split_text
 
 Terms = frozenset[str]
 
 LEFT_OUT = "[…]"
-_SHARE = 0.8  # of a statement's terms
-_SOURCE_SHARE = 0.6  # for a turn just before a note, which the note may well put in other words
-_SOURCE_SECONDS = clock.HOUR
-_MIN_TERMS = 3  # of a sentence that says something by itself
-_ENOUGH_TERMS = 4  # in common with a long note, for one of its sentences to be worth looking for
+_NEARLY_ALL, _MOST = 0.8, 0.5  # as shares of a sentence's terms
+_MIN_TERMS = 3  # that say something by themselves
+_MAIN_PART_TERMS = 4  # that are enough of a statement, however long it is
 _SENTENCE = re.compile(r"\S.*?(?:[.!?](?=\s)|[。！？]|$)", re.MULTILINE)
+_CLAUSE_END = re.compile(r"[,;:] |[()、，—]")
 # How a note or a turn is labelled wherever nafuda shows one: `- [KEY DATE by AUTHOR] `, perhaps after its state.
 _LABELLED_LINE = re.compile(
     r"[-?] (?:\([^\n]{0,200}?\) )?\[\S{1,200} \d{4}-\d\d-\d\d(?:[ ,][^]\n]{0,300})?\] .*"
 )
+
+
+class _Sentence(NamedTuple):
+    text: str  # without a final full stop
+    terms: Terms
+    opening: Terms  # the first half of them, where its subject is
+    clauses: list[Terms]  # none for a question, which states nothing
+
+    @property
+    def is_question(self) -> bool:
+        return not self.clauses
 
 
 def without_labelled_lines(text: str) -> str:
@@ -37,33 +49,42 @@ def without_labelled_lines(text: str) -> str:
 
 def without_repeats(answer: str, prompt: str, given: Iterable[str]) -> str:
     """Return the answer without the sentences that do little but repeat a given text, unless the prompt does too."""
-    asked = frozenset(words.terms(prompt))
-    statements = [
-        terms
-        for text in given
-        for terms in _sentences(text).values()
-        if len(terms) >= _MIN_TERMS and not _is_repeat(asked, terms, _SHARE)
-    ]
+    asked = _terms(prompt)
+    statements = [each for text in given for each in _sentences(text) if len(each.terms) >= _MIN_TERMS]
 
-    def replace(sentence: re.Match[str]) -> str:
-        said = frozenset(words.terms(sentence[0]))
-        repeated = [terms for terms in statements if _is_repeat(said, terms, _SHARE, asked)]
-        return LEFT_OUT if repeated and len(said.difference(*repeated)) <= len(said) / 2 else sentence[0]
+    def replace(found: re.Match[str]) -> str:
+        said = _parse(found[0])
+        repeated = [
+            each.terms for each in statements if _is_repeat(said, each, asked) and not _states(prompt, each)
+        ]
+        is_little_else = len(said.terms.difference(*repeated)) <= _MOST * len(said.terms)
+        return LEFT_OUT if repeated and is_little_else else found[0]
 
     return _SENTENCE.sub(replace, answer) if statements else answer
 
 
+def find_source(turns: Sequence[Note], note: Note) -> Note | None:
+    """Return the first of the turns that is closest to a new note, if the note puts that turn in other words."""
+    stated = _terms(note.text)
+
+    def closeness(turn: Note) -> int:
+        said = (each.terms for each in _sentences(turn.text) if not _differ_in_numbers(each.terms, stated))
+        return max((len(terms & stated) for terms in said), default=0)
+
+    best = max(turns, key=closeness, default=None)
+    is_close = best and closeness(best) >= max(_MIN_TERMS, _main_part(stated))
+    return best if best and is_close and not find(best, note) else None
+
+
 def filter_summarized(turns: Iterable[Note], summary: str) -> list[Note]:
     """Return the turns that a summary draws on: those with a sentence whose terms are mostly in it."""
-    said = frozenset(words.terms(summary))
-    return [
-        turn
-        for turn in turns
-        if any(
-            len(terms) >= _MIN_TERMS and _is_repeat(said, terms, _SOURCE_SHARE)
-            for terms in _sentences(turn.text).values()
-        )
-    ]
+    said = _terms(summary)
+
+    def is_drawn_on(terms: Terms) -> bool:
+        is_mostly_there = len(terms & said) >= max(_MIN_TERMS, _MOST * len(terms))
+        return is_mostly_there and not _differ_in_numbers(said, terms)
+
+    return [turn for turn in turns if any(is_drawn_on(each.terms) for each in _sentences(turn.text))]
 
 
 def match(
@@ -71,23 +92,19 @@ def match(
 ) -> dict[str, list[Note]]:
     """Return the notes that each turn brings back. `candidates` are their ids, with their terms if those are known."""
     load = cache(partial(notes.get, db))
-    terms = {
-        note_id: frozenset(
-            known.split() if known else words.terms(note.text) if (note := load(note_id)) else ()
-        )
-        for note_id, known in candidates.items()
-    }
+    terms = {note_id: frozenset(known.split()) for note_id, known in candidates.items() if known}
+    terms |= {each: _terms(note.text) for each in candidates if each not in terms and (note := load(each))}
     matches = {}
     for turn in turns:
-        said = frozenset(words.terms(turn.text))
+        said = _terms(turn.text)
         near = filter(None, (load(note_id) for note_id in terms if may_repeat(said, terms[note_id])))
         matches[turn.id] = [note for note in near if _brings_back(turn, note, holding)]
     return matches
 
 
-def may_repeat(said: Terms, note_terms: Terms) -> bool:
-    """Whether a text with these terms is worth comparing with the note, sentence by sentence."""
-    return len(said & note_terms) >= max(2, min(_SOURCE_SHARE * len(note_terms), _ENOUGH_TERMS))
+def may_repeat(said: Terms, stated: Terms) -> bool:
+    """Whether a text with the terms `said` is worth comparing with a note, sentence by sentence."""
+    return len(said & stated) >= max(2, _main_part(stated))
 
 
 def find(turn: Note, note: Note, holding: Sequence[Note] = ()) -> list[str]:
@@ -96,24 +113,21 @@ def find(turn: Note, note: Note, holding: Sequence[Note] = ()) -> list[str]:
     What one of the notes in `holding` says word for word is not looked for.
     """
     prompt, answer = split_text(turn.text) if turn.kind == TURN else ("", turn.text)
-    age = clock.seconds_between(turn.created_at, note.created_at)
-    share = _SOURCE_SHARE if 0 <= age <= _SOURCE_SECONDS else _SHARE
-    asked = frozenset(words.terms(prompt) if age < 0 else ())  # only a later turn can correct the note
-    sentences = _sentences(f"{prompt}\n{answer}")
-    stated = _sentences(note.text)
+    asked, sentences, stated = _terms(prompt), _sentences(f"{prompt}\n{answer}"), _sentences(note.text)
     found = []
-    for text, terms in stated.items():
-        is_fragment = len(terms) < _MIN_TERMS and len(stated) > 1
-        if is_fragment or any(text in _sentences(other.text) for other in holding):
+    for statement in stated:
+        if len(statement.terms) < _MIN_TERMS and len(stated) > 1:
             continue
-        alone = [sentence for sentence, said in sentences.items() if _is_repeat(said, terms, share, asked)]
-        found += alone or [  # a short reply takes its subject from the question
-            sentence
-            for first, second in pairwise(sentences)
-            if first.endswith(("?", "？"))
-            and _is_repeat(sentences[first] | sentences[second], terms, share, asked)
-            for sentence in (first, second)
+        alone = [said.text for said in sentences if _is_repeat(said, statement, asked)]
+        repeating = alone or [  # a short reply takes its subject from the question
+            said.text
+            for pair in pairwise(sentences)
+            if pair[0].is_question and statement.terms <= pair[0].terms | pair[1].terms
+            for said in pair
+            if said.terms & statement.terms and len(statement.terms) >= _MIN_TERMS
         ]
+        if repeating and not any(statement in _sentences(other.text) for other in holding):
+            found += repeating
     return found
 
 
@@ -121,35 +135,61 @@ def _brings_back(turn: Note, note: Note, holding: Sequence[Note]) -> bool:
     """Whether a turn repeats the note, and neither says it afresh after its end nor gives what replaced it."""
     if not find(turn, note, holding):
         return False
-    if turn.kind == TURN and turn.written_by.is_person and note.ended_at and turn.created_at > note.ended_at:
-        asked = _sentences(split_text(turn.text)[0])
-        statements = [terms for text, terms in asked.items() if not text.endswith(("?", "？"))]
-        if any(
-            _is_repeat(said, terms, _SHARE) for said in statements for terms in _sentences(note.text).values()
-        ):
+    has_ended = note.state == VOID and turn.created_at > str(note.ended_at)
+    if has_ended and turn.kind == TURN and turn.written_by.is_person:
+        prompt = split_text(turn.text)[0]
+        if any(_states(prompt, statement) for statement in _sentences(note.text)):
             return False
-    said, old = set(words.terms(turn.text)), set(words.terms(note.text))
+    said, old = _terms(turn.text), _terms(note.text)
     successors = (other for other in holding if other.key == note.key or other.id == note.superseded_by)
-    additions = (frozenset(words.terms(successor.text)) - old for successor in successors)
-    return not any(len(new & said) > len(new) / 2 and _numbers(new) <= said for new in additions)
+    additions = (_terms(successor.text) - old for successor in successors)
+    return not any(len(new & said) > _MOST * len(new) and _numbers(new) <= said for new in additions)
 
 
-def _is_repeat(said: Terms, statement: Terms, share: float, asked: Terms = frozenset()) -> bool:
-    """Whether `said` has that share of the statement's terms, and does not correct it. `asked` is the prompt."""
-    shared = said & statement
-    if len(shared) < max(2, share * len(statement)):
+def _states(text: str, statement: _Sentence) -> bool:
+    return any(not said.is_question and _is_repeat(said, statement, frozenset()) for said in _sentences(text))
+
+
+def _is_repeat(said: _Sentence, statement: _Sentence, asked: Terms) -> bool:
+    """Whether a sentence repeats the statement, and does not correct it. `asked` are the terms of its prompt."""
+    stated = statement.terms
+    if not may_repeat(said.terms, stated) or _differ_in_numbers(said.terms, stated):
         return False
-    missing, added = statement - said, said - statement
-    if _numbers(missing) and (_numbers(added) or not _numbers(shared)):
-        return False
-    return not (missing and added & asked)
+    if stated <= said.terms:
+        return True
+    if len(said.terms & stated) >= _NEARLY_ALL * len(stated) and not (said.terms - stated) & asked:
+        return not said.is_question
+    return any(
+        len(clause & stated) >= max(_MIN_TERMS, _main_part(stated), _NEARLY_ALL * len(clause))
+        and clause & statement.opening
+        and not (clause - stated) & asked
+        for clause in said.clauses
+    )
+
+
+def _main_part(stated: Terms) -> float:
+    return min(_MOST * len(stated), _MAIN_PART_TERMS)
+
+
+def _differ_in_numbers(said: Terms, stated: Terms) -> bool:
+    """Whether `said` lacks one of the statement's numbers, and has another instead or none of them."""
+    return bool(_numbers(stated - said) and (_numbers(said - stated) or not _numbers(said & stated)))
 
 
 def _numbers(terms: Terms) -> set[str]:
-    return {term for term in terms if not term.isalpha()}
+    return {term for term in terms if any(map(str.isdigit, term))}
+
+
+def _terms(text: str) -> Terms:
+    return frozenset(words.terms(text))
 
 
 @lru_cache(maxsize=500)
-def _sentences(text: str) -> dict[str, Terms]:
-    """Return each sentence of the text, without a final full stop, and its terms."""
-    return {sentence.rstrip(".。 "): frozenset(words.terms(sentence)) for sentence in _SENTENCE.findall(text)}
+def _sentences(text: str) -> list[_Sentence]:
+    return [_parse(sentence) for sentence in _SENTENCE.findall(text)]
+
+
+def _parse(sentence: str) -> _Sentence:
+    terms = words.terms(sentence)
+    clauses = [] if sentence.endswith(("?", "？")) else list(map(_terms, _CLAUSE_END.split(sentence)))
+    return _Sentence(sentence.rstrip(".。 "), frozenset(terms), frozenset(terms[: len(terms) // 2]), clauses)

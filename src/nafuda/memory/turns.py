@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import partial
 
 from nafuda.backend.context import Context
+from nafuda.base import clock
 from nafuda.base.authors import Author
 from nafuda.base.errors import BadInput, NotFound, StoreError
 from nafuda.base.record import Record
@@ -21,6 +22,7 @@ from nafuda.store.turns import Turn
 MAX_PROMPT_CHARS = 4000
 MAX_ANSWER_CHARS = 8000
 MAX_FILES = 200
+_SOURCES_COMPARED, _SOURCE_SECONDS = 5, clock.HOUR  # the latest turns, from which a new note may be drawn
 _RECALLS_COMPARED = 20  # a session's latest, which its answers may repeat
 _DELETE_BATCH_SIZE = 200  # for each operation, so that none is held up when a whole import falls due
 
@@ -112,10 +114,18 @@ def log_search(ctx: Context, found: list[Note]) -> None:
 
 
 def link(ctx: Context, note: Note) -> None:
-    """Link the caller's turn in progress to a note that it has written, so that the two end together."""
+    """Link a new note to the turn in which it was written, and to a recent one that it puts in other words."""
+    from nafuda.memory import repeats  # not needed at session start
+
     session = sessions.get(ctx.db, ctx.project.id, ctx.caller.session) if ctx.caller.session else None
-    if session and session.turn not in (None, turns.DISCARDED):
-        links.add(ctx.db, str(session.turn), [note.id])
+    if session and session.turn and session.turn != turns.DISCARDED:
+        links.add(ctx.db, session.turn, [note.id])
+    readers = [owner] if (owner := scopes.agent_of(ctx, note.scope)) else ctx.team
+    since = clock.shift(ctx.now, -_SOURCE_SECONDS)
+    recent = turns.list_latest_notes(ctx.db, ctx.project.id, since, _SOURCES_COMPARED)
+    own = scopes.for_turns(ctx, readers) if recent else []
+    if source := repeats.find_source([turn for turn in recent if turn.scope in own], note):
+        links.add(ctx.db, source.id, [note.id])
 
 
 def delete_old(ctx: Context) -> None:

@@ -52,13 +52,17 @@ def list_dependents(db: Database, source: str) -> list[str]:
 def list_doubtful(db: Database, scopes: Sequence[str], since: str) -> dict[str, str | None]:
     """Return the notes that ended at or after the moment, and the valid ones that cite code, journal entries aside.
 
-    Each id comes with the note's terms, or with None if the index lacks them.
+    Each id comes with the note's terms, or with None if the index lacks them. A note that a person took back
+    with undo is left out: it was a slip, and what it said has not ended.
     """
     select = (
         "SELECT id, CASE WHEN indexed = 1 THEN terms END FROM {} LEFT JOIN search_entries USING (seq)"
         f" WHERE scope IN ({placeholders(scopes)}) AND kind <> 'journal' AND "
     )
-    ended = select.format(db.indexed_by("notes", "notes_void")) + "state = 'void' AND ended_at >= ?"
+    ended = (
+        select.format(db.indexed_by("notes", "notes_void"))
+        + "state = 'void' AND ended_at >= ? AND COALESCE(reason, '') <> 'undone'"
+    )
     cited = (
         select.format(db.indexed_by("notes", "notes_with_citations"))
         + "citations <> '[]' AND state <> 'void'"

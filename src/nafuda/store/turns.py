@@ -116,6 +116,13 @@ def list_notes_by_session(db: Database, project: str, session: str) -> list[Note
     return notes.select(db, where, project, session)
 
 
+def list_latest_notes(db: Database, project: str, since: str, limit: int) -> list[Note]:
+    """Return the notes that hold the project's latest turns after a moment, newest first."""
+    latest = "SELECT id FROM turns WHERE project = ? AND stored_at > ? ORDER BY stored_at DESC LIMIT ?"
+    found = notes.select(db, f"id IN ({latest}) ORDER BY seq DESC", project, since, limit)
+    return [note for note in found if note.created_at > since]
+
+
 def has_origin(db: Database, origin: str) -> bool:
     """Whether a turn with this origin is stored, or has left a tombstone."""
     return bool(db.row("SELECT 1 FROM notes WHERE origin = ? LIMIT 1", origin))
