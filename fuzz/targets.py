@@ -32,7 +32,7 @@ from nafuda.transfer.formats import registry
 from nafuda.transfer.formats.common.archives import open_source
 from nafuda.transfer.importer import operations as importer
 from nafuda.transfer.importer.workflows import import_path
-from nafuda.transfer.records import NoteEntry, Skipped, Tombstone
+from nafuda.transfer.records import NoteEntry, Skipped, Tombstone, TurnEntry
 from nafuda.watch import findings
 from nafuda.watch.logs import scanning
 from nafuda.watch.logs.grouping import ErrorGrouper
@@ -167,13 +167,14 @@ def importing(format, sample, whole, file, content):
 def _import_news(format, path):
     """Most of a mutated source is as before, so only records that are new go on to the store, in a dry run."""
     with open_source(path) as source:
+        source.destination_root = os.getcwd()
         registry.reader(format).detect(source)
         items = {hash(repr(item)): item for item in registry.reader(format).read(source)}
     if not (news := [item for mark, item in items.items() if mark not in _imported]):
         return
     _imported.update(items)
     with connect(os.getcwd()) as backend:
-        if all(isinstance(item, NoteEntry | Tombstone | Skipped) for item in news):
+        if all(isinstance(item, NoteEntry | TurnEntry | Tombstone | Skipped) for item in news):
             report = importer.import_items(backend, news, importer.ImportOptions({}, dry_run=True))
         else:
             report = import_path(backend, str(path), format, dry_run=True)
@@ -197,6 +198,7 @@ TARGETS = {
     "edit-file": Target(edit_file, _OWN, "shelves.txt"),
     **_format("nafuda", _OWN, "nafuda.jsonl", whole=False),
     **_format("notes", _OWN, "notes.jsonl", whole=False),
+    **_format("transcript", _DATA / "transcripts", whole=False),
     **_format("aipass", _DATA / "aipass-2.8/webshop", "src/*/checkout/**/*"),
     **_format("hermes", _DATA / "hermes/profiles/shop-backend"),
     **_format("mem", _DATA / "portable-memory/webshop.mem"),

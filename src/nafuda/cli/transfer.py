@@ -40,7 +40,7 @@ def _complete_format_names(_ctx: click.Context, _option: click.Parameter, prefix
 )
 @with_backend(agent=True)
 def import_(backend: Backend, path: str, format: str | None, dry_run: bool, mine: bool) -> None:
-    """Import notes, or whole agents, from a file, a folder or an archive."""
+    """Import notes, transcripts or whole agents, from a file, a folder or an archive."""
     from nafuda.transfer.importer.workflows import import_path  # slow, and no other command here needs it
 
     with _progress_bar() as progress:
@@ -49,10 +49,12 @@ def import_(backend: Backend, path: str, format: str | None, dry_run: bool, mine
 
 
 def _describe_import(report: ImportReport) -> Iterator[str]:
-    yield (
-        f"{'Would import' if report.dry_run else 'Imported'} from {report.format}: {report.live:,} live, "
-        f"{report.archived:,} archived, {report.void:,} void, {report.skipped_count:,} skipped."
-    )
+    is_transcript = report.format == "transcript"
+    counts = [count(report.turns, "turn")] if report.turns or is_transcript else []
+    if report.live or report.archived or report.void or not is_transcript:
+        counts.insert(0, f"{report.live:,} live, {report.archived:,} archived, {report.void:,} void")
+    verb = "Would import" if report.dry_run else "Imported"
+    yield f"{verb} from {report.format}: {', '.join(counts)}, {report.skipped_count:,} skipped."
     if report.agents:
         yield f"Agents: {', '.join(report.agents)}."
     if report.messages or report.plans:
@@ -108,7 +110,11 @@ def export(backend: Backend, path: str, format: str) -> None:
     from nafuda.transfer.exporter.workflows import export_path  # slow, and no other command here needs it
 
     result = export_path(backend, path, format)
-    lines = [f"Exported {count(result.notes, 'note')} to {result.path}.", *_describe_skipped(result.skipped)]
+    turns = f" and {count(result.turns, 'turn')}" if result.turns else ""
+    lines = [
+        f"Exported {count(result.notes, 'note')}{turns} to {result.path}.",
+        *_describe_skipped(result.skipped),
+    ]
     if result.left_out:
         lines.append(
             f"Left out {count(result.left_out, 'note')} that {result.format} could not mark as no longer live."

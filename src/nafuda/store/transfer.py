@@ -3,10 +3,25 @@
 `scope || ''` in a query keeps the planner from scanning a whole scope through its index.
 """
 
+import json
+from itertools import starmap
+from typing import NamedTuple
+
 from nafuda.store import key_values, messages, notes
 from nafuda.store.database import Database, placeholders
 from nafuda.store.messages import Message
 from nafuda.store.notes import JOURNAL, Note
+
+
+class TurnMatch(NamedTuple):
+    """What an import compares of a stored turn."""
+
+    id: str
+    session: str
+    created_at: str
+    digest: str
+    state: str
+    stored_at: str | None  # None for an erased one
 
 
 def roll_back(db: Database) -> None:
@@ -69,6 +84,62 @@ def owns_origin(db: Database, note: Note) -> bool:
     """Whether the note may be exported under its origin: no later note has that origin, and none has it as id."""
     rival = "((origin = ? AND seq > ?) OR id = ?) AND project = ? AND state <> 'erased'"
     return not db.row(f"SELECT 1 FROM notes WHERE {rival}", note.origin, note.seq, note.origin, note.project)
+
+
+def has_turns(db: Database, scopes: list[str]) -> bool:
+    sql = f"SELECT 1 FROM notes WHERE scope IN ({placeholders(scopes)}) AND state <> 'erased' LIMIT 1"
+    return bool(scopes and db.row(sql, *scopes))
+
+
+def list_turn_matches(
+    db: Database, project: str, column: str, value: str, start: str, end: str
+) -> list[TurnMatch]:
+    """Return the turns from a span of time, erased ones too, that have this `origin` or this `digest`."""
+    sql = (
+        "SELECT id, notes.session, created_at, digest, state, stored_at"
+        f" FROM {db.indexed_by('notes', f'notes_by_{column}')} LEFT JOIN turns USING (id)"
+        f" WHERE {column} = ? AND created_at BETWEEN ? AND ? AND kind = 'turn' AND notes.project || '' = ?"
+    )
+    return list(starmap(TurnMatch, db.rows(sql, value, start, end, project)))
+
+
+def list_session_notes(db: Database, project: str) -> list[tuple[str, str, str, str]]:
+    """Return the session, time, id and state of each fact and observation that was written in a session."""
+    where = "project = ? AND session IS NOT NULL AND kind IN ('fact', 'observation')"
+    return db.rows(f"SELECT session, created_at, id, state FROM notes WHERE {where}", project)
+
+
+def list_erased_digests(db: Database, project: str) -> set[str]:
+    """Return the digests of the texts of the project's erased notes."""
+    sql = "SELECT digest FROM notes WHERE project = ? AND state = 'erased' AND kind <> 'turn'"
+    return {digest for (digest,) in db.rows(sql, project)}
+
+
+def digest_of(db: Database, note_id: str) -> str:
+    return str(db.value("SELECT digest FROM notes WHERE id = ?", note_id))
+
+
+def set_turn_end(
+    db: Database, turn_id: str, ended_at: str | None, ended_by: str | None, digest: str | None
+) -> None:
+    """Store how an imported turn ended, and for an erased one the digest of the text that it had."""
+    sql = "UPDATE notes SET ended_at = ?, ended_by = ?, digest = COALESCE(?, digest) WHERE id = ?"
+    db.execute(sql, ended_at, ended_by, digest, turn_id)
+
+
+def list_linked(db: Database, turn_id: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Return a turn's own sources and dependents, each by the name under which an import finds it."""
+    name = "CASE WHEN kind = 'turn' THEN id ELSE COALESCE(origin, id) END"
+    sql = f"SELECT {name} FROM links JOIN notes ON id = {{}} WHERE {{}} = ? ORDER BY seq"
+    sources = db.rows(sql.format("source", "dependent"), turn_id)
+    dependents = db.rows(sql.format("dependent", "source"), turn_id)
+    return tuple(name for (name,) in sources), tuple(name for (name,) in dependents)
+
+
+def find_run(db: Database, project: str, session: str) -> tuple[str | None, list[str]]:
+    """Return the id of the run that had this session, if any, and the ids of the mail that it was woken for."""
+    row = db.row("SELECT id, cause, mail FROM runs WHERE project = ? AND session = ?", project, session)
+    return (row[0], [row[1], *json.loads(row[2])]) if row else (None, [])
 
 
 def messages_after(db: Database, project: str, party: str | None, after: int, limit: int) -> list[Message]:

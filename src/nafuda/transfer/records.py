@@ -25,7 +25,7 @@ NOTE_FIELDS = frozenset(
     }
 )  # fmt: skip
 # What a project has besides notes.
-PROJECT_PARTS = frozenset({"passports", "rules", "mail", "plans", "skills"})
+PROJECT_PARTS = frozenset({"passports", "rules", "mail", "plans", "skills", "turns"})
 
 _EMPTY: Mapping[str, Any] = MappingProxyType({})
 _ID_NAMESPACE = uuid.UUID("6e616675-6461-4000-8000-000000000000")
@@ -72,6 +72,50 @@ class NoteEntry(Record):
     def archived(self, reason: str = "archived") -> "NoteEntry":
         """Return a copy that goes into the archive."""
         return self.replace(state=ARCHIVED, reason=reason)
+
+
+class TurnEntry(Record):
+    """A turn in transit, or a compaction's summary. One that was erased has no text."""
+
+    session: str
+    created_at: str
+    where: str = ""
+    prompt: str = ""
+    answer: str = ""
+    speaker_type: str = "unknown"
+    speaker: str | None = None
+    client: str = ""
+    files: tuple[str, ...] = ()
+    branch: str | None = None
+    is_summary: bool = False
+    is_woken: bool = False  # the prompt is mail, for which nafuda woke the agent
+    # Only a transcript has these.
+    answered_at: str | None = None
+    earlier_answers: tuple[str, ...] = ()  # the digests of what the agent said on its way to the answer
+    is_copy: bool = False  # a fork's copy of another session's turn
+    # Only the `nafuda` format has these.
+    id: str | None = None
+    agent: str | None = None
+    state: str = "archived"
+    reason: str | None = None
+    ended_at: str | None = None
+    ended_by: str | None = None
+    run: str | None = None
+    branch_marker: str = ""
+    origin: str | None = (
+        None  # this and `digest` are what imports know it by, if its text has changed or gone
+    )
+    digest: str | None = None
+    sources: tuple[str, ...] = ()  # the ids of the notes that it follows
+    dependents: tuple[str, ...] = ()  # the ids of the journal entries that quote it
+
+
+class SessionTombstone(Record):
+    """The session's turns were erased, so none from up to that time may be imported."""
+
+    session: str
+    erased_at: str
+    where: str = ""
 
 
 class Tombstone(Record):
@@ -161,7 +205,8 @@ class ProjectFile(Record):
 
 TransferItem = (
     NoteEntry | Tombstone | Skipped | AgentProfile | ProjectRules | MessageEntry | PlanEntry | ProjectFile
-)
+    | TurnEntry | SessionTombstone
+)  # fmt: skip
 
 
 class Export(Record):
@@ -176,6 +221,8 @@ class Export(Record):
     messages: Callable[[], Iterator[MessageEntry]] = lambda *_: iter(())
     plans: tuple[PlanEntry, ...] = ()
     tombstones: Callable[[], Iterator[Tombstone]] = lambda *_: iter(())
+    turns: Callable[[], Iterator[TurnEntry]] = lambda *_: iter(())
+    erased_sessions: tuple[SessionTombstone, ...] = ()
     files: tuple[ProjectFile, ...] = ()
     existing: Path | None = None  # the target, if it exists and the format merges into it
 

@@ -12,6 +12,7 @@ T = TypeVar("T", bound=TransferItem)
 
 _BATCH_CHARACTERS = 200_000
 _RECORD_OVERHEAD = 1000  # the characters that a record counts for besides its text
+_TEXT_FIELDS = ("text", "prompt", "answer")
 
 
 class Spool:
@@ -40,7 +41,9 @@ class Spool:
     def add(self, item: TransferItem) -> None:
         self.count += 1
         self._batch.append(item)
-        self._batch_characters += _RECORD_OVERHEAD + len(getattr(item, "text", ""))
+        self._batch_characters += _RECORD_OVERHEAD + sum(
+            len(getattr(item, name, "")) for name in _TEXT_FIELDS
+        )
         if self._batch_characters >= _BATCH_CHARACTERS:
             self._pickle_sizes.append(self._file.write(pickle.dumps(self._batch)))
             self._file.flush()

@@ -38,3 +38,9 @@ CREATE INDEX notes_with_citations ON notes (scope) WHERE citations <> '[]';
 -- For unasked recall: what a session still has in its context, and what became of a branch.
 ALTER TABLE sessions ADD COLUMN context_after BIGINT NOT NULL DEFAULT 0;
 CREATE INDEX turns_by_branch ON notes (project, branch, seq) WHERE kind = 'turn';
+
+-- An import looks for a turn by its time as well, since a person may say the same thing thousands of times.
+DROP INDEX notes_by_origin;
+CREATE INDEX notes_by_origin ON notes (origin, created_at) WHERE origin IS NOT NULL;
+DROP INDEX notes_by_digest;
+CREATE INDEX notes_by_digest ON notes (digest, created_at);

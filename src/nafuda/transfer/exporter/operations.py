@@ -1,33 +1,47 @@
 """The store's side of an export: agents, notes, mail and plans as neutral records."""
 
 import re
+from itertools import starmap
 
 from nafuda.agents import layout, passports
 from nafuda.backend.context import Context
 from nafuda.backend.operation import operation
+from nafuda.base import clock
 from nafuda.base.record import Record
 from nafuda.memory import scopes
 from nafuda.memory.lifetimes import expire_due
-from nafuda.store import plans, projects, transfer
+from nafuda.store import key_values, plans, projects, sessions, transfer, turns
 from nafuda.store.agents import Agent
 from nafuda.store.messages import Message
-from nafuda.store.notes import ERASED
+from nafuda.store.notes import ERASED, Note
 from nafuda.store.plans import Plan
 from nafuda.transfer import conversion
 from nafuda.transfer.importer import import_state
-from nafuda.transfer.records import AgentProfile, MessageEntry, PlanEntry, StepEntry, Tombstone, TransferItem
+from nafuda.transfer.records import (
+    AgentProfile,
+    MessageEntry,
+    PlanEntry,
+    SessionTombstone,
+    StepEntry,
+    Tombstone,
+    TransferItem,
+    TurnEntry,
+)
 
 PAGE_SIZE = 2000
+TURNS_PAGE_SIZE = 200
 
 
 class ExportOverview(Record):
-    """All that an export holds besides notes and mail, which come in pages."""
+    """All that an export holds besides notes, mail and turns, which come in pages."""
 
     project: str
     profiles: list[AgentProfile]
     rules: str
     config: str | None  # only for a person who exports every agent
     plans: list[PlanEntry]
+    has_turns: bool = False
+    erased_sessions: tuple[SessionTombstone, ...] = ()
 
 
 class ExportPage(Record):
@@ -40,6 +54,7 @@ def export_overview(ctx: Context) -> ExportOverview:
     """Return the agents, rules, settings and plans that the caller may export."""
     files = projects.approved_texts(ctx.db, ctx.project.id)
     agents = _exported_agents(ctx)
+    erased_sessions = key_values.get_by_prefix(ctx.db, ctx.project.id, turns.ERASED_SESSION)
     return ExportOverview(
         project=ctx.project.name,
         profiles=[_to_profile(ctx, agent, files) for agent in agents],
@@ -48,6 +63,8 @@ def export_overview(ctx: Context) -> ExportOverview:
         plans=[
             _to_plan_entry(plan, agent) for agent in agents for plan in plans.list_by_agent(ctx.db, agent.id)
         ],
+        has_turns=transfer.has_turns(ctx.db, scopes.for_turns(ctx, agents)),
+        erased_sessions=tuple(starmap(SessionTombstone, sorted(erased_sessions.items()))),
     )
 
 
@@ -70,6 +87,16 @@ def export_mail(ctx: Context, after: int) -> ExportPage:
     party = None if _exports_everything(ctx) else ctx.agent.name
     page = transfer.messages_after(ctx.db, ctx.project.id, party, after, PAGE_SIZE)
     return ExportPage(list(map(_to_message_entry, page)), page[-1].seq if len(page) == PAGE_SIZE else None)
+
+
+@operation("transfer.turns_page", before=expire_due)
+def export_turns(ctx: Context, after: int) -> ExportPage:
+    """Return a page of the turns that the caller may read, ended and erased ones too, in the order stored."""
+    page = transfer.notes_after(ctx.db, scopes.for_turns(ctx, _exported_agents(ctx)), after, TURNS_PAGE_SIZE)
+    cutoff = clock.shift(ctx.now, -ctx.settings_of(None).seconds("turns.keep"))
+    overdue = turns.filter_stored_before(ctx.db, [note.id for note in page], cutoff)  # and not yet deleted
+    items: list[TransferItem] = [_to_turn_entry(ctx, note) for note in page if note.id not in overdue]
+    return ExportPage(items, page[-1].seq if len(page) == TURNS_PAGE_SIZE else None)
 
 
 def _exports_everything(ctx: Context) -> bool:
@@ -123,6 +150,35 @@ def _to_message_entry(message: Message) -> MessageEntry:
         cause=message.cause,
         hops=message.hops,
     )
+
+
+def _to_turn_entry(ctx: Context, note: Note) -> TurnEntry:
+    agent = scopes.agent_of(ctx, scopes.without_turns(note.scope))
+    session = sessions.get(ctx.db, ctx.project.id, note.session or "")
+    entry = TurnEntry(
+        session=note.session or "",
+        created_at=note.created_at,
+        speaker_type=note.written_by.type,
+        speaker=note.written_by.name,
+        client=session.client if session else "",
+        is_woken=agent is not None and note.scope == scopes.of_turns(agent, None),
+        id=note.id,
+        agent=agent.name if agent else None,
+        digest=transfer.digest_of(ctx.db, note.id) if note.state == ERASED else None,
+        **{
+            name: getattr(note, name)
+            for name in ("state", "reason", "ended_at", "ended_by", "origin", "branch")
+        },
+    )
+    if note.state == ERASED:
+        return entry
+    [turn] = turns.from_notes(ctx.db, [note])
+    sources, dependents = transfer.list_linked(ctx.db, note.id)
+    own = {
+        name: getattr(turn, name)
+        for name in ("prompt", "answer", "files", "is_summary", "run", "branch_marker")
+    }
+    return entry.replace(sources=sources, dependents=dependents, **own)
 
 
 def _to_plan_entry(plan: Plan, agent: Agent) -> PlanEntry:

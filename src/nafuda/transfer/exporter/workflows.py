@@ -13,6 +13,7 @@ from nafuda.base.files import read_text
 from nafuda.base.record import Record
 from nafuda.base.text import storable
 from nafuda.git import repository
+from nafuda.store.notes import ERASED
 from nafuda.transfer.exporter import operations
 from nafuda.transfer.exporter.operations import ExportOverview, ExportPage
 from nafuda.transfer.exporter.output import draft_for
@@ -30,6 +31,7 @@ from nafuda.transfer.records import (
     Skipped,
     Tombstone,
     TransferItem,
+    TurnEntry,
 )
 from nafuda.transfer.spool import Spool
 
@@ -41,6 +43,7 @@ class ExportReport(Record):
     left_out: int  # notes that are not live, where the format would pass them off as live
     lost: list[str]  # fields of notes, and parts of the project, that the format cannot hold
     skipped: list[Skipped]
+    turns: int = 0
 
 
 class _SpooledNotes:
@@ -87,11 +90,14 @@ def export_path(backend: Backend, path: str, format: str) -> ExportReport:
     root, is_native = backend.root, format == "nafuda"
     merges = getattr(writer, "MERGES_INTO_TARGET", False)
 
-    with Spool() as note_spool, Spool() as mail:
+    with Spool() as note_spool, Spool() as mail, Spool() as turns:
         only_live = "state" not in writer.KEPT_FIELDS
         notes = _SpooledNotes(_all_pages(backend, operations.export_notes), note_spool, only_live=only_live)
         for message in _all_pages(backend, operations.export_mail):
             mail.add(message)
+        for turn in _all_pages(backend, operations.export_turns) if is_native else ():
+            turns.add(turn)
+        turn_count = sum(turn.state != ERASED for turn in turns.of_type(TurnEntry))
 
         files, skipped = _read_pages(root, _skill_folders(root, [agent.name for agent in overview.profiles]))
         has_skills = bool(files)
@@ -110,6 +116,8 @@ def export_path(backend: Backend, path: str, format: str) -> ExportReport:
             rules=overview.rules,
             messages=lambda: mail.of_type(MessageEntry),
             plans=tuple(overview.plans),
+            turns=lambda: turns.of_type(TurnEntry),
+            erased_sessions=overview.erased_sessions,
             tombstones=lambda: note_spool.of_type(Tombstone),
             files=tuple(files),
             existing=target if merges and target.exists() else None,
@@ -124,6 +132,7 @@ def export_path(backend: Backend, path: str, format: str) -> ExportReport:
         left_out=notes.left_out,
         lost=_losses(writer, notes.used_fields, overview, has_mail=bool(mail.count), has_skills=has_skills),
         skipped=skipped if is_native else [],
+        turns=turn_count,
     )
 
 
@@ -165,6 +174,7 @@ def _losses(
         "skills": has_skills,
         "mail": has_mail,
         "plans": overview.plans,
+        "turns": overview.has_turns,
     }
     kept_parts = getattr(writer, "KEPT_PARTS", ())
     return [*sorted(lost_fields), *(name for name, used in parts.items() if used and name not in kept_parts)]

@@ -80,7 +80,9 @@ def write(export: Export, path: Path) -> None:
 
 
 def _to_record(entry: NoteEntry, export: Export) -> dict[str, Any]:
-    reason = f"Noted by {entry.author or 'an unknown author'} on {clock.day(entry.created_at or export.now)}."
+    reason = (
+        f"Noted by {entry.author or 'an unknown author'} on {clock.utc_day(entry.created_at or export.now)}."
+    )
     citations = [
         without_nulls({"type": "file", "path": cited.path, "lineStart": cited.first, "lineEnd": cited.last})
         for cited in entry.citations

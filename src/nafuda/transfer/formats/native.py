@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from nafuda.base.errors import BadInput
+from nafuda.store.notes import ARCHIVED, ERASED, VOID
 from nafuda.transfer.formats.common import envelope
 from nafuda.transfer.formats.common.fields import Fields
 from nafuda.transfer.formats.common.json_files import dump_json, peek_first_object, read_json_lines
@@ -20,10 +21,12 @@ from nafuda.transfer.records import (
     PlanEntry,
     ProjectFile,
     ProjectRules,
+    SessionTombstone,
     Skipped,
     StepEntry,
     Tombstone,
     TransferItem,
+    TurnEntry,
 )
 
 KEPT_FIELDS = NOTE_FIELDS
@@ -32,6 +35,8 @@ VERSION = 1
 
 # The last three follow from the passport file or config.toml, and only other formats need them spelled out.
 _UNWRITTEN_FIELDS = ("where", "principles", "owns", "skill_folders")
+_TRANSCRIPT_FIELDS = ("answered_at", "earlier_answers", "is_copy")
+_OPTIONAL_TURN_TEXTS = ("id", "agent", "speaker", "branch", "reason", "ended_by", "run", "origin", "digest")
 
 
 def detect(source: Source) -> bool:
@@ -115,6 +120,36 @@ def _read_plan(line: Fields) -> PlanEntry:
     )
 
 
+def _read_turn(line: Fields) -> TurnEntry:
+    entry = TurnEntry(
+        session=line.required("session"),
+        created_at=_required_time(line, "created_at"),
+        where=line.where,
+        speaker_type=line.choice("speaker_type", AUTHOR_TYPES, "unknown"),
+        is_summary=line.take("is_summary") is True,
+        is_woken=line.take("is_woken") is True,
+        state=line.choice("state", (ARCHIVED, VOID, ERASED), ARCHIVED),
+        ended_at=line.time("ended_at"),
+    )
+    return entry.replace(
+        **{name: line.text(name) for name in _OPTIONAL_TURN_TEXTS},
+        **{name: line.text(name) or "" for name in ("prompt", "answer", "client", "branch_marker")},
+        **{name: line.texts(name) for name in ("files", "sources", "dependents")},
+    )
+
+
+def _read_erased_session(line: Fields) -> SessionTombstone:
+    return SessionTombstone(line.required("session"), _required_time(line, "erased_at"), line.where)
+
+
+def _required_time(line: Fields, name: str) -> str:
+    if not "1970" <= (time := line.time(name) or "") < "9999":
+        raise BadInput(
+            f"{line.where}: `{name}` is missing or out of range. Write it like 2026-09-01T09:00:00Z."
+        )
+    return time
+
+
 _READERS: dict[str, Callable[[Fields], TransferItem]] = {
     "file": lambda line: ProjectFile(line.required("path"), line.required("text"), line.where),
     "rules": lambda line: ProjectRules(line.required("text"), line.where),
@@ -123,6 +158,8 @@ _READERS: dict[str, Callable[[Fields], TransferItem]] = {
     "erased": lambda line: Tombstone(line.required("id"), line.where),
     "message": _read_message,
     "plan": _read_plan,
+    "turn": _read_turn,
+    "erased-session": _read_erased_session,
 }
 
 
@@ -142,9 +179,12 @@ def _lines(export: Export) -> Iterator[dict[str, Any]]:
     yield from (_to_line("erased", tombstone) for tombstone in export.tombstones())
     yield from (_to_line("message", message) for message in export.messages())
     yield from (_to_line("plan", plan) for plan in export.plans)
+    yield from (_to_line("turn", turn) for turn in export.turns())
+    yield from (_to_line("erased-session", tombstone) for tombstone in export.erased_sessions)
     yield {"type": "end"}
 
 
 def _to_line(line_type: str, item: TransferItem) -> dict[str, Any]:
-    fields = {name: value for name, value in item.as_json().items() if name not in _UNWRITTEN_FIELDS}
+    unwritten = (*_UNWRITTEN_FIELDS, *_TRANSCRIPT_FIELDS)
+    fields = {name: value for name, value in item.as_json().items() if name not in unwritten}
     return {"type": line_type, **fields}

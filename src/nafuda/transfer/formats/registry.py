@@ -17,6 +17,7 @@ FORMATS = {
     "hermes": "hermes",
     "mem": "mem",
     "cogx": "cogx",
+    "transcript": "transcript",
     "omp-2.0": "omp_2_0",
     "omp-0.6": "omp_0_6",
     "letta": "letta",

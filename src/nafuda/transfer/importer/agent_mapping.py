@@ -8,7 +8,15 @@ from nafuda.backend import names
 from nafuda.base.errors import BadInput
 from nafuda.base.text import did_you_mean, digest
 from nafuda.transfer.importer.import_state import ImportState
-from nafuda.transfer.records import AgentProfile, MessageEntry, NoteEntry, PlanEntry, Skipped, TransferItem
+from nafuda.transfer.records import (
+    AgentProfile,
+    MessageEntry,
+    NoteEntry,
+    PlanEntry,
+    Skipped,
+    TransferItem,
+    TurnEntry,
+)
 
 
 class AgentMapping:
@@ -56,13 +64,19 @@ class AgentMapping:
             case AgentProfile():
                 name = self.of(item.name)
                 return item.replace(name=name) if name else Skipped(item.where, self._excluded[item.name])
-            case NoteEntry(agent=owner) | PlanEntry(agent=owner) | MessageEntry(to=owner) if (
-                owner in self._excluded
-            ):
+            case (
+                NoteEntry(agent=owner)
+                | TurnEntry(agent=owner)
+                | PlanEntry(agent=owner)
+                | MessageEntry(to=owner)
+            ) if owner in self._excluded:
                 return None
             case NoteEntry():
                 author = self._local_names.get(item.author or "") if item.author_type == "agent" else None
                 return item.replace(agent=item.agent and self.of(item.agent), author=author or item.author)
+            case TurnEntry():
+                speaker = self._local_names.get(item.speaker or "") if item.speaker_type == "agent" else None
+                return item.replace(agent=item.agent and self.of(item.agent), speaker=speaker or item.speaker)
             case MessageEntry():
                 sender = self._local_names.get(item.sender, item.sender)
                 return item.replace(to=self.of(item.to), sender=sender)

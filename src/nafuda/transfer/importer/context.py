@@ -15,6 +15,7 @@ from nafuda.transfer import sanitize
 from nafuda.transfer.records import NoteEntry, Skipped
 
 ALREADY_HERE = "already here"
+NOT_KEPT = "turns are not kept here"
 MAX_LISTED_SKIPS = 1000
 _MAX_UNLISTED_REASONS = 20
 
@@ -22,6 +23,8 @@ _MAX_UNLISTED_REASONS = 20
 _NOTICES = {
     "masked": "Secrets were masked in {:,} of the records.",
     "no room": "No room under the ceilings for {:,} of the notes: `recall` finds them in the archive.",
+    "ended turns": "The import ended {:,} of the turns that were here, as their source has.",
+    "completed": "The import brought the final answer for {:,} of the turns that were here.",
     "ended": "The import superseded or deleted {:,} of the notes that were here: `notes --all` shows them.",
     "displaced": "The imported settings lower a ceiling, which archived {:,} of the notes that were here.",
 }
@@ -49,6 +52,7 @@ class ImportReport(Record):
     ceilings: tuple[RaisedCeiling, ...] = ()
     notices: tuple[str, ...] = ()
     dry_run: bool = False
+    turns: int = 0
 
 
 class Tally:
@@ -81,6 +85,7 @@ class Tally:
             skipped_count=counts["duplicates"] + counts["other skips"],
             messages=counts["messages"],
             plans=counts["plans"],
+            turns=counts["turns"],
             notices=tuple(notice.format(counts[name]) for name, notice in _NOTICES.items() if counts[name]),
         )
 

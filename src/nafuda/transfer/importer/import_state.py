@@ -7,6 +7,7 @@ from nafuda.backend import names
 from nafuda.backend.context import Context
 from nafuda.base.record import Record
 from nafuda.base.text import digest, new_id
+from nafuda.memory import turns
 from nafuda.store import agents, key_values, projects
 from nafuda.store.agents import Agent
 from nafuda.transfer import sanitize
@@ -24,6 +25,7 @@ class ImportState(Record):
     retired: list[str]
     imported_agents: dict[str, str]  # from the name at the source to the current name
     imported_texts: list[str]  # the digests of rules, settings and skills
+    keeps_turns: bool = True
 
 
 def load(ctx: Context) -> ImportState:
@@ -34,6 +36,7 @@ def load(ctx: Context) -> ImportState:
         retired=[agent.name for agent in ctx.agents if agent.retired_at],
         imported_agents={name: name_by_id[id] for name, id in imported.items() if id in name_by_id},
         imported_texts=list(key_values.get_by_prefix(ctx.db, ctx.project.id, _TEXT_PREFIX)),
+        keeps_turns=turns.are_kept(ctx),
     )
 
 

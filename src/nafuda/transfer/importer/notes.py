@@ -89,7 +89,7 @@ def _has_duplicate(importing: ImportContext, entry: NoteEntry, note: Note) -> bo
     searched = [note.scope]
     if note.at == scopes.AGENT:  # a format without addresses gives a shared note back as the agent's own
         searched += [scope for scope in importing.occupied_scopes if not scope.startswith(scopes.AGENT)]
-    day = entry.created_at and clock.day(entry.created_at)
+    day = entry.created_at and clock.utc_day(entry.created_at)
     return transfer.has_duplicate(importing.ctx.db, note, searched, day=day, up_to=importing.last_old_seq)
 
 

@@ -1,6 +1,6 @@
 """The store's side of an import. These operations see only records, never files or formats."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from nafuda.agents.approvals import apply_changes
 from nafuda.backend.context import Context
@@ -9,7 +9,7 @@ from nafuda.base.record import Record
 from nafuda.memory.lifetimes import expire_due
 from nafuda.store import indexing, transfer
 from nafuda.store.staging import Staging
-from nafuda.transfer.importer import import_state, mail, notes, tombstones
+from nafuda.transfer.importer import import_state, mail, notes, tombstones, turns
 from nafuda.transfer.importer.context import ImportContext, ImportReport, RaisedCeiling
 from nafuda.transfer.importer.import_state import ImportState
 from nafuda.transfer.records import (
@@ -19,10 +19,13 @@ from nafuda.transfer.records import (
     PlanEntry,
     ProjectFile,
     ProjectRules,
+    SessionTombstone,
     Skipped,
     Tombstone,
     TransferItem,
+    TurnEntry,
 )
+from nafuda.transfer.spool import Spool
 
 
 class ImportOptions(Record):
@@ -53,14 +56,25 @@ def ceilings_needed(
 @operation("transfer.take_in", writes=True, who=PERSON, before=expire_due)
 def import_items(ctx: Context, items: Iterable[TransferItem], options: ImportOptions) -> ImportReport:
     """Import the items, which are read once and never held in memory together."""
-    with Staging() as staging:
-        importing = _stage_items(ctx, staging, items, options)
+    with Staging() as staging, Spool() as turn_spool:
+        importing = _stage_items(ctx, staging, _set_turns_aside(items, turn_spool), options)
         notes.fill_shelves(importing, notes.insert_staged(importing))
+        if turn_spool.count:
+            turns.import_turns(importing, turn_spool)
     if options.dry_run:
         transfer.roll_back(ctx.db)
     else:
         indexing.catch_up(ctx.db)
     return importing.tally.report().replace(dry_run=options.dry_run)
+
+
+def _set_turns_aside(items: Iterable[TransferItem], spool: Spool) -> Iterator[TransferItem]:
+    """Yield the other items. Turns come last, because they are linked to notes."""
+    for item in items:
+        if isinstance(item, TurnEntry | SessionTombstone):
+            spool.add(item)
+        else:
+            yield item
 
 
 def _stage_items(

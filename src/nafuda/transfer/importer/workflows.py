@@ -11,23 +11,31 @@ from nafuda.backend.base import Backend
 from nafuda.base.errors import BadInput, NoProject
 from nafuda.base.text import new_id
 from nafuda.git import project_keys, repository
-from nafuda.transfer.formats import registry
+from nafuda.transfer.formats import agents_md, claude_memory, registry, transcript
 from nafuda.transfer.formats.common.archives import open_source
 from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.importer import operations
 from nafuda.transfer.importer.agent_mapping import AgentMapping
-from nafuda.transfer.importer.context import ImportReport
+from nafuda.transfer.importer.context import NOT_KEPT, ImportReport
 from nafuda.transfer.importer.import_state import ImportState
 from nafuda.transfer.importer.operations import ImportOptions
 from nafuda.transfer.importer.project_files import ProjectFileChanges
-from nafuda.transfer.records import AgentProfile, NoteEntry, ProjectFile, ProjectRules, Skipped, TransferItem
+from nafuda.transfer.records import (
+    AgentProfile,
+    NoteEntry,
+    ProjectFile,
+    ProjectRules,
+    Skipped,
+    TransferItem,
+    TurnEntry,
+)
 from nafuda.transfer.spool import Spool
 
 # Called with the stage's name, how much of it is done, and its total if that is known.
 ProgressCallback = Callable[[str, int, int | None], None]
 
 _FORMATS_WITH_AGENTS = ("aipass", "hermes", "nafuda")
-_ITEMS_PER_PROGRESS_CALL = 500
+_ITEMS_PER_PROGRESS_CALL = 100
 
 
 def import_path(
@@ -53,6 +61,7 @@ def import_path(
         state, no_project = ImportState({}, [], {}, []), error
     new_project = None
 
+    transcript.refuse_database(Path(path).expanduser())
     with open_source(Path(path).expanduser()) as source, Spool() as spool:
         format = format or registry.detect(source)
         if no_project:
@@ -62,6 +71,8 @@ def import_path(
         source.destination_root = backend.root
         source.destination_repository = repository.origin_address(backend.root)
         items = (reader or registry.reader(format)).read(source)
+        if format == "transcript" and not reader:
+            items = chain(_notes_beside_transcripts(source), items)
         if source.path != Path(os.path.abspath(os.path.expanduser(path))):  # an archive's temporary copy
             items = _without_skills(items)
         setup = _spool_items(items, source, spool, progress)
@@ -75,13 +86,20 @@ def import_path(
         changes = _plan_file_changes(backend, state, mapping, setup, options, new_project)
 
         items = chain(changes.skipped, mapping.apply(_replay(spool, progress)))
+        if not state.keeps_turns and layout.CONFIG not in changes.to_approve:
+            items = _without_turns(items)  # so that they do not even reach a server
         with write_with_rollback(backend.root, {} if dry_run else changes.to_write):
             report = operations.import_items(backend, items, options.replace(files=changes.to_approve))
 
-    notices = [*report.notices, *sorted(changes.notices)]
+    notices = [*report.notices, *sorted(changes.notices), *source.notices]
     if new_project:
         notices.append(
             f"{backend.root} becomes a nafuda project. Run `nafuda init` there to wire your clients."
+        )
+    if any(skipped.why == NOT_KEPT for skipped in report.skipped):
+        notices.append(
+            'No turn was stored. Set turns.keep, such as to "90d", in '
+            f"{layout.display_path(layout.CONFIG)}, run `nafuda approve`, and import again."
         )
     if not spool.count:
         notices.append(f"{source.where} holds nothing to import.")
@@ -108,12 +126,22 @@ def _new_project_root(backend: Backend, source: Source, format: str, no_project:
     return root
 
 
+def _notes_beside_transcripts(source: Source) -> Iterator[TransferItem]:
+    """Read the memory or the instruction files that a client keeps in the same folder as its transcripts."""
+    found = (module.read(source) for module in (claude_memory, agents_md) if module.detect(source))
+    return next(found, iter(()))
+
+
 def _without_skills(items: Iterable[TransferItem]) -> Iterator[TransferItem]:
     for item in items:
         if isinstance(item, AgentProfile) and item.skill_folders:
             yield Skipped(item.where, "skills are read in place, so they need the archive to be unpacked")
             item = item.replace(skill_folders=())
         yield item
+
+
+def _without_turns(items: Iterable[TransferItem]) -> Iterator[TransferItem]:
+    return (Skipped(item.where, NOT_KEPT) if isinstance(item, TurnEntry) else item for item in items)
 
 
 def _spool_items(
@@ -123,7 +151,11 @@ def _spool_items(
     setup: list[TransferItem] = []
     for item in items:
         if spool.count % _ITEMS_PER_PROGRESS_CALL == 0:
-            progress("Reading", source.meter.done, source.meter.total if source.is_file else None)
+            progress(
+                "Reading",
+                source.meter.done,
+                source.meter.expected or (source.meter.total if source.is_file else None),
+            )
         spool.add(item)
         may_raise_ceiling = isinstance(item, NoteEntry) and item.injected
         if may_raise_ceiling or isinstance(item, AgentProfile | ProjectRules | ProjectFile):

@@ -90,14 +90,14 @@ def read_todo(todo: Fields) -> StepEntry:
 def to_todos(plan: PlanEntry, today: str) -> Iterator[dict[str, Any]]:
     """Yield a todo for each step that is not done."""
     for number, step in enumerate((step for step in plan.steps if not step.done), 1):
-        todo = {"number": number, "date": clock.day(plan.created_at or today), "task": step.text}
+        todo = {"number": number, "date": clock.utc_day(plan.created_at or today), "task": step.text}
         match = _WITH_PRIORITY.fullmatch(step.text)
         yield (todo | {"task": match[1], "priority": match[2]}) if match else todo
 
 
 def to_file(plan: PlanEntry, number: int, folder: str, today: str) -> tuple[str, str]:
     """Return the name and the text of a plan's file."""
-    day = clock.day(plan.created_at or today)
+    day = clock.utc_day(plan.created_at or today)
     slug = re.sub(r"[^a-z0-9]+", "_", plan.goal.lower())[:40].strip("_")
     steps = "".join(f"- [{'x' if step.done else ' '}] {one_line(step.text)}\n" for step in plan.steps)
     text = (

@@ -31,7 +31,7 @@ _DOCUMENT_TYPES = {
 
 def write(export: Export, path: Path) -> None:
     name = re.sub(r"\W+", "_", export.project).upper()
-    registry_id, today = derive_id("aipass", export.project), clock.day(export.now)
+    registry_id, today = derive_id("aipass", export.project), clock.utc_day(export.now)
     listings: list[dict[str, Any]] = []
     plan_numbers = count(1)  # AIPass numbers plans across the whole project
     for profile in export.profiles:
@@ -152,7 +152,7 @@ def _to_records(entries: list[NoteEntry], now: str) -> Iterator[dict[str, Any]]:
             "journal": {"summary": entry.text, "status": original.get("status", "completed")},
             "observation": {"note": entry.text, "tags": original.get("tags", [])},
         }[entry.kind]
-        yield {"number": number, "date": clock.day(entry.created_at or now), **original, **fields}
+        yield {"number": number, "date": clock.utc_day(entry.created_at or now), **original, **fields}
 
 
 def _to_inbox(export: Export, recipient: str) -> dict[str, Any]:

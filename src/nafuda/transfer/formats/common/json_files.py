@@ -109,11 +109,12 @@ def peek_field_names(file: Source) -> frozenset[str]:
 
     Lists are looked through. Nothing is parsed, so a damaged or huge file shows its format all the same.
     """
-    return _field_names(file.head())
+    return field_names(file.head())
 
 
 @lru_cache(maxsize=1)  # one format after another asks about the same file
-def _field_names(head: str) -> frozenset[str]:
+def field_names(head: str) -> frozenset[str]:
+    """Like `peek_field_names`, for the text that a file starts with."""
     if not _STARTS_AS_JSON.match(head):
         return frozenset()
     names: set[str] = set()

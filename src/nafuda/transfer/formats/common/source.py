@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TextIO
 
 from nafuda.base.errors import MAX_DEPTH, BadInput, too_deep
 from nafuda.base.files import decode, detect_encoding
@@ -35,13 +35,15 @@ class ReadMeter:
     def __init__(self) -> None:
         self.total = 0  # of the files opened so far
         self.done = 0
+        self.expected = 0  # in all, where a format knows that before it reads a folder
+        self.limit: int | None = MAX_BYTES
         self._counted: set[Path] = set()
 
     def add_file(self, path: Path, where: str) -> None:
         if path not in self._counted:
             self.total += path.stat().st_size
             self._counted.add(path)
-        if self.total > MAX_BYTES:
+        if self.limit and self.total > self.limit:
             raise too_large(where)
 
 
@@ -64,7 +66,8 @@ class Source:
         self.name = self.path.name
         self.suffix = self.path.suffix.lower()
         self.where = where or storable(self.name)
-        self._is_top = within is None
+        self.is_top = within is None
+        self.notices: list[str] = []  # for the report, from the format that reads it
         if within is None:
             self.root = path.resolve() if path.is_dir() else path.resolve().parent
             self.meter = ReadMeter()
@@ -73,6 +76,7 @@ class Source:
             self.root = within.root
             self.meter = within.meter
             self._unresolved_root = within._unresolved_root
+            self.destination_root = within.destination_root
 
     def __truediv__(self, relative: str) -> "Source":
         """Return what is at a relative path, in whatever letter case it was saved."""
@@ -81,15 +85,19 @@ class Source:
             if not os.path.lexists(path / part):
                 part = next((name for name in _list_folder(path) if name.lower() == part.lower()), part)
             path /= part
-        return self._at(path)
+        return self.at(path)
+
+    def at(self, path: Path) -> "Source":
+        """Return what is at an absolute path."""
+        return Source(path, storable(os.path.relpath(path, self._unresolved_root)), within=self)
 
     @property
     def parent(self) -> "Source":
-        return self._at(self.path.parent)
+        return self.at(self.path.parent)
 
     @cached_property
     def is_inside(self) -> bool:
-        return self._is_top or Path(os.path.realpath(self.path)).is_relative_to(self.root)
+        return self.is_top or Path(os.path.realpath(self.path)).is_relative_to(self.root)
 
     @property
     def is_file(self) -> bool:
@@ -102,7 +110,7 @@ class Source:
     def children(self, pattern: str = "*", limit: int | None = None) -> list["Source"]:
         """Return what is directly in this folder and matches, sorted by name."""
         names = sorted(name for name in _list_folder(self.path) if _matches(name, pattern))
-        return [child for name in names[:limit] if (child := self._at(self.path / name)).is_inside]
+        return [child for name in names[:limit] if (child := self.at(self.path / name)).is_inside]
 
     def files(self, pattern: str = "*") -> Iterator["Source"]:
         """Yield the files at any depth whose names match, in order; or this file, whatever it is called."""
@@ -113,7 +121,7 @@ class Source:
                 raise too_deep(self.where)
             subfolders[:] = sorted(set(subfolders) - _IGNORED_FOLDERS)
             for name in sorted(names):
-                if _matches(name, pattern) and (file := self._at(Path(folder, name))).is_file:
+                if _matches(name, pattern) and (file := self.at(Path(folder, name))).is_file:
                     yield file
 
     def skipped_links(self, *relatives: str) -> list[Skipped]:
@@ -137,6 +145,11 @@ class Source:
             return self.path.open("rb")
         except OSError as error:
             raise BadInput(f"{self.where} cannot be read: {error.strerror}. Check its permissions.") from None
+
+    def open_text(self) -> TextIO:
+        """Open the file as text, with a replacement character for each byte that cannot be decoded."""
+        encoding = detect_encoding(self.first_bytes(4))
+        return io.TextIOWrapper(self.open(), encoding, "replace")
 
     def first_bytes(self, count: int) -> bytes:
         with self.open() as file:
@@ -178,9 +191,6 @@ class Source:
             return ""
         text = data.decode(detect_encoding(data), "replace")  # the cut may fall inside a character
         return text.replace("\r\n", "\n").replace("\r", "\n").lstrip()
-
-    def _at(self, path: Path) -> "Source":
-        return Source(path, storable(os.path.relpath(path, self._unresolved_root)), within=self)
 
 
 def _list_folder(folder: Path) -> list[str]:
