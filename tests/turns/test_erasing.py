@@ -72,7 +72,9 @@ def test_erasing_a_session_leaves_another_that_said_the_same(project):
     first, second = (talk(project, PRIVATE, f"It is move number {number}.") for number in (1, 2))
     project.json("remember", "Written in the first", env=first.env)
     project.json("forget", first.id, "--session")
-    assert [(turn["session"], PRIVATE in turn["text"]) for turn in found(project, "payroll")] == [(second.id, True)]
+    assert [(turn["session"], PRIVATE in turn["text"]) for turn in found(project, "payroll")] == [
+        (second.id, True)
+    ]
     assert "Written in the first" in project.run("notes").out
 
 

@@ -109,7 +109,9 @@ def test_a_lapsed_lease_ends_no_turn(project, clock):
     project.json("remember", NOTE, env=session.env)
     session.answer("Noted.")
     clock.advance(days=45)
-    assert [note["state"] for note in project.json("notes", "--all") if note["kind"] == "fact"] == ["archived"]
+    assert [note["state"] for note in project.json("notes", "--all") if note["kind"] == "fact"] == [
+        "archived"
+    ]
     assert STATED in said(project, "quokka")
 
 
@@ -136,7 +138,11 @@ def test_what_recall_gave_is_not_stored_again(project, where):
     elif where == "prompt":
         talk(project, f"Why did you show this?\n{given}", "It seemed to bear on the deploy script.")
     else:
-        repeat = given if where == "answer" else "As you said, the staging database is reached through host quokka."
+        repeat = (
+            given
+            if where == "answer"
+            else "As you said, the staging database is reached through host quokka."
+        )
         session.answer(f"{repeat}\nThe deploy script is fixed.")
     assert [turn["id"] for turn in found(project, "quokka")] == [original["id"]]
     assert "deploy script" in said(project, "deploy script")

@@ -58,9 +58,7 @@ def test_the_next_session_picks_up_where_the_last_one_stopped(tmp_path, client):
         rig.model.script(
             say("It is blue now."), *edit(root / "src/app.py", "print('shop')", "print('store')")
         )
-        rig.converse(
-            client, ["Make the footer blue", "Add lodash to the storefront dependencies"]
-        )
+        rig.converse(client, ["Make the footer blue", "Add lodash to the storefront dependencies"])
 
         unrelated, related, *_, edited = (request.text for request in rig.model.requests[first:])
         print(edited[-700:])

@@ -77,7 +77,8 @@ _INTERJECTION = r"""(?ix)^(?:
     | sure | certainly | absolutely | of[ ]course
 )[ ]?[,!.—–]+[ ]?"""
 _OFFER = r"""(?ix)
-    \b(?:just[ ])?let[ ]me\b | \bfeel[ ]free | \banything[ ]else | \bif[ ]you(?:'d|[ ]would)?[ ](?:like|want|need|have[ ]any)
+    \b(?:just[ ])?let[ ]me\b | \bfeel[ ]free | \banything[ ]else
+    | \bif[ ]you(?:'d|[ ]would)?[ ](?:like|want|need|have[ ]any)
     | \b(?:would[ ]you[ ]like|want[ ]me[ ]to)\b(?!.*\b(?:or|next)\b)
 """
 

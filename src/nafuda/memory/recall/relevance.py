@@ -102,7 +102,9 @@ class Index:
         self._counts: dict[str, int] = {}
         self._texts: dict[int, Text] = {}  # one for each seq
 
-    def search(self, query: Weights, accepts: Callable[[Text], bool], least: float = MIN_SCORE) -> list[Match]:
+    def search(
+        self, query: Weights, accepts: Callable[[Text], bool], least: float = MIN_SCORE
+    ) -> list[Match]:
         """Return the accepted texts that the query is plainly about, best first."""
         terms = nlargest(_MAX_TERMS, query, key=query.__getitem__)
         weights = {term: query[term] * self._rarity(term) for term in terms}

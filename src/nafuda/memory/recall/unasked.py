@@ -141,7 +141,9 @@ class _Finder:
     def _to_discussions(self, terms: frozenset[str]) -> list[Discussion]:
         self._judge([text for texts in self._found.values() for text in texts])
         return [
-            Discussion([self._notes[t.seq] for t in texts if self._is_eligible[t.seq]], self._notes[match.seq], terms)
+            Discussion(
+                [self._notes[t.seq] for t in texts if self._is_eligible[t.seq]], self._notes[match.seq], terms
+            )
             for match, texts in self._found.items()
         ]
 
@@ -154,7 +156,9 @@ class _Finder:
         self._load(texts)
         if unjudged := [self._notes[text.seq] for text in texts if text.seq not in self._is_eligible]:
             eligible = filter_eligible(self._ctx, unjudged)
-            self._is_eligible |= {note.seq: False for note in unjudged} | {note.seq: True for note in eligible}
+            self._is_eligible |= {note.seq: False for note in unjudged} | {
+                note.seq: True for note in eligible
+            }
 
     def _load(self, texts: list[Text]) -> None:
         missing = [text.seq for text in texts if text.seq not in self._notes]
