@@ -126,6 +126,11 @@ def _remember(project, run):
     session.edit("api/cart.py")
     session.answer("Fixed.")
     session.end()
+    chat = project.session("api")
+    chat.prompt("Which currency are the totals in?")
+    chat.answer("They are in yen.")
+    run("recall", "totals", "--team", "--agent", "lead")
+    run("forget", chat.id, "--session")
 
 
 def _work_together(project, run):

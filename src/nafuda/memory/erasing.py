@@ -31,7 +31,7 @@ def erase(ctx: Context, versions: list[Note]) -> Erased:
     ids = [note.id for note in versions]
     if all(note.kind == TURN for note in versions):
         work = partial(_erase_turns, ids=ids)
-        return Erased(*_erase_everywhere(ctx, partial(_in_project, ctx, ctx.project.id, work), ids))
+        return Erased(*_erase_everywhere(ctx, partial(_in_project, ctx, ctx.project.id, work), ids), TURN)
     erased, notices = _erase_everywhere(
         ctx, partial(_erase_notes, ctx, versions), ids, [n.text for n in versions]
     )

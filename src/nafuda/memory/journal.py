@@ -110,7 +110,7 @@ def rewrite(ctx: Context, session: Session) -> Session:
     # What is withheld depends on the reader's checkout, so that is left to each read.
     session = session.replace(handover=_filter_turns(ctx, session, VOID))
     if entry := _load_entry(ctx, session):
-        ctx.invalidated.append(shelves.label(entry))
+        ctx.invalidated.append(shelves.label_start(entry))
         shelf = shelves.load(ctx, entry.scope, JOURNAL)
         free = shelf.ceiling - shelf.bytes + shelf.size(entry) if entry.state == LIVE else _full_bytes(shelf)
         if not _replace_text(ctx, entry, session.handover, min(free, _full_bytes(shelf))):
@@ -229,7 +229,7 @@ def _link(ctx: Context, entry: Note, turn_ids: list[str]) -> None:
 
 def _remove_entry(ctx: Context, session: Session, entry: Note) -> Session:
     """Leave an empty row, from which the change feed tells that the entry is gone. The session may get another."""
-    ctx.invalidated.append(shelves.label(entry))
+    ctx.invalidated.append(shelves.label_start(entry))
     notes.update(ctx.db, entry, state=ERASED, text="", key="", reason=None)
     _link(ctx, entry, [])
     return session.replace(journal_entry=None)

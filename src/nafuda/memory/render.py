@@ -78,4 +78,4 @@ def _turn_line(note: Note) -> str:
         if text
     )
     state = "" if note.state == ARCHIVED else f", {_state(note)}"
-    return f"- (past turn{state}) {shelves.label(note)}] {' '.join(quotations)}\n"
+    return f"- (past turn{state}) {shelves.label(note, note.written_by)} {' '.join(quotations)}\n"

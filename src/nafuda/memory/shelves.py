@@ -44,14 +44,19 @@ class Shelf(Record):
 
 
 def line(note: Note, owner: Author | None, bullet: str = "-") -> str:
-    """Format a note as an agent reads it. A shared one always names its author, so it is one size for every reader."""
+    """Format a note as an agent reads it."""
+    return f"{bullet} {label(note, owner)} {escape_labels(one_line(note.text))}\n"
+
+
+def label(note: Note, owner: Author | None = None) -> str:
+    """Return a note's key, date and author. A shared one always names its author, so it is one size for all readers."""
     author = "" if note.written_by == owner and note.at == scopes.AGENT else f" by {note.written_by}"
     about = f" about {note.about}" if note.about else ""
-    return f"{bullet} {label(note)}{clock.day(note.created_at)}{author}{about}] {escape_labels(one_line(note.text))}\n"
+    return f"{label_start(note)}{clock.day(note.created_at)}{author}{about}]"
 
 
-def label(note: Note) -> str:
-    """Return the start of the note's line, after the bullet, up to the date, which depends on the reader."""
+def label_start(note: Note) -> str:
+    """Return the label up to its date, which depends on the reader's time zone."""
     return f"[{note.key} "
 
 

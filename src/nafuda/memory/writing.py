@@ -56,11 +56,12 @@ class Written(Record):
 class Erased(Record):
     """The result of an erasure."""
 
-    erased: int  # notes
+    erased: int
     notices: list[str]  # what the person should know
+    kind: str = "note"  # or "turn"
 
     def __str__(self) -> str:
-        done = f"Erased {count(self.erased, 'note')}. Exports, and backups that you made, are not touched."
+        done = f"Erased {count(self.erased, self.kind)}. Exports, and backups that you made, are not touched."
         return " ".join([done, *self.notices])
 
 
@@ -153,7 +154,7 @@ def void(ctx: Context, note: Note, reason: str, superseded_by: str | None = None
     """Make the note void. Its text stays, with who ended it and why."""
     require_may_change(ctx, note)
     if note.state == LIVE:
-        ctx.invalidated.append(shelves.label(note))
+        ctx.invalidated.append(shelves.label_start(note))
     ending = {"ended_at": ctx.now, "ended_by": str(ctx.author), "superseded_by": superseded_by}
     note = notes.update(ctx.db, note, state=VOID, reason=reason, **ending)
     journal.rewrite_dependents(ctx, note)

@@ -124,7 +124,7 @@ def _retraction(ctx: Context, ended_ids: set[str], live_keys: set[str]) -> str:
     """Return a line with the keys of the notes that someone else made void, and did not replace."""
     ended = filter(None, (notes.get(ctx.db, note_id) for note_id in sorted(ended_ids)))
     void = [note for note in ended if note.state == VOID and note.ended_by not in (None, str(ctx.author))]
-    ctx.invalidated += map(shelves.label, void)  # it may have been done on another machine
+    ctx.invalidated += map(shelves.label_start, void)  # it may have been done on another machine
     keys = [note.key for note in void if note.key not in live_keys]
     return f"No longer true: {', '.join(keys)}\n" if keys else ""
 

@@ -3,5 +3,5 @@
 `database` is the interface that queries are written against, `sqlite` and `postgres` implement it, `opening`
 chooses between them, and `schema` runs the migrations. `backups` and `copying` work on a store as a whole, and
 `indexing` turns notes into entries of the search index. Most other modules hold the records and queries of one
-feature: `notes`, `search`, `sessions`, `messages` and so on.
+feature: `notes`, `turns`, `search`, `sessions`, `messages` and so on.
 """

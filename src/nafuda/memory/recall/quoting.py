@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from nafuda.base import clock
 from nafuda.base.text import escape_labels, size
 from nafuda.memory import shelves
 from nafuda.memory.recall.passages import excerpt_by_terms
@@ -60,8 +59,7 @@ def _split(note: Note) -> tuple[str, str]:
 def _format(note: Note, terms: frozenset[str], room: int, share: float, *, with_answer: bool) -> str:
     """Return the note's line, or "" if it cannot be given in `room` bytes."""
     said, answer = _split(note)
-    about = f" about {note.about}" if note.about else ""
-    label = f"- {shelves.label(note)}{clock.day(note.created_at)} by {note.written_by}{about}] "
+    label = f"- {shelves.label(note)} "
     room -= size(label) + 1
     most = max(int(room * share), min(room, _MAX_PROMPT_BYTES))
     if answer and with_answer:
