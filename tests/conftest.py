@@ -99,6 +99,12 @@ def project(tmp_path, monkeypatch, store):
 
 
 @pytest.fixture
+def keeps_turns(project):
+    """Has the project keep turns on PostgreSQL too, where it must ask for that."""
+    project.configure('[turns]\nkeep = "90d"')
+
+
+@pytest.fixture
 def clock():
     """Moves this process's time."""
     with time_machine.travel(Clock.START, tick=True) as traveller:

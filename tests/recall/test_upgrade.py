@@ -46,8 +46,10 @@ def stored_format():
 
 def downgrade(db, version):
     """Drop the indexes, tables and columns that later formats added."""
-    later = (sql for n in range(version, SCHEMA_VERSION) for sql in schema.statements(n + 1, db.dialect))
-    for index in re.findall(r"CREATE INDEX (\w+)", "\n".join(later)):
+    later = "\n".join(
+        sql for n in range(version, SCHEMA_VERSION) for sql in schema.statements(n + 1, db.dialect)
+    )
+    for index in set(re.findall(r"CREATE INDEX (\w+)", later)) - set(re.findall(r"DROP INDEX (\w+)", later)):
         db.execute(f"DROP INDEX {index}")
     old = {table.name: table.columns for table in schema.tables(version)}
     for table in reversed(schema.tables(SCHEMA_VERSION)):

@@ -3,6 +3,7 @@
 import io
 import json
 import os
+import re
 import subprocess
 import sys
 import uuid
@@ -18,6 +19,7 @@ from nafuda.backend.connection import connect
 from nafuda.base import events
 from nafuda.cli import app
 from nafuda.sessions import workflows as sessions_workflows
+from nafuda.sessions.operations import announce_turns
 
 NAFUDA = str(Path(sys.executable).parent / "nafuda")
 
@@ -51,6 +53,7 @@ class Project:
         project.git("init", "--quiet")
         with connect(str(root)) as backend:
             projects.init_project(backend, agent)
+            announce_turns(backend)  # as `nafuda init` does
         return project
 
     def run(self, *arguments, by=None, env=None, stdin=b"", cwd="."):
@@ -98,6 +101,8 @@ class Project:
         """Add to config.toml, and approve it."""
         path = self.root / ".nafuda/config.toml"
         present = path.read_text()
+        if toml.startswith("[turns]"):
+            present = re.sub(r"(?m)^\[turns\]\nkeep = .*", "", present)
         path.write_text(f"{present}\n{toml}\n" if toml.lstrip().startswith("[") else f"{toml}\n{present}")
         return self.json("approve", "--yes")
 

@@ -7,7 +7,7 @@ import pytest
 
 from nafuda.store import copying
 from nafuda.store.opening import open_store
-from tests.turns.talk import found, is_stored, said, talk
+from tests.turns.talking import found, is_stored, said, talk
 
 pytestmark = pytest.mark.usefixtures("keeps_turns")
 

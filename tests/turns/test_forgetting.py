@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.turns.talk import found, said, talk
+from tests.turns.talking import found, said, talk
 
 pytestmark = pytest.mark.usefixtures("keeps_turns")
 

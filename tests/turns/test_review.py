@@ -10,10 +10,7 @@ from nafuda.sessions import history
 from tests.support.serving import Served
 from tests.turns.talking import DECISION, PNPM, QUESTION, say, say_in_sessions
 
-
-@pytest.fixture(autouse=True)
-def keep_turns(project):
-    project.configure('[turns]\nkeep = "90d"')
+pytestmark = pytest.mark.usefixtures("keeps_turns")
 
 
 @pytest.fixture

@@ -10,6 +10,8 @@ from nafuda.base import events
 from nafuda.base.text import size
 from tests.support.shared import shared
 
+pytestmark = pytest.mark.usefixtures("keeps_turns")
+
 PNPM = [
     ("Install the dependencies of the storefront", "I installed them with npm."),
     ("no, use pnpm", "Understood, pnpm from now on."),
