@@ -101,6 +101,7 @@ def test_a_note_leads_to_its_history_and_to_exactly_what_a_session_was_told(proj
     assert visitor.get(page.link("session?")).exact == injected
 
 
+@pytest.mark.usefixtures("keeps_turns")
 def test_a_turns_id_leads_to_its_session_and_opens_no_form(project, visitor):
     (turn,) = project.json("sessions", say(project, DECISION).id)["turns"]
     page = visitor.get(f"notes/{turn['id']}")

@@ -94,6 +94,7 @@ def test_geminis_summary_is_stored_once_though_every_request_has_it(project):
     ("said", "last_message", "answer"),
     [
         ("Let me look.\nThe ca rt is fixed.", {"content": "The cart is fixed."}, "The cart is fixed."),
+        ("The cart is fixed. rt is  fixed.", {"content": "The cart is fixed."}, "The cart is fixed."),
         ("Let me look.", {"content": "Let me look.", "toolCalls": [{}]}, ""),
         ("The cart is fixed.", {"content": "An answer of the turn before."}, "The cart is fixed."),
         ("[no response text]", {"content": "An answer of the turn before."}, ""),

@@ -11,7 +11,7 @@ import pytest
 
 from nafuda.base import words
 from nafuda.base.errors import StoreError
-from nafuda.store import opening, schema
+from nafuda.store import backups, opening, schema
 from nafuda.store.database import SCHEMA_VERSION
 from tests.faults.mounts import in_own_mounts
 
@@ -141,10 +141,11 @@ def test_erasing_reaches_the_backup_from_before_the_upgrade(old_project, home):
 @pytest.mark.sqlite_only
 @pytest.mark.slow
 def test_a_read_only_store_is_left_as_it_is(old_project):
-    (refused,) = in_own_mounts(
-        old_project, 'mount --bind -o ro "$NAFUDA_HOME" "$NAFUDA_HOME"; n recall tusks'
+    refused, _ = in_own_mounts(
+        old_project, 'mount --bind -o ro "$NAFUDA_HOME" "$NAFUDA_HOME"; n recall tusks; n backup saved.db'
     )
-    assert "cannot be written" in refused["message"]
+    assert "must be upgraded once" in refused["message"]
+    assert backups.read_format(old_project.root / "saved.db") == 7
     assert stored_format() == 7
     assert_reindexed(old_project)
 

@@ -92,6 +92,40 @@ def test_a_turn_with_another_value_outlives_a_forgotten_note(project, old, new):
     assert new in said(project, "billing export")
 
 
+@pytest.mark.parametrize(
+    ("prompt", "stays"),
+    [
+        ("Do not use Redis for the session cache any more. Move the sessions to Postgres.", True),
+        ("Keep sessions in Postgres instead of using Redis for the session cache.", True),
+        ("Don't touch Postgres while we use Redis for the session cache.", False),
+    ],
+)
+def test_a_turn_that_denies_a_note_outlives_it(project, prompt, stays):
+    project.json("remember", "Use Redis for the session cache.", "--key", "cache")
+    talk(project, prompt, "Understood. Still to do: drop the old container.")
+    project.json("forget", "cache")
+    assert (prompt in said(project, "Postgres")) == stays
+    assert ("old container" in project.run("brief").out) == stays
+
+
+@pytest.mark.parametrize("source", ["turn", "note"])
+def test_an_answer_in_other_words_ends_with_what_it_was_drawn_from(project, source):
+    decision = "We decided to store invoices in MongoDB with one collection per tenant."
+    if source == "turn":
+        talk(project, decision, "Understood.")
+    else:
+        project.json("remember", decision)
+    (original,) = [note for note in project.json("recall", "MongoDB") if note["kind"] != "journal"]
+    talk(
+        project,
+        "Where do we store invoices for each tenant?",
+        "In MongoDB. Every customer gets a collection.",
+    )
+    assert "Every customer" in said(project, "MongoDB")
+    project.json("forget", original["id"])
+    assert "MongoDB" not in project.run("recall", "MongoDB").out + project.run("brief").out
+
+
 def test_what_the_person_says_afresh_stays(project, clock):
     session = project.session()
     session.start()
@@ -115,11 +149,11 @@ def test_a_lapsed_lease_ends_no_turn(project, clock):
     assert STATED in said(project, "quokka")
 
 
-def test_a_summary_ends_with_a_turn_that_it_draws_on_and_is_stored_once(project):
+def test_a_summary_ends_with_any_turn_before_it_and_is_stored_once(project):
     session = talk(project, STATED, "Understood.")
     (turn,) = found(project, "quokka")
     for _ in range(2):
-        session.event("summary", text="The user wants quokka as the host for the database in staging.")
+        session.event("summary", text="Key facts:\n- Staging is on quokka.")
     assert len(found(project, "quokka")) == 2
     project.json("forget", turn["id"])
     assert found(project, "quokka") == []

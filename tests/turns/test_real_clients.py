@@ -61,7 +61,6 @@ def test_the_next_session_picks_up_where_the_last_one_stopped(tmp_path, client):
         rig.converse(client, ["Make the footer blue", "Add lodash to the storefront dependencies"])
 
         unrelated, related, *_, edited = (request.text for request in rig.model.requests[first:])
-        print(edited[-700:])
         assert "refunds are missing from the export" in unrelated
         assert not any(words in unrelated for words in ("good evening", "Traceback", "pnpm for", CITED))
         assert "no, use pnpm for the storefront dependencies" in related

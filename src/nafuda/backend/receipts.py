@@ -79,7 +79,8 @@ def _protocol_1_fingerprint(write: Write) -> str:
 
 def _protocol_1_record(record: Record, tag: str, names: str) -> dict[str, Any]:
     values = (
-        {"$": "tuple", "of": item} if isinstance(item, tuple) else item for item in vars(record).values()
+        {"$": "tuple", "of": tuple(item)} if isinstance(item, tuple | list) else item
+        for item in vars(record).values()
     )
     return {"$": tag, **dict(zip(names.split(), values, strict=False))}
 

@@ -21,6 +21,13 @@ def printable(text: str) -> str:
     return "\n".join(text.translate(_REPLACE_UNSAFE).splitlines())
 
 
+def strip_ansi(text: str) -> str:
+    """Return the text without the colours and links that come along with a terminal's output."""
+    import re  # slow to import, and a warm hook needs this module
+
+    return re.sub(r"\x1b\[[0-9;?]*[A-Za-z]|\x1b\]8;[^\x07\x1b]*(?:\x07|\x1b\\)", "", text)
+
+
 def one_line(text: str) -> str:
     """Return the text on one line, so that no part of it can pass for a heading or another's note."""
     line = " ".join(text.split())

@@ -31,9 +31,9 @@ SECTIONS = {
         "brief": ("sessions", "Show an agent's briefing, and how full each part is."),
         "remember": ("memory", "Write a note."),
         "notes": ("memory", "List the live notes."),
-        "recall": ("memory", "Search the shelves and the archive."),
+        "recall": ("memory", "Search the shelves, the archive and earlier turns."),
         "keep": ("memory", "Confirm that a note still holds, which renews its lease."),
-        "forget": ("memory", "Take a note out of the briefing and of recall."),
+        "forget": ("memory", "Take a note or a turn out of the briefing and of recall."),
         "restore": ("memory", "Make an archived or forgotten note live again."),
         "history": ("memory", "Show each version of a key: who wrote it, and why it left."),
         "skill": ("skills", "Keep procedures that load only when a prompt needs them."),
@@ -55,10 +55,13 @@ SECTIONS = {
     "Review": {
         "review": ("review", "Go through the notes that need a person's attention."),
         "edit": ("review", "Open the shelves as one Markdown file in $EDITOR."),
-        "sessions": ("sessions", "List past sessions, or show what one was told."),
+        "sessions": ("sessions", "List past sessions, or show one's turns and what it was told."),
     },
     "Move in and out": {
-        "import": ("transfer", "Import notes, or whole agents, from a file, a folder or an archive."),
+        "import": (
+            "transfer",
+            "Import notes, transcripts or whole agents, from a file, a folder or an archive.",
+        ),
         "export": ("transfer", "Write notes, or the whole project, in nafuda's format or another tool's."),
         "adapter": ("adapters", "Make nafuda another program's memory."),
         "conformance": ("adapters", "Test a memory store, in a throwaway folder."),

@@ -88,13 +88,17 @@ def parse_event(payload: Json) -> events.Event | None:
 def _final_answer(payload: Json) -> str:
     """Return the turn's last message, from the transcript if it is there.
 
-    The payload has all that the model said between its tools too, with a space after each piece of the stream.
+    The payload has all that the model said between its tools too, with a space after each piece of the stream,
+    and the later pieces of a long message twice.
     """
     said = text_at(payload, "prompt_response")
     last = common.last_record(text_at(payload, "transcript_path"), "gemini")
     answer = text_at(last, "content")
-    if answer.strip() and "".join(said.split()).endswith("".join(answer.split())):
-        return "" if last.get("toolCalls") else answer
+    if answer.strip() and "".join(answer.split()) in "".join(said.split()):
+        if not last.get("toolCalls"):
+            return answer
+        if said.rstrip().endswith(answer.split()[-1]):
+            return ""
     return "" if said == _NO_ANSWER else said
 
 

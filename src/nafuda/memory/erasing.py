@@ -31,7 +31,7 @@ def erase(ctx: Context, versions: list[Note]) -> Erased:
     ids = [note.id for note in versions]
     if all(note.kind == TURN for note in versions):
         work = partial(_erase_turns, ids=ids)
-        return Erased(*_erase_everywhere(ctx, partial(_in_project, ctx, ctx.project.id, work), ids), TURN)
+        return Erased(*_erase_everywhere(ctx, partial(_in_project, ctx, ctx.project.id, work), ids))
     erased, notices = _erase_everywhere(
         ctx, partial(_erase_notes, ctx, versions), ids, [n.text for n in versions]
     )
@@ -130,9 +130,18 @@ def _erase_turns(ctx: Context, ids: Sequence[str], sources: Sequence[Note] = ())
     for note in (*held, *sources):
         journal.rewrite_dependents(ctx, note.replace(state=notes.ERASED))
     now = (notes.get(ctx.db, each) for each in entries if each in dependents)
-    erasing.erase_notes(ctx.db, [entry for entry in now if entry and entry.text == entries[entry.id].text])
+    _erase_entries(ctx, [entry for entry in now if entry and entry.text == entries[entry.id].text])
     erasing.remove_traces(ctx.db, ctx.project.id, [*held, *entries.values()])
     return len(held)
+
+
+def _erase_entries(ctx: Context, entries: list[Note]) -> None:
+    """Erase journal entries. A session that goes on gets a new one."""
+    erasing.erase_notes(ctx.db, entries)
+    for entry in entries:
+        session = sessions.get(ctx.db, ctx.project.id, entry.session or "")
+        if session and session.journal_entry == entry.id:
+            sessions.save(ctx.db, ctx.project.id, session.replace(journal_entry=None))
 
 
 def _chance_match_notice(ctx: Context, quotations: Quotations) -> str | None:

@@ -113,7 +113,8 @@ def _check_sources(ctx: Context, found: list[Note], shelved: dict[str, Note]) ->
         return found
     linked = links.list_sources(ctx.db, [note.id for note in dependents])
     # An entry is judged by the turns that it quotes, or where those are not kept, by its own words.
-    judged = {n.id: [each for each in linked[n.id] if each.kind == TURN] or [n] for n in dependents}
+    quoted = {n.id: [each for each in linked[n.id] if each.kind == TURN] for n in dependents}
+    judged = {n.id: (quoted[n.id] if n.kind == JOURNAL else []) or [n] for n in dependents}
     repeated = _list_repeated(ctx, [each for group in judged.values() for each in group], shelved)
     changes = {}
     for note in dependents:

@@ -1,8 +1,8 @@
 """Recognising a sentence that repeats another in nearly the same words.
 
 A sentence repeats a statement if it has nearly all of the statement's terms, or has a clause that says little but
-the statement's main part. A correction looks much the same, but in place of what it lacks it has another number,
-or words that the prompt brought in.
+the statement's main part. A correction looks much the same, but it denies the statement, or in place of what it lacks
+it has another number, or words that the prompt brought in.
 """
 
 import re
@@ -25,6 +25,10 @@ _MIN_TERMS = 3  # that say something by themselves
 _MAIN_PART_TERMS = 4  # that are enough of a statement, however long it is
 _SENTENCE = re.compile(r"\S.*?(?:[.!?](?=\s)|[。！？]|$)", re.MULTILINE)
 _CLAUSE_END = re.compile(r"[,;:] |[()、，—]")
+_DENIAL = re.compile(
+    r"(?i)(?:\b(?:not|never|cannot|no longer|stop|instead of|rather than)|n['’]t) ([^,;:.]*)"
+)
+_LEFT_OUT_RUN = re.compile(r"\[…\](?:\s+\[…\])+")
 # How a note or a turn is labelled wherever nafuda shows one: `- [KEY DATE by AUTHOR] `, perhaps after its state.
 _LABELLED_LINE = re.compile(
     r"[-?] (?:\([^\n]{0,200}?\) )?\[\S{1,200} \d{4}-\d\d-\d\d(?:[ ,][^]\n]{0,300})?\] .*"
@@ -36,6 +40,7 @@ class _Sentence(NamedTuple):
     terms: Terms
     opening: Terms  # the first half of them, where its subject is
     clauses: list[Terms]  # none for a question, which states nothing
+    denied: Terms  # the term after each English negation
 
     @property
     def is_question(self) -> bool:
@@ -60,7 +65,21 @@ def without_repeats(answer: str, prompt: str, given: Iterable[str]) -> str:
         is_little_else = len(said.terms.difference(*repeated)) <= _MOST * len(said.terms)
         return LEFT_OUT if repeated and is_little_else else found[0]
 
-    return _SENTENCE.sub(replace, answer) if statements else answer
+    return _LEFT_OUT_RUN.sub(LEFT_OUT, _SENTENCE.sub(replace, answer)) if statements else answer
+
+
+def filter_retold(given: Iterable[Note], prompt: str, answer: str) -> list[Note]:
+    """Return the notes and turns from which a question was answered, in whatever words."""
+    if not any(each.is_question for each in _sentences(prompt)[-1:]):
+        return []
+    asked, answered = _terms(prompt), _terms(answer)
+
+    def is_retold(stated: Terms) -> bool:
+        is_mostly_there = len(stated & (asked | answered)) > max(_MIN_TERMS - 1, _MOST * len(stated))
+        is_source = stated & asked and (stated - asked) & answered
+        return bool(is_mostly_there and is_source) and not _differ_in_numbers(asked | answered, stated)
+
+    return [note for note in given if any(is_retold(each.terms) for each in _sentences(note.text))]
 
 
 def find_source(turns: Sequence[Note], note: Note) -> Note | None:
@@ -155,6 +174,8 @@ def _is_repeat(said: _Sentence, statement: _Sentence, asked: Terms) -> bool:
     stated = statement.terms
     if not may_repeat(said.terms, stated) or _differ_in_numbers(said.terms, stated):
         return False
+    if said.denied & stated and not statement.denied:
+        return False
     if stated <= said.terms:
         return True
     if len(said.terms & stated) >= _NEARLY_ALL * len(stated) and not (said.terms - stated) & asked:
@@ -192,4 +213,6 @@ def _sentences(text: str) -> list[_Sentence]:
 def _parse(sentence: str) -> _Sentence:
     terms = words.terms(sentence)
     clauses = [] if sentence.endswith(("?", "？")) else list(map(_terms, _CLAUSE_END.split(sentence)))
-    return _Sentence(sentence.rstrip(".。 "), frozenset(terms), frozenset(terms[: len(terms) // 2]), clauses)
+    denied = frozenset(term for rest in _DENIAL.findall(sentence) for term in words.terms(rest)[:1])
+    opening = frozenset(terms[: len(terms) // 2])
+    return _Sentence(sentence.rstrip(".。 "), frozenset(terms), opening, clauses, denied)

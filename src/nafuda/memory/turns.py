@@ -6,13 +6,14 @@ afterwards. Where turns are not kept, each still has an id, and still reaches th
 
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 
 from nafuda.backend.context import Context
 from nafuda.base import clock
 from nafuda.base.authors import Author
 from nafuda.base.errors import BadInput, NotFound, StoreError
 from nafuda.base.record import Record
-from nafuda.base.text import count, new_id, printable, storable
+from nafuda.base.text import count, new_id, printable, storable, strip_ansi
 from nafuda.memory import journal, reading, scopes, shelves
 from nafuda.store import indexing, injections, links, notes, sessions, turns
 from nafuda.store.notes import ARCHIVED, JOURNAL, LIVE, Note
@@ -52,7 +53,7 @@ def clean(text: str, max_chars: int) -> str:
     from nafuda.base.secrets import mask_and_elide
     from nafuda.memory import repeats
 
-    return repeats.without_labelled_lines(printable(mask_and_elide(text.strip(), max_chars)))
+    return repeats.without_labelled_lines(printable(mask_and_elide(strip_ansi(text).strip(), max_chars)))
 
 
 def begin(ctx: Context, session: Session, prompt: str, speaker: Author, run: str | None) -> Session:
@@ -95,14 +96,14 @@ def finish(ctx: Context, session: Session, answer: str) -> Session:
 
 
 def add_summary(ctx: Context, session: Session, summary: str) -> None:
-    """Store a compaction's summary as a turn that ends with those it draws on. It may come in the middle of one."""
-    from nafuda.memory import repeats  # not needed at session start
+    """Store a compaction's summary, which may come in the middle of a turn.
 
+    It may put any earlier turn in other words, so it ends with any of them.
+    """
     if are_kept(ctx) and (summary := clean(summary, MAX_ANSWER_CHARS)):
         whole = _with_branch(ctx, _new_turn(ctx, session).replace(answer=summary, is_summary=True))
         if not turns.has_origin(ctx.db, origin := turns.origin_of(whole)):  # some clients give it many times
-            earlier = turns.list_notes_by_session(ctx.db, ctx.project.id, session.id)
-            links.add(ctx.db, whole.id, [note.id for note in repeats.filter_summarized(earlier, summary)])
+            links.add(ctx.db, whole.id, turns.list_ids_by_session(ctx.db, ctx.project.id, session.id))
             _insert(ctx, _without_recalled(ctx, whole), origin)
             indexing.catch_up(ctx.db)
 
@@ -173,14 +174,23 @@ def _has_ended(ctx: Context, session: Session) -> bool:
 
 
 def _without_recalled(ctx: Context, turn: Turn) -> Turn:
-    """Return the turn without the sentences of its answer that only repeat what nafuda gave the session."""
+    """Return the turn without the sentences of its answer that only repeat what nafuda gave the session.
+
+    If it answers a question from such text in other words, link it to that, so that they end together.
+    """
     from nafuda.memory import repeats  # not needed at session start
 
     live = notes.list_live(ctx.db, scopes.for_briefing(ctx))
-    given = [note.text for note in live if note.kind != JOURNAL and note.session != turn.session]
-    for text in turns.list_recalled_texts(ctx.db, ctx.project.id, turn.session, _RECALLS_COMPARED):
-        given += (line.partition("] ")[2] for line in text.split("\n"))
-    return turn.replace(answer=repeats.without_repeats(turn.answer, turn.prompt, given))
+    briefed = [note for note in live if note.kind != JOURNAL and note.session != turn.session]
+    recalls = turns.list_recalls(ctx.db, ctx.project.id, turn.session, _RECALLS_COMPARED)
+    lines = [line.partition("] ")[2] for text, _ in recalls for line in text.split("\n")]
+    answer = repeats.without_repeats(turn.answer, turn.prompt, [*(note.text for note in briefed), *lines])
+    if not turn.files:
+        ids = list(dict.fromkeys(note_id for _, note_ids in recalls for note_id in note_ids))
+        recalled = filter(None, (notes.get(ctx.db, note_id) for note_id in ids[:_RECALLS_COMPARED]))
+        given = (note for note in chain(briefed, recalled) if note.kind != JOURNAL)
+        links.add(ctx.db, turn.id, [note.id for note in repeats.filter_retold(given, turn.prompt, answer)])
+    return turn.replace(answer=answer)
 
 
 def _insert(ctx: Context, turn: Turn, origin: str | None = None) -> None:

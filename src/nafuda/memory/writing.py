@@ -56,12 +56,11 @@ class Written(Record):
 class Erased(Record):
     """The result of an erasure."""
 
-    erased: int
+    erased: int  # notes, or turns
     notices: list[str]  # what the person should know
-    kind: str = "note"  # or "turn"
 
     def __str__(self) -> str:
-        done = f"Erased {count(self.erased, self.kind)}. Exports, and backups that you made, are not touched."
+        done = f"Erased {count(self.erased, 'record')}. Exports, and backups that you made, are not touched."
         return " ".join([done, *self.notices])
 
 

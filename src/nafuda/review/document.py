@@ -12,7 +12,7 @@ from nafuda.base import clock
 from nafuda.base.authors import AGENT, Author
 from nafuda.base.errors import BadInput
 from nafuda.base.record import Record
-from nafuda.base.text import did_you_mean, digest, one_line, printable
+from nafuda.base.text import did_you_mean, digest, one_line, printable, strip_ansi
 from nafuda.review.items import ListedNote, ShelfView
 from nafuda.store.notes import WITHHELD
 
@@ -32,7 +32,6 @@ _BULLET = re.compile(r"(?:[-*+•]|\d{1,3}[.)])(?:\s+|$)")
 _LABEL = re.compile(
     r"\[([^\s\[\]]+)((?:\s+(?:by|about|until|for)\s+[^\s\[\]]+)*)\s*\](?:\s+|$)", re.IGNORECASE
 )
-_ANSI_STYLE = re.compile(r"\x1b\[[0-9;]*m")  # comes along with text that is pasted from a terminal
 _RULER = re.compile(r"[-*_=\s]{3,}")
 
 
@@ -142,7 +141,7 @@ def _split_blocks(text: str) -> Iterator[tuple[int, str]]:
 def _strip_comments(text: str) -> Iterator[tuple[int, str]]:
     """Yield each line with its number. Only a comment that starts a line counts as one."""
     comment_start = 0
-    for number, row in enumerate(_ANSI_STYLE.sub("", text).split("\n"), 1):
+    for number, row in enumerate(strip_ansi(text).split("\n"), 1):
         if not comment_start and row.startswith("<!--"):
             comment_start = number
         if comment_start:

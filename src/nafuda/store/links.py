@@ -1,7 +1,7 @@
 """Links from a turn or a journal entry, the dependent, to the sources that must hold for it to be shown.
 
-A turn's sources are the notes that were written in it. An entry's are the turns that it quotes, and so their
-sources too.
+A turn's sources are the notes that were written in it, and whatever it retells. A summary's are the turns before it.
+An entry's are the turns that it quotes. A source's own sources count too.
 """
 
 from collections import defaultdict

@@ -42,11 +42,16 @@ def connect(url: str, source: str = URL_VARIABLE, *, timeout: float = TIMEOUT) -
 
 def upgrade(db: Database) -> Database:
     """Migrate the database to the current format and return it. On failure it is closed."""
+    version = 0
     try:
-        if db.schema_version() != SCHEMA_VERSION:
+        if (version := db.schema_version()) != SCHEMA_VERSION:
             _migrate(db)
-    except BaseException:
+    except BaseException as error:
         db.close()
+        if isinstance(error, StoreError) and 0 < version < SCHEMA_VERSION:
+            raise StoreError(
+                f"The store must be upgraded once from format {version}, and that failed. {error}"
+            ) from error
         raise
     db.format = SCHEMA_VERSION
     return db

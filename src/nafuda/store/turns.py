@@ -16,9 +16,8 @@ from nafuda.store import key_values, notes, search
 from nafuda.store.database import Database, dump_json, placeholders
 from nafuda.store.notes import ARCHIVED, TURN, Note
 
-ERASED_SESSION = (
-    "erased-session."  # before a session's id, the name under which the time of its erasure is kept
-)
+# Before a session's id, the name under which the time of its erasure is kept.
+ERASED_SESSION = "erased-session."
 DISCARDED = "discarded"  # a session's turn in progress, once that is erased
 # The occasions on which the injection log shows turns: recalled unasked, and found by the agent's own search.
 RECALLED, SEARCHED = RECALL_OCCASIONS = ("recalled", "searched")
@@ -116,6 +115,11 @@ def list_notes_by_session(db: Database, project: str, session: str) -> list[Note
     return notes.select(db, where, project, session)
 
 
+def list_ids_by_session(db: Database, project: str, session: str) -> list[str]:
+    rows = db.rows("SELECT id FROM turns WHERE project = ? AND session = ?", project, session)
+    return [turn_id for (turn_id,) in rows]
+
+
 def list_latest_notes(db: Database, project: str, since: str, limit: int) -> list[Note]:
     """Return the notes that hold the project's latest turns after a moment, newest first."""
     latest = "SELECT id FROM turns WHERE project = ? AND stored_at > ? ORDER BY stored_at DESC LIMIT ?"
@@ -134,13 +138,13 @@ def latest_answer(db: Database, project: str, session: str) -> str:
     return split_text(db.value(f"SELECT text FROM notes WHERE id = ({latest})", project, session) or "")[1]
 
 
-def list_recalled_texts(db: Database, project: str, session: str, limit: int) -> list[str]:
-    """Return the latest texts that were recalled for a session, asked or unasked."""
+def list_recalls(db: Database, project: str, session: str, limit: int) -> list[tuple[str, list[str]]]:
+    """Return the latest texts that were recalled for a session, asked or unasked, each with its notes' ids."""
     sql = (
-        "SELECT text FROM tellings JOIN told_texts USING (digest) WHERE project = ? AND session = ?"
+        "SELECT text, notes FROM tellings JOIN told_texts USING (digest) WHERE project = ? AND session = ?"
         f" AND occasion IN ({placeholders(RECALL_OCCASIONS)}) ORDER BY seq DESC LIMIT ?"
     )
-    return [text for (text,) in db.rows(sql, project, session, *RECALL_OCCASIONS, limit)]
+    return [(text, ids.split()) for text, ids in db.rows(sql, project, session, *RECALL_OCCASIONS, limit)]
 
 
 def list_notes_stored_before(db: Database, project: str, moment: str, limit: int) -> list[Note]:

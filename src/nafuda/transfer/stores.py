@@ -12,7 +12,7 @@ from nafuda.base.errors import BadInput, Conflict, Error, NotAllowed
 from nafuda.base.record import Record
 from nafuda.base.text import count
 from nafuda.store import backups, copying, indexing, projects
-from nafuda.store.database import Database, sqlite_path
+from nafuda.store.database import SCHEMA_VERSION, Database, sqlite_path
 from nafuda.store.opening import URL_VARIABLE, connect, database_url, open_store, store_exists, upgrade
 from nafuda.store.sqlite import SIDE_FILES
 
@@ -46,7 +46,9 @@ def back_up(hints: CallerHints, file: Path) -> None:
         raise BadInput(f"{file} exists and is not an earlier backup. Choose another name.")
     if not file.parent.is_dir():
         raise BadInput(f"The folder {file.parent} does not exist. Make it, or choose another.")
-    with closing(open_store()) as db:
+    db = connect(database_url())
+    # An older format is backed up as it is, because on a full or read-only disk it cannot be upgraded.
+    with closing(db if 0 < db.schema_version() < SCHEMA_VERSION else upgrade(db)):
         backups.write(db, str(file))
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from nafuda.base.record import Record
 from nafuda.base.secrets import mask
-from nafuda.base.text import clip, one_line, printable, storable
+from nafuda.base.text import clip, one_line, printable, storable, strip_ansi
 
 MAX_FINDINGS = 4000
 _MAX_LINE_CHARS = 2000
@@ -19,7 +19,6 @@ _MAX_MESSAGE_BYTES = 200
 _FAILURE_TAIL_CHARS = 16_000
 _FAILURE_TAIL_LINES = 20
 
-_ANSI_ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\x1b\]8;[^\x07\x1b]*(?:\x07|\x1b\\)")
 _FILE_LINE_MESSAGE = re.compile(
     r"\s*([^\s:][^:]*?)(?::(?:cell \d+:)?(\d+)(?::\d+)*(?::| - | )|\((\d+)(?:,\d+)?\): ?)\s*(\S.*)"
 )
@@ -58,7 +57,7 @@ class _RawFinding(NamedTuple):
 
 def parse(output: str, root: str) -> list[Finding]:
     """Return the distinct findings that name a file of the project at `root`."""
-    output = _ANSI_ESCAPE.sub("", storable(output)).removeprefix("\ufeff")
+    output = strip_ansi(storable(output)).removeprefix("\ufeff")
     lines = [line[:_MAX_LINE_CHARS].rstrip() for line in output.splitlines()]
     is_pytest = _PYTEST_TOTALS.search(output) or "short test summary info" in output
     findings: dict[Finding, None] = {}  # an ordered set
@@ -74,7 +73,7 @@ def parse(output: str, root: str) -> list[Finding]:
 
 def from_failure(summary: str, output: str) -> Finding:
     """Return the finding for a check that failed and named no file: a summary, and the end of its output."""
-    tail, _ = mask(_ANSI_ESCAPE.sub("", storable(output[-_FAILURE_TAIL_CHARS:])))
+    tail, _ = mask(strip_ansi(storable(output[-_FAILURE_TAIL_CHARS:])))
     lines = printable(tail).strip().split("\n")[-_FAILURE_TAIL_LINES:]
     details = "".join(f"\n    {clip(line, _MAX_MESSAGE_BYTES)}" for line in lines if line.strip())
     return Finding("", 0, summary + details, summary)

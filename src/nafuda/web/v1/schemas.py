@@ -31,15 +31,15 @@ class NewNote(_Request):
     replaces: list[str] = _field(
         "Keys or ids of notes that this one supersedes.", default=[], max_length=1000
     )
-    archive: list[str] = _field(
-        "Keys or ids of notes that still hold, to move to the archive to make room.",
-        default=[],
-        max_length=1000,
-    )
     if_version: int | None = _field(
         "The `version` of the key's live note as it was read, or 0 for none. Any other gives a conflict.",
         default=None,
         ge=0,
+    )
+    archive: list[str] = _field(
+        "Keys or ids of notes that still hold, to move to the archive to make room.",
+        default=[],
+        max_length=1000,
     )
 
 
