@@ -126,6 +126,17 @@ def test_an_answer_in_other_words_ends_with_what_it_was_drawn_from(project, sour
     assert "MongoDB" not in project.run("recall", "MongoDB").out + project.run("brief").out
 
 
+def test_the_turn_that_replaces_a_note_does_not_keep_a_repeat_of_it(project):
+    project.json("remember", NOTE, "--key", "host", by="main")
+    session = project.session()
+    session.start()
+    session.prompt("Change of plan: the host for staging is now wombat.")
+    project.json("remember", NOTE.replace("quokka", "wombat"), "--key", "host", env=session.env)
+    session.answer("Noted. For context, the staging database is reached through the host quokka.")
+    assert "wombat" in said(project, "staging")
+    assert "quokka" not in everything_given(project)
+
+
 def test_what_the_person_says_afresh_stays(project, clock):
     session = project.session()
     session.start()

@@ -29,6 +29,7 @@ def test_after_an_upgrade_the_next_session_tells_the_person_and_not_the_model(tm
     shutil.copy(sample / "store.db", home / "nafuda")
     project.json("approve", "--yes")
 
+    assert NOTICE not in project.session("api", attended=False).start().notice
     first, second = project.session("api").start(), project.session("api").start()
 
     assert NOTICE in first.notice

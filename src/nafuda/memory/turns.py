@@ -4,9 +4,9 @@ A turn is stored when its prompt arrives, so that an interrupted one is not lost
 afterwards. Where turns are not kept, each still has an id, and still reaches the journal.
 """
 
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
-from itertools import chain
 
 from nafuda.backend.context import Context
 from nafuda.base import clock
@@ -80,13 +80,15 @@ def finish(ctx: Context, session: Session, answer: str) -> Session:
         return session
     answer = clean(answer, MAX_ANSWER_CHARS)
     if turn := _load_open_turn(ctx, session):
-        turn = _without_recalled(ctx, _with_branch(ctx, turn.replace(answer=answer)))
+        turn = _without_recalled(ctx, session, _with_branch(ctx, turn.replace(answer=answer)))
         turns.update(ctx.db, turn)
     elif session.turn:
-        turn = _without_recalled(ctx, _new_turn(ctx, session).replace(id=session.turn, answer=answer))
+        turn = _without_recalled(
+            ctx, session, _new_turn(ctx, session).replace(id=session.turn, answer=answer)
+        )
     else:
         whole = _with_branch(ctx, _new_turn(ctx, session).replace(answer=answer))
-        turn = _without_recalled(ctx, whole)
+        turn = _without_recalled(ctx, session, whole)
         latest = turns.latest_answer(ctx.db, ctx.project.id, session.id)
         if not answer or latest in (answer, turn.answer) or journal.excerpt(turn.answer) == session.outcome:
             return session  # some clients report an end twice
@@ -104,7 +106,7 @@ def add_summary(ctx: Context, session: Session, summary: str) -> None:
         whole = _with_branch(ctx, _new_turn(ctx, session).replace(answer=summary, is_summary=True))
         if not turns.has_origin(ctx.db, origin := turns.origin_of(whole)):  # some clients give it many times
             links.add(ctx.db, whole.id, turns.list_ids_by_session(ctx.db, ctx.project.id, session.id))
-            _insert(ctx, _without_recalled(ctx, whole), origin)
+            _insert(ctx, _without_recalled(ctx, session, whole), origin)
             indexing.catch_up(ctx.db)
 
 
@@ -173,22 +175,25 @@ def _has_ended(ctx: Context, session: Session) -> bool:
     return note.state != ARCHIVED if note else session.turn == turns.DISCARDED
 
 
-def _without_recalled(ctx: Context, turn: Turn) -> Turn:
+def _without_recalled(ctx: Context, session: Session, turn: Turn) -> Turn:
     """Return the turn without the sentences of its answer that only repeat what nafuda gave the session.
 
     If it answers a question from such text in other words, link it to that, so that they end together.
     """
     from nafuda.memory import repeats  # not needed at session start
 
+    def select(found: Iterable[Note | None]) -> list[Note]:
+        return [note for note in found if note and note.kind != JOURNAL]
+
     live = notes.list_live(ctx.db, scopes.for_briefing(ctx))
-    briefed = [note for note in live if note.kind != JOURNAL and note.session != turn.session]
-    recalls = turns.list_recalls(ctx.db, ctx.project.id, turn.session, _RECALLS_COMPARED)
+    briefed = [note for note in select(live) if note.session != session.id]
+    ended = select(notes.get(ctx.db, each) for each in set(session.notes_seen) - {note.id for note in live})
+    recalls = turns.list_recalls(ctx.db, ctx.project.id, session.id, _RECALLS_COMPARED)
     lines = [line.partition("] ")[2] for text, _ in recalls for line in text.split("\n")]
-    answer = repeats.without_repeats(turn.answer, turn.prompt, [*(note.text for note in briefed), *lines])
+    answer = repeats.without_repeats(turn.answer, turn.prompt, [*(n.text for n in briefed + ended), *lines])
     if not turn.files:
         ids = list(dict.fromkeys(note_id for _, note_ids in recalls for note_id in note_ids))
-        recalled = filter(None, (notes.get(ctx.db, note_id) for note_id in ids[:_RECALLS_COMPARED]))
-        given = (note for note in chain(briefed, recalled) if note.kind != JOURNAL)
+        given = briefed + select(notes.get(ctx.db, each) for each in ids[:_RECALLS_COMPARED])
         links.add(ctx.db, turn.id, [note.id for note in repeats.filter_retold(given, turn.prompt, answer)])
     return turn.replace(answer=answer)
 
