@@ -60,6 +60,10 @@ def test_an_unknown_notice_by_itself_is_a_clients():
     )
 
 
+def test_an_unknown_message_that_names_its_sender_is_a_clients():
+    assert typed_text('<peer-message from="api">Roll back.</peer-message>') == ""
+
+
 def test_a_slash_command_is_put_together_as_it_was_typed():
     pieces = "<command-message>fix</command-message>\n<command-name>/fix</command-name>\n"
     assert typed_text(f"{pieces}<command-args>the <b> tag</command-args>") == "/fix the <b> tag"
@@ -73,6 +77,9 @@ def test_a_slash_command_is_put_together_as_it_was_typed():
         "<app-notification>Saved</app-notification>\nWhy is this not shown?",
         "<project_context>A shop.</project_context>\n<task>Add a cart.</task>",
         "<testcase>\n<system-out>boom</system-out>\n</testcase>",
+        "<error-message>ECONNRESET in payments</error-message>",
+        "<commit-message>Fix the totals</commit-message>",
+        '<error_event code="5">The pool is empty</error_event>',
         "What does <system-reminder> mean?",
         "<system-reminder> tags keep showing up in the log. Why?",
         "Strip <system-reminder>x</system-reminder> from the log, and `<hook_context>y</hook_context>` too.",

@@ -54,8 +54,11 @@ _INJECTED = rf"""(?sx)
     | <(?P<last>{_ELEMENT_NAMES}){_ATTRIBUTES}>(?:[^<]++|<(?!/?{_ELEMENT_NAMES}))*+</(?P=last)>(?=[ \t\r]*+(?:[\n<]|\Z))
 """
 # Clients keep adding elements, and name them alike. With no word of the person's beside it, such a one is a client's.
+# But people paste errors and messages in such elements too, so a message must name its sender.
 _ONLY_NOTICES = rf"""(?sx)(?:
-    <(?P<name>[a-z_-]+[-_](?:context|event|instructions|message|notice|notification|reminder|update)s?){_ATTRIBUTES}>
+    <(?!(?:error|exception|warning|log)[-_])
+    (?P<name>[a-z_-]+[-_](?:context|event|instructions|message(?=\sfrom)|notice|notification|reminder|update)s?)
+    {_ATTRIBUTES}>
     (?>.*?</(?P=name)>)\s*+
 )+"""
 _SLASH_COMMAND = r"""(?x)<command-name>([^<]*+)</command-name>
