@@ -92,7 +92,7 @@ class TurnEntry(Record):
     # Only a transcript has these.
     answered_at: str | None = None
     earlier_answers: tuple[str, ...] = ()  # the digests of what the agent said on its way to the answer
-    is_copy: bool = False  # a fork's copy of another session's turn
+    is_copy: bool = False  # a fork's copy of another session's turn, or a summary that follows one
     # Only the `nafuda` format has these.
     id: str | None = None
     agent: str | None = None
@@ -102,9 +102,8 @@ class TurnEntry(Record):
     ended_by: str | None = None
     run: str | None = None
     branch_marker: str = ""
-    origin: str | None = (
-        None  # this and `digest` are what imports know it by, if its text has changed or gone
-    )
+    # These two are what imports know it by, if its text has changed or gone.
+    origin: str | None = None
     digest: str | None = None
     sources: tuple[str, ...] = ()  # the ids of the notes that it follows
     dependents: tuple[str, ...] = ()  # the ids of the journal entries that quote it

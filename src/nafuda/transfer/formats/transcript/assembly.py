@@ -20,6 +20,7 @@ from nafuda.transfer.formats.transcript.steps import (
     Prompt,
     Step,
     Summary,
+    Unknown,
 )
 from nafuda.transfer.records import Skipped, TurnEntry
 
@@ -35,7 +36,15 @@ class _OpenTurn:
         self.answer = Answer(entry.created_at)  # the model's latest step
         self.earlier_answers: list[str] = []
         self.files: dict[str, None] = {}
-        self.is_damaged = False  # since the model's latest step
+        self.summaries: list[TurnEntry] = []  # of compactions within it, which may draw on it
+        # What has come since the model's latest step.
+        self.is_damaged = False
+        self.has_unknown_record = False
+
+    def is_over_before(self, step: Answer) -> bool:
+        """Whether the step is a second final answer, and what came between the two may have been its prompt."""
+        is_other_text = bool(step.text) and not step.text.startswith(self.answer.text)
+        return self.answer.is_final and self.has_unknown_record and is_other_text
 
 
 class Assembler:
@@ -46,6 +55,7 @@ class Assembler:
         self._origin = Origin("", "")
         self._first_folder = ""
         self._turn: _OpenTurn | None = None
+        self._has_copies = False
         self._reported: set[str] = set()
 
     def assemble(self, steps: Iterable[Step]) -> Iterator[TurnEntry | Skipped]:
@@ -54,20 +64,25 @@ class Assembler:
             yield from self._add(step)
         if self._turn and self._turn.answer.is_final:
             yield from self._close("")
-        elif self._turn and self._turn.entry.prompt and not _SLASH_COMMAND.match(self._turn.entry.prompt):
-            yield Skipped(self._turn.entry.where, "a turn that is not finished; import again when it is")
+        elif turn := self._turn:
+            yield from map(_check_complete, turn.summaries)
+            if turn.entry.prompt and not _SLASH_COMMAND.match(turn.entry.prompt):
+                yield Skipped(turn.entry.where, "a turn that is not finished; import again when it is")
 
     def _add(self, step: Step) -> Iterator[TurnEntry | Skipped]:
         turn = self._turn
         match step:
             case Origin():
                 self._origin, self._first_folder = step, self._first_folder or step.folder
+                self._has_copies |= step.is_copy
             case Prompt():
                 yield from self._begin(step)
+            case Answer() if turn and turn.is_over_before(step):
+                yield from self._close("")
             case Answer() if turn:
                 if turn.answer.text and turn.answer.text != step.text:
                     turn.earlier_answers.append(text_digest(turn.answer.text))
-                turn.answer, turn.is_damaged = step, False
+                turn.answer, turn.is_damaged, turn.has_unknown_record = step, False, False
                 turn.entry = self._with_origin(turn.entry)
             case Edit() if turn:
                 turn.files.update(dict.fromkeys(filter(None, map(self._project_path, step.paths))))
@@ -75,15 +90,26 @@ class Assembler:
                 yield from self._close(step.at)
             case Summary() if text := clean(prompts.summary_text(step.text), MAX_ANSWER_CHARS):
                 entry = TurnEntry("", step.at, step.where, answer=text, speaker_type=AGENT, is_summary=True)
-                yield _check_complete(self._with_origin(entry))
+                # Copies are imported last, and a summary must come after what it draws on.
+                entry = self._with_origin(entry).replace(is_copy=self._has_copies)
+                if turn:
+                    turn.summaries.append(entry)
+                else:
+                    yield _check_complete(entry)
             case Damage():
                 yield Skipped(step.where, step.why)
-                if (
-                    turn and turn.answer.is_final
-                ):  # or the answer to a lost prompt would be taken for this one's
+                # Or the answer to a lost prompt would be taken for this one's.
+                if turn and turn.answer.is_final:
                     yield from self._close("")
                 elif turn:
                     turn.is_damaged = True
+            case Unknown():
+                yield from self._add(Skipped(step.where, step.why))
+                # An answer may only seem final, so a record with no words waits for what the model does next.
+                if turn and turn.answer.is_final and step.has_words:
+                    yield from self._close("")
+                elif turn:
+                    turn.has_unknown_record = True
             case Skipped() if step.why not in self._reported:
                 self._reported.add(step.why)
                 yield step
@@ -117,6 +143,7 @@ class Assembler:
                     earlier_answers=tuple(turn.earlier_answers[-_MAX_EARLIER_ANSWERS:]),
                 )
             )
+        yield from map(_check_complete, turn.summaries)
 
     def _with_origin(self, entry: TurnEntry) -> TurnEntry:
         session, branch, is_copy = self._origin.session, self._origin.branch or None, self._origin.is_copy
@@ -135,8 +162,5 @@ class Assembler:
 
 
 def _check_complete(entry: TurnEntry) -> TurnEntry | Skipped:
-    return (
-        entry
-        if entry.session and entry.created_at
-        else Skipped(entry.where, "a turn with no session or no time")
-    )
+    is_complete = entry.session and entry.created_at
+    return entry if is_complete else Skipped(entry.where, "a turn with no session or no time")

@@ -25,7 +25,8 @@ _COMMAND_WITHOUT_ARGUMENTS = re.compile(
 
 
 def detect(names: frozenset[str]) -> bool:
-    return {"sessionid", "type"} <= names and bool(names & {"uuid", "operation", "message.role"})
+    marks = names & {"uuid", "operation", "message.role"}
+    return "type" in names and bool(marks) and ("sessionid" in names or {"uuid", "message.role"} <= marks)
 
 
 def read(file: Source) -> Iterator[Step]:
@@ -38,7 +39,8 @@ def read(file: Source) -> Iterator[Step]:
             where, record = item
             kind, uuid = text_at(record, "type"), text_at(record, "uuid")
             if kind not in _CONVERSATION:
-                yield from () if _BOOKKEEPING.fullmatch(kind) else [steps.unknown_record(file.where, kind)]
+                if not _BOOKKEEPING.fullmatch(kind):
+                    yield steps.unknown_record(file.where, kind, record)
             elif not record.get("isSidechain") and not (uuid and seen.get(uuid)):
                 seen.add(uuid)
                 yield from steps.check_version(file.where, text_at(record, "version"), _NEWEST_MAJOR_VERSION)
@@ -69,10 +71,8 @@ class _Conversation:
         elif record.get("subtype") in _AFTER_TURN:
             yield End(at)
         elif dig(record, "attachment", "type") == "queued_command":  # typed while the model was at work
-            is_typed = _is_typed(record["attachment"]) and record["attachment"].get("commandMode") in (
-                None,
-                "prompt",
-            )
+            queued = record["attachment"]
+            is_typed = _is_typed(queued) and queued.get("commandMode") in (None, "prompt")
             yield Prompt(where, at, steps.joined_text(record, "attachment", "prompt") if is_typed else "")
 
     def _read_user(self, where: str, at: str, record: Json) -> Iterator[Step]:

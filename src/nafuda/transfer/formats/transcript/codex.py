@@ -17,6 +17,7 @@ from nafuda.transfer.records import Skipped
 
 _NEWEST_MAJOR_VERSION = 0
 _BOOKKEEPING = ("turn_context", "world_state", "token_usage_record")
+_ROLES = ("", "user", "assistant", "developer", "system", "tool")
 _COPYING_SECONDS = 1  # within which an older version writes a fork's copy of its parent, with new times
 
 
@@ -36,13 +37,8 @@ def read(file: Source) -> Iterator[Step]:
             continue
         where, record = item
         # The earliest versions have bare items, with no times, after a bare header.
-        kind = (
-            text_at(record, "type")
-            if "payload" in record
-            else "response_item"
-            if started_at
-            else "session_meta"
-        )
+        bare_kind = "response_item" if started_at else "session_meta"
+        kind = text_at(record, "type") if "payload" in record else bare_kind
         payload, at = table_at(record, "payload") or record, steps.time_at(record, "timestamp") or started_at
         if kind == "session_meta" and not started_at:
             if dig(payload, "source", "subagent") or payload.get("thread_source") == "subagent":
@@ -61,12 +57,14 @@ def read(file: Source) -> Iterator[Step]:
             continue
         elif kind == "event_msg":
             yield from conversation.read_event(where, at, payload)
+        elif kind == "response_item" and (role := text_at(payload, "role")) not in _ROLES:
+            yield steps.unknown_record(file.where, role, payload)
         elif kind == "response_item":
             yield from conversation.read_item(where, at, payload)
         elif kind == "compacted":
             yield Summary(where, at, text_at(payload, "message"))
         elif kind not in _BOOKKEEPING:
-            yield steps.unknown_record(file.where, kind)
+            yield steps.unknown_record(file.where, kind, payload)
     yield from conversation.take_prompts()
 
 

@@ -17,7 +17,7 @@ from nafuda.clients.protocol import Json
 from nafuda.store.disk_index import DiskIndex
 from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.formats.transcript import steps
-from nafuda.transfer.formats.transcript.json_records import read_document, read_lines
+from nafuda.transfer.formats.transcript.json_records import read_documents, read_lines
 from nafuda.transfer.formats.transcript.steps import Answer, Damage, Edit, Origin, Prompt, Step, Summary
 
 _NOTICES = ("info", "warning", "error")
@@ -26,14 +26,15 @@ _HISTORY_CHANGES = {"$patch", "$set", "$rewindTo"}
 
 
 def detect(names: frozenset[str]) -> bool:
-    return {"sessionid", "projecthash"} <= names
+    is_unhashed = {"sessionid", "starttime"} <= names and bool(names & {"type", "messages.type"})
+    return {"sessionid", "projecthash"} <= names or (is_unhashed and "message.role" not in names)
 
 
 def read(file: Source) -> Iterator[Step]:
     with DiskIndex() as seen:
         conversation = _Conversation(seen)
         is_document = file.suffix == ".json" and "\n{" not in file.head()
-        for item in read_document(file) if is_document else read_lines(file):
+        for item in read_documents(file) if is_document else read_lines(file):
             if isinstance(item, Damage):
                 yield from conversation.take_prompt()
                 yield item
@@ -49,7 +50,8 @@ def read(file: Source) -> Iterator[Step]:
             elif record.keys() & _HISTORY_CHANGES:
                 yield from conversation.read_change(where, record)
             elif record.get("type") not in _NOTICES:
-                yield steps.unknown_record(file.where, text_at(record, "type") or next(iter(record), ""))
+                kind = text_at(record, "type") or next(iter(record), "")
+                yield steps.unknown_record(file.where, kind, record)
         yield from conversation.take_prompt()
 
 

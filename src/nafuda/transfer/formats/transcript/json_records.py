@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import count
+from itertools import count, islice
 from typing import Any, TextIO
 
 from nafuda.clients.protocol import Json
@@ -52,16 +52,15 @@ def _parse_line(line: str, where: str) -> Records:
             yield Damage(where, _DAMAGED)
 
 
-def read_document(file: Source) -> Records:
-    """Yield a file's one object without its list of `messages`, and then each of those."""
-    header: Json = {}
-    with suppress(ValueError, RecursionError):  # the second reading reports it
-        header.update((name, value) for name, value, _ in _read_members(file) if name != "messages")
-    yield file.where, header
+def read_documents(file: Source) -> Records:
+    """Yield each of a file's objects without its list of `messages`, at `file.where`, and after it each of those."""
+    headers = _read_headers(file)
     number, done_before = 0, file.meter.done
     try:
         for name, value, position in _read_members(file):
-            if name == "messages":
+            if name is None:
+                yield file.where, next(headers)
+            elif name == "messages":
                 number += 1
                 file.meter.done = done_before + position
                 where = f"{file.where}, message {number}"
@@ -70,21 +69,38 @@ def read_document(file: Source) -> Records:
         yield Damage(f"{file.where}, from message {number + 1}", _DAMAGED)
 
 
-def _read_members(file: Source) -> Iterator[tuple[str, Any, int]]:
-    """Yield each member of the file's object, and each of its `messages` by itself, with the bytes read so far."""
+def _read_headers(file: Source) -> Iterator[Json]:
+    """Yield each object without its messages. That takes a reading of its own, since they may come first."""
+    header: Json = {}
+    with suppress(ValueError, RecursionError):  # the other reading reports it
+        for name, value, _ in islice(_read_members(file), 1, None):
+            if name is None:
+                yield header
+                header = {}
+            elif name != "messages":
+                header[name] = value
+    yield header
+
+
+def _read_members(file: Source) -> Iterator[tuple[str | None, Any, int]]:
+    """Yield each member of the file's objects, and each of their `messages` by itself, with the bytes read so far.
+
+    The name None marks the start of an object.
+    """
     with file.open_text() as text:
         stream = _Stream(text)
-        stream.take_through("{")  # `opencode export` may print a line of its own first
-        while not stream.take("}"):
-            name = str(stream.value())
-            stream.take(":")
-            if name == "messages" and stream.take("["):
-                while not stream.take("]"):
+        while stream.take_through("{"):  # `opencode export` may print a line of its own first
+            yield None, None, 0
+            while not stream.take("}"):
+                name = str(stream.value())
+                stream.take(":")
+                if name == "messages" and stream.take("["):
+                    while not stream.take("]"):
+                        yield name, stream.value(), text.buffer.tell()
+                        stream.take(",")
+                else:
                     yield name, stream.value(), text.buffer.tell()
-                    stream.take(",")
-            else:
-                yield name, stream.value(), text.buffer.tell()
-            stream.take(",")
+                stream.take(",")
 
 
 class _Stream:
@@ -95,8 +111,14 @@ class _Stream:
         self._buffer = text.read(_CHUNK_CHARACTERS)
         self._position = 0
 
-    def take_through(self, mark: str) -> None:
-        self._position = self._buffer.index(mark, self._position) + 1
+    def take_through(self, mark: str) -> bool:
+        """Pass everything up to a punctuation mark and the mark itself, and return whether there was one."""
+        while (found := self._buffer.find(mark, self._position)) < 0:
+            self._position = len(self._buffer)
+            if not self._read_more():
+                return False
+        self._position = found + 1
+        return True
 
     def take(self, mark: str) -> bool:
         """Pass a punctuation mark if it comes next, and return whether it did."""

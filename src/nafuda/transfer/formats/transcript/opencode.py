@@ -1,4 +1,4 @@
-"""opencode's transcripts, as `opencode export ID` writes them: one object with the session and its messages."""
+"""opencode's transcripts, as `opencode export ID` writes them: an object with the session and its messages."""
 
 from collections.abc import Iterator
 
@@ -7,10 +7,15 @@ from nafuda.clients.opencode import EDIT_TOOLS, unquote
 from nafuda.clients.protocol import Json
 from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.formats.transcript import steps
-from nafuda.transfer.formats.transcript.json_records import read_document
+from nafuda.transfer.formats.transcript.json_records import read_documents
 from nafuda.transfer.formats.transcript.steps import Answer, Damage, Edit, End, Origin, Prompt, Step, Summary
+from nafuda.transfer.records import Skipped
 
 _NEWEST_MAJOR_VERSION = 1
+_PARTS = (
+    "text", "tool", "reasoning", "file", "agent", "subtask", "compaction", "step-start", "step-finish",
+    "snapshot", "patch", "retry",
+)  # fmt: skip
 
 
 def detect(names: frozenset[str]) -> bool:
@@ -19,26 +24,30 @@ def detect(names: frozenset[str]) -> bool:
 
 def read(file: Source) -> Iterator[Step]:
     origin, started_at = None, ""
-    for item in read_document(file):
+    for item in read_documents(file):
         if isinstance(item, Damage):
             yield item
             continue
         where, record = item
         at = steps.time_at(record, "info", "time", "created")
-        if not origin:
-            if dig(record, "info", "parentID"):
-                return  # a subagent's
-            origin = Origin(text_at(record, "info", "id"), text_at(record, "info", "directory"))
-            started_at = at
-            yield origin
-            yield from steps.check_version(where, text_at(record, "info", "version"), _NEWEST_MAJOR_VERSION)
-        elif (role := text_at(record, "info", "role")) == "user":
-            yield origin.replace(is_copy=at < started_at)
-            yield Prompt(where, at, unquote(_text_of(record)))
-        elif role == "assistant":
-            yield from _read_reply(where, steps.time_at(record, "info", "time", "completed"), record)
-        else:
-            yield steps.unknown_record(file.where, role)
+        if where == file.where:
+            origin, started_at = None, at
+            if not dig(record, "info", "parentID"):  # which a subagent's has
+                origin = Origin(text_at(record, "info", "id"), text_at(record, "info", "directory"))
+                yield origin
+                version = text_at(record, "info", "version")
+                yield from steps.check_version(where, version, _NEWEST_MAJOR_VERSION)
+        elif origin:
+            for part in steps.list_at(record, "parts"):
+                if (kind := text_at(part, "type")) not in _PARTS:
+                    yield Skipped(file.where, f"parts of the unknown type {kind[:40]!r}")
+            if (role := text_at(record, "info", "role")) == "user":
+                yield origin.replace(is_copy=at < started_at)
+                yield Prompt(where, at, unquote(_text_of(record)))
+            elif role == "assistant":
+                yield from _read_reply(where, steps.time_at(record, "info", "time", "completed"), record)
+            else:
+                yield steps.unknown_record(file.where, role, record)
 
 
 def _read_reply(where: str, completed_at: str, message: Json) -> Iterator[Step]:

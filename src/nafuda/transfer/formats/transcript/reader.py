@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -13,7 +14,7 @@ from nafuda.transfer.formats.common.json_files import field_names
 from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.formats.transcript import claude, codex, gemini, opencode
 from nafuda.transfer.formats.transcript.assembly import Assembler
-from nafuda.transfer.formats.transcript.steps import Origin, Step
+from nafuda.transfer.formats.transcript.steps import Answer, Origin, Prompt, Step
 from nafuda.transfer.records import Skipped, TransferItem
 
 _DATABASE = re.compile(r"opencode(-\w+)?\.db(-wal|-shm)?")
@@ -24,6 +25,8 @@ _EXPORT_FIRST = (
 )
 # Where a long first record hides the fields by which a client is known, its names for its files tell.
 _FILE_NAMES = {"claude": r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\.jsonl", "codex": r"rollout-.*\.jsonl"}
+_LONG_RECORD_CHARACTERS = 2**15
+_STEPS_TRIED = 200
 
 
 class _Transcript(NamedTuple):
@@ -62,12 +65,12 @@ def detect(source: Source) -> bool:
 
 
 def read(source: Source) -> Iterator[TransferItem]:
-    if source.is_file and source.head() and not _client_of(source):
-        raise source.wrong_format("a transcript", "record of Claude Code, Codex, Gemini CLI or opencode")
     source.meter.limit = None  # no transcript is held in memory
+    if source.is_file and source.head() and not _client_of(source, is_expected=True):
+        raise source.wrong_format("a transcript", "record of Claude Code, Codex, Gemini CLI or opencode")
     transcripts = []
     for file in source.files():
-        if client := _client_of(file):
+        if client := _client_of(file, is_expected=True):
             transcripts.append(
                 _Transcript(file.path, client, _folder_of(file, client), file.path.stat().st_size)
             )
@@ -85,11 +88,20 @@ def read(source: Source) -> Iterator[TransferItem]:
                 file.where, f"was recorded in another project, {folder[:200]}; name the file to import it"
             )
         else:
-            yield from Assembler(client, source.destination_root).assemble(_READERS[client].read(file))
+            yield from _read_file(file, client, source.destination_root)
 
 
-def _client_of(file: Source) -> str | None:
-    """Return the name of the client whose transcript the file is."""
+def _read_file(file: Source, client: str, root: str) -> Iterator[TransferItem]:
+    is_empty = True
+    for item in Assembler(client, root).assemble(_READERS[client].read(file)):
+        is_empty = False
+        yield item
+    if is_empty and any(isinstance(step, Prompt) for step in _READERS[client].read(file)):
+        yield Skipped(file.where, "has no prompt or answer that nafuda can read")
+
+
+def _client_of(file: Source, *, is_expected: bool = False) -> str | None:
+    """Return the name of the client whose transcript the file is. One that `is_expected` is looked at harder."""
     if not file.is_top and (file.suffix not in (".json", ".jsonl") or _CREDENTIALS.fullmatch(file.name)):
         return None
     names = field_names(file.head()[max(file.head().find("{", 0, 200), 0) :])
@@ -97,7 +109,20 @@ def _client_of(file: Source) -> str | None:
     by_name = (
         client for client, name in _FILE_NAMES.items() if "type" in names and re.fullmatch(name, file.name)
     )
-    return next(by_content, None) or next(by_name, None)
+    if client := next(by_content, None) or next(by_name, None):
+        return client
+    is_cut_short = "\n" not in file.head()[-_LONG_RECORD_CHARACTERS:] and file.suffix == ".jsonl"
+    if names and (is_cut_short or (is_expected and (file.is_top or file.suffix == ".jsonl"))):
+        return next((client for client, reader in _READERS.items() if _finds_answer(reader, file)), None)
+    return None
+
+
+def _finds_answer(reader: Reader, file: Source) -> bool:
+    """Whether the reader finds a dated step of the model's near the start of the file."""
+    done = file.meter.done
+    is_found = any(isinstance(step, Answer) and step.at for step in islice(reader.read(file), _STEPS_TRIED))
+    file.meter.done = done
+    return is_found
 
 
 def _folder_of(file: Source, client: str) -> str:

@@ -10,6 +10,7 @@ from nafuda.transfer.formats.common.fields import parse_time
 from nafuda.transfer.records import Skipped
 
 MAX_PATH_CHARACTERS = 4096
+_MESSAGE_FIELDS = ("message", "content", "parts", "prompt", "text")
 
 
 class Origin(Record):
@@ -62,7 +63,15 @@ class Damage(Record):
     why: str
 
 
-Step = Origin | Prompt | Answer | Edit | Summary | End | Damage | Skipped
+class Unknown(Record):
+    """A record of a type that nafuda does not know. Most are a client's bookkeeping, but one may be a prompt."""
+
+    where: str
+    why: str
+    has_words: bool
+
+
+Step = Origin | Prompt | Answer | Edit | Summary | End | Damage | Unknown | Skipped
 
 
 def time_at(value: Any, *names: str) -> str:
@@ -93,5 +102,21 @@ def check_version(where: str, version: str, newest_major: int) -> list[Skipped]:
     return []
 
 
-def unknown_record(where: str, name: str) -> Skipped:
-    return Skipped(where, f"records of the unknown type {name[:40]!r}")
+def unknown_record(where: str, name: str, record: Any) -> Unknown:
+    return Unknown(where, f"records of the unknown type {name[:40]!r}", _has_words(record))
+
+
+def _has_words(record: Any) -> bool:
+    """Whether a record has, at any depth, a message's field or a string of several words."""
+    values = [record]
+    while values:
+        match value := values.pop():
+            case str() if " " in value:
+                return True
+            case dict() if any(map(value.get, _MESSAGE_FIELDS)):
+                return True
+            case dict():
+                values += value.values()
+            case list():
+                values += value
+    return False
