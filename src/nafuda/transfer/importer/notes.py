@@ -15,7 +15,7 @@ from nafuda.base.errors import BadInput
 from nafuda.base.record import Record
 from nafuda.memory import keys, lifetimes, scopes, shelves, writing
 from nafuda.memory.shelves import Shelf
-from nafuda.store import erasing, notes, transfer
+from nafuda.store import erasing, notes, sessions, transfer
 from nafuda.store.notes import ARCHIVED, ERASED, LIVE, VOID, Note
 from nafuda.store.staging import StagedNote
 from nafuda.transfer import conversion, sanitize
@@ -73,9 +73,15 @@ def _match_stored(importing: ImportContext, entry: NoteEntry, note: Note) -> str
             for stored in copies:
                 tombstones.follow_source(importing, stored, note)
         return ALREADY_HERE
-    if any(stored.ended_by for stored in matches):
+    if any(stored.ended_by or _is_kept_by_session(importing, stored) for stored in matches):
         return "was changed or forgotten here"
     return ALREADY_HERE if not matches and _has_duplicate(importing, entry, note) else None
+
+
+def _is_kept_by_session(importing: ImportContext, stored: Note) -> bool:
+    """Whether the note is a session's automatic entry. That is rewritten in place, so any other text is older."""
+    session = sessions.get(importing.ctx.db, stored.project, stored.session) if stored.session else None
+    return session is not None and session.journal_entry == stored.id
 
 
 def _has_same_text(stored: Note, note: Note) -> bool:
