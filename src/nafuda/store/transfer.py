@@ -4,13 +4,15 @@
 """
 
 import json
+import sqlite3
+from collections.abc import Iterator, Sequence
 from itertools import starmap
 from typing import NamedTuple
 
 from nafuda.store import key_values, messages, notes
 from nafuda.store.database import Database, placeholders
 from nafuda.store.messages import Message
-from nafuda.store.notes import JOURNAL, Note
+from nafuda.store.notes import ARCHIVED, ERASED, JOURNAL, VOID, Note
 
 
 class TurnMatch(NamedTuple):
@@ -22,6 +24,42 @@ class TurnMatch(NamedTuple):
     digest: str
     state: str
     stored_at: str | None  # None for an erased one
+
+
+class TurnLog:
+    """The turns that one import has dealt with, in an anonymous temporary file."""
+
+    def __init__(self) -> None:
+        self._db = sqlite3.connect("")
+        self._db.executescript(
+            "PRAGMA journal_mode = OFF;"
+            "CREATE TABLE log (identity TEXT, conversation TEXT, created_at TEXT, id TEXT, state TEXT, text TEXT);"
+            "CREATE INDEX by_identity ON log (identity);"
+            "CREATE INDEX by_time ON log (conversation, state, created_at);"
+        )
+
+    def close(self) -> None:
+        self._db.close()
+
+    def add(
+        self, identity: str, conversation: str, created_at: str, turn_id: str, state: str, text: str
+    ) -> None:
+        row = (identity, conversation, created_at, turn_id, state, text)
+        self._db.execute("INSERT INTO log VALUES (?, ?, ?, ?, ?, ?)", row)
+
+    def find(self, identity: str) -> tuple[str, str] | None:
+        """Return the id and the state of a turn with this identity."""
+        found = self._db.execute("SELECT id, state FROM log WHERE identity = ? LIMIT 1", (identity,))
+        return next(found, None)
+
+    def list_before(self, conversation: str, moment: str, limit: int) -> Iterator[tuple[str, str, str]]:
+        """Yield the id, state and text of turns up to a moment: all that have ended, and the latest of the rest."""
+        sql = (
+            "SELECT id, state, text FROM log WHERE conversation = ? AND state = ? AND created_at <= ?"
+            " ORDER BY created_at DESC LIMIT ?"
+        )
+        for state, most in ((ARCHIVED, limit), (VOID, -1), (ERASED, -1)):
+            yield from self._db.execute(sql, (conversation, state, moment, most))
 
 
 def roll_back(db: Database) -> None:
@@ -101,6 +139,27 @@ def list_turn_matches(
         f" WHERE {column} = ? AND created_at BETWEEN ? AND ? AND kind = 'turn' AND notes.project || '' = ?"
     )
     return list(starmap(TurnMatch, db.rows(sql, value, start, end, project)))
+
+
+def list_session_turns(db: Database, project: str, session: str, up_to: int, limit: int) -> list[Note]:
+    """Return a session's turns whose seq is at most `up_to`: first those that have ended, and then the latest."""
+    in_session = "SELECT id FROM turns WHERE project = ? AND session = ?"
+    where = f"id IN ({in_session}) AND seq + 0 <= ? ORDER BY state = 'void' DESC, created_at DESC LIMIT ?"
+    return notes.select(db, where, project, session, up_to, limit)
+
+
+def list_opening_turns(
+    db: Database, project: str, sessions: Sequence[str], scopes: Sequence[str], position: int
+) -> list[Note]:
+    """Return each session's turn at a position, from 1, among those in the scopes that are no summary and not void."""
+    numbered = (
+        "SELECT id, ROW_NUMBER() OVER (PARTITION BY turns.session ORDER BY created_at, seq) AS place"
+        " FROM turns JOIN notes USING (id)"
+        f" WHERE turns.project = ? AND turns.session IN ({placeholders(sessions)}) AND is_summary = 0"
+        f" AND state || '' = 'archived' AND scope || '' IN ({placeholders(scopes)})"
+    )
+    where = f"id IN (SELECT id FROM ({numbered}) AS numbered WHERE place = ?)"
+    return notes.select(db, where, project, *sessions, *scopes, position) if sessions and scopes else []
 
 
 def list_session_notes(db: Database, project: str) -> list[tuple[str, str, str, str]]:

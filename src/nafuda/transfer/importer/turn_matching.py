@@ -11,8 +11,8 @@ from contextlib import ExitStack
 
 from nafuda.base import clock
 from nafuda.base.authors import PERSON
-from nafuda.base.text import new_id
 from nafuda.store import notes, transfer, turns
+from nafuda.store.notes import VOID
 from nafuda.store.transfer import TurnMatch
 from nafuda.store.turns import Turn
 from nafuda.transfer.importer.context import ImportContext
@@ -29,7 +29,7 @@ def pair_with_stored(
     rounds: list[Callable[[ImportContext, TurnEntry], list[TurnMatch]]] = [
         _at_same_time,
         _with_same_text,
-        _from_hooks,
+        _from_hooks_or_ended,
     ]
     with ExitStack() as spools:
         for find in rounds:
@@ -37,10 +37,11 @@ def pair_with_stored(
             for entry in entries:
                 candidates = find(importing, entry)
                 claimed = (
-                    each for each in candidates if importing.staging.claim("turns", each.id, _identity(entry))
+                    each
+                    for each in candidates
+                    if importing.staging.claim("turns", each.id, identity_of(entry))
                 )
                 if match := next(claimed, None):
-                    mark_seen(importing, entry)
                     yield entry, match
                 else:
                     unmatched.add(entry)
@@ -49,19 +50,16 @@ def pair_with_stored(
             yield from ((entry, None) for entry in unmatched.of_type(TurnEntry) if entry.is_copy == is_copy)
 
 
-def mark_seen(importing: ImportContext, entry: TurnEntry) -> bool:
-    """Record that this import has dealt with the turn, and return whether that is the first time."""
-    return importing.staging.claim("seen turns", _identity(entry), new_id("t"))
-
-
-def is_stored_elsewhere(importing: ImportContext, entry: TurnEntry) -> bool:
-    """Whether another session has the turn. A fork keeps the times of the turns that it copies."""
+def find_elsewhere(importing: ImportContext, entry: TurnEntry) -> TurnMatch | None:
+    """Return the turn as another session has it. A fork keeps the times of the turns that it copies."""
     ctx = importing.ctx
-    same_text = transfer.list_turn_matches(ctx.db, ctx.project.id, "digest", _digest(entry), *_span(entry))
-    return any(
-        match.created_at == entry.created_at or (match.session != entry.session and not _was_imported(match))
-        for match in same_text
-    )
+    same_text = transfer.list_turn_matches(ctx.db, ctx.project.id, "digest", digest_of(entry), *_span(entry))
+    for match in same_text:
+        if match.created_at == entry.created_at or (
+            match.session != entry.session and not _was_imported(match)
+        ):
+            return match
+    return None
 
 
 def _at_same_time(importing: ImportContext, entry: TurnEntry) -> list[TurnMatch]:
@@ -70,13 +68,20 @@ def _at_same_time(importing: ImportContext, entry: TurnEntry) -> list[TurnMatch]
 
 
 def _with_same_text(importing: ImportContext, entry: TurnEntry) -> list[TurnMatch]:
-    return [match for match in _from_hooks(importing, entry) if match.digest == _digest(entry)]
+    return [match for match in _at_any_time(importing, entry) if match.digest == digest_of(entry)]
 
 
-def _from_hooks(importing: ImportContext, entry: TurnEntry) -> list[TurnMatch]:
-    """Return the turns whose time may be any, oldest first. An export has the stored times, so it needs none."""
+def _from_hooks_or_ended(importing: ImportContext, entry: TurnEntry) -> list[TurnMatch]:
+    """Return the turns that may have a hook's time. One that an export brought may too, which matters if it ended."""
+    return [
+        match for match in _at_any_time(importing, entry) if match.state == VOID or not _was_imported(match)
+    ]
+
+
+def _at_any_time(importing: ImportContext, entry: TurnEntry) -> list[TurnMatch]:
+    """Return the turns with the entry's origin, oldest first. An export has the stored times, so it needs none."""
     found = [] if entry.origin else _with_origin(importing, entry, "0", "9999")
-    return sorted((match for match in found if not _was_imported(match)), key=lambda match: match.created_at)
+    return sorted(found, key=lambda match: match.created_at)
 
 
 def _with_origin(importing: ImportContext, entry: TurnEntry, start: str, end: str) -> list[TurnMatch]:
@@ -96,10 +101,10 @@ def _span(entry: TurnEntry) -> tuple[str, str]:
     return clock.shift(entry.created_at, -seconds), clock.shift(entry.created_at, seconds)
 
 
-def _digest(entry: TurnEntry) -> str:
+def digest_of(entry: TurnEntry) -> str:
     return entry.digest or notes.text_digest(turns.join_text(entry.prompt, entry.answer))
 
 
-def _identity(entry: TurnEntry) -> str:
+def identity_of(entry: TurnEntry) -> str:
     """Return what all copies of a turn have in common."""
-    return f"{entry.created_at} {_digest(entry)}"
+    return f"{entry.created_at} {digest_of(entry)}"

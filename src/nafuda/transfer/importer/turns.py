@@ -3,27 +3,29 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 
 from nafuda.base.authors import AGENT, UNKNOWN, Author
-from nafuda.base.text import new_id, size, storable
+from nafuda.base.text import new_id, storable
 from nafuda.memory import scopes
 from nafuda.memory.turns import MAX_ANSWER_CHARS, MAX_FILES, MAX_PROMPT_CHARS, are_kept, clean
-from nafuda.store import key_values, links, messages, notes, sessions, transfer, turns
+from nafuda.store import erasing, key_values, links, messages, notes, sessions, transfer, turns
 from nafuda.store.agents import Agent
-from nafuda.store.notes import ARCHIVED, ERASED, VOID
+from nafuda.store.notes import ARCHIVED, ERASED, JOURNAL, VOID, Note
 from nafuda.store.sessions import Session
-from nafuda.store.transfer import TurnMatch
+from nafuda.store.transfer import TurnLog, TurnMatch
 from nafuda.store.turns import Turn
 from nafuda.transfer import conversion, sanitize
-from nafuda.transfer.importer import turn_matching
+from nafuda.transfer.importer import erased_notes, turn_matching
 from nafuda.transfer.importer.context import ALREADY_HERE, NOT_KEPT, ImportContext
+from nafuda.transfer.importer.earlier_turns import EarlierTurns
 from nafuda.transfer.records import SessionTombstone, TurnEntry
 from nafuda.transfer.spool import Spool
 
 _TURN_ID = re.compile(r"t[0-9a-hjkmnp-tv-z]{11}")
-_SENTENCE_BREAK = re.compile(r'(?<=[.!?:。])\s+|["“”`]|^[-*>] ')
-_MIN_QUOTE_BYTES = 12  # a shorter match with an erased note may be chance
 _ERASED_HERE = "was erased here"
+_HOLDS_ERASED = "holds a note that was erased here"
+_SUMMARIZES_ERASED = "summarizes a turn that was erased here"
 
 
 def import_turns(importing: ImportContext, spool: Spool) -> None:
@@ -33,18 +35,21 @@ def import_turns(importing: ImportContext, spool: Spool) -> None:
         session = _label(tombstone.session)
         if tombstone.erased_at > turns.erased_until(ctx.db, ctx.project.id, session):
             key_values.put(ctx.db, ctx.project.id, turns.ERASED_SESSION + session, tombstone.erased_at)
-    writer = _TurnWriter(importing)
-    entries = _drop_unwanted(importing, map(_sanitize, spool.of_type(TurnEntry)))
-    for entry, match in turn_matching.pair_with_stored(importing, entries):
-        if match:
-            _follow_source(importing, entry, match)
-            importing.tally.skip(entry.where, _ERASED_HERE if match.state == ERASED else ALREADY_HERE)
-        elif not turn_matching.mark_seen(importing, entry) or turn_matching.is_stored_elsewhere(
-            importing, entry
-        ):
-            importing.tally.skip(entry.where, ALREADY_HERE)
-        else:
-            writer.add(entry)
+    with closing(TurnLog()) as log:
+        earlier = EarlierTurns(importing, log)
+        writer = _TurnWriter(importing, earlier)
+        entries = _drop_unwanted(importing, earlier, map(_sanitize, spool.of_type(TurnEntry)))
+        for entry, match in turn_matching.pair_with_stored(importing, entries):
+            if match:
+                writer.follow_source(entry, match)
+                importing.tally.skip(entry.where, _ERASED_HERE if match.state == ERASED else ALREADY_HERE)
+            elif earlier.add_if_copy(entry):
+                importing.tally.skip(entry.where, ALREADY_HERE)
+            elif original := turn_matching.find_elsewhere(importing, entry):
+                earlier.add(entry, original.id, original.state)
+                importing.tally.skip(entry.where, ALREADY_HERE)
+            else:
+                writer.add(entry)
 
 
 def _sanitize(entry: TurnEntry) -> TurnEntry:
@@ -64,7 +69,9 @@ def _label(text: str) -> str:
     return sanitize.label(text, 200) or UNKNOWN
 
 
-def _drop_unwanted(importing: ImportContext, entries: Iterable[TurnEntry]) -> Iterator[TurnEntry]:
+def _drop_unwanted(
+    importing: ImportContext, earlier: EarlierTurns, entries: Iterable[TurnEntry]
+) -> Iterator[TurnEntry]:
     ctx = importing.ctx
     erased_until = key_values.get_by_prefix(ctx.db, ctx.project.id, turns.ERASED_SESSION)
     is_kept = are_kept(ctx)
@@ -74,7 +81,7 @@ def _drop_unwanted(importing: ImportContext, entries: Iterable[TurnEntry]) -> It
         elif entry.state == ERASED:
             yield entry
         elif entry.created_at <= erased_until.get(entry.session, ""):
-            turn_matching.mark_seen(importing, entry)
+            earlier.add(entry, "", ERASED)
             importing.tally.skip(entry.where, _ERASED_HERE)
         elif entry.prompt or entry.answer:
             yield entry
@@ -82,28 +89,11 @@ def _drop_unwanted(importing: ImportContext, entries: Iterable[TurnEntry]) -> It
             importing.tally.skip(entry.where, "has no text")
 
 
-def _follow_source(importing: ImportContext, entry: TurnEntry, match: TurnMatch) -> None:
-    """End a stored turn that its source has ended, or complete one that was imported while it went on."""
-    ctx, counts = importing.ctx, importing.tally.counts
-    has_news = entry.state != ARCHIVED or (entry.earlier_answers and match.created_at == entry.created_at)
-    if not (has_news and match.state == ARCHIVED and (note := notes.get(ctx.db, match.id))):
-        return
-    [turn] = turns.from_notes(ctx.db, [note])
-    if entry.state != ARCHIVED:
-        notes.update(
-            ctx.db, note, state=VOID, reason=entry.reason or "deleted at its source", ended_at=ctx.now
-        )
-        counts["ended turns"] += 1
-    elif turn.answer != entry.answer and notes.text_digest(turn.answer) in entry.earlier_answers:
-        turns.update(ctx.db, turn.replace(answer=entry.answer, files=entry.files))
-        counts["completed"] += 1
-
-
 class _TurnWriter:
-    """Stores new turns, with their sessions and their links."""
+    """Stores new turns, with their sessions and their links, and what is new of stored ones."""
 
-    def __init__(self, importing: ImportContext) -> None:
-        self._importing, self._ctx = importing, importing.ctx
+    def __init__(self, importing: ImportContext, earlier: EarlierTurns) -> None:
+        self._importing, self._ctx, self._earlier = importing, importing.ctx, earlier
         self._erased_digests = transfer.list_erased_digests(self._ctx.db, self._ctx.project.id)
         self._notes_by_session = defaultdict(list)
         for session, *note in transfer.list_session_notes(self._ctx.db, self._ctx.project.id):
@@ -111,45 +101,77 @@ class _TurnWriter:
 
     def add(self, entry: TurnEntry) -> None:
         ctx = self._ctx
-        written = {
-            note_id: state
-            for created_at, note_id, state in self._notes_by_session.get(entry.session, ())
-            if entry.created_at <= created_at <= (entry.answered_at or "")
-        }
-        if ERASED in written.values() or self._quotes_erased_note(entry):
-            self._importing.tally.skip(entry.where, "holds a note that was erased here")
+        sources = self._written_in(entry) | {note.id: note.state for note in self._find(entry.sources)}
+        summarized = self._earlier.find_sources(entry) if entry.is_summary else {}
+        holds_erased = ERASED in sources.values() or self._quotes_erased_note(entry.prompt, entry.answer)
+        if holds_erased or ERASED in summarized.values():
+            self._earlier.add(entry, "", ERASED)
+            self._importing.tally.skip(entry.where, _HOLDS_ERASED if holds_erased else _SUMMARIZES_ERASED)
             return
         agent = self._record_session(entry)
         turn = self._to_turn(entry, agent)
         scope = scopes.of_turns(agent, None if entry.is_woken else ctx.person)
         turns.insert(ctx.db, ctx.project.id, scope, turn, entry.origin)
+        self._earlier.add(entry, turn.id, entry.state)
         if entry.state != ARCHIVED:
             transfer.set_turn_end(ctx.db, turn.id, entry.ended_at, entry.ended_by, entry.digest)
         if entry.state == ERASED:
             turns.erase(ctx.db, transfer.list_by_origin(ctx.db, turn.id))
             return
-        if sources := [*written, *self._find(entry.sources)]:
-            links.add(ctx.db, turn.id, sources)
+        if sources or summarized:
+            links.add(ctx.db, turn.id, sources | summarized)
         for dependent in self._find(entry.dependents):
-            links.add(ctx.db, dependent, [turn.id])
+            links.add(ctx.db, dependent.id, [turn.id])
         self._importing.tally.counts["turns"] += 1
 
-    def _quotes_erased_note(self, entry: TurnEntry) -> bool:
-        """Whether a text, line or sentence of the turn is an erased note, of which only the digest is left."""
-        if not self._erased_digests:
-            return False
-        lines = f"{entry.prompt}\n{entry.answer}".split("\n")
-        pieces = {
-            entry.prompt,
-            entry.answer,
-            *lines,
-            *(piece for line in lines for piece in _SENTENCE_BREAK.split(line)),
-        }
-        return any(
-            notes.text_digest(each) in self._erased_digests
-            for each in pieces
-            if size(each) >= _MIN_QUOTE_BYTES
+    def follow_source(self, entry: TurnEntry, match: TurnMatch) -> None:
+        """End a stored turn that its source has ended, or complete one that was stored while it went on."""
+        ctx = self._ctx
+        self._earlier.add(entry, match.id, match.state)
+        self._link_new_entries(entry, match)
+        has_news = entry.state != ARCHIVED or match.digest != turn_matching.digest_of(entry)
+        if not (has_news and match.state == ARCHIVED and (note := notes.get(ctx.db, match.id))):
+            return
+        if entry.state == ARCHIVED:
+            self._complete(entry, note)
+        else:
+            reason = entry.reason or "deleted at its source"
+            notes.update(ctx.db, note, state=VOID, reason=reason, ended_at=ctx.now)
+            self._importing.tally.counts["ended turns"] += 1
+
+    def _complete(self, entry: TurnEntry, note: Note) -> None:
+        """Give the entry's answer to a stored turn that has none, or one that only seemed final."""
+        [turn] = turns.from_notes(self._ctx.db, [note])
+        was_early = (
+            turn.created_at == entry.created_at and notes.text_digest(turn.answer) in entry.earlier_answers
         )
+        if entry.answer in ("", turn.answer) or (turn.answer and not was_early):
+            return
+        written = self._written_in(entry)
+        if ERASED not in written.values() and not self._quotes_erased_note(entry.answer):
+            files = tuple(dict.fromkeys((*turn.files, *entry.files)))[:MAX_FILES]
+            turns.update(self._ctx.db, turn.replace(answer=entry.answer, files=files))
+            links.add(self._ctx.db, turn.id, written)
+            self._importing.tally.counts["completed"] += 1
+
+    def _link_new_entries(self, entry: TurnEntry, match: TurnMatch) -> None:
+        """Make the journal entries that this import brought follow a turn that was already here."""
+        for dependent in self._find(entry.dependents):
+            if dependent.kind == JOURNAL and dependent.seq > self._importing.last_old_seq:
+                links.add(self._ctx.db, dependent.id, [match.id])
+                if match.state == ERASED and dependent.state != ERASED:
+                    erasing.erase_notes(self._ctx.db, [dependent])
+
+    def _written_in(self, entry: TurnEntry) -> dict[str, str]:
+        """Return the id and the state of each note that was written while the turn went on."""
+        return {
+            note_id: state
+            for created_at, note_id, state in self._notes_by_session.get(entry.session, ())
+            if entry.created_at <= created_at <= (entry.answered_at or "")
+        }
+
+    def _quotes_erased_note(self, *texts: str) -> bool:
+        return any(erased_notes.is_quoted(self._erased_digests, text) for text in texts)
 
     def _record_session(self, entry: TurnEntry) -> Agent:
         """Return the agent of the entry's session. One that no hook has reported is stored, as one that has ended."""
@@ -201,8 +223,6 @@ class _TurnWriter:
             **{name: getattr(entry, name) for name in same},
         )
 
-    def _find(self, names: Iterable[str]) -> list[str]:
-        """Return the ids here of the notes that an export names."""
-        return [
-            note.id for name in names for note in self._importing.find_by_origin(conversion.origin_of(name))
-        ]
+    def _find(self, names: Iterable[str]) -> list[Note]:
+        """Return the notes here that an export names."""
+        return [note for name in names for note in self._importing.find_by_origin(conversion.origin_of(name))]
