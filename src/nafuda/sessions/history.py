@@ -8,14 +8,15 @@ from nafuda.backend.operation import PERSON, operation
 from nafuda.base.authors import Author
 from nafuda.base.errors import BadInput
 from nafuda.base.record import Record
-from nafuda.memory import reading, scopes
+from nafuda.memory import journal, reading, scopes
 from nafuda.memory.turns import find_session
 from nafuda.sessions.injection import NOT_BRIEFINGS
-from nafuda.store import injections, reviews, sessions, turns
-from nafuda.store.notes import Note
+from nafuda.store import injections, reviews, sessions, transfer, turns
+from nafuda.store.notes import ARCHIVED, Note
 from nafuda.store.sessions import Session
 
 MAX_LIMIT = 10_000  # of sessions, or of turns
+_TITLE_ROUNDS = 10  # the opening turns of a session that are tried for its title
 
 
 class SessionSummary(Record):
@@ -82,7 +83,7 @@ class SessionHistory(Record):
 def list_sessions(ctx: Context, *, agent: str | None = None, limit: int = 20) -> list[SessionSummary]:
     """Return the latest sessions, newest first."""
     found = sessions.list_latest(ctx.db, ctx.project.id, _agent_id(ctx, agent), _validate_limit(limit))
-    return [_summarize(ctx, session) for session in found]
+    return _summarize_all(ctx, found)
 
 
 @operation("tellings.told", who=PERSON)
@@ -107,7 +108,7 @@ def show_session(
         logged = [each for each in logged if each.told_at <= held[start + limit - 1].created_at]
     shown = _to_session_turns(ctx, reading.mark_withheld(ctx, held[start : start + limit]))
     return SessionHistory(
-        _summarize(ctx, found), logged, briefings >= found.briefings, shown, len(held), start
+        _summarize_all(ctx, [found])[0], logged, briefings >= found.briefings, shown, len(held), start
     )
 
 
@@ -120,7 +121,7 @@ def sessions_given_note(
     given = injections.list_sessions_given_note(
         ctx.db, ctx.project.id, found.id, _agent_id(ctx, None), _validate_limit(limit)
     )
-    return [_summarize(ctx, session) for session in given]
+    return _summarize_all(ctx, given)
 
 
 def _to_session_turns(ctx: Context, held_by: list[Note]) -> list[SessionTurn]:
@@ -154,6 +155,26 @@ def _validate_limit(limit: int) -> int:
     if not 1 <= limit <= MAX_LIMIT:
         raise BadInput(f"The limit is out of range. Give a number from 1 to {MAX_LIMIT:,}.")
     return limit
+
+
+def _summarize_all(ctx: Context, found: list[Session]) -> list[SessionSummary]:
+    summaries = [_summarize(ctx, session) for session in found]
+    titles = _first_prompts(ctx, [each.id for each in summaries if not each.asked])
+    return [each.replace(asked=each.asked or titles.get(each.id, "")) for each in summaries]
+
+
+def _first_prompts(ctx: Context, session_ids: list[str]) -> dict[str, str]:
+    """Return the start of each session's first prompt that the caller may read, and that still holds."""
+    readable, prompts = scopes.for_turns(ctx, ctx.agents), {}
+    for position in range(1, _TITLE_ROUNDS + 1):
+        opening = transfer.list_opening_turns(ctx.db, ctx.project.id, session_ids, readable, position)
+        if not opening:
+            break
+        for note in reading.mark_withheld(ctx, opening):
+            if note.state == ARCHIVED and (prompt := turns.split_text(note.text)[0]):
+                prompts[str(note.session)] = journal.excerpt(prompt)
+        session_ids = [str(note.session) for note in opening if note.session not in prompts]
+    return prompts
 
 
 def _summarize(ctx: Context, session: Session) -> SessionSummary:
