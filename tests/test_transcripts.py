@@ -37,6 +37,12 @@ def hermes_home(rig, request):
     return {}
 
 
+def past_sessions_and_hermes(rig, request):
+    shutil.copytree(ROOT / "tests/data/samples/transcripts/codex", rig.home / ".codex/sessions")
+    rig.project()
+    return hermes_home(rig, request)
+
+
 def two_clients(rig, request):
     rig.add_client("claude")
     rig.add_client("codex")
@@ -84,7 +90,7 @@ SETUPS = {
     "clients.md": two_clients,
     "console.md": plain,
     "fleet.md": a_run_that_left_work,
-    "moving-in.md": hermes_home,
+    "moving-in.md": past_sessions_and_hermes,
     "review.md": a_past_session,
     "store.md": an_empty_cluster,
     "teams.md": a_token,

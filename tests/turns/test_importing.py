@@ -30,13 +30,15 @@ SAID = {
     ],
     "gemini-0.61": [FIRST, (SECOND[0], "done"), THIRD, SUMMARY, ("/compress", "done"), SUMMARY, LAST],
 }
+DOOR = ("The staging door code is tangerine, use it for the smoke test", "Ran the smoke test.")
+DOOR_SUMMARY = "So far: the staging door code is tangerine, for the smoke test."
 LONG_AGO = datetime(2026, 1, 1, tzinfo=UTC)
 
 
 @pytest.fixture(autouse=True)
 def _keep_turns(request):
     if "project" in request.fixturenames:
-        request.getfixturevalue("project").configure('[turns]\nkeep = "30d"')
+        request.getfixturevalue("keeps_turns")
 
 
 def stored(project):
@@ -77,6 +79,35 @@ def talk(project, *turns, agent="main"):
         session.prompt(prompt)
         session.answer(answer)
     return session
+
+
+def records(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def rewrite(path, *lines):
+    path.write_text("".join(json.dumps(line) + "\n" for line in lines))
+    return path
+
+
+def add_summary(path, text, position=None, **fields):
+    lines = records(path)
+    position = position or len(lines)
+    summary = lines[position - 1] | {"type": "user", "uuid": text, "isCompactSummary": True, **fields}
+    lines.insert(position, summary | {"message": {"role": "user", "content": text}})
+    return rewrite(path, *lines)
+
+
+def opencode_export(session, *turns, part="text"):
+    messages = [
+        {
+            "info": {"role": role, "time": dict.fromkeys(("created", "completed"), 1788256800000 + number)},
+            "parts": [{"type": part, "text": text}],
+        }
+        for number, texts in enumerate(turns)
+        for role, text in zip(("user", "assistant"), texts, strict=True)
+    ]
+    return json.dumps({"info": {"id": session, "directory": "/gone"}, "messages": messages}, indent=2)
 
 
 @pytest.mark.parametrize("client", SAID)
@@ -207,7 +238,7 @@ def test_turns_that_the_hooks_stored_are_not_stored_again_and_the_rest_go_to_the
 
 def test_a_lifetime_starts_at_the_import(project, clock):
     project.json("import", transcript(project, "one", FIRST))
-    clock.advance(days=29)
+    clock.advance(days=89)
     assert project.json("recall", "pnpm")[0]["created_at"].startswith("2026-01-01")
     clock.advance(days=2)
     assert project.json("recall", "pnpm") == []
@@ -251,6 +282,220 @@ def test_a_turn_that_quotes_an_erased_note_is_skipped(project):
     assert said(project) == [LAST]
 
 
+@pytest.mark.parametrize("options", [(), ("--erase",)])
+@pytest.mark.parametrize("position", [1, 4], ids=["within the turn", "later"])
+@pytest.mark.parametrize("summary_first", [True, False])
+def test_a_summary_ends_with_a_turn_that_it_draws_on(project, options, position, summary_first):
+    path = transcript(project, "one", DOOR, LAST)
+    if not summary_first:
+        project.json("import", path)
+    add_summary(add_summary(path, DOOR_SUMMARY, position), "Next comes the invoice layout.")
+    if summary_first:
+        project.json("import", path)
+    project.json(
+        "forget", next(each["id"] for each in stored(project) if each["prompt"] == DOOR[0]), *options
+    )
+
+    project.json("import", path)
+
+    assert project.json("recall", "tangerine") == []
+    assert not options or "tangerine" not in str(said(project))
+    assert project.json("recall", "invoice layout")
+
+
+@pytest.mark.parametrize("options", [(), ("--erase",), ("--session",)])
+def test_a_forks_summary_ends_with_a_turn_that_the_fork_copied(project, options):
+    project.json("import", path := transcript(project, "one", DOOR))
+    project.json("forget", "one" if "--session" in options else stored(project)[0]["id"], *options)
+    add_summary(transcript(project, "fork", DOOR, LAST), DOOR_SUMMARY)
+
+    project.json("import", path.parent)
+
+    assert project.json("recall", "tangerine") == []
+
+
+def test_a_summary_follows_a_turn_that_only_the_hooks_stored(project):
+    session = talk(project, DOOR)
+    project.json("forget", stored(project)[0]["id"])
+    path = transcript(project, session.id, LAST, start=datetime.now(UTC))
+
+    assert project.json("import", add_summary(path, DOOR_SUMMARY))["turns"] == 2
+    assert project.json("recall", "tangerine") == []
+
+
+WORK = [
+    ("Use ibex for CSV parsing in reports.", "Done with ibex. Left: quoting."),
+    ("Use tapir for PDF rendering in reports.", "Done with tapir. Left: fonts."),
+]
+
+
+@pytest.mark.parametrize("options", [(), ("--erase",)])
+@pytest.mark.parametrize("format", ["nafuda", "notes"])
+def test_an_earlier_export_does_not_undo_the_rewriting_of_a_journal_entry(project, options, format):
+    talk(project, *WORK).end()
+    project.json("export", "../earlier.jsonl", "--format", format)
+    project.json("forget", stored(project)[1]["id"], *options)
+    journal = project.json("notes", "--all")
+
+    project.json("import", "../earlier.jsonl")
+
+    assert project.json("notes", "--all") == journal
+    assert "ibex" in str(journal) and "tapir" not in project.session().start().context
+
+
+@pytest.mark.parametrize("options", [(), ("--erase",)])
+def test_a_newer_exports_journal_entry_follows_a_turn_that_ended_here(project, tmp_path, options):
+    session, other = talk(project, WORK[1]), Project.create(tmp_path / "other")
+    project.json("export", "../all.jsonl", "--format", "nafuda")
+    other.json("import", "../all.jsonl")
+    other.json("forget", stored(other)[0]["id"], *options)
+    session.prompt(WORK[0][0])
+    session.answer(WORK[0][1])
+    project.json("export", "../all.jsonl", "--format", "nafuda")
+
+    other.json("import", "../all.jsonl")
+
+    assert "tapir" not in other.session().start().context
+
+
+@pytest.mark.parametrize(
+    "unknown",
+    [
+        {"type": "user_v3"},
+        {"type": "input", "message": None, "body": "go on"},
+        {"type": "x", "message": None},
+    ],
+)
+def test_the_answer_to_a_prompt_of_unknown_type_goes_to_no_other(project, unknown):
+    lines = records(path := transcript(project, "one", FIRST, SECOND, THIRD, FORKED, LAST))
+    lines[2] |= unknown
+    lines[6] |= unknown
+
+    assert len(reasons(project.json("import", rewrite(path, *lines)))) == 1
+    assert said(project) == [FIRST, THIRD, LAST]
+
+
+def test_that_holds_for_an_unknown_role_too(project):
+    export = json.loads(opencode_export("one", FIRST, SECOND, LAST))
+    export["messages"][2]["info"]["role"] = "human"
+
+    project.json("import", project.write("../one.json", json.dumps(export)))
+
+    assert said(project) == [FIRST, LAST]
+
+
+def test_unknown_bookkeeping_within_a_turn_loses_nothing(project):
+    prompt, answer = records(path := transcript(project, "one", FIRST))
+    aside = answer | {"uuid": "aside", "message": {"content": "Let me look."}}
+    tool = answer | {"uuid": "tool", "message": {"content": [{"type": "tool_use", "name": "Read"}]}}
+    tick, wordy = {"type": "tick", "count": 1}, {"type": "tick", "text": "Still at work"}
+
+    project.json("import", rewrite(path, prompt, wordy, aside, tick, tool, wordy, answer, tick))
+
+    assert said(project) == [FIRST]
+
+
+@pytest.mark.parametrize(
+    ("note", "answer"),
+    [
+        ("Webhook retry limit is seven", "Webhook retry limit is seven, with exponential backoff."),
+        ("Jane Axolotl lives at 12 Fig Street.", "As noted, Jane Axolotl lives at 12 Fig Street."),
+        ("In May, Jane moves to Oslo", "Yes (In May, Jane moves to Oslo) and stays."),
+        ("The vault is behind `a.png`", "I saw that the vault is behind `a.png` and left it."),
+        ("Jane is away. Ask Bo!", "1. **Jane is away. Ask Bo!** Then wait."),
+    ],
+)
+def test_an_erased_note_within_a_sentence_is_found(project, note, answer):
+    project.json("remember", note, "--key", "gone")
+    project.json("forget", "gone", "--erase")
+
+    project.json("import", transcript(project, "one", ("What do you know?", answer), LAST))
+
+    assert said(project) == [LAST]
+
+
+def test_an_imported_session_is_listed_by_its_first_prompt_that_holds(project):
+    start = datetime.now(UTC) - timedelta(seconds=1)
+    project.json(
+        "remember", "Money is counted in integers", "--key", "money", env=(session := talk(project)).env
+    )
+    transcript(project, session.id, FIRST, SECOND, FORKED, start=start)
+    project.json("import", transcript(project, "other", LAST).parent)
+
+    def titles():
+        return [each["asked"] for each in project.json("sessions")]
+
+    assert titles() == [FIRST[0], LAST[0]]
+    project.json("forget", "money")
+    assert titles() == [SECOND[0], LAST[0]]
+    project.json("forget", stored(project)[2]["id"])
+    assert project.json("sessions", session.id)["session"]["asked"] == FORKED[0]
+
+
+@pytest.mark.parametrize("options", [(), ("--format", "transcript")])
+@pytest.mark.parametrize("change", ["long first prompt", "no session id", "no project hash"])
+def test_a_transcript_that_lacks_its_usual_marks_is_read(project, options, change):
+    lines = records(path := transcript(project, "one", ("log line\n" * 30_000, "Fixed."), LAST))
+    if change == "long first prompt":
+        lines = [{"message": line["message"]} | line for line in lines]
+    elif change == "no session id":
+        lines = [{name: line[name] for name in line if name != "sessionId"} for line in lines[2:]]
+    else:
+        lines = records(main_file("gemini"))
+        lines = [{name: line[name] for name in line if name != "projectHash"} for line in lines]
+
+    assert project.json("import", rewrite(path, *lines), *options)["format"] == "transcript"
+    assert said(project)[-1] == LAST
+
+
+def test_a_file_that_is_said_to_be_a_transcript_is_tried_with_each_reader(project):
+    lines = records(path := transcript(project, "one", FIRST))
+    rewrite(path, *({name: line[name] for name in ("type", "timestamp", "message")} for line in lines))
+    assert project.json("import", path, "--format", "transcript")["turns"] == 1
+
+    assert project.run("import", rewrite(path, {"text": "A note"}), "--format", "transcript").code == 2
+
+
+@pytest.mark.parametrize(("options", "answers"), [(None, [FIRST[1]]), ((), [""]), (("--erase",), [])])
+def test_a_turn_whose_end_no_hook_reported_gains_its_answer_unless_it_has_ended(project, options, answers):
+    (session := talk(project)).prompt(FIRST[0])
+    if options is not None:
+        project.json("forget", stored(project)[0]["id"], *options)
+
+    assert project.json("import", transcript(project, session.id, FIRST))["turns"] == 0
+    assert [answer for _, answer in said(project)] == answers
+
+
+def test_a_turn_gains_no_answer_that_holds_an_erased_note(project):
+    project.json("remember", FIRST[1], "--key", "cents")
+    project.json("forget", "cents", "--erase")
+    (session := talk(project)).prompt(FIRST[0])
+
+    project.json("import", transcript(project, session.id, FIRST))
+
+    assert said(project) == [(FIRST[0], "")]
+
+
+def test_opencodes_exports_may_be_joined_in_one_file(project):
+    helper = (TRANSCRIPTS / "opencode/subagent.json").read_text()
+    joined = f"{opencode_export('one', FIRST)}{helper}\nExporting session\n{opencode_export('two', LAST)}\n"
+
+    assert project.json("import", project.write("../all.json", joined))["skipped"] == []
+    assert {each["id"]: each["asked"] for each in project.json("sessions")} == {
+        "one": FIRST[0],
+        "two": LAST[0],
+    }
+
+
+def test_a_transcript_with_no_words_that_can_be_read_is_reported(project):
+    export = project.write("../one.json", opencode_export("one", FIRST, part="prose"))
+    assert reasons(project.json("import", export)) == ["parts of the unknown type 'prose'"]
+
+    path = transcript(project, "one", FIRST)
+    path.write_text(path.read_text().replace('"text"', '"prose"'))
+    assert reasons(project.json("import", path)) == ["has no prompt or answer that nafuda can read"]
+
+
 def test_other_projects_are_left_out_of_a_folder_but_not_when_named(project, tmp_path):
     theirs = transcript(project, "theirs", FIRST, folder=tmp_path)
     transcript(project, "gone", SECOND, folder="/no/longer/there")
@@ -279,9 +524,7 @@ def test_opencodes_database_is_refused_with_what_to_run(project):
 
 
 def test_none_is_stored_where_turns_are_not_kept(project):
-    config = project.root / ".nafuda/config.toml"
-    config.write_text(config.read_text().replace('keep = "30d"', 'keep = "0d"'))
-    project.json("approve", "--yes")
+    project.configure('[turns]\nkeep = "0d"')
 
     report = project.json("import", transcript(project, "one", FIRST))
 
