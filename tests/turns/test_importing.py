@@ -81,6 +81,12 @@ def talk(project, *turns, agent="main"):
     return session
 
 
+def other_project(tmp_path):
+    other = Project.create(tmp_path / "other")
+    other.configure('[turns]\nkeep = "90d"')
+    return other
+
+
 def records(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
 
@@ -345,7 +351,7 @@ def test_an_earlier_export_does_not_undo_the_rewriting_of_a_journal_entry(projec
 
 @pytest.mark.parametrize("options", [(), ("--erase",)])
 def test_a_newer_exports_journal_entry_follows_a_turn_that_ended_here(project, tmp_path, options):
-    session, other = talk(project, WORK[1]), Project.create(tmp_path / "other")
+    session, other = talk(project, WORK[1]), other_project(tmp_path)
     project.json("export", "../all.jsonl", "--format", "nafuda")
     other.json("import", "../all.jsonl")
     other.json("forget", stored(other)[0]["id"], *options)
@@ -546,7 +552,7 @@ def test_nafudas_own_format_keeps_turns_with_their_ends_and_links(project, tmp_p
     assert project.json("export", "../all.jsonl", "--format", "nafuda")["turns"] == 3
     assert "turns" in project.json("export", "../notes.jsonl", "--format", "notes")["lost"]
     assert project.json("import", "../all.jsonl")["turns"] == 0
-    other = Project.create(tmp_path / "other")
+    other = other_project(tmp_path)
     assert [other.json("import", "../all.jsonl")["turns"] for _ in range(2)] == [3, 0]
 
     assert [turn | {"id": ""} for turn in stored(other)] == [turn | {"id": ""} for turn in stored(project)]
