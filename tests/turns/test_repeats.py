@@ -45,3 +45,48 @@ def test_unrelated_prompts_raise_next_to_nothing():
         found = repeats.find(tuple(prompts))
         print(f"{len(found)} raised by {len(prompts)} prompts")
         assert len(found) <= len(prompts) / 50
+
+
+def raised_by(*texts):
+    """Return what comes up from these prompts, which are of one session each, oldest first."""
+    prompts = [Prompt(str(at), text) for at, text in enumerate(texts)]
+    return [repeat.text for repeat in repeats.find(tuple(reversed(prompts)))]
+
+
+TABS = "use tabs for indentation in the scripts"
+
+
+@pytest.mark.parametrize(
+    ("said", "retraction"),
+    [
+        (TABS, "don't use tabs for indentation in the scripts any more, spaces from now on"),
+        (TABS, "stop using tabs"),
+        (TABS, "use spaces for indentation in the scripts"),
+        ("never mock the database", "mock the database from now on"),
+        ("use pnpm", "use bun"),
+        ("wrap lines at 100 columns", "wrap lines at 120 columns"),
+    ],
+)
+def test_only_what_was_said_since_a_retraction_counts(said, retraction):
+    assert raised_by(said, said, said, retraction) == []
+    assert raised_by(said, said, retraction, said) == []
+    assert raised_by(retraction, said, said, said) == [said]
+
+
+@pytest.mark.parametrize("later", ["don't use pnpm in the docker image", "use pnpm, not npm", "use ruff"])
+def test_an_exception_or_another_subject_retracts_nothing(later):
+    assert raised_by(*["use pnpm"] * 3, later) == ["use pnpm"]
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "the page is still blank",
+        "the sidebar is empty again",
+        "you broke the login again",
+        "explain this function to me",
+        "simplify these queries",
+    ],
+)
+def test_a_remark_on_the_moment_is_no_preference(said):
+    assert raised_by(said, said, said) == []

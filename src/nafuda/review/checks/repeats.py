@@ -2,9 +2,11 @@
 
 A prompt is cut into clauses, since what is repeated is often a small part of one. Questions, passing remarks and
 pasted text are left out. A clause's wording is the set of its meanings, and whether it denies them. Clauses with
-nearly the same wording make a group, which counts if it spans enough sessions and is not routine.
+nearly the same wording make a group, which counts if it spans enough sessions and is not routine. What was
+said before the person last said otherwise does not count.
 """
 
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -108,6 +110,7 @@ def find(prompts: tuple[Prompt, ...]) -> list[Repeat]:
     for wording in reversed(sayings):
         for word in wording.keywords:
             postings[word].append(wording)
+            postings[_kind(word)].append(wording)
             uses[word] += len(sayings[wording])
 
     def count_sessions(group: list[Wording]) -> int:
@@ -120,14 +123,43 @@ def find(prompts: tuple[Prompt, ...]) -> list[Repeat]:
     scored = []
     for candidates in sorted(groups, key=lambda group: (-count_sessions(group), -len(sayings[group[0]]))):
         group = [wording for wording in candidates if wording not in taken]
-        if candidates[0] not in taken and (sessions := count_sessions(group)) >= MIN_SESSIONS:
+        if candidates[0] not in taken and count_sessions(group) >= MIN_SESSIONS:
             taken.update(group)
-            repeat = Repeat(group, sorted({saying for wording in group for saying in sayings[wording]}))
-            if not _is_habit(repeat, prompts):
+            repeat = Repeat(group, _list_standing(group, sayings, postings))
+            sessions = len({prompts[saying.prompt].session for saying in repeat.sayings})
+            if sessions >= MIN_SESSIONS and not _is_habit(repeat, prompts):
                 # Words that the person uses for much else say less.
                 share = len(repeat.sayings) / min(uses[word] for word in group[0].keywords)
                 scored.append((sessions * min(share, 1), repeat))
     return [repeat for _, repeat in sorted(scored, key=lambda pair: -pair[0])]
+
+
+def _list_standing(
+    group: list[Wording], sayings: dict[Wording, list[Saying]], postings: dict[str, list[Wording]]
+) -> list[Saying]:
+    """Return the group's sayings since the last prompt that took it back."""
+    said = sorted({saying for wording in group for saying in sayings[wording]})
+    own = {saying.prompt for saying in said}  # "use tabs, not tabs and spaces" takes nothing back
+    nearby = {other for word in group[0].keywords for other in postings[_kind(word)][-MAX_POSTINGS:]} - set(
+        group
+    )
+    opposed = {saying.prompt for other in nearby if _retracts(other, group[0]) for saying in sayings[other]}
+    latest = min(opposed - own, default=math.inf)
+    return [saying for saying in said if saying.prompt < latest]
+
+
+def _retracts(other: Wording, wording: Wording) -> bool:
+    """Whether the other says the opposite, or the same with another choice or number."""
+    if other.is_denied != wording.is_denied:
+        is_shortened = other.keywords <= wording.keywords and bool(other.light & wording.light)
+        return is_shortened or _are_alike(wording, other._replace(is_denied=wording.is_denied))
+    dropped, added = wording.keywords - other.keywords, other.keywords - wording.keywords
+    return bool(dropped) and not wording.is_denied and set(map(_kind, dropped)) == set(map(_kind, added))
+
+
+def _kind(word: str) -> str:
+    """Return what a word has in common with those that could take its place, as npm has with pnpm."""
+    return "any number" if word[0].isdigit() else f"any {lexicon.CHOICE_GROUP.get(word, word)}"
 
 
 def _is_habit(repeat: Repeat, prompts: Sequence[Prompt]) -> bool:
