@@ -48,8 +48,10 @@ def to_turns(chat):
 def play(project, turns):
     session = project.session()
     session.start()
-    for prompt, answer in turns:
+    for prompt, answer, *files in turns:
         session.prompt(prompt)
+        if files:
+            session.edit(*files)
         session.answer(answer)
     session.end()
     return session

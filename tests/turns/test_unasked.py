@@ -93,6 +93,125 @@ def test_a_later_amendment_is_given_though_it_shares_no_word_with_the_prompt(pro
     )
 
 
+POSTGRES = (
+    "use Postgres full text search for the product search",
+    "Product search now uses Postgres full text search.",
+)
+FOOTER = ("fix the footer links", "Fixed the footer links.", "footer.html")
+REVERSAL = ("changed my mind, go with Meilisearch", "Switched over to Meilisearch.")
+
+
+@pytest.mark.parametrize(
+    "turns",
+    [
+        [POSTGRES, REVERSAL],
+        [POSTGRES, FOOTER[:2], REVERSAL],
+        [(*POSTGRES, "search.py"), (*REVERSAL, "search.py")],
+        [(*POSTGRES, "search.py"), FOOTER, (*REVERSAL, "search.py")],
+        [
+            POSTGRES,
+            ("is the image big?", "310 MB."),
+            ("changed my mind about search, go with Meilisearch", "Replaced it."),
+        ],
+    ],
+    ids=["next", "next but one", "next in the same file", "later in the same file", "later by name"],
+)
+def test_a_reversal_in_other_words_follows_the_decision(project, turns):
+    play(project, turns)
+    _, first, *_, last = recalled(project, "how does product search work?").splitlines()
+    assert "Postgres" in first
+    assert "go with Meilisearch" in last
+
+
+@pytest.mark.parametrize("following", [FOOTER, ("thanks", "Any time."), ("is the image big?", "310 MB.")])
+def test_work_on_other_files_thanks_or_a_question_does_not_follow_a_decision(project, following):
+    play(project, [(*POSTGRES, "search.py"), following])
+    assert len(recalled(project, "how does product search work?").splitlines()) == 2
+
+
+def test_a_decision_is_given_though_its_whole_session_was_spent_in_one_file(project):
+    chores = [(f"Rename helper{n} " + "and mind its callers " * 20, "Renamed.") for n in range(8)]
+    play(project, [(*turn, "app.py") for turn in (POSTGRES, *chores, REVERSAL)])
+    text = recalled(project, "how does product search work?")
+    assert "Postgres" in text
+    assert "Meilisearch" in text
+
+
+def test_one_recall_does_not_silence_an_older_decision_on_something_similar(project):
+    for name, seconds in (("Stripe", 20), ("Twilio", 5), ("Mailgun", 8)):
+        play(project, [(f"set the {name} client timeout to {seconds} seconds", f"{name} has its timeout.")])
+    session = started(project)
+
+    assert "to 8 seconds" in session.prompt("what is the Mailgun client timeout?").context
+    text = session.prompt("what is the Stripe client timeout?").context
+
+    assert "to 20 seconds" in text
+    assert "to 8 seconds" not in text
+
+
+def test_an_amendment_that_was_given_already_is_named_after_what_it_amends(project):
+    play(project, [("use Celery for the background jobs", "Background jobs now run on Celery.")])
+    play(project, [("rip out Celery, we're moving to Dramatiq", "Replaced Celery with Dramatiq.")])
+    session = started(project)
+    _, amendment = session.prompt("Upgrade Dramatiq").context.splitlines()
+
+    _, first, second, *_ = session.prompt("what runs the background jobs?").context.splitlines()
+
+    assert "use Celery" in first
+    assert second == f"{amendment.partition(' «')[0]} (not repeated here)"
+
+
+@pytest.mark.parametrize("amendments", [[], [("12 hours is too long, make the lifetime 8 hours", "Done.")]])
+def test_later_mentions_do_not_crowd_out_the_decision(project, amendments):
+    for turn in [
+        ("Session cookies should expire after 12 hours", "Set the session cookie lifetime to 12 hours."),
+        *amendments,
+        ("are session cookies marked secure?", "Yes, session cookies are Secure."),
+        ("rename the session cookie to sid", "Renamed the session cookie to sid."),
+        ("log when a session cookie expires", "Expired session cookies are now logged."),
+        ("add a test for expired session cookies", "Added a test for expired session cookies."),
+        ("show a banner when the session cookie expires", "A banner shows when the session cookie expires."),
+    ]:
+        play(project, [turn])
+
+    text = recalled(project, "after how long do session cookies expire?")
+
+    assert "after 12 hours" in text
+    assert all(said in text for said, _ in amendments)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "wanted"),
+    [
+        ("Bitte ändere die Farbe der Schaltfläche", []),
+        ("Wir brauchen jetzt das Logo für die Startseite", []),
+        ("cambia el color de los botones en la cabecera", []),
+        ("corrige les liens dans le menu pour la page contact", []),
+        ("Welches Format haben die Rechnungsnummern?", ["JJJJ"]),
+        ("¿en qué unidad están los precios de los pedidos?", ["céntimos"]),
+    ],
+)
+def test_other_languages_match_by_subject_and_not_by_grammar(project, prompt, wanted):
+    for said in (
+        "Wir nutzen jetzt für die Rechnungsnummern das Format JJJJ-NNNN, wegen der Steuer",
+        "guarda los precios en céntimos en la tabla de pedidos",
+        "stocke les avatars dans le bucket R2 pour la production",
+    ):
+        play(project, [(said, "OK.")])
+    assert re.findall("JJJJ|céntimos|avatars", recalled(project, prompt)) == wanted
+
+
+def test_one_word_of_several_is_not_enough_in_a_small_store(project):
+    play(project, [("Session cookies should expire after 12 hours", "Set the cookie lifetime to 12 hours.")])
+    assert recalled(project, "add a cookie consent banner") == ""
+
+
+@pytest.mark.parametrize(("said", "is_given"), [("Roll back", False), ("Don't roll back", True)])
+def test_an_unanswered_prompt_is_given_only_if_it_says_more_than_the_present_one(project, said, is_given):
+    started(project).prompt(said)
+    assert bool(recalled(project, "Roll back")) == is_given
+
+
 def test_the_later_passage_is_never_the_one_that_is_cut(project):
     project.configure("[ceilings]\nprompt = 300")
     play(project, PNPM)
@@ -234,7 +353,7 @@ def test_a_note_whose_cited_lines_the_edit_changed_is_withheld(project):
 def test_decisions_come_back_in_sessions_of_mixed_subjects(project):
     results, _, _ = decisions.measure_own(project)
     assert len(results.missed) <= 1
-    assert len(results.false) <= 3
+    assert len(results.false) <= 2
 
 
 @pytest.mark.slow

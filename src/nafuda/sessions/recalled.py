@@ -56,11 +56,12 @@ def _room(ctx: Context, session: Session, budget: int) -> int:
 def _give(session: Session, found: "Sequence[Discussion]", room: int) -> tuple[str, list[str], Session]:
     from nafuda.memory.recall import quoting
 
-    if not (quoted := quoting.quote(found, room - size(_HEADING))):
+    quoted = quoting.quote(found, room - size(_HEADING), session.recalled)
+    if not (note_ids := [note.id for note, _ in quoted if note.id not in session.recalled]):
         return "", [], session
-    text, note_ids = _HEADING + "".join(line for _, line in quoted), [note.id for note, _ in quoted]
+    text = _HEADING + "".join(line for _, line in quoted)
     # What was cut is marked too, or it would come next time without the later words that overrule it.
-    seen = (note.id for discussion in found for note in discussion.notes)
+    seen = (note.id for discussion in found for note in discussion.notes if note.id not in session.recalled)
     session = session.replace(
         recalled=(*session.recalled, *seen), recalled_bytes=session.recalled_bytes + size(text)
     )

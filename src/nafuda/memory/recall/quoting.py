@@ -1,6 +1,6 @@
 """Quoting recalled notes and turns within a number of bytes, one to a line."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from nafuda.base.text import escape_labels, size
 from nafuda.memory import shelves
@@ -17,37 +17,47 @@ _ANSWERED = " You answered: "
 _ESCAPES = {"«": "<<", "»": ">>", "</": "< /"}
 
 
-def quote(discussions: Sequence[Discussion], max_bytes: int) -> list[tuple[Note, str]]:
+def quote(
+    discussions: Sequence[Discussion], max_bytes: int, given: Collection[str]
+) -> list[tuple[Note, str]]:
     """Return the notes that fit, each with its line, oldest first. `discussions` are latest first.
 
-    Later notes are served first, and once one does not fit, no more are.
+    Later notes are served first, and once one does not fit, no more are. Those already `given` are only named.
     """
     lines: dict[str, tuple[Note, str]] = {}
     share = _MAX_SHARE if len(discussions) <= 2 else 1 / (len(discussions) - 1)
     for note, terms, with_answer in _by_priority(discussions):
         room = max_bytes - sum(size(line) for other, line in lines.values() if other.id != note.id)
-        if not (line := _format(note, terms, room, share, with_answer=with_answer)):
+        if note.id in given:
+            line = f"- {shelves.label(note)} (not repeated here)\n"
+        else:
+            line = _format(note, terms, room, share, with_answer=with_answer)
+        if not 0 < size(line) <= room:
             break
         lines[note.id] = note, line
     return sorted(lines.values(), key=lambda pair: time_of(pair[0]))
 
 
 def _by_priority(discussions: Sequence[Discussion]) -> Iterator[tuple[Note, frozenset[str], bool]]:
-    """Yield how each discussion ended, then what else was asked in it, and last the answer that matched."""
-    endings = [_ending(each.notes) for each in discussions]
+    """Yield how each discussion ended, then what else was asked in it, and last the answers that matter less."""
+    endings = [_ending(each) for each in discussions]
     for each, ending in zip(discussions, endings, strict=True):
-        yield from ((note, each.terms, True) for note in reversed(ending))
+        yield from ((note, each.terms, note.id not in each.presumed) for note in reversed(ending))
     earlier = [each.notes[: -len(ending)] for each, ending in zip(discussions, endings, strict=True)]
     for each, notes in zip(discussions, earlier, strict=True):
         yield from ((note, each.terms, False) for note in reversed(notes))
     for each, notes in zip(discussions, earlier, strict=True):
         if each.match in notes:
             yield each.match, each.terms, True
+    for each in discussions:
+        yield from ((note, each.terms, True) for note in each.notes if note.id in each.presumed)
 
 
-def _ending(notes: list[Note]) -> list[Note]:
-    """Return the last turn, and if that was not answered, the one before."""
-    return notes[-1:] if _split(notes[-1])[1] else notes[-2:]
+def _ending(discussion: Discussion) -> list[Note]:
+    """Return the turns from the last one on that was answered, and is surely on the subject."""
+    notes = discussion.notes
+    sure = (at for at, note in enumerate(notes) if _split(note)[1] and note.id not in discussion.presumed)
+    return notes[max(sure, default=0) :]
 
 
 def _split(note: Note) -> tuple[str, str]:

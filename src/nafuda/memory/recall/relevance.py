@@ -8,7 +8,7 @@ what one word earns that is the whole prompt, and the subject of one text alone.
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, lru_cache
 from heapq import nlargest
 from typing import NamedTuple
@@ -21,6 +21,7 @@ from nafuda.store.database import Database
 from nafuda.store.search import DatedEntry
 
 MIN_SCORE = 0.55  # `python -m bench.decisions` shows what a change does
+TIE_SHARE = 0.8  # of the best score: words cannot tell such texts from the best
 
 # The steps of every task say no more about its subject than filler does.
 _ROUTINE = frozenset(words.terms("build commit error fail lint pass pr pull push readme review test"))
@@ -28,6 +29,10 @@ _PRIOR_TEXTS = 50  # counted besides those in the index, so that a word in half 
 _UNSEEN_SHARE = 0.3  # of its weight, for a word that no text has: most requests bring in something new
 _FULL_MENTIONS, _USUAL_TERMS = 3, 40  # so many mentions in a text of this length earn a term's whole weight
 _NEARBY_SHARE, _NEARBY_TURNS = 0.5, 3
+_MIN_LONE_SCORE = 0.7  # for a text that has only one of a prompt's telling terms
+_MAIN_TERM_SHARE = 0.6  # of a prompt's weight, for one term to be its subject
+_MIN_ENGLISH_SHARE = 0.4  # of a text's words, in the lists of common English ones
+_MAX_GRAMMAR_CHARS = 4
 
 # Limits on the work for one prompt.
 _MAX_PROMPT_CHARS = 2000
@@ -35,7 +40,7 @@ _MAX_TERMS = 32
 _MAX_COUNTED = 2000  # texts with one term
 _MAX_POSTINGS = 2000
 _MAX_LOADED = 20
-_MAX_MATCHES = 4
+_MAX_MATCHES, _MAX_TIES = 4, 8
 
 Weights = Mapping[str, float]  # by term
 
@@ -79,18 +84,50 @@ def is_routine(prompt: str) -> bool:
     return not _ROUTINE.isdisjoint(terms) and max(map(specificity, terms)) <= vocabulary.FILLER
 
 
+def select_telling(terms: Iterable[str]) -> set[str]:
+    """Return the terms that are more than filler."""
+    return {term for term in terms if specificity(term) > vocabulary.FILLER}
+
+
+def is_coincidence(prompt: Weights, match: Match) -> bool:
+    """Whether a weak match rests on one word of several. In a small store, any word is rare enough for that."""
+    shared = [prompt[term] for term in select_telling(prompt.keys() & match.text.counts.keys())]
+    is_lone = len(shared) < 2 and sum(shared) < _MAIN_TERM_SHARE * sum(prompt.values())
+    return is_lone and match.score < _MIN_LONE_SCORE
+
+
+def find_grammar(text: str) -> set[str]:
+    """Return the terms that are probably articles, prepositions and the like, if the text is not in English.
+
+    No list has those of every language, but they are short everywhere. A name is known by its capital or digit.
+    """
+    chunks = (chunk.strip(",.;:!?¿¡") for chunk in text[:_MAX_PROMPT_CHARS].split())
+    plain = [chunk for chunk in chunks if chunk.isalpha() and not words.is_unspaced(chunk)]
+    english = sum(all(vocabulary.specificity(term) < 1 for term in words.terms(word)) for word in plain)
+    if len(plain) < 4 or english >= _MIN_ENGLISH_SHARE * len(plain):
+        return set()
+    short = (
+        word
+        for at, word in enumerate(plain)
+        if len(word) <= _MAX_GRAMMAR_CHARS and (word.islower() or not at)
+    )
+    return {term for word in short for term in words.terms(word) if vocabulary.specificity(term) == 1}
+
+
 def weigh_prompt(prompt: str) -> Weights:
     """Return the specificity of a prompt's terms. Indented lines are pasted code or stack frames, and do not count."""
     lines = elide(prompt, _MAX_PROMPT_CHARS).splitlines()
     weights: dict[str, float] = {}
-    for chunk in " ".join(line for line in lines if not line.startswith(("  ", "\t"))).split():
+    typed = " ".join(line for line in lines if not line.startswith(("  ", "\t")))
+    for chunk in typed.split():
         terms = words.terms(chunk)
         for term in terms:
             # The parts of a name or a path together count half as much as the whole.
             is_part = term != terms[-1] and not words.is_unspaced(term)
             share = 0.5 / (len(terms) - 1) if is_part else 1
             weights[term] = max(weights.get(term, 0), share * specificity(term))
-    return weights
+    grammar = find_grammar(typed)
+    return {term: weight for term, weight in weights.items() if term not in grammar}
 
 
 class Index:
@@ -111,10 +148,13 @@ class Index:
         texts = filter(accepts, self._to_texts(search.load_entries(self._db, self._find_candidates(weights))))
         alone = {text: _score(weights, text, []) for text in texts}
         matches = []
-        for text in nlargest(_MAX_MATCHES, alone, key=lambda text: (alone[text], text.time)):
+        ranked = nlargest(_MAX_TIES, alone, key=lambda text: (alone[text], text.time))
+        ties = [text for text in ranked if alone[text] >= TIE_SHARE * alone[ranked[0]]]
+        for text in ranked[: max(_MAX_MATCHES, len(ties))]:
             nearby = self.around(text, _NEARBY_TURNS)
             # A turn that is merely next to a much better one is no match.
-            if not any(_NEARBY_SHARE * _score(weights, other, []) > alone[text] for other in nearby):
+            better = (other for other in nearby if _NEARBY_SHARE * _score(weights, other, []) > alone[text])
+            if not any(map(accepts, better)):
                 matches.append(Match(_score(weights, text, nearby), text))
         return sorted((m for m in matches if m.score >= least), key=lambda m: m.score, reverse=True)
 

@@ -6,14 +6,26 @@ discussion's own key terms are looked up in turn, among later texts.
 """
 
 from collections import Counter
+from collections.abc import Collection
 from typing import NamedTuple
 
 from nafuda.backend.context import Context
 from nafuda.base import words
-from nafuda.memory import scopes
+from nafuda.memory import excerpts, scopes
 from nafuda.memory.recall.eligibility import filter_eligible
-from nafuda.memory.recall.relevance import Index, Match, Text, Weights, specificity, weigh_prompt
-from nafuda.store import indexing, search
+from nafuda.memory.recall.relevance import (
+    TIE_SHARE,
+    Index,
+    Match,
+    Text,
+    Weights,
+    find_grammar,
+    is_coincidence,
+    select_telling,
+    specificity,
+    weigh_prompt,
+)
+from nafuda.store import indexing, search, turns
 from nafuda.store.notes import LIVE, TURN, Note
 from nafuda.store.sessions import Session
 from nafuda.store.turns import split_text
@@ -24,12 +36,14 @@ _KEY_TERMS = 8
 _MIN_AMENDMENT_SCORE = 0.3  # less than for a prompt, since missing one does more harm than a needless line
 _REACH = 10  # turns on either side of a match
 _MIN_SHARED = 0.25  # of a turn's weight, in terms that the discussion has used
-_MIN_SHARED_BY_REPLY = 0.1  # instead, if the turn before it is part of the discussion
+_MIN_SHARED_BY_REPLY = 0.1  # instead, if it comes next or edits the same files
 # A correction such as "no, use pnpm" may share no word with what it corrects.
 _OBJECTIONS = frozenset(
     words.words("no nope not don't never instead rather actually nein non нет 不要 不对 いや 아니")
 )
 _MAX_OBJECTION_WORDS = 20
+_MAX_BRIEF_TERMS = 4
+_MAX_ECHO_CHARS = 2000
 
 
 class Discussion(NamedTuple):
@@ -38,6 +52,7 @@ class Discussion(NamedTuple):
     notes: list[Note]
     match: Note  # the one by which it was found
     terms: frozenset[str]  # by which to choose excerpts
+    presumed: frozenset[str] = frozenset()  # the ids of turns that only their place or their files tie to it
 
 
 def find(ctx: Context, session: Session, prompt: str) -> list[Discussion]:
@@ -48,18 +63,25 @@ def find(ctx: Context, session: Session, prompt: str) -> list[Discussion]:
     indexing.catch_up(ctx.db)
     searched = [*scopes.for_search(ctx), *scopes.for_turns(ctx, [ctx.agent])]
     sizes = search.partition_sizes(ctx.db, [search.partition_name(scope, void=False) for scope in searched])
-    discussions = _Finder(ctx, session, Index(ctx.db, sizes)).find(weigh_prompt(prompt)) if sizes else []
-
-    # Whatever is older than a passage that was given has been passed over for it, or overruled by it.
-    given = [time_of(note) for each in discussions for note in each.notes if note.id in session.recalled]
-    trimmed = (
-        each._replace(notes=[note for note in each.notes if time_of(note) > max(given, default=("", 0))])
-        for each in discussions
-    )
-    fresh = [each for each in trimmed if each.notes]
-    if all(is_in_context(session, note) for each in fresh for note in each.notes):
+    discussions = _Finder(ctx, session, Index(ctx.db, sizes), prompt).find() if sizes else []
+    if not (news := _find_news(session, prompt, [note for each in discussions for note in each.notes])):
         return []
-    return sorted(fresh, key=lambda each: time_of(each.notes[-1]), reverse=True)
+    since = min(map(time_of, news))
+    trimmed = (each._replace(notes=[n for n in each.notes if time_of(n) >= since]) for each in discussions)
+    return sorted((each for each in trimmed if each.notes), key=lambda d: time_of(d.notes[-1]), reverse=True)
+
+
+def _find_news(session: Session, prompt: str, found: list[Note]) -> list[Note]:
+    """Return the notes that would tell the session something.
+
+    One that is older than a passage already given was passed over for it, unless it has more of the prompt.
+    """
+    fresh = [note for note in found if note.id not in session.recalled and not is_in_context(session, note)]
+    if not (given := [note for note in found if note.id in session.recalled]):
+        return fresh
+    latest = max(map(time_of, given))
+    unmet = select_telling(weigh_prompt(prompt)).difference(*(words.terms(note.text) for note in given))
+    return [note for note in fresh if time_of(note) > latest or not unmet.isdisjoint(words.terms(note.text))]
 
 
 def select_notes(ctx: Context, session: Session, found: list[Note]) -> list[Discussion]:
@@ -81,14 +103,20 @@ def time_of(note: Note) -> tuple[str, int]:
 class _Finder:
     """Collects the discussions for one prompt."""
 
-    def __init__(self, ctx: Context, session: Session, index: Index) -> None:
+    def __init__(self, ctx: Context, session: Session, index: Index, prompt: str) -> None:
         self._ctx, self._session, self._index = ctx, session, index
+        self._weights = weigh_prompt(prompt)
+        opening = prompt[:_MAX_ECHO_CHARS]
+        self._words = {*words.words(opening), *words.terms(opening)}
         self._notes: dict[int, Note] = {}  # all that were loaded, by seq
         self._is_eligible: dict[int, bool] = {}
         self._found: dict[Text, list[Text]] = {}  # each match, with the turns of its discussion
+        self._presumed: set[Text] = set()
 
-    def find(self, prompt: Weights) -> list[Discussion]:
-        matches = self._filter_eligible(self._index.search(prompt, lambda text: not self._is_own_turn(text)))
+    def find(self) -> list[Discussion]:
+        prompt = self._weights
+        found = self._index.search(prompt, lambda text: not (self._is_own_turn(text) or self._is_echo(text)))
+        matches = self._filter_eligible([match for match in found if not is_coincidence(prompt, match)])
         news = [match for match in matches if not is_in_context(self._session, self._notes[match.text.seq])]
         if not news:
             return []
@@ -101,6 +129,12 @@ class _Finder:
         ]
         discussed = self._add(best.text)
         self._add(max(rivals, key=lambda text: text.time))
+        # The decision may be any of the texts that match equally well, and is often the first.
+        asked = select_telling(prompt.keys() & best.text.counts.keys())
+        ties = [m.text for m in news if m.score >= TIE_SHARE * best.score and asked <= m.text.counts.keys()]
+        first = min(map(self._add, ties), key=lambda texts: texts[0].time)
+        if first is not discussed:
+            self._add_amendments(first, 1, besides=prompt)  # the prompt's terms would only find more mentions
         # The closest may only mention the subject, so two are taken. An amendment may be amended in turn.
         amendments = self._add_amendments(discussed, 2)
         if amendments and len(self._found) < _ENOUGH_DISCUSSIONS:
@@ -113,36 +147,80 @@ class _Finder:
     def _add(self, match: Text) -> list[Text]:
         """Add the discussion that a match is part of, unless it is there already, and return it."""
         taken = {text: texts for texts in self._found.values() for text in texts}
-        if match in taken:
+        if match in self._presumed:  # it begins a discussion of its own
+            self._presumed.remove(match)
+            taken[match].remove(match)
+        elif match in taken:
             return taken[match]
         around = self._index.around(match, _REACH) if self._notes[match.seq].kind == TURN else []
         around = [text for text in around if text not in taken]
         self._load(around)
-        self._found[match] = _select_related(match, around, self._notes)
+        self._found[match] = self._select_related(match, around) if around else [match]
         return self._found[match]
 
-    def _add_amendments(self, earlier: list[Text], limit: int) -> list[list[Text]]:
+    def _select_related(self, match: Text, around: list[Text]) -> list[Text]:
+        """Return a match among the turns around it that are on its subject, which grows with each later one.
+
+        A reversal may share no word with it. So a turn that edits the same files is presumed to belong. If the
+        files do not tell, so are the brief remarks that come next, and one that names the subject.
+        """
+        following = [text for text in around if text.time > match.time and self._notes[text.seq].kind == TURN]
+        first, *others = turns.from_notes(self._ctx.db, [self._notes[t.seq] for t in (match, *following)])
+        subject, files, is_next = set(match.counts), set(first.files), True
+        asked = select_telling(subject & self._weights.keys())
+        later, presumed, is_in_run = [], [], True
+        for text, turn in zip(following, others, strict=True):
+            same_files = not files.isdisjoint(turn.files)
+            is_close = is_next or same_files
+            may_reply = (is_in_run or not asked.isdisjoint(words.terms(turn.prompt))) and _is_brief(
+                turn.prompt
+            )
+            least = _MIN_SHARED_BY_REPLY if is_close else _MIN_SHARED
+            if is_next := (is_close and _is_objection(turn.prompt)) or _shares(text, subject, least):
+                later.append(text)
+                subject.update(text.counts)
+                files.update(turn.files)
+            elif same_files or (may_reply and not (files and turn.files)):
+                presumed.append(text)
+            is_in_run = is_next or text in presumed
+        del presumed[1:-2]  # a whole session may be spent in one file
+        self._presumed.update(presumed)
+        earlier = [text for text in around if text.time < match.time and _shares(text, subject, _MIN_SHARED)]
+        return sorted([*earlier, match, *later, *presumed], key=lambda text: text.time)
+
+    def _add_amendments(
+        self, earlier: list[Text], limit: int, besides: Collection[str] = ()
+    ) -> list[list[Text]]:
         """Add and return the later discussions that are most about the same things as this one."""
-        end = earlier[-1].time
-        matches = self._index.search(self._key_terms(earlier), lambda t: t.time > end, _MIN_AMENDMENT_SCORE)
+        end = max(text.time for text in earlier if text not in self._presumed)
+        matches = self._index.search(
+            self._key_terms(earlier, besides), lambda t: t.time > end, _MIN_AMENDMENT_SCORE
+        )
         eligible = self._filter_eligible(matches)[:limit]
         return [self._add(m.text) for m in eligible if m.score >= _MIN_SHARE_OF_BEST * eligible[0].score]
 
-    def _key_terms(self, texts: list[Text]) -> Weights:
+    def _key_terms(self, texts: list[Text], besides: Collection[str] = ()) -> Weights:
         """Return the terms that the texts dwell on most, weighted by how much. A prompt's words count double."""
-        turns = (note for text in texts if (note := self._notes[text.seq]).kind == TURN)
-        said = {term for turn in turns for term in words.terms(split_text(turn.text)[0])}
+        texts = [text for text in texts if text not in self._presumed]
+        notes = [self._notes[text.seq] for text in texts]
+        said = {term for note in notes if note.kind == TURN for term in words.terms(split_text(note.text)[0])}
+        ignored = set(besides).union(*(find_grammar(note.text) for note in notes))
         weights: Counter[str] = Counter()
         for text in texts:
-            weights.update({t: text.emphasis(t) * specificity(t) * (1 + (t in said)) for t in text.counts})
+            terms = (term for term in text.counts if term not in ignored)
+            weights.update({t: text.emphasis(t) * specificity(t) * (1 + (t in said)) for t in terms})
         key = weights.most_common(_KEY_TERMS)
         return {term: weight / key[0][1] * specificity(key[0][0]) for term, weight in key}
 
     def _to_discussions(self, terms: frozenset[str]) -> list[Discussion]:
         self._judge([text for texts in self._found.values() for text in texts])
+        presumed = frozenset(self._notes[text.seq].id for text in self._presumed)
         return [
             Discussion(
-                [self._notes[t.seq] for t in texts if self._is_eligible[t.seq]], self._notes[match.seq], terms
+                [self._notes[t.seq] for t in texts if self._is_eligible[t.seq] and not self._is_echo(t)],
+                self._notes[match.seq],
+                terms,
+                presumed,
             )
             for match, texts in self._found.items()
         ]
@@ -164,22 +242,17 @@ class _Finder:
         missing = [text.seq for text in texts if text.seq not in self._notes]
         self._notes |= {note.seq: note for note in search.load_notes(self._ctx.db, missing)}
 
+    def _is_echo(self, text: Text) -> bool:
+        """Whether this is a prompt that got no answer, and says nothing that the present one does not."""
+        if not text.counts.keys() <= self._words:
+            return False
+        self._load([text])
+        note = self._notes[text.seq]
+        said, answer = split_text(note.text)
+        return note.kind == TURN and not answer and self._words.issuperset(words.words(said))
+
     def _is_own_turn(self, text: Text) -> bool:
         return text.entry.thread == self._session.id and text.seq > self._session.context_after
-
-
-def _select_related(match: Text, around: list[Text], stored: dict[int, Note]) -> list[Text]:
-    """Return a match among the turns around it that are on its subject, which grows with each later one."""
-    subject, is_reply = set(match.counts), True
-    later = []
-    for text in (text for text in around if text.time > match.time):
-        objects = is_reply and _is_objection(split_text(stored[text.seq].text)[0])
-        is_reply = objects or _shares(text, subject, _MIN_SHARED_BY_REPLY if is_reply else _MIN_SHARED)
-        if is_reply:
-            later.append(text)
-            subject.update(text.counts)
-    earlier = [text for text in around if text.time < match.time and _shares(text, subject, _MIN_SHARED)]
-    return [*earlier, match, *later]
 
 
 def _shares(text: Text, subject: set[str], least: float) -> bool:
@@ -187,6 +260,12 @@ def _shares(text: Text, subject: set[str], least: float) -> bool:
     weights = {term: specificity(term) ** 2 * count for term, count in text.counts.items()}
     shared = sum(weight for term, weight in weights.items() if term in subject)
     return shared >= max(least * sum(weights.values()), 0.5)
+
+
+def _is_brief(prompt: str) -> bool:
+    """Whether a prompt says something, but perhaps too little to stand by itself as a request."""
+    is_brief = len(select_telling(words.terms(prompt))) <= _MAX_BRIEF_TERMS
+    return is_brief and not (excerpts.is_question(prompt) or excerpts.is_courtesy(prompt))
 
 
 def _is_objection(prompt: str) -> bool:
