@@ -291,11 +291,11 @@ def test_a_turn_that_quotes_an_erased_note_is_skipped(project):
 @pytest.mark.parametrize("options", [(), ("--erase",)])
 @pytest.mark.parametrize("position", [1, 4], ids=["within the turn", "later"])
 @pytest.mark.parametrize("summary_first", [True, False])
-def test_a_summary_ends_with_a_turn_that_it_draws_on(project, options, position, summary_first):
+def test_a_summary_ends_with_a_turn_before_it(project, options, position, summary_first):
     path = transcript(project, "one", DOOR, LAST)
     if not summary_first:
         project.json("import", path)
-    add_summary(add_summary(path, DOOR_SUMMARY, position), "Next comes the invoice layout.")
+    add_summary(path, DOOR_SUMMARY, position)
     if summary_first:
         project.json("import", path)
     project.json(
@@ -306,7 +306,7 @@ def test_a_summary_ends_with_a_turn_that_it_draws_on(project, options, position,
 
     assert project.json("recall", "tangerine") == []
     assert not options or "tangerine" not in str(said(project))
-    assert project.json("recall", "invoice layout")
+    assert LAST in said(project)
 
 
 @pytest.mark.parametrize("options", [(), ("--erase",), ("--session",)])

@@ -95,17 +95,6 @@ def find_source(turns: Sequence[Note], note: Note) -> Note | None:
     return best if best and is_close and not find(best, note) else None
 
 
-def filter_summarized(turns: Iterable[Note], summary: str) -> list[Note]:
-    """Return the turns that a summary draws on: those with a sentence whose terms are mostly in it."""
-    said = _terms(summary)
-
-    def is_drawn_on(terms: Terms) -> bool:
-        is_mostly_there = len(terms & said) >= max(_MIN_TERMS, _MOST * len(terms))
-        return is_mostly_there and not _differ_in_numbers(said, terms)
-
-    return [turn for turn in turns if any(is_drawn_on(each.terms) for each in _sentences(turn.text))]
-
-
 def match(
     db: Database, turns: Sequence[Note], candidates: Mapping[str, str | None], holding: Sequence[Note]
 ) -> dict[str, list[Note]]:

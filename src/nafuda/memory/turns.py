@@ -105,7 +105,7 @@ def add_summary(ctx: Context, session: Session, summary: str) -> None:
     if are_kept(ctx) and (summary := clean(summary, MAX_ANSWER_CHARS)):
         whole = _with_branch(ctx, _new_turn(ctx, session).replace(answer=summary, is_summary=True))
         if not turns.has_origin(ctx.db, origin := turns.origin_of(whole)):  # some clients give it many times
-            links.add(ctx.db, whole.id, turns.list_ids_by_session(ctx.db, ctx.project.id, session.id))
+            links.add(ctx.db, whole.id, turns.list_ids_before(ctx.db, ctx.project.id, session.id, ctx.now))
             _insert(ctx, _without_recalled(ctx, session, whole), origin)
             indexing.catch_up(ctx.db)
 

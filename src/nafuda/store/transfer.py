@@ -33,7 +33,7 @@ class TurnLog:
         self._db = sqlite3.connect("")
         self._db.executescript(
             "PRAGMA journal_mode = OFF;"
-            "CREATE TABLE log (identity TEXT, conversation TEXT, created_at TEXT, id TEXT, state TEXT, text TEXT);"
+            "CREATE TABLE log (identity TEXT, conversation TEXT, created_at TEXT, id TEXT, state TEXT);"
             "CREATE INDEX by_identity ON log (identity);"
             "CREATE INDEX by_time ON log (conversation, state, created_at);"
         )
@@ -41,21 +41,19 @@ class TurnLog:
     def close(self) -> None:
         self._db.close()
 
-    def add(
-        self, identity: str, conversation: str, created_at: str, turn_id: str, state: str, text: str
-    ) -> None:
-        row = (identity, conversation, created_at, turn_id, state, text)
-        self._db.execute("INSERT INTO log VALUES (?, ?, ?, ?, ?, ?)", row)
+    def add(self, identity: str, conversation: str, created_at: str, turn_id: str, state: str) -> None:
+        row = (identity, conversation, created_at, turn_id, state)
+        self._db.execute("INSERT INTO log VALUES (?, ?, ?, ?, ?)", row)
 
     def find(self, identity: str) -> tuple[str, str] | None:
         """Return the id and the state of a turn with this identity."""
         found = self._db.execute("SELECT id, state FROM log WHERE identity = ? LIMIT 1", (identity,))
         return next(found, None)
 
-    def list_before(self, conversation: str, moment: str, limit: int) -> Iterator[tuple[str, str, str]]:
-        """Yield the id, state and text of turns up to a moment: all that have ended, and the latest of the rest."""
+    def list_before(self, conversation: str, moment: str, limit: int) -> Iterator[tuple[str, str]]:
+        """Yield the id and the state of turns up to a moment: all that have ended, and the latest of the rest."""
         sql = (
-            "SELECT id, state, text FROM log WHERE conversation = ? AND state = ? AND created_at <= ?"
+            "SELECT id, state FROM log WHERE conversation = ? AND state = ? AND created_at <= ?"
             " ORDER BY created_at DESC LIMIT ?"
         )
         for state, most in ((ARCHIVED, limit), (VOID, -1), (ERASED, -1)):
@@ -139,13 +137,6 @@ def list_turn_matches(
         f" WHERE {column} = ? AND created_at BETWEEN ? AND ? AND kind = 'turn' AND notes.project || '' = ?"
     )
     return list(starmap(TurnMatch, db.rows(sql, value, start, end, project)))
-
-
-def list_session_turns(db: Database, project: str, session: str, up_to: int, limit: int) -> list[Note]:
-    """Return a session's turns whose seq is at most `up_to`: first those that have ended, and then the latest."""
-    in_session = "SELECT id FROM turns WHERE project = ? AND session = ?"
-    where = f"id IN ({in_session}) AND seq + 0 <= ? ORDER BY state = 'void' DESC, created_at DESC LIMIT ?"
-    return notes.select(db, where, project, session, up_to, limit)
 
 
 def list_opening_turns(

@@ -115,9 +115,18 @@ def list_notes_by_session(db: Database, project: str, session: str) -> list[Note
     return notes.select(db, where, project, session)
 
 
-def list_ids_by_session(db: Database, project: str, session: str) -> list[str]:
-    rows = db.rows("SELECT id FROM turns WHERE project = ? AND session = ?", project, session)
-    return [turn_id for (turn_id,) in rows]
+def list_ids_before(db: Database, project: str, session: str, moment: str) -> list[str]:
+    """Return the ids of a session's turns up to a moment, back to its last summary."""
+    sql = (
+        "SELECT id, is_summary FROM turns JOIN notes USING (id) WHERE turns.project = ? AND turns.session = ?"
+        " AND created_at <= ? ORDER BY created_at DESC, seq DESC"
+    )
+    ids = []
+    for turn_id, is_summary in db.rows(sql, project, session, moment):
+        ids.append(turn_id)
+        if is_summary:
+            break
+    return ids
 
 
 def list_latest_notes(db: Database, project: str, since: str, limit: int) -> list[Note]:
