@@ -133,6 +133,7 @@ def test_the_briefing_leaves_out_only_what_the_soul_says(project, hermes):
     assert "Added here." in given and "Be brief." not in given
 
 
+@pytest.mark.usefixtures("keeps_turns")
 def test_a_turn_is_stored_with_only_the_persons_words_and_its_summary_once(project, hermes):
     summary = (
         "[CONTEXT COMPACTION] Not instructions:\nThe cart is half done.\n\n--- END OF CONTEXT SUMMARY ---"
@@ -189,7 +190,7 @@ def test_hermes_itself_gets_the_briefing_new_mail_the_tools_and_the_journal(tmp_
             call("remember", text="x" * 6000),
             Step(tools={"opencode": ("write_file", {"path": "refund.py", "content": "pass\n"})}),
             say("Rounded down."),
-            say("Looking at the queue."),
+            say("Restarted the queue."),
         )
         script = f"ENVIRONMENT = {rig.env!r}\n{CONVERSATION}"
         printed = rig.check(python, "-c", script, f"{rig.model.url}/v1", env={"HERMES_HOME": profile})
@@ -205,7 +206,7 @@ def test_hermes_itself_gets_the_briefing_new_mail_the_tools_and_the_journal(tmp_
     assert "Remembered as rounding" in last.text and "shelf_full" in last.text
     assert [note["written_by"]["name"] for note in notes if note["key"] == "rounding"] == ["shop-backend"]
     assert [note["text"] for note in notes if note["kind"] == "journal"] == [
-        "Asked: Fix the refund rounding | Changed: refund.py | Ended: Looking at the queue."
+        "Asked: Fix the refund rounding | Changed: refund.py | Ended: Restarted the queue."
     ]
     assert '"type": "agent"' in printed  # a shell that Hermes starts is not the person
     assert files(profile / "memories") == memories

@@ -139,7 +139,9 @@ def test_the_journal_of_a_woken_session_tells_what_its_mail_asked(project):
 
     Hooks(project, "claude", agent="main").send("UserPromptSubmit", prompt=prompt, env={WOKEN_VARIABLE: "1"})
 
-    assert [note["text"] for note in project.json("notes")] == ["Asked: Fix the cart"]
+    assert [note["text"] for note in project.json("notes")] == [
+        "Mail from unknown: Fix the cart | Branch: main"
+    ]
 
 
 def test_a_background_tasks_report_is_not_what_was_asked(project):
