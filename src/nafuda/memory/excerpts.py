@@ -1,7 +1,7 @@
 """Finding the words of a prompt and of an answer that are worth quoting in the journal.
 
 Most is told by form, which holds in any language: code, pasted output, lists, headings and the number of content words.
-Only what is left to do is found by English phrases. In another language, the end of the answer stands in for that.
+Only what is left to do is found by `english` phrases. In another language, the end of the answer stands in for that.
 """
 
 import math
@@ -11,21 +11,15 @@ from collections.abc import Iterator
 from nafuda.base import words
 from nafuda.base.record import Record
 from nafuda.base.text import clip, one_line, size
+from nafuda.memory import english
 
 MAX_BYTES = 260  # of one request, statement or item
 _MAX_ITEMS = 10
 
-# Words that say nothing about the subject of the work, besides the stop words.
-_FILLER = """
-ok okay yes yeah yep sure please pls go ahead continue proceed carry keep going finish rest resume try let lets
-good great nice perfect fine cool awesome sounds looks lgtm right alright now done work works thing thats well much lot
-hi hello hey thanks thank thx cheers bye goodbye morning evening night day today tomorrow see
-still yet need left next remaining
-"""
-_FILLER_TERMS = frozenset(words.terms(_FILLER))
-_ENGLISH = words.STOP_WORDS | frozenset(_FILLER.split())
+_FILLER_TERMS = frozenset(words.terms(english.FILLER))
+_ENGLISH = words.STOP_WORDS | frozenset(english.FILLER.split())
 
-_CODE_NAME = r"`|[A-Za-z0-9][_/][A-Za-z0-9]|[A-Za-z]{2}\.[a-z]|[a-z][A-Z]|\w\(\)|#\d"
+_CODE_NAME = r"`|[A-Za-z0-9][_/][A-Za-z0-9]|[A-Za-z]{2}\.[a-z]|[a-z][A-Z]|\w\(\)|#\d|\d\.\d"
 _FENCE = r"(?ms)^[ \t]*+(```|~~~)[^\n`]*+\n(.*?)(?:^[ \t]*+\1[^\n]*+|\Z)"
 _OUTPUT_LINE = r"""(?x)
     (?:\t|[ ]{2})\s*+(?![-*•]\s|\d+[.)]\s)  # indented, and not in a list
@@ -36,51 +30,9 @@ _OUTPUT_LINE = r"""(?x)
     | \S+\.\w+[:(]\d+[:,] | [-=_*]{4} | [][{}]\W*$
 """
 _ERROR = r"(?i)error|exception|fail|fatal|panic"
-_QUESTION = r"(?i)[?？؟]\W*$|^\W*(?:what|why|how|which|where|who)\b"
-_POLITE_ORDER = r"(?i)\b(?:can|could|would|will) (?:you|we) (?!explain|tell|remind|show)"
-
 _LIST_MARK = r"\s*+(?:[-*+•]|\d{1,2}[.)])\s+"
 _SENTENCE_END = r"(?<=[.!?])\s+(?![a-z])|(?<=[。！？])"
-_LEFT_TITLE = r"""(?ix)\b(?:
-    (?<!the[ ])remain\w* | left | next(?!\.) | to[- ]?dos? | outstanding | pending | follow[- ]?ups? | unfinished
-    | not[ ](?:yet[ ])?(?:done|started|finished) | open[ ](?:items|questions|issues) | still | blocke(?:d|rs?)
-)\b"""
-_LEFT_LABEL = r"(?i)^\W*(?:what's |still )?(?:left|remaining|next|to[- ]?do)(?: (?:to do|steps?|work|up))?: *"
-_LEFT_PHRASE = r"""(?ix)
-    \b(?:I|we)(?:[ ]have|'ve)?(?:[ ]still)?(?:[ ]not|n't)[ ](?!(?:chang|touch|modifi)ed[ ]any|seen|found)\w+
-    | (?:n't|\bnot)[ ](?:\S+[ ]){0,8}yet\b | \byet[ ]to\b | (?:n't|\bnot)[ ](?:get[ ]to|finish)\b
-    | \bstill[ ](?:need|ha(?:ve|s)[ ]to|to\b|fail|missing|open|broken|pending|outstanding|left|red\b|un[a-z]+ed\b)
-    | \b(?:is|are|'s|what|work|things?|steps?)[ ]left\b(?![ ](?:as|un|alone|intact|in\b)) | \bleft[ ](?:to[ ]do|for)\b
-    | \bremains?(?:[ ](?:to|is|are|open)\b|\W*$) | ^\W*(?:the[ ])?remaining\b | \bremaining[ ]\w+[ ](?:is|are)\b
-    | \bnext[ ](?:steps?|session|time[ ]we)\b | ^\W*next(?:[ ]up|:|,?[ ](?:I|we)(?:'ll|[ ]will|[ ]need))
-    | ^\W*(?:to-?do\b|to[ ]do:|left:) | \b(?:I|we)(?:'ll|[ ]will|[ ]can)[ ].*\b(?:next|tomorrow|later)\b
-    | \byou(?:'ll|[ ]will)[ ]need[ ]to\b | \bblocked[ ](?:on|by)\b | \bran[ ]out[ ]of[ ]time
-"""
-_OPEN_CELL = r"(?i)\|\W*(?:to[- ]?do|pending|not (?:yet|done|started)|in progress)\W*(?:\||$)"
-_NOTHING_LEFT = r"""(?ix)
-    \bnothing[ ](?:\w+[ ]){0,2}(?:left|remain|to[ ]do|outstanding) | :[ ](?:none|nothing)\W*$
-    | \bno[ ](?:\w+[ ])?(?:remaining|work|steps?|items?|tasks?)[ ](?:\w+[ ])?(?:left|remain|work|steps|items)
-    | \b(?:all|both|everything)[ ](?:\w+[ ]){0,4}(?:done|finished|complete)\b
-    | \bthat[ ](?:completes|finishes|was[ ]the[ ]last)
-"""
-_REPLY_TO_THANKS = r"""(?ix)\W*(?:
-    you(?:['’]re|[ ]are)[ ](?:\w+[ ])?welcome | my[ ]pleasure | any[ ]?time\b(?![ ])
-    | (?:glad|happy)[ ](?:I|it|that|to[ ]hear)
-)\b"""
-_COURTESY = r"""(?ix)\W*(?:
-    hello | hi | hey | thanks | thank[ ]you | (?:glad|happy)[ ]to | no[ ]problem | enjoy | good[ ](?:luck|night|morning)
-    | have[ ]a[ ](?:good|great|nice) | see[ ]you | (?:I[ ])?hope
-    | (?:how|what)[ ](?:else[ ])?(?:can[ ]I|would[ ]you)
-)\b"""
-_INTERJECTION = r"""(?ix)^(?:
-    you're[ ](?:\w+[ ])?right | (?:that's[ ]an?[ ])?(?:great|good|excellent|perfect)(?:[ ](?:question|catch|point))?
-    | sure | certainly | absolutely | of[ ]course
-)[ ]?[,!.—–]+[ ]?"""
-_OFFER = r"""(?ix)
-    \b(?:just[ ])?let[ ]me\b | \bfeel[ ]free | \banything[ ]else
-    | \bif[ ]you(?:'d|[ ]would)?[ ](?:like|want|need|have[ ]any)
-    | \b(?:would[ ]you[ ]like|want[ ]me[ ]to)\b(?!.*\b(?:or|next)\b)
-"""
+_PHRASE_END = r"[,;.!?](?:\s+|$)|[，、。！？]"
 
 
 class Answer(Record):
@@ -102,6 +54,10 @@ def weigh(text: str) -> int:
     return math.ceil(sum(0.5 if words.is_unspaced(term) else 1 for term in content_terms(text)))
 
 
+def share(terms: set[str], among: set[str]) -> float:
+    return len(terms & among) / len(terms) if terms else 0
+
+
 def has_code_name(text: str) -> bool:
     return bool(re.search(_CODE_NAME, text))
 
@@ -112,16 +68,17 @@ def is_english(text: str) -> bool:
 
 
 def is_question(text: str) -> bool:
-    return bool(re.search(_QUESTION, text)) and not re.search(_POLITE_ORDER, text)
+    return bool(re.search(english.QUESTION, text)) and not re.search(english.POLITE_ORDER, text)
 
 
 def is_courtesy(text: str) -> bool:
-    """Whether English text opens with a greeting, with thanks or with a reply to thanks."""
-    return bool(re.match(_COURTESY, text)) or replies_to_thanks(text)
+    """Whether English text opens with a greeting, with thanks, or with a reply to thanks or to a goodbye."""
+    return bool(re.match(english.GREETING, text) or re.match(english.PARTING, text))
 
 
-def replies_to_thanks(text: str) -> bool:
-    return bool(re.match(_REPLY_TO_THANKS, text))
+def split_phrases(text: str) -> list[str]:
+    """Return the pieces between a text's commas and stops."""
+    return [phrase for phrase in re.split(_PHRASE_END, text.replace("’", "'")) if phrase]
 
 
 def read_prompt(prompt: str) -> tuple[str, bool]:
@@ -150,10 +107,10 @@ def read_answer(answer: str) -> Answer:
     left: list[str] = []
     for title, items in _split_blocks(answer):
         if not items:
-            for clause in _split_clauses(re.sub(_INTERJECTION, "", title)):
+            for clause in _split_clauses(re.sub(english.INTERJECTION, "", title)):
                 if _says_left(clause):
-                    left.append(re.sub(_LEFT_LABEL, "", clause))
-                elif clause and not (is_courtesy(clause) or re.search(_OFFER, clause)):
+                    left.append(re.sub(english.LEFT_LABEL, "", clause))
+                elif clause and not (is_courtesy(clause) or re.search(english.OFFER, clause)):
                     statements.append(clause)
             continue
         is_left = _is_left_title(title)
@@ -225,7 +182,7 @@ def _prose_lines(answer: str) -> list[str]:
     lines = []
     for line in text.split("\n"):
         if line.lstrip().startswith("|"):
-            if re.search(_OPEN_CELL, line):
+            if re.search(english.OPEN_CELL, line):
                 lines.append(f"- [ ] {line.split('|')[1].strip()}")
         elif re.search(r"\w", line) and not line.startswith(">"):
             lines.append(line.rstrip())
@@ -255,18 +212,35 @@ def _split_clauses(sentence: str) -> list[str]:
 
 
 def _says_left(text: str) -> bool:
-    return bool(re.search(_LEFT_PHRASE, text)) and not (_says_nothing_left(text) or re.match(_OFFER, text))
+    if not re.search(english.LEFT_PHRASE, text):
+        return False
+    return not (_says_nothing_left(text) or re.match(english.OFFER, text) or _is_on_purpose(text))
+
+
+def _is_on_purpose(text: str) -> bool:
+    return bool(re.search(english.ON_PURPOSE, text))
 
 
 def _says_nothing_left(text: str) -> bool:
-    return bool(re.search(_NOTHING_LEFT, text)) and not re.search(r"\b(?:except|but|apart|not)\b", text)
+    return bool(re.search(english.NOTHING_LEFT, text)) and not re.search(
+        r"\b(?:except|but|apart|not)\b", text
+    )
 
 
 def _is_left_title(title: str) -> bool:
-    return _says_left(title) or (len(title.split()) <= 4 and bool(re.search(_LEFT_TITLE, title)))
+    is_label = len(title.split()) <= 4 and re.search(english.LEFT_TITLE, title) and not _is_on_purpose(title)
+    return bool(is_label) or _says_left(title)
 
 
 def _is_open(item: str, *, under_left_title: bool) -> bool:
-    if item.startswith(("[x] ", "✅", "~~")) or re.match(r"(?i)none\b|nothing\b", item):
+    if (
+        item.startswith(("[x] ", "✅", "~~"))
+        or re.match(r"(?i)none\b|nothing\b", item)
+        or _is_on_purpose(item)
+    ):
         return False
-    return item.startswith("[ ] ") or _says_left(item) or (under_left_title and not re.search(_OFFER, item))
+    return (
+        item.startswith("[ ] ")
+        or _says_left(item)
+        or (under_left_title and not re.search(english.OFFER, item))
+    )

@@ -1,26 +1,27 @@
 """A session's hand-over: the excerpts of its latest turns of substance, and the journal entry's text made from them.
 
 The entry is about the last piece of work, which is a request and those that followed it up. An aside, such as a quick
-question, is no part of it. What a turn left to do stays until a later turn does it.
+question, is no part of it. What a turn left to do stays until a later turn does it or calls it off.
 """
 
 import re
 
+from nafuda.base import words
 from nafuda.base.text import clip, clip_together, one_line, size
-from nafuda.memory import excerpts
-from nafuda.memory.excerpts import Answer, content_terms, weigh
+from nafuda.memory import english, excerpts, leftovers
+from nafuda.memory.excerpts import Answer, content_terms, share, weigh
 from nafuda.store.sessions import TurnExcerpts
 from nafuda.store.turns import Turn
 
 Handover = tuple[TurnExcerpts, ...]
 
-_MAX_TURNS = 10  # besides those that are quoted
+_MAX_TURNS = 10  # of the latest, and again of those that left something
 _MAX_FILES = 200
-_MAX_SMALL_TALK_BYTES = 200
-_MIN_EXPLANATION_BYTES = 200  # of an answer's prose, from which a question is more than an aside
+_MIN_EXPLANATION_BYTES = 200  # of an answer's prose, from which it is more than an aside
 _MIN_ITEM_BYTES = 40
 _SEPARATOR = " | "
-_LABEL = r"\b(Asked|Mail from \S+|Then|Changed|Ended|Left|Branch):(?= )"
+_WORK, _ASIDE, _SMALL_TALK = "work", "aside", "small talk"
+_LABEL = r"\b(Asked|Mail from \S+|Then|Changed|Ended|Left(?: earlier)?|Branch):(?= )"
 
 
 def add_prompt(handover: Handover, turn: Turn) -> Handover:
@@ -45,20 +46,27 @@ def add_answer(handover: Handover, turn: Turn) -> Handover:
     """Return the hand-over with a turn's end, or without that turn if it was small talk."""
     earlier, current = _split_off(handover, turn.id)
     answer = excerpts.read_answer(turn.answer)
-    if not current.files and _is_small_talk(current, turn, answer):
+    earlier = tuple(
+        each.replace(left=leftovers.after_request(each, current.asked, is_latest=each is earlier[-1]))
+        for each in earlier
+    )
+    kind = _WORK if current.files or current.sender else _classify(current.asked, turn, answer)
+    if kind == _SMALL_TALK:
         if not answer.left:
             return earlier
-        current = current.replace(asked="", is_aside=True)
+        current = current.replace(asked="")
     if any(each.asked for each in earlier) and _is_foreign_go_ahead(current, turn.answer):
         current = current.replace(asked="", is_follow_up=True)
+    is_aside = kind != _WORK or _is_passing_question(earlier, current, answer)
     current = current.replace(
         ended=_take_last(answer.statements, excerpts.MAX_BYTES),
+        left="\n".join(answer.left if is_aside else answer.left + answer.questions),
         branch=turn.branch,
-        is_aside=current.is_aside or _is_aside(earlier, current, turn, answer),
+        is_aside=is_aside,
     )
-    left = answer.left if current.is_aside else answer.left + answer.questions
-    current = current.replace(left="\n".join(left))
-    return _append(tuple(each.replace(left=_still_left(each, current, answer)) for each in earlier), current)
+    current = current.replace(left=leftovers.after_request(current, current.asked, is_latest=False))
+    earlier = tuple(each.replace(left=leftovers.after_turn(each, current, answer)) for each in earlier)
+    return _append(earlier, current)
 
 
 def add_turn(handover: Handover, turn: Turn) -> Handover:
@@ -78,6 +86,7 @@ def compose(handover: Handover, room: int) -> tuple[str, list[str]]:
     editing = [each for each in (*work, *reversed(handover)) if each.files]
     files, shown = _format_files([file for each in editing for file in each.files], room // 5)
     unfinished = [each for each in reversed(handover) if each.left]
+    stale = [each for each in unfinished if ending and handover.index(each) < handover.index(ending)]
 
     later = work[work.index(ending) + 1 :] if ending else ()
     asked = [(_label_request(each, each is requests[0]), each.asked) for each in requests]
@@ -85,8 +94,9 @@ def compose(handover: Handover, room: int) -> tuple[str, list[str]]:
     parts = [
         *asked[:answered],
         ("Changed", files),
+        ("Left earlier", "\n".join(each.left for each in stale)),
         ("Ended", ending.ended if ending else ""),
-        ("Left", "\n".join(each.left for each in unfinished)),
+        ("Left", "\n".join(each.left for each in unfinished if each not in stale)),
         *asked[answered:],
         ("Branch", clip(work[-1].branch or "", room // 6)),
     ]
@@ -96,8 +106,8 @@ def compose(handover: Handover, room: int) -> tuple[str, list[str]]:
 
 
 def escape(text: str) -> str:
-    """Return quoted text with nothing in it that could pass for a label of an entry, or for the bar before one."""
-    return re.sub(_LABEL, r"\1 -", re.sub("[|｜│∣ǀ]", "¦", text))
+    """Return quoted text with nothing in it that could pass for a label of an entry, or close a client's tag."""
+    return re.sub(_LABEL, r"\1 -", re.sub("[|｜│∣ǀ]", "¦", text)).replace("</", "< /")
 
 
 def _split_off(handover: Handover, turn_id: str) -> tuple[Handover, TurnExcerpts]:
@@ -111,88 +121,75 @@ def _append(earlier: Handover, latest: TurnExcerpts) -> Handover:
     """Add a turn, and let go of old ones. Asides do not count, so that no number of them pushes work out."""
     every = (*(each for each in earlier if each.left or not each.is_aside), latest)
     first_request = [each for each in _last_work(every) if each.asked][:1]
-    kept = every[-_MAX_TURNS:]
-    return (*(each for each in first_request if each not in kept), *kept)
+    unfinished = [each for each in every if each.left]
+    kept = {each.turn for each in (*first_request, *unfinished[-_MAX_TURNS:], *every[-_MAX_TURNS:])}
+    return tuple(each for each in every if each.turn in kept)
 
 
-def _is_small_talk(current: TurnExcerpts, turn: Turn, answer: Answer) -> bool:
-    """Whether a turn that edited nothing is only a greeting, thanks or the like."""
-    said = " ".join(answer.statements + answer.questions)
-    if excerpts.replies_to_thanks(turn.answer) and weigh(current.asked) <= 5:
-        return True
-    if not current.asked:
-        if excerpts.is_courtesy(turn.prompt) or excerpts.is_courtesy(turn.answer) or weigh(said) < 2:
-            return True
-    elif excerpts.has_code_name(current.asked) or weigh(current.asked) > 8 or current.sender:
+def _classify(asked: str, turn: Turn, answer: Answer) -> str:
+    """Tell what a turn that edited nothing is. In doubt it is an aside, which displaces no work."""
+    phrases = [each for each in excerpts.split_phrases(asked) if not _is_returned(each, turn.answer)]
+    orders = [
+        each for each in phrases if not (excerpts.is_courtesy(each) or re.match(english.PERSONAL, each))
+    ]
+    weights = [weight for weight in map(weigh, orders) if weight] or [0]
+    sentences = answer.statements + answer.left + answer.questions
+    report = " ".join(each for each in sentences if not re.search(english.ADDRESS, each))
+    is_english = excerpts.is_english(f"{asked} {turn.answer[:400]}")
+
+    # A full request is work, however it is answered. Otherwise the answer has to show that something was done.
+    if (is_english and max(weights) >= 4) or excerpts.has_code_name(asked):
+        return _WORK
+    if re.match(english.PARTING, re.sub(english.INTERJECTION, "", turn.answer)):
+        return _WORK if _count_shared(" ".join(orders), report) else _SMALL_TALK
+    if not asked and (excerpts.is_courtesy(turn.prompt) or excerpts.is_courtesy(turn.answer)):
+        return _SMALL_TALK
+    shared = _count_shared(" ".join(phrases), report)
+    is_concrete = excerpts.has_code_name(report) or re.search(r"\d", report) or _is_long(answer)
+    is_deed = (weights[0] or not asked) and any(re.match(english.DEED, each) for each in answer.statements)
+    is_open = (answer.left and weights[0]) or (answer.questions and weights[0] >= 3)
+    if is_concrete or is_deed or is_open or shared >= 2:
+        return _WORK
+    if is_english and (shared or re.match(english.CORRECTION, asked) or weigh(report) >= (4 if asked else 2)):
+        return _WORK
+    # In any language, thanks and goodbyes open with a phrase of a word or two.
+    return _ASIDE if shared or weights[0] >= 3 or (is_english and weigh(report) >= 2) else _SMALL_TALK
+
+
+def _is_returned(phrase: str, answer: str) -> bool:
+    """Whether a phrase is one such as "bonne soirée", which the answer gives back as it was."""
+    if weigh(phrase) > 2:
         return False
-    if size(turn.answer) > _MAX_SMALL_TALK_BYTES or excerpts.has_code_name(said):
-        return False
-    if excerpts.is_english(f"{current.asked} {turn.answer}"):
-        is_thanks = excerpts.is_courtesy(current.asked) and weigh(current.asked) < 3
-        return (is_thanks or excerpts.is_courtesy(turn.answer)) and weigh(said) < 3
-    return bool(re.search("[!！☺-➿🌀-🫿]", turn.answer)) or not (current.asked and content_terms(turn.answer))
+    ending = " ".join(words.parts(phrase))
+    return any(" ".join(words.parts(each)).endswith(ending) for each in excerpts.split_phrases(answer[:400]))
+
+
+def _count_shared(asked: str, said: str) -> int:
+    """Count a request's words that an answer takes up. Their starts are compared, for want of other stemmers."""
+    terms = content_terms(asked)
+    if not excerpts.is_english(f"{asked} {said[:400]}"):  # short words are grammar
+        terms = {term for term in terms if len(term) > 3 or words.is_unspaced(term)}
+    return len({term[:5] for term in terms} & {term[:5] for term in content_terms(said)})
+
+
+def _is_long(answer: Answer) -> bool:
+    return size(" ".join(answer.statements)) >= _MIN_EXPLANATION_BYTES
 
 
 def _is_foreign_go_ahead(current: TurnExcerpts, answer: str) -> bool:
     """Whether a prompt is a few words, in a language with no filler list, of which the answer takes up none."""
     asked = current.asked
-    if excerpts.is_english(f"{asked} {answer[:400]}") or excerpts.has_code_name(asked) or weigh(asked) > 3:
+    if excerpts.is_english(asked) or excerpts.is_english(f"{asked} {answer[:400]}"):
         return False
-    stems = {term[:4] for term in content_terms(f"{answer} {' '.join(current.files)}")}
-    return not any(term[:4] in stems for term in content_terms(asked))
-
-
-def _is_aside(earlier: Handover, current: TurnExcerpts, turn: Turn, answer: Answer) -> bool:
-    if current.files:
+    if excerpts.has_code_name(asked) or weigh(asked) > 3:
         return False
-    is_short = size(" ".join(answer.statements)) < _MIN_EXPLANATION_BYTES
-    if excerpts.is_question(current.asked):
-        return is_short or any(each.left for each in earlier)
-    if excerpts.is_english(f"{current.asked} {turn.answer[:400]}"):
+    return not _count_shared(asked, f"{answer} {' '.join(current.files)}")
+
+
+def _is_passing_question(earlier: Handover, current: TurnExcerpts, answer: Answer) -> bool:
+    if current.files or not excerpts.is_question(current.asked):
         return False
-    is_plain = weigh(current.asked) <= 6 and not excerpts.has_code_name(f"{current.asked} {turn.answer}")
-    return bool(earlier) and is_short and is_plain
-
-
-def _still_left(old: TurnExcerpts, new: TurnExcerpts, answer: Answer) -> str:
-    """Return what an earlier turn left, without what a new one has done, or has listed again."""
-    if not old.left:
-        return ""
-    listed = content_terms(new.left)
-    items = [item for item in old.left.split("\n") if _share(content_terms(item), listed) <= 0.5]
-    if new.is_aside:
-        return "\n".join(items)
-    tasks = [item for item in items if not item.endswith(("?", "？"))]  # a question has had its reply
-    asked = content_terms(new.asked)
-    said = asked | content_terms(" ".join((*answer.statements, *new.files)))
-    undone = [rest for task in tasks if (rest := _undone_part(task, asked, said, bool(new.files)))]
-    goes_on = not new.asked and len(tasks) == len(items)
-    if answer.is_complete and (goes_on or undone != tasks or set(old.files) & set(new.files)):
-        return ""
-    # Told to go on, an agent works through its list, and if it stops early, says what is left or does a small part.
-    did_small_part = undone != tasks and len(undone) >= len(tasks) / 2
-    if goes_on and new.files and (answer.left or not did_small_part):
-        return ""
-    return "\n".join(undone)
-
-
-def _undone_part(task: str, asked: set[str], said: set[str], has_edits: bool) -> str:
-    """Return a task without the things in it that a turn has done, going by the words that they share."""
-    head = re.split(r",? (?:because|since|which|so|before|once|[-–—]) | \(", task, maxsplit=1)[0]
-    things = [thing for thing in re.split(r",? (?:and|or) |, ", head) if content_terms(thing)]
-
-    def is_done(thing: str) -> bool:
-        terms = content_terms(thing)
-        if has_edits:
-            return _share(terms, said) > 0.5 or _share(asked, terms) > 0.5
-        return _share(terms, said) >= 0.75
-
-    undone = [thing for thing in things if not is_done(thing)]
-    return task if undone == things else ", ".join(undone)
-
-
-def _share(terms: set[str], among: set[str]) -> float:
-    return len(terms & among) / len(terms) if terms else 0
+    return not _is_long(answer) or any(each.left for each in earlier)
 
 
 def _last_work(handover: Handover) -> Handover:
@@ -207,14 +204,18 @@ def _begins_work(turn: TurnExcerpts, earlier: Handover) -> bool:
     last_edit = next((each for each in reversed(earlier) if each.files), None)
     if turn.is_follow_up or (last_edit and (not turn.files or set(turn.files) & set(last_edit.files))):
         return False
-    return _share(content_terms(turn.asked), content_terms(earlier[-1].asked)) < 0.5
+    return share(content_terms(turn.asked), content_terms(earlier[-1].asked)) < 0.5
 
 
 def _find_ending(work: Handover) -> TurnExcerpts | None:
     """Return the turn at which the work stopped. A bare "Noted." does not displace what came before it."""
     answered = [each for each in work if each.ended or each.left]
-    telling = [each for each in answered if each.files or each.left or weigh(each.ended) >= 2]
+    telling = [each for each in answered if each.files or each.left or not _is_bare(each)]
     return (telling or answered)[-1] if answered else None
+
+
+def _is_bare(turn: TurnExcerpts) -> bool:
+    return bool(turn.asked) and weigh(turn.ended) < 2 and not _count_shared(turn.asked, turn.ended)
 
 
 def _label_request(turn: TurnExcerpts, is_first: bool) -> str:
@@ -237,11 +238,13 @@ def _fit(parts: list[tuple[str, str]], room: int) -> str:
     whole = ("Changed", "Branch")
     free = room + len(_SEPARATOR) - sum(size(f"{_SEPARATOR}{label}: ") for label, _ in parts)
     free -= sum(size(text) for label, text in parts if label in whole)
-    shares = {at: 2 if label == "Left" else 1 for at, (label, _) in enumerate(parts) if label not in whole}
+    shares = {
+        at: 2 if label.startswith("Left") else 1 for at, (label, _) in enumerate(parts) if label not in whole
+    }
     for at in sorted(shares, key=lambda at: size(parts[at][1]) / shares[at]):
         label, text = parts[at]
         limit = max(free, 0) * shares[at] // sum(shares.values())
-        if label == "Left":
+        if label.startswith("Left"):
             text = _take_first(text.split("\n"), limit)
         elif label == "Ended":
             text = _take_last(text.split("\n"), limit).replace("\n", " ")

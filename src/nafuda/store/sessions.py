@@ -17,7 +17,7 @@ class TurnExcerpts(Record):
     sender: str = ""  # of the prompt, unless that was a person
     files: tuple[str, ...] = ()
     ended: str = ""  # the answer's last statements, one on each line
-    left: str = ""  # what the answer left to do and no later turn has done, one item on each line
+    left: str = ""  # what the answer left to do and no later turn has settled, one item on each line
     branch: str | None = None
     is_follow_up: bool = False  # the request makes no sense without the one before it
     is_aside: bool = False  # it did not move the work on
