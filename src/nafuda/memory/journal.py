@@ -103,7 +103,7 @@ def rewrite(ctx: Context, session: Session) -> Session:
     The entry keeps its date, and stays live or rolled. The caller may be anyone. The session is saved.
     """
     agent = next((agent for agent in ctx.agents if agent.id == session.agent), None)
-    if agent is None or not (session.handover or session.asked):
+    if agent is None or not (session.handover or session.asked or _load_entry(ctx, session)):
         return session
     ctx = _as_agent(ctx, agent)
     session = session.replace(handover=_reread_turns(ctx, session) or session.handover)
