@@ -5,6 +5,5 @@ refuses what does not fit, `lifetimes` expires what is due, `reading` decides wh
 and `erasing` removes a note for good, with its `quotations`. `plans` holds an agent's plans.
 
 `turns` records what is said in a session, and `retention` deletes it in time. `repeats` tells when a turn only says
-again what a note said. `journal` keeps each session's entry, which `handover` makes from the `excerpts` of its turns
-and their `leftovers`, reading them by form and by `english` phrases.
+again what a note said. `journal` keeps each session's entry, whose text `handover` makes.
 """

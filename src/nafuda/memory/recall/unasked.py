@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from nafuda.backend.context import Context
 from nafuda.base import words
-from nafuda.memory import excerpts, scopes
+from nafuda.memory import scopes
+from nafuda.memory.handover import excerpts
 from nafuda.memory.recall.eligibility import filter_eligible
 from nafuda.memory.recall.relevance import (
     TIE_SHARE,

@@ -6,8 +6,8 @@ An item goes only when words name it. In doubt it stays, and the entry shows tha
 import re
 from collections.abc import Callable
 
-from nafuda.memory import english
-from nafuda.memory.excerpts import Answer, content_terms, share, split_phrases
+from nafuda.memory.handover import english
+from nafuda.memory.handover.excerpts import Answer, content_terms, share, split_phrases
 from nafuda.store.sessions import TurnExcerpts
 
 _DOING = content_terms(english.DOING)

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from nafuda.base import words
 from nafuda.base.record import Record
 from nafuda.base.text import clip, one_line, size
-from nafuda.memory import english
+from nafuda.memory.handover import english
 
 MAX_BYTES = 260  # of one request, statement or item
 _MAX_ITEMS = 10
@@ -79,6 +79,22 @@ def is_courtesy(text: str) -> bool:
 def split_phrases(text: str) -> list[str]:
     """Return the pieces between a text's commas and stops."""
     return [phrase for phrase in re.split(_PHRASE_END, text.replace("’", "'")) if phrase]
+
+
+def count_shared(asked: str, said: str) -> int:
+    """Count a request's words that an answer takes up. Their starts are compared, for want of other stemmers."""
+    terms = content_terms(asked)
+    if not is_english(f"{asked} {said[:400]}"):  # short words are grammar
+        terms = {term for term in terms if len(term) > 3 or words.is_unspaced(term)}
+    return len({term[:5] for term in terms} & {term[:5] for term in content_terms(said)})
+
+
+def take_last(sentences: list[str], limit: int) -> str:
+    """Return the last sentences that fit, one on each line."""
+    kept = sentences[-1:]
+    while len(kept) < len(sentences) and size("\n".join(sentences[-len(kept) - 1 :])) <= limit:
+        kept = sentences[-len(kept) - 1 :]
+    return "\n".join(kept)
 
 
 def read_prompt(prompt: str) -> tuple[str, bool]:

@@ -1,15 +1,14 @@
-"""A session's hand-over: the excerpts of its latest turns of substance, and the journal entry's text made from them.
+"""Following a session's work, turn by turn.
 
-The entry is about the last piece of work, which is a request and those that followed it up. An aside, such as a quick
-question, is no part of it. What a turn left to do stays until a later turn does it or calls it off.
+A piece of work is a request and those that followed it up. An aside, such as a quick question, is no part of it.
 """
 
 import re
 
 from nafuda.base import words
-from nafuda.base.text import clip, clip_together, one_line, size
-from nafuda.memory import english, excerpts, leftovers
-from nafuda.memory.excerpts import Answer, content_terms, share, weigh
+from nafuda.base.text import size
+from nafuda.memory.handover import english, excerpts, leftovers
+from nafuda.memory.handover.excerpts import Answer, content_terms, count_shared, share, weigh
 from nafuda.store.sessions import TurnExcerpts
 from nafuda.store.turns import Turn
 
@@ -18,10 +17,7 @@ Handover = tuple[TurnExcerpts, ...]
 _MAX_TURNS = 10  # of the latest, and again of those that left something
 _MAX_FILES = 200
 _MIN_EXPLANATION_BYTES = 200  # of an answer's prose, from which it is more than an aside
-_MIN_ITEM_BYTES = 40
-_SEPARATOR = " | "
 _WORK, _ASIDE, _SMALL_TALK = "work", "aside", "small talk"
-_LABEL = r"\b(Asked|Mail from \S+|Then|Changed|Ended|Left(?: earlier)?|Branch):(?= )"
 
 
 def add_prompt(handover: Handover, turn: Turn) -> Handover:
@@ -59,7 +55,7 @@ def add_answer(handover: Handover, turn: Turn) -> Handover:
         current = current.replace(asked="", is_follow_up=True)
     is_aside = kind != _WORK or _is_passing_question(earlier, current, answer)
     current = current.replace(
-        ended=_take_last(answer.statements, excerpts.MAX_BYTES),
+        ended=excerpts.take_last(answer.statements, excerpts.MAX_BYTES),
         left="\n".join(answer.left if is_aside else answer.left + answer.questions),
         branch=turn.branch,
         is_aside=is_aside,
@@ -76,38 +72,11 @@ def add_turn(handover: Handover, turn: Turn) -> Handover:
     return add_answer(handover, turn) if turn.answer else handover
 
 
-def compose(handover: Handover, room: int) -> tuple[str, list[str]]:
-    """Return an entry's text in at most `room` bytes, and the ids of the turns that it quotes."""
-    if not (work := _last_work(handover)):
-        return "", []
-    requests = [each for each in work if each.asked]
-    requests = requests[:1] + requests[1:][-2 if room > 400 else -1 :]
-    ending = _find_ending(work)
-    editing = [each for each in (*work, *reversed(handover)) if each.files]
-    files, shown = _format_files([file for each in editing for file in each.files], room // 5)
-    unfinished = [each for each in reversed(handover) if each.left]
-    stale = [each for each in unfinished if ending and handover.index(each) < handover.index(ending)]
-
-    later = work[work.index(ending) + 1 :] if ending else ()
-    asked = [(_label_request(each, each is requests[0]), each.asked) for each in requests]
-    answered = max(1, sum(each not in later for each in requests))
-    parts = [
-        *asked[:answered],
-        ("Changed", files),
-        ("Left earlier", "\n".join(each.left for each in stale)),
-        ("Ended", ending.ended if ending else ""),
-        ("Left", "\n".join(each.left for each in unfinished if each not in stale)),
-        *asked[answered:],
-        ("Branch", clip(work[-1].branch or "", room // 6)),
-    ]
-    quoted = [*requests, *unfinished, *(each for each in editing if shown.intersection(each.files))]
-    quoted += [ending] if ending else []
-    return _fit([part for part in parts if part[1]], room), list(dict.fromkeys(each.turn for each in quoted))
-
-
-def escape(text: str) -> str:
-    """Return quoted text with nothing in it that could pass for a label of an entry, or close a client's tag."""
-    return re.sub(_LABEL, r"\1 -", re.sub("[|｜│∣ǀ]", "¦", text)).replace("</", "< /")
+def last_work(handover: Handover) -> Handover:
+    """Return the turns of the last piece of work. An aside is that only in a session with nothing else."""
+    turns = tuple(each for each in handover if not each.is_aside) or handover[-1:]
+    start = next((at for at in range(len(turns) - 1, 0, -1) if _begins_work(turns[at], turns[:at])), 0)
+    return turns[start:]
 
 
 def _split_off(handover: Handover, turn_id: str) -> tuple[Handover, TurnExcerpts]:
@@ -120,7 +89,7 @@ def _split_off(handover: Handover, turn_id: str) -> tuple[Handover, TurnExcerpts
 def _append(earlier: Handover, latest: TurnExcerpts) -> Handover:
     """Add a turn, and let go of old ones. Asides do not count, so that no number of them pushes work out."""
     every = (*(each for each in earlier if each.left or not each.is_aside), latest)
-    first_request = [each for each in _last_work(every) if each.asked][:1]
+    first_request = [each for each in last_work(every) if each.asked][:1]
     unfinished = [each for each in every if each.left]
     kept = {each.turn for each in (*first_request, *unfinished[-_MAX_TURNS:], *every[-_MAX_TURNS:])}
     return tuple(each for each in every if each.turn in kept)
@@ -141,10 +110,10 @@ def _classify(asked: str, turn: Turn, answer: Answer) -> str:
     if (is_english and max(weights) >= 4) or excerpts.has_code_name(asked):
         return _WORK
     if re.match(english.PARTING, re.sub(english.INTERJECTION, "", turn.answer)):
-        return _WORK if _count_shared(" ".join(orders), report) else _SMALL_TALK
+        return _WORK if count_shared(" ".join(orders), report) else _SMALL_TALK
     if not asked and (excerpts.is_courtesy(turn.prompt) or excerpts.is_courtesy(turn.answer)):
         return _SMALL_TALK
-    shared = _count_shared(" ".join(phrases), report)
+    shared = count_shared(" ".join(phrases), report)
     is_concrete = excerpts.has_code_name(report) or re.search(r"\d", report) or _is_long(answer)
     is_deed = (weights[0] or not asked) and any(re.match(english.DEED, each) for each in answer.statements)
     is_open = (answer.left and weights[0]) or (answer.questions and weights[0] >= 3)
@@ -164,14 +133,6 @@ def _is_returned(phrase: str, answer: str) -> bool:
     return any(" ".join(words.parts(each)).endswith(ending) for each in excerpts.split_phrases(answer[:400]))
 
 
-def _count_shared(asked: str, said: str) -> int:
-    """Count a request's words that an answer takes up. Their starts are compared, for want of other stemmers."""
-    terms = content_terms(asked)
-    if not excerpts.is_english(f"{asked} {said[:400]}"):  # short words are grammar
-        terms = {term for term in terms if len(term) > 3 or words.is_unspaced(term)}
-    return len({term[:5] for term in terms} & {term[:5] for term in content_terms(said)})
-
-
 def _is_long(answer: Answer) -> bool:
     return size(" ".join(answer.statements)) >= _MIN_EXPLANATION_BYTES
 
@@ -183,7 +144,7 @@ def _is_foreign_go_ahead(current: TurnExcerpts, answer: str) -> bool:
         return False
     if excerpts.has_code_name(asked) or weigh(asked) > 3:
         return False
-    return not _count_shared(asked, f"{answer} {' '.join(current.files)}")
+    return not count_shared(asked, f"{answer} {' '.join(current.files)}")
 
 
 def _is_passing_question(earlier: Handover, current: TurnExcerpts, answer: Answer) -> bool:
@@ -192,82 +153,9 @@ def _is_passing_question(earlier: Handover, current: TurnExcerpts, answer: Answe
     return not _is_long(answer) or any(each.left for each in earlier)
 
 
-def _last_work(handover: Handover) -> Handover:
-    """Return the turns of the last piece of work. An aside is that only in a session with nothing else."""
-    turns = tuple(each for each in handover if not each.is_aside) or handover[-1:]
-    start = next((at for at in range(len(turns) - 1, 0, -1) if _begins_work(turns[at], turns[:at])), 0)
-    return turns[start:]
-
-
 def _begins_work(turn: TurnExcerpts, earlier: Handover) -> bool:
     """Whether a turn takes up a new subject. After edits, one that only talks is taken to be about them."""
     last_edit = next((each for each in reversed(earlier) if each.files), None)
     if turn.is_follow_up or (last_edit and (not turn.files or set(turn.files) & set(last_edit.files))):
         return False
     return share(content_terms(turn.asked), content_terms(earlier[-1].asked)) < 0.5
-
-
-def _find_ending(work: Handover) -> TurnExcerpts | None:
-    """Return the turn at which the work stopped. A bare "Noted." does not displace what came before it."""
-    answered = [each for each in work if each.ended or each.left]
-    telling = [each for each in answered if each.files or each.left or not _is_bare(each)]
-    return (telling or answered)[-1] if answered else None
-
-
-def _is_bare(turn: TurnExcerpts) -> bool:
-    return bool(turn.asked) and weigh(turn.ended) < 2 and not _count_shared(turn.asked, turn.ended)
-
-
-def _label_request(turn: TurnExcerpts, is_first: bool) -> str:
-    return f"Mail from {turn.sender}" if turn.sender else "Asked" if is_first else "Then"
-
-
-def _format_files(files: list[str], room: int) -> tuple[str, set[str]]:
-    """Return the first files that fit with a count of the others, and those that are named."""
-    files = list(dict.fromkeys(files))
-    shown = files[:1]
-    while len(shown) < len(files) and size(", ".join(files[: len(shown) + 1])) <= room - len(" +199"):
-        shown = files[: len(shown) + 1]
-    more = f" +{len(files) - len(shown)}" if len(shown) < len(files) else ""
-    return clip(one_line(", ".join(shown)), room - len(more)) + more, set(shown)
-
-
-def _fit(parts: list[tuple[str, str]], room: int) -> str:
-    """Join labelled texts in `room` bytes. Files and branch stay whole, and what is left gets a double share."""
-    parts = [(label, escape(text)) for label, text in parts]
-    whole = ("Changed", "Branch")
-    free = room + len(_SEPARATOR) - sum(size(f"{_SEPARATOR}{label}: ") for label, _ in parts)
-    free -= sum(size(text) for label, text in parts if label in whole)
-    shares = {
-        at: 2 if label.startswith("Left") else 1 for at, (label, _) in enumerate(parts) if label not in whole
-    }
-    for at in sorted(shares, key=lambda at: size(parts[at][1]) / shares[at]):
-        label, text = parts[at]
-        limit = max(free, 0) * shares[at] // sum(shares.values())
-        if label.startswith("Left"):
-            text = _take_first(text.split("\n"), limit)
-        elif label == "Ended":
-            text = _take_last(text.split("\n"), limit).replace("\n", " ")
-        parts[at] = label, clip(text, limit)
-        free -= size(parts[at][1])
-        del shares[at]
-    return clip(_SEPARATOR.join(f"{label}: {text}" for label, text in parts if text), room)
-
-
-def _take_first(items: list[str], limit: int) -> str:
-    """Join as many of the items as can each keep a useful part, and count the others."""
-    items = [item.rstrip(".。") for item in items]
-    for count in range(len(items), 0, -1):
-        more = f" (+{len(items) - count} more)" if count < len(items) else ""
-        room = limit - len(more) - len("; ") * (count - 1)
-        if sum(min(size(item), _MIN_ITEM_BYTES) for item in items[:count]) <= room:
-            break
-    return "; ".join(clip_together(items[:count], room)) + more
-
-
-def _take_last(sentences: list[str], limit: int) -> str:
-    """Return the last sentences that fit, one on each line."""
-    kept = sentences[-1:]
-    while len(kept) < len(sentences) and size("\n".join(sentences[-len(kept) - 1 :])) <= limit:
-        kept = sentences[-len(kept) - 1 :]
-    return "\n".join(kept)
