@@ -17,13 +17,7 @@ from nafuda.store.notes import ARCHIVED, ERASED, JOURNAL, LIVE, TURN, VOID, WITH
 
 def list_shelved(ctx: Context) -> list[Note]:
     """Return the notes on the caller's shelves, oldest first, each live or withheld."""
-    stored = notes.list_live(ctx.db, scopes.for_briefing(ctx))
-    checked = [_check_citations(ctx, note) for note in stored]
-    winners: dict[str, Note] = {}
-    for note in sorted(checked, key=_precedence):
-        if note.state == LIVE and (note.key_given or note.written_by.is_person):
-            winners.setdefault(note.key, note)
-    shelved = {note.id: _apply_override(winners.get(note.key), note) for note in checked}
+    shelved = _load_shelves(ctx)
     return _check_sources(ctx, list(shelved.values()), shelved)
 
 
@@ -35,7 +29,7 @@ def list_visible(ctx: Context) -> list[Note]:
 def mark_withheld(ctx: Context, found: list[Note]) -> list[Note]:
     """Return the notes, with those that do not hold for this caller marked as withheld."""
     needs_shelves = any(note.state == LIVE or note.kind in (JOURNAL, TURN) for note in found)
-    shelved = {note.id: note for note in list_shelved(ctx)} if needs_shelves else {}
+    shelved = _load_shelves(ctx) if needs_shelves else {}
     checked = [shelved.get(n.id, n) if n.state != ARCHIVED else _check_citations(ctx, n) for n in found]
     return _check_sources(ctx, _check_retention(ctx, checked), shelved)
 
@@ -88,6 +82,16 @@ def find(ctx: Context, name: str, at: str | None, prefer: tuple[str, ...] = (LIV
     return (named or [note for state in prefer for note in found if note.state == state])[0]
 
 
+def _load_shelves(ctx: Context) -> dict[str, Note]:
+    """Return the caller's live notes by id, with those that are overridden or have lost their code as withheld."""
+    checked = [_check_citations(ctx, note) for note in notes.list_live(ctx.db, scopes.for_briefing(ctx))]
+    winners: dict[str, Note] = {}
+    for note in sorted(checked, key=_precedence):
+        if note.state == LIVE and (note.key_given or note.written_by.is_person):
+            winners.setdefault(note.key, note)
+    return {note.id: _apply_override(winners.get(note.key), note) for note in checked}
+
+
 def _check_citations(ctx: Context, note: Note) -> Note:
     for citation in note.citations:
         if not ctx.checkout.holds(citation):
@@ -136,14 +140,8 @@ def _list_repeated(ctx: Context, judged: list[Note], shelved: dict[str, Note]) -
 
     A note that ended before a session began is no source of its turns: what they say, they have found anew.
     """
-    found = {each: sessions.get(ctx.db, ctx.project.id, each) for each in {n.session or "" for n in judged}}
-    began = {
-        note.id: min(note.created_at, session.started_at)
-        if (session := found[note.session])
-        else note.created_at
-        for note in judged
-        if note.session
-    }
+    starts = sessions.start_times(ctx.db, ctx.project.id, list({n.session for n in judged if n.session}))
+    began = {n.id: min(n.created_at, starts.get(n.session, n.created_at)) for n in judged if n.session}
     if not began:
         return {}
     agents = {scopes.without_turns(note.scope) for note in judged}

@@ -102,10 +102,12 @@ def match(
     load = cache(partial(notes.get, db))
     terms = {note_id: frozenset(known.split()) for note_id, known in candidates.items() if known}
     terms |= {each: _terms(note.text) for each in candidates if each not in terms and (note := load(each))}
+    said = {turn.id: _terms(turn.text) for turn in turns}
+    all_said = frozenset().union(*said.values())
+    terms = {note_id: stated for note_id, stated in terms.items() if may_repeat(all_said, stated)}
     matches = {}
     for turn in turns:
-        said = _terms(turn.text)
-        near = filter(None, (load(note_id) for note_id in terms if may_repeat(said, terms[note_id])))
+        near = filter(None, (load(each) for each in terms if may_repeat(said[turn.id], terms[each])))
         matches[turn.id] = [note for note in near if _brings_back(turn, note, holding)]
     return matches
 

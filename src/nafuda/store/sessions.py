@@ -1,6 +1,7 @@
 """Sessions of a client, each bound to one agent or to none."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from nafuda.base.record import Record
@@ -92,6 +93,12 @@ def list_latest(db: Database, project: str, agent: str | None, limit: int) -> li
         where = "project = ? AND agent = ? ORDER BY started_at DESC LIMIT ?"
         return select(db, where, project, agent, limit)
     return select(db, "project = ? ORDER BY started_at DESC LIMIT ?", project, limit)
+
+
+def start_times(db: Database, project: str, ids: Sequence[str]) -> dict[str, str]:
+    """Return when each of these sessions started, by its id."""
+    sql = f"SELECT id, started_at FROM sessions WHERE project = ? AND id IN ({placeholders(ids)})"
+    return dict(db.rows(sql, project, *ids)) if ids else {}
 
 
 def list_by_prefix(db: Database, project: str, prefix: str) -> list[Session]:

@@ -40,7 +40,7 @@ _MAX_TERMS = 32
 _MAX_COUNTED = 2000  # texts with one term
 _MAX_POSTINGS = 2000
 _MAX_LOADED = 20
-_MAX_MATCHES, _MAX_TIES = 4, 8
+_MAX_MATCHES, _MAX_TIES = 4, 9
 
 Weights = Mapping[str, float]  # by term
 
@@ -150,7 +150,8 @@ class Index:
         matches = []
         ranked = nlargest(_MAX_TIES, alone, key=lambda text: (alone[text], text.time))
         ties = [text for text in ranked if alone[text] >= TIE_SHARE * alone[ranked[0]]]
-        for text in ranked[: max(_MAX_MATCHES, len(ties))]:
+        # A few equals are all kept, since any may hold the decision. Among many, that is not to be found anyway.
+        for text in ties if _MAX_MATCHES < len(ties) < _MAX_TIES else ranked[:_MAX_MATCHES]:
             nearby = self.around(text, _NEARBY_TURNS)
             # A turn that is merely next to a much better one is no match.
             better = (other for other in nearby if _NEARBY_SHARE * _score(weights, other, []) > alone[text])

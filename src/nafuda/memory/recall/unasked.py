@@ -173,9 +173,8 @@ class _Finder:
         for text, turn in zip(following, others, strict=True):
             same_files = not files.isdisjoint(turn.files)
             is_close = is_next or same_files
-            may_reply = (is_in_run or not asked.isdisjoint(words.terms(turn.prompt))) and _is_brief(
-                turn.prompt
-            )
+            names_subject = not asked.isdisjoint(words.terms(turn.prompt))
+            may_reply = (is_in_run or names_subject) and _is_brief(turn.prompt)
             least = _MIN_SHARED_BY_REPLY if is_close else _MIN_SHARED
             if is_next := (is_close and _is_objection(turn.prompt)) or _shares(text, subject, least):
                 later.append(text)
@@ -187,6 +186,7 @@ class _Finder:
         del presumed[1:-2]  # a whole session may be spent in one file
         self._presumed.update(presumed)
         earlier = [text for text in around if text.time < match.time and _shares(text, subject, _MIN_SHARED)]
+        del earlier[:-2], later[2:-3]  # no more would fit in a prompt
         return sorted([*earlier, match, *later, *presumed], key=lambda text: text.time)
 
     def _add_amendments(
@@ -205,7 +205,7 @@ class _Finder:
         texts = [text for text in texts if text not in self._presumed]
         notes = [self._notes[text.seq] for text in texts]
         said = {term for note in notes if note.kind == TURN for term in words.terms(split_text(note.text)[0])}
-        ignored = set(besides).union(*(find_grammar(note.text) for note in notes))
+        ignored = {*besides, *find_grammar(" ".join(note.text for note in notes))}
         weights: Counter[str] = Counter()
         for text in texts:
             terms = (term for term in text.counts if term not in ignored)
@@ -234,10 +234,8 @@ class _Finder:
         """Find out which of the texts may be given. That is slow, so it is done for many at once, and once."""
         self._load(texts)
         if unjudged := [self._notes[text.seq] for text in texts if text.seq not in self._is_eligible]:
-            eligible = filter_eligible(self._ctx, unjudged)
-            self._is_eligible |= {note.seq: False for note in unjudged} | {
-                note.seq: True for note in eligible
-            }
+            eligible = {note.seq for note in filter_eligible(self._ctx, unjudged)}
+            self._is_eligible |= {note.seq: note.seq in eligible for note in unjudged}
 
     def _load(self, texts: list[Text]) -> None:
         missing = [text.seq for text in texts if text.seq not in self._notes]
