@@ -129,6 +129,7 @@ def _remember(project, run):
     chat = project.session("api")
     chat.prompt("Which currency are the totals in?")
     chat.answer("They are in yen.")
+    chat.end()
     run("recall", "totals", "--team", "--agent", "lead")
     run("forget", chat.id, "--session")
 
