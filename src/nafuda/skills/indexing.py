@@ -13,8 +13,9 @@ from nafuda.base.stemmer import stem
 from nafuda.skills import files, reader
 from nafuda.skills.matching import EXAMPLE, NAME, NOT_FOR, TRIGGER, SkillIndex
 from nafuda.skills.reader import SkillHeader
+from nafuda.skills.subjects import ALIASES, RELATED
 from nafuda.skills.terms import compile_phrase, count_words, pair_terms, word_terms
-from nafuda.skills.vocabulary import ALIASES, CHORES, FALSE_FRIENDS, RELATED, specificity
+from nafuda.skills.vocabulary import CHORES, FALSE_FRIENDS, specificity
 
 # What a term counts for, by where the skill has it.
 _IN_NAME, _IN_TRIGGER, _IN_DESCRIPTION, _IN_HINT = 1.1, 0.7, 1.0, 0.9
