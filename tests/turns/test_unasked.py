@@ -73,6 +73,31 @@ def test_a_prompt_that_nearly_quotes_the_only_archived_note_brings_it(project):
     )
 
 
+@pytest.mark.slow
+def test_habits_and_repeated_questions_do_not_crowd_out_the_decision(project):
+    wordy = "I read the module and its callers before changing anything, and the linter has nothing to say."
+    habit = ("Good. Tidy up the imports.", f"The imports are sorted. {wordy}")
+    question = "What did we settle on for the webhook timeout?"
+    play(project, [("Set the webhook timeout to ninety seconds.", f"Understood. {wordy}"), habit])
+    for subject in (
+        "invoices",
+        "coupons",
+        "avatars",
+        "refunds",
+        "sitemaps",
+        "receipts",
+        "banners",
+        "exports",
+    ):
+        play(project, [(f"Rename the {subject} module.", f"Done. {wordy}"), habit])
+    for _ in range(4):
+        play(project, [(question, f"The webhook timeout is set to ninety seconds. {wordy}"), habit])
+
+    _, *lines = recalled(project, question).splitlines()
+
+    assert ["Set the webhook timeout to ninety seconds" in line for line in lines] == [True]
+
+
 def test_a_live_note_is_not_repeated(project):
     project.json("remember", "The staging database is reset every Sunday night")
     assert recalled(project, "Is the staging database reset on Sundays?") == ""

@@ -11,6 +11,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property, lru_cache
 from heapq import nlargest
+from itertools import islice
 from typing import NamedTuple
 
 from nafuda.base import words
@@ -26,6 +27,7 @@ TIE_SHARE = 0.8  # of the best score: words cannot tell such texts from the best
 # The steps of every task say no more about its subject than filler does.
 _ROUTINE = frozenset(words.terms("build commit error fail lint pass pr pull push readme review test"))
 _PRIOR_TEXTS = 50  # counted besides those in the index, so that a word in half of six turns is still rare
+_COMMON_SHARE = 0.08  # of the texts
 _UNSEEN_SHARE = 0.3  # of its weight, for a word that no text has: most requests bring in something new
 _FULL_MENTIONS, _USUAL_TERMS = 3, 40  # so many mentions in a text of this length earn a term's whole weight
 _NEARBY_SHARE, _NEARBY_TURNS = 0.5, 3
@@ -145,10 +147,11 @@ class Index:
         """Return the accepted texts that the query is plainly about, best first."""
         terms = nlargest(_MAX_TERMS, query, key=query.__getitem__)
         weights = {term: query[term] * self._rarity(term) for term in terms}
-        texts = filter(accepts, self._to_texts(search.load_entries(self._db, self._find_candidates(weights))))
+        texts = self._to_texts(search.load_entries(self._db, self._find_candidates(weights)))
         alone = {text: _score(weights, text, []) for text in texts}
         matches = []
-        ranked = nlargest(_MAX_TIES, alone, key=lambda text: (alone[text], text.time))
+        best_first = sorted(alone, key=lambda text: (alone[text], text.time), reverse=True)
+        ranked = list(islice(filter(accepts, best_first), _MAX_TIES))
         ties = [text for text in ranked if alone[text] >= TIE_SHARE * alone[ranked[0]]]
         # A few equals are all kept, since any may hold the decision. Among many, that is not to be found anyway.
         for text in ties if _MAX_MATCHES < len(ties) < _MAX_TIES else ranked[:_MAX_MATCHES]:
@@ -163,15 +166,22 @@ class Index:
         """Return up to `reach` turns before this one in its session, and as many after, in order."""
         return self._to_texts(search.list_around(self._db, text.entry, reach))
 
+    def is_common(self, term: str) -> bool:
+        """Whether the term is in so many texts that it is one of this person's or this agent's habits."""
+        return self._count(term) >= min(_COMMON_SHARE * self._size, _MAX_COUNTED)
+
+    def _count(self, term: str) -> int:
+        if term not in self._counts:
+            self._counts[term] = postings.count(self._db, self._partitions, (term,), _MAX_COUNTED)
+        return self._counts[term]
+
     def _to_texts(self, entries: list[DatedEntry]) -> list[Text]:
         return [self._texts.setdefault(entry.seq, Text(entry)) for entry in entries]
 
     def _rarity(self, term: str) -> float:
         if specificity(term) <= vocabulary.FILLER:
             return 0.5  # not worth looking up
-        if term not in self._counts:
-            self._counts[term] = postings.count(self._db, self._partitions, (term,), _MAX_COUNTED)
-        if not (count := self._counts[term]):
+        if not (count := self._count(term)):
             return _UNSEEN_SHARE
         return 1 - math.log(count, self._size)
 

@@ -7,6 +7,7 @@ discussion's own key terms are looked up in turn, among later texts.
 
 from collections import Counter
 from collections.abc import Collection
+from itertools import accumulate, islice
 from typing import NamedTuple
 
 from nafuda.backend.context import Context
@@ -26,6 +27,7 @@ from nafuda.memory.recall.relevance import (
     specificity,
     weigh_prompt,
 )
+from nafuda.memory.repeats import LEFT_OUT
 from nafuda.store import indexing, search, turns
 from nafuda.store.notes import LIVE, TURN, Note
 from nafuda.store.sessions import Session
@@ -174,9 +176,9 @@ class _Finder:
             same_files = not files.isdisjoint(turn.files)
             is_close = is_next or same_files
             names_subject = not asked.isdisjoint(words.terms(turn.prompt))
-            may_reply = (is_in_run or names_subject) and _is_brief(turn.prompt)
+            may_reply = (is_in_run or names_subject) and self._is_brief(turn.prompt)
             least = _MIN_SHARED_BY_REPLY if is_close else _MIN_SHARED
-            if is_next := (is_close and _is_objection(turn.prompt)) or _shares(text, subject, least):
+            if is_next := (is_close and _is_objection(turn.prompt)) or self._shares(text, subject, least):
                 later.append(text)
                 subject.update(text.counts)
                 files.update(turn.files)
@@ -185,9 +187,29 @@ class _Finder:
             is_in_run = is_next or text in presumed
         del presumed[1:-2]  # a whole session may be spent in one file
         self._presumed.update(presumed)
-        earlier = [text for text in around if text.time < match.time and _shares(text, subject, _MIN_SHARED)]
+        earlier = [
+            text for text in around if text.time < match.time and self._shares(text, subject, _MIN_SHARED)
+        ]
         del earlier[:-2], later[2:-3]  # no more would fit in a prompt
         return sorted([*earlier, match, *later, *presumed], key=lambda text: text.time)
+
+    def _shares(self, text: Text, subject: set[str], least: float) -> bool:
+        """Whether the subject's terms make up that share of the text's weight, and more than one everyday word."""
+        weights = {term: specificity(term) ** 2 * count for term, count in text.counts.items()}
+        enough, shared = max(least * sum(weights.values()), 0.5), weights.keys() & subject
+        if sum(weights[term] for term in shared) < enough:
+            return False  # without looking up any term
+        telling = (
+            weights[term] for term in sorted(select_telling(shared)) if not self._index.is_common(term)
+        )
+        return any(total >= enough for total in accumulate(telling))
+
+    def _is_brief(self, prompt: str) -> bool:
+        """Whether a prompt says something, but perhaps too little to stand by itself as a request."""
+        terms = select_telling(words.terms(prompt))
+        if len(terms) > _MAX_BRIEF_TERMS or excerpts.is_question(prompt) or excerpts.is_courtesy(prompt):
+            return False
+        return not (terms and all(map(self._index.is_common, terms)))
 
     def _add_amendments(
         self, earlier: list[Text], limit: int, besides: Collection[str] = ()
@@ -210,7 +232,8 @@ class _Finder:
         for text in texts:
             terms = (term for term in text.counts if term not in ignored)
             weights.update({t: text.emphasis(t) * specificity(t) * (1 + (t in said)) for t in terms})
-        key = weights.most_common(_KEY_TERMS)
+        ranked = weights.most_common(3 * _KEY_TERMS)
+        key = list(islice((pair for pair in ranked if not self._index.is_common(pair[0])), _KEY_TERMS))
         return {term: weight / key[0][1] * specificity(key[0][0]) for term, weight in key}
 
     def _to_discussions(self, terms: frozenset[str]) -> list[Discussion]:
@@ -242,29 +265,20 @@ class _Finder:
         self._notes |= {note.seq: note for note in search.load_notes(self._ctx.db, missing)}
 
     def _is_echo(self, text: Text) -> bool:
-        """Whether this is a prompt that got no answer, and says nothing that the present one does not."""
-        if not text.counts.keys() <= self._words:
-            return False
+        """Whether a turn only asks again. It got no answer, or one that repeated what nafuda gave it."""
         self._load([text])
-        note = self._notes[text.seq]
+        if (note := self._notes[text.seq]).kind != TURN:
+            return False
         said, answer = split_text(note.text)
-        return note.kind == TURN and not answer and self._words.issuperset(words.words(said))
+        if not answer:
+            return self._words.issuperset(words.words(said))
+        if LEFT_OUT not in answer or not excerpts.is_question(said):
+            return False
+        asked = select_telling(words.terms(said))
+        return excerpts.share(asked, set(words.terms(answer))) < 0.5
 
     def _is_own_turn(self, text: Text) -> bool:
         return text.entry.thread == self._session.id and text.seq > self._session.context_after
-
-
-def _shares(text: Text, subject: set[str], least: float) -> bool:
-    """Whether the subject's terms make up that share of the text's weight, and more than one everyday word."""
-    weights = {term: specificity(term) ** 2 * count for term, count in text.counts.items()}
-    shared = sum(weight for term, weight in weights.items() if term in subject)
-    return shared >= max(least * sum(weights.values()), 0.5)
-
-
-def _is_brief(prompt: str) -> bool:
-    """Whether a prompt says something, but perhaps too little to stand by itself as a request."""
-    is_brief = len(select_telling(words.terms(prompt))) <= _MAX_BRIEF_TERMS
-    return is_brief and not (excerpts.is_question(prompt) or excerpts.is_courtesy(prompt))
 
 
 def _is_objection(prompt: str) -> bool:
