@@ -75,9 +75,18 @@ def session_events(path, prompts, chance):
         "a prompt on a subject of many turns": event(
             "UserPromptSubmit", "prompt", lambda: chance.choice(SENTENCES)
         ),
-        "a prompt on no subject": event("UserPromptSubmit", "prompt", lambda: "Go on."),
-        "a prompt of 10 MB": event("UserPromptSubmit", "prompt", lambda: "a line of a log\n" * 625_000),
-        "the prompt after that": event("UserPromptSubmit", "prompt", lambda: "Go on."),
+    }
+
+
+def after_a_paste(path):
+    def prompt(text):
+        return lambda number: hook("UserPromptSubmit", f"{path}-paste{number}", prompt=text)
+
+    return {
+        "session start": lambda number: hook("SessionStart", f"{path}-paste{number}", source="startup"),
+        "a prompt on no subject": prompt("Go on."),
+        "a prompt of 10 MB": prompt("a line of a log\n" * 625_000),
+        "the prompt after that": prompt("Go on."),
     }
 
 
@@ -91,9 +100,9 @@ def main(count=100_000):
         ]
         print(f"{len(prompts)} of {len(DECISIONS['cases'])} prompts on a past decision recall something")
         for path in harness.cold_and_warm():
-            within &= harness.report(
-                harness.medians(session_events(path, cycle(prompts), chance)), LIMITS[path]
-            )
+            seconds = harness.medians(session_events(path, cycle(prompts), chance), rounds=61)
+            within &= harness.report(seconds, LIMITS[path])
+            harness.report(harness.medians(after_a_paste(path), rounds=11), {})
     return within
 
 

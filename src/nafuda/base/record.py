@@ -8,16 +8,18 @@ class Record:
     """An immutable value. Annotate its fields in the class body; a value given there is the default."""
 
     _fields: ClassVar[tuple[str, ...]] = ()
+    _allowed: ClassVar[frozenset[str]] = frozenset()
     _required: ClassVar[frozenset[str]] = frozenset()
 
     def __init_subclass__(cls) -> None:
         cls._fields += tuple(name for name in cls.__annotations__ if name not in cls._fields)
+        cls._allowed = frozenset(cls._fields)
         cls._required = frozenset(name for name in cls._fields if not hasattr(cls, name))
 
     def __init__(self, *values: Any, **named: Any) -> None:
         given = self.__dict__
         given.update(zip(self._fields, values, strict=False), **named)
-        if len(given) != len(values) + len(named) or not self._required <= given.keys() <= {*self._fields}:
+        if len(given) != len(values) + len(named) or not self._required <= given.keys() <= self._allowed:
             raise TypeError(f"{type(self).__name__} takes {', '.join(self._fields)}; got {', '.join(given)}")
 
     def fields(self) -> dict[str, Any]:

@@ -117,7 +117,7 @@ def _erase_turns(ctx: Context, ids: Sequence[str], sources: Sequence[Note] = ())
     entries = {note.id: note for note in stored if note.kind == JOURNAL}
     runs = {turn.run for note in held for turn in turns.from_notes(ctx.db, [note]) if turn.run}
     erasing.erase_run_output(ctx.db, runs)
-    turns.erase(ctx.db, held)
+    erasing.erase_turns(ctx.db, held)
     for session in erasing.list_sessions_with_turns(
         ctx.db, ctx.project.id, {*ids}, {n.session for n in held}
     ):

@@ -11,9 +11,9 @@ def delete(ctx: Context, old: list[Note]) -> None:
     ids = [note.id for note in old]
     ended = _filter_ended(ctx, old)
     links.bypass(ctx.db, ids)
-    turns.erase(ctx.db, [note for note in old if note.id in ended])
-    turns.delete(ctx.db, [note for note in old if note.id not in ended])
-    turns.compact_index(ctx.db)
+    erasing.erase_turns(ctx.db, [note for note in old if note.id in ended])
+    erasing.delete_turns(ctx.db, [note for note in old if note.id not in ended])
+    erasing.compact_index(ctx.db)
     erasing.blank_injected_lines(ctx.db, ctx.project.id, old, turns.RECALL_OCCASIONS)
     for session_id in {note.session or "" for note in old}:
         if session := sessions.get(ctx.db, ctx.project.id, session_id):

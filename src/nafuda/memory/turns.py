@@ -15,7 +15,7 @@ from nafuda.base.errors import BadInput, NotFound, StoreError
 from nafuda.base.record import Record
 from nafuda.base.text import count, new_id, printable, storable, strip_ansi
 from nafuda.memory import journal, reading, scopes, shelves
-from nafuda.store import indexing, injections, links, notes, sessions, turns
+from nafuda.store import injections, links, notes, sessions, turns
 from nafuda.store.notes import ARCHIVED, JOURNAL, LIVE, Note
 from nafuda.store.sessions import Session
 from nafuda.store.turns import Turn
@@ -93,7 +93,7 @@ def finish(ctx: Context, session: Session, answer: str) -> Session:
         if not answer or latest in (answer, turn.answer) or journal.excerpt(turn.answer) == session.outcome:
             return session  # some clients report an end twice
         _insert(ctx, turn, turns.origin_of(whole))
-    indexing.catch_up(ctx.db)
+    _index(ctx)
     return journal.record_answer(ctx, session.replace(turn=None), turn)
 
 
@@ -107,7 +107,7 @@ def add_summary(ctx: Context, session: Session, summary: str) -> None:
         if not turns.has_origin(ctx.db, origin := turns.origin_of(whole)):  # some clients give it many times
             links.add(ctx.db, whole.id, turns.list_ids_before(ctx.db, ctx.project.id, session.id, ctx.now))
             _insert(ctx, _without_recalled(ctx, session, whole), origin)
-            indexing.catch_up(ctx.db)
+            _index(ctx)
 
 
 def log_search(ctx: Context, found: list[Note]) -> None:
@@ -118,15 +118,16 @@ def log_search(ctx: Context, found: list[Note]) -> None:
 
 def link(ctx: Context, note: Note) -> None:
     """Link a new note to the turn in which it was written, and to a recent one that it puts in other words."""
-    from nafuda.memory import repeats  # not needed at session start
-
     session = sessions.get(ctx.db, ctx.project.id, ctx.caller.session) if ctx.caller.session else None
     if session and session.turn and session.turn != turns.DISCARDED:
         links.add(ctx.db, session.turn, [note.id])
     readers = [owner] if (owner := scopes.agent_of(ctx, note.scope)) else ctx.team
     since = clock.shift(ctx.now, -_SOURCE_SECONDS)
-    recent = turns.list_latest_notes(ctx.db, ctx.project.id, since, _SOURCES_COMPARED)
-    own = scopes.for_turns(ctx, readers) if recent else []
+    if not (recent := turns.list_latest_notes(ctx.db, ctx.project.id, since, _SOURCES_COMPARED)):
+        return
+    from nafuda.memory import repeats  # not needed at session start
+
+    own = scopes.for_turns(ctx, readers)
     if source := repeats.find_source([turn for turn in recent if turn.scope in own], note):
         links.add(ctx.db, source.id, [note.id])
 
@@ -202,6 +203,12 @@ def _insert(ctx: Context, turn: Turn, origin: str | None = None) -> None:
     if are_kept(ctx):
         scope = scopes.of_turns(ctx.agent, None if turn.run else ctx.person)
         turns.insert(ctx.db, ctx.project.id, scope, turn, origin)
+
+
+def _index(ctx: Context) -> None:
+    from nafuda.store import indexing  # not needed at session start
+
+    indexing.catch_up(ctx.db)
 
 
 def _log_after_commit(ctx: Context, session: str, found: list[Note]) -> None:

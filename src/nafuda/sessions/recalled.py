@@ -1,6 +1,6 @@
 """Giving a session passages from its agent's archive and earlier turns, unasked.
 
-`memory/recall/` chooses them. It is slow to import and a session's start does not need it, so it is imported late.
+`memory/recall/` chooses them. A session's start needs no search, so that is imported late.
 """
 
 from collections.abc import Sequence
@@ -10,7 +10,6 @@ from nafuda.backend.context import Context
 from nafuda.base.text import size
 from nafuda.memory import scopes
 from nafuda.sessions import injection
-from nafuda.store import search
 from nafuda.store.sessions import Session
 
 if TYPE_CHECKING:
@@ -37,6 +36,8 @@ def for_edit(ctx: Context, session: Session, paths: tuple[str, ...]) -> tuple[st
     marks = {path: mark for path in paths if (mark := f"file:{path}") not in session.recalled}
     if not (room and marks):
         return "", session
+    from nafuda.store import search
+
     if not (citing := search.list_citing(ctx.db, scopes.for_search(ctx), list(marks), _MAX_CITING_NOTES)):
         return "", session
     from nafuda.memory.recall import unasked

@@ -10,6 +10,7 @@ from nafuda.store.sessions import Session
 from nafuda.store.turns import RECALL_OCCASIONS
 
 ERASED = "[erased]"
+_MERGED_PAGES = 200
 Blank = Callable[[str], str]  # replaces the quotations in a text with ERASED
 
 # Columns that nafuda fills by itself, and that can quote a note.
@@ -38,6 +39,30 @@ def erase_notes(db: Database, to_erase: list[Note]) -> None:
         if note.kind == notes.JOURNAL:
             excerpts = {"asked": "", "outcome": "", "handover": "[]"}
             db.update("sessions", {"project": note.project, "journal_entry": note.id}, excerpts)
+
+
+def erase_turns(db: Database, held_by: Sequence[Note]) -> None:
+    """Leave only a tombstone of the turns that these notes hold."""
+    for note in held_by:
+        search.remove(db, [note.seq])
+    ids = [(note.id,) for note in held_by]
+    emptied = "state = 'erased', text = '', key = '', reason = NULL, branch = NULL, indexed = 1"
+    db.execute_many(f"UPDATE notes SET {emptied} WHERE id = ?", ids)
+    db.execute_many("DELETE FROM turns WHERE id = ?", ids)
+
+
+def delete_turns(db: Database, held_by: Sequence[Note]) -> None:
+    """Delete the turns that these notes hold, and leave no tombstone."""
+    ids = [note.id for note in held_by]
+    search.remove(db, [note.seq for note in held_by])
+    for table in ("turns", "notes"):
+        db.execute(f"DELETE FROM {table} WHERE id IN ({placeholders(ids)})", *ids)
+
+
+def compact_index(db: Database) -> None:
+    """Drop deleted terms from the index, as far as a hook has time for: in a small store, all of them."""
+    if db.dialect == "sqlite":
+        db.execute("INSERT INTO search_postings (search_postings, rank) VALUES ('merge', ?)", -_MERGED_PAGES)
 
 
 def clean_index(db: Database) -> None:

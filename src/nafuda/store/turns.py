@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from nafuda.base.authors import Author
 from nafuda.base.record import Record
 from nafuda.base.text import digest, one_line, quote_lines
-from nafuda.store import key_values, notes, search
+from nafuda.store import key_values, notes
 from nafuda.store.database import Database, dump_json, placeholders
 from nafuda.store.notes import ARCHIVED, TURN, Note
 
@@ -43,7 +43,6 @@ class Turn(Record):
     reason: str | None = None
 
 
-_MERGED_PAGES = 200
 _OWN_COLUMNS = ("id", "agent", "session", "stored_at", "files", "is_summary", "run", "branch_marker")
 
 
@@ -178,30 +177,6 @@ def filter_changed(db: Database, ids: Sequence[str]) -> list[str]:
 def erased_until(db: Database, project: str, session: str) -> str:
     """Return when the session's turns were last erased, or an empty string."""
     return key_values.get(db, project, ERASED_SESSION + session) or ""
-
-
-def erase(db: Database, held_by: Sequence[Note]) -> None:
-    """Leave only a tombstone of the turns that these notes hold."""
-    for note in held_by:
-        search.remove(db, [note.seq])
-    ids = [(note.id,) for note in held_by]
-    emptied = "state = 'erased', text = '', key = '', reason = NULL, branch = NULL, indexed = 1"
-    db.execute_many(f"UPDATE notes SET {emptied} WHERE id = ?", ids)
-    db.execute_many("DELETE FROM turns WHERE id = ?", ids)
-
-
-def delete(db: Database, held_by: Sequence[Note]) -> None:
-    """Delete the turns that these notes hold, and leave no tombstone."""
-    ids = [note.id for note in held_by]
-    search.remove(db, [note.seq for note in held_by])
-    for table in ("turns", "notes"):
-        db.execute(f"DELETE FROM {table} WHERE id IN ({placeholders(ids)})", *ids)
-
-
-def compact_index(db: Database) -> None:
-    """Drop deleted terms from the index, as far as a hook has time for: in a small store, all of them."""
-    if db.dialect == "sqlite":
-        db.execute("INSERT INTO search_postings (search_postings, rank) VALUES ('merge', ?)", -_MERGED_PAGES)
 
 
 def _to_row(turn: Turn) -> dict[str, object]:

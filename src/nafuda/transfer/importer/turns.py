@@ -116,7 +116,7 @@ class _TurnWriter:
         if entry.state != ARCHIVED:
             transfer.set_turn_end(ctx.db, turn.id, entry.ended_at, entry.ended_by, entry.digest)
         if entry.state == ERASED:
-            turns.erase(ctx.db, transfer.list_by_origin(ctx.db, turn.id))
+            erasing.erase_turns(ctx.db, transfer.list_by_origin(ctx.db, turn.id))
             return
         if sources or summarized:
             links.add(ctx.db, turn.id, sources | summarized)
