@@ -40,6 +40,7 @@ def test_markup_and_escapes_in_every_field_are_shown_as_text(project, visitor):
         page.url.removeprefix(str(visitor.root)).split("?")[0].split("/")[0]
         for page in pages
         if shop.SHOWN in page.text
+        or shop.SHOWN.replace("\ufffd[31m", "") in page.text  # a turn has no colours
     }
     assert showing >= {
         "agents",

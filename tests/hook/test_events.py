@@ -22,7 +22,7 @@ def test_a_session_is_briefed_once_though_two_wirings_report_it(project, client)
     outputs = [hooks.send(name, "--via", via) for name in OPENING[client] for via in ("user", "project")]
 
     assert context(*outputs).count("You are main.") == 1
-    assert notice(*outputs).count("nafuda: ") == notice(*outputs).count("turns.keep") == 1
+    assert notice(*outputs) == ""
     assert "Asked: Check your mail." in project.json("brief")["text"]
 
 

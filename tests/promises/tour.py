@@ -9,6 +9,9 @@ SETTINGS = """
 [agents.api.ceilings]
 facts = 2500
 
+[turns]
+keep = "90d"
+
 [[audits]]
 name = "style"
 command = "sh -c 'echo api/cart.py:1: line too long; exit 1'"
