@@ -237,6 +237,17 @@ def test_an_unanswered_prompt_is_given_only_if_it_says_more_than_the_present_one
     assert bool(recalled(project, "Roll back")) == is_given
 
 
+def test_the_turn_after_a_decision_is_not_taken_for_its_amendment(project):
+    decided = ("set the webhook retry limit to 5 with exponential backoff", "Deliveries now retry 5 times.")
+    unrelated = ("Session cookies should expire after 12 hours, for compliance", "Set the cookie lifetime.")
+    play(project, [decided, unrelated])
+    play(project, [("five was too many, cut webhook retries to 3", "Webhooks now retry 3 times.")])
+
+    text = recalled(project, "what's the webhook retry limit and backoff?")
+
+    assert "retries to 3" in text.splitlines()[-1]
+
+
 def test_the_later_passage_is_never_the_one_that_is_cut(project):
     project.configure("[ceilings]\nprompt = 300")
     play(project, PNPM)

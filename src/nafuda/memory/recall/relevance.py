@@ -155,10 +155,10 @@ class Index:
         ties = [text for text in ranked if alone[text] >= TIE_SHARE * alone[ranked[0]]]
         # A few equals are all kept, since any may hold the decision. Among many, that is not to be found anyway.
         for text in ties if _MAX_MATCHES < len(ties) < _MAX_TIES else ranked[:_MAX_MATCHES]:
-            nearby = self.around(text, _NEARBY_TURNS)
+            around = self.around(text, _NEARBY_TURNS)
+            nearby = [each for each in around if not each.counts.keys().isdisjoint(weights) and accepts(each)]
             # A turn that is merely next to a much better one is no match.
-            better = (other for other in nearby if _NEARBY_SHARE * _score(weights, other, []) > alone[text])
-            if not any(map(accepts, better)):
+            if not any(_NEARBY_SHARE * _score(weights, other, []) > alone[text] for other in nearby):
                 matches.append(Match(_score(weights, text, nearby), text))
         return sorted((m for m in matches if m.score >= least), key=lambda m: m.score, reverse=True)
 
