@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from unittest import mock
 
@@ -15,6 +15,8 @@ import pytest
 
 import nafuda
 from nafuda import clients
+from nafuda.store.database import SCHEMA_VERSION
+from nafuda.store.opening import open_store
 from tests.support.hooks import OPENING, Hooks, context, notice, refusal
 from tests.support.mcp import Stdio
 from tests.support.project import NAFUDA, Project
@@ -260,3 +262,61 @@ def test_servers_share_hooks_that_come_at_once_and_outlive_each_other(project):
     for hooks, output in zip(sessions, outputs, strict=True):
         assert context(output).startswith(f"# Who you are\nYou are {hooks.agent}.")
         assert len(project.json("sessions", hooks.session)["tellings"]) == 1
+
+
+def warm_briefing(project, session):
+    return answered_warm(Hooks(project, "claude", session), "SessionStart.startup")[0]
+
+
+@on_sqlite
+@pytest.mark.slow
+def test_a_server_opens_the_store_once_and_sees_what_others_write_and_erase(project, home):
+    count_openings = """
+from nafuda.store.sqlite import SQLite
+def connect(self, connect=SQLite._connect):
+    print("opened", flush=True)
+    connect(self)
+SQLite._connect = connect
+"""
+    with server(project, count_openings) as process:
+        warm_briefing(project, "first")
+        project.json("remember", "The vault is in Oslo", "--key", "vault")
+        assert "Oslo" in context(warm_briefing(project, "second"))
+        assert process.communicate()[0] == b"opened\n"
+
+    with server(project):
+        warm_briefing(project, "third")
+        project.json("forget", "vault", "--erase")
+
+        assert "Oslo" not in context(warm_briefing(project, "fourth"))
+        assert not any(b"Oslo" in file.read_bytes() for file in home.glob("nafuda/store.db*"))
+
+
+@on_sqlite
+@pytest.mark.slow
+def test_a_server_follows_a_store_that_is_replaced_under_it(project, home, tmp_path):
+    project.json("backup", tmp_path / "backup.db")
+    project.close()
+    with server(project):
+        warm_briefing(project, "before")
+        for file in home.glob("nafuda/store.db*"):
+            file.unlink()
+        project.json("store", "restore", tmp_path / "backup.db")
+        project.open("main").remember("Prices are cents")  # its connection keeps this in the new store's WAL
+
+        assert "Prices are cents" in context(warm_briefing(project, "after"))
+        assert "Prices are cents" in project.spawn("notes").out
+        assert "after" in project.spawn("sessions").out
+
+
+@on_sqlite
+@pytest.mark.slow
+def test_a_server_refuses_a_store_that_a_newer_release_has_upgraded(project):
+    with server(project):
+        warm_briefing(project, "before")
+        with closing(open_store()) as db, db.transaction(write=True):
+            db.set_schema_version(SCHEMA_VERSION + 1)
+
+        output, _ = answered_warm(Hooks(project, "claude"), "PreToolUse.mcp")
+
+    assert "newer nafuda" in notice(output)

@@ -1,12 +1,16 @@
 """Choosing the backend for a caller."""
 
 import os
+from typing import TYPE_CHECKING
 
 from nafuda.backend.base import Backend
 from nafuda.base.environment import CallerHints, caller_hints, server_url
 from nafuda.base.errors import BadInput
 from nafuda.base.variables import absolute_path, getcwd, getenv
 from nafuda.store.database import TIMEOUT
+
+if TYPE_CHECKING:
+    from nafuda.store.connection_cache import ConnectionCache
 
 
 def connect(
@@ -15,6 +19,7 @@ def connect(
     cwd: str | None = None,
     hints: CallerHints | None = None,
     timeout: float = TIMEOUT,
+    cache: "ConnectionCache | None" = None,
 ) -> Backend:
     """Return a remote backend if NAFUDA_URL is set, or else a local one.
 
@@ -36,4 +41,4 @@ def connect(
         return RemoteBackend(start, cwd, hints, timeout, url, getenv("NAFUDA_TOKEN").strip())
     from nafuda.backend.local import LocalBackend
 
-    return LocalBackend(start, cwd, hints, timeout)
+    return LocalBackend(start, cwd, hints, timeout, cache)

@@ -16,6 +16,7 @@ from nafuda.base.variables import getenv
 from nafuda.git import project_keys
 from nafuda.git.checkout import Checkout
 from nafuda.store import projects
+from nafuda.store.connection_cache import ConnectionCache
 from nafuda.store.database import Database, NeedsWrite
 from nafuda.store.opening import open_store, store_exists
 
@@ -26,9 +27,11 @@ R = TypeVar("R")
 class LocalBackend(Backend):
     """The backend of a caller who opens the store itself. Threads may share it."""
 
-    def __init__(self, start: str, cwd: str, hints: CallerHints, timeout: float) -> None:
+    def __init__(
+        self, start: str, cwd: str, hints: CallerHints, timeout: float, cache: ConnectionCache | None = None
+    ) -> None:
         super().__init__(start, cwd, hints)
-        self._timeout = timeout
+        self._timeout, self._cache = timeout, cache
         self._connections: list[Database] = []  # at most one; a list, so that copies of this backend share it
         self._lock = threading.RLock()  # threads take turns on the one connection
         self._root: str | None = None
@@ -40,7 +43,8 @@ class LocalBackend(Backend):
         if not self._connections:
             if not (self._project or store_exists()):
                 raise self._no_project_error()
-            self._connections.append(open_store(timeout=self._timeout))
+            acquire = self._cache.acquire if self._cache else open_store
+            self._connections.append(acquire(timeout=self._timeout))
         return self._connections[0]
 
     @property
@@ -70,7 +74,10 @@ class LocalBackend(Backend):
     def close(self, *, exiting: bool = False) -> None:
         with self._lock:
             while self._connections:
-                self._connections.pop().close(exiting=exiting)
+                if self._cache:
+                    self._cache.release(self._connections.pop())
+                else:
+                    self._connections.pop().close(exiting=exiting)
 
     def _make_context(self) -> Context:
         self._root, project_id = (self.start, self._project) if self._project else self._find_project()

@@ -20,7 +20,7 @@ from nafuda.hook.request import DEADLINE_SECONDS, Request
 def serve(request: Request) -> int:
     """Answer the request and exit. It returns, with 2, only if the arguments are wrong."""
     try:
-        handler = Handler(request, exiting=True)
+        handler = Handler(request)
     except BadInput as error:
         if "--json" in request.argv:
             print(json.dumps(error.as_json(), separators=(",", ":")))

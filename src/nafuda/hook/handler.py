@@ -3,6 +3,7 @@
 import json
 import os
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from nafuda import clients
 from nafuda.backend.base import Backend
@@ -20,6 +21,9 @@ from nafuda.hook import cache, fallback, multipart
 from nafuda.hook.request import DEADLINE_SECONDS, MAX_PAYLOAD_BYTES, Request
 from nafuda.sessions import workflows
 
+if TYPE_CHECKING:
+    from nafuda.store.connection_cache import ConnectionCache
+
 USAGE = f"""Usage: nafuda hook {"|".join(clients.CLIENTS)} [--via NAME] [--part N/M] < PAYLOAD"""
 TIMED_OUT = f"The store did not answer within {DEADLINE_SECONDS} seconds."
 _STORE_TIMEOUT = 2.5
@@ -29,8 +33,8 @@ _MAX_PATH_LENGTH = 4096
 class Handler:
     """Handles one request, in two steps: `run`, and then `render` with its outcome."""
 
-    def __init__(self, request: Request, *, exiting: bool = False) -> None:
-        """Read the arguments, or raise BadInput. `exiting` says that the process ends with this request."""
+    def __init__(self, request: Request, connections: "ConnectionCache | None" = None) -> None:
+        """Read the arguments, or raise BadInput. Without `connections`, the process must end with this request."""
         argv = [word for word in request.argv if word != "--json"]  # the output is JSON in any case
         options = dict(zip(argv[1::2], argv[2::2], strict=False))
         part, _, parts = options.pop("--part", "1/1").partition("/")
@@ -38,7 +42,7 @@ class Handler:
         if len(argv) % 2 == 0 or options or not (part.isdecimal() and parts.isdecimal()):
             raise BadInput("nafuda hook takes a client's name, and these options only.")
         self.part, self._parts = int(part), int(parts)
-        self._request, self._exiting = request, exiting
+        self._request, self._connections = request, connections
         self._client_name, self._client = argv[0], clients.load(argv[0])
         self._payload: Json = {}
         self._event: Event | None = None
@@ -63,12 +67,12 @@ class Handler:
         if not event or self.part > 1 or (event.kind == events.AFTER_TOOL and not event.edits):
             return Reply()
         self._require_wanted()  # a warm process may have used up the time
-        backend = connect(cwd=event.cwd, timeout=_STORE_TIMEOUT)
+        backend = connect(cwd=event.cwd, timeout=_STORE_TIMEOUT, cache=self._connections)
         backend.before_commit = self._require_wanted
         try:
             return _respond(backend, event)
         finally:
-            backend.close(exiting=self._exiting)
+            backend.close(exiting=not self._connections)
 
     def render(self, outcome: Reply | Exception) -> bytes:
         """Return what the hook prints for a reply, or for an error."""

@@ -17,6 +17,7 @@ from nafuda.base.errors import BadInput
 from nafuda.hook import warm
 from nafuda.hook.handler import Handler
 from nafuda.hook.request import DEADLINE_SECONDS, Request
+from nafuda.store.connection_cache import ConnectionCache
 
 MAX_THREADS = 32  # further hooks go to another server, or answer by themselves
 _RECHECK_SECONDS = 5  # for a project that is set up, or a pipe that is removed, while the server runs
@@ -57,6 +58,7 @@ class _Server:
         self._key, self._path = "", ""
         self._pipe: int | None = None
         self._slots = threading.BoundedSemaphore(MAX_THREADS)
+        self._connections = ConnectionCache()
         modules = [module for name, module in sys.modules.copy().items() if name.startswith("nafuda.")]
         self._sources = [module.__file__ for module in modules if module.__file__]
         self._installed = self._source_times()
@@ -86,6 +88,7 @@ class _Server:
                     self._listen()
         finally:
             self._close()
+            self._connections.close()
 
     def _listen(self) -> None:
         """Open the servers' pipe, unless it is open already. If it cannot be made, hooks answer by themselves."""
@@ -143,7 +146,7 @@ class _Server:
             if request.environ.get("TZ") != os.environ.get("TZ"):
                 return  # dates are in the caller's time zone, and a process has only one
             variables.override(request.environ, request.cwd)
-            handler = Handler(request)
+            handler = Handler(request, self._connections)
             # A later part of a long briefing only waits for the part before it, perhaps past the deadline.
             if request.key != self._key or handler.part > 1:
                 return

@@ -150,6 +150,13 @@ class SQLite(Database):
                     "write-ahead log. It goes when every nafuda process has ended."
                 )
 
+    def has_file_changed(self) -> bool:
+        """Whether the file was replaced, removed or written to since it was opened. A commit writes only the WAL."""
+        try:
+            return _read_stamp(self.path) != self._stamp
+        except OSError:
+            return True
+
     def close(self, *, exiting: bool = False) -> None:
         with suppress(OSError):
             if exiting and os.path.getsize(f"{self.path}-wal") < _SMALL_WAL_BYTES:
@@ -161,6 +168,7 @@ class SQLite(Database):
         try:
             _create_if_missing(self.path)
             _fix_side_file_modes(self.path)
+            self._stamp = _read_stamp(self.path)
             try:
                 self._open(self.path, immutable=False)
             except sqlite3.Error as error:
@@ -246,6 +254,11 @@ def _bind(parameters: Sequence[object]) -> list[object]:
         value.encode("utf-8", "replace").decode() if isinstance(value, str) and not value.isascii() else value
         for value in parameters
     ]
+
+
+def _read_stamp(path: str) -> tuple[int, int]:
+    status = os.stat(path)
+    return status.st_ino, status.st_ctime_ns
 
 
 def _create_if_missing(path: str) -> None:
