@@ -1,7 +1,7 @@
 """Keeping a SQLite connection open between one process's requests.
 
-Opening the file, preparing the statements and checkpointing at the close take a third of a hook's work. A connection
-to PostgreSQL is not kept, because a fleet's idle ones would use up the server's.
+Opening the file, preparing the statements and checkpointing at the close take about a quarter of a hook's work. A
+connection to PostgreSQL is not kept, because a fleet's idle ones would use up the server's.
 """
 
 from contextlib import suppress
