@@ -86,6 +86,7 @@ def test_a_run_whose_supervisor_was_killed_with_its_waker_is_ended_before_the_ne
     fleet.program("api", ALONE)
 
     waker.send_signal(signal.SIGSTOP)
+    os.waitpid(waker.pid, os.WUNTRACED)  # until every thread has stopped, one could still end the run
     os.kill(started[0], signal.SIGKILL)
     waker.kill(), waker.wait()
     assert is_alive(started[1])
