@@ -73,6 +73,11 @@ def parse_outcome(name: str, exit_code: int, stdout: str, stderr: str) -> Outcom
     return load(name).parse_outcome(exit_code, stdout, stderr)
 
 
+def describe_progress(name: str, line: str) -> list[str]:
+    """Return what one line of a job's output shows the agent to be doing, as lines for a person."""
+    return []
+
+
 def _prepare(name: str, folder: str, arguments: list[str], briefing_bytes: int) -> InstallSpec:
     """Check that the client can run with nafuda, and install for one that takes no settings per run."""
     client = load(name)

@@ -53,6 +53,9 @@ class Job(Record):
     prompt: str
     commands: tuple[str, ...] = ()  # it may run these, with any further arguments
     arguments: tuple[str, ...] = ()  # more for the client's command line
+    readable: tuple[str, ...] = ()  # files outside the folder that it may read, by their absolute paths
+    resume: str | None = None  # the id of a session of this client to go on with
+    max_cost: float | None = None  # in US dollars, for a client that can enforce it
 
 
 class Launch(Record):
@@ -73,6 +76,8 @@ class Outcome(Record):
     cost: float | None = None  # in US dollars
     rate_limited: bool = False
     blocked: bool = False  # a hook stopped the prompt, so no model saw it
+    over_budget: bool = False  # the client ended the job at its limit of money
+    denied: tuple[str, ...] = ()  # the calls that it refused, such as "Bash: npm install"
 
 
 class Client(Protocol):

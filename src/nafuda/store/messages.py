@@ -26,13 +26,18 @@ class Message(Record):
     cause: str | None = None  # the message that woke its sender
     hops: int = 0  # its position in a chain of wake-ups
     seq: int = 0
+    task: str | None = None
+    about: str | None = None  # of a notice from nafuda: the id of the agent that it concerns
+    tries: int = 0  # the runs that were given it and failed
+    awaits_answer: bool = False  # it asked for work, or asked the person, and its sender has not heard back
+    is_answer: bool = False  # to such a message; it is never answered itself
 
     @property
     def author(self) -> Author:
         return Author(self.sender_type, self.sender)
 
     def as_json(self) -> dict[str, Any]:
-        public = ("to", "kind", "subject", "text", "thread", "sent_at", "read_at", "wake")
+        public = ("to", "kind", "subject", "text", "thread", "sent_at", "read_at", "wake", "task")
         header = {"id": self.id, "from": self.sender, "from_type": self.sender_type}
         return header | {name: getattr(self, name) for name in public}
 
@@ -47,19 +52,29 @@ class Thread(Record):
 
 
 _COLUMNS = tuple("recipient" if name == "to" else name for name in Message._fields)
+_BOOLEAN_FIELDS = ("wake", "awaits_answer", "is_answer")
 _UNREAD = "project = ? AND recipient = ? AND read_at IS NULL"
 
 
 def select(db: Database, where: str, *parameters: object) -> list[Message]:
     """Return the messages that meet a SQL condition. For use within this package."""
     rows = db.rows(f"SELECT {', '.join(_COLUMNS)} FROM messages WHERE {where}", *parameters)
-    return [message.replace(wake=bool(message.wake)) for message in (Message(*row) for row in rows)]
+    found = (Message(*row) for row in rows)
+    return [each.replace(**{name: bool(getattr(each, name)) for name in _BOOLEAN_FIELDS}) for each in found]
 
 
 def insert(db: Database, project: str, message: Message) -> None:
     values = dict(zip(_COLUMNS, message.fields().values(), strict=True))
     del values["seq"]
-    db.insert("messages", {**values, "project": project, "wake": int(message.wake)})
+    values.update({name: int(values[name]) for name in _BOOLEAN_FIELDS})
+    db.insert("messages", {**values, "project": project})
+
+
+def update(db: Database, message: Message, **changes: object) -> Message:
+    """Change some of a stored message's fields, and return it as it now is."""
+    values = {name: int(value) if isinstance(value, bool) else value for name, value in changes.items()}
+    db.update("messages", {"id": message.id}, values)
+    return message.replace(**changes)
 
 
 def get(db: Database, project: str, message_id: str) -> Message | None:
@@ -94,9 +109,10 @@ def latest_seq(db: Database) -> int:
 
 
 def mark_read(db: Database, ids: list[str], now: str) -> None:
-    db.execute(
-        f"UPDATE messages SET read_at = ? WHERE read_at IS NULL AND id IN ({placeholders(ids)})", now, *ids
-    )
+    """Mark messages as read, and their tasks as stale."""
+    unread = f"read_at IS NULL AND id IN ({placeholders(ids)})"
+    db.execute(f"UPDATE tasks SET is_stale = 1 WHERE id IN (SELECT task FROM messages WHERE {unread})", *ids)
+    db.execute(f"UPDATE messages SET read_at = ? WHERE {unread}", now, *ids)
 
 
 def agents_to_wake(db: Database, project: str) -> set[str]:
@@ -145,6 +161,10 @@ def list_threads(db: Database, project: str, reader: str, party: str | None, lim
 
 def list_by_thread(db: Database, project: str, thread_id: str) -> list[Message]:
     return select(db, "thread = ? AND project = ? ORDER BY seq", thread_id, project)
+
+
+def list_by_task(db: Database, task: str) -> list[Message]:
+    return select(db, "task = ? ORDER BY seq", task)
 
 
 def replace_in_unread(db: Database, message: str, old: str, new: str) -> None:

@@ -11,7 +11,7 @@ SUCCEEDED = "succeeded"
 FAILED = "failed"
 TIMED_OUT = "timed_out"
 RATE_LIMITED = "rate_limited"
-STOPPED = "stopped"  # its daemon was told to stop
+STOPPED = "stopped"  # by `nafuda stop`, or with its daemon
 LOST = "lost"  # its daemon died
 
 
@@ -36,6 +36,12 @@ class Run(Record):
     session: str | None = None
     tokens: int | None = None
     cost: float | None = None
+    task: str | None = None  # that of its cause
+    answer: str = ""  # its final text
+    denied: str = ""  # the calls that its client refused, one on each line
+    activity: str = ""  # the latest lines on what it has been doing
+    activity_lines: int = 0  # how many there have been in all
+    stop_requested_at: str | None = None
 
 
 class Spending(Record):

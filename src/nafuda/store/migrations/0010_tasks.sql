@@ -1,0 +1,43 @@
+CREATE TABLE tasks (
+    seq {serial},
+    id TEXT NOT NULL UNIQUE,
+    project TEXT NOT NULL REFERENCES projects (id),
+    message TEXT NOT NULL,         -- the one that opened it
+    title TEXT NOT NULL,
+    created_at TEXT NOT NULL,
+    base TEXT,
+    prerequisites TEXT NOT NULL,
+    state TEXT NOT NULL,
+    reason TEXT NOT NULL,
+    hold TEXT NOT NULL,
+    ended_at TEXT,
+    agents TEXT NOT NULL,
+    has_client_run INTEGER NOT NULL,
+    summary TEXT NOT NULL,
+    cost DOUBLE PRECISION,
+    clone TEXT,
+    branch TEXT,
+    head TEXT,
+    files TEXT NOT NULL,
+    editors TEXT NOT NULL,
+    checks TEXT NOT NULL,
+    failed_landings INTEGER NOT NULL,
+    reported TEXT NOT NULL,
+    is_stale INTEGER NOT NULL
+);
+CREATE INDEX tasks_by_ending ON tasks (project, ended_at);
+
+-- `task` refers to no table, so that mail can be imported without its tasks.
+ALTER TABLE messages ADD COLUMN task TEXT;
+ALTER TABLE messages ADD COLUMN about TEXT;
+ALTER TABLE messages ADD COLUMN awaits_answer INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE messages ADD COLUMN is_answer INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX messages_by_task ON messages (task, seq) WHERE task IS NOT NULL;
+
+ALTER TABLE runs ADD COLUMN task TEXT;
+ALTER TABLE runs ADD COLUMN answer TEXT NOT NULL DEFAULT '';
+ALTER TABLE runs ADD COLUMN denied TEXT NOT NULL DEFAULT '';
+ALTER TABLE runs ADD COLUMN activity TEXT NOT NULL DEFAULT '';
+ALTER TABLE runs ADD COLUMN activity_lines INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE runs ADD COLUMN stop_requested_at TEXT;
+CREATE INDEX runs_by_task ON runs (task, seq) WHERE task IS NOT NULL;
