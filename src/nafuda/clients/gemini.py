@@ -17,10 +17,8 @@ from nafuda.clients.protocol import (
     SERVER,
     ClientProblem,
     InstallSpec,
-    Job,
     Json,
     Launch,
-    Outcome,
     SettingsFile,
 )
 
@@ -41,17 +39,15 @@ _EVENT_KINDS = {
     "SessionEnd": events.END,
 }
 EDIT_TOOLS = ("replace", "write_file")
-_SHELL_TOOL = "run_shell_command"
+SHELL_TOOL = "run_shell_command"
 _MATCHERS = {
     "PreCompress": "manual",  # "auto" fires before every request, whether or not it compresses
-    "BeforeTool": f"^({'|'.join([*EDIT_TOOLS, _SHELL_TOOL])}|mcp_{SERVER}_.*)$",
+    "BeforeTool": f"^({'|'.join([*EDIT_TOOLS, SHELL_TOOL])}|mcp_{SERVER}_.*)$",
     "AfterTool": f"^({'|'.join(EDIT_TOOLS)})$",
 }
 _NO_ANSWER = "[no response text]"
 AFTER_SUMMARY = "Got it. Thanks for the additional context!"  # what it has the model say
-_EXPORT_SESSION = "export NAFUDA_SESSION="
-_SETTINGS_PATH_PATTERN = r'"file_path":"[^"]*\.gemini/'
-_RATE_LIMIT_EXIT_CODE = 429 % 256  # its exit code is the HTTP status
+EXPORT_SESSION = "export NAFUDA_SESSION="
 
 
 def parse_event(payload: Json) -> events.Event | None:
@@ -150,8 +146,8 @@ def _session_arguments(payload: Json, session: str) -> Json:
     if common.is_own_tool(tool, f"mcp_{SERVER}_"):
         return {events.SESSION_ARGUMENT: session}
     # A changed command no longer matches the person's rules of what is allowed, so others are left alone.
-    if tool == _SHELL_TOOL and "nafuda" in command:
-        prefix = f"{_EXPORT_SESSION}{shlex.quote(session)}; "
+    if tool == SHELL_TOOL and "nafuda" in command:
+        prefix = f"{EXPORT_SESSION}{shlex.quote(session)}; "
         return {"command": prefix + command.removeprefix(prefix)}
     return {}
 
@@ -160,12 +156,12 @@ def sample_payload(session: str, folder: str) -> Json:
     return {"hook_event_name": "BeforeAgent", "prompt": "Hello", "session_id": session, "cwd": folder}
 
 
-def _settings_folder(root: str | None) -> str:
+def settings_folder(root: str | None) -> str:
     return os.path.join(root or common.user_folder("GEMINI_CLI_HOME", "~"), ".gemini")
 
 
 def settings_files(root: str | None) -> list[SettingsFile]:
-    return [SettingsFile(os.path.join(_settings_folder(root), "settings.json"), _settings)]
+    return [SettingsFile(os.path.join(settings_folder(root), "settings.json"), _settings)]
 
 
 def _settings(spec: InstallSpec) -> Json:
@@ -190,7 +186,7 @@ def advice(root: str) -> list[str]:
 
 
 def find_problems(root: str) -> list[ClientProblem]:
-    for folder in (_settings_folder(root), _settings_folder(None)):
+    for folder in (settings_folder(root), settings_folder(None)):
         path = os.path.join(folder, "settings.json")
         config = table_at(common.peek_settings(path), "hooksConfig")
         disabled = config.get("disabled")
@@ -201,44 +197,3 @@ def find_problems(root: str) -> list[ClientProblem]:
 
 def interactive_launch(spec: InstallSpec, arguments: list[str]) -> Launch:
     return Launch(["gemini", *arguments], {})
-
-
-def job_launch(spec: InstallSpec, job: Job) -> Launch:
-    import tomlkit  # slow to import
-
-    edits = {"toolName": list(EDIT_TOOLS)}
-    rules: list[Json] = [
-        {**edits, "decision": "allow", "priority": 100},
-        # The folder is trusted for this run, so settings written now would run in the next.
-        {**edits, "argsPattern": _SETTINGS_PATH_PATTERN, "decision": "deny", "priority": 200},
-        {"toolName": ["google_web_search", "web_fetch"], "decision": "deny", "priority": 100},
-    ]
-    if job.commands:
-        allow = {"toolName": _SHELL_TOOL, "decision": "allow", "priority": 100}
-        rules += [{**allow, "commandPrefix": list(job.commands)}, {**allow, "commandRegex": _EXPORT_SESSION}]
-    policy = common.write_launch_file("policy.toml", tomlkit.dumps({"rule": rules}))
-    command = ["gemini", "--output-format", "stream-json", "--allowed-mcp-server-names", SERVER]
-    own_policies = os.path.join(_settings_folder(None), "policies")
-    command += ["--policy", policy, "--policy", own_policies, *job.arguments]
-    return Launch(command, {"GEMINI_CLI_TRUST_WORKSPACE": "true"}, common.escape_mentions(job.prompt))
-
-
-def parse_outcome(exit_code: int, stdout: str, stderr: str) -> Outcome:
-    lines = common.json_lines(stdout)
-    last = {text_at(line, "type"): line for line in lines}
-    session = text_at(last, "init", "session_id")
-    tokens = common.sum_amounts(table_at(last, "result", "stats"), "total_tokens")
-    if exit_code or text_at(last, "result", "status") != "success":
-        error = text_at(last, "result", "error", "message") or common.stderr_tail(stderr, exit_code)
-        limited = exit_code == _RATE_LIMIT_EXIT_CODE or common.is_rate_limit_error(error)
-        return Outcome(False, error, session, tokens or None, rate_limited=limited)
-    answer = ""
-    for line in lines:
-        if line.get("role") == "assistant":
-            answer += text_at(line, "content")
-        elif line.get("type") == "tool_use":
-            answer = ""
-    if not tokens and not answer:
-        reason = text_at(last, "error", "message") or common.stderr_tail(stderr, exit_code)
-        return Outcome(False, reason, session, 0, blocked=True)
-    return Outcome(True, answer, session, tokens)

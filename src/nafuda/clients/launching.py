@@ -13,7 +13,7 @@ from nafuda.backend.base import Backend
 from nafuda.base import environment, events
 from nafuda.base.errors import BadInput, Error
 from nafuda.base.home import home
-from nafuda.clients import CLIENTS, gitignore, install, load
+from nafuda.clients import CLIENTS, gitignore, install, jobs, load
 from nafuda.clients.protocol import InstallSpec, Job, Launch, Outcome
 from nafuda.git import project_keys
 from nafuda.sessions import operations as sessions
@@ -63,19 +63,25 @@ def prepare_job(name: str, briefing: Briefing, job: Job) -> Launch:
     if not client.SETTINGS_PER_RUN:
         for file in client.settings_files(job.folder):
             gitignore.skip_worktree(file.path)
-    launch = client.job_launch(spec, job.replace(prompt=briefing.text + events.WAKE_HEADING + job.prompt))
+    prompt = briefing.text + events.WAKE_HEADING + job.prompt
+    launch = jobs.load(name).job_launch(spec, job.replace(prompt=prompt))
     env = environment.agent_environment(briefing.agent) | launch.env | {events.WOKEN_VARIABLE: "1"}
     return launch.replace(env=env)
 
 
 def parse_outcome(name: str, exit_code: int, stdout: str, stderr: str) -> Outcome:
     """Return how a job ended. The exit code is not enough: clients exit with 0 from a blocked prompt."""
-    return load(name).parse_outcome(exit_code, stdout, stderr)
+    return jobs.load(name).parse_outcome(exit_code, stdout, stderr)
 
 
 def describe_progress(name: str, line: str) -> list[str]:
     """Return what one line of a job's output shows the agent to be doing, as lines for a person."""
     return []
+
+
+def reports_cost(name: str) -> bool:
+    """Return whether the client says what a job cost in money."""
+    return name in ("claude", "opencode")
 
 
 def _prepare(name: str, folder: str, arguments: list[str], briefing_bytes: int) -> InstallSpec:

@@ -110,6 +110,10 @@ class Client(Protocol):
     def interactive_launch(self, spec: InstallSpec, arguments: list[str]) -> Launch:
         """Return how to start the client for a person. `env` holds only the variables to add."""
 
+
+class HeadlessClient(Protocol):
+    """A coding client with no person present: how to start it on a job, and how to read its output."""
+
     def job_launch(self, spec: InstallSpec, job: Job) -> Launch:
         """Return how to start the client with no person, and the least privilege that the job needs."""
 
