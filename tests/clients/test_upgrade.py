@@ -38,13 +38,12 @@ def asks_for_init(project):
 
 def test_init_adds_hooks_beside_the_released_ones_and_uninstall_removes_all(project):
     released = hooks_in(project)
-    assert asks_for_init(project) == ["claude", "opencode"]
+    assert asks_for_init(project) == list(CLIENTS)
     assert "nafuda init --client claude" in project.run("approve").out
 
     project.json("init", *EVERY_CLIENT)
 
-    assert [hook for hook in hooks_in(project) if hook[0] != "PostCompact"] == released
-    assert len(hooks_in(project)) == len(released) + 1
+    assert [hook for hook in hooks_in(project) if hook in released] == released
     assert asks_for_init(project) == project.json("approve")["warnings"] == []
     assert "nafuda init" not in notice(*Hooks(project, "claude").open("--via", "project"))
     project.json("uninstall")
@@ -56,7 +55,7 @@ def test_a_session_is_briefed_and_told_if_a_feature_needs_init(project, client):
     outputs = Hooks(project, client).open("--via", "project")
 
     assert "You are main." in context(*outputs)
-    assert (f"nafuda init --client {client}" in notice(*outputs)) == (client in ("claude", "opencode"))
+    assert f"nafuda init --client {client}" in notice(*outputs)
 
 
 def test_a_run_that_brings_its_own_wiring_is_not_told(project):

@@ -13,6 +13,7 @@ from nafuda.clients import common
 from nafuda.clients.common import hook_group, text_at
 from nafuda.clients.protocol import (
     HOOK_TIMEOUT_SECONDS,
+    MAIL_JOB,
     SERVER,
     ClientProblem,
     InstallSpec,
@@ -25,7 +26,11 @@ TITLE = "Claude Code"
 CONTEXT_LIMIT: int | None = 10_000
 HOOKLESS_OPTIONS: tuple[str, ...] = ("--bare", "--safe-mode")
 SETTINGS_PER_RUN = True
-ADDED_HOOKS = {"PostCompact": "keep the summaries of compactions"}
+ADDED_HOOKS = {
+    "PostCompact": "keep the summaries of compactions",
+    f"PostToolUse:{MAIL_JOB}": common.MAIL_FEATURE,
+    f"PostToolUseFailure:{MAIL_JOB}": common.MAIL_FEATURE,
+}
 
 _EVENT_KINDS = {**common.CLAUDE_STYLE_EVENTS, "StopFailure": events.TURN_END, "PostCompact": events.SUMMARY}
 # StopFailure has a last message too, but that is the API's error.
@@ -43,17 +48,18 @@ _MATCHERS = {
 
 def parse_event(payload: Json) -> events.Event | None:
     name = text_at(payload, "hook_event_name")
-    if name not in _EVENT_KINDS:
+    has_failed = name == "PostToolUseFailure"
+    if not (kind := events.AFTER_TOOL if has_failed else _EVENT_KINDS.get(name)):
         return None
     path = text_at(payload, "tool_input", "file_path") or text_at(payload, "tool_input", "notebook_path")
     return common.new_event(
-        _EVENT_KINDS[name],
+        kind,
         "claude",
         text_at(payload, "session_id"),
         _session_folder(text_at(payload, "cwd")),
         source=text_at(payload, "source"),
         text=text_at(payload, _TEXT_FIELDS[name]) if name in _TEXT_FIELDS else "",
-        edits=(path,) if path and payload.get("tool_name") in EDIT_TOOLS else (),
+        edits=(path,) if path and payload.get("tool_name") in EDIT_TOOLS and not has_failed else (),
         in_subagent=bool(payload.get("agent_id")),
         attended=getenv("CLAUDE_CODE_SESSION_ATTENDED") != "0",
     )
@@ -92,6 +98,9 @@ def _hook_settings(spec: InstallSpec) -> Json:
     for name, kind in _EVENT_KINDS.items():
         commands = in_parts if parts > 1 and kind in (events.START, events.PROMPT) else whole
         hooks[name] = hook_group(commands, _MATCHERS.get(name, ""), timeout=HOOK_TIMEOUT_SECONDS)
+    mail = hook_group([spec.hook_command("claude", job=MAIL_JOB)], timeout=HOOK_TIMEOUT_SECONDS)
+    hooks["PostToolUse"] += mail
+    hooks["PostToolUseFailure"] = mail
     return {"hooks": hooks, "permissions": {"allow": [f"mcp__{SERVER}"]}}
 
 

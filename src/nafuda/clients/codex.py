@@ -15,6 +15,7 @@ from nafuda.clients import common
 from nafuda.clients.common import dig, hook_group, text_at
 from nafuda.clients.protocol import (
     HOOK_TIMEOUT_SECONDS,
+    MAIL_JOB,
     SERVER,
     ClientProblem,
     InstallSpec,
@@ -27,7 +28,7 @@ TITLE = "Codex"
 CONTEXT_LIMIT: int | None = None  # lifted in the hook's settings
 HOOKLESS_OPTIONS: tuple[str, ...] = ("--remote",)
 SETTINGS_PER_RUN = True
-ADDED_HOOKS: dict[str, str] = {}
+ADDED_HOOKS = {f"PostToolUse:{MAIL_JOB}": common.MAIL_FEATURE}
 
 _EVENT_KINDS = common.CLAUDE_STYLE_EVENTS
 _EDIT_TOOLS = ("apply_patch", "Bash")  # a patch may come through the shell
@@ -109,10 +110,14 @@ def settings_files(root: str | None) -> list[SettingsFile]:
 
 def _hooks(spec: InstallSpec) -> Json:
     command = [spec.hook_command("codex")]
-    return {
+    hooks = {
         name: hook_group(command, **{"timeout": HOOK_TIMEOUT_SECONDS, **_HOOK_OPTIONS.get(name, {})})
         for name in _EVENT_KINDS
     }
+    hooks["PostToolUse"] += hook_group(
+        [spec.hook_command("codex", job=MAIL_JOB)], timeout=HOOK_TIMEOUT_SECONDS
+    )
+    return hooks
 
 
 def _server_entry(spec: InstallSpec) -> Json:

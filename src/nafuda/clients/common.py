@@ -27,6 +27,7 @@ CLAUDE_STYLE_EVENTS = {
     "Stop": events.TURN_END,
     "SessionEnd": events.END,
 }
+MAIL_FEATURE = "deliver mail at every tool call"
 _PATCH_HEADERS = ("*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: ")
 _OWN_HOOK_OPTION = " --via "
 _MAX_SESSION_ID_CHARACTERS = 200
@@ -126,13 +127,22 @@ def hook_group(commands: list[str], matcher: str = "", **options: object) -> lis
     return [{"matcher": matcher, "hooks": handlers} if matcher else {"hooks": handlers}]
 
 
+def hook_name(event: str, group: object) -> str:
+    """Return EVENT or EVENT:JOB for a group of nafuda's hooks, and "" for anyone else's."""
+    found = re.search(rf"{_OWN_HOOK_OPTION}\w+(:\w+)?", str(group))
+    return event + (found[1] or "") if found else ""
+
+
 def missing_hooks(client: Client, text: str) -> list[str]:
     """Return the client's added hooks that the text of a wired settings file lacks."""
     try:
         hooks = table_at(json.loads(text), "hooks")
     except (ValueError, RecursionError):  # a plugin, or JSON with comments
-        return [name for name in client.ADDED_HOOKS if f'"{name}"' not in text]
-    return [name for name in client.ADDED_HOOKS if _OWN_HOOK_OPTION not in str(hooks.get(name))]
+        marks = {name: name[name.index(":") :] if ":" in name else f'"{name}"' for name in client.ADDED_HOOKS}
+        return [name for name, mark in marks.items() if mark not in text]
+    lists = ((event, groups) for event, groups in hooks.items() if isinstance(groups, list))
+    wired = {hook_name(event, group) for event, groups in lists for group in groups}
+    return [name for name in client.ADDED_HOOKS if name not in wired]
 
 
 def upgrade_advice(name: str, client: Client, root: str) -> str:
@@ -142,10 +152,10 @@ def upgrade_advice(name: str, client: Client, root: str) -> str:
         text = read_or_empty(client.settings_files(scope)[0].path).decode("utf-8-sig", "replace")
         if f" hook {name}{_OWN_HOOK_OPTION}" not in text:
             continue
-        if not (features := " and ".join(client.ADDED_HOOKS[hook] for hook in missing_hooks(client, text))):
+        if not (features := dict.fromkeys(client.ADDED_HOOKS[hook] for hook in missing_hooks(client, text))):
             return ""
         command = f"nafuda init --client {name}{'' if scope else ' --user'}"
-        advice.append(f"{client.TITLE} needs newer wiring to {features}. Run `{command}`.")
+        advice.append(f"{client.TITLE} needs newer wiring to {' and '.join(features)}. Run `{command}`.")
     return advice[0] if advice else ""
 
 

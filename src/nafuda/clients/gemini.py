@@ -14,6 +14,7 @@ from nafuda.clients import common
 from nafuda.clients.common import dig, hook_group, table_at, text_at
 from nafuda.clients.protocol import (
     HOOK_TIMEOUT_SECONDS,
+    MAIL_JOB,
     SERVER,
     ClientProblem,
     InstallSpec,
@@ -26,7 +27,7 @@ TITLE = "Gemini CLI"
 CONTEXT_LIMIT: int | None = None
 HOOKLESS_OPTIONS: tuple[str, ...] = ("--skip-trust",)
 SETTINGS_PER_RUN = False  # it takes a settings file from elsewhere only if root owns it
-ADDED_HOOKS: dict[str, str] = {}
+ADDED_HOOKS = {f"AfterTool:{MAIL_JOB}": common.MAIL_FEATURE}
 
 _EVENT_KINDS = {
     "SessionStart": events.START,
@@ -76,9 +77,21 @@ def parse_event(payload: Json) -> events.Event | None:
         text=text,
         summary=summary,
         edits=(path,) if path and payload.get("tool_name") in EDIT_TOOLS else (),
-        takes_context=name not in ("SessionStart", "PreCompress"),
+        in_subagent=name == "AfterTool" and _is_subagents_call(payload),
+        takes_context=name not in ("SessionStart", "PreCompress", "BeforeTool"),
         keeps_context=name != "BeforeModel",
     )
+
+
+def _is_subagents_call(payload: Json) -> bool:
+    """Return whether a subagent called the tool. Only its transcript tells, by being newer than the session's."""
+    transcript = text_at(payload, "transcript_path")
+    folder = os.path.join(os.path.dirname(transcript), text_at(payload, "session_id"))
+    try:
+        newest = max((entry.stat().st_mtime_ns for entry in os.scandir(folder)), default=0)
+        return payload.get("tool_name") != "invoke_agent" and newest > os.stat(transcript).st_mtime_ns
+    except OSError:
+        return False
 
 
 def _final_answer(payload: Json) -> str:
@@ -166,12 +179,14 @@ def settings_files(root: str | None) -> list[SettingsFile]:
 
 def _settings(spec: InstallSpec) -> Json:
     # Any status but 0 or 1 blocks the person, so a program that has gone must not end in 127.
-    command = [spec.hook_command("gemini") + " || exit 1"]
+    command, mail = ([spec.hook_command("gemini", job=job) + " || exit 1"] for job in ("", MAIL_JOB))
     options = {"name": SERVER, "timeout": HOOK_TIMEOUT_SECONDS * 1000}
+    hooks = {name: hook_group(command, _MATCHERS.get(name, ""), **options) for name in _EVENT_KINDS}
+    hooks["AfterTool"] += hook_group(mail, "", **options)
     # Variables that look secret reach an MCP server only if they are named.
     secrets = {name: f"${{{name}:-}}" for name in ("NAFUDA_DATABASE_URL", "NAFUDA_TOKEN")}
     return {
-        "hooks": {name: hook_group(command, _MATCHERS.get(name, ""), **options) for name in _EVENT_KINDS},
+        "hooks": hooks,
         "mcpServers": {SERVER: {**spec.server_entry(), "env": secrets, "trust": True}},
     }
 

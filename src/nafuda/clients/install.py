@@ -55,7 +55,11 @@ class SettingsChange(Record):
             return False
         if isinstance(entries, str):
             return common.compact_json(self.spec.hook_command(self.client)) in old
-        hooks = {name: group for name, group in entries.get("hooks", {}).items() if name not in missing}
+        hooks = {
+            event: kept
+            for event, groups in entries.get("hooks", {}).items()
+            if (kept := [group for group in groups if common.hook_name(event, group) not in missing])
+        }
         return bool(hooks) and settings.with_entries(self.file.path, old, {**entries, "hooks": hooks}) == old
 
 

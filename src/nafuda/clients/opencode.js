@@ -31,9 +31,9 @@ export const Nafuda = async (instance) => {
   }
 
   // It waits, because opencode does not wait for an event's handler before it exits.
-  function ask({ parent }, payload) {
+  function ask({ parent }, payload, hook = HOOK) {
     const input = JSON.stringify({ ...payload, parent, attended, cwd: instance.directory })
-    const done = spawnSync("sh", ["-c", HOOK], { input, cwd: instance.directory, env: process.env, timeout: 10_000 })
+    const done = spawnSync("sh", ["-c", hook], { input, cwd: instance.directory, env: process.env, timeout: 10_000 })
     if (done.status !== 0) {
       tell("nafuda: its hook did not run. Run `nafuda doctor`.")
       return {}
@@ -84,9 +84,13 @@ export const Nafuda = async (instance) => {
     },
 
     async "tool.execute.after"(input, output) {
-      if (!EDIT_TOOLS.test(input.tool)) return
-      const reply = ask(await session(input.sessionID), { input, output: { title: output.title ?? "" } })
-      if (reply.context) output.output += `\n\n${reply.context}`
+      if (!output) return
+      const hook = EDIT_TOOLS.test(input.tool) ? HOOK : `${HOOK}:mail`
+      const { context } = ask(await session(input.sessionID), { input, output: { title: output.title ?? "" } }, hook)
+      if (!context) return
+      // An MCP tool's result is a list of parts.
+      if (Array.isArray(output.content)) output.content.push({ type: "text", text: context })
+      else output.output += `\n\n${context}`
     },
 
     async "shell.env"({ sessionID }, output) {

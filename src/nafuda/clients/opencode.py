@@ -23,7 +23,10 @@ TITLE = "opencode"
 CONTEXT_LIMIT: int | None = None
 HOOKLESS_OPTIONS: tuple[str, ...] = ("--pure", "--attach")
 SETTINGS_PER_RUN = True
-ADDED_HOOKS = {"message.updated": "keep the summaries of compactions and recall notes on an edit"}
+ADDED_HOOKS = {
+    "message.updated": "keep the summaries of compactions and recall notes on an edit",
+    "tool.execute.after:mail": common.MAIL_FEATURE,
+}
 
 _EVENT_KINDS = {
     "session.created": events.START,
@@ -83,7 +86,8 @@ def _parse_plugin_hook(payload: Json) -> Json | None:
     return {
         "kind": events.BEFORE_TOOL if "args" in output else events.AFTER_TOOL,
         "edits": edits or common.patched_files(text_at(arguments, "patchText")),
-        "takes_context": bool(output),  # a plugin from an earlier release sends none, and ignores the reply
+        # After a tool, a plugin from an earlier release sends no output, and ignores the reply.
+        "takes_context": bool(output) and "args" not in output,
     }
 
 

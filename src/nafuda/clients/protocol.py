@@ -11,6 +11,9 @@ Json = dict[str, Any]
 
 SERVER = "nafuda"  # the name of the MCP server in every client's settings
 HOOK_TIMEOUT_SECONDS = 10  # the client's own limit; the hook gives up by itself well before
+# The jobs of hooks that stand beside an event's main one: adding mail to any tool call, and waiting for answers.
+MAIL_JOB, WAIT_JOB = "mail", "wait"
+WAIT_TIMEOUT_SECONDS = 86_400
 
 
 class InstallSpec(Record):
@@ -21,9 +24,13 @@ class InstallSpec(Record):
     briefing_bytes: int
     shared: bool = False  # teammates get these settings too
 
-    def hook_command(self, client: str, *options: str) -> str:
-        """Return the hook's command line, for a shell."""
-        return shlex.join([*self.program, "hook", client, "--via", self.via, *options])
+    def hook_command(self, client: str, *options: str, job: str = "") -> str:
+        """Return the hook's command line, for a shell.
+
+        A job is part of the wiring's name, since a teammate's older nafuda would refuse a new option.
+        """
+        via = f"{self.via}:{job}" if job else self.via
+        return shlex.join([*self.program, "hook", client, "--via", via, *options])
 
     def server_entry(self) -> Json:
         """Return the MCP server's command, as clients' settings spell it."""
@@ -87,7 +94,9 @@ class Client(Protocol):
     CONTEXT_LIMIT: int | None  # the bytes of one hook's context that reach the model whole
     HOOKLESS_OPTIONS: tuple[str, ...]  # options with which the client would run without nafuda
     SETTINGS_PER_RUN: bool  # if not, a run needs settings files in the folder where it starts
-    ADDED_HOOKS: dict[str, str]  # those that an earlier release did not wire, and what each is for
+    ADDED_HOOKS: dict[
+        str, str
+    ]  # those that an earlier release did not wire, as EVENT[:JOB], and what each is for
 
     def parse_event(self, payload: Json) -> Event | None:
         """Return the event in a hook's payload, if nafuda has a use for it. Its text and paths are as given."""

@@ -35,6 +35,8 @@ def reply(event: Event, error: Exception) -> Reply:
     belongs = project or server_url() or (event.wiring in ("project", "run") and not unjoined)
     if root is None and not belongs:
         return Reply()
+    if event.kind == events.AFTER_TOOL and not event.edits:
+        return Reply()  # it only looked for mail, which is kept
     if (unjoined and not briefs) or (event.fingerprint and not cache.is_first_report(event)):
         return Reply()  # another hook has reported it
     root, cause = root or event.cwd, _describe(error)

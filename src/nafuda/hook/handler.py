@@ -15,11 +15,11 @@ from nafuda.base.events import Event, Reply
 from nafuda.base.text import digest
 from nafuda.base.variables import getcwd, getenv
 from nafuda.clients.common import compact_json, upgrade_advice
-from nafuda.clients.protocol import Json
+from nafuda.clients.protocol import MAIL_JOB, Json
 from nafuda.git import project_keys
 from nafuda.hook import cache, fallback, multipart
 from nafuda.hook.request import DEADLINE_SECONDS, MAX_PAYLOAD_BYTES, Request
-from nafuda.sessions import workflows
+from nafuda.sessions import mail, workflows
 
 if TYPE_CHECKING:
     from nafuda.store.connection_cache import ConnectionCache
@@ -38,7 +38,7 @@ class Handler:
         argv = [word for word in request.argv if word != "--json"]  # the output is JSON in any case
         options = dict(zip(argv[1::2], argv[2::2], strict=False))
         part, _, parts = options.pop("--part", "1/1").partition("/")
-        self._wiring = options.pop("--via", "")
+        self._wiring, _, self._job = options.pop("--via", "").partition(":")
         if len(argv) % 2 == 0 or options or not (part.isdecimal() and parts.isdecimal()):
             raise BadInput("nafuda hook takes a client's name, and these options only.")
         self.part, self._parts = int(part), int(parts)
@@ -64,7 +64,9 @@ class Handler:
 
     def _handle(self) -> Reply:
         event = self._event
-        if not event or self.part > 1 or (event.kind == events.AFTER_TOOL and not event.edits):
+        if (
+            not event or self.part > 1 or (self._job == MAIL_JOB and event.edits)
+        ):  # an edit has a hook of its own
             return Reply()
         self._require_wanted()  # a warm process may have used up the time
         backend = connect(cwd=event.cwd, timeout=_STORE_TIMEOUT, cache=self._connections)
@@ -135,7 +137,8 @@ def _respond(backend: Backend, event: Event) -> Reply:
     reply = workflows.respond(backend, event)
     # The check before a tool leaves no record in the store, so a second wiring is recognised here.
     is_duplicate = event.kind == events.BEFORE_TOOL and reply.notice and not cache.is_first_report(event)
-    return Reply() if is_duplicate else reply
+    # Mail is given only once, to whichever came first, so a reply that may hold some is kept.
+    return Reply(context=reply.context if mail.HEADING in reply.context else "") if is_duplicate else reply
 
 
 def _upgrade_notice(root: str, event: Event) -> str:

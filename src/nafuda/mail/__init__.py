@@ -1,5 +1,5 @@
 """Mail between agents, services and the person.
 
-`messages` sends and reads it, `render` formats it for an agent, and `operations` exposes both. `wakeups` has the
-parts of waking an agent that a sender needs; the rest is in `nafuda.runs`.
+`messages` sends and reads it, `unread` chooses what a session may be shown, `render` formats that, and `operations`
+exposes them. `wakeups` has the parts of waking an agent that a sender needs; the rest is in `nafuda.runs`.
 """

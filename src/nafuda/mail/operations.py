@@ -2,10 +2,13 @@
 
 from nafuda.backend.context import Context
 from nafuda.backend.operation import operation
-from nafuda.mail import messages, render
+from nafuda.base.authors import AGENT
+from nafuda.mail import messages, render, unread
 from nafuda.mail.messages import NewMessage, SendResult
 from nafuda.store import messages as stored
 from nafuda.store.messages import Message
+
+_MAX_LISTED = 500
 
 
 @operation("mail.send", writes=True)
@@ -26,8 +29,11 @@ def inbox_text(ctx: Context, message_id: str | None = None) -> str:
     """Return text for an agent to read: one whole message, or as much unread mail as fits its ceiling."""
     if message_id:
         return render.format_message(messages.find(ctx, message_id))
-    unread = stored.list_unread(ctx.db, ctx.project.id, messages.mailbox(ctx))
-    text, _ = render.fit_messages(unread, len(unread), ctx.settings.number("ceilings.recall"))
+    mail = stored.list_envelopes(ctx.db, ctx.project.id, messages.mailbox(ctx))
+    if ctx.author.type == AGENT:
+        mail = unread.filter_visible(ctx, mail)
+    first = stored.open_envelopes(ctx.db, mail[:_MAX_LISTED])
+    text, _ = render.fit_messages(first, len(mail), ctx.settings.number("ceilings.recall"))
     return text
 
 

@@ -3,6 +3,7 @@
 from nafuda.backend.context import Context
 from nafuda.base import clock
 from nafuda.base.text import clip, escape_labels, first_lines, one_line, quote_lines, size
+from nafuda.mail import unread
 from nafuda.store import messages
 from nafuda.store.messages import Message
 
@@ -11,16 +12,19 @@ _MIN_LINE_BYTES = 30  # bounds how many messages are worth fetching
 
 
 def summarize_unread(ctx: Context) -> str:
-    """Return the briefing's mail section: the number of unread messages, and the first subjects."""
+    """Return the briefing's mail section: the number of unread messages, and some subjects.
+
+    The person's come first, and the newest before the older.
+    """
     ceiling = ctx.settings.number("ceilings.mail")
-    total = messages.count_unread(ctx.db, ctx.project.id, ctx.agent.name)
+    mail = sorted(unread.list_visible(ctx), key=lambda each: (not each.is_from_person, -each.seq))
+    total = len(mail)
     opening = f"{total} unread; the inbox tool reads them.\n"
     if not total or size(opening) > ceiling:
         return ""
-    unread = messages.list_unread(ctx.db, ctx.project.id, ctx.agent.name, limit=ceiling // _MIN_LINE_BYTES)
     lines = [
         f"- [from {message.author}] {escape_labels(clip(message.subject, _MAX_SUBJECT_BYTES))}\n"
-        for message in unread
+        for message in messages.open_envelopes(ctx.db, mail[: ceiling // _MIN_LINE_BYTES])
     ]
     return opening + first_lines(lines, total, ceiling - size(opening))
 

@@ -1,13 +1,14 @@
 """Injecting context into a session, and logging it."""
 
 from nafuda.backend.context import Context
+from nafuda.sessions import mail
 from nafuda.sessions.briefing import Briefing, assemble
-from nafuda.store import injections, messages, notes, turns
+from nafuda.store import injections, notes, turns
 from nafuda.store.sessions import Session
 
 # The occasions of injections that are not briefings. A briefing's is "briefing", or the source of its start.
-PROMPT, SKILLS, SUBAGENT, RECALLED = "prompt", "skills", "subagent", turns.RECALLED
-NOT_BRIEFINGS = (PROMPT, SKILLS, SUBAGENT, *turns.RECALL_OCCASIONS)
+PROMPT, TOOL, SKILLS, SUBAGENT, RECALLED = "prompt", "tool", "skills", "subagent", turns.RECALLED
+NOT_BRIEFINGS = (PROMPT, TOOL, SKILLS, SUBAGENT, *turns.RECALL_OCCASIONS)
 
 
 def inject_briefing(
@@ -20,7 +21,7 @@ def inject_briefing(
     briefing = assemble(ctx)
     if not session.briefings:
         notes.record_warning(ctx.db, briefing.lapsing)
-        session = session.replace(mail_seen=messages.latest_seq(ctx.db))
+        session = mail.mark_briefed(ctx, session)
     log_injection(ctx, session, occasion, given or briefing.text, briefing.notes)
     return briefing, session.replace(
         briefings=session.briefings + 1,

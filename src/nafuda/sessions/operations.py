@@ -22,7 +22,7 @@ _ACTIVITY_SECONDS = 30  # tool calls are recorded as activity at most this often
 
 @operation("sessions.handle", writes=True, who=ANYONE, session_only=True, before=expire_due)
 def handle(ctx: Context, event: Event) -> EventResult:
-    """Handle any event but the one before a tool, once."""
+    """Handle an event, once. Those of tools come here only after an edit."""
     if event.session == events.DRY_RUN_SESSION:
         return EventResult(_dry_run(ctx))
     try:
@@ -32,25 +32,32 @@ def handle(ctx: Context, event: Event) -> EventResult:
         _ = ctx.caller
     except IdentityUnclear as error:
         return _handle_without_identity(ctx, event, str(error))
-    if event.id and session.last_event == _event_key(event):
-        # The process that handled it died before it could answer.
+    if _is_retry(session, event):
         return EventResult(Reply(context=injection.last_injected(ctx, session).removeprefix(event.briefing)))
-    state = subscribers.publish(ctx, event, _record_event(ctx, session, event))
+    state = subscribers.publish(ctx, event, _record_event(ctx, session, event), Reply())
     sessions.save(ctx.db, ctx.project.id, state.session)
     return state.result
 
 
 @operation("tool_calls.check", who=ANYONE)
 def check_tool_call(ctx: Context, event: Event) -> Reply:
-    """Say whether a tool may run."""
+    """Say whether a tool may run, and add new mail to its call. With nothing to add, this only reads."""
     try:
         session = _bind(ctx, event)
         _ = ctx.caller
     except IdentityUnclear:
         return Reply()  # this was reported at the session's start, and a refusal would hold up the person
+    reply = guard.check(ctx, event.edits) if event.edits else Reply()
+    if _is_retry(session, event):
+        return reply.extend(context=injection.last_injected(ctx, session))
+    if not (reply.refusal or _is_duplicate(ctx, session, event)):
+        state = subscribers.publish(ctx, event, session, reply)
+        if state.session != session:
+            sessions.save(ctx.db, ctx.project.id, _record_event(ctx, state.session, event))
+            return state.result.reply
     if abs(clock.seconds_between(session.seen_at, ctx.now)) > _ACTIVITY_SECONDS:
         sessions.save(ctx.db, ctx.project.id, session.replace(seen_at=ctx.now, ended_at=None))
-    return guard.check(ctx, event.edits) if event.edits else Reply()
+    return reply
 
 
 @operation("sessions.offer_skills", writes=True, session_only=True)
@@ -149,6 +156,11 @@ def _is_duplicate(ctx: Context, session: Session, event: Event) -> bool:
     same_event = event.fingerprint and event.fingerprint == session.last_event.partition(" ")[0]
     recent = abs(clock.seconds_between(session.seen_at, ctx.now)) < _DUPLICATE_SECONDS
     return bool(same_event and recent and event.wiring != session.last_wiring)
+
+
+def _is_retry(session: Session, event: Event) -> bool:
+    """Return whether a process handled this event, and died before it could answer."""
+    return bool(event.id) and session.last_event == _event_key(event)
 
 
 def _record_event(ctx: Context, session: Session, event: Event) -> Session:

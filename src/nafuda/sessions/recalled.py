@@ -29,9 +29,9 @@ def for_prompt(ctx: Context, session: Session, prompt: str, budget: int) -> tupl
     return _give(session, unasked.find(ctx, session, prompt), room)
 
 
-def for_edit(ctx: Context, session: Session, paths: tuple[str, ...]) -> tuple[str, Session]:
+def for_edit(ctx: Context, session: Session, paths: tuple[str, ...], budget: int) -> tuple[str, Session]:
     """Return the archived notes that cite these files, as logged text, and the session with them marked as given."""
-    room = _room(ctx, session, ctx.settings.number("ceilings.prompt"))
+    room = _room(ctx, session, budget)
     # A file is marked like a passage, so that only its first edit looks for notes.
     marks = {path: mark for path in paths if (mark := f"file:{path}") not in session.recalled}
     if not (room and marks):

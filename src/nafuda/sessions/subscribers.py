@@ -13,7 +13,7 @@ from nafuda.base.events import MAX_HOOK_OUTPUT_BYTES, Event, Reply
 from nafuda.base.record import Record
 from nafuda.base.text import size
 from nafuda.memory import journal, lifetimes, turns
-from nafuda.sessions import briefing, injection, notices, prompt, recalled
+from nafuda.sessions import briefing, injection, mail, notices, prompt, recalled
 from nafuda.sessions.prompt import SkillRequest
 from nafuda.store import messages, projects, runs
 from nafuda.store.sessions import Session
@@ -40,9 +40,9 @@ class EventState:
         self.result = self.result.replace(reply=self.result.reply.extend(context=context, notice=notice))
 
 
-def publish(ctx: Context, event: Event, session: Session) -> EventState:
-    """Run the event's subscribers. The caller saves the session."""
-    state = EventState(event, session, EventResult(agent=ctx.agent.name))
+def publish(ctx: Context, event: Event, session: Session, reply: Reply) -> EventState:
+    """Run the event's subscribers, which add to the reply. The caller saves the session."""
+    state = EventState(event, session, EventResult(reply, ctx.agent.name))
     if not (event.kind == events.PROMPT and event.in_subagent):  # that is not the session's own prompt
         for subscriber in SUBSCRIBERS.get(event.kind, ()):
             subscriber(ctx, state)
@@ -96,7 +96,8 @@ def _add_prompt_context(ctx: Context, state: EventState) -> None:
     # A briefing in the same reply counts towards the client's limit, unless it is sent in parts anyway.
     if (used := size(state.result.reply.context)) <= MAX_HOOK_OUTPUT_BYTES:
         budget = min(budget, MAX_HOOK_OUTPUT_BYTES - used)
-    added = prompt.gather(ctx, state.session.replace(prompts=state.session.prompts + 1), state.event, budget)
+    session = state.session.replace(prompts=state.session.prompts + 1, tool_bytes=0)
+    added = prompt.gather(ctx, session, state.event, budget)
     state.session, state.result = added.session, state.result.replace(skills=added.skills)
     state.add_reply(context=added.text)
 
@@ -111,13 +112,25 @@ def _begin_turn(ctx: Context, state: EventState) -> None:
 
 
 def _add_files_to_turn(ctx: Context, state: EventState) -> None:
-    state.session = turns.add_files(ctx, state.session, state.event.edits)
+    if state.event.edits:
+        state.session = turns.add_files(ctx, state.session, state.event.edits)
 
 
-def _recall_for_edit(ctx: Context, state: EventState) -> None:
-    if state.event.takes_context and not state.event.in_subagent:
-        text, state.session = recalled.for_edit(ctx, state.session, state.event.edits)
+def _add_tool_context(ctx: Context, state: EventState) -> None:
+    """Add new mail, and after an edit the notes that cite its files. The events of one call share a budget."""
+    event, session = state.event, state.session
+    if event.in_subagent or not event.takes_context:
+        return
+    is_before = event.kind == events.BEFORE_TOOL
+    used = size(state.result.reply.context) if is_before else session.tool_bytes
+    budget = ctx.settings.number("ceilings.prompt") - used
+    text, session = mail.deliver(ctx, session, budget)
+    injection.log_injection(ctx, session, injection.TOOL, text, [])
+    state.add_reply(context=text)
+    if not is_before:
+        text, session = recalled.for_edit(ctx, session, event.edits, budget - size(text))
         state.add_reply(context=text)
+    state.session = session.replace(tool_bytes=size(state.result.reply.context) if is_before else 0)
 
 
 def _finish_turn(ctx: Context, state: EventState) -> None:
@@ -137,7 +150,8 @@ def _follow_branch(ctx: Context, state: EventState) -> None:
 SUBSCRIBERS: dict[str, list[Callable[[Context, EventState], None]]] = {
     events.START: [_unroll_journal_entry, _brief_at_start, _request_drift_check, _notify_person],
     events.PROMPT: [_brief_if_due, _add_prompt_context, _begin_turn],
-    events.AFTER_TOOL: [_add_files_to_turn, _recall_for_edit],
+    events.BEFORE_TOOL: [_add_tool_context],
+    events.AFTER_TOOL: [_add_files_to_turn, _add_tool_context],
     events.SUBAGENT_START: [_brief_subagent],
     events.TURN_END: [_follow_branch, _finish_turn],
     events.SUMMARY: [_store_summary],

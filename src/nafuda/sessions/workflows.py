@@ -15,14 +15,16 @@ _MAX_TEXT_CHARS = 24_000  # as much as is masked of a turn; the store may be on 
 
 def respond(backend: Backend, event: Event) -> Reply:
     """Return the reply to any event."""
-    if event.kind != events.BEFORE_TOOL:
+    if event.kind != events.BEFORE_TOOL and (event.edits or event.kind != events.AFTER_TOOL):
         return handle_event(backend, event).reply
-    reply = operations.check_tool_call(_in_session(backend, event), event)
-    if event.edits and event.is_last_event and not reply.refusal:
-        # The guard's warning, if there is one, has taken this reply's bytes.
-        after = event.replace(kind=events.AFTER_TOOL, takes_context=event.takes_context and not reply.context)
-        return reply.extend(context=handle_event(backend, after).reply.context)
-    return reply
+    if not (event.edits and event.is_last_event):
+        return operations.check_tool_call(_in_session(backend, event), event)
+    reply = operations.check_tool_call(_in_session(backend, event), event.replace(takes_context=False))
+    if reply.refusal:
+        return reply
+    # The guard's warning, if there is one, has taken this reply's bytes.
+    after = event.replace(kind=events.AFTER_TOOL, takes_context=event.takes_context and not reply.context)
+    return reply.extend(context=handle_event(backend, after).reply.context)
 
 
 def handle_event(backend: Backend, event: Event) -> EventResult:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from nafuda.base.authors import UNKNOWN, Author
+from nafuda.base.authors import PERSON, UNKNOWN, Author
 from nafuda.base.record import Record
 from nafuda.store.database import Database, placeholders
 
@@ -31,6 +31,7 @@ class Message(Record):
     tries: int = 0  # the runs that were given it and failed
     awaits_answer: bool = False  # it asked for work, or asked the person, and its sender has not heard back
     is_answer: bool = False  # to such a message; it is never answered itself
+    session: str | None = None  # from which it was sent
 
     @property
     def author(self) -> Author:
@@ -40,6 +41,16 @@ class Message(Record):
         public = ("to", "kind", "subject", "text", "thread", "sent_at", "read_at", "wake", "task")
         header = {"id": self.id, "from": self.sender, "from_type": self.sender_type}
         return header | {name: getattr(self, name) for name in public}
+
+
+class Envelope(Record):
+    """As much of a message as is needed to choose which ones to show."""
+
+    seq: int
+    id: str
+    task: str | None
+    is_from_person: bool
+    is_answer: bool
 
 
 class Thread(Record):
@@ -94,6 +105,23 @@ def list_unread(
     return select(db, f"{_UNREAD} AND seq > ? ORDER BY seq LIMIT ?", project, recipient, after, limit)
 
 
+def list_envelopes(db: Database, project: str, recipient: str, after: int = 0) -> list[Envelope]:
+    """Return the envelopes of the recipient's unread messages with a seq above `after`, oldest first."""
+    columns = "seq, id, task, sender_type, is_answer"
+    sql = f"SELECT {columns} FROM messages WHERE {_UNREAD} AND seq > ? ORDER BY seq"
+    return [
+        Envelope(seq, message, task, sender_type == PERSON.type, bool(is_answer))
+        for seq, message, task, sender_type, is_answer in db.rows(sql, project, recipient, after)
+    ]
+
+
+def open_envelopes(db: Database, envelopes: Sequence[Envelope]) -> list[Message]:
+    """Return the whole messages, in the same order."""
+    seqs = [each.seq for each in envelopes]
+    found = select(db, f"seq IN ({placeholders(seqs)})", *seqs) if seqs else []
+    return sorted(found, key=lambda message: seqs.index(message.seq))
+
+
 def count_unread(db: Database, project: str, recipient: str, *, after: int = 0) -> int:
     return int(
         db.value(f"SELECT COUNT(*) FROM messages WHERE {_UNREAD} AND seq > ?", project, recipient, after)
@@ -102,10 +130,6 @@ def count_unread(db: Database, project: str, recipient: str, *, after: int = 0) 
 
 def list_received(db: Database, project: str, recipient: str) -> list[Message]:
     return select(db, "project = ? AND recipient = ? ORDER BY seq", project, recipient)
-
-
-def latest_seq(db: Database) -> int:
-    return int(db.value("SELECT MAX(seq) FROM messages") or 0)
 
 
 def mark_read(db: Database, ids: list[str], now: str) -> None:

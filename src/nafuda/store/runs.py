@@ -13,6 +13,7 @@ TIMED_OUT = "timed_out"
 RATE_LIMITED = "rate_limited"
 STOPPED = "stopped"  # by `nafuda stop`, or with its daemon
 LOST = "lost"  # its daemon died
+IN_SESSION = "session"  # the machine of a run that is a turn of an open session, and so has no waker
 
 
 class Run(Record):
@@ -42,6 +43,10 @@ class Run(Record):
     activity: str = ""  # the latest lines on what it has been doing
     activity_lines: int = 0  # how many there have been in all
     stop_requested_at: str | None = None
+
+    @property
+    def is_headless_client(self) -> bool:
+        return self.program in CLIENTS and self.machine != IN_SESSION
 
 
 class Spending(Record):

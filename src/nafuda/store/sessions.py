@@ -54,10 +54,14 @@ class Session(Record):
     )
     last_event: str = ""
     last_wiring: str = ""
+    mail_skipped: tuple[int, ...] = ()  # the seqs below mail_seen that it has yet to be given
+    tool_bytes: int = 0  # added before the tool call that is under way
+    is_idle: bool = False  # its last turn has ended, and no other has begun
+    waiter: str = ""  # the id of the latest process to wait for its answers
 
 
-_JSON_FIELDS = ("files", "notes_seen", "skills_offered", "recalled")
-_BOOLEAN_FIELDS = ("attended", "briefing_due")
+_JSON_FIELDS = ("files", "notes_seen", "skills_offered", "recalled", "mail_skipped")
+_BOOLEAN_FIELDS = ("attended", "briefing_due", "is_idle")
 
 
 def select(db: Database, where: str, *parameters: object) -> list[Session]:
