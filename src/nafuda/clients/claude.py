@@ -136,7 +136,7 @@ def find_problems(root: str) -> list[ClientProblem]:
     return []
 
 
-def interactive_launch(spec: InstallSpec, arguments: list[str]) -> Launch:
+def interactive_launch(spec: InstallSpec, arguments: list[str], allow: list[str] | None = None) -> Launch:
     from nafuda.clients import settings  # slow to import
 
     # Only the last --settings counts, so the person's are folded into ours.
@@ -153,6 +153,7 @@ def interactive_launch(spec: InstallSpec, arguments: list[str]) -> Launch:
     else:
         given = settings.parse(theirs, read_text(theirs, settings.MAX_FILE_BYTES))
     merged = settings.merge_entries(given, _hook_settings(spec))
+    merged["permissions"]["allow"] += allow or []
     path = common.write_launch_file("settings.json", common.compact_json(merged))
     servers = common.compact_json(_server_settings(spec))
     # --mcp-config takes every word up to the next option, so it must not come last.

@@ -14,7 +14,7 @@ from nafuda.base.errors import BadInput
 from nafuda.base.events import Event, Reply
 from nafuda.base.files import read_or_empty, write_atomically
 from nafuda.base.home import private_folder
-from nafuda.base.text import digest, size, storable
+from nafuda.base.text import digest, size, storable, strip_ansi
 from nafuda.base.variables import absolute_path, getcwd, getenv
 from nafuda.clients.protocol import SERVER, Client, Json
 
@@ -54,6 +54,12 @@ def table_at(value: Any, *names: str) -> Json:
     """Return the object at a path of keys, or an empty one."""
     found = dig(value, *names)
     return found if isinstance(found, dict) else {}
+
+
+def items_at(value: Any, *names: str) -> list[Any]:
+    """Return the array at a path of keys, or an empty one."""
+    found = dig(value, *names)
+    return found if isinstance(found, list) else []
 
 
 def amount_at(value: Any, *names: str) -> float | None:
@@ -232,13 +238,28 @@ def json_lines(output: str) -> list[Json]:
 
 def stderr_tail(stderr: str, exit_code: int) -> str:
     """Return the last lines of a failed client's standard error, or else its exit status."""
-    return "\n".join(stderr.strip().splitlines()[-5:]) or f"The client ended with status {exit_code}."
+    lines = strip_ansi(stderr).strip().splitlines()
+    return "\n".join(lines[-5:]) or f"The client ended with status {exit_code}."
 
 
 def is_rate_limit_error(error: str) -> bool:
-    patterns = (
-        r'(?<!line )(?<![\w.:/-])429\b|":429\b',  # the HTTP status, but no line number or part of a name
-        r"rate.?limit|usage.limit|too many requests|resource.exhausted|hit your.{0,20} limit",
-        r"(?<!disk )quota\b",
+    """Return whether an error says that a provider's limit was reached, and does not merely mention one."""
+    limit = r"(rate|usage|session|daily|weekly|\d+.hour).limit"
+    phrases = (
+        r"(http(/[\d.]+)?|status(.?code)?|code|error|rejected)\W{1,4}429|429\W{1,3}(status|client error)",
+        r"too many requests|resource.exhausted|resource has been exhausted",
+        rf"({limit}|(?<!disk )quota)( has been| was| is)?.(reached|exceeded|exhausted)",
+        rf"(hit|reached|exceed(ed|s)?|exhausted) (a|the|your)( [\w',-]+){{0,3}} {limit}",
+        r"(hit|reached|exceeded|exhausted) your( [\w'-]+){0,2} (limit|quota|capacity)",
+        r"(^|error: |being |been |temporarily )rate.limited|error: rate limit(?=\W*$)",
+        r"rate_limit_error|insufficient_quota|(\w+\.)*(RateLimit|TerminalQuota|RetryableQuota)Error(?=:)",
     )
-    return bool(re.search("|".join(patterns), error, re.IGNORECASE))
+    # Whole words only: no part of an identifier, a path or a file's name.
+    message = rf"(?<![\w./-])({'|'.join(phrases)})(?![\w/(-]|\.\w)"
+    # What test runners and compilers print may quote a real message.
+    report = (
+        r"^\W*(FAIL(ED)? |FAIL: |not ok |E {3})|^\s*[✕✖✗×●]|::test|\b[Aa]ssert|\b[Ee]xpected\b"
+        r"|^\S+\.\w+[:(]\d+|\b(Name|Import|Attribute|Key|Type|Reference|Syntax)Error\b"
+    )
+    lines = (line[:2000] for line in strip_ansi(error).splitlines())
+    return any(re.search(message, line, re.IGNORECASE) and not re.search(report, line) for line in lines)

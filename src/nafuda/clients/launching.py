@@ -14,6 +14,7 @@ from nafuda.base import environment, events
 from nafuda.base.errors import BadInput, Error
 from nafuda.base.home import home
 from nafuda.clients import CLIENTS, gitignore, install, jobs, load
+from nafuda.clients.jobs.progress import ProgressReader
 from nafuda.clients.protocol import InstallSpec, Job, Launch, Outcome
 from nafuda.git import project_keys
 from nafuda.sessions import operations as sessions
@@ -76,12 +77,18 @@ def parse_outcome(name: str, exit_code: int, stdout: str, stderr: str) -> Outcom
 
 def describe_progress(name: str, line: str) -> list[str]:
     """Return what one line of a job's output shows the agent to be doing, as lines for a person."""
-    return []
+    reader = read_progress(name)
+    return reader.describe(line) + reader.flush()
+
+
+def read_progress(name: str, folder: str = "") -> ProgressReader:
+    """Return a reader for one job's output. It joins a message's pieces, and names the call in a denial."""
+    return ProgressReader(jobs.load(name), folder)
 
 
 def reports_cost(name: str) -> bool:
     """Return whether the client says what a job cost in money."""
-    return name in ("claude", "opencode")
+    return jobs.load(name).REPORTS_COST
 
 
 def _prepare(name: str, folder: str, arguments: list[str], briefing_bytes: int) -> InstallSpec:

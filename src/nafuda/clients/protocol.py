@@ -1,8 +1,8 @@
 """The interface that each client's module implements, and the records that it takes and returns."""
 
 import shlex
-from collections.abc import Callable
-from typing import Any, Protocol
+from collections.abc import Callable, Iterator
+from typing import Any, Literal, Protocol
 
 from nafuda.base.events import Event, Reply
 from nafuda.base.record import Record
@@ -74,7 +74,7 @@ class Launch(Record):
 
 
 class Outcome(Record):
-    """How a job ended. `text` is the last answer, or what went wrong."""
+    """How a job ended. `text` is the last answer, or what went wrong. Tokens and cost are this run's alone."""
 
     succeeded: bool
     text: str
@@ -85,6 +85,16 @@ class Outcome(Record):
     blocked: bool = False  # a hook stopped the prompt, so no model saw it
     over_budget: bool = False  # the client ended the job at its limit of money
     denied: tuple[str, ...] = ()  # the calls that it refused, such as "Bash: npm install"
+
+
+class Activity(Record):
+    """Something that a job's output shows. `words` are a piece of a message, and a denial has its call's id."""
+
+    kind: Literal["message", "words", "call", "denial", "error"]
+    text: str = ""
+    id: str = ""
+    tool: str = ""
+    arguments: Json | None = None
 
 
 class Client(Protocol):
@@ -123,8 +133,13 @@ class Client(Protocol):
 class HeadlessClient(Protocol):
     """A coding client with no person present: how to start it on a job, and how to read its output."""
 
+    REPORTS_COST: bool  # in money
+
     def job_launch(self, spec: InstallSpec, job: Job) -> Launch:
         """Return how to start the client with no person, and the least privilege that the job needs."""
 
     def parse_outcome(self, exit_code: int, stdout: str, stderr: str) -> Outcome:
         """Return how a job ended, from what the client printed."""
+
+    def parse_activities(self, line: Json) -> Iterator[Activity]:
+        """Yield what one line of a job's output shows."""

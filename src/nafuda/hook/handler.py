@@ -114,7 +114,7 @@ def _clean(event: Event) -> Event:
     is_woken = bool(getenv(events.WOKEN_VARIABLE))
     if is_woken:
         # Its first prompt is the briefing and then the mail.
-        is_first = event.kind == events.START and event.source == "startup"
+        is_first = event.kind == events.START and event.source in ("startup", "resume")
         event = event.replace(attended=False, takes_context=event.takes_context and not is_first)
     if not (event.summary or event.kind in (events.PROMPT, events.SUMMARY)):
         return event

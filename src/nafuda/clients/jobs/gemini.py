@@ -1,13 +1,21 @@
 """Gemini CLI with no person present."""
 
+import json
 import os
+import re
+from collections.abc import Iterator
 
 from nafuda.clients import common
 from nafuda.clients.common import table_at, text_at
 from nafuda.clients.gemini import EDIT_TOOLS, EXPORT_SESSION, SHELL_TOOL, settings_folder
-from nafuda.clients.protocol import SERVER, InstallSpec, Job, Json, Launch, Outcome
+from nafuda.clients.jobs import reading
+from nafuda.clients.jobs.progress import list_denied
+from nafuda.clients.protocol import SERVER, Activity, InstallSpec, Job, Json, Launch, Outcome
+
+REPORTS_COST = False
 
 _SETTINGS_PATH_PATTERN = r'"file_path":"[^"]*\.gemini/'
+_REFUSALS = ("policy_violation", "tool_not_registered")  # it hides a tool that the policy never allows
 _RATE_LIMIT_EXIT_CODE = 429 % 256  # its exit code is the HTTP status
 
 
@@ -21,14 +29,21 @@ def job_launch(spec: InstallSpec, job: Job) -> Launch:
         {**edits, "argsPattern": _SETTINGS_PATH_PATTERN, "decision": "deny", "priority": 200},
         {"toolName": ["google_web_search", "web_fetch"], "decision": "deny", "priority": 100},
     ]
-    if job.commands:
-        allow = {"toolName": SHELL_TOOL, "decision": "allow", "priority": 100}
-        rules += [{**allow, "commandPrefix": list(job.commands)}, {**allow, "commandRegex": EXPORT_SESSION}]
+    # A pattern is matched against the command as JSON, from after its opening quote.
+    shell: list[Json] = [
+        {"commandRegex": re.escape(json.dumps(tail, ensure_ascii=False)[1:])}
+        for tail in reading.tail_commands(job)
+    ]
+    shell += [{"commandPrefix": list(job.commands)}] if job.commands else []
+    shell += [{"commandRegex": EXPORT_SESSION}] if shell else []
+    rules += [{"toolName": SHELL_TOOL, "decision": "allow", "priority": 100, **match} for match in shell]
     policy = common.write_launch_file("policy.toml", tomlkit.dumps({"rule": rules}))
     command = ["gemini", "--output-format", "stream-json", "--allowed-mcp-server-names", SERVER]
     own_policies = os.path.join(settings_folder(None), "policies")
     command += ["--policy", policy, "--policy", own_policies, *job.arguments]
-    return Launch(command, {"GEMINI_CLI_TRUST_WORKSPACE": "true"}, common.escape_mentions(job.prompt))
+    command += ["--resume", job.resume] if job.resume else []
+    prompt = common.escape_mentions(reading.prompt_with_tail_commands(job))
+    return Launch(command, {"GEMINI_CLI_TRUST_WORKSPACE": "true"}, prompt)
 
 
 def parse_outcome(exit_code: int, stdout: str, stderr: str) -> Outcome:
@@ -36,10 +51,11 @@ def parse_outcome(exit_code: int, stdout: str, stderr: str) -> Outcome:
     last = {text_at(line, "type"): line for line in lines}
     session = text_at(last, "init", "session_id")
     tokens = common.sum_amounts(table_at(last, "result", "stats"), "total_tokens")
+    denied = list_denied(activity for line in lines for activity in parse_activities(line))
     if exit_code or text_at(last, "result", "status") != "success":
         error = text_at(last, "result", "error", "message") or common.stderr_tail(stderr, exit_code)
         limited = exit_code == _RATE_LIMIT_EXIT_CODE or common.is_rate_limit_error(error)
-        return Outcome(False, error, session, tokens or None, rate_limited=limited)
+        return Outcome(False, error, session, tokens or None, rate_limited=limited, denied=denied)
     answer = ""
     for line in lines:
         if line.get("role") == "assistant":
@@ -49,4 +65,18 @@ def parse_outcome(exit_code: int, stdout: str, stderr: str) -> Outcome:
     if not tokens and not answer:
         reason = text_at(last, "error", "message") or common.stderr_tail(stderr, exit_code)
         return Outcome(False, reason, session, 0, blocked=True)
-    return Outcome(True, answer, session, tokens)
+    return Outcome(True, answer, session, tokens, denied=denied)
+
+
+def parse_activities(line: Json) -> Iterator[Activity]:
+    kind, call, error = line.get("type"), text_at(line, "tool_id"), text_at(line, "error", "message")
+    if kind == "message" and line.get("role") == "assistant":
+        yield Activity("words", text_at(line, "content"))
+    elif kind == "tool_use":
+        yield Activity(
+            "call", id=call, tool=text_at(line, "tool_name"), arguments=table_at(line, "parameters")
+        )
+    elif text_at(line, "error", "type") in _REFUSALS or error.startswith("Path not in workspace"):
+        yield Activity("denial", id=call)
+    elif kind in ("error", "result"):
+        yield Activity("error", error or text_at(line, "message"))
