@@ -17,6 +17,7 @@ from nafuda.backend.connection import connect
 from nafuda.base import events
 from nafuda.runs import waker_operations
 from nafuda.runs.lifecycle import RunResult
+from nafuda.runs.waker_operations import Site
 from nafuda.sessions import history
 from nafuda.sessions import workflows as sessions_workflows
 
@@ -38,7 +39,7 @@ def populate(root, notes):
         for name in AGENTS[1:]:
             message = person.send(name, "Look into the refunds", wake=True)
             run = waker_operations.claim(
-                backend, waker_operations.find_due(backend, "bench").due[0], "bench"
+                backend, waker_operations.find_due(backend, Site("bench")).due[0], Site("bench")
             ).run
             waker_operations.finish(backend, run, RunResult("succeeded", tokens=1000, cost=0.1))
         for number in range(100):

@@ -6,6 +6,7 @@ from hypothesis import HealthCheck, settings
 
 from nafuda.base import environment
 from tests.support import tools  # noqa: F401  (it notes the real environment before any test changes it)
+from tests.support.fleet import Fleet
 from tests.support.project import Clock, Project
 
 settings.register_profile(
@@ -94,6 +95,13 @@ def project(tmp_path, monkeypatch, store):
     """A git repository that is a project with one agent, `main`, and no client wired. It is the current folder."""
     made = Project.create(tmp_path / "shop")
     monkeypatch.chdir(made.root)
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def fleet(project, tmp_path):
+    made = Fleet(project, tmp_path / "fleet")
     yield made
     made.close()
 

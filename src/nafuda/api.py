@@ -131,9 +131,14 @@ class Nafuda:
         kind: str | None = None,
         wake: bool = False,
         id: str | None = None,
+        after: Sequence[str] = (),
     ) -> Message:
-        """Send to an agent, "human" or "all" (which returns the first copy). The same `id` sends once."""
-        return mail.send(self._backend, NewMessage(text, to, subject, kind, wake, id)).messages[0]
+        """Send to an agent, "human" or "all" (which returns the first copy). The same `id` sends once.
+
+        With `wake` it opens a task, which first waits for the tasks in `after`.
+        """
+        new = NewMessage(text, to, subject, kind, wake, id, after=tuple(after))
+        return mail.send(self._backend, new).messages[0]
 
     @check_arguments
     def reply(self, id: str, text: str, *, wake: bool = False) -> Message:

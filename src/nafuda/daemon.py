@@ -13,7 +13,7 @@ from nafuda.backend.base import Backend
 from nafuda.base.environment import server_url
 from nafuda.mail import wakeups
 from nafuda.runs.service import DaemonContext, Service
-from nafuda.runs.waker import HeartbeatService, NotifyService, WakeService
+from nafuda.runs.waker import BranchService, HeartbeatService, NotifyService, WakeService
 from nafuda.store.opening import database_url
 from nafuda.watch.services import FlakyRunService, LogService, ScheduleService
 
@@ -35,6 +35,7 @@ SERVICES: list[Callable[[DaemonContext], Service]] = [
     FlakyRunService,
     ScheduleService,
     _make_wake_service,
+    BranchService,
     NotifyService,
 ]
 

@@ -3,6 +3,7 @@
 from nafuda.backend.connection import connect
 from nafuda.runs import waker_operations
 from nafuda.runs.lifecycle import RunResult
+from nafuda.runs.waker_operations import Site
 
 DIFF = """diff --git a/api/refunds.py b/api/refunds.py
 --- a/api/refunds.py
@@ -78,8 +79,10 @@ WORK = [
 def begin_run(project, name):
     """Begin a run as a waker does, with no program. Gives the function that ends it."""
     with connect(str(project.root)) as backend:
-        (target,) = (each for each in waker_operations.find_due(backend, "here").due if each.name == name)
-        run = waker_operations.claim(backend, target, "here").run
+        (target,) = (
+            each for each in waker_operations.find_due(backend, Site("here")).due if each.name == name
+        )
+        run = waker_operations.claim(backend, target, Site("here")).run
 
     def end(outcome="succeeded", **ending):
         with connect(str(project.root)) as backend:

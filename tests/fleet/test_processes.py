@@ -11,6 +11,7 @@ from nafuda.mail import wakeups
 from nafuda.runs import runner, waker_operations
 from nafuda.runs.processes import AgentLock
 from nafuda.runs.service import DaemonContext
+from nafuda.runs.waker_operations import Site
 from nafuda.store import runs
 from tests.support.fleet import is_alive, until
 
@@ -106,9 +107,9 @@ def test_the_store_itself_refuses_a_second_live_run(project, fleet):
     fleet.agent("api")
     fleet.send("api")
     with connect() as backend:
-        [target] = waker_operations.find_due(backend, "here").due
-        first = waker_operations.claim(backend, target, "here")
-        assert waker_operations.claim(backend, target, "elsewhere") is None
+        [target] = waker_operations.find_due(backend, Site("here")).due
+        first = waker_operations.claim(backend, target, Site("here"))
+        assert waker_operations.claim(backend, target, Site("elsewhere")) is None
         with pytest.raises(StoreError), backend.db.transaction(write=True):
             run = runs.get(backend.db, target.project, first.run)
             runs.save(backend.db, target.project, run.replace(id="second"))
@@ -119,7 +120,7 @@ def test_a_run_on_another_machine_is_taken_up_only_when_its_heartbeat_stops(flee
     fleet.send("api")
     with connect() as backend:
         theirs = waker_operations.claim(
-            backend, waker_operations.find_due(backend, "elsewhere").due[0], "elsewhere"
+            backend, waker_operations.find_due(backend, Site("elsewhere")).due[0], Site("elsewhere")
         ).run
         for _ in range(2):
             clock.advance(seconds=20)
@@ -145,8 +146,8 @@ def test_a_run_that_is_cut_off_from_a_shared_store_ends_before_its_lease_does(fl
 
     with connect() as backend:
         context = DaemonContext(backend, until_idle=True, say=print)
-        (target,) = waker_operations.find_due(backend, wakeups.machine_id()).due
-        claimed = waker_operations.claim(backend, target, wakeups.machine_id())
+        (target,) = waker_operations.find_due(backend, Site(wakeups.machine_id())).due
+        claimed = waker_operations.claim(backend, target, Site(wakeups.machine_id()))
         run = runner.execute(context, target, AgentLock.acquire(target.id), claimed)
         context.close()
 

@@ -1,21 +1,44 @@
 """Stand-in agents, which are shell scripts, and wakers in processes of their own."""
 
 import os
+import shutil
 import subprocess
 import time
 from pathlib import Path
 
+import pytest
+
 from tests.support.project import NAFUDA
+
+# Runs the agent's own script, and reports as Claude Code does. Each run costs 25 cents.
+CLAUDE = r"""#!/bin/sh
+printf '%s\n' "$@" > "FOLDER/$NAFUDA_RUN.arguments"
+said=$("FOLDER/bin/$NAFUDA_AGENT") && failed=false || failed=true
+said=$(printf %s "$said" | sed 's/[\\"]/\\&/g' | awk '{printf "%s%s", (NR > 1 ? "\\n" : ""), $0}')
+printf '{"type":"result","num_turns":2,"is_error":%s,"result":"%s","session_id":"%s",' $failed "$said" "s-$NAFUDA_RUN"
+printf '"total_cost_usd":0.25,"usage":{"output_tokens":7}}\n'
+"""
 
 
 class Fleet:
     def __init__(self, project, folder):
         self.project, self.folder, self._wakers = project, Path(folder), []
+        self._patch = pytest.MonkeyPatch()
         (self.folder / "bin").mkdir(parents=True)
 
     def agent(self, name, script=""):
         """An agent whose every run keeps its standard input, then goes on with `script`."""
         return self.project.add_agent(name, "--command", str(self.program(name, script)))
+
+    def client(self, name, script="", *, owns=None):
+        """An agent that is woken in a stand-in for Claude Code. What `script` prints is its final answer."""
+        claude = self.folder / "bin/claude"
+        claude.write_text(CLAUDE.replace("FOLDER", str(self.folder)))
+        claude.chmod(0o755)
+        if shutil.which("claude") != str(claude):
+            self._patch.setenv("PATH", str(claude.parent), prepend=os.pathsep)
+        self.program(name, script)
+        return self.project.add_agent(name, "--client", "claude", *(("--owns", owns) if owns else ()))
 
     def program(self, name, script=""):
         """Write, or rewrite, a stand-in. `$HERE` is `folder`, and `$GIVEN` the file that has its input."""
@@ -38,8 +61,18 @@ class Fleet:
     def touch(self, file):
         (self.folder / file).touch()
 
-    def send(self, to, text="Please look."):
-        return self.project.json("send", to, text, "--wake")
+    def send(self, to, text="Please look.", *options):
+        return self.project.json("send", to, text, "--wake", *options)
+
+    def work(self, to, script, text="Please look."):
+        """Open a task, let `script` do it, and return it."""
+        self.program(to, script)
+        task = self.send(to, text)["task"]
+        self.settle()
+        return self.task(task)
+
+    def task(self, task_id):
+        return self.project.json("task", "show", task_id)
 
     def settle(self):
         """Run `up --until-idle`, in this process."""
@@ -69,6 +102,7 @@ class Fleet:
         return [message["text"] for message in self.project.json("inbox")]
 
     def close(self):
+        self._patch.undo()
         for waker in self._wakers:
             waker.terminate()
             waker.wait(30)

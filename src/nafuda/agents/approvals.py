@@ -19,7 +19,7 @@ from nafuda.base.settings import Settings
 from nafuda.base.text import new_id, size
 from nafuda.memory import shelves
 from nafuda.memory.lifetimes import expire_due
-from nafuda.store import agents, projects, tokens
+from nafuda.store import agents, projects, tasks, tokens
 from nafuda.store.agents import Agent
 from nafuda.store.notes import Note
 
@@ -139,6 +139,7 @@ def apply_changes(ctx: Context, changes: dict[str, str | None]) -> Approved:
     for path, text in changes.items():
         projects.approve_file(ctx.db, ctx.project.id, path, text, ctx.now)
     projects.set_settings(ctx.db, ctx.project.id, validated.settings)
+    tasks.mark_all_stale(ctx.db, ctx.project.id)
     _update_agents(ctx, validated.agents)
     ctx.project = projects.get(ctx.db, ctx.project.id) or ctx.project
     ctx.agents = agents.list_by_project(ctx.db, ctx.project.id)

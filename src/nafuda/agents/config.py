@@ -82,6 +82,7 @@ def choices(name: str) -> tuple[str, ...]:
 def list_commands(values: dict[str, Any]) -> list[str]:
     """Return every command that these settings could run, and every privilege of a woken client."""
     found = [values.get("notify"), *(audit["command"] for audit in values.get("audits", []))]
+    found += [values.get("wake.setup"), *values.get("land.check", [])]
     for name, value in values.items():
         if name.endswith("wake.allow"):
             found += value
@@ -120,6 +121,10 @@ def _validate_setting(name: str, value: Any, agents: list[str] | None) -> Any:
             f"{name[:60]!r} is not a setting.{did_you_mean(name, list(settings.ALL))} Correct or remove it"
         )
     default = settings.ALL[name][0]
+    if default is None:
+        if type(value) not in (int, float) or not 0 <= value <= _MAX_NUMBER:
+            raise ValueError(f"{name} is an amount in US dollars. Write it like 2.50, or leave it out")
+        return value
     if type(value) is not type(default):
         example = str(default).lower() if isinstance(default, int | list) else f'"{default}"'
         raise ValueError(f"{name} has the wrong kind of value. Write it like {example}")
@@ -127,6 +132,12 @@ def _validate_setting(name: str, value: Any, agents: list[str] | None) -> Any:
         return [_validate_entry(name, entry, agents) for entry in value]
     if isinstance(value, list) and not all(isinstance(item, str) for item in value):
         raise ValueError(f"{name} must be a list of texts. Put each in quotes")
+    for command in value if name == "land.check" else ():
+        if not command.strip():
+            raise ValueError("land.check has an empty command. Remove it")
+        check_command(command)
+    if name == "wake.copy" and any(not path or path[0] in "/~" or ".." in path.split("/") for path in value):
+        raise ValueError("wake.copy takes paths inside the project. Write each from the project's root")
     if type(value) is int and not _MINIMUMS.get(name, 0) <= value <= _MAX_NUMBER:
         raise ValueError(
             f"{name} is out of range. Give a number from {_MINIMUMS.get(name, 0)} to {_MAX_NUMBER:,}"
@@ -141,7 +152,7 @@ def _validate_text(name: str, value: str, default: str, agents: list[str] | None
         return value.lower()
     if default[:1].isdigit():
         clock.parse_duration(value, allow_zero=name == "turns.keep")
-    if name == "notify":
+    if name in ("notify", "wake.setup"):
         check_command(value)
     return _validate_agent(value, agents) if name == "default_agent" and value else value
 

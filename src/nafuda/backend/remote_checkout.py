@@ -39,6 +39,9 @@ class RemoteCheckout:
     def branch(self) -> str | None:
         return self._branch
 
+    def base_branch(self, *, prefer_current: bool) -> str | None:
+        return None  # the sender's branches need not be in the clone where a task runs
+
     def mark_branch(self) -> str:
         return str(self._query("mark_branch", guess=""))
 

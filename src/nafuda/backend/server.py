@@ -154,6 +154,9 @@ class _NoCheckout:
     def branch(self) -> str | None:
         return self._branch
 
+    def base_branch(self, *, prefer_current: bool) -> str | None:
+        return None
+
     def mark_branch(self) -> str:
         return notes.branch_markers(self._db, self._project).get(self._branch or "", "")
 

@@ -33,7 +33,7 @@ PER_AGENT: dict[str, tuple[Any, str]] = {
     "wake.retry_after": ("30s", "the pause after a failed run; it grows with each try"),
     "wake.open_for": ("10m", "how long after its last hook a session counts as open"),
     "wake.worktree": (True, "whether a woken client works in a worktree and on a branch of its own"),
-    "wake.allow": ([], "commands that a woken client may run, besides the audits"),
+    "wake.allow": ([], "commands that a woken client may run, besides the audits and `land.check`"),
     "wake.client_args": ([], "more arguments for a woken client"),
 }
 PER_PROJECT: dict[str, tuple[Any, str]] = {
@@ -61,6 +61,12 @@ PER_PROJECT: dict[str, tuple[Any, str]] = {
     "wake.hops": (8, "wake-ups in one chain of messages"),
     "wake.per_project_day": (100, "wake-ups in the project in a day"),
     "wake.at_once": (2, "runs at the same time"),
+    "wake.usd_per_day": (None, "US dollars that runs may cost in a day, as their clients report it"),
+    "wake.usd_per_task": (None, "US dollars that one task's runs may cost"),
+    "wake.setup": ("", "a command that prepares a task's worktree, such as `uv sync`"),
+    "wake.copy": ([], "ignored files that a worktree needs, such as `.env`; they are never committed"),
+    "land.check": ([], "commands that a task must pass to land; if it is not set, those of the audits"),
+    "land.auto": (False, "whether `up` lands a ready task by itself, where that is safe"),
     "watch.quiet": ("1h", "how long an incident must stay away before it is reported again"),
     "watches": ([], "logs to follow"),
     "audits": ([], "checks to run"),
@@ -80,6 +86,14 @@ class Settings:
 
     def number(self, name: str) -> int:
         return int(self._get(name))
+
+    def dollars(self, name: str) -> float | None:
+        value = self._get(name)
+        return None if value is None else float(value)
+
+    def checks(self) -> list[str]:
+        """Return the commands that a task must pass to land."""
+        return list(self._values.get("land.check", [audit["command"] for audit in self.items("audits")]))
 
     def text(self, name: str) -> str:
         return str(self._get(name))

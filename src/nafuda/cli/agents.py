@@ -151,8 +151,12 @@ def say_archived(archived: list[Note]) -> None:
 @with_backend()
 def retire(backend: Backend, name: str) -> None:
     """Retire an agent. Its memory is kept, and adding the name again brings it back."""
+    from nafuda.tasks.workflows import clean_up  # slow, and no other command here needs it
+
     folder = os.path.relpath(workflows.retire(backend, name), backend.root)
-    output.show({"name": name, "files": folder}, f"Retired {name}. Its files are in {folder}.")
+    left = clean_up(backend, name.lower())
+    lines = [f"Retired {name}. Its files are in {folder}.", *(task.describe_leftover() for task in left)]
+    output.show({"name": name, "files": folder, "tasks": left}, "\n".join(lines))
 
 
 @click.command()

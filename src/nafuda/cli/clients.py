@@ -1,9 +1,11 @@
 """Commands on the coding clients: starting one as an agent, checking the installation, and removing it."""
 
+from contextlib import suppress
+
 import click
 
 from nafuda.backend.base import Backend
-from nafuda.base.errors import BadInput, NoProject
+from nafuda.base.errors import BadInput, Error, NoProject
 from nafuda.cli import output
 from nafuda.cli.options import complete_agent_names, refuse_agents, with_backend
 from nafuda.cli.projects import offer_to_approve
@@ -64,6 +66,7 @@ def uninstall(backend: Backend, clients: tuple[str, ...], user: bool) -> None:
     .nafuda/ and everything in the store are kept.
     """
     from nafuda.adapters.hermes import installer  # slow, and no other command here needs it
+    from nafuda.tasks.workflows import clean_up
 
     refuse_agents()
     root = None if user else project_keys.default_root(backend.start)
@@ -75,4 +78,9 @@ def uninstall(backend: Backend, clients: tuple[str, ...], user: bool) -> None:
     lines = [f"Took nafuda out of {file}" for file in files] or ["No client was wired here."]
     if not user and install.is_installed_for_user():
         lines.append("Your own client settings are still wired. To undo that too: nafuda uninstall --user")
-    output.show({"files": files}, "\n".join(lines))
+    left = []
+    with suppress(Error):  # uninstalling must work when the store does not
+        left = clean_up(backend) if root and not clients else []
+    output.show(
+        {"files": files, "tasks": left}, "\n".join([*lines, *(task.describe_leftover() for task in left)])
+    )

@@ -12,6 +12,7 @@ from nafuda.mail import operations as mail
 from nafuda.mail import render
 from nafuda.mail.messages import KINDS, NewMessage
 from nafuda.store.messages import Message
+from nafuda.tasks import operations as tasks
 
 _wake_option = click.option("--wake", is_flag=True, help="Have `nafuda up` start the recipient.")
 
@@ -24,6 +25,9 @@ _wake_option = click.option("--wake", is_flag=True, help="Have `nafuda up` start
 @_wake_option
 @click.option(
     "--id", "idempotency_key", metavar="KEY", help="An idempotency key: the same one sends only once."
+)
+@click.option(
+    "--after", metavar="TASK", multiple=True, help="Start only once this task has landed or is done."
 )
 @with_backend(agent=True)
 def send(backend: Backend, text: str, **fields: Any) -> None:
@@ -38,8 +42,14 @@ def send(backend: Backend, text: str, **fields: Any) -> None:
 @_wake_option
 @with_backend(agent=True)
 def reply(backend: Backend, message_id: str, text: str, wake: bool) -> None:
-    """Answer a message in its thread, and mark it as read."""
-    sent = mail.send(backend, NewMessage(read_text_argument(text), wake=wake, reply_to=message_id))
+    """Answer a message in its thread, and mark it as read.
+
+    Your reply to a task's message goes on with that task, and needs no --wake. ID may also be the task's own.
+    """
+    if message_id.strip().startswith("t"):
+        sent = tasks.reply(backend, message_id, read_text_argument(text))
+    else:
+        sent = mail.send(backend, NewMessage(read_text_argument(text), wake=wake, reply_to=message_id))
     output.show(sent, str(sent))
 
 
@@ -55,9 +65,10 @@ def inbox(backend: Backend, everything: bool) -> None:
 
 
 def _inbox_line(message: Message) -> str:
+    task = f"  (task {message.task})" if message.task and message.task not in message.subject else ""
     return (
         f"{' ' if message.read_at else '*'} {message.id}  {output.format_minute(message.sent_at)} UTC  "
-        f"{message.kind:6}  {message.author!s:16}  {clip(message.subject, 100)}"
+        f"{message.kind:6}  {message.author!s:16}  {clip(message.subject, 100)}{task}"
     )
 
 

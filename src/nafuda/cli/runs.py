@@ -1,26 +1,25 @@
 """Commands that wake agents, pause them, and show their state and their runs."""
 
+import time
 from datetime import datetime
 
 import click
-from rich.text import Text
 
 from nafuda.backend.base import Backend
 from nafuda.base import clock
+from nafuda.base.errors import BadInput
 from nafuda.base.text import count
-from nafuda.cli import output, tables
+from nafuda.cli import output, tables, tasks
 from nafuda.cli.options import complete_agent_names, with_backend
 from nafuda.runs import operations
 from nafuda.runs.operations import AgentStatus, ChainMessage, FleetStatus, RunReport
+from nafuda.tasks import workflows
 
 MAX_TABLE_RUNS = 30
 MAX_JSON_RUNS = 1000
+_POLL_SECONDS = 0.25
+_STOP_WAIT_SECONDS = 15
 
-_STATE_COLORS = {
-    **dict.fromkeys(("running", "open", "succeeded"), "green"),
-    **dict.fromkeys(("paused", "resting", "spent", "rate_limited", "stopped"), "yellow"),
-    **dict.fromkeys(("stuck", "failed", "timed_out", "lost"), "red"),
-}
 _agent_argument = click.argument(
     "name", metavar="[AGENT]", required=False, shell_complete=complete_agent_names
 )
@@ -49,11 +48,15 @@ def up(backend: Backend, until_idle: bool) -> None:
 @click.command()
 @with_backend()
 def status(backend: Backend) -> None:
-    """Show every agent's state, shelves, mail, plan and budget."""
+    """Show what needs you, and every agent's state, mail and budget."""
+    workflows.sync(backend)
     found = operations.status(backend)
     headings = ("agent", "role", "state", "facts", "journal", "obs.", "mail", "plan", "wakes/h")
     output.show(found)
     tables.show(headings, map(_status_row, found.agents), clipped=("role", "plan"))
+    if found.tasks:
+        output.say(" ")
+        tasks.show_table(found.tasks)
     explanations = [_describe_state(agent) for agent in found.agents if agent.why]
     output.say("\n".join(["", *explanations, _summarize(found)]))
 
@@ -63,7 +66,15 @@ def _status_row(agent: AgentStatus) -> list[object]:
     plan = agent.plan and f"{agent.plan.done}/{agent.plan.steps} {agent.plan.goal}"
     shelves = [usage["facts"], usage["journal"], usage["observations"]]
     wakes = f"{agent.wakes.used}/{agent.wakes.limit}"
-    return [agent.name, agent.role, _colored_state(agent.state), *shelves, agent.unread or "", plan, wakes]
+    return [
+        agent.name,
+        agent.role,
+        tables.colored_state(agent.state),
+        *shelves,
+        agent.unread or "",
+        plan,
+        wakes,
+    ]
 
 
 def _describe_state(agent: AgentStatus) -> str:
@@ -73,10 +84,12 @@ def _describe_state(agent: AgentStatus) -> str:
 
 
 def _summarize(found: FleetStatus) -> str:
+    limit = "" if found.usd_per_day is None else f" of ${found.usd_per_day:.2f}"
     sentences = [
         "A waker is running." if found.waker else "No waker is running; `nafuda up` starts one.",
         "Wake-ups are paused." if found.paused else "",
         f"{found.wakes.used} of {found.wakes.limit} wake-ups used in the last day.",
+        f"Runs have cost ${found.cost_usd:.2f}{limit}." if found.cost_usd or limit else "",
         f"You have {count(found.unread, 'unread message')}." if found.unread else "",
     ]
     return " ".join(filter(None, sentences))
@@ -87,9 +100,19 @@ def _summarize(found: FleetStatus) -> str:
 @click.option(
     "--limit", type=click.IntRange(1, 1_000_000), metavar="N", help="How many of the latest to list."
 )
+@click.option("--follow", is_flag=True, help="Show what the run does as it happens, until it ends.")
 @with_backend(agent=True)
-def runs(backend: Backend, run_id: str | None, limit: int | None) -> None:
+def runs(backend: Backend, run_id: str | None, limit: int | None, follow: bool) -> None:
     """List the runs, or show one's chain, output and diff."""
+    if follow:
+        if not run_id:
+            raise BadInput("--follow needs a run's id. `nafuda runs` lists them.")
+        run = _follow(backend, run_id)
+        chain = operations.chain(backend, run_id)
+        output.show(
+            {**run.as_json(), "chain": chain}, f"{run.agent}: {run.outcome.replace('_', ' ')}. {run.summary}"
+        )
+        return
     if run_id:
         run, chain = operations.run(backend, run_id), operations.chain(backend, run_id)
         output.show({**run.as_json(), "chain": chain}, _describe_run(run, chain))
@@ -103,6 +126,19 @@ def runs(backend: Backend, run_id: str | None, limit: int | None) -> None:
         output.say("\n`nafuda runs ID` shows a run's chain, output and diff.")
 
 
+def _follow(backend: Backend, run_id: str) -> RunReport:
+    """Print each new line of a run's activity, and return the run once it has ended or has lost its waker."""
+    printed = 0
+    while True:
+        run = operations.run(backend, run_id)
+        for line in run.activity[max(len(run.activity) - (run.activity_lines - printed), 0) :]:
+            output.say(f"  {line}")
+        printed = run.activity_lines
+        if run.outcome != "running":
+            return run
+        time.sleep(_POLL_SECONDS)
+
+
 def _run_row(run: RunReport) -> list[object]:
     is_today = _local_time(run.started_at, "%F") == _local_time(clock.now(), "%F")
     files = f"\n{run.diff}".count("\ndiff --git ")
@@ -110,7 +146,7 @@ def _run_row(run: RunReport) -> list[object]:
         run.id,
         _local_time(run.started_at, "%H:%M" if is_today else "%b %d"),
         run.agent,
-        _colored_state(run.outcome),
+        tables.colored_state(run.outcome),
         _format_duration(run),
         None if run.tokens is None else f"{run.tokens:,}",
         None if run.cost is None else f"${run.cost:.2f}",
@@ -123,19 +159,41 @@ def _describe_run(run: RunReport, chain: list[ChainMessage]) -> str:
     facts = [
         f"{run.id}: {run.agent} ({run.program}), {run.outcome.replace('_', ' ')}",
         f"started {_local_time(run.started_at, '%Y-%m-%d %H:%M:%S %Z')}, took {_format_duration(run)}",
+        run.task and f"task {run.task}",
         f"given {count(len(run.mail), 'message')}",
         run.tokens is not None and count(run.tokens, "token"),
         run.cost is not None and f"${run.cost:.4f}",
     ]
     parts = {
         "Chain": "\n".join(f"{each.id}  {each.sender} → {each.to}: {each.subject}" for each in chain),
-        "Output": run.output,
+        "Output": run.output or "\n".join(run.activity),
+        "Denied (see wake.allow)": "\n".join(run.denied),
         f"Diff, on the branch {run.branch}" if run.branch else "Diff": run.diff,
     }
     indented = (
         f"\n{heading}\n  " + "\n  ".join(text.splitlines()) for heading, text in parts.items() if text
     )
     return "\n".join(["; ".join(fact for fact in facts if fact), *filter(None, [run.summary]), *indented])
+
+
+@click.command()
+@click.argument("run_or_task", metavar="ID")
+@with_backend()
+def stop(backend: Backend, run_or_task: str) -> None:
+    """End a run, or hold a task, and nothing else.
+
+    What was done so far is kept. The task then needs you: reply to it, retry it, land it or drop it.
+    """
+    stopped = operations.stop(backend, run_or_task)
+    deadline = time.monotonic() + _STOP_WAIT_SECONDS
+    while (left := [each for each in stopped if _is_live(backend, each)]) and time.monotonic() < deadline:
+        time.sleep(_POLL_SECONDS)
+    text = f"{', '.join(left)} is being stopped." if left else f"Stopped {', '.join(stopped) or run_or_task}."
+    output.show({"stopped": stopped}, f"{text} `nafuda task list` shows what you can do next.")
+
+
+def _is_live(backend: Backend, run_id: str) -> bool:
+    return not operations.run(backend, run_id).ended_at
 
 
 @click.command()
@@ -157,10 +215,6 @@ def resume(backend: Backend, name: str | None) -> None:
     paused = operations.resume(backend, name)
     others = f" Still paused: {', '.join(paused)}." if paused else ""
     output.show({"paused": paused}, f"{name or 'Every agent'} can be woken again.{others}")
-
-
-def _colored_state(state: str) -> Text:
-    return Text(state.replace("_", " "), _STATE_COLORS.get(state, ""))
 
 
 def _format_duration(run: RunReport) -> str:

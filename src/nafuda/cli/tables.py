@@ -11,6 +11,11 @@ from nafuda.base.text import one_line, printable
 from nafuda.cli import output
 
 _PIPE_WIDTH = 120
+_STATE_COLORS = {
+    **dict.fromkeys(("running", "open", "succeeded", "working", "ready"), "green"),
+    **dict.fromkeys(("paused", "resting", "spent", "rate_limited", "stopped"), "yellow"),
+    **dict.fromkeys(("stuck", "failed", "timed_out", "lost", "needs_you"), "red"),
+}
 
 
 def show(
@@ -39,6 +44,11 @@ def draw(renderable: RenderableType) -> None:
     if not output.wants_json():
         width = None if sys.stdout.isatty() else _PIPE_WIDTH
         Console(markup=False, highlight=False, emoji=False, width=width).print(renderable)
+
+
+def colored_state(state: str) -> Text:
+    """Return the state of an agent, a run or a task, in its colour."""
+    return Text(state.replace("_", " "), _STATE_COLORS.get(state, ""))
 
 
 def usage_bar(used: int, ceiling: int, width: int = 20) -> Text:

@@ -31,6 +31,17 @@ class Checkout:
         name = repository.current_branch(repo) if repo else None
         return os.fsencode(name).decode("utf-8", "replace") if name else None
 
+    def base_branch(self, *, prefer_current: bool) -> str | None:
+        """Return the branch for a new task's work: the current one if it is preferred, or else the default."""
+        if not (repo := self._repository()):
+            return None
+        current = self.branch() if prefer_current else None
+        return (
+            current
+            if current and not current.startswith(repository.TASK_BRANCHES)
+            else repository.trunk(repo)
+        )
+
     def mark_branch(self) -> str:
         """Return a marker of the current branch: what `branch_fate` will need to know, as opaque ASCII."""
         from nafuda.git import branches

@@ -14,6 +14,7 @@ from nafuda.git import cache
 
 HEADS = "refs/heads/"
 ORIGIN = "refs/remotes/origin/"
+TASK_BRANCHES = "nafuda-task-"  # followed by the task's id
 _TIMEOUT_SECONDS = 2.0
 # A caller inside a git hook inherits these, and they would aim git at another repository.
 _REDIRECTING_VARIABLES = (
@@ -104,6 +105,18 @@ def default_branch(repo: Repository) -> str:
         _query_reftable(repo, "symbolic-ref", ref) if _has_reftable(repo) else read(f"{repo.common}/{ref}")
     )
     return target.partition(ORIGIN)[2]
+
+
+def trunk(repo: Repository) -> str | None:
+    """Return the local branch that work goes to by default. Failing a usual one, it is the main worktree's."""
+    candidates = (
+        default_branch(repo),
+        "main",
+        "master",
+        "trunk",
+        current_branch(repo.replace(own=repo.common)),
+    )
+    return next((name for name in candidates if name and tip(repo, HEADS + name)), None)
 
 
 def tip(repo: Repository, ref: str) -> str:

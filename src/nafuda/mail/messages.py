@@ -1,9 +1,4 @@
-"""Sending and reading mail. The sender is always the caller, never an argument.
-
-Messages form chains of wake-ups. Whatever an agent sends during a run, reply or not, is one hop further along
-than the message that woke it. The store knows which agents are running, so senders pass nothing on, and a chain
-that reaches `wake.hops` wakes nobody else.
-"""
+"""Sending and reading mail. The sender is always the caller, never an argument."""
 
 import json
 from typing import Any
@@ -11,13 +6,15 @@ from typing import Any
 from nafuda.backend import names
 from nafuda.backend.context import Context
 from nafuda.base import clock
-from nafuda.base.authors import AGENT, NAFUDA, PERSON
+from nafuda.base.authors import AGENT, NAFUDA, PERSON, Author
 from nafuda.base.errors import BadInput, Conflict, NotAllowed, NotFound
 from nafuda.base.record import Record
 from nafuda.base.secrets import mask
 from nafuda.base.text import clip, digest, new_id, one_line, size, storable
-from nafuda.mail import wakeups
-from nafuda.store import jobs, key_values, messages, runs
+from nafuda.mail import chains, wakeups
+from nafuda.mail.chains import ChainPosition
+from nafuda.store import jobs, key_values, messages, tasks
+from nafuda.store.agents import Agent
 from nafuda.store.messages import Message
 
 KINDS = ("task", "status", "bug")
@@ -25,6 +22,7 @@ EVERYONE = "all"
 MAX_MESSAGE_BYTES = 256 * 1024
 _MAX_SUBJECT_BYTES = 200
 _MAX_KEY_BYTES = 200
+_NEW_CHAIN = ChainPosition()
 
 
 class NewMessage(Record):
@@ -37,6 +35,7 @@ class NewMessage(Record):
     wake: bool = False
     idempotency_key: str | None = None  # a second message with the same one is not sent
     reply_to: str | None = None
+    after: tuple[str, ...] = ()  # the tasks that must end before the one that this opens may start
 
 
 class SendResult(Record):
@@ -44,66 +43,89 @@ class SendResult(Record):
 
     messages: list[Message]
     notices: list[str]
+    is_duplicate: bool = False  # nothing was sent, and `messages` are those sent before under the same key
 
     def __str__(self) -> str:
         delivered = ", ".join(f"{message.to} ({message.id})" for message in self.messages)
-        return " ".join([f"Sent to {delivered}.", *self.notices])
+        if self.is_duplicate:
+            return " ".join([*self.notices, f"The earlier copy went to {delivered}."])
+        task = self.messages[0].task
+        return " ".join([f"Sent to {delivered}{f', in task {task}' if task else ''}.", *self.notices])
 
     def as_json(self) -> dict[str, Any]:
         delivered = {message.to: message.id for message in self.messages}
-        return {**self.messages[0].as_json(), "delivered": delivered, "notices": self.notices}
+        outcome = {"delivered": delivered, "notices": self.notices, "duplicate": self.is_duplicate}
+        return self.messages[0].as_json() | outcome
 
 
-class ChainPosition(Record):
-    """Where a message stands in a chain of wake-ups. The default starts a new chain."""
-
-    cause: str | None = None  # the id of the message before it
-    hops: int = 0
-
-
-def send(ctx: Context, new: NewMessage, chain_position: ChainPosition | None = None) -> SendResult:
+def send(ctx: Context, new: NewMessage, position: ChainPosition = _NEW_CHAIN) -> SendResult:
     """Store a copy of the message for each recipient, and signal the waker if it has work to do.
 
-    A service passes `chain_position` when it reports something that a run may have caused.
+    A service passes `position` when it reports something that a run may have caused.
     """
     text, secrets = _clean_text(new.text)
     original = find(ctx, new.reply_to) if new.reply_to else None
     recipients = _resolve_recipients(ctx, new.to or (_reply_address(ctx, original) if original else ""))
     if new.idempotency_key and (earlier := _find_by_key(ctx, new.idempotency_key)):
-        return SendResult(earlier, ["It was sent before under this id, and is not sent again."])
+        return _report_duplicate(earlier, recipients, text)
 
-    first_id = new_id("m")
-    position = chain_position or _current_chain_position(ctx)
-    first = Message(
-        id=first_id,
-        sender_type=ctx.author.type,
-        sender=ctx.author.name,
-        to=recipients[0],
+    first = _compose(ctx, ctx.author, recipients[0], text, original.thread if original else None).replace(
         kind=_validate_kind(new.kind or ("status" if original else "task")),
         subject=_make_subject(new.subject, text),
-        text=text,
-        thread=original.thread if original else first_id,
-        sent_at=ctx.now,
         wake=new.wake,
         once=new.idempotency_key or None,
-        cause=position.cause,
-        hops=position.hops,
+        **position.fields(),
     )
+    first = chains.place(ctx, first, new.after)
     copies = [first, *(first.replace(id=new_id("m"), to=name) for name in recipients[1:])]
     for message in copies:
-        messages.insert(ctx.db, ctx.project.id, message)
-    for agent in ctx.team:
-        if new.wake and agent.name in recipients:
-            jobs.enqueue(ctx.db, agent.id)
+        _deliver(ctx, message)
     if original and original.to == mailbox(ctx):
         messages.mark_read(ctx.db, [original.id], ctx.now)
-    if new.wake or first.to == PERSON.name:  # the waker also runs the person's notify command
-        ctx.after_commit.append(lambda: wakeups.notify(ctx.project.id))
 
     notices = [f"A secret ({', '.join(secrets)}) was masked."] if secrets else []
-    if new.wake and first.to != PERSON.name:
+    if first.wake and first.to != PERSON.name:
         notices += _explain_wake(ctx, copies)
     return SendResult(copies, notices)
+
+
+def post(
+    ctx: Context, author: Author, to: str, text: str, *, thread: str | None = None, **fields: Any
+) -> Message:
+    """Send what nafuda itself has written or passes on. `fields` are those of a Message."""
+    message = _compose(ctx, author, to, _clean_text(text)[0], thread).replace(**fields)
+    _deliver(ctx, message)
+    return message
+
+
+def _compose(ctx: Context, author: Author, to: str, text: str, thread: str | None) -> Message:
+    message_id, subject = new_id("m"), _make_subject(None, text)
+    return Message(
+        message_id, author.type, author.name, to, "status", subject, text, thread or message_id, ctx.now
+    )
+
+
+def _deliver(ctx: Context, message: Message) -> None:
+    messages.insert(ctx.db, ctx.project.id, message)
+    woken = [agent.id for agent in ctx.team if message.wake and agent.name == message.to]
+    for agent_id in woken:
+        jobs.enqueue(ctx.db, agent_id)
+    if task := tasks.get(ctx.db, ctx.project.id, message.task):
+        agents = tuple(dict.fromkeys([*task.agents, *woken]))
+        tasks.save(ctx.db, ctx.project.id, task.replace(agents=agents, is_stale=True))
+    if woken or task or message.to == PERSON.name:  # the waker also runs the person's notify command
+        ctx.after_commit.append(lambda: wakeups.notify(ctx.project.id))
+
+
+def _report_duplicate(earlier: list[Message], recipients: list[str], text: str) -> SendResult:
+    first, sent_to = earlier[0], [message.to for message in earlier]
+    notice = "It was sent before under this id, and is not sent again."
+    if (sent_to, first.text) != (recipients, text):
+        notice = (
+            f"This was not sent. Its id was used for another message, to {', '.join(sent_to)}: "
+            f'"{first.subject}". Give this one a new id.'
+        )
+    return SendResult(earlier, [notice], is_duplicate=True)
 
 
 def _clean_text(text: str) -> tuple[str, list[str]]:
@@ -128,7 +150,12 @@ def _make_subject(subject: str | None, text: str) -> str:
 
 
 def _reply_address(ctx: Context, original: Message) -> str:
-    """Return who gets a reply. Services read no mail, so a reply to one goes to the person."""
+    """Return who gets a reply. Services read no mail, so a reply to one goes to the person.
+
+    A reply to nafuda's notice about an agent goes to that agent.
+    """
+    if about := next((agent for agent in ctx.agents if agent.id == original.about), None):
+        return about.name
     if original.author == ctx.author:
         return original.to
     return original.sender if original.sender_type == AGENT else PERSON.name
@@ -163,7 +190,8 @@ def _find_by_key(ctx: Context, idempotency_key: str) -> list[Message]:
 def _explain_wake(ctx: Context, copies: list[Message]) -> list[str]:
     """Return any known reasons why the wake-up will not come. A stopped chain is also reported to the person."""
     if copies[0].hops >= ctx.settings_of(None).number("wake.hops"):
-        _report_stopped_chain(ctx, trace_chain(ctx, copies[0].id))
+        if not chains.involves_client(ctx, tasks.get(ctx.db, ctx.project.id, copies[0].task)):
+            _report_stopped_chain(ctx, chains.trace_chain(ctx, copies[0].id))  # or else the task reports it
         return [
             "It wakes nobody: this chain of wake-ups has reached its limit, and the person has been told."
         ]
@@ -193,23 +221,6 @@ def find(ctx: Context, message_id: str) -> Message:
     return message
 
 
-def trace_chain(ctx: Context, message_id: str | None) -> list[Message]:
-    """Return the messages of a chain, from the one that began it to this one."""
-    chain = []
-    while message_id and (message := messages.get(ctx.db, ctx.project.id, message_id)):
-        chain.append(message)
-        message_id = message.cause
-    return chain[::-1]
-
-
-def _current_chain_position(ctx: Context) -> ChainPosition:
-    if ctx.author.type == AGENT:
-        for run in runs.list_running(ctx.db, ctx.project.id):
-            if run.agent == ctx.agent.id:
-                return ChainPosition(run.cause, run.hops + 1)
-    return ChainPosition()
-
-
 def _report_stopped_chain(ctx: Context, chain: list[Message]) -> None:
     first, last = chain[0], chain[-1]
     route = " → ".join([first.sender, *(message.to for message in chain)])
@@ -219,19 +230,32 @@ def _report_stopped_chain(ctx: Context, chain: list[Message]) -> None:
         f'The last message is kept. To go on, run `nafuda send {last.to} "Go on" --wake`.'
     )
     # A chain may branch, and is reported once. The key has no id, since each copy of a message has its own.
-    notify_person(ctx, text, idempotency_key=f"chain {first.thread} {first.sent_at}")
+    about = next((agent for agent in ctx.team if agent.name == last.to), None)
+    notify_person(ctx, text, f"chain {first.thread} {first.sent_at}", about=about, task=last.task)
 
 
-def notify_person(ctx: Context, text: str, idempotency_key: str | None = None) -> None:
-    """Send the person a status message from nafuda itself."""
-    send(
-        ctx.with_caller(NAFUDA, None),
-        NewMessage(text, to=PERSON.name, kind="status", idempotency_key=idempotency_key),
-    )
+def notify_person(
+    ctx: Context,
+    text: str,
+    idempotency_key: str | None = None,
+    *,
+    about: Agent | None = None,
+    task: str | None = None,
+) -> None:
+    """Send the person a status message from nafuda itself. A reply goes to the agent that it is `about`."""
+    if not (idempotency_key and _find_by_key(ctx.with_caller(NAFUDA, None), idempotency_key)):
+        post(ctx, NAFUDA, PERSON.name, text, once=idempotency_key, about=about and about.id, task=task)
 
 
 def notify_once(
-    ctx: Context, topic: str, text: str, *, key: str = "", repeat_after: int | None = None
+    ctx: Context,
+    topic: str,
+    text: str,
+    *,
+    key: str = "",
+    repeat_after: int | None = None,
+    about: Agent | None = None,
+    task: str | None = None,
 ) -> None:
     """Notify the person once for each topic and key, or at most once in `repeat_after` seconds."""
     sent_at = json.loads(key_values.get(ctx.db, ctx.project.id, f"told.{topic}") or "{}")
@@ -240,7 +264,7 @@ def notify_once(
         return
     sent_at[digest(key)] = ctx.now
     key_values.put(ctx.db, ctx.project.id, f"told.{topic}", json.dumps(sent_at, separators=(",", ":")))
-    notify_person(ctx, text)
+    notify_person(ctx, text, about=about, task=task)
 
 
 def clear_notice(ctx: Context, topic: str) -> None:

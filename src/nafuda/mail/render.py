@@ -29,12 +29,13 @@ def summarize_unread(ctx: Context) -> str:
     return opening + first_lines(lines, total, ceiling - size(opening))
 
 
-def format_message(message: Message) -> str:
+def format_message(message: Message, *, with_recipient: bool = False) -> str:
     """Return a whole message: a heading, then its subject and text as a quotation."""
     first_line = one_line(message.text.partition("\n")[0])
     opens_with_subject = first_line.startswith(message.subject.removesuffix("…"))
     text = message.text if opens_with_subject else f"{message.subject}\n{message.text}"
-    heading = f"[{message.id} {message.kind} from {message.author}, {clock.day(message.sent_at)}]"
+    to = f" to {message.to}" if with_recipient else ""
+    heading = f"[{message.id} {message.kind} from {message.author}{to}, {clock.day(message.sent_at)}]"
     return f"{heading}\n{quote_lines(text)}\n"
 
 

@@ -12,7 +12,7 @@ from nafuda.backend.context import Context
 from nafuda.base import clock
 from nafuda.base.home import home, private_folder
 from nafuda.base.text import digest, new_id
-from nafuda.store import key_values
+from nafuda.store import key_values, runs
 from nafuda.store.agents import Agent
 
 FOLDER = "wakers"  # in nafuda's home; holds the pipes and the agents' locks
@@ -71,6 +71,11 @@ def is_waker_running(ctx: Context) -> bool:
 
 def _pipe_path(project: str) -> str:
     return os.path.join(home(), FOLDER, f"{digest(project)}.bell")
+
+
+def client_of(ctx: Context, agent: Agent) -> str | None:
+    """Return the client to wake an agent with: its passport's, or the last that it used. None if it has a command."""
+    return None if agent.command else agent.client or runs.last_client(ctx.db, agent.id)
 
 
 def is_paused(ctx: Context, agent: Agent | None) -> bool:

@@ -1,5 +1,6 @@
 """Recording the start and end of a run, and acting on its outcome: marking mail as read, retrying or giving up."""
 
+from functools import cache
 from itertools import takewhile
 from typing import Self
 
@@ -8,12 +9,15 @@ from nafuda.base import clock
 from nafuda.base.record import Record
 from nafuda.base.secrets import mask_and_elide
 from nafuda.base.text import clip, count, new_id, one_line, size
+from nafuda.mail import chains
 from nafuda.mail.messages import clear_notice, notify_once
-from nafuda.runs import budgets
-from nafuda.store import jobs, messages, runs
+from nafuda.store import jobs, messages, runs, tasks
 from nafuda.store.agents import Agent
 from nafuda.store.messages import Message
-from nafuda.store.runs import LOST, RATE_LIMITED, STOPPED, SUCCEEDED, Run
+from nafuda.store.runs import COMMAND, LOST, RATE_LIMITED, STOPPED, SUCCEEDED, Run
+from nafuda.store.tasks import Task
+from nafuda.tasks import budgets, states
+from nafuda.tasks.operations import BranchState
 
 # Mail beyond these limits waits for the next run.
 _MAX_MAIL_BYTES = 100_000
@@ -22,6 +26,7 @@ _MAX_MESSAGES = 500
 _MAX_SUMMARY_BYTES = 300
 _MAX_OUTPUT_CHARS = 16_000
 _MAX_DIFF_CHARS = 64_000
+_MAX_DENIED_CHARS = 2000
 _MAX_RUNS_KEPT = 1000  # besides those of the last day, which the budgets count
 _RATE_LIMIT_BACKOFF_FACTOR = 10  # compared with the backoff after a failure
 _NOTICE_TOPICS = ("failing", "limited", "obstacle")  # stored, each with an agent's id
@@ -34,10 +39,17 @@ class RunResult(Record):
     summary: str = ""
     output: str = ""
     diff: str = ""
-    branch: str | None = None
     session: str | None = None
     tokens: int | None = None
     cost: float | None = None
+    answer: str = ""
+    denied: str = ""
+    over_budget: bool = False
+    is_shared: bool = False  # it worked in the person's checkout, as other runs may have
+    edited: tuple[str, ...] = ()  # on its task's branch
+    branch_state: BranchState | None = None
+    hold: str = ""  # the kind of problem that it left its task with
+    reason: str = ""
 
     def sanitize(self) -> Self:
         """Return a copy with secrets masked and long texts cut down for storage."""
@@ -45,21 +57,62 @@ class RunResult(Record):
             summary=clip(one_line(mask_and_elide(self.summary, _MAX_OUTPUT_CHARS)), _MAX_SUMMARY_BYTES),
             output=mask_and_elide(self.output, _MAX_OUTPUT_CHARS),
             diff=mask_and_elide(self.diff, _MAX_DIFF_CHARS),
+            answer=mask_and_elide(self.answer, _MAX_OUTPUT_CHARS),
+            denied=mask_and_elide(self.denied, _MAX_DENIED_CHARS),
+            reason=mask_and_elide(self.reason, _MAX_OUTPUT_CHARS),
         )
 
 
-def begin(ctx: Context, agent: Agent, program: str, machine: str) -> tuple[Run, list[Message]]:
-    """Record a new run of an agent that is due. Return it with its mail, oldest first."""
-    waking = budgets.waking_mail(ctx, agent, _MAX_MESSAGES)
+def begin(
+    ctx: Context, agent: Agent, waking: list[Message], program: str, machine: str
+) -> tuple[Run, list[Message]]:
+    """Record a new run of an agent for mail that is due. Return it with all its mail, oldest first.
+
+    A client gets the first message's task, and a command every task that can run. Both get the mail outside tasks.
+    """
+    waking = _adopt(ctx, agent, waking)
+    served = {message.task for message in (waking if program == COMMAND else waking[:1])}
+
+    @cache
+    def is_given(task_id: str | None) -> bool:
+        if not (task := tasks.get(ctx.db, ctx.project.id, task_id)) or task.ended_at or task.id in served:
+            return True
+        return program == COMMAND and not budgets.is_blocked(ctx, task)
+
+    waking = [message for message in waking if message.task in served]
     unread = messages.list_unread(ctx.db, ctx.project.id, agent.name, limit=_MAX_MESSAGES)
-    selected = _select_mail(waking + unread)
+    selected = _select_mail(waking + [message for message in unread if is_given(message.task)])
     cause = max((message for message in waking if message.id in selected), key=lambda message: message.hops)
     mail = sorted(selected.values(), key=lambda message: message.seq)
     ids = tuple(message.id for message in mail)
-    run = Run(new_id("r"), agent.id, program, machine, cause.id, cause.hops, ids, ctx.now, ctx.now)
+    run = Run(
+        new_id("r"), agent.id, program, machine, cause.id, cause.hops, ids, ctx.now, ctx.now, task=cause.task
+    )
     runs.save(ctx.db, ctx.project.id, run)
     runs.prune(ctx.db, ctx.project.id, clock.shift(ctx.now, -clock.DAY), _MAX_RUNS_KEPT)
+    budgets.set_obstacle(ctx, agent, "")
+    for task in list_tasks(ctx, run):
+        states.settle(ctx, task)
     return run, mail
+
+
+def _adopt(ctx: Context, agent: Agent, waking: list[Message]) -> list[Message]:
+    """Open one task for the messages that have none, since they were imported or are from an earlier release."""
+    if not (loose := [message for message in waking if not tasks.get(ctx.db, ctx.project.id, message.task)]):
+        return waking
+    task = chains.open_task(ctx, loose[0], None)
+    tasks.save(ctx.db, ctx.project.id, task.replace(agents=(agent.id,)))
+    return [
+        messages.update(ctx.db, message, task=task.id, awaits_answer=True) if message in loose else message
+        for message in waking
+    ]
+
+
+def list_tasks(ctx: Context, run: Run) -> list[Task]:
+    """Return the tasks that a run serves, that of its cause first."""
+    mail = filter(None, (messages.get(ctx.db, ctx.project.id, message_id) for message_id in run.mail))
+    ids = dict.fromkeys([run.task, *(message.task for message in mail if message.wake)])
+    return [task for task_id in ids if (task := tasks.get(ctx.db, ctx.project.id, task_id))]
 
 
 def _select_mail(candidates: list[Message]) -> dict[str, Message]:
@@ -80,18 +133,63 @@ def finish(ctx: Context, run: Run, result: RunResult) -> Run:
     """Record the end of a run. Only the first result counts, so a run that was marked as lost stays lost."""
     if run.ended_at:
         return run
-    run = run.replace(ended_at=ctx.now, **result.sanitize().fields())
+    if run.stop_requested_at and result.outcome != SUCCEEDED:
+        result = result.replace(outcome=STOPPED, summary="It was stopped by the person.")
+    result = result.sanitize()
+    recorded = {name: value for name, value in result.fields().items() if name in Run._fields}
+    run = run.replace(ended_at=ctx.now, **recorded | {"diff": _note_overlap(ctx, run, result) + result.diff})
     runs.save(ctx.db, ctx.project.id, run)
     runs.end_sessions(ctx.db, run, ctx.now)
     agent = agent_of(ctx, run)
+    if task := tasks.get(ctx.db, ctx.project.id, run.task):
+        _add_to_task(ctx, task, run, result)
     if run.outcome == SUCCEEDED:
         messages.mark_read(ctx.db, list(run.mail), ctx.now)
         _clear_notices(ctx, agent)
-    elif run.outcome == RATE_LIMITED:
+    elif run.program != COMMAND:  # a model marks its mail as read long before it has done what that asks
+        messages.mark_unread(ctx.db, run.mail)
+    if run.outcome == RATE_LIMITED:
         _handle_rate_limit(ctx, agent, run)
-    elif run.outcome != STOPPED:
+    elif run.outcome not in (SUCCEEDED, STOPPED) and not result.over_budget:
         _handle_failure(ctx, agent, run)
+    for task in list_tasks(ctx, run):
+        states.settle(ctx, task)
     return run
+
+
+def _note_overlap(ctx: Context, run: Run, result: RunResult) -> str:
+    """Return a line for the top of the diff, if other runs were at work in the same checkout."""
+    others = runs.list_overlapping(ctx.db, ctx.project.id, run, ctx.now) if result.is_shared else []
+    named = [
+        f"{each.id} ({agent_of(ctx, each).name})"
+        for each in others
+        if (each.machine, each.branch) == (run.machine, None)
+    ]
+    return f"# This run overlapped with {', '.join(named)}, whose edits may be here too.\n" if named else ""
+
+
+def _add_to_task(ctx: Context, task: Task, run: Run, result: RunResult) -> None:
+    if run.cost is not None:
+        task = task.replace(cost=round((task.cost or 0) + run.cost, 6))
+    if run.outcome == SUCCEEDED and run.answer.strip():
+        task = task.replace(summary=run.answer)
+    if result.branch_state:
+        editors = dict.fromkeys([*task.editors, *((path, run.agent) for path in result.edited)])
+        task = task.replace(**result.branch_state.fields(), editors=tuple(editors))
+    if result.over_budget and min(budgets.daily_dollars_left(ctx), budgets.task_dollars_left(ctx, task)) > 0:
+        # The limit was not one of nafuda's, and another try would only meet it again.
+        result = result.replace(
+            hold=states.OVER_BUDGET, reason=f"Its run {run.id} ran out of money. {run.summary}"
+        )
+    if result.hold and not (task.hold or task.ended_at):
+        task = task.replace(hold=result.hold, reason=result.reason)
+    tasks.save(ctx.db, ctx.project.id, task)
+
+
+def cancel(ctx: Context, run: Run, hold: str, reason: str) -> None:
+    """Take back a run whose program never started, so that it counts against nothing, and hold its task."""
+    runs.delete(ctx.db, run)
+    states.hold(ctx, chains.find_task(ctx, run.task or ""), hold, mask_and_elide(reason, _MAX_OUTPUT_CHARS))
 
 
 def mark_lost(ctx: Context, run: Run) -> Run:
@@ -105,17 +203,11 @@ def reset_failures(ctx: Context, agent: Agent) -> None:
     messages.reset_tries(ctx.db, ctx.project.id, agent.name)
     budgets.clear_backoff(ctx, agent)
     _clear_notices(ctx, agent)
+    tasks.mark_all_stale(ctx.db, ctx.project.id)
 
 
 def agent_of(ctx: Context, run: Run) -> Agent:
     return next(agent for agent in ctx.agents if agent.id == run.agent)
-
-
-def client_of(ctx: Context, agent: Agent) -> str | None:
-    """Return the client to wake an agent with: its passport's, or the last that it used. None if it has a command."""
-    if agent.command:
-        return None
-    return agent.client or runs.last_client(ctx.db, agent.id)
 
 
 def _clear_notices(ctx: Context, agent: Agent) -> None:
@@ -133,7 +225,7 @@ def _handle_rate_limit(ctx: Context, agent: Agent, run: Run) -> None:
         f"{agent.name} has met a rate limit, and will be tried again later.\n{run.summary}\n"
         f"Its mail is kept. `nafuda resume {agent.name}` tries at once."
     )
-    notify_once(ctx, f"limited.{agent.id}", text)
+    notify_once(ctx, f"limited.{agent.id}", text, about=agent, task=run.task)
 
 
 def _handle_failure(ctx: Context, agent: Agent, run: Run) -> None:
@@ -145,6 +237,8 @@ def _handle_failure(ctx: Context, agent: Agent, run: Run) -> None:
     if run.outcome != LOST and (retried := [tries for tries in used if tries < allowed]):
         budgets.start_backoff(ctx, agent, settings.seconds("wake.retry_after"), max(retried))
     if used and max(used) >= allowed:
+        if all(chains.involves_client(ctx, task) for task in list_tasks(ctx, run)):
+            return  # the task reports it
         headline = f"{agent.name} failed {count(allowed, 'time')}, and is not woken for that mail again."
         advice = f"The mail is kept, and `nafuda resume {agent.name}` tries again."
     elif not used and run.outcome != LOST:
@@ -153,4 +247,4 @@ def _handle_failure(ctx: Context, agent: Agent, run: Run) -> None:
     else:
         return
     text = f"{headline}\n{run.summary}\n{advice} `nafuda runs {run.id}` shows the output."
-    notify_once(ctx, f"failing.{agent.id}", text)
+    notify_once(ctx, f"failing.{agent.id}", text, about=agent, task=run.task)

@@ -5,21 +5,23 @@ from nafuda.backend.context import Context
 from nafuda.backend.operation import OPERATOR, operation, require_operator
 from nafuda.base import clock
 from nafuda.base.authors import AGENT, PERSON, Author
-from nafuda.base.errors import NotFound
+from nafuda.base.errors import Conflict, NotFound
 from nafuda.base.record import Record
 from nafuda.base.text import storable
-from nafuda.mail import wakeups
-from nafuda.mail.messages import trace_chain
+from nafuda.mail import chains, wakeups
 from nafuda.memory.lifetimes import expire_due
-from nafuda.runs import budgets, lifecycle
-from nafuda.runs.budgets import Quota, WakeState
+from nafuda.runs import lifecycle
+from nafuda.runs.lifecycle import RunResult
 from nafuda.sessions import briefing
 from nafuda.sessions.briefing import Section
-from nafuda.store import messages, plans
+from nafuda.store import messages, plans, tasks
 from nafuda.store import runs as stored
 from nafuda.store.agents import Agent
 from nafuda.store.messages import Message
-from nafuda.store.runs import Run
+from nafuda.store.runs import STOPPED, Run
+from nafuda.tasks import budgets, reports, states
+from nafuda.tasks.budgets import Quota, WakeState
+from nafuda.tasks.reports import TaskReport
 
 _OWN_SHELVES = ("journal", "facts", "observations")
 
@@ -48,6 +50,9 @@ class FleetStatus(Record):
     paused: bool
     wakes: Quota  # in the last day
     unread: int  # in the person's mailbox
+    tasks: list[TaskReport]  # those that have not ended
+    cost_usd: float  # in the last day
+    usd_per_day: float | None
 
 
 class ChainMessage(Record):
@@ -79,23 +84,31 @@ class RunReport(Record):
     branch: str | None
     output: str
     diff: str
+    task: str | None
+    denied: list[str]  # the calls that its client refused
+    activity: list[str]  # the latest lines on what it has been doing
+    activity_lines: int  # how many there have been in all
 
 
 @operation("fleet.status", before=expire_due)
 def status(ctx: Context) -> FleetStatus:
     """Return the state, memory use, mail and budget of each agent, and those of the project."""
+    states.settle_stale(ctx)
     return FleetStatus(
         agents=[_agent_status(ctx, agent) for agent in ctx.team],
         waker=wakeups.is_waker_running(ctx),
         paused=wakeups.is_paused(ctx, None),
         wakes=budgets.daily_quota(ctx),
         unread=messages.count_unread(ctx.db, ctx.project.id, PERSON.name),
+        tasks=reports.list_visible(ctx, tasks.list_open(ctx.db, ctx.project.id)),
+        cost_usd=round(budgets.daily_cost(ctx), 6),
+        usd_per_day=ctx.settings_of(None).dollars("wake.usd_per_day"),
     )
 
 
 def _agent_status(ctx: Context, agent: Agent) -> AgentStatus:
     wake = budgets.wake_state(ctx, agent)
-    if wake.state == budgets.DUE and not (agent.command or lifecycle.client_of(ctx, agent)):
+    if wake.state == budgets.DUE and not (agent.command or wakeups.client_of(ctx, agent)):
         wake = WakeState(budgets.STUCK, "its passport has no client or command to wake it with")
     if wake.state == budgets.RUNNING and not wakeups.is_waker_running(ctx):
         wake = wake.replace(why="its waker has gone, and the next one takes up its mail")
@@ -133,7 +146,7 @@ def run(ctx: Context, run_id: str) -> RunReport:
 @operation("fleet.chain")
 def chain(ctx: Context, run_id: str) -> list[ChainMessage]:
     """Return the messages that led to a run, from the one that began its chain."""
-    return [_envelope(message) for message in trace_chain(ctx, _find_run(ctx, run_id).cause)]
+    return [_envelope(message) for message in chains.trace_chain(ctx, _find_run(ctx, run_id).cause)]
 
 
 def _agent_filter(ctx: Context) -> str | None:
@@ -163,8 +176,35 @@ def _make_report(ctx: Context, run: Run) -> RunReport:
         agent=lifecycle.agent_of(ctx, run).name,
         cause=_envelope(cause) if cause else None,
         seconds=clock.seconds_between(run.started_at, run.ended_at or ctx.now),
+        denied=run.denied.splitlines(),
+        activity=run.activity.splitlines(),
     )
     return RunReport(**fields)
+
+
+@operation("fleet.stop", writes=True, who=OPERATOR, before=states.settle_stale)
+def stop(ctx: Context, run_or_task: str) -> list[str]:
+    """Have a run, or a task's runs, ended, and hold the task until the person acts. Return the runs' ids."""
+    if task := tasks.get(ctx.db, ctx.project.id, storable(run_or_task).strip().lower()):
+        if task.state not in (tasks.WAITING, tasks.WORKING) and not states.has_work_left(ctx, task):
+            raise Conflict(f"Task {task.id} has nothing to stop: its state is {task.state}.")
+        live, held = states.list_running(ctx, task), [task]
+    elif not (found := stored.get(ctx.db, ctx.project.id, storable(run_or_task).strip())):
+        raise NotFound(
+            f"There is no run or task {run_or_task[:40]!r}. `nafuda status` lists those under way."
+        )
+    elif found.ended_at:
+        raise Conflict(f"Run {found.id} has ended already ({found.outcome}).")
+    else:
+        live, held = [found], lifecycle.list_tasks(ctx, found)
+    for each in held:
+        states.hold(ctx, each, states.STOPPED, "It was stopped.")
+    for run in (run.replace(stop_requested_at=ctx.now) for run in live):
+        stored.save(ctx.db, ctx.project.id, run)
+        if not wakeups.is_waker_running(ctx):  # its supervisor has ended it, and nobody is left to say so
+            lifecycle.finish(ctx, run, RunResult(STOPPED))
+    ctx.after_commit.append(lambda: wakeups.notify(ctx.project.id))
+    return [run.id for run in live]
 
 
 @operation("fleet.pause", writes=True, who=OPERATOR)

@@ -53,7 +53,7 @@ class ProcessResult(Record):
 class RunLease(Record):
     """A right to run that lapses unless it is renewed, because a waker elsewhere would then take over."""
 
-    renew: Callable[[], bool | None]  # False if the lease is lost; None if the store did not answer
+    renew: Callable[[], bool | None]  # False if the lease is lost; None if that is not known
     interval: float  # seconds between renewals
     duration: float  # seconds that a renewal lasts
 
@@ -87,10 +87,12 @@ def run(
     stopping: threading.Event,
     group_lock: int = -1,
     lease: RunLease | None = None,
+    on_line: Callable[[str], None] | None = None,
 ) -> ProcessResult:
     """Run a program until it exits, times out, loses its lease or `stopping` is set.
 
-    Everything that the program started is ended when this returns, or when this process dies.
+    Everything that the program started is ended when this returns, or when this process dies. `on_line` is given
+    each line of its standard output as it comes.
     """
     command = [*map(os.path.expanduser, command[:1]), *command[1:]]
     control, supervisor_end = socket.socketpair()
@@ -111,7 +113,7 @@ def run(
         ) as process:
             supervisor_end.close()
             try:
-                report, stdout, stderr = _communicate(process, control, stopping, lease)
+                report, stdout, stderr = _communicate(process, control, stopping, lease, on_line)
             finally:
                 _kill_group(process)
     status, _, detail = report.partition(" ")
@@ -126,10 +128,14 @@ def _communicate(
     control: socket.socket,
     stopping: threading.Event,
     lease: RunLease | None,
+    on_line: Callable[[str], None] | None,
 ) -> list[str]:
     """Return the supervisor's report and the program's stdout and stderr, renewing the lease meanwhile."""
     assert process.stdout and process.stderr
-    buffers = {stream.fileno(): _OutputBuffer() for stream in (control, process.stdout, process.stderr)}
+    buffers = {
+        stream.fileno(): _OutputBuffer(on_line if stream is process.stdout else None)
+        for stream in (control, process.stdout, process.stderr)
+    }
     renewed_at = time.monotonic()
     deadline = math.inf
     with selectors.DefaultSelector() as selector:
@@ -175,13 +181,19 @@ def _kill_group(process: subprocess.Popen[bytes]) -> None:
 
 
 class _OutputBuffer:
-    """Keeps the start and the end of a stream."""
+    """Keeps the start and the end of a stream, and passes on each whole line."""
 
-    def __init__(self) -> None:
+    def __init__(self, on_line: Callable[[str], None] | None) -> None:
+        self._on_line, self._partial_line = on_line, b""
         self._data = bytearray()
         self._gap = b""
 
     def append(self, data: bytes) -> None:
+        if self._on_line:
+            *lines, rest = (self._partial_line + data).split(b"\n")
+            self._partial_line = rest[:_HEAD_BYTES]
+            for line in lines:
+                self._on_line(line.decode("utf-8", "replace"))
         self._data += data
         if len(self._data) > _HEAD_BYTES + 2 * _TAIL_BYTES:
             del self._data[_HEAD_BYTES:-_TAIL_BYTES]

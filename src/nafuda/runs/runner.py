@@ -3,26 +3,34 @@
 `execute` and `recover` block, so each call has a background thread to itself.
 """
 
-import math
 import os
 import shlex
 import shutil
+import threading
+from collections.abc import Callable
 from functools import partial
+from typing import TypeVar
 
 from nafuda.agents import allowlist, layout
 from nafuda.base import environment, events, log
 from nafuda.base.errors import Error, StoreError
-from nafuda.base.text import count
+from nafuda.base.text import count, elide, one_line, quote_lines
 from nafuda.clients import common, launching
 from nafuda.clients.protocol import Job, Launch
 from nafuda.mail import wakeups
-from nafuda.runs import processes, supervisor, waker_operations, worktrees
+from nafuda.runs import processes, supervisor, waker_operations, workspaces
 from nafuda.runs.lifecycle import RunResult
-from nafuda.runs.processes import AgentLock, ProcessResult, RunLease
+from nafuda.runs.processes import AgentLock, ProcessResult
+from nafuda.runs.progress import Progress, is_store_shared
 from nafuda.runs.service import DaemonContext
 from nafuda.runs.waker_operations import ClaimedRun, WakeTarget
-from nafuda.store.opening import database_url
+from nafuda.runs.workspaces import Unprepared, Workspace
 from nafuda.store.runs import FAILED, RATE_LIMITED, STOPPED, SUCCEEDED, TIMED_OUT, Run
+from nafuda.tasks import states
+
+R = TypeVar("R")
+
+_MAX_SETUP_OUTPUT_CHARS = 4000
 
 
 def find_problem(target: WakeTarget) -> str | None:
@@ -36,7 +44,9 @@ def find_problem(target: WakeTarget) -> str | None:
         )
     if not shutil.which(target.client):
         return f"`{target.client}` is not on the PATH of `nafuda up`. Install it, or correct that PATH."
-    privileges = filter(None, [*target.allow, shlex.join(target.client_args)])
+    privileges = filter(
+        None, [*target.allow, shlex.join(target.client_args), target.setup if target.worktree else ""]
+    )
     if problem := processes.check_approved(target.project, privileges):
         return problem
     if target.worktree and not shutil.which("git"):
@@ -47,17 +57,31 @@ def find_problem(target: WakeTarget) -> str | None:
     return None
 
 
-def execute(context: DaemonContext, target: WakeTarget, lock: AgentLock, claimed: ClaimedRun) -> Run:
-    """Run the agent's program, record the result, and release the lock."""
+def execute(
+    context: DaemonContext,
+    target: WakeTarget,
+    lock: AgentLock,
+    claimed: ClaimedRun,
+    stopping: threading.Event,
+) -> None:
+    """Run the agent's program until it ends or `stopping` is set, record the result, and release the lock."""
     with lock:
-        context.say(f"{target.name} is woken ({claimed.run}).")
+        context.say(f"{target.name} is woken ({claimed.run}) for task {claimed.task.id}.")
         try:
-            result = _run_program(context, target, lock, claimed)
+            result = _Execution(context, target, claimed, lock.create_group_lock(), stopping).run()
+        except Unprepared as error:
+            _save(
+                context,
+                partial(waker_operations.cancel, context.backend, claimed.run, error.hold, str(error)),
+            )
+            context.say(f"{target.name} was not started, and task {claimed.task.id} needs you. {error}")
+            return
         except (Error, OSError) as error:
-            result = RunResult(STOPPED if context.stopping.is_set() else FAILED, str(error))
-        run = _save_result(context, claimed.run, result.sanitize())
+            result = RunResult(STOPPED if stopping.is_set() else FAILED, str(error))
+        run = _save(
+            context, partial(waker_operations.finish, context.backend, claimed.run, result.sanitize())
+        )
         _report_outcome(context, target, run)
-        return run
 
 
 def recover(context: DaemonContext, target: WakeTarget, lock: AgentLock) -> None:
@@ -68,54 +92,98 @@ def recover(context: DaemonContext, target: WakeTarget, lock: AgentLock) -> None
             _report_outcome(context, target, run)
 
 
-def is_store_shared() -> bool:
-    """Return whether wakers on other machines may be using the same store."""
-    return bool(database_url() or environment.server_url())
+class _Execution:
+    """One run, from preparing its workspace to collecting its changes."""
 
+    def __init__(
+        self,
+        context: DaemonContext,
+        target: WakeTarget,
+        claimed: ClaimedRun,
+        group_lock: int,
+        stopping: threading.Event,
+    ) -> None:
+        self._context, self._target, self._claimed = context, target, claimed
+        self._group_lock, self._stopping = group_lock, stopping
+        self._progress = Progress(context.backend, claimed.run)
 
-def _run_program(
-    context: DaemonContext, target: WakeTarget, lock: AgentLock, claimed: ClaimedRun
-) -> RunResult:
-    group_lock = lock.create_group_lock()
-    with worktrees.open_workspace(target, context.root) as workspace:
-        if workspace.needs_registering:  # any write from the folder registers it with the project
-            backend = context.backend.with_project(workspace.folder, context.project)
-            waker_operations.heartbeat(backend, wakeups.machine_id(), claimed.run)
-        claimed = claimed.replace(mail=claimed.mail + workspace.notice)
-        launch = _build_launch(target, claimed, workspace.folder)
-        lease = _make_lease(context, claimed.run)
+    def run(self) -> RunResult:
+        context, claimed = self._context, self._claimed
+        with workspaces.open_workspace(self._target, claimed, context.root, self._set_up) as workspace:
+            if workspace.needs_registering:  # any write from the folder registers it with the project
+                backend = context.backend.with_project(workspace.folder, context.project)
+                waker_operations.heartbeat(backend, wakeups.machine_id(), claimed.run)
+            result = self._run_program(workspace, claimed.session)
+            if claimed.session and result.outcome == FAILED and not (result.tokens or result.cost):
+                result = self._run_program(workspace, None)  # the client no longer has that session
+            result = workspace.collect_changes(result)
+            return result.replace(output=workspace.notice + result.output)
+
+    def _set_up(self, folder: str) -> None:
+        command = self._target.setup
+        self._progress.add(f"sets up with {command}")
+        env = processes.child_environment(environment.agent_environment(self._target.name))
+        process = self._supervise(Launch(shlex.split(command), env), folder, self._progress.add)
+        if process.status == supervisor.STOPPED or self._stopping.is_set():
+            raise Error("It was stopped before it began.")
+        if process.code:
+            output = elide(_join_output(process.stdout, process.stderr), _MAX_SETUP_OUTPUT_CHARS)
+            ending = (
+                "It ran out of time." if process.status == supervisor.TIMED_OUT else process.describe_exit()
+            )
+            reason = (
+                f"wake.setup failed: `{one_line(command)}`. {ending}\n{quote_lines(output) if output else ''}"
+            )
+            raise Unprepared(states.UNPREPARED, reason.strip())
+
+    def _run_program(self, workspace: Workspace, session: str | None) -> RunResult:
+        launch = self._build_launch(workspace, session)
+        on_line: Callable[[str], None] = self._progress.add
+        if client := self._target.client:
+            on_line = self._progress.describe_with(partial(launching.describe_progress, client))
         # Making a worktree can take longer than a lease lasts.
-        if context.stopping.is_set() or (is_store_shared() and not lease.renew()):
+        if self._stopping.is_set() or (is_store_shared() and not self._progress.send()):
             return RunResult(STOPPED, "It was stopped before it began.")
-        process = processes.run(
+        process = self._supervise(launch, workspace.folder, on_line)
+        self._progress.send()
+        return _parse_result(self._target, process, is_stopping=self._context.stopping.is_set())
+
+    def _build_launch(self, workspace: Workspace, session: str | None) -> Launch:
+        """Return the command line, environment and input that start the program."""
+        target, claimed = self._target, self._claimed
+        prompt = claimed.mail + workspace.instructions + workspace.notice
+        if target.client:
+            checks = [check for check in target.checks if allowlist.is_allowed(target.project, check)]
+            commands = tuple(dict.fromkeys([*checks, *target.allow]))
+            logs = tuple(os.path.join(self._context.root, os.path.expanduser(log)) for log in claimed.logs)
+            prompt += "".join(f"You may run `{one_line(command)}`.\n" for command in commands)
+            prompt += "".join(f"The log is at {one_line(log)}, which you may read.\n" for log in logs)
+            job = Job(
+                workspace.folder, prompt, commands, tuple(target.client_args), logs, session, claimed.max_cost
+            )
+            launch = launching.prepare_job(target.client, claimed.briefing, job)
+        else:
+            env = environment.agent_environment(target.name) | {events.WOKEN_VARIABLE: "1"}
+            launch = Launch(
+                shlex.split(target.command or ""), env, claimed.briefing.text + events.WAKE_HEADING + prompt
+            )
+        return launch.replace(env=processes.child_environment(launch.env) | {"NAFUDA_RUN": claimed.run})
+
+    def _supervise(self, launch: Launch, folder: str, on_line: Callable[[str], None]) -> ProcessResult:
+        return processes.run(
             launch.command,
-            cwd=workspace.folder,
+            cwd=folder,
             env=launch.env,
             stdin=launch.stdin,
-            timeout=target.run_limit,
-            stopping=context.stopping,
-            group_lock=group_lock,
-            lease=lease,
+            timeout=self._target.run_limit,
+            stopping=self._stopping,
+            group_lock=self._group_lock,
+            lease=self._progress.lease,
+            on_line=on_line,
         )
-        result = _parse_result(context, target, process)
-        diff = workspace.collect_changes(claimed.run)
-        return result.replace(output=workspace.notice + result.output, diff=diff, branch=workspace.branch)
 
 
-def _build_launch(target: WakeTarget, claimed: ClaimedRun, folder: str) -> Launch:
-    """Return the command line, environment and input that start a run in `folder`."""
-    if target.client:
-        audits = [audit for audit in target.audits if allowlist.is_allowed(target.project, audit)]
-        job = Job(folder, claimed.mail, (*audits, *target.allow), tuple(target.client_args))
-        launch = launching.prepare_job(target.client, claimed.briefing, job)
-    else:
-        env = environment.agent_environment(target.name) | {events.WOKEN_VARIABLE: "1"}
-        stdin = claimed.briefing.text + events.WAKE_HEADING + claimed.mail
-        launch = Launch(shlex.split(target.command or ""), env, stdin)
-    return launch.replace(env=processes.child_environment(launch.env) | {"NAFUDA_RUN": claimed.run})
-
-
-def _parse_result(context: DaemonContext, target: WakeTarget, process: ProcessResult) -> RunResult:
+def _parse_result(target: WakeTarget, process: ProcessResult, *, is_stopping: bool) -> RunResult:
     if process.status == supervisor.NOT_STARTED:
         result = RunResult(FAILED, f"{process.stderr} Correct it in the passport, and approve that.")
     elif target.client:
@@ -126,7 +194,7 @@ def _parse_result(context: DaemonContext, target: WakeTarget, process: ProcessRe
         summary = f"It was ended at its limit of {count(target.run_limit, 'second')} (wake.run_limit)."
         return result.replace(outcome=TIMED_OUT, summary=summary)
     # A service manager signals the program together with the waker, which would look like a failure.
-    if process.status == supervisor.STOPPED or (context.stopping.is_set() and result.outcome != SUCCEEDED):
+    if process.status == supervisor.STOPPED or (is_stopping and result.outcome != SUCCEEDED):
         return result.replace(outcome=STOPPED, summary="Its waker stopped, or lost touch with the store.")
     return result
 
@@ -141,13 +209,16 @@ def _parse_client_result(client: str, process: ProcessResult) -> RunResult:
         session=outcome.session or None,
         tokens=outcome.tokens,
         cost=outcome.cost,
+        answer=outcome.text if outcome.succeeded else "",
+        denied="\n".join(map(one_line, outcome.denied)),
+        over_budget=outcome.over_budget,
     )
 
 
 def _parse_command_result(process: ProcessResult) -> RunResult:
     output = _join_output(process.stdout, process.stderr)
     if process.code == 0:
-        return RunResult(SUCCEEDED, _last_line(process.stdout), output)
+        return RunResult(SUCCEEDED, _last_line(process.stdout), output, answer=_last_line(process.stdout))
     last_line = _last_line(output)
     # A quoted line is only the agent's mail, printed back.
     mentions_limit = not last_line.startswith(">") and common.is_rate_limit_error(last_line)
@@ -163,28 +234,11 @@ def _last_line(text: str) -> str:
     return text.rstrip().rpartition("\n")[2]
 
 
-def _make_lease(context: DaemonContext, run_id: str) -> RunLease:
-    # Cut off from a shared store, a run must end before a waker elsewhere marks it as lost and starts another.
-    margin = wakeups.HEARTBEAT_SECONDS + 2 * supervisor.GRACE_SECONDS
-    return RunLease(
-        renew=partial(_renew_lease, context, run_id),
-        interval=wakeups.HEARTBEAT_SECONDS,
-        duration=wakeups.LEASE_SECONDS - margin if is_store_shared() else math.inf,
-    )
-
-
-def _renew_lease(context: DaemonContext, run_id: str) -> bool | None:
-    try:
-        return waker_operations.heartbeat(context.backend, wakeups.machine_id(), run_id)
-    except Error:
-        return None
-
-
-def _save_result(context: DaemonContext, run_id: str, result: RunResult) -> Run:
-    """Record the result, retrying until the store answers: a run with no recorded end would be repeated."""
+def _save(context: DaemonContext, record: Callable[[], R]) -> R:
+    """Record a run's end, retrying until the store answers: a run with no recorded end would be repeated."""
     while True:
         try:
-            return waker_operations.finish(context.backend, run_id, result)
+            return record()
         except StoreError as error:
             context.report_error(error)
             if context.until_idle or context.stopping.wait(1):
@@ -194,6 +248,6 @@ def _save_result(context: DaemonContext, run_id: str, result: RunResult) -> Run:
 def _report_outcome(context: DaemonContext, target: WakeTarget, run: Run) -> None:
     context.outcomes[run.outcome] += 1
     text = f"{target.name}: {run.outcome.replace('_', ' ')} ({run.id}). {run.summary}".strip()
-    context.say(f"{text} Its work is on the branch {run.branch}." if run.diff and run.branch else text)
+    context.say(text)
     if run.outcome not in (SUCCEEDED, STOPPED):
         log.warn(context.root, f"Run of {text}", "info")  # the person is mailed if the tries run out

@@ -1,23 +1,29 @@
-"""The daemon's services that act on mail: waking agents, notifying the person, and the waker's heartbeat."""
+"""The daemon's services for runs: waking agents, tending their branches, notifying the person, and a heartbeat."""
 
 import math
 import os
 import shlex
+import threading
 import time
 from contextlib import ExitStack
 
 from nafuda.agents import allowlist
 from nafuda.base.errors import Error
 from nafuda.base.text import clip, one_line
+from nafuda.git import repository
 from nafuda.mail import render, wakeups
 from nafuda.runs import processes, runner, waker_operations
 from nafuda.runs.processes import AgentLock
+from nafuda.runs.progress import is_store_shared
 from nafuda.runs.service import DaemonContext, Service, TickResult
-from nafuda.runs.waker_operations import WakeTarget
+from nafuda.runs.waker_operations import DueAgents, Site, WakeTarget
 from nafuda.store.messages import Message
+from nafuda.tasks import workflows
+from nafuda.tasks.branches import Clone
 
 # Mail that is sent on this machine signals the waker, and does not wait for a poll.
 _WAKE_POLL_SECONDS = 0.7
+_BRANCH_POLL_SECONDS = 3.0
 _NOTIFY_POLL_SECONDS = 3.0
 _NOTIFY_TIMEOUT_SECONDS = 30
 
@@ -27,23 +33,31 @@ class WakeService(Service):
 
     def __init__(self, context: DaemonContext) -> None:
         super().__init__(context)
-        self._machine = wakeups.machine_id()
+        self._stop_events: dict[str, threading.Event] = {}  # for each agent's latest run
 
     def tick(self) -> TickResult:
         self.collect_finished()
-        agents = waker_operations.find_due(self.context.backend, self._machine)
+        site = self._locate()
+        agents = waker_operations.find_due(self.context.backend, site)
+        for agent_id in self._stop_events.keys() & agents.stopping:
+            self._stop_events[agent_id].set()
         for target in agents.running_here:
             if lock := self._try_lock(target):  # it is free, so the waker that began the run has died
                 self.submit(target.id, runner.recover, self.context, target, lock)
-        for target in self._select_targets(agents.due):
+        for target in self._select_targets(agents):
             if lock := self._try_lock(target):
-                self._wake(target, lock)
+                self._wake(target, lock, site)
         return TickResult(_WAKE_POLL_SECONDS, busy=bool(self.running))
 
-    def _select_targets(self, due: list[WakeTarget]) -> list[WakeTarget]:
+    def _locate(self) -> Site:
+        if clone := Clone.find(self.context.root):
+            return Site(wakeups.machine_id(), clone.id, repository.trunk(clone.repo))
+        return Site(wakeups.machine_id())
+
+    def _select_targets(self, agents: DueAgents) -> list[WakeTarget]:
         """Return the agents that this machine can wake, and report the others."""
         wakeable = []
-        for target in due:
+        for target in agents.due:
             if problem := runner.find_problem(target):
                 self.context.say_once(f"{target.name} cannot be woken. {problem}")
                 waker_operations.report_problem(self.context.backend, target.name, problem)
@@ -56,13 +70,28 @@ class WakeService(Service):
             return None
         return AgentLock.acquire(target.id)
 
-    def _wake(self, target: WakeTarget, lock: AgentLock) -> None:
+    def _wake(self, target: WakeTarget, lock: AgentLock, site: Site) -> None:
         # The claim is made in the loop's thread, so that agents are woken in the order of their mail.
         with ExitStack() as cleanup:
             cleanup.enter_context(lock)
-            if claimed := waker_operations.claim(self.context.backend, target, self._machine):
-                self.submit(target.id, runner.execute, self.context, target, lock, claimed)
+            if claimed := waker_operations.claim(self.context.backend, target, site):
+                stopping = self._stop_events[target.id] = threading.Event()
+                self.submit(target.id, runner.execute, self.context, target, lock, claimed, stopping)
                 cleanup.pop_all()  # the runner releases the lock
+
+    def close(self) -> None:
+        for stopping in self._stop_events.values():
+            stopping.set()
+        super().close()
+
+
+class BranchService(Service):
+    """Notices tasks that were merged elsewhere, and removes the worktrees and branches of those that have ended."""
+
+    def tick(self) -> TickResult:
+        if has_news := workflows.sync(self.context.backend):
+            self.context.request_tick()  # a task that waited for another may be due now
+        return TickResult(_BRANCH_POLL_SECONDS, busy=has_news)
 
 
 class HeartbeatService(Service):
@@ -72,7 +101,7 @@ class HeartbeatService(Service):
 
     def tick(self) -> TickResult:
         is_due = time.monotonic() - self._sent_at >= wakeups.HEARTBEAT_SECONDS
-        if is_due and runner.is_store_shared() and not self.context.until_idle:
+        if is_due and is_store_shared() and not self.context.until_idle:
             waker_operations.heartbeat(self.context.backend, wakeups.machine_id())
             self._sent_at = time.monotonic()
         return TickResult(2 * wakeups.HEARTBEAT_SECONDS)

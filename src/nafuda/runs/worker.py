@@ -20,7 +20,7 @@ from nafuda.base.errors import StoreError
 from nafuda.runs import waker_operations
 from nafuda.runs.service import DaemonContext, TickResult
 from nafuda.runs.waker import WakeService
-from nafuda.runs.waker_operations import WakeTarget
+from nafuda.runs.waker_operations import DueAgents, WakeTarget
 from nafuda.store import jobs
 from nafuda.store.opening import URL_VARIABLE, database_url
 from nafuda.store.postgres_connection import Location
@@ -61,12 +61,13 @@ class QueuedWakeService(WakeService):
         self._ensure_worker(set(self._team) - self._blocked)
         return result.replace(busy=result.busy or bool(self._waiting))
 
-    def _select_targets(self, due: list[WakeTarget]) -> list[WakeTarget]:
-        wakeable = super()._select_targets(due)
-        self._blocked |= {target.id for target in due}
+    def _select_targets(self, agents: DueAgents) -> list[WakeTarget]:
+        wakeable = super()._select_targets(agents)
+        self._blocked |= {target.id for target in agents.due}
         self._blocked -= {target.id for target in wakeable}
-        self._waiting = [target.id for target in wakeable if target.id not in self._held]
-        return [target for target in wakeable if target.id in self._held]
+        ours = self._held.union(agents.pinned)  # no other waker could use a pinned agent's job
+        self._waiting = [target.id for target in wakeable if target.id not in ours]
+        return [target for target in wakeable if target.id in ours]
 
     def _ensure_worker(self, agent_ids: set[str]) -> None:
         """Keep a worker running for exactly these agents, replacing one that has died or serves others."""

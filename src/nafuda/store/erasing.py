@@ -21,6 +21,12 @@ _QUOTING_COLUMNS = (
     ("runs", "summary"),
     ("runs", "output"),
     ("runs", "diff"),
+    ("runs", "answer"),
+    ("runs", "denied"),
+    ("runs", "activity"),
+    ("tasks", "title"),
+    ("tasks", "reason"),
+    ("tasks", "summary"),
     ("incidents", "headline"),
 )
 _ID_COLUMNS = {"incidents": "key"}  # where it is not `id`
@@ -108,7 +114,9 @@ def erase_session_records(db: Database, project: str, session: str) -> None:
 
 def erase_run_output(db: Database, runs: Iterable[str]) -> None:
     for run in runs:
-        db.update("runs", {"id": run}, {"summary": ERASED, "output": ERASED})
+        answer = "SELECT task, answer FROM runs WHERE id = ?"
+        db.execute(f"UPDATE tasks SET summary = ? WHERE (id, summary) IN ({answer})", ERASED, run)
+        db.update("runs", {"id": run}, dict.fromkeys(("summary", "output", "answer", "activity"), ERASED))
 
 
 def list_sessions_with_turns(
@@ -166,6 +174,7 @@ def blank_in_records(db: Database, project: str, erased: list[Note], blank: Blan
     remove_traces(db, project, erased)
     _delete_replayable(db, project, lambda text: blank(text) != text)
     _blank_column(db, project, "sessions", "handover", lambda text: _blank_excerpts(text, blank))
+    _blank_column(db, project, "tasks", "checks", lambda text: _blank_checks(text, blank))
     for table, column in _QUOTING_COLUMNS:
         _blank_column(db, project, table, column, blank)
     for entry in notes.select(db, "id IN (SELECT journal_entry FROM sessions WHERE project = ?)", project):
@@ -199,6 +208,10 @@ def _blank_excerpts(handover: str, blank: Blank) -> str:
     return handover if blanked == excerpts else dump_json(blanked)
 
 
+def _blank_checks(checks: str, blank: Blank) -> str:
+    return dump_json([each | {"output": blank(each["output"])} for each in json.loads(checks)])
+
+
 def _blank_column(db: Database, project: str, table: str, column: str, blank: Blank) -> None:
     name = _ID_COLUMNS.get(table, "id")
     sql = f"SELECT {name}, {column} FROM {table} WHERE project = ?"
@@ -219,7 +232,7 @@ def _remove_key_from_reasons(db: Database, note: Note) -> None:
 
 def _blank_run_lines(db: Database, project: str, marker: str) -> None:
     """Blank each line that contains `marker`, in whatever runs printed or changed."""
-    for column in ("summary", "output", "diff"):
+    for column in ("summary", "output", "diff", "answer", "activity"):
         sql = f"SELECT id, {column} FROM runs WHERE project = ? AND REPLACE({column}, ?, '') <> {column}"
         for run_id, text in db.rows(sql, project, marker):
             lines = (ERASED if marker in line else line for line in text.split("\n"))

@@ -139,6 +139,15 @@ def mark_read(db: Database, ids: list[str], now: str) -> None:
     db.execute(f"UPDATE messages SET read_at = ? WHERE {unread}", now, *ids)
 
 
+def mark_unread(db: Database, ids: Sequence[str]) -> None:
+    """Let those of these messages that belong to an open task wake their recipient again."""
+    is_open = "task IN (SELECT id FROM tasks WHERE ended_at IS NULL)"
+    db.execute(
+        f"UPDATE messages SET read_at = NULL WHERE wake = 1 AND id IN ({placeholders(ids)}) AND {is_open}",
+        *ids,
+    )
+
+
 def agents_to_wake(db: Database, project: str) -> set[str]:
     """Return the names of the agents that have unread mail which asks for a wake-up."""
     mail = "SELECT 1 FROM messages WHERE project = a.project AND recipient = a.name AND wake = 1 AND read_at IS NULL"

@@ -5,6 +5,9 @@ import json
 from nafuda.base.environment import CLIENTS
 from nafuda.base.record import Record
 from nafuda.store.database import Database, dump_json, placeholders
+from nafuda.store.tasks import Task
+
+COMMAND = "command"  # the program of an agent that is not woken in a client
 
 RUNNING = "running"
 SUCCEEDED = "succeeded"
@@ -83,6 +86,22 @@ def list_latest(db: Database, project: str, agent: str | None, limit: int) -> li
     return _select(db, f"{column} = ? ORDER BY started_at DESC, seq DESC LIMIT ?", value, limit)
 
 
+def list_by_task(db: Database, project: str, task: Task) -> list[Run]:
+    """Return a task's runs, oldest first. A command may have been given its message along with another task's."""
+    where = "project = ? AND started_at >= ? AND (task = ? OR mail LIKE ?) ORDER BY seq"
+    return _select(db, where, project, task.created_at, task.id, f'%"{task.message}"%')
+
+
+def delete(db: Database, run: Run) -> None:
+    db.execute("DELETE FROM runs WHERE id = ?", run.id)
+
+
+def costs_since(db: Database, project: str, moment: str) -> list[tuple[str, float]]:
+    """Return (start, cost) for each run that started after the given time and has a cost, oldest first."""
+    sql = "SELECT started_at, cost FROM runs WHERE project = ? AND started_at > ? AND cost > 0 ORDER BY started_at"
+    return [(started_at, cost) for started_at, cost in db.rows(sql, project, moment)]
+
+
 def start_times_since(db: Database, project: str, agent: str | None, moment: str) -> list[str]:
     """Return when the runs of the project or of one agent started after the given time, oldest first."""
     column, value = ("agent", agent) if agent else ("project", project)
@@ -91,9 +110,12 @@ def start_times_since(db: Database, project: str, agent: str | None, moment: str
 
 
 def prune(db: Database, project: str, before: str, keep: int) -> None:
-    """Delete the runs that ended before the given time, except the newest `keep`."""
+    """Delete the runs that ended before the given time, except the newest `keep` and those of open tasks."""
     oldest_kept = "SELECT started_at FROM runs WHERE project = ? ORDER BY started_at DESC LIMIT 1 OFFSET ?"
-    sql = f"DELETE FROM runs WHERE project = ? AND ended_at < ? AND started_at < ({oldest_kept})"
+    sql = (
+        f"DELETE FROM runs WHERE project = ? AND ended_at < ? AND started_at < ({oldest_kept})"
+        " AND NOT EXISTS (SELECT 1 FROM tasks WHERE tasks.id = runs.task AND tasks.ended_at IS NULL)"
+    )
     db.execute(sql, project, before, project, keep - 1)
 
 
@@ -101,8 +123,8 @@ def end_sessions(db: Database, run: Run, now: str) -> None:
     """End the sessions that a run left open. A client that fails or is killed reports no end itself."""
     db.execute(
         "UPDATE sessions SET ended_at = ?"
-        " WHERE agent = ? AND seen_at >= ? AND started_at >= ? AND attended = 0 AND ended_at IS NULL",
-        *(now, run.agent, run.started_at, run.started_at),
+        " WHERE agent = ? AND seen_at >= ? AND (started_at >= ? OR id = ?) AND attended = 0 AND ended_at IS NULL",
+        *(now, run.agent, run.started_at, run.started_at, run.session),
     )
 
 
@@ -138,6 +160,12 @@ def causes_during(db: Database, project: str, start: str, end: str) -> list[tupl
         " WHERE project = ? AND started_at <= ? AND (ended_at IS NULL OR ended_at >= ?)"
     )
     return [(agent, cause, hops) for agent, cause, hops in db.rows(sql, project, end, start)]
+
+
+def list_overlapping(db: Database, project: str, run: Run, end: str) -> list[Run]:
+    """Return the other runs that were under way at some time between a run's start and `end`."""
+    where = "project = ? AND id <> ? AND started_at <= ? AND (ended_at IS NULL OR ended_at > ?) ORDER BY seq"
+    return _select(db, where, project, run.id, end, run.started_at)
 
 
 def outcomes_since(db: Database, agent: str, moment: str) -> list[tuple[str, str]]:

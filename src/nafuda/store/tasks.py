@@ -32,11 +32,11 @@ class Task(Record):
     hold: str = ""  # the kind of problem that stops its runs until the person acts
     ended_at: str | None = None
     agents: tuple[str, ...] = ()  # the ids of those that it has woken or will wake, in that order
-    has_client_run: bool = False
     summary: str = ""  # the final text of its latest successful run
     cost: float | None = None  # in US dollars
     clone: str | None = None  # where its branch is
     branch: str | None = None
+    fork: str | None = None  # the commit of the base that its changes start from
     head: str | None = None  # the commit at its branch's tip
     files: tuple[str, ...] = ()  # those that the branch changes, from the project's root
     editors: tuple[tuple[str, str], ...] = ()  # (file, agent's id) for each file that a run changed
@@ -47,7 +47,6 @@ class Task(Record):
 
 
 _JSON_FIELDS = ("prerequisites", "agents", "files", "editors", "checks")
-_BOOLEAN_FIELDS = ("has_client_run", "is_stale")
 
 
 def _select(db: Database, where: str, *parameters: object) -> list[Task]:
@@ -55,7 +54,7 @@ def _select(db: Database, where: str, *parameters: object) -> list[Task]:
     for row in db.rows(f"SELECT {', '.join(Task._fields)} FROM tasks WHERE {where}", *parameters):
         values: dict[str, Any] = dict(zip(Task._fields, row, strict=True))
         values.update({name: tuple(json.loads(values[name])) for name in _JSON_FIELDS})
-        values.update({name: bool(values[name]) for name in _BOOLEAN_FIELDS})
+        values["is_stale"] = bool(values["is_stale"])
         values["editors"] = tuple(map(tuple, values["editors"]))
         values["checks"] = tuple(Check(**each) for each in values["checks"])
         found.append(Task(**values))
@@ -63,9 +62,11 @@ def _select(db: Database, where: str, *parameters: object) -> list[Task]:
 
 
 def save(db: Database, project: str, task: Task) -> None:
-    values = task.fields() | {"checks": [check.fields() for check in task.checks]}
+    values = task.fields() | {
+        "checks": [each.fields() for each in task.checks],
+        "is_stale": int(task.is_stale),
+    }
     values.update({name: dump_json(values[name]) for name in _JSON_FIELDS})
-    values.update({name: int(values[name]) for name in _BOOLEAN_FIELDS})
     db.upsert("tasks", {"id": values.pop("id"), "project": project}, values)
 
 
@@ -86,6 +87,11 @@ def list_ended(db: Database, project: str, limit: int) -> list[Task]:
     """Return the tasks that ended last, in the order of their ending."""
     where = "project = ? AND ended_at IS NOT NULL ORDER BY ended_at DESC, seq DESC LIMIT ?"
     return _select(db, where, project, limit)[::-1]
+
+
+def list_with_branch(db: Database, project: str) -> list[Task]:
+    """Return the tasks whose branch has been cut and not yet removed, oldest first."""
+    return _select(db, "project = ? AND clone IS NOT NULL ORDER BY seq", project)
 
 
 def count_in_state(db: Database, project: str, state: str) -> int:

@@ -84,6 +84,12 @@ def list_incidents(db: Database, project: str, limit: int) -> list[Incident]:
     return _select_incidents(db, "project = ? ORDER BY seen_at DESC, total DESC, key LIMIT ?", project, limit)
 
 
+def list_logs_of_task(db: Database, project: str, task: str) -> list[str]:
+    """Return the logs whose errors were reported in a task."""
+    sql = "SELECT DISTINCT log FROM incidents WHERE project = ? AND message IN (SELECT id FROM messages WHERE task = ?)"
+    return [log for (log,) in db.rows(sql, project, task)]
+
+
 def save_incident(db: Database, project: str, incident: Incident) -> None:
     values = incident.fields()
     db.upsert("incidents", {"project": project, "key": values.pop("key")}, values)

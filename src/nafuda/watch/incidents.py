@@ -7,7 +7,8 @@ from nafuda.base.authors import PERSON, WATCHER
 from nafuda.base.record import Record
 from nafuda.base.text import clip, count, digest, one_line
 from nafuda.mail import messages
-from nafuda.mail.messages import ChainPosition, NewMessage
+from nafuda.mail.chains import ChainPosition, trace_chain
+from nafuda.mail.messages import NewMessage
 from nafuda.store import runs, watches
 from nafuda.store.agents import Agent
 from nafuda.store.messages import replace_in_unread
@@ -98,7 +99,7 @@ def _open_incident(ctx: Context, error: ErrorGroup, owner: Agent | None, since: 
     message = NewMessage(
         _format_report(error, headline, previous), _recipient(owner), kind="bug", wake=bool(owner)
     )
-    position = _find_chain_position(ctx, error, owner, since) if owner else None
+    position = _find_chain_position(ctx, error, owner, since) if owner else ChainPosition()
     sent = messages.send(ctx.with_caller(WATCHER, None), message, position)
     incident = Incident(
         key=key,
@@ -126,7 +127,7 @@ def _format_report(error: ErrorGroup, headline: str, previous: Incident | None) 
     )
 
 
-def _find_chain_position(ctx: Context, error: ErrorGroup, owner: Agent, since: str) -> ChainPosition | None:
+def _find_chain_position(ctx: Context, error: ErrorGroup, owner: Agent, since: str) -> ChainPosition:
     """Continue the chain of a run that may have caused the error, so that a loop through a log ends.
 
     Such a run was live when the error was written, and is the owner's own or began with an error report.
@@ -137,11 +138,11 @@ def _find_chain_position(ctx: Context, error: ErrorGroup, owner: Agent, since: s
         for agent_id, cause, hops in runs.causes_during(ctx.db, ctx.project.id, start, end)
         if agent_id == owner.id or _began_with_report(ctx, cause)
     ]
-    return max(candidates, key=lambda position: (position.hops, position.cause), default=None)
+    return max(candidates, key=lambda position: (position.hops, position.cause), default=ChainPosition())
 
 
 def _began_with_report(ctx: Context, message_id: str) -> bool:
-    chain = messages.trace_chain(ctx, message_id)
+    chain = trace_chain(ctx, message_id)
     return bool(chain) and chain[0].author == WATCHER
 
 
@@ -165,7 +166,7 @@ def report_flaky_runs(ctx: Context) -> None:
                 f"{agent.name} has had {count(len(failures), 'failed run')} in the last day, though later tries "
                 f"succeeded.\n`nafuda runs {failures[-1]}` shows the latest."
             )
-            messages.notify_once(ctx, f"flaky.{agent.id}", text, repeat_after=clock.DAY)
+            messages.notify_once(ctx, f"flaky.{agent.id}", text, repeat_after=clock.DAY, about=agent)
 
 
 def _recovered_failures(ctx: Context, agent: Agent) -> list[str]:

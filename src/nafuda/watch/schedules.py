@@ -20,9 +20,9 @@ from nafuda.base.authors import SERVICE, Author
 from nafuda.base.record import Record
 from nafuda.base.text import digest
 from nafuda.mail.messages import NewMessage, send
-from nafuda.runs.budgets import UNLIMITED
 from nafuda.store import key_values, messages
 from nafuda.store.projects import last_approved_at
+from nafuda.tasks.budgets import UNLIMITED
 from nafuda.watch.audits import Audit, list_audits
 
 SCHEDULE = Author(SERVICE, "schedule")

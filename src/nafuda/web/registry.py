@@ -17,6 +17,7 @@ import nafuda.runs.waker_operations
 import nafuda.sessions.history
 import nafuda.sessions.operations
 import nafuda.skills.operations
+import nafuda.tasks.operations
 import nafuda.transfer.exporter.operations
 import nafuda.transfer.importer.operations
 import nafuda.watch.operations  # noqa: F401

@@ -7,7 +7,7 @@ from nafuda.base.authors import WATCHER
 from nafuda.memory import reading
 from nafuda.memory.lifetimes import LAPSED
 from nafuda.memory.recall.relevance import is_routine
-from nafuda.store import links, messages, runs, search, turns
+from nafuda.store import links, messages, runs, search, tasks, turns
 from nafuda.store.notes import ARCHIVED, LIVE, TURN, Note
 from nafuda.store.turns import Turn
 
@@ -23,7 +23,7 @@ def filter_eligible(ctx: Context, found: list[Note]) -> list[Note]:
 
 
 def _find_unwanted(ctx: Context, candidates: list[Turn]) -> set[str]:
-    """Return the ids of the turns of routine steps, of branches deleted unmerged, and of runs that a log began."""
+    """Return the ids of the turns of routine steps, of abandoned work, and of runs that a log began."""
     fate = cache(ctx.checkout.branch_fate)
 
     @cache
@@ -31,6 +31,9 @@ def _find_unwanted(ctx: Context, candidates: list[Turn]) -> set[str]:
         return fate(branch, search.latest_branch_marker(ctx.db, ctx.project.id, branch))
 
     def is_abandoned(turn: Turn) -> bool:
+        run = runs.get(ctx.db, ctx.project.id, turn.run) if turn.run else None
+        if task := run and tasks.get(ctx.db, ctx.project.id, run.task):
+            return task.state == tasks.DROPPED  # its branch is deleted however it ends
         if not turn.branch:
             return False
         # The latest marker knows most of a branch's commits, but may be that of a new branch of the same name.

@@ -12,11 +12,11 @@ CREATE TABLE tasks (
     hold TEXT NOT NULL,
     ended_at TEXT,
     agents TEXT NOT NULL,
-    has_client_run INTEGER NOT NULL,
     summary TEXT NOT NULL,
     cost DOUBLE PRECISION,
     clone TEXT,
     branch TEXT,
+    fork TEXT,
     head TEXT,
     files TEXT NOT NULL,
     editors TEXT NOT NULL,
@@ -26,6 +26,7 @@ CREATE TABLE tasks (
     is_stale INTEGER NOT NULL
 );
 CREATE INDEX tasks_by_ending ON tasks (project, ended_at);
+CREATE INDEX tasks_with_branch ON tasks (project, seq) WHERE clone IS NOT NULL;
 
 -- `task` refers to no table, so that mail can be imported without its tasks.
 ALTER TABLE messages ADD COLUMN task TEXT;

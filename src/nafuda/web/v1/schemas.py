@@ -53,6 +53,9 @@ class NewMessage(_Request):
     wake: bool = _field("Have `nafuda up` start the recipient.", default=False)
     id: str | None = _field("The sender's own id for it. The same id sends once.", default=None)
     reply_to: str | None = _field("The id of the message that this answers.", default=None)
+    after: tuple[str, ...] = _field(
+        "Tasks that must end before the one that this opens.", default=(), max_length=100
+    )
 
 
 class NewPlan(_Request):
@@ -138,9 +141,13 @@ class Message(BaseModel):
     sent_at: Time
     read_at: Time | None
     wake: bool
+    task: str | None
 
 
 class SentMessage(Message):
+    duplicate: bool = _field(
+        "Whether nothing was sent, because the id had been used. This is then the earlier one."
+    )
     delivered: dict[str, str] = _field("The id of each recipient's copy.")
     notices: list[str]
 

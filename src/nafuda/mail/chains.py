@@ -1,0 +1,112 @@
+"""Where a message stands: how far along a chain of wake-ups, and in which task.
+
+Whatever an agent sends during a run, reply or not, is one hop further along than the message that woke it, and
+belongs to that run's task. The store knows which agents are running, so senders pass nothing on.
+"""
+
+from nafuda.backend.context import Context
+from nafuda.base.authors import AGENT, PERSON
+from nafuda.base.errors import BadInput, NotFound
+from nafuda.base.record import Record
+from nafuda.base.text import new_id, storable
+from nafuda.mail import wakeups
+from nafuda.store import messages, runs, sessions, tasks
+from nafuda.store.messages import Message
+from nafuda.store.runs import Run
+from nafuda.store.tasks import DROPPED, Task
+
+
+class ChainPosition(Record):
+    """Where a message stands in a chain of wake-ups. The default starts a new chain."""
+
+    cause: str | None = None  # the id of the message before it
+    hops: int = 0
+
+
+def current_run(ctx: Context) -> Run | None:
+    """Return the run that the caller is in. A session that a person has opened beside a run is not in it."""
+    if ctx.author.type != AGENT:
+        return None
+    run = next((run for run in runs.list_running(ctx.db, ctx.project.id) if run.agent == ctx.agent.id), None)
+    session = sessions.get(ctx.db, ctx.project.id, ctx.caller.session or "")
+    return None if run and session and session.attended and session.id != run.session else run
+
+
+def trace_chain(ctx: Context, message_id: str | None) -> list[Message]:
+    """Return the messages of a chain, from the one that began it to this one."""
+    chain = []
+    while message_id and (message := messages.get(ctx.db, ctx.project.id, message_id)):
+        chain.append(message)
+        message_id = message.cause
+    return chain[::-1]
+
+
+def place(ctx: Context, message: Message, after: tuple[str, ...]) -> Message:
+    """Return the caller's message with its place in a chain and its task, which it may open."""
+    run = current_run(ctx)
+    if run:
+        message = message.replace(cause=run.cause, hops=run.hops + 1)
+    own = tasks.get(ctx.db, ctx.project.id, run.task) if run else None
+    task = _open_task_of_thread(ctx, message.thread) or (own if own and not own.ended_at else None)
+    is_for_person = message.to == PERSON.name
+    if after and task:
+        raise BadInput(f"--after opens a task, and this is part of {task.id} already. Leave it out.")
+    if after and (is_for_person or not message.wake):
+        raise BadInput("--after is for a message that opens a task. Send it to an agent, with --wake.")
+    if own and own.state == DROPPED:  # the run is being stopped, and must leave no work behind
+        return message.replace(task=own.id, wake=False, read_at=ctx.now)
+    if task and ctx.author.is_person and not is_for_person:
+        restart(ctx, task, answered=message.to)
+        message = message.replace(wake=True)
+    if not task and message.wake and not is_for_person:
+        task = open_task(ctx, message, _choose_base(ctx), after)
+    if not task:
+        return message
+    return message.replace(task=task.id, awaits_answer=bool(run) if is_for_person else message.wake)
+
+
+def _open_task_of_thread(ctx: Context, thread: str) -> Task | None:
+    ids = dict.fromkeys(each.task for each in messages.list_by_thread(ctx.db, ctx.project.id, thread)[::-1])
+    found = (tasks.get(ctx.db, ctx.project.id, task_id) for task_id in ids)
+    return next((task for task in found if task and not task.ended_at), None)
+
+
+def _choose_base(ctx: Context) -> str | None:
+    session = sessions.get(ctx.db, ctx.project.id, ctx.caller.session or "")
+    is_attended = session.attended if session else ctx.author.is_person or ctx.author.type == AGENT
+    return ctx.checkout.base_branch(prefer_current=is_attended)
+
+
+def open_task(ctx: Context, message: Message, base: str | None, after: tuple[str, ...] = ()) -> Task:
+    """Store a new task for a message. The caller gives the message its id."""
+    prerequisites = tuple(dict.fromkeys(find_task(ctx, task_id).id for task_id in after))
+    task = Task(new_id("t"), message.id, message.subject, ctx.now, base, prerequisites)
+    tasks.save(ctx.db, ctx.project.id, task)
+    return task
+
+
+def find_task(ctx: Context, task_id: str) -> Task:
+    if task := tasks.get(ctx.db, ctx.project.id, storable(task_id).strip().lower()):
+        return task
+    raise NotFound(f"There is no task {task_id[:40]!r}. `nafuda task list --all` lists the ids.")
+
+
+def restart(ctx: Context, task: Task, *, answered: str | None = None) -> Task:
+    """Lift a task's hold, and give it fresh hops and tries. `answered` names an agent that has its answer now."""
+    for message in messages.list_by_task(ctx.db, task.id):
+        if message.to == PERSON.name:
+            if message.sender == answered:
+                messages.update(ctx.db, message, awaits_answer=False)
+        elif not message.read_at and (message.wake or message.is_answer):
+            # A sender who was told of a failure awaits an answer again.
+            messages.update(ctx.db, message, tries=0, hops=0, awaits_answer=not message.is_answer)
+    remaining = tuple(each for each in task.prerequisites if find_task(ctx, each).state != DROPPED)
+    task = task.replace(hold="", reported="", failed_landings=0, prerequisites=remaining, is_stale=True)
+    tasks.save(ctx.db, ctx.project.id, task)
+    return task
+
+
+def involves_client(ctx: Context, task: Task | None) -> bool:
+    """Return whether any of a task's agents works in a client. Plain commands get no answers, and cause no reports."""
+    involved = task.agents if task else ()
+    return any(wakeups.client_of(ctx, agent) for agent in ctx.agents if agent.id in involved)

@@ -1,0 +1,152 @@
+"""Tasks' branches in one clone: what each changes, whether it was merged, and the branch nafuda-AGENT."""
+
+import fcntl
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Self
+
+from nafuda.base.text import digest, new_id, storable
+from nafuda.git import repository
+from nafuda.git.commands import ask, git, is_ancestor, list_paths, merge_trees
+from nafuda.git.repository import HEADS, ORIGIN, Repository
+from nafuda.mail import wakeups
+from nafuda.store.tasks import Task
+from nafuda.tasks.operations import BranchState
+
+# Where nafuda last set each nafuda-AGENT. A branch that is anywhere else has work that no task holds.
+_PUBLISHED = "refs/nafuda/agents/"
+_MAX_SQUASH_CANDIDATES = 20
+
+
+def branch_name(task_id: str) -> str:
+    return repository.TASK_BRANCHES + task_id
+
+
+def agent_branch(agent: str) -> str:
+    return f"nafuda-{agent}"
+
+
+class Clone:
+    """The git repository of a project whose folder is `root`."""
+
+    def __init__(self, repo: Repository, root: str) -> None:
+        self.repo, self.root = repo, root
+        self.folder = os.path.join(repo.common, "nafuda")  # for locks and the like, which move with the clone
+
+    @classmethod
+    def find(cls, root: str) -> Self | None:
+        """Return the project's clone, or None if it has no commit or there is no git."""
+        repo = repository.find_repository(root)
+        has_commit = repo and (repository.tip(repo, "HEAD") or repository.trunk(repo))
+        return cls(repo, root) if repo and has_commit and shutil.which("git") else None
+
+    @property
+    def id(self) -> str:
+        """An id for this clone together with this home, which has its worktrees. It survives a move of either."""
+        os.makedirs(self.folder, exist_ok=True)
+        with suppress(FileExistsError):
+            os.symlink(
+                new_id(""), f"{self.folder}/id"
+            )  # unlike a file, a symlink gets its content atomically
+        return digest(os.readlink(f"{self.folder}/id") + wakeups.machine_id().rpartition("/")[2])[:16]
+
+    @contextmanager
+    def lock(self, name: str = "branches") -> Iterator[None]:
+        """Wait for a lock among this clone's threads and processes. It is not reentrant."""
+        os.makedirs(self.folder, exist_ok=True)
+        with open(f"{self.folder}/{name}.lock", "w") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield
+
+    def tip(self, branch: str | None) -> str:
+        """Return the commit at a local branch, or ""."""
+        return repository.tip(self.repo, HEADS + branch) if branch else ""
+
+    def base_tip(self, base: str | None) -> str:
+        """Return the commit at a task's base. A clone with no branch at all, as in CI, has only its HEAD."""
+        return self.tip(base) if base else repository.tip(self.repo, "HEAD")
+
+    def is_checked_out(self, branch: str) -> bool:
+        return branch in map(repository.current_branch, repository.worktrees(self.repo))
+
+    def inspect(self, base: str | None, head: str, fork: str | None) -> BranchState:
+        """Return what the commit `head` changes of `base`, from which it last took the commit `fork`.
+
+        If the base has since lost that commit, by an amend or a reset, it still is not the task's work.
+        """
+        common = ask(self.repo, "merge-base", self.base_tip(base), head)
+        if not (fork and is_ancestor(self.repo, fork, head)) or (
+            common and is_ancestor(self.repo, fork, common)
+        ):
+            fork = common
+        return BranchState(base, fork, head, self.list_changed(fork or head, head))
+
+    def list_changed(self, old: str, new: str) -> tuple[str, ...]:
+        """Return the files that differ between two commits, from the project's root."""
+        paths = list_paths(self.repo, "diff-tree", "-r", "--name-only", "--no-renames", old, new)
+        return tuple(
+            storable(os.path.relpath(os.path.join(self.repo.top, path), self.root)) for path in paths
+        )
+
+    def list_merge_targets(self, base: str | None) -> list[str]:
+        """Return the commits into which a task on this base may have been merged: the base's, here and at origin."""
+        names = [base] if self.tip(base) else [base, repository.trunk(self.repo)]
+        tips = (
+            repository.tip(self.repo, prefix + name) for name in names if name for prefix in (HEADS, ORIGIN)
+        )
+        return list(dict.fromkeys(filter(None, tips)))
+
+    def is_merged(self, head: str, fork: str, target: str) -> bool:
+        """Return whether `target` has the changes from `fork` to `head`: by a merge, a rebase or a squash."""
+        if is_ancestor(self.repo, head, target):
+            return True
+        if ask(self.repo, "cat-file", "-e", head) is None:
+            return False
+        paths = list_paths(self.repo, "diff-tree", "-r", "--name-only", fork, head)[:100]
+        log = ("log", f"-{_MAX_SQUASH_CANDIDATES}", "--format=%H %T", f"{fork}..{target}", "--", *paths)
+        candidates = (line.split() for line in git(self.repo, *log).splitlines()) if paths else ()
+        return any(merge_trees(self.repo, commit, head) == tree for commit, tree in candidates)
+
+    def has_unpublished_tip(self, agent: str) -> bool:
+        """Return whether nafuda-AGENT is somewhere that `publish` did not put it."""
+        return self.tip(agent_branch(agent)) not in ("", repository.tip(self.repo, _PUBLISHED + agent))
+
+    def has_own_commits(self, branch: str, fork: str | None) -> bool:
+        """Return whether the branch has commits, after `fork`, that no person's branch and no task has."""
+        others = (f"--exclude={agent_branch('*')}", "--branches", f"--branches={branch_name('*')}")
+        unique = ("--no-merges", HEADS + branch, "--not", *others, *filter(None, [fork]))
+        return bool(git(self.repo, "rev-list", "-1", *unique))
+
+    def publish(self, agent: str, finished: list[Task]) -> None:
+        """Set nafuda-AGENT to the merge of these tasks, so that `git merge` takes them all.
+
+        It leaves out a task that conflicts with an earlier one, and one whose base is neither the default branch nor
+        the one checked out: that would bring its base along.
+        """
+        bases = (repository.trunk(self.repo), repository.current_branch(self.repo))
+        commit = ""
+        for task in finished:
+            is_on_base = task.fork and is_ancestor(self.repo, task.fork, self.base_tip(task.base))
+            if task.base in bases and task.head and is_on_base:
+                commit = self._merge(commit, task.head, f"Merge task {task.id}") if commit else task.head
+        self._set_agent_branch(agent, commit or self.base_tip(bases[0]))
+
+    def unpublish(self, agent: str) -> None:
+        self._set_agent_branch(agent, None)
+
+    def _merge(self, ours: str, theirs: str, message: str) -> str:
+        if not (tree := merge_trees(self.repo, ours, theirs)):
+            return ours
+        date = git(
+            self.repo, "log", "-1", "--format=%cI", theirs
+        ).strip()  # the same tasks give the same commit
+        dates = {"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date}
+        return git(self.repo, "commit-tree", tree, "-p", ours, "-p", theirs, "-m", message, env=dates).strip()
+
+    def _set_agent_branch(self, agent: str, commit: str | None) -> None:
+        if not self.is_checked_out(agent_branch(agent)):
+            refs = (HEADS + agent_branch(agent), _PUBLISHED + agent)
+            updates = [f"update {ref} {commit}\n" if commit else f"delete {ref}\n" for ref in refs]
+            git(self.repo, "update-ref", "--stdin", stdin="".join(updates))

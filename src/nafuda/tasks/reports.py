@@ -1,0 +1,129 @@
+"""Tasks as a person is shown them."""
+
+from typing import Any
+
+from nafuda.backend.context import Context
+from nafuda.base.authors import AGENT, CI, PERSON
+from nafuda.base.record import Record
+from nafuda.mail import wakeups
+from nafuda.store import messages, runs
+from nafuda.store.messages import Message
+from nafuda.store.tasks import WAITING, WORKING, Check, Task
+from nafuda.tasks import budgets, scope, states
+
+
+class TaskReport(Record):
+    id: str
+    title: str
+    state: str
+    reason: str  # why it waits, or needs the person; the first line stands by itself
+    asked_by: str
+    agents: list[str]
+    branch: str | None
+    base: str | None
+    summary: str
+    cost_usd: float | None  # None if no client has reported any
+    created_at: str
+    ended_at: str | None
+    after: list[str]
+    files: list[str]  # those that it changes
+    warnings: list[str]
+
+    def describe_leftover(self) -> str:
+        return (
+            f"Task {self.id} ({self.title}) still has a worktree and the branch {self.branch}. "
+            f"`nafuda land {self.id}` or `nafuda task drop {self.id}` removes them."
+        )
+
+
+class TaskRun(Record):
+    id: str
+    agent: str
+    outcome: str
+    summary: str
+    started_at: str
+    ended_at: str | None
+    cost: float | None
+    denied: list[str]
+
+
+class TaskDetails(Record):
+    task: TaskReport
+    messages: list[Message]
+    runs: list[TaskRun]
+    checks: list[Check]  # of the latest attempt to land it
+
+    def as_json(self) -> dict[str, Any]:
+        parts = super().as_json()
+        return {**parts.pop("task"), **parts}
+
+
+def list_visible(ctx: Context, found: list[Task]) -> list[TaskReport]:
+    """Return the reports of those tasks that the caller may see: all for the person, and its own for an agent."""
+    sees_all = ctx.author.is_person or (ctx.author == CI and ctx.hints.in_ci)
+    made = (make_report(ctx, task) for task in found)
+    return [each for each in made if sees_all or ctx.author.name in (each.asked_by, *each.agents)]
+
+
+def make_report(ctx: Context, task: Task) -> TaskReport:
+    first = messages.get(ctx.db, ctx.project.id, task.message)
+    names = {agent.id: agent.name for agent in ctx.agents}
+    state, reason = task.state, task.reason
+    if state == WORKING and not wakeups.is_waker_running(ctx) and not _is_in_open_session(ctx, task):
+        state, reason = WAITING, "Its waker has gone. `nafuda up` takes it up again."
+    elif state == WAITING:
+        reason = _explain_waiting(ctx, task)
+    return TaskReport(
+        id=task.id,
+        title=task.title,
+        state=state,
+        reason=reason,
+        asked_by=first.sender if first else PERSON.name,
+        agents=[names[agent_id] for agent_id in task.agents],
+        branch=task.branch,
+        base=task.base,
+        summary=task.summary,
+        cost_usd=task.cost,
+        created_at=task.created_at,
+        ended_at=task.ended_at,
+        after=list(task.prerequisites),
+        files=list(task.files),
+        warnings=scope.list_warnings(ctx, task),
+    )
+
+
+def make_details(ctx: Context, task: Task) -> TaskDetails:
+    """Return a task with its thread, runs and checks. An agent is shown only its own mail and runs."""
+    mail, history = messages.list_by_task(ctx.db, task.id), runs.list_by_task(ctx.db, ctx.project.id, task)
+    if ctx.author.type == AGENT:
+        mail = [each for each in mail if each.to == ctx.author.name or each.author == ctx.author]
+        history = [run for run in history if run.agent == ctx.agent.id]
+    names = {agent.id: agent.name for agent in ctx.agents}
+    shown = [
+        TaskRun(
+            *(run.id, names[run.agent], run.outcome, run.summary),
+            *(run.started_at, run.ended_at, run.cost, run.denied.splitlines()),
+        )
+        for run in history
+    ]
+    return TaskDetails(make_report(ctx, task), mail, shown, list(task.checks))
+
+
+def _is_in_open_session(ctx: Context, task: Task) -> bool:
+    running = {run.agent for run in states.list_running(ctx, task) if run.session}
+    return any(budgets.open_until(ctx, agent) for agent in ctx.team if agent.id in running)
+
+
+def _explain_waiting(ctx: Context, task: Task) -> str:
+    if unmet := budgets.unmet_prerequisites(ctx, task):
+        return f"It waits for task {', '.join(each.id for each in unmet)}."
+    if not (agent := states.current_agent(ctx, task)):
+        return ""
+    wake = budgets.wake_state(ctx, agent)
+    if wake.state != budgets.DUE:
+        return f"{agent.name} is {wake.state}{f': {wake.why}' if wake.why else ''}."
+    if obstacle := budgets.get_obstacle(ctx, agent):
+        return f"{agent.name} cannot be woken. {obstacle}"
+    if not wakeups.is_waker_running(ctx):
+        return "No waker is running. `nafuda up` starts one."
+    return f"{agent.name} is due{', where the branch is' if task.clone else ''}."

@@ -1,0 +1,192 @@
+"""Working out a task's state from its mail and runs, and telling the person once when it comes to rest.
+
+Sending or reading a task's mail only marks it as stale. Whoever next needs its state settles it: the waker, the end
+of a run or of a session's turn, or a command that shows it.
+"""
+
+from nafuda.backend.context import Context
+from nafuda.base.authors import AGENT, NAFUDA, PERSON, Author
+from nafuda.base.text import clip, count, digest, quote_lines
+from nafuda.mail import chains, wakeups
+from nafuda.mail.messages import post
+from nafuda.store import messages, runs, tasks
+from nafuda.store.agents import Agent
+from nafuda.store.messages import Message
+from nafuda.store.runs import Run
+from nafuda.store.tasks import DONE, DROPPED, NEEDS_YOU, READY, WAITING, WORKING, Task
+from nafuda.tasks import answers, budgets, scope
+
+# The kinds of hold.
+STOPPED = "stopped"
+OVER_BUDGET = "budget"  # the client ended a run at its limit of money
+UNPREPARED = "unprepared"  # its worktree could not be made ready
+CONFLICT = "conflict"
+BASE_GONE = "base_gone"
+BRANCH_GONE = "branch_gone"
+BASE_FAILS = "base_fails"  # the base fails the check without the task's changes
+NOT_LANDED = "not_landed"  # landing it has failed too often, or cannot be put right by an agent
+
+_MAX_QUOTED_BYTES = 4000
+_MAX_LISTED_WARNINGS = 10
+
+
+def settle_stale(ctx: Context) -> None:
+    """Settle every task whose mail has changed."""
+    for task in tasks.list_stale(ctx.db, ctx.project.id):
+        settle(ctx, chains.find_task(ctx, task.id))  # settling one may have changed the next
+
+
+def settle(ctx: Context, task: Task, *, quietly: bool = False) -> Task:
+    """Store the task, pass on its answers, and bring its state up to date. `quietly` tells the person nothing."""
+    tasks.save(ctx.db, ctx.project.id, task)
+    if task.ended_at:
+        return task
+    running = list_running(ctx, task)
+    involves_client = chains.involves_client(ctx, task)
+    if involves_client and not task.hold:
+        answers.send_due(ctx, task, running)
+    mail = messages.list_by_task(ctx.db, task.id)
+    state, reason = _find_state(ctx, task, mail, running)
+    task = task.replace(state=state, reason=task.reason if task.hold else reason, is_stale=False)
+    news = digest(f"{state} {task.reason} {task.head}")
+    if state in (NEEDS_YOU, READY, DONE) and news != task.reported:
+        task = task.replace(reported=news)
+        # Commands have notices of their own, but none for a task that is stuck before any run.
+        is_stuck_early = state == NEEDS_YOU and not runs.list_by_task(ctx.db, ctx.project.id, task)
+        if (involves_client or is_stuck_early) and not quietly and not _has_agent_reported(task, mail):
+            _report(ctx, task, mail)
+    tasks.save(ctx.db, ctx.project.id, task)
+    return end(ctx, task, DONE) if state == DONE else task
+
+
+def hold(ctx: Context, task: Task, kind: str, reason: str) -> Task:
+    """Start no more runs of the task until the person acts. The reason's first line should stand by itself."""
+    return task if task.ended_at else settle(ctx, task.replace(hold=kind, reason=reason))
+
+
+def end(ctx: Context, task: Task, state: str) -> Task:
+    """End a task as landed, done or dropped. Its mail asks for nothing more, and those after it may go on."""
+    for message in messages.list_by_task(ctx.db, task.id):
+        is_moot = message.to != PERSON.name and (state == DROPPED or (message.wake and not message.is_answer))
+        read_at = message.read_at or (ctx.now if is_moot else None)
+        messages.update(ctx.db, message, awaits_answer=False, read_at=read_at)
+    task = task.replace(state=state, reason="", hold="", ended_at=ctx.now, is_stale=False)
+    tasks.save(ctx.db, ctx.project.id, task)
+    for other in tasks.list_open(ctx.db, ctx.project.id):
+        if task.id in other.prerequisites:
+            settle(ctx, other)
+    ctx.after_commit.append(lambda: wakeups.notify(ctx.project.id))
+    return task
+
+
+def list_running(ctx: Context, task: Task) -> list[Run]:
+    """Return the task's runs that are under way. A command's run may serve several tasks."""
+    live = runs.list_running(ctx.db, ctx.project.id)
+    ids = (
+        {message.id for message in messages.list_by_task(ctx.db, task.id) if message.wake} if live else set()
+    )
+    return [run for run in live if run.task == task.id or ids.intersection(run.mail)]
+
+
+def list_pending(mail: list[Message]) -> list[Message]:
+    """Return the messages that are still to wake an agent."""
+    return [each for each in mail if each.wake and not each.read_at and each.to != PERSON.name]
+
+
+def has_work_left(ctx: Context, task: Task) -> bool:
+    """Return whether any of an open task's mail is still to wake an agent."""
+    return not task.ended_at and bool(list_pending(messages.list_by_task(ctx.db, task.id)))
+
+
+def list_questions(mail: list[Message]) -> list[Message]:
+    """Return what runs have written to the person, who has not replied."""
+    return [each for each in mail if each.awaits_answer and each.to == PERSON.name]
+
+
+def current_agent(ctx: Context, task: Task) -> Agent | None:
+    """Return the agent with whom the task stands: the next to be woken, or else the last that ran."""
+    pending = [message.to for message in list_pending(messages.list_by_task(ctx.db, task.id))]
+    ran = [run.agent for run in reversed(runs.list_by_task(ctx.db, ctx.project.id, task))]
+    team = {key: agent for agent in ctx.team for key in (agent.name, agent.id)}
+    return next((team[key] for key in (*pending, *ran, *task.agents) if key in team), None)
+
+
+def _find_state(ctx: Context, task: Task, mail: list[Message], running: list[Run]) -> tuple[str, str]:
+    if running:
+        return WORKING, ""
+    if task.hold:
+        return NEEDS_YOU, task.reason
+    if dropped := [each.id for each in budgets.unmet_prerequisites(ctx, task) if each.state == DROPPED]:
+        return NEEDS_YOU, f"It waits for task {dropped[0]}, which was dropped."
+    pending = [each for each in list_pending(mail) if not _is_for_open_asker(ctx, each, mail[0])]
+    problems = [_explain_stuck(ctx, task, message) for message in pending]
+    if problems and all(problems):
+        return NEEDS_YOU, problems[0]
+    if pending and budgets.task_dollars_left(ctx, task) <= 0:
+        return (
+            NEEDS_YOU,
+            f"It is out of money: it has cost ${task.cost or 0:.2f}. Raise wake.usd_per_task to go on.",
+        )
+    if questions := list_questions(mail):
+        return NEEDS_YOU, _describe_question(questions[-1])
+    return WAITING if pending else READY if task.files else DONE, ""
+
+
+def _is_for_open_asker(ctx: Context, message: Message, first: Message) -> bool:
+    """Whether this is the outcome, on its way to the session that opened the task. The task need not wait for it."""
+    if not (message.is_answer and first.author == Author(AGENT, message.to)):
+        return False
+    return any(budgets.open_until(ctx, agent) for agent in ctx.team if agent.name == message.to)
+
+
+def _explain_stuck(ctx: Context, task: Task, message: Message) -> str:
+    """Return why a pending message will never wake its recipient, or ""."""
+    if not (agent := next((agent for agent in ctx.team if agent.name == message.to), None)):
+        return f"It waits for {message.to}, which has been retired."
+    settings = ctx.settings_of(agent)
+    if message.hops >= settings.number("wake.hops"):
+        chain = chains.trace_chain(ctx, message.id)
+        route = clip(" → ".join([chain[0].sender, *(each.to for each in chain)]), 1000)
+        return f"Its chain of wake-ups was stopped after {count(message.hops, 'hop')} (wake.hops).\n{route}"
+    if message.tries >= settings.number("wake.tries"):
+        failed = [run for run in runs.list_by_task(ctx.db, ctx.project.id, task) if message.id in run.mail]
+        details = [
+            f"\n{quote_lines(run.summary)}\n`nafuda runs {run.id}` shows the output." for run in failed[-1:]
+        ]
+        return "".join([f"{agent.name} failed {count(message.tries, 'time')}.", *details])
+    return ""
+
+
+def _describe_question(message: Message) -> str:
+    return f"{message.sender} wrote to you ({message.id}): {message.subject}"
+
+
+def _has_agent_reported(task: Task, mail: list[Message]) -> bool:
+    """Whether an agent's own message to the person already says what a report would."""
+    if task.state == NEEDS_YOU:
+        return task.reason in map(_describe_question, list_questions(mail))
+    return bool(mail) and mail[-1].to == PERSON.name and mail[-1].sender_type == AGENT
+
+
+def _report(ctx: Context, task: Task, mail: list[Message]) -> None:
+    verdict = "needs you" if task.state == NEEDS_YOU else f"is {task.state}"
+    lines = [f"Task {task.id} {verdict}: {task.title}"]
+    if task.state == NEEDS_YOU:
+        lines += [
+            task.reason,
+            f"Reply to go on, or run `nafuda task retry {task.id}` or `nafuda task drop {task.id}`.",
+        ]
+    else:
+        lines.append(quote_lines(clip(task.summary, _MAX_QUOTED_BYTES)) if task.summary else "")
+    history = runs.list_by_task(ctx.db, ctx.project.id, task)
+    if denied := list(dict.fromkeys(call for run in history for call in run.denied.splitlines())):
+        lines += ["These calls were denied (see wake.allow):", quote_lines(clip("\n".join(denied), 1000))]
+    if task.state == READY:
+        lines += scope.list_warnings(ctx, task)[:_MAX_LISTED_WARNINGS]
+        lines.append(
+            f"It changes {count(len(task.files), 'file')}. `nafuda task diff {task.id}` shows how, "
+            f"and `nafuda land {task.id}` puts it on {task.base}."
+        )
+    about, thread = current_agent(ctx, task), mail[0].thread if mail else None
+    text = "\n".join(filter(None, lines))
+    post(ctx, NAFUDA, PERSON.name, text, thread=thread, task=task.id, about=about and about.id)

@@ -1,0 +1,225 @@
+"""A linked git worktree in nafuda's home: making it ready, committing what is in it, and merging into it."""
+
+import glob
+import os
+import re
+import shutil
+from contextlib import suppress
+from typing import Self
+
+from nafuda.base.errors import Error
+from nafuda.base.files import read_or_empty, write_atomically
+from nafuda.base.home import private_folder
+from nafuda.base.text import one_line
+from nafuda.git import repository
+from nafuda.git.commands import DIFF, CommandError, ask, git, is_ancestor, list_paths
+from nafuda.git.repository import HEADS, Repository
+
+_CONFLICT_MARKER = r"^(<{7}|>{7})( |$)"  # not =======, which also underlines a heading
+_GITLINK_MODE = "160000"
+
+
+class MergeConflict(Error):
+    """Files in a worktree are in conflict."""
+
+    def __init__(self, paths: list[str]) -> None:
+        self.paths = paths
+        super().__init__(f"there is a conflict in {one_line(', '.join(paths[:20]))}.")
+
+
+def worktrees_folder() -> str:
+    return os.path.realpath(private_folder("worktrees"))
+
+
+def task_folder(task_id: str) -> str:
+    return os.path.join(worktrees_folder(), task_id)
+
+
+def list_linked(repo: Repository) -> list[Repository]:
+    """Return the clone's linked worktrees, as the clone records them. Their own `.git` files are not trusted."""
+    found = []
+    for worktree in repository.worktrees(repo)[1:]:
+        recorded = os.path.dirname(repository.read(f"{worktree.own}/gitdir"))
+        found.append(worktree.replace(top=os.path.realpath(os.path.join(worktree.own, recorded))))
+    return found
+
+
+def remove(repo: Repository, top: str) -> None:
+    """Delete a worktree and the clone's record of it, whatever state either is in."""
+    for folder, _, _ in os.walk(top):
+        with suppress(OSError):
+            os.chmod(folder, 0o700)  # some package managers leave read-only folders
+    for folder in (top, *(each.own for each in list_linked(repo) if each.top == top)):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+class Worktree:
+    """One worktree, on a branch or detached."""
+
+    def __init__(self, repo: Repository, branch: str | None) -> None:
+        self.repo, self.branch = repo, branch
+        self._excludes = f"{repo.own}/nafuda-exclude"  # what nafuda put there, which is never committed
+
+    @classmethod
+    def find(cls, repo: Repository, top: str, branch: str | None) -> Self | None:
+        """Return the worktree at `top`, if it is whole. One whose project has moved is reconnected."""
+        found = next((each for each in list_linked(repo) if each.top == top), None)
+        if not (found and os.path.isdir(top) and os.path.exists(f"{found.own}/index")):
+            return None
+        shutil.rmtree(f"{top}/.git", ignore_errors=True)
+        write_atomically(f"{top}/.git", os.fsencode(f"gitdir: {found.own}\n"))
+        return cls(found, branch)
+
+    @classmethod
+    def add(cls, repo: Repository, top: str, branch: str | None, start: str) -> Self:
+        """Make a worktree at `top` in place of anything there. A branch that does not exist is cut at `start`."""
+        remove(repo, top)
+        if branch and repository.tip(repo, HEADS + branch):
+            git(repo, "worktree", "add", "--quiet", top, branch)
+        else:
+            git(
+                repo, "worktree", "add", "--quiet", *(("-b", branch) if branch else ("--detach",)), top, start
+            )
+        if not (added := cls.find(repo, top, branch)):
+            raise CommandError(f"git made no worktree in {top}. Remove that folder.")
+        return added
+
+    @property
+    def head(self) -> str:
+        return repository.tip(self.repo, "HEAD")
+
+    @property
+    def is_merging(self) -> bool:
+        return os.path.exists(f"{self.repo.own}/MERGE_HEAD")
+
+    def copy_in(self, checkout: Repository, root: str, patterns: list[str]) -> None:
+        """Bring in what git leaves out: the checkout's submodules, and its files under `root` that match."""
+        _check_out_submodules(checkout, self.repo)
+        tracked = set(list_paths(self.repo, "ls-files"))
+        for pattern in patterns:
+            for match in glob.glob(pattern, root_dir=root, recursive=True, include_hidden=True):
+                source = os.path.normpath(os.path.join(root, match))
+                path = os.path.relpath(source, checkout.top)
+                target = os.path.join(self.repo.top, path)
+                if (
+                    path in tracked or os.path.realpath(target) != target
+                ):  # an agent's link could lead anywhere
+                    continue
+                self._exclude([path])
+                os.makedirs(os.path.dirname(target), exist_ok=True)
+                if not os.path.isdir(source):
+                    shutil.copy2(source, target)
+                elif not os.path.exists(target):
+                    shutil.copytree(source, target, symlinks=True)
+
+    def ignore_changes(self) -> None:
+        """Keep what a setup command has done out of the commits: exclude new files, and restore changed ones."""
+        self._exclude(list_paths(self.repo, "ls-files", "--others", "--directory", "--exclude-standard"))
+        git(self.repo, "checkout-index", "--all", "--force", "--index")
+
+    def _exclude(self, paths: list[str]) -> None:
+        patterns = ("/" + re.sub(r"[][*?\\ ]", r"\\\g<0>", path) for path in paths)
+        known = os.fsdecode(read_or_empty(self._excludes)).splitlines()
+        write_atomically(self._excludes, os.fsencode("\n".join(dict.fromkeys([*known, *patterns]))))
+
+    def commit(self, message: str, author: str) -> None:
+        """Commit every change, and conclude any merge. Raises MergeConflict, and then commits nothing."""
+        if conflicts := self.list_conflicts():
+            raise MergeConflict(conflicts)
+        if self.branch and repository.current_branch(self.repo) != self.branch:
+            git(self.repo, "symbolic-ref", "HEAD", HEADS + self.branch)  # the agent had switched to another
+        self._exclude([])
+        excluded = f"--exclude-from={self._excludes}"
+        git(self.repo, "add", "--update")
+        if new := list_paths(self.repo, "ls-files", "--others", "--exclude-standard", excluded):
+            git(self.repo, "add", "--pathspec-from-file=-", "--pathspec-file-nul", stdin="\0".join(new))
+        added = list_paths(self.repo, "diff-index", "--cached", "--name-only", "--diff-filter=A", "HEAD")
+        if forced := set(added) & set(list_paths(self.repo, "ls-files", "--cached", "--ignored", excluded)):
+            git(self.repo, "update-index", "--force-remove", "-z", "--stdin", stdin="\0".join(forced))
+        if self.is_merging or git(self.repo, "diff-index", "--cached", "--name-only", "HEAD"):
+            git(
+                self.repo,
+                "commit",
+                "--quiet",
+                "--cleanup=whitespace",
+                "--file=-",
+                stdin=message,
+                author=author,
+            )
+
+    def list_conflicts(self) -> list[str]:
+        """Return the files whose conflict nobody has resolved. An agent may not be able to run `git add`."""
+        unmerged = self._list_unmerged()
+        if not (unmerged or self.is_merging):
+            return []
+        # A conflict over a deleted or binary file has no markers, and stands until the file is touched.
+        began = _modified_at(f"{self.repo.own}/MERGE_HEAD")
+        untouched = [path for path in unmerged if 0 < _modified_at(f"{self.repo.top}/{path}") <= began]
+        sides = ("HEAD", "MERGE_HEAD") if self.is_merging else ("HEAD",)
+        marked = set.intersection(*(set(self.list_with_markers(side)) for side in sides))
+        return sorted({*untouched, *marked})
+
+    def list_with_markers(self, old: str, new: str | None = None) -> list[str]:
+        """Return the files that gain conflict markers from the commit `old` to `new`, or else to the worktree."""
+        search = ("--name-only", "-z", "--pickaxe-regex", f"-S{_CONFLICT_MARKER}")
+        changed = git(self.repo, *DIFF, *search, old, *filter(None, [new]), "--").split("\0")[:-1]
+        if not changed:
+            return []
+        found = ask(self.repo, "grep", "-zlIE", _CONFLICT_MARKER, *filter(None, [new]), "--", *changed) or ""
+        return [path.removeprefix(f"{new}:") for path in found.split("\0")[:-1]]
+
+    def _list_unmerged(self) -> list[str]:
+        entries = list_paths(self.repo, "ls-files", "--unmerged")
+        return list(dict.fromkeys(entry.partition("\t")[2] for entry in entries))
+
+    def merge(self, commit: str, message: str, *options: str, keep_conflicts: bool = False) -> None:
+        """Merge a commit. Raises MergeConflict, after undoing the merge unless its conflicts are to be kept."""
+        try:
+            git(self.repo, "merge", "--quiet", "--ff", "--commit", "--message", message, *options, commit)
+        except CommandError:
+            conflicts = self._list_unmerged()
+            if self.is_merging and not (conflicts and keep_conflicts):
+                git(self.repo, "merge", "--abort")
+            if not conflicts:
+                raise
+            raise MergeConflict(conflicts) from None
+
+    def follow_rewrite(self, fork: str, base: str) -> None:
+        """If the commit `base` has lost `fork`, move the commits since then onto it. Raises MergeConflict."""
+        if is_ancestor(self.repo, fork, base):
+            return
+        try:
+            git(self.repo, "rebase", "--quiet", "--onto", base, fork)
+        except CommandError:
+            conflicts = self._list_unmerged()
+            ask(self.repo, "rebase", "--abort")
+            if not conflicts:
+                raise
+            raise MergeConflict(conflicts) from None
+
+
+def _modified_at(path: str) -> int:
+    return os.lstat(path).st_mtime_ns if os.path.lexists(path) else 0
+
+
+def _check_out_submodules(source: Repository, target: Repository) -> None:
+    """Check out each submodule that the source has, from the source's own copy, so that nothing is fetched."""
+    for entry in list_paths(target, "ls-files", "--stage"):
+        details, _, path = entry.partition("\t")
+        mode, commit, _ = details.split()
+        origin = repository.repository_at(os.path.join(source.top, path)) if mode == _GITLINK_MODE else None
+        top = os.path.join(target.top, path)
+        if not origin or os.path.realpath(top) != top:
+            continue
+        # Its repository lies outside the worktree, where the agent cannot change its settings.
+        git_dir = os.path.join(target.own, "modules", path)
+        module = Repository(top, git_dir, git_dir)
+        if not os.path.isdir(git_dir):
+            os.makedirs(git_dir)
+            os.makedirs(top, exist_ok=True)
+            git(module, "init", "--quiet", "--template=")
+        write_atomically(f"{git_dir}/objects/info/alternates", os.fsencode(f"{origin.common}/objects\n"))
+        write_atomically(f"{top}/.git", os.fsencode(f"gitdir: {git_dir}\n"))
+        if repository.tip(module, "HEAD") != commit:
+            git(module, "checkout", "--quiet", "--force", "--detach", commit)
+        _check_out_submodules(origin, module)
