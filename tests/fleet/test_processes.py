@@ -2,13 +2,14 @@
 
 import os
 import signal
+import threading
 
 import pytest
 
 from nafuda.backend.connection import connect
 from nafuda.base.errors import StoreError
 from nafuda.mail import wakeups
-from nafuda.runs import runner, waker_operations
+from nafuda.runs import progress, runner, waker_operations
 from nafuda.runs.processes import AgentLock
 from nafuda.runs.service import DaemonContext
 from nafuda.runs.waker_operations import Site
@@ -140,18 +141,19 @@ def test_a_run_that_is_cut_off_from_a_shared_store_ends_before_its_lease_does(fl
     fleet.agent("api", LINGER)
     fleet.send("api")
     answers = iter([True])
-    monkeypatch.setattr(runner, "is_store_shared", lambda: True)
-    monkeypatch.setattr(runner, "_renew_lease", lambda *_: next(answers, None))
+    for module in (runner, progress):
+        monkeypatch.setattr(module, "is_store_shared", lambda: True)
+    monkeypatch.setattr(progress.Progress, "send", lambda _: next(answers, None))
     monkeypatch.setattr(wakeups, "LEASE_SECONDS", 10)
 
     with connect() as backend:
         context = DaemonContext(backend, until_idle=True, say=print)
         (target,) = waker_operations.find_due(backend, Site(wakeups.machine_id())).due
         claimed = waker_operations.claim(backend, target, Site(wakeups.machine_id()))
-        run = runner.execute(context, target, AgentLock.acquire(target.id), claimed)
+        runner.execute(context, target, AgentLock.acquire(target.id), claimed, threading.Event())
         context.close()
 
-    assert run.outcome == "stopped"
+    assert fleet.outcomes() == ["stopped"]
     assert not any(map(is_alive, pids(fleet)))
 
 

@@ -71,6 +71,10 @@ class Fleet:
         self.settle()
         return self.task(task)
 
+    def arguments(self, name):
+        """The command line of each of the agent's runs in the stand-in client."""
+        return [self.lines(f"{run}.arguments") for run in self.lines(f"{name}.runs")]
+
     def task(self, task_id):
         return self.project.json("task", "show", task_id)
 
@@ -122,6 +126,16 @@ def is_alive(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
     except OSError:
         return False
+
+
+def in_turn(*scripts):
+    """A stand-in's script that does the first of these on the agent's first run, the second on its next, and so on."""
+    cases = "".join(f"{number}) {script};; " for number, script in enumerate(scripts, 1))
+    return f'case $(wc -l < "$HERE/$NAFUDA_AGENT.runs") in {cases}*) exit 1;; esac'
+
+
+def quietly(command):
+    return f"nafuda {command} >/dev/null"
 
 
 def wait_for(file):

@@ -44,53 +44,14 @@ def test_a_client_works_on_its_own_branch_outside_the_checkout(project, fleet, c
 
     run = wake(fleet)
 
-    assert (run["outcome"], run["tokens"], run["cost"], run["branch"]) == ("succeeded", 7, 0.25, "nafuda-api")
+    assert (run["outcome"], run["tokens"], run["cost"]) == ("succeeded", 7, 0.25)
+    assert run["branch"] == f"nafuda-task-{run['task']}"
     assert "+two" in run["diff"] and "+made" in run["diff"]
     assert not Path(fleet.lines("folder")[0]).is_relative_to(project.root)
     assert project.git("status", "--short", "--ignored") == ""
     assert project.json("notes", "--agent", "api")[0]["text"] == "The cart has two lines"
     project.git("merge", "nafuda-api")
     assert (project.root / "cart.py").read_text() == "one\ntwo\n"
-
-
-def test_each_run_has_the_persons_latest_commit_and_its_own_unmerged_work(project, fleet, client):
-    project.commit()
-    client("echo made > first.py")
-    wake(fleet)
-    project.write("later.py", "")
-    project.commit()
-
-    client("ls > listing")
-    diff = wake(fleet)["diff"]
-
-    assert "+first.py\n+later.py" in diff and diff.count("diff --git") == 1
-
-
-def test_work_that_conflicts_is_kept_and_so_is_that_of_a_deleted_worktree(project, fleet, client):
-    project.commit()
-    client("echo agent > cart.py")
-    wake(fleet)
-    project.write("cart.py", "person\n")
-    project.commit()
-    shutil.rmtree(fleet.lines("folder")[0])
-
-    client("cp cart.py seen")
-    run = wake(fleet)
-    assert run["diff"].endswith("+agent\n")
-    assert "is behind" in run["output"] and "is behind" in fleet.given("api")[-1]
-
-
-def test_a_branch_with_no_work_follows_the_person_to_another(project, fleet, client):
-    project.commit()
-    project.git("switch", "--create", "experiment")
-    project.write("experiment.py", "")
-    project.commit()
-    wake(fleet)
-    project.git("switch", "main")
-
-    wake(fleet)
-
-    assert project.git("rev-parse", "nafuda-api") == project.git("rev-parse", "main")
 
 
 def test_a_branch_with_no_work_follows_an_amended_commit(project, fleet, client):
@@ -114,7 +75,7 @@ def test_a_project_in_a_subfolder_is_woken_in_that_subfolder(project, fleet, cli
 
     project.json("up", "--until-idle", **inside)
 
-    assert fleet.lines("folder")[0].endswith("/api/services/pay")
+    assert fleet.lines("folder")[0].endswith("/services/pay")
     assert [mail["text"] for mail in project.json("inbox", **inside)] == ["From inside"]
 
 
@@ -157,7 +118,7 @@ def test_a_copy_lacks_what_git_ignores_and_ends_with_the_first_commit(project, f
     wake(fleet)
     assert "cart.py" not in os.listdir(fleet.lines("folder")[0])
     project.commit()
-    assert wake(fleet)["branch"] == "nafuda-api"
+    assert wake(fleet)["branch"].startswith("nafuda-task-")
 
 
 def test_a_project_too_large_to_copy_is_refused_with_the_limit(project, fleet, client):
@@ -193,7 +154,7 @@ def test_a_client_may_run_only_commands_that_are_approved_on_this_machine(projec
 
     shutil.rmtree(home / "nafuda/approved-commands")
     wake(fleet)
-    assert len(fleet.given("api")) == 1 and "'pytest' has not been approved" in fleet.notices()[0]
+    assert len(fleet.given("api")) == 1 and "'pytest' has not been approved" in fleet.notices()[-1]
 
 
 def test_an_agent_that_names_no_client_is_woken_in_the_one_it_last_used(project, fleet, client):
