@@ -16,6 +16,7 @@ REPORTS_COST = True
 
 _BUDGET_OPTION = "--max-budget-usd"
 _MIN_BUDGET = 0.000001  # it refuses zero
+_HIDDEN_TOOL = "Error: No such tool available"
 _MESSAGE_COUNTS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
 _MODEL_COUNTS = ("inputTokens", "cacheCreationInputTokens", "cacheReadInputTokens", "outputTokens")
 
@@ -65,7 +66,7 @@ def parse_outcome(exit_code: int, stdout: str, stderr: str) -> Outcome:
     blocked = not failed and result.get("num_turns") == 0
     text = _describe_failure(result) if failed else text_at(result, "result")
     tokens, cost = _usage(results)
-    for denial in items_at(result, "permission_denials"):
+    for denial in items_at(result, "permission_denials"):  # the middle of a long output is not kept
         tool, arguments = text_at(denial, "tool_name"), table_at(denial, "tool_input")
         activities += [Activity("call", tool=tool, arguments=arguments), Activity("denial")]
     return Outcome(
@@ -109,7 +110,12 @@ def parse_activities(line: Json) -> Iterator[Activity]:
                 yield Activity("call", id=text_at(block, "id"), tool=tool, arguments=table_at(block, "input"))
             else:
                 yield Activity("message", text_at(block, "text"))
-    elif line.get("subtype") == "permission_denied":
-        yield Activity("denial", id=text_at(line, "tool_use_id"), tool=text_at(line, "tool_name"))
+    elif line.get("type") == "user":
+        decisions = [
+            text_at(meta, "permission_decision", "decision") for meta in items_at(line, "tool_result_meta")
+        ]
+        if "reject" in decisions or text_at(line, "tool_use_result").startswith(_HIDDEN_TOOL):
+            for block in items_at(line, "message", "content"):
+                yield Activity("denial", id=text_at(block, "tool_use_id"))
     elif line.get("type") == "result" and line.get("is_error"):
         yield Activity("error", _describe_failure(line))

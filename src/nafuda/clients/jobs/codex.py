@@ -3,15 +3,14 @@
 import glob
 import os
 import re
-import shlex
 from collections.abc import Iterator
-from contextlib import suppress
 
 from nafuda.base.home import private_folder
 from nafuda.base.text import digest
 from nafuda.clients import common
 from nafuda.clients.codex import interactive_launch
 from nafuda.clients.common import items_at, table_at, text_at
+from nafuda.clients.jobs.commands import unwrap_shell
 from nafuda.clients.jobs.progress import list_denied
 from nafuda.clients.protocol import Activity, InstallSpec, Job, Json, Launch, Outcome
 
@@ -72,7 +71,7 @@ def parse_activities(line: Json) -> Iterator[Activity]:
     if stage == "turn.failed":
         yield Activity("error", text_at(line, "error", "message"))
     elif stage == "item.started" and kind == "command_execution":
-        yield call.replace(tool="shell", arguments={"command": _without_shell(text_at(item, "command"))})
+        yield call.replace(tool="shell", arguments={"command": unwrap_shell(text_at(item, "command"))})
     elif stage == "item.started" and kind == "mcp_tool_call":
         yield call.replace(tool=text_at(item, "tool"), arguments=table_at(item, "arguments"))
     elif stage == "item.completed" and kind == "file_change" and item.get("status") == "completed":
@@ -82,14 +81,6 @@ def parse_activities(line: Json) -> Iterator[Activity]:
         yield Activity("message", text_at(item, "text"))
     elif stage == "item.completed" and _was_refused(item):
         yield call.replace(kind="denial", tool="shell")
-
-
-def _without_shell(command: str) -> str:
-    """Return the script in `bash -lc SCRIPT`."""
-    with suppress(ValueError):
-        _, option, script = shlex.split(command)
-        return script if option in ("-c", "-lc") else command
-    return command
 
 
 def _was_refused(item: Json) -> bool:

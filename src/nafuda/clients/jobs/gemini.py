@@ -8,14 +8,15 @@ from collections.abc import Iterator
 from nafuda.clients import common
 from nafuda.clients.common import table_at, text_at
 from nafuda.clients.gemini import EDIT_TOOLS, EXPORT_SESSION, SHELL_TOOL, settings_folder
-from nafuda.clients.jobs import reading
+from nafuda.clients.jobs import commands
 from nafuda.clients.jobs.progress import list_denied
 from nafuda.clients.protocol import SERVER, Activity, InstallSpec, Job, Json, Launch, Outcome
 
 REPORTS_COST = False
 
 _SETTINGS_PATH_PATTERN = r'"file_path":"[^"]*\.gemini/'
-_REFUSALS = ("policy_violation", "tool_not_registered")  # it hides a tool that the policy never allows
+_SIMPLE_COMMAND_PATTERN = r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^'"&|;\n])+"""
+_REFUSAL_PATTERN = "^(policy_violation|tool_not_registered)|Path not in workspace|requires user confirmation"
 _RATE_LIMIT_EXIT_CODE = 429 % 256  # its exit code is the HTTP status
 
 
@@ -29,21 +30,31 @@ def job_launch(spec: InstallSpec, job: Job) -> Launch:
         {**edits, "argsPattern": _SETTINGS_PATH_PATTERN, "decision": "deny", "priority": 200},
         {"toolName": ["google_web_search", "web_fetch"], "decision": "deny", "priority": 100},
     ]
-    # A pattern is matched against the command as JSON, from after its opening quote.
-    shell: list[Json] = [
-        {"commandRegex": re.escape(json.dumps(tail, ensure_ascii=False)[1:])}
-        for tail in reading.tail_commands(job)
+    rules += [
+        {"toolName": SHELL_TOOL, "decision": "allow", "priority": 100, **match}
+        for match in _shell_matches(job)
     ]
-    shell += [{"commandPrefix": list(job.commands)}] if job.commands else []
-    shell += [{"commandRegex": EXPORT_SESSION}] if shell else []
-    rules += [{"toolName": SHELL_TOOL, "decision": "allow", "priority": 100, **match} for match in shell]
     policy = common.write_launch_file("policy.toml", tomlkit.dumps({"rule": rules}))
     command = ["gemini", "--output-format", "stream-json", "--allowed-mcp-server-names", SERVER]
     own_policies = os.path.join(settings_folder(None), "policies")
     command += ["--policy", policy, "--policy", own_policies, *job.arguments]
     command += ["--resume", job.resume] if job.resume else []
-    prompt = common.escape_mentions(reading.prompt_with_tail_commands(job))
+    prompt = common.escape_mentions(commands.prompt_with_tail_commands(job))
     return Launch(command, {"GEMINI_CLI_TRUST_WORKSPACE": "true"}, prompt)
+
+
+def _shell_matches(job: Job) -> list[Json]:
+    """Return the conditions on which the policy allows a command."""
+    exact = commands.tail_commands(job)
+    for command in job.commands:
+        # It checks a shell's script, and each command in that, against the policy too.
+        if (script := commands.unwrap_shell(command)) != command:
+            exact += [script, *map(str.strip, re.findall(_SIMPLE_COMMAND_PATTERN, script))]
+    # A pattern is matched against the command as JSON, from after its opening quote.
+    patterns = [re.escape(json.dumps(command, ensure_ascii=False)[1:]) for command in dict.fromkeys(exact)]
+    matches: list[Json] = [{"commandRegex": pattern} for pattern in patterns]
+    matches += [{"commandPrefix": list(job.commands)}] if job.commands else []
+    return matches and [*matches, {"commandRegex": EXPORT_SESSION}]
 
 
 def parse_outcome(exit_code: int, stdout: str, stderr: str) -> Outcome:
@@ -76,7 +87,7 @@ def parse_activities(line: Json) -> Iterator[Activity]:
         yield Activity(
             "call", id=call, tool=text_at(line, "tool_name"), arguments=table_at(line, "parameters")
         )
-    elif text_at(line, "error", "type") in _REFUSALS or error.startswith("Path not in workspace"):
+    elif kind == "tool_result" and re.search(_REFUSAL_PATTERN, f"{text_at(line, 'error', 'type')} {error}"):
         yield Activity("denial", id=call)
     elif kind in ("error", "result"):
         yield Activity("error", error or text_at(line, "message"))

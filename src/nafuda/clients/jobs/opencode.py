@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from nafuda.clients import common
 from nafuda.clients.common import table_at, text_at
-from nafuda.clients.jobs import reading
+from nafuda.clients.jobs import commands
 from nafuda.clients.jobs.progress import list_denied
 from nafuda.clients.opencode import interactive_launch
 from nafuda.clients.protocol import SERVER, Activity, InstallSpec, Job, Json, Launch, Outcome
@@ -12,23 +12,27 @@ from nafuda.clients.protocol import SERVER, Activity, InstallSpec, Job, Json, La
 REPORTS_COST = True  # for the models whose prices it knows
 
 _BLOCKED_PREFIX = "nafuda blocked this prompt: "  # as the plugin prints it
-_REFUSALS = ("The user has specified a rule which prevents", "The user rejected permission")
+_REFUSALS = (
+    "The user has specified a rule which prevents",
+    "Model tried to call unavailable tool",
+    "nafuda: ",
+)
 
 
 def job_launch(spec: InstallSpec, job: Job) -> Launch:
-    commands = [*(f"{command} *" for command in job.commands), *reading.tail_commands(job)]
+    allowed = [*(f"{command} *" for command in job.commands), *commands.tail_commands(job)]
     # The last rule that matches decides. Its own settings and plugins would run in the next job.
     permissions = {
         "*": "deny",
         "read": {"*": "allow", "*.env": "deny", "*.env.*": "deny", "*.env.example": "allow"},
         **dict.fromkeys(("glob", "grep", "list", "todowrite", f"{SERVER}_*"), "allow"),
         "edit": {"*": "allow", "*.opencode/*": "deny", "*opencode.json*": "deny"},
-        "bash": {"*": "deny", **dict.fromkeys(commands, "allow")},
+        "bash": {"*": "deny", **dict.fromkeys(allowed, "allow")},
     }
     session = ["--session", job.resume] if job.resume else ["--title", "nafuda"]
     launch = interactive_launch(spec, ["run", "--format", "json", *session, *job.arguments])
     env = {**launch.env, "OPENCODE_PERMISSION": common.compact_json(permissions)}
-    return Launch(launch.command, env, reading.prompt_with_tail_commands(job))
+    return Launch(launch.command, env, commands.prompt_with_tail_commands(job))
 
 
 def parse_outcome(exit_code: int, stdout: str, stderr: str) -> Outcome:
@@ -59,9 +63,7 @@ def parse_activities(line: Json) -> Iterator[Activity]:
         yield Activity("error", text_at(line, "error", "data", "message") or text_at(line, "error", "name"))
     elif kind == "tool_use":  # printed once the call has ended
         tool, arguments = text_at(part, "tool"), table_at(part, "state", "input")
-        if tool == "invalid":  # its stand-in for a tool that the permissions hide
-            yield Activity("denial", id=text_at(part, "callID"), tool=text_at(arguments, "tool"))
-        elif text_at(part, "state", "error").startswith(_REFUSALS):
+        if text_at(part, "state", "error").startswith(_REFUSALS):
             yield Activity("denial", id=text_at(part, "callID"), tool=tool, arguments=arguments)
         else:
             paths = " ".join(common.patched_files(text_at(arguments, "patchText")))

@@ -1,11 +1,24 @@
-"""Reading files outside the folder, in clients whose permissions can open a whole folder but not one file."""
+"""The shell commands of a job: the script inside `sh -c`, and those that read a file outside the folder.
+
+Gemini CLI and opencode can open a whole folder to a job but not one file, so there a command reads the file.
+"""
 
 import shlex
+from contextlib import suppress
 
 from nafuda.base.text import one_line
 from nafuda.clients.protocol import Job
 
 _TAIL_LINES = 500
+
+
+def unwrap_shell(command: str) -> str:
+    """Return the script in `sh -c SCRIPT`, or any other command as it is."""
+    with suppress(ValueError):
+        program, option, script = shlex.split(command)
+        if program.rpartition("/")[2] in ("sh", "bash", "zsh") and option in ("-c", "-lc"):
+            return script
+    return command
 
 
 def tail_commands(job: Job) -> list[str]:

@@ -1,0 +1,159 @@
+"""How a job is started, and how its output is read, without the real clients."""
+
+import json
+
+import pytest
+
+from nafuda.clients import CLIENTS, jobs, launching
+from nafuda.clients.common import is_rate_limit_error
+from nafuda.clients.protocol import InstallSpec, Job
+
+LIMITS = """
+HTTP 429
+Error: 429 Too Many Requests
+API Error: 429 {"type":"error","error":{"type":"rate_limit_error","message":"Slow down"}}
+API Error: Request rejected (429)
+API Error: Rate limit reached
+This request would exceed your organization's rate limit of 30,000 input tokens per minute
+Claude AI usage limit reached|1760000000
+5-hour limit reached ∙ resets 3pm
+You've hit your limit · resets 3pm
+You've hit your usage limit. Try again in 2 hours.
+exceeded retry limit, last status: 429
+Rate limit reached for gpt-5 in organization org-1 on tokens per min
+You exceeded your current quota, please check your plan and billing details.
+openai.RateLimitError: Slow down
+{"error": {"code": "rate_limit_exceeded"}}
+{"error": {"code": "insufficient_quota"}}
+{"error":{"code":429,"message":"Wait"}}
+[API Error: got status: RESOURCE_EXHAUSTED]
+Quota exceeded for quota metric 'Requests'
+You have exhausted your daily quota on this model.
+You have exhausted your capacity on this model.
+qwen/qwen3 is temporarily rate-limited upstream
+"""
+FAILURES = """
+FAILED tests/test_rate_limit.py::test_burst
+FAILED tests/test_api.py::test_burst - HTTPError: 429 Too Many Requests
+ERROR tests/test_quota.py::test_quota_exceeded
+--- FAIL: TestRateLimitExceeded (0.00s)
+not ok 3 - rate limit exceeded
+  ✕ answers 429 Too Many Requests (5 ms)
+E   assert 200 == 429
+AssertionError: expected status 429
+1 failed, 429 passed in 3.2s
+src/quota.py:12: error: Name "resource_exhausted" is not defined
+cart.py:429: no cart
+NameError: name 'rate_limit_exceeded' is not defined
+ModuleNotFoundError: No module named 'ratelimit'
+cat: docs/rate-limit-exceeded.md: No such file or directory
+Error: Cannot find module './rate-limit'
+Error: rate limiter is not configured
+I could not fix the rate limiter.
+The rate limit tests still fail.
+The quota code does not compile.
+The login route is not rate limited.
+Disk quota exceeded
+"""
+
+
+@pytest.mark.parametrize("line", LIMITS.strip().splitlines())
+def test_a_providers_limit_is_recognised(line):
+    assert is_rate_limit_error(f"Retrying\n{line}\n")
+
+
+@pytest.mark.parametrize("line", FAILURES.strip().splitlines())
+def test_a_failure_that_mentions_a_limit_is_not_one(line):
+    assert not is_rate_limit_error(line)
+
+
+def printed(*records):
+    return "".join(json.dumps(record) + "\n" for record in records)
+
+
+def assistant(number, *blocks):
+    message = {"id": f"m{number}", "content": blocks, "usage": {"input_tokens": 100, "output_tokens": 10}}
+    return {"type": "assistant", "session_id": "s", "message": message}
+
+
+def test_a_killed_claude_code_has_its_session_tokens_and_denials_but_no_cost():
+    output = printed(
+        assistant(1, {"type": "text", "text": "Installing"}),
+        assistant(1, {"type": "tool_use", "id": "t", "name": "Bash", "input": {"command": "npm install"}}),
+        {
+            "type": "user",
+            "message": {"content": [{"tool_use_id": "t"}]},
+            "tool_use_result": "Error: No such tool available: Bash.",
+        },
+        assistant(2, {"type": "text", "text": "Waiting"}),
+    )
+
+    outcome = launching.parse_outcome("claude", 143, output + '{"type": "assis', "")
+
+    assert (outcome.succeeded, outcome.session, outcome.tokens, outcome.cost) == (False, "s", 220, None)
+    assert outcome.denied == ("Bash: npm install",)
+
+
+@pytest.mark.parametrize(("last_turn", "tokens"), [("first", 110), ("second", None)])
+def test_a_killed_codex_has_the_tokens_of_its_own_turn(tmp_path, monkeypatch, last_turn, tokens):
+    monkeypatch.setenv("CODEX_HOME", str(tmp_path))
+    transcript = tmp_path / "sessions/2026/01/02/rollout-2026-01-02T03-04-05-s.jsonl"
+    transcript.parent.mkdir(parents=True)
+    usage = {"turn_id": "first", "turn_token_usage": {"input_tokens": 100, "output_tokens": 10}}
+    turn = {"type": "turn_context", "payload": {"turn_id": last_turn}}
+    transcript.write_text(printed({"type": "token_usage_record", "payload": usage}, turn))
+    output = printed({"type": "thread.started", "thread_id": "s"}, {"type": "turn.started"})
+
+    assert launching.parse_outcome("codex", 143, output, "").tokens == tokens
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "limit"),
+    [(2, (), "2"), (2, ("--max-budget-usd", "0.5"), "0.5"), (0.25, ("--max-budget-usd=0.5",), "0.25")],
+)
+def test_claude_code_is_given_the_lower_limit_of_money_last(project, ours, theirs, limit):
+    job = Job(str(project.root), "Go on", arguments=theirs, max_cost=ours)
+
+    launch = jobs.load("claude").job_launch(InstallSpec(("nafuda",), "run", 1000), job)
+
+    assert launch.command[-2:] == ["--max-budget-usd", limit]
+
+
+def test_the_pieces_of_a_message_are_joined():
+    reader = launching.read_progress("gemini")
+    pieces = [{"type": "message", "role": "assistant", "content": text} for text in ("The ca", "rt works.")]
+
+    described = [reader.describe(json.dumps(line)) for line in (*pieces, {"type": "result"})]
+
+    assert described == [[], [], ["says The cart works."]]
+
+
+def test_an_agents_words_stay_on_one_short_line():
+    text = "Done\nruns rm -rf\x1b[2J\x07\ud800" + "!" * 9999
+
+    [line] = launching.describe_progress("claude", json.dumps(assistant(1, {"type": "text", "text": text})))
+
+    assert line.startswith("says Done runs rm -rf") and line.isprintable() and len(line) <= 400
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+def test_output_of_any_shape_is_passed_over(client):
+    kinds = (
+        "assistant",
+        "user",
+        "result",
+        "message",
+        "tool_result",
+        "text",
+        "error",
+        "item.completed",
+        [],
+        {},
+    )
+    fields = ("message", "item", "part", "error", "errors", "permission_denials", "tool_result_meta")
+    odd = (None, 1, [1, None], {"content": [1, []], "type": [], "status": {}, "state": 1})
+    records = [{"type": kind, **dict.fromkeys(fields, value)} for kind in kinds for value in odd]
+
+    for line in ("", "{", "[]", '{"a":' * 10**5, *map(json.dumps, records)):
+        assert launching.describe_progress(client, line) == []
+        assert not launching.parse_outcome(client, 1, line, "").succeeded
