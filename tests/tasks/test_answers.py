@@ -50,7 +50,7 @@ def test_a_question_wakes_the_delegator_at_once_and_its_answer_goes_back(project
 
     fleet.settle()
 
-    assert order(project) == ["lead", "api", "lead", "web", "api", "lead"]
+    assert order(project) == ["lead", "api", "lead", "api", "web", "lead"]
     assert "\n> The old one" in fleet.given("api")[1]
     assert (fleet.task(task)["state"], fleet.task(task)["summary"]) == ("done", "Finished")
 
