@@ -11,6 +11,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 
 from nafuda.backend.base import Backend
 from nafuda.base.environment import server_url
+from nafuda.landing.service import LandService
 from nafuda.mail import wakeups
 from nafuda.runs.service import DaemonContext, Service
 from nafuda.runs.waker import BranchService, HeartbeatService, NotifyService, WakeService
@@ -35,6 +36,7 @@ SERVICES: list[Callable[[DaemonContext], Service]] = [
     FlakyRunService,
     ScheduleService,
     _make_wake_service,
+    LandService,
     BranchService,
     NotifyService,
 ]

@@ -45,6 +45,7 @@ SECTIONS = {
         "reply": ("mail", "Answer a message in its thread, and mark it as read."),
         "plan": ("plans", "Keep a goal and its steps."),
         "task": ("tasks", "List, show, retry and drop the work that wake-ups began."),
+        "land": ("landing", "Merge tasks into their base, if the result passes the checks."),
         "up": ("runs", "Wake agents, follow logs and run schedules."),
         "status": ("runs", "Show what needs you, and every agent's state, mail and budget."),
         "runs": ("runs", "List the runs, or show one's chain, output and diff."),

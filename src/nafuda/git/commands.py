@@ -51,6 +51,7 @@ def git(
                 stdout=output,
                 stderr=subprocess.PIPE,
                 timeout=timeout,
+                start_new_session=True,  # a git that is killed with its caller leaves its locks behind
             )
         except (OSError, subprocess.TimeoutExpired) as error:
             raise CommandError(f"git {arguments[0]} did not finish: {error}") from None

@@ -27,6 +27,12 @@ from nafuda.base.record import Record
 from nafuda.mail import wakeups
 from nafuda.runs import supervisor
 
+CHECK_VARIABLES = {
+    "CI": "true",  # a check runs code that agents wrote, which must count as the service ci and not as the person
+    "NO_COLOR": "1",
+    "COLUMNS": "250",  # pytest cuts its summary to the width of the terminal
+}
+
 # How much of each output stream is kept.
 _HEAD_BYTES = 256 * 1024
 _TAIL_BYTES = 1024 * 1024

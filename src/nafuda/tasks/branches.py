@@ -1,6 +1,7 @@
 """Tasks' branches in one clone: what each changes, whether it was merged, and the branch nafuda-AGENT."""
 
 import fcntl
+import glob
 import os
 import shutil
 from collections.abc import Iterator
@@ -13,7 +14,10 @@ from nafuda.git.commands import ask, git, is_ancestor, list_paths, merge_trees
 from nafuda.git.repository import HEADS, ORIGIN, Repository
 from nafuda.mail import wakeups
 from nafuda.store.tasks import Task
+from nafuda.tasks import worktrees
 from nafuda.tasks.operations import BranchState
+
+LANDING_LOCK = "landing"
 
 # Where nafuda last set each nafuda-AGENT. A branch that is anywhere else has work that no task holds.
 _PUBLISHED = "refs/nafuda/agents/"
@@ -53,12 +57,28 @@ class Clone:
         return digest(os.readlink(f"{self.folder}/id") + wakeups.machine_id().rpartition("/")[2])[:16]
 
     @contextmanager
-    def lock(self, name: str = "branches") -> Iterator[None]:
-        """Wait for a lock among this clone's threads and processes. It is not reentrant."""
+    def lock(self, name: str = "branches", *, wait: bool = True) -> Iterator[int]:
+        """Lock out this clone's other threads and processes, or raise BlockingIOError. It is not reentrant."""
         os.makedirs(self.folder, exist_ok=True)
         with open(f"{self.folder}/{name}.lock", "w") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            yield
+            fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            yield file.fileno()
+
+    @property
+    def scratch_prefix(self) -> str:
+        """How the path of each worktree that a landing makes begins."""
+        return os.path.join(worktrees.worktrees_folder(), f"landing-{self.id}-")
+
+    def list_scratch(self) -> list[str]:
+        """Return the folders of those worktrees, and git's records of them."""
+        records = f"{self.repo.common}/worktrees/{os.path.basename(prefix := self.scratch_prefix)}"
+        return [path for each in (prefix, records) for path in glob.glob(f"{glob.escape(each)}*")]
+
+    def remove_scratch(self) -> None:
+        """Remove them all. The caller holds the landing lock."""
+        with self.lock():
+            for path in self.list_scratch():
+                worktrees.remove(self.repo, path)
 
     def tip(self, branch: str | None) -> str:
         """Return the commit at a local branch, or ""."""

@@ -17,9 +17,13 @@ def list_warnings(ctx: Context, task: Task) -> list[str]:
     return list(filter(None, (_check(ctx, path, editors.get(path), everyone) for path in task.files)))
 
 
+def is_nafudas_own(path: str) -> bool:
+    return layout.FOLDER in path.lower().split("/")
+
+
 def _check(ctx: Context, path: str, editors: list[Agent] | None, everyone: list[Agent]) -> str:
     owners, shown = names.find_owners(ctx.agents, path), one_line(path)
-    if layout.FOLDER in path.lower().split("/"):
+    if is_nafudas_own(path):
         return f"It changes {shown}, one of nafuda's own files."
     if editors is None:  # a commit that no run made
         editors = [] if any(agent in owners for agent in everyone) else everyone

@@ -36,8 +36,11 @@ def settle_stale(ctx: Context) -> None:
         settle(ctx, chains.find_task(ctx, task.id))  # settling one may have changed the next
 
 
-def settle(ctx: Context, task: Task, *, quietly: bool = False) -> Task:
-    """Store the task, pass on its answers, and bring its state up to date. `quietly` tells the person nothing."""
+def settle(ctx: Context, task: Task, *, quietly: bool = False, not_landed: str = "") -> Task:
+    """Store the task, pass on its answers, and bring its state up to date. `quietly` tells the person nothing.
+
+    Under `land.auto` they hear that it is ready only with `not_landed`, the reason why it is left to them.
+    """
     tasks.save(ctx.db, ctx.project.id, task)
     if task.ended_at:
         return task
@@ -49,14 +52,21 @@ def settle(ctx: Context, task: Task, *, quietly: bool = False) -> Task:
     state, reason = _find_state(ctx, task, mail, running)
     task = task.replace(state=state, reason=task.reason if task.hold else reason, is_stale=False)
     news = digest(f"{state} {task.reason} {task.head}")
-    if state in (NEEDS_YOU, READY, DONE) and news != task.reported:
+    may_land = state == READY and lands_automatically(ctx) and not not_landed
+    if state in (NEEDS_YOU, READY, DONE) and news != task.reported and not may_land:
         task = task.replace(reported=news)
         # Commands have notices of their own, but none for a task that is stuck before any run.
         is_stuck_early = state == NEEDS_YOU and not runs.list_by_task(ctx.db, ctx.project.id, task)
-        if (involves_client or is_stuck_early) and not quietly and not _has_agent_reported(task, mail):
-            _report(ctx, task, mail)
+        is_due = (involves_client or is_stuck_early) and not quietly and not _has_agent_reported(task, mail)
+        if is_due or not_landed:
+            _report(ctx, task, mail, not_landed)
     tasks.save(ctx.db, ctx.project.id, task)
     return end(ctx, task, DONE) if state == DONE else task
+
+
+def lands_automatically(ctx: Context) -> bool:
+    settings = ctx.settings_of(None)
+    return settings.flag("land.auto") and bool(settings.checks())
 
 
 def hold(ctx: Context, task: Task, kind: str, reason: str) -> Task:
@@ -168,7 +178,11 @@ def _has_agent_reported(task: Task, mail: list[Message]) -> bool:
     return bool(mail) and mail[-1].to == PERSON.name and mail[-1].sender_type == AGENT
 
 
-def _report(ctx: Context, task: Task, mail: list[Message]) -> None:
+def quote_summary(task: Task) -> str:
+    return quote_lines(clip(task.summary, _MAX_QUOTED_BYTES)) if task.summary else ""
+
+
+def _report(ctx: Context, task: Task, mail: list[Message], not_landed: str) -> None:
     verdict = "needs you" if task.state == NEEDS_YOU else f"is {task.state}"
     lines = [f"Task {task.id} {verdict}: {task.title}"]
     if task.state == NEEDS_YOU:
@@ -177,7 +191,7 @@ def _report(ctx: Context, task: Task, mail: list[Message]) -> None:
             f"Reply to go on, or run `nafuda task retry {task.id}` or `nafuda task drop {task.id}`.",
         ]
     else:
-        lines.append(quote_lines(clip(task.summary, _MAX_QUOTED_BYTES)) if task.summary else "")
+        lines += [quote_summary(task), not_landed]
     history = runs.list_by_task(ctx.db, ctx.project.id, task)
     if denied := list(dict.fromkeys(call for run in history for call in run.denied.splitlines())):
         lines += ["These calls were denied (see wake.allow):", quote_lines(clip("\n".join(denied), 1000))]

@@ -11,7 +11,7 @@ from nafuda.git import repository
 from nafuda.git.commands import PATCH, CommandError, ask, git
 from nafuda.store.tasks import LANDED, Task
 from nafuda.tasks import operations, states, worktrees
-from nafuda.tasks.branches import Clone, agent_branch, branch_name
+from nafuda.tasks.branches import LANDING_LOCK, Clone, agent_branch, branch_name
 from nafuda.tasks.operations import BranchState, BranchSurvey
 from nafuda.tasks.reports import TaskDetails, TaskReport
 from nafuda.tasks.worktrees import MergeConflict, Worktree
@@ -59,6 +59,9 @@ def sync(backend: Backend) -> bool:
         survey = operations.survey_branches(backend)
         if not (survey.tasks or any(clone.tip(agent_branch(name)) for name in survey.agents.values())):
             return False
+        if clone.list_scratch():  # of a landing that is under way, or else was killed
+            with suppress(BlockingIOError), clone.lock(LANDING_LOCK, wait=False):
+                clone.remove_scratch()
         with clone.lock():
             survey = operations.survey_branches(backend)
             stamp, stamp_path = _fingerprint(clone, survey), f"{clone.folder}/synced-{digest(clone.root)[:8]}"

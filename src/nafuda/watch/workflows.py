@@ -25,11 +25,6 @@ from nafuda.watch.logs.following import Follower
 from nafuda.watch.operations import Checkpoint, Watch, WatchConfig
 
 _MAX_PATH_CHARS = 1000
-_AUDIT_VARIABLES = {
-    "CI": "true",  # a check runs code that agents wrote, which must count as the service ci and not as the person
-    "NO_COLOR": "1",
-    "COLUMNS": "250",  # pytest cuts its summary to the width of the terminal
-}
 
 
 def reader_name(backend: Backend) -> str:
@@ -159,7 +154,7 @@ def run_audit(backend: Backend, audit: Audit, stopping: threading.Event) -> Audi
     if refusal := processes.check_approved(approvals.project_id(backend), [audit.command]):
         return AuditResult(audit.name, [], problem=refusal)
     timeout = operations.audit_timeout(backend)
-    env = processes.child_environment(os.environ) | _AUDIT_VARIABLES
+    env = processes.child_environment(os.environ) | processes.CHECK_VARIABLES
     process = processes.run(
         shlex.split(audit.command), cwd=backend.root, env=env, timeout=timeout, stopping=stopping
     )

@@ -7,6 +7,7 @@ import nafuda.adapters.mcp_memory.operations
 import nafuda.agents.approvals
 import nafuda.agents.operations
 import nafuda.agents.tokens
+import nafuda.landing.operations
 import nafuda.mail.operations
 import nafuda.memory.operations
 import nafuda.memory.plans
