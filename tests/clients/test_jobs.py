@@ -133,7 +133,15 @@ def test_an_agents_words_stay_on_one_short_line():
 
     [line] = launching.describe_progress("claude", json.dumps(assistant(1, {"type": "text", "text": text})))
 
-    assert line.startswith("says Done runs rm -rf") and line.isprintable() and len(line) <= 400
+    assert line.startswith("says Done runs rm -rf") and line.isprintable() and len(line) <= 300
+
+
+def test_a_secret_is_masked_before_its_line_is_cut():
+    text = "word " * 55 + "ghp_" + "aB3dE6gH9" * 4
+
+    [line] = launching.describe_progress("claude", json.dumps(assistant(1, {"type": "text", "text": text})))
+
+    assert "aB3d" not in line
 
 
 @pytest.mark.parametrize("client", CLIENTS)

@@ -144,6 +144,17 @@ def test_the_journal_of_a_woken_session_tells_what_its_mail_asked(project):
     ]
 
 
+def test_a_woken_session_is_briefed_by_its_hook_only_after_a_compaction(project):
+    hooks, env = Hooks(project, "claude", agent="main"), {WOKEN_VARIABLE: "1"}
+
+    for source in ("startup", "resume"):
+        start = hooks.send("SessionStart.startup", source=source, env=env)
+        prompt = hooks.send("UserPromptSubmit", prompt=f"You are main.{WAKE_HEADING}> {source}\n", env=env)
+        assert "You are main." not in context(start, prompt)
+
+    assert "You are main." in context(hooks.send("SessionStart.startup", source="compact", env=env))
+
+
 def test_a_background_tasks_report_is_not_what_was_asked(project):
     Hooks(project, "claude").send("UserPromptSubmit", prompt="<task-notification>Done</task-notification>")
 

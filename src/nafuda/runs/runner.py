@@ -140,7 +140,7 @@ class _Execution:
         launch = self._build_launch(workspace, session)
         on_line: Callable[[str], None] = self._progress.add
         if client := self._target.client:
-            on_line = self._progress.describe_with(partial(launching.describe_progress, client))
+            on_line = self._progress.describe_with(launching.read_progress(client, workspace.folder).describe)
         # Making a worktree can take longer than a lease lasts.
         if self._stopping.is_set() or (is_store_shared() and not self._progress.send()):
             return RunResult(STOPPED, "It was stopped before it began.")

@@ -4,11 +4,13 @@ import os
 from collections.abc import Iterable
 
 from nafuda.base.events import SESSION_ARGUMENT
+from nafuda.base.secrets import mask_and_elide
 from nafuda.base.text import clip, one_line, storable, strip_ansi
 from nafuda.clients.common import json_lines, text_at
 from nafuda.clients.protocol import SERVER, Activity, HeadlessClient
 
-_MAX_LINE_BYTES = 400
+_MAX_LINE_BYTES = 300
+_MAX_MASKED_CHARS = 8000
 _MAX_DENIALS = 20
 _VERBS = {
     "edits": ("apply_patch", "edit", "multiedit", "notebookedit", "patch", "replace", "write", "write_file"),
@@ -35,7 +37,7 @@ class ProgressReader:
         for record in json_lines(line):
             activities = list(self._client.parse_activities(record))
             if [activity.kind for activity in activities] == ["words"]:
-                self._words = clip(self._words + activities[0].text, _MAX_LINE_BYTES)
+                self._words = (self._words + activities[0].text)[:_MAX_MASKED_CHARS]
             else:
                 lines += self.flush() + [text for activity in activities if (text := self._render(activity))]
         return lines
@@ -84,4 +86,5 @@ def _subject(call: Activity, folder: str) -> str:
 
 
 def _short(text: str) -> str:
-    return clip(one_line(strip_ansi(storable(text))), _MAX_LINE_BYTES)
+    """Return one short line. Secrets are masked first, since half of one would not be recognised."""
+    return clip(one_line(mask_and_elide(strip_ansi(storable(text)), _MAX_MASKED_CHARS)), _MAX_LINE_BYTES)
