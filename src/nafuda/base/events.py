@@ -25,6 +25,8 @@ WOKEN_VARIABLE = "NAFUDA_WOKEN"
 WAKE_HEADING = "\n# Why you were woken\n"
 # In a session that `nafuda run` has wired, this variable is set.
 WIRED_VARIABLE = "NAFUDA_WIRED"
+# The prompt with which nafuda starts a turn in an idle session. The prompt's hook adds the mail.
+NUDGE = "[nafuda] There is new mail about the work that this session delegated."
 # The session id under which `doctor` tries a hook. Nothing is stored for it.
 DRY_RUN_SESSION = "nafuda-rehearsal"
 
@@ -41,6 +43,7 @@ class Event(Record):
     summary: str = ""  # of a compaction that came before this event, in a client that has no event for it
     edits: tuple[str, ...] = ()  # the files that the tool changes, from the project's root
     is_last_event: bool = False  # of a tool about to run: the client sends no event after it
+    has_failed: bool = False  # of a turn or a tool call
     in_subagent: bool = False
     attended: bool = True
     takes_context: bool = True  # the reply's context reaches the model; if not, a briefing that is due waits

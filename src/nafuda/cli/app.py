@@ -76,6 +76,7 @@ SECTIONS = {
         "token": ("serve", "Create, list and revoke the tokens for `nafuda serve`."),
         "mcp": ("protocols", "Serve the agents' tools by MCP, over standard input and output."),
         "hook": ("protocols", "Answer a client's hook, whose payload is on standard input."),
+        "statusline": ("statusline", "Print one line for Claude Code's status bar."),
     },
 }
 _MODULES = {name: module for section in SECTIONS.values() for name, (module, _) in section.items()}

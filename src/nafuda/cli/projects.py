@@ -51,15 +51,27 @@ _NOT_JOINED = (
 )
 @click.option("--user", is_flag=True, help="Install in your own client settings, for every nafuda project.")
 @click.option("--new-id", is_flag=True, help="Give a copied project a new id, and so an empty memory.")
+@click.option(
+    "--statusline", is_flag=True, help="Show nafuda in Claude Code's status bar, unless you use that."
+)
 @with_common_options(agent=False)
-def init(folder: str | None, agent: str | None, clients: tuple[str, ...], user: bool, new_id: bool) -> None:
+def init(
+    folder: str | None,
+    agent: str | None,
+    clients: tuple[str, ...],
+    user: bool,
+    new_id: bool,
+    statusline: bool,
+) -> None:
     """Create a project with one agent, and install nafuda in the clients."""
     folder = folder or project_option()
     root = projects.choose_root(folder)
     chosen = list(dict.fromkeys(clients)) or install.available_clients()
+    if statusline and "claude" not in chosen:
+        chosen.append("claude")
     install.check(root, chosen, user=user)
     if user and not agent and projects.is_home_by_default(folder):
-        _install_for_user_only(root, chosen)
+        _install_for_user_only(root, chosen, statusline)
         return
     if agent is not None:
         names.validate(agent)
@@ -69,7 +81,7 @@ def init(folder: str | None, agent: str | None, clients: tuple[str, ...], user: 
         created = projects.init_project(backend, agent, new_id=new_id)
         joined = projects.is_joined(backend) or (output.is_interactive() and _offer_to_join(backend, new_id))
         briefing_bytes = sessions.max_briefing_bytes(backend) if joined else 0
-        installations = install.install_clients(root, chosen, user=user, briefing_bytes=briefing_bytes)
+        installations = install.install_clients(root, chosen, user, briefing_bytes, statusline)
         team = [each.name for each in agents.team(backend)] if joined else []
         result = {
             "root": root,
@@ -91,8 +103,8 @@ def init(folder: str | None, agent: str | None, clients: tuple[str, ...], user: 
             output.say(sessions.announce_turns(backend), color="yellow")
 
 
-def _install_for_user_only(home: str, clients: list[str]) -> None:
-    installations = install.install_clients(home, clients, user=True)
+def _install_for_user_only(home: str, clients: list[str], statusline: bool) -> None:
+    installations = install.install_clients(home, clients, user=True, status_line=statusline)
     _report_installations(installations)
     result = {"root": home, "created": False, "joined": False, "agents": [], "clients": installations}
     output.show(result, "Your home folder was not made a project. Run `nafuda init` in each repository.")

@@ -5,6 +5,7 @@ give one part.
 """
 
 import os
+import shlex
 
 from nafuda.base import events
 from nafuda.base.files import read_text
@@ -15,6 +16,9 @@ from nafuda.clients.protocol import (
     HOOK_TIMEOUT_SECONDS,
     MAIL_JOB,
     SERVER,
+    STATUS_LINE,
+    WAIT_JOB,
+    WAIT_TIMEOUT_SECONDS,
     ClientProblem,
     InstallSpec,
     Json,
@@ -30,7 +34,9 @@ ADDED_HOOKS = {
     "PostCompact": "keep the summaries of compactions",
     f"PostToolUse:{MAIL_JOB}": common.MAIL_FEATURE,
     f"PostToolUseFailure:{MAIL_JOB}": common.MAIL_FEATURE,
+    f"Stop:{WAIT_JOB}": common.WAIT_FEATURE,
 }
+QUEUE_COMMAND: tuple[str, ...] = ()
 
 _EVENT_KINDS = {**common.CLAUDE_STYLE_EVENTS, "StopFailure": events.TURN_END, "PostCompact": events.SUMMARY}
 # StopFailure has a last message too, but that is the API's error.
@@ -48,9 +54,9 @@ _MATCHERS = {
 
 def parse_event(payload: Json) -> events.Event | None:
     name = text_at(payload, "hook_event_name")
-    has_failed = name == "PostToolUseFailure"
-    if not (kind := events.AFTER_TOOL if has_failed else _EVENT_KINDS.get(name)):
+    if not (kind := events.AFTER_TOOL if name == "PostToolUseFailure" else _EVENT_KINDS.get(name)):
         return None
+    has_failed = name.endswith("Failure")
     path = text_at(payload, "tool_input", "file_path") or text_at(payload, "tool_input", "notebook_path")
     return common.new_event(
         kind,
@@ -60,6 +66,7 @@ def parse_event(payload: Json) -> events.Event | None:
         source=text_at(payload, "source"),
         text=text_at(payload, _TEXT_FIELDS[name]) if name in _TEXT_FIELDS else "",
         edits=(path,) if path and payload.get("tool_name") in EDIT_TOOLS and not has_failed else (),
+        has_failed=has_failed,
         in_subagent=bool(payload.get("agent_id")),
         attended=getenv("CLAUDE_CODE_SESSION_ATTENDED") != "0",
     )
@@ -101,7 +108,12 @@ def _hook_settings(spec: InstallSpec) -> Json:
     mail = hook_group([spec.hook_command("claude", job=MAIL_JOB)], timeout=HOOK_TIMEOUT_SECONDS)
     hooks["PostToolUse"] += mail
     hooks["PostToolUseFailure"] = mail
-    return {"hooks": hooks, "permissions": {"allow": [f"mcp__{SERVER}"]}}
+    waiter = [spec.hook_command("claude", job=WAIT_JOB)]
+    hooks["Stop"] += hook_group(waiter, asyncRewake=True, timeout=WAIT_TIMEOUT_SECONDS)
+    entries: Json = {"hooks": hooks, "permissions": {"allow": [f"mcp__{SERVER}"]}}
+    if spec.status_line:
+        entries[STATUS_LINE] = {"type": "command", "command": shlex.join([*spec.program, "statusline"])}
+    return entries
 
 
 def _local_settings(spec: InstallSpec) -> Json:
@@ -112,11 +124,21 @@ def _server_settings(spec: InstallSpec) -> Json:
     return {"mcpServers": {SERVER: {**spec.server_entry(), "alwaysLoad": True}}}
 
 
-def _effective_setting(root: str, name: str) -> object:
-    """Return a setting's value from the first of the local, project and user files that has it."""
+def _list_values(root: str, name: str) -> list[object]:
+    """Return a setting's values in the local, project and user files. The first takes effect."""
     paths = [os.path.join(root, ".claude", file) for file in ("settings.local.json", "settings.json")]
     layers = map(common.peek_settings, [*paths, _user_settings_path()])
-    return next((layer[name] for layer in layers if name in layer), None)
+    return [layer[name] for layer in layers if name in layer]
+
+
+def _effective_setting(root: str, name: str) -> object:
+    return next(iter(_list_values(root, name)), None)
+
+
+def has_persons_status_line(root: str) -> bool:
+    from nafuda.clients.settings import is_own_status_line  # slow to import
+
+    return not all(map(is_own_status_line, filter(None, _list_values(root, STATUS_LINE))))
 
 
 def advice(root: str) -> list[str]:
@@ -127,12 +149,21 @@ def advice(root: str) -> list[str]:
             "Its own memory is on, has no ceiling, and is shared by all your agents. To turn it off, put "
             '"autoMemoryEnabled": false in .claude/settings.local.json.'
         )
+    if not _effective_setting(root, STATUS_LINE):
+        lines.append("Its status bar can show the agent, its mail and your tasks: nafuda init --statusline")
     return lines
 
 
 def find_problems(root: str) -> list[ClientProblem]:
+    from nafuda.clients.settings import is_own_status_line  # slow to import
+
     if _effective_setting(root, "disableAllHooks"):
         return [ClientProblem('Its settings have "disableAllHooks". Remove that.')]
+    if is_own_status_line(_effective_setting(root, STATUS_LINE)) and has_persons_status_line(root):
+        hidden = (
+            f'nafuda\'s status line hides yours. Remove "{STATUS_LINE}" from .claude/settings.local.json.'
+        )
+        return [ClientProblem(hidden, expected=True)]
     return []
 
 

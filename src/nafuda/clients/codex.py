@@ -17,6 +17,8 @@ from nafuda.clients.protocol import (
     HOOK_TIMEOUT_SECONDS,
     MAIL_JOB,
     SERVER,
+    WAIT_JOB,
+    WAIT_TIMEOUT_SECONDS,
     ClientProblem,
     InstallSpec,
     Json,
@@ -28,7 +30,8 @@ TITLE = "Codex"
 CONTEXT_LIMIT: int | None = None  # lifted in the hook's settings
 HOOKLESS_OPTIONS: tuple[str, ...] = ("--remote",)
 SETTINGS_PER_RUN = True
-ADDED_HOOKS = {f"PostToolUse:{MAIL_JOB}": common.MAIL_FEATURE}
+ADDED_HOOKS = {f"PostToolUse:{MAIL_JOB}": common.MAIL_FEATURE, f"Stop:{WAIT_JOB}": common.WAIT_FEATURE}
+QUEUE_COMMAND: tuple[str, ...] = ("codex", "queue", "--thread={session}", "--message={prompt}")
 
 _EVENT_KINDS = common.CLAUDE_STYLE_EVENTS
 _EDIT_TOOLS = ("apply_patch", "Bash")  # a patch may come through the shell
@@ -117,6 +120,8 @@ def _hooks(spec: InstallSpec) -> Json:
     hooks["PostToolUse"] += hook_group(
         [spec.hook_command("codex", job=MAIL_JOB)], timeout=HOOK_TIMEOUT_SECONDS
     )
+    waiter = [spec.hook_command("codex", job=WAIT_JOB)]
+    hooks["Stop"] += hook_group(waiter, "", timeout=WAIT_TIMEOUT_SECONDS, **{"async": True})
     return hooks
 
 

@@ -28,6 +28,7 @@ CLAUDE_STYLE_EVENTS = {
     "SessionEnd": events.END,
 }
 MAIL_FEATURE = "deliver mail at every tool call"
+WAIT_FEATURE = "start a turn when delegated work is answered"
 _PATCH_HEADERS = ("*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: ")
 _OWN_HOOK_OPTION = " --via "
 _MAX_SESSION_ID_CHARACTERS = 200

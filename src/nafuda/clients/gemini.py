@@ -28,6 +28,7 @@ CONTEXT_LIMIT: int | None = None
 HOOKLESS_OPTIONS: tuple[str, ...] = ("--skip-trust",)
 SETTINGS_PER_RUN = False  # it takes a settings file from elsewhere only if root owns it
 ADDED_HOOKS = {f"AfterTool:{MAIL_JOB}": common.MAIL_FEATURE}
+QUEUE_COMMAND: tuple[str, ...] = ()  # nothing starts a turn in it, so it has no waiter
 
 _EVENT_KINDS = {
     "SessionStart": events.START,

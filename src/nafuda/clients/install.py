@@ -19,8 +19,8 @@ from nafuda.base.files import write_atomically
 from nafuda.base.home import home, private_folder
 from nafuda.base.record import Record, to_json
 from nafuda.base.text import digest
-from nafuda.clients import CLIENTS, common, gitignore, load, settings
-from nafuda.clients.protocol import InstallSpec, SettingsFile
+from nafuda.clients import CLIENTS, claude, common, gitignore, load, settings
+from nafuda.clients.protocol import STATUS_LINE, InstallSpec, SettingsFile
 from nafuda.git import project_keys, repository
 
 DEFAULT_BRIEFING_BYTES = 9400
@@ -94,11 +94,16 @@ def check(root: str, names: Iterable[str], user: bool = False) -> None:
 
 
 def install_clients(
-    root: str, names: Iterable[str], user: bool = False, briefing_bytes: int = DEFAULT_BRIEFING_BYTES
+    root: str,
+    names: Iterable[str],
+    user: bool = False,
+    briefing_bytes: int = DEFAULT_BRIEFING_BYTES,
+    status_line: bool = False,
 ) -> list[Installation]:
     """Add nafuda to these clients' settings for the project, or with `user` for all the user's projects."""
     names = list(dict.fromkeys(names))
-    changes = _install(None if user else root, names, briefing_bytes)
+    keeps_status_line = status_line and claude.has_persons_status_line(root)
+    changes = _install(None if user else root, names, briefing_bytes, status_line and not keeps_status_line)
     installations = []
     for name in names:
         specs = {
@@ -109,6 +114,10 @@ def install_clients(
             for path, spec in specs.items()
             if spec.shared
         ]
+        if keeps_status_line and name == "claude":
+            warnings.append(
+                "Your own status line was kept. Its command can pipe its input to `nafuda statusline`."
+            )
         installations.append(Installation(name, list(specs), load(name).advice(root) + warnings))
     return installations
 
@@ -162,8 +171,10 @@ def uninstall_clients(root: str | None, names: Iterable[str] = CLIENTS) -> list[
     return [_display_path(change.file.path, root) for change in changes]
 
 
-def plan(root: str | None, names: Iterable[str], briefing_bytes: int) -> list[SettingsChange]:
-    """Return what installing would write, without writing it."""
+def plan(
+    root: str | None, names: Iterable[str], briefing_bytes: int, status_line: bool = False
+) -> list[SettingsChange]:
+    """Return what installing would write, without writing it. A status line of nafuda's is kept up to date."""
     changes = []
     for name in names:
         for file in load(name).settings_files(root):
@@ -177,18 +188,23 @@ def plan(root: str | None, names: Iterable[str], briefing_bytes: int) -> list[Se
             shared = root is not None and is_shared(file.path)
             via = "user" if root is None else "project"
             program = gitignore.PORTABLE_COMMAND if shared else nafuda_command()
-            spec = InstallSpec(program, via, briefing_bytes, shared)
+            has_status_line = f'"{STATUS_LINE}"' in (old or "") and settings.is_own_status_line(
+                common.peek_settings(file.path).get(STATUS_LINE)
+            )
+            spec = InstallSpec(program, via, briefing_bytes, shared, status_line or has_status_line)
             new = settings.with_entries(file.path, old, file.entries(spec))
             changes.append(SettingsChange(name, file, old, new, spec))
     return changes
 
 
-def _install(root: str | None, names: list[str], briefing_bytes: int) -> list[SettingsChange]:
+def _install(
+    root: str | None, names: list[str], briefing_bytes: int, status_line: bool = False
+) -> list[SettingsChange]:
     with _edit_manifest() as entries:
         if root is None:  # the user's own settings serve other projects too, so they never shrink
             sizes = [entry.briefing_bytes for entry in entries.values() if not entry.root]
             briefing_bytes = max([briefing_bytes, *sizes])
-        changes = plan(root, names, briefing_bytes)
+        changes = plan(root, names, briefing_bytes, status_line)
         for change in changes:
             path, entry = change.file.path, entries.get(change.file.path)
             if not entry or change.old is None:
@@ -252,7 +268,7 @@ def _plan_removals(root: str | None, names: Iterable[str]) -> list[SettingsChang
 
 
 def _plan_removal(name: str, file: SettingsFile, old: str) -> SettingsChange:
-    spec = InstallSpec(nafuda_command(), "project", DEFAULT_BRIEFING_BYTES)
+    spec = InstallSpec(nafuda_command(), "project", DEFAULT_BRIEFING_BYTES, status_line=True)
     return SettingsChange(name, file, old, settings.without_entries(file.path, old, file.entries(spec)), spec)
 
 

@@ -1,5 +1,5 @@
 // Written by nafuda, which replaces it on `nafuda init` and removes it on `nafuda uninstall`.
-import { spawnSync } from "node:child_process"
+import { execFile, spawnSync } from "node:child_process"
 
 const HOOK = "nafuda hook opencode"
 const SERVER = ["nafuda", "mcp"]
@@ -14,6 +14,7 @@ export const Nafuda = async (instance) => {
 
   const attended = !process.argv.includes("run")
   const sessions = new Map()
+  const disposal = new AbortController()
 
   async function session(id) {
     if (!sessions.has(id)) {
@@ -43,6 +44,17 @@ export const Nafuda = async (instance) => {
     return reply
   }
 
+  // The waiter exits with 2, and a prompt, when work that the session delegated has been answered.
+  function waitForAnswers(it, event) {
+    const options = { cwd: instance.directory, env: process.env, signal: disposal.signal }
+    const waiter = execFile("sh", ["-c", `exec ${HOOK}:wait`], options, (error, _, text) => {
+      if (error?.code !== 2) return
+      const body = { ...it.mode, parts: [{ type: "text", text: text.trim() }] }
+      instance.client.session.promptAsync({ path: { id: it.id }, body }).catch(() => {})
+    })
+    waiter.stdin.on("error", () => {}).end(JSON.stringify({ ...event, cwd: instance.directory }))
+  }
+
   // Kept until the next compaction: every request carries it, and a change would empty the prompt cache.
   function briefing(it) {
     const payload = { input: { sessionID: it.id }, output: { system: [] }, source: it.source }
@@ -63,6 +75,8 @@ export const Nafuda = async (instance) => {
       const it = await session(sessionID)
       briefing(it)
       it.answer = undefined
+      const { agent, model } = output.message
+      it.mode = { agent, model, variant: model?.variant } // a turn that nafuda starts keeps the person's choices
       const parts = output.parts.filter((part) => part.type === "text")
       const reply = ask(it, { input: { sessionID }, output: { parts } })
       if (reply.refusal) {
@@ -117,10 +131,12 @@ export const Nafuda = async (instance) => {
       } else if (event.type === "session.idle") {
         ask(it, { ...event, answer: it.answer?.text })
         it.answer = undefined
+        if (attended && !it.parent) waitForAnswers(it, event)
       }
     },
 
     async dispose() {
+      disposal.abort()
       for (const it of sessions.values()) ask(it, { type: "session.deleted", properties: { sessionID: it.id } })
     },
   }

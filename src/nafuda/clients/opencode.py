@@ -26,7 +26,9 @@ SETTINGS_PER_RUN = True
 ADDED_HOOKS = {
     "message.updated": "keep the summaries of compactions and recall notes on an edit",
     "tool.execute.after:mail": common.MAIL_FEATURE,
+    "session.idle:wait": common.WAIT_FEATURE,
 }
+QUEUE_COMMAND: tuple[str, ...] = ()
 
 _EVENT_KINDS = {
     "session.created": events.START,

@@ -9,7 +9,7 @@ next place where it could begin.
 
 import re
 
-from nafuda.base.events import BRIEFING_HEADING, PROMPT, SUMMARY, WAKE_HEADING, Event
+from nafuda.base.events import BRIEFING_HEADING, NUDGE, PROMPT, SUMMARY, WAKE_HEADING, Event
 
 _ELEMENT_NAMES = r"""(?:
     system[-_](?:reminder|notification|note|update) | ide_\w+ | codex_\w+ | [a-z-]+-hook
@@ -40,6 +40,7 @@ _INJECTED = rf"""(?sx)
             | {re.escape(WAKE_HEADING.lstrip())}
         ).*
         # Single lines.
+        | {re.escape(NUDGE)}
         | \[(?:Request[ ]interrupted|System:[ ]You)[^\]\n]*+\]
         | (?:Caveat:[ ]The[ ]messages[ ]below|System:[ ]Potential[ ]loop|Reminder:[ ]you[ ]are[ ]\S+[ ]Role:)[^\n]*+
         # What Codex puts before a prompt from an editor.

@@ -10,6 +10,7 @@ from nafuda.base.record import Record
 Json = dict[str, Any]
 
 SERVER = "nafuda"  # the name of the MCP server in every client's settings
+STATUS_LINE = "statusLine"  # Claude Code's setting
 HOOK_TIMEOUT_SECONDS = 10  # the client's own limit; the hook gives up by itself well before
 # The jobs of hooks that stand beside an event's main one: adding mail to any tool call, and waiting for answers.
 MAIL_JOB, WAIT_JOB = "mail", "wait"
@@ -23,6 +24,7 @@ class InstallSpec(Record):
     via: str  # project, user or run
     briefing_bytes: int
     shared: bool = False  # teammates get these settings too
+    status_line: bool = False  # in a client that has a status bar
 
     def hook_command(self, client: str, *options: str, job: str = "") -> str:
         """Return the hook's command line, for a shell.
@@ -107,6 +109,8 @@ class Client(Protocol):
     ADDED_HOOKS: dict[
         str, str
     ]  # those that an earlier release did not wire, as EVENT[:JOB], and what each is for
+    # What starts a turn in an idle {session} with a {prompt}. Without it, the waiter's exit code does, if anything.
+    QUEUE_COMMAND: tuple[str, ...]
 
     def parse_event(self, payload: Json) -> Event | None:
         """Return the event in a hook's payload, if nafuda has a use for it. Its text and paths are as given."""

@@ -16,10 +16,13 @@ from nafuda.base import toml
 from nafuda.base.errors import BadInput
 from nafuda.base.files import decode
 from nafuda.clients import jsonc
-from nafuda.clients.protocol import SERVER
+from nafuda.clients.protocol import SERVER, STATUS_LINE
 
 MAX_FILE_BYTES = 64 * 2**20  # Claude Code keeps its history beside the user's MCP servers
 _OWN_COMMAND = re.compile(r"nafuda'? hook \w+ --via ")
+_OWN_STATUS_COMMAND = re.compile(
+    r"(?:/[\w@%+=:,./-]*/nafuda|'[^']*/nafuda'|(?:\S+|'[^']*') -P -m nafuda|sh -c 'nafuda_at=[^']*' nafuda) statusline"
+)
 _OWN_TABLE = re.compile(r"(?:^\r?\n)?^\[\w+\.nafuda\]\r?\n(?:\w.*\n?)*", re.MULTILINE)
 _BOM = "\ufeff"
 
@@ -143,6 +146,11 @@ def _apply_entries(
                 table.pop(key, None)
             elif existing != ours:
                 table[key] = ours
+        elif key == STATUS_LINE and existing is not None:
+            if is_own_status_line(existing) and adding:
+                existing.update(ours)
+            elif is_own_status_line(existing):
+                del table[key]
         elif existing is None:
             if adding:
                 table[key] = deepcopy(ours)
@@ -184,6 +192,11 @@ def _handlers(group: Any) -> list[Any]:
 def _is_own_hook(handler: Any) -> bool:
     command = handler.get("command") if isinstance(handler, dict) else None
     return isinstance(command, str) and bool(_OWN_COMMAND.search(command))
+
+
+def is_own_status_line(entry: Any) -> bool:
+    """Return whether `init` wrote this entry. A command of the person's that calls nafuda is theirs."""
+    return isinstance(entry, dict) and bool(_OWN_STATUS_COMMAND.fullmatch(str(entry.get("command"))))
 
 
 def own_hooks(hooks: dict[str, Any]) -> Iterator[tuple[str, str, dict[str, Any], dict[str, Any]]]:

@@ -40,14 +40,14 @@ def _answer(request: Request, handler: Handler) -> NoReturn:
         finally:
             os._exit(0)  # the other thread may be stuck
 
-    if not _read_payload(request):
+    if not read_payload(request):
         finish(Error(f"The hook's input did not end within {DEADLINE_SECONDS} seconds."))
     if request.seconds_left():  # otherwise `run` gives up at once
         threading.Timer(request.seconds_left(), finish, [Error(TIMED_OUT)]).start()
     finish(handler.run())
 
 
-def _read_payload(request: Request) -> bool:
+def read_payload(request: Request) -> bool:
     """Read until the input ends or is a whole object, since a client may leave it open. False means too late."""
     request.read_input()
     while not request.input_ended:

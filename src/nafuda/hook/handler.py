@@ -125,9 +125,14 @@ def _clean(event: Event) -> Event:
     return prompts.without_injected(event)
 
 
+def is_foreign_folder(backend: Backend, wiring: str) -> bool:
+    """Return whether the user's own wiring runs outside a project, which a server would take for the token's."""
+    return wiring == "user" and bool(server_url()) and not project_keys.find_configured_root(backend.start)
+
+
 def _respond(backend: Backend, event: Event) -> Reply:
-    if event.wiring == "user" and server_url() and not project_keys.find_configured_root(backend.start):
-        return Reply()  # the server would take any folder for the token's project, and journal its prompts
+    if is_foreign_folder(backend, event.wiring):
+        return Reply()
     if event.edits:
         event = event.replace(edits=_project_paths(backend.root, event.cwd, event.edits))
     if event.kind in events.BRIEFING_EVENTS:

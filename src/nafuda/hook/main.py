@@ -8,8 +8,12 @@ from nafuda.hook.request import DEADLINE_SECONDS, Request
 
 
 def serve(argv: list[str]) -> int:
-    """Answer the payload on standard input and exit. It returns, with 2, only if the arguments are wrong."""
+    """Answer the payload on standard input and exit. Only a waiter returns, and a hook with wrong arguments."""
     request = Request(argv, os.getpid(), deadline=time.monotonic() + DEADLINE_SECONDS)
+    if argv[-1].endswith(":wait"):
+        from nafuda.hook import waiter
+
+        return waiter.serve(request)
     if (output := warm.ask(request)) is not None:
         request.write_output(output)
         os._exit(0)  # shutting the interpreter down would take a tenth of the hook's time

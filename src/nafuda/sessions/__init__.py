@@ -2,5 +2,6 @@
 
 `workflows.respond` is the way in. `operations` binds the session to an agent and runs the `subscribers`, which
 inject the `briefing` and each `prompt`'s context, and keep the journal. `guard` checks edits. `history` reads
-back what was injected.
+back what was injected. `mail` gives a session each new message once, `nudges` starts a turn in an idle one for an
+answer, and `session_runs` records that turn. `status` is for a client's status bar.
 """

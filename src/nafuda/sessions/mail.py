@@ -47,6 +47,13 @@ def mark_briefed(ctx: Context, session: Session) -> Session:
     return _mark_given(session, new, {each.seq for each in unread.filter_visible(ctx, new)})
 
 
+def mark_answers_read(ctx: Context, session: Session, ids: tuple[str, ...]) -> None:
+    """Mark as read the answers among these messages that the session was given, even if cut short."""
+    mail = set(messages.list_envelopes(ctx.db, ctx.project.id, ctx.agent.name)) - set(list_new(ctx, session))
+    if answers := [each.id for each in mail if each.is_answer and each.id in ids]:
+        messages.mark_read(ctx.db, answers, ctx.now)
+
+
 def _mark_given(session: Session, new: list[Envelope], given: set[int]) -> Session:
     seen = max([session.mail_seen, *given])
     skipped = tuple(each.seq for each in new if each.seq <= seen and each.seq not in given)

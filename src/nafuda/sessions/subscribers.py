@@ -138,6 +138,38 @@ def _finish_turn(ctx: Context, state: EventState) -> None:
         state.session = turns.finish(ctx, state.session, state.event.text)
 
 
+def _become_busy(ctx: Context, state: EventState) -> None:
+    state.session = state.session.replace(is_idle=False)
+
+
+def _become_idle(ctx: Context, state: EventState) -> None:
+    if not state.event.in_subagent:
+        state.session = state.session.replace(is_idle=True)
+
+
+def _end_session_run(ctx: Context, state: EventState) -> None:
+    """End the run of a turn that nafuda started. A turn that the person interrupts reports no end itself."""
+    event = state.event
+    if not state.session.waiter or event.in_subagent or (event.kind == events.PROMPT and not event.text):
+        return
+    from nafuda.sessions import session_runs  # only for a session that has delegated
+
+    for run in session_runs.list_live(ctx):
+        if run.session == state.session.id and event.kind == events.TURN_END and not event.has_failed:
+            mail.mark_answers_read(ctx, state.session, run.mail)
+            session_runs.end(ctx, run, runs.SUCCEEDED)
+        elif run.session == state.session.id:
+            session_runs.end(ctx, run, runs.FAILED if event.has_failed else runs.STOPPED)
+
+
+def _settle_tasks(ctx: Context, state: EventState) -> None:
+    """Bring the tasks that the turn has handled up to date, since there may be no waker to do it."""
+    if not ctx.is_read_only and messages.has_stale_task(ctx.db, ctx.project.id):
+        from nafuda.tasks import states  # slow to import
+
+        states.settle_stale(ctx)
+
+
 def _store_summary(ctx: Context, state: EventState) -> None:
     if not state.event.in_subagent:
         turns.add_summary(ctx, state.session, state.event.text)
@@ -149,10 +181,11 @@ def _follow_branch(ctx: Context, state: EventState) -> None:
 
 SUBSCRIBERS: dict[str, list[Callable[[Context, EventState], None]]] = {
     events.START: [_unroll_journal_entry, _brief_at_start, _request_drift_check, _notify_person],
-    events.PROMPT: [_brief_if_due, _add_prompt_context, _begin_turn],
+    events.PROMPT: [_become_busy, _end_session_run, _brief_if_due, _add_prompt_context, _begin_turn],
     events.BEFORE_TOOL: [_add_tool_context],
     events.AFTER_TOOL: [_add_files_to_turn, _add_tool_context],
     events.SUBAGENT_START: [_brief_subagent],
-    events.TURN_END: [_follow_branch, _finish_turn],
+    events.TURN_END: [_follow_branch, _finish_turn, _become_idle, _end_session_run, _settle_tasks],
+    events.END: [_end_session_run],
     events.SUMMARY: [_store_summary],
 }

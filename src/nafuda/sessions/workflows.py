@@ -18,8 +18,8 @@ def respond(backend: Backend, event: Event) -> Reply:
     if event.kind != events.BEFORE_TOOL and (event.edits or event.kind != events.AFTER_TOOL):
         return handle_event(backend, event).reply
     if not (event.edits and event.is_last_event):
-        return operations.check_tool_call(_in_session(backend, event), event)
-    reply = operations.check_tool_call(_in_session(backend, event), event.replace(takes_context=False))
+        return operations.check_tool_call(in_session(backend, event), event)
+    reply = operations.check_tool_call(in_session(backend, event), event.replace(takes_context=False))
     if reply.refusal:
         return reply
     # The guard's warning, if there is one, has taken this reply's bytes.
@@ -29,7 +29,7 @@ def respond(backend: Backend, event: Event) -> Reply:
 
 def handle_event(backend: Backend, event: Event) -> EventResult:
     """Return the whole result of any event but the one before a tool."""
-    backend = _in_session(backend, event)
+    backend = in_session(backend, event)
     if event.summary:
         # Without the id, or the event itself would be taken for a second try.
         handle_event(backend, event.replace(kind=events.SUMMARY, text=event.summary, summary="", id=""))
@@ -43,7 +43,7 @@ def handle_event(backend: Backend, event: Event) -> EventResult:
     return result.replace(reply=reply)
 
 
-def _in_session(backend: Backend, event: Event) -> Backend:
+def in_session(backend: Backend, event: Event) -> Backend:
     return backend.with_hints(backend.hints.replace(sessions=(event.session,), in_client=True))
 
 

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
-from nafuda.base.authors import PERSON, UNKNOWN, Author
+from nafuda.base.authors import AGENT, PERSON, UNKNOWN, Author
 from nafuda.base.record import Record
 from nafuda.store.database import Database, placeholders
+from nafuda.store.sessions import Session
 
 
 class Message(Record):
@@ -148,6 +149,13 @@ def mark_unread(db: Database, ids: Sequence[str]) -> None:
     )
 
 
+def has_stale_task(db: Database, project: str) -> bool:
+    """Return whether any task's mail has changed. This spares a hook the import of `tasks`."""
+    return bool(
+        db.value("SELECT 1 FROM tasks WHERE project = ? AND ended_at IS NULL AND is_stale = 1", project)
+    )
+
+
 def agents_to_wake(db: Database, project: str) -> set[str]:
     """Return the names of the agents that have unread mail which asks for a wake-up."""
     mail = "SELECT 1 FROM messages WHERE project = a.project AND recipient = a.name AND wake = 1 AND read_at IS NULL"
@@ -161,6 +169,20 @@ def list_waking(
     """Return the oldest unread messages that ask for a wake-up and are below both limits."""
     where = f"{_UNREAD} AND wake = 1 AND hops < ? AND tries < ? ORDER BY seq LIMIT ?"
     return select(db, where, project, recipient, hops, tries, limit)
+
+
+def list_delegated(db: Database, project: str, agent: str, session: Session) -> list[Message]:
+    """Return the waking messages that a session has sent, in the tasks that had not ended when it began.
+
+    A task that its agent has opened since, from no session that is known, counts as the session's.
+    """
+    recent = "FROM tasks WHERE project = ? AND (ended_at IS NULL OR ended_at >= ?)"
+    where = (
+        f"task IN (SELECT id {recent}) AND wake = 1 AND sender_type = ? AND sender = ?"
+        f" AND (session = ? OR (session IS NULL AND sent_at >= ? AND id IN (SELECT message {recent})))"
+    )
+    began = session.started_at
+    return select(db, where, project, began, AGENT, agent, session.id, began, project, began)
 
 
 def record_try(db: Database, ids: tuple[str, ...], hops: int) -> list[int]:

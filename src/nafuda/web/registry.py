@@ -16,7 +16,9 @@ import nafuda.review.overviews
 import nafuda.runs.operations
 import nafuda.runs.waker_operations
 import nafuda.sessions.history
+import nafuda.sessions.nudges
 import nafuda.sessions.operations
+import nafuda.sessions.status
 import nafuda.skills.operations
 import nafuda.tasks.operations
 import nafuda.transfer.exporter.operations
