@@ -1,10 +1,13 @@
 """Mail reaching the real clients' models in the middle of a turn, and starting a turn in an idle session."""
 
+import json
+
 import pytest
 
 from nafuda.clients import CLIENTS
+from tests.support.fleet import until
 from tests.support.model import call, delegate, edit, say, shell
-from tests.support.real_clients import MAY_WORK, Rig
+from tests.support.real_clients import KEY, MAY_WORK, Rig
 
 pytestmark = pytest.mark.real_client
 
@@ -37,3 +40,50 @@ def test_mail_reaches_the_model_after_any_tool_but_not_in_a_subagent(tmp_path, c
         if client != "codex":
             assert "Stop it all" not in texts[5]
             assert texts[-1].count("> Stop it all") == 1
+
+
+def open_session(rig, client):
+    root = rig.project("--client", client)
+    rig.check(
+        "nafuda", "agent", "add", "web", "--role", "Pages", "--purpose", "Keep pages", "--client", "claude"
+    )
+    approved = {"customApiKeyResponses": {"approved": [KEY]}, "hasCompletedOnboarding": True}
+    rig.write(".claude.json", approved | {"projects": {str(root): {"hasTrustDialogAccepted": True}}})
+    manual = ["--", "--permission-mode", "manual"] if client == "claude" else []
+    terminal = rig.terminal("nafuda", "run", "main", "--client", client, *manual)
+    if client == "codex":
+        terminal.wait_for("Trust and continue")
+        terminal.press("\r")
+        terminal.wait_for("Continue without trusting")
+        terminal.press("3")
+        terminal.press("\r")
+    terminal.wait_for({"claude": "❯", "codex": "Ask Codex", "opencode": "Ask anything"}[client])
+    return terminal
+
+
+@pytest.mark.parametrize("client", ["claude", "codex", "opencode"])
+def test_an_answer_starts_a_turn_in_the_idle_session_that_asked(tmp_path, client):
+    with Rig(tmp_path, *{client, "claude"}) as rig:
+        terminal = open_session(rig, client)
+        rig.model.script(say("There are nine pages"), when="You are web")
+        ask = call("send", to="web", text="Count the pages", wake=True)
+        rig.model.script(ask, say("I have asked"), say("Nine it is"), when="You are main")
+        terminal.enter("Find out")
+        terminal.wait_for("I have asked")
+
+        rig.check("nafuda", "up", "--until-idle")
+        terminal.wait_for("Nine it is", 30)
+
+        def runs():
+            return [
+                (run["agent"], run["outcome"]) for run in json.loads(rig.check("nafuda", "runs", "--json"))
+            ]
+
+        until(lambda: runs() == [("web", "succeeded"), ("main", "succeeded")])
+        assert rig.model.requests[-1].text.count("> There are nine pages") == 1
+        sessions = json.loads(rig.check("nafuda", "sessions", "--json", "--agent", "main"))
+        turns = json.loads(rig.check("nafuda", "sessions", sessions[0]["id"], "--json"))["turns"]
+        assert [(turn["prompt"], turn["answer"]) for turn in turns] == [
+            ("Find out", "I have asked"),
+            ("", "Nine it is"),
+        ]

@@ -74,6 +74,7 @@ def send(ctx: Context, new: NewMessage, position: ChainPosition = _NEW_CHAIN) ->
         subject=_make_subject(new.subject, text),
         wake=new.wake,
         once=new.idempotency_key or None,
+        session=ctx.caller.session,
         **position.fields(),
     )
     first = chains.place(ctx, first, new.after)

@@ -12,7 +12,7 @@ from nafuda.mail import chains, wakeups
 from nafuda.memory.lifetimes import expire_due
 from nafuda.runs import lifecycle
 from nafuda.runs.lifecycle import RunResult
-from nafuda.sessions import briefing
+from nafuda.sessions import briefing, session_runs
 from nafuda.sessions.briefing import Section
 from nafuda.store import messages, plans, tasks
 from nafuda.store import runs as stored
@@ -130,14 +130,14 @@ def _agent_status(ctx: Context, agent: Agent) -> AgentStatus:
     )
 
 
-@operation("fleet.runs")
+@operation("fleet.runs", before=session_runs.end_abandoned)
 def runs(ctx: Context, limit: int = 1000) -> list[RunReport]:
     """Return the latest runs, oldest first: those of every agent, unless the caller is one or has chosen one."""
     latest = stored.list_latest(ctx.db, ctx.project.id, _agent_filter(ctx), limit)
     return [_make_report(ctx, run) for run in reversed(latest)]
 
 
-@operation("fleet.run")
+@operation("fleet.run", before=session_runs.end_abandoned)
 def run(ctx: Context, run_id: str) -> RunReport:
     """Return one run."""
     return _make_report(ctx, _find_run(ctx, run_id))
@@ -201,7 +201,9 @@ def stop(ctx: Context, run_or_task: str) -> list[str]:
         states.hold(ctx, each, states.STOPPED, "It was stopped.")
     for run in (run.replace(stop_requested_at=ctx.now) for run in live):
         stored.save(ctx.db, ctx.project.id, run)
-        if not wakeups.is_waker_running(ctx):  # its supervisor has ended it, and nobody is left to say so
+        if run.machine == stored.IN_SESSION:
+            session_runs.end_abandoned(ctx)
+        elif not wakeups.is_waker_running(ctx):  # its supervisor has ended it, and nobody is left to say so
             lifecycle.finish(ctx, run, RunResult(STOPPED))
     ctx.after_commit.append(lambda: wakeups.notify(ctx.project.id))
     return [run.id for run in live]

@@ -14,7 +14,7 @@ from nafuda.mail.messages import notify_once
 from nafuda.memory.lifetimes import expire_due
 from nafuda.runs import lifecycle, prompts
 from nafuda.runs.lifecycle import RunResult
-from nafuda.sessions import injection
+from nafuda.sessions import injection, session_runs
 from nafuda.sessions.briefing import Briefing, assemble
 from nafuda.store import jobs, key_values, messages, runs, sessions, tasks, watches
 from nafuda.store.agents import Agent
@@ -89,11 +89,15 @@ def find_due(ctx: Context, site: Site) -> DueAgents:
 
     Also marks as lost the runs whose lease has expired elsewhere, and tells the person of spent budgets.
     """
+    session_runs.end_abandoned(ctx)
     here = []
     for run in runs.list_running(ctx.db, ctx.project.id):
         if run.machine == site.machine:
             here.append(run)
-        elif clock.seconds_between(run.heard_at, ctx.now) > wakeups.LEASE_SECONDS:
+        elif (
+            run.machine != runs.IN_SESSION
+            and clock.seconds_between(run.heard_at, ctx.now) > wakeups.LEASE_SECONDS
+        ):
             lifecycle.mark_lost(ctx, run)
 
     with_mail = messages.agents_to_wake(ctx.db, ctx.project.id)

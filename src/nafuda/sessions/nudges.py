@@ -32,6 +32,7 @@ def poll(ctx: Context, waiter: str, is_first: bool) -> str:
         return EXIT
     if not (requests := messages.list_delegated(ctx.db, ctx.project.id, ctx.agent.name, session)):
         return EXIT
+    session_runs.end_abandoned(ctx)
     states.settle_stale(ctx)  # which passes answers on
     waking = _list_waking(ctx, {request.task for request in requests})
     new = _filter_new(ctx, session, waking)

@@ -13,6 +13,7 @@ from nafuda.store import key_values, messages, notes
 from nafuda.store.database import Database, placeholders
 from nafuda.store.messages import Message
 from nafuda.store.notes import ARCHIVED, ERASED, JOURNAL, VOID, Note
+from nafuda.store.runs import IN_SESSION
 
 
 class TurnMatch(NamedTuple):
@@ -188,7 +189,8 @@ def list_linked(db: Database, turn_id: str) -> tuple[tuple[str, ...], tuple[str,
 
 def find_run(db: Database, project: str, session: str) -> tuple[str | None, list[str]]:
     """Return the id of the run that had this session, if any, and the ids of the mail that it was woken for."""
-    row = db.row("SELECT id, cause, mail FROM runs WHERE project = ? AND session = ?", project, session)
+    sql = "SELECT id, cause, mail FROM runs WHERE project = ? AND session = ? AND machine <> ?"
+    row = db.row(sql, project, session, IN_SESSION)
     return (row[0], [row[1], *json.loads(row[2])]) if row else (None, [])
 
 

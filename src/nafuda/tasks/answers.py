@@ -84,6 +84,8 @@ def _word_answer(agent: Agent, request: Message, last_run: Run | None) -> tuple[
     if not request.read_at:
         failure = quote_lines(last_run.summary) if last_run else ""
         return NAFUDA, f"{agent.name} failed {count(request.tries, 'time')} at what you asked.\n{failure}"
+    if last_run and last_run.machine == runs.IN_SESSION:  # its final text was for the person
+        last_run = None
     if not last_run or last_run.outcome != SUCCEEDED or (last_run.ended_at or "") < request.sent_at:
         return NAFUDA, f"{agent.name} has taken up what you asked in an open session."
     if not last_run.answer.strip():
