@@ -13,6 +13,7 @@ from nafuda.base.text import count
 from nafuda.cli import output, tables
 from nafuda.cli.options import with_common_options
 from nafuda.demo import scenario
+from nafuda.store.tasks import LANDED
 
 _Line = list[str | tuple[str, str]]  # pieces of text, each perhaps with a style
 
@@ -27,7 +28,7 @@ _COLORS = {
 }
 _INTRODUCTION = """\
 A throwaway shop with three agents. The agents are scripted: no model is called.
-The log, the watcher, the mail and the wake-ups are the real thing."""
+The log, the mail, the wake-ups, the branch and its check are the real thing."""
 
 
 @click.command()
@@ -70,13 +71,27 @@ def _timeline(report: dict[str, Any]) -> Iterator[tuple[str, list[_Line]]]:
     agents = {agent["name"]: agent for agent in report["agents"]}
     for run in report["runs"]:
         yield run["agent"], list(_describe_run(agents[run["agent"]], run, report))
-    yield "you", [[message["text"]] for message in report["messages"] if message["to"] == "human"]
+    task = report["task"]
+    if task["state"] == LANDED:
+        yield (
+            "you",
+            [
+                [("are told that the task is ready, and run ", "dim"), (f"nafuda land {task['id']}", "bold")],
+                [f"It passes the check, and {count(len(task['files']), 'file')} land on {task['base']}."],
+                [f"Now {orders['paid_after']} of {orders['placed']} orders go through."],
+            ],
+        )
+    else:
+        yield "you", [["are told that the task is done. With git, it would have a branch to land."]]
 
 
 def _describe_run(agent: dict[str, Any], run: dict[str, Any], report: dict[str, Any]) -> Iterator[_Line]:
+    if run["id"] != next(each["id"] for each in report["runs"] if each["agent"] == agent["name"]):
+        yield [("wakes with both answers, and reports: ", "dim"), run["summary"]]
+        return
     owns = "".join(f", owner of {glob}" for glob in agent["owns"])
     yield [("wakes as ", "dim"), agent["role"] + owns]
-    for line in run["output"].splitlines():
+    for line in run["output"].splitlines()[1:]:  # after its answer
         verb, _, rest = line.partition(" ")
         yield [(f"{verb} ", "dim"), rest]
     for note in report["notes"]:
@@ -84,14 +99,9 @@ def _describe_run(agent: dict[str, Any], run: dict[str, Any], report: dict[str, 
             yield [("remembers: ", "dim"), note["text"]]
     for message in report["messages"]:
         if message["from"] == agent["name"]:
-            to_person = message["to"] == "human"
-            yield [
-                ("mails ", "dim"),
-                _colored_name(message["to"]),
-                "" if to_person else f": {message['text']}",
-            ]
+            verb = "answers " if message["text"] == run["summary"] else "asks "
+            yield [(verb, "dim"), _colored_name(message["to"]), f": {message['text']}"]
 
 
-def _colored_name(address: str) -> tuple[str, str]:
-    name = "you" if address == "human" else address
+def _colored_name(name: str) -> tuple[str, str]:
     return name, _COLORS[name]

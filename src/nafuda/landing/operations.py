@@ -116,13 +116,18 @@ def record_failure(ctx: Context, task_id: str, version: str, failure: Failure) -
     return f"It is back with {agent.name}."
 
 
-@operation("landing.report_automatic", writes=True, who=OPERATOR, before=states.settle_stale)
-def report_automatic(ctx: Context, task_id: str, landed: bool, message: str) -> None:
-    """Tell the person what `land.auto` has done with a task, or once why it has left it to them."""
+@operation("landing.report_landed", writes=True, who=OPERATOR)
+def report_landed(ctx: Context, task_id: str, message: str) -> None:
+    """Tell the person that `land.auto` has landed a task."""
     task = chains.find_task(ctx, task_id)
-    if landed:
-        mail = messages.list_by_task(ctx.db, task.id)
-        text = "\n".join(filter(None, [message, states.quote_summary(task)]))
-        post(ctx, NAFUDA, PERSON.name, text, thread=mail[0].thread if mail else None, task=task.id)
-    elif task.state == READY:
+    mail = messages.list_by_task(ctx.db, task.id)
+    text = f"{message}\n{states.quote_summary(task)}"
+    post(ctx, NAFUDA, PERSON.name, text, thread=mail[0].thread if mail else None, task=task.id)
+
+
+@operation("landing.report_left", writes=True, who=OPERATOR, before=states.settle_stale)
+def report_left(ctx: Context, task_id: str, version: str, message: str) -> None:
+    """Tell the person, once, why `land.auto` has left a task to them, unless it has moved on since."""
+    task = chains.find_task(ctx, task_id)
+    if task.state == READY and _version(ctx, task) == version:
         states.settle(ctx, task, not_landed=message)

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from functools import partial
 
 from nafuda.base import globs
+from nafuda.base.errors import StoreError
 from nafuda.base.text import one_line
 from nafuda.git.commands import list_paths
 from nafuda.landing import operations, workflows
@@ -23,7 +24,7 @@ class LandService(Service):
 
     def __init__(self, context: DaemonContext) -> None:
         super().__init__(context)
-        self._tried: dict[str, tuple[Plan, str]] = {}  # for each task, its plan and its base's commit
+        self._tried: dict[str, object] = {}  # how each ready task stood when it was last tried
 
     def tick(self) -> TickResult:
         was_busy = bool(self.running)  # the other services have yet to see what it did
@@ -34,23 +35,28 @@ class LandService(Service):
 
     def _start_next(self) -> None:
         plans = operations.plan_automatic(self.context.backend)
+        self._tried = {plan.task.id: self._tried.get(plan.task.id) for plan in plans}
         if not (plans and (clone := Clone.find(self.context.root))):
             return
         for plan in plans:
-            state = (plan, clone.tip(plan.task.base))
-            if plan.task.clone == clone.id and self._tried.get(plan.task.id) != state:
+            state = (plan.version, plan.commands, plan.owns, clone.tip(plan.task.base))
+            if plan.task.clone == clone.id and self._tried[plan.task.id] != state:
                 self._tried[plan.task.id] = state
-                self.submit(plan.task.id, self._land, clone, plan.task.id)
+                self.submit(plan.task.id, self._land, clone, plan)
                 return
 
-    def _land(self, clone: Clone, task_id: str) -> None:
-        context = self.context
-        landing = workflows.attempt(
-            context.backend, task_id, partial(find_objection, clone), context.stopping
-        )
-        if landing.is_new or not (landing.landed or context.stopping.is_set()):
-            operations.report_automatic(context.backend, task_id, landing.landed, landing.message)
-            context.say_once(landing.message)
+    def _land(self, clone: Clone, plan: Plan) -> None:
+        backend, stopping, task_id = self.context.backend, self.context.stopping, plan.task.id
+        try:
+            landing = workflows.attempt(backend, task_id, partial(find_objection, clone), stopping)
+            if landing.is_new:
+                operations.report_landed(backend, task_id, landing.message)
+            elif not stopping.is_set():
+                operations.report_left(backend, task_id, plan.version, landing.message)
+        except StoreError:
+            self._tried.pop(task_id, None)
+            raise
+        self.context.say_once(landing.message)
 
 
 def find_objection(clone: Clone, plan: Plan) -> str:
