@@ -12,7 +12,7 @@ from nafuda.runs import waker_operations
 from nafuda.sessions import nudges
 from tests.support.project import NAFUDA
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("clock")]
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
@@ -43,7 +43,7 @@ def start_waiter(session):
     return waiter
 
 
-def test_the_answer_starts_one_turn_which_is_a_run_and_no_headless_copy(project, fleet, session, clock):
+def test_the_answer_starts_one_turn_which_is_a_run_and_no_headless_copy(clock, project, fleet, session):
     assert poll(session, is_first=True) == nudges.WAIT
     clock.advance(hours=1)
     assert poll(session) == nudges.WAIT
@@ -83,7 +83,7 @@ def test_a_session_at_work_gets_the_answer_at_a_tool_call_instead(fleet, session
     assert fleet.unread("api") == []
 
 
-def test_a_delegates_question_starts_a_turn_and_goes_to_a_run_if_it_is_left(fleet, session, clock):
+def test_a_delegates_question_starts_a_turn_and_goes_to_a_run_if_it_is_left(clock, fleet, session):
     fleet.program(
         "web", f'[ -e "$HERE/asked" ] || {NAFUDA} send api "Which site?" --wake; touch "$HERE/asked"'
     )
@@ -108,7 +108,7 @@ def test_no_turn_starts_beyond_a_budget_or_in_a_pause(project, fleet, session, l
 
 
 @pytest.mark.parametrize("ending", ["prompt", "end", "silence", "stop"])
-def test_a_turn_that_reports_no_end_does_not_stay_running(project, fleet, session, clock, ending):
+def test_a_turn_that_reports_no_end_does_not_stay_running(clock, project, fleet, session, ending):
     fleet.settle()
     assert poll(session, is_first=True) == nudges.NUDGE
 
