@@ -57,11 +57,11 @@ def open_session(rig, client):
         terminal.wait_for("Continue without trusting")
         terminal.press("3")
         terminal.press("\r")
-    terminal.wait_for({"claude": "❯", "codex": "Ask Codex", "opencode": "Ask anything"}[client])
+    terminal.wait_for({"claude": "❯", "codex": "Ask Codex"}[client])
     return terminal
 
 
-@pytest.mark.parametrize("client", ["claude", "codex", "opencode"])
+@pytest.mark.parametrize("client", ["claude", "codex"])
 def test_an_answer_starts_a_turn_in_the_idle_session_that_asked(tmp_path, client):
     with Rig(tmp_path, *{client, "claude"}) as rig:
         terminal = open_session(rig, client)

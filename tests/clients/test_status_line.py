@@ -32,6 +32,12 @@ def test_it_shows_the_sessions_agent_and_its_mail(project):
     }
 
 
+def test_it_counts_the_tasks_that_wait_for_the_person(project, fleet):
+    project.json("stop", fleet.send("main")["task"])
+
+    assert project.run("statusline").out == "main · 1 unread · 1 task needs you\n"
+
+
 @pytest.mark.parametrize(
     "payload",
     ["", "[1]", '{"cwd": 3, "session_id": "\\u0000"}', b"\xff{", pytest.param("[" * 100_000, id="deep")],
