@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support.model import call, say, shell, write
+from tests.support.model import call, edit, say, shell, write
 from tests.support.real_clients import Rig
 
 pytestmark = pytest.mark.real_client
@@ -19,58 +19,83 @@ def run_json(rig, *command):
     return json.loads(rig.check("nafuda", *command, "--json"))
 
 
-def relay(rig, begin):
-    """`begin(root)` brings about mail that wakes api in Claude Code. It asks web in Codex, which replies."""
-    root = rig.project("--client", "claude", "--client", "codex")
-    add_agent(rig, "api", "claude")
-    add_agent(rig, "web", "codex")
-    rig.commit()
-
-    def reply(request):
-        asked = request.text.rpartition(" task from agent:api")[0].rpartition("[")[2]
-        return call("send", reply_to=asked, text="The page shows cents now")
-
-    ask = call("send", to="web", text="Totals are in cents now", wake=True)
-    rig.model.script(
-        write("api/cart.py", "cents"), write("web/page.js", "mine"), ask, say("Fixed."), when="You are api"
-    )
-    rig.model.script(write("web/page.js", "cents"), reply, say("Done."), when="You are web")
-    begin(root)
-    changed_by_person = rig.check("git", "status", "--porcelain")
-
-    rig.check("nafuda", "up", "--until-idle")
-
-    api, web = run_json(rig, "runs")
-    assert [(run["program"], run["outcome"], run["hops"]) for run in (api, web)] == [
-        ("claude", "succeeded", 0),
-        ("codex", "succeeded", 1),
-    ]
-    assert api["tokens"] and api["cost"] and web["tokens"]
-    assert "api/cart.py" in api["diff"] and "web/page.js" not in api["diff"] and "web/page.js" in web["diff"]
-    assert any("web/page.js belongs to web" in request.text for request in rig.model.requests)
-    [question], [answer] = (
-        run_json(rig, "inbox", "--all", "--agent", "web"),
-        run_json(rig, "inbox", "--agent", "api"),
-    )
-    assert (answer["from"], answer["text"], answer["thread"]) == (
-        "web",
-        "The page shows cents now",
-        question["id"],
-    )
-    assert rig.check("git", "status", "--porcelain") == changed_by_person
-    return run_json(rig, "runs", web["id"])["chain"]
-
-
-def test_an_error_in_a_log_wakes_claude_code_whose_mail_wakes_codex_which_replies(tmp_path):
-    def log_an_error(root):
-        rig.check("nafuda", "watch", "add", "shop.log")
-        frame = f'  File "{root}/api/cart.py", line 4, in total'
-        (root / "shop.log").write_text(f"Traceback (most recent call last):\n{frame}\nKeyError: 'cents'\n")
-
+def test_an_error_in_a_log_becomes_a_tested_change_on_main(tmp_path):
+    """api is woken in Claude Code, and delegates to web in Codex, which asks the person."""
     with Rig(tmp_path, "claude", "codex") as rig:
-        chain = relay(rig, log_an_error)
-        assert "KeyError: 'cents'" in rig.model.requests[0].text
-    assert [(step["sender"], step["to"]) for step in chain] == [("watcher", "api"), ("api", "web")]
+        root = rig.project("--client", "claude", "--client", "codex")
+        add_agent(rig, "api", "claude")
+        add_agent(rig, "web", "codex")
+        (root / "api").mkdir()
+        (root / "api/cart.py").write_text("unit = 'dollars'\n")
+        (root / "check.sh").write_text(
+            "cat .env ready; grep -q cents api/cart.py && echo PASS-$? || ! echo FAIL-$?\n"
+        )
+        (root / ".gitignore").write_text(".env\nready\n*.log\n")
+        (root / ".env").write_text("SHOP=open\n")
+        with open(root / ".nafuda/config.toml", "a") as config:
+            config.write('[wake]\nsetup = "touch ready"\ncopy = [".env"]\n[land]\ncheck = ["sh check.sh"]\n')
+        rig.check("nafuda", "approve", "--yes")
+        rig.check("nafuda", "watch", "add", "shop.log")
+        rig.commit()
+        frame = f'  File "{root}/api/cart.py", line 1, in total'
+        error = f"Traceback (most recent call last):\n{frame}\nKeyError: 'cents'\n"
+        (root / "shop.log").write_text(f"INFO order 7731 placed\n{error}")
+        rig.model.script(
+            edit(root / "shop.log", "", "")[0].after_saying("Let me start by looking at the log."),
+            shell("sh check.sh"),
+            shell("touch unapproved"),
+            *edit("api/cart.py", "unit = 'dollars'", "unit = 'cents'"),
+            write("web/page.js", "mine"),
+            shell("sh check.sh"),
+            call("send", to="web", text="Totals are in cents now. Please update the page.", wake=True),
+            say(
+                "Count totals in cents\n\nThe check passes now. I have asked web for the page, and will wait."
+            ),
+            say(
+                "Great news! Totals are in cents, and web has updated the page. Let me know if you need more."
+            ),
+            when="You are api",
+        )
+        rig.model.script(
+            shell("cat api/cart.py"),
+            call("send", to="human", text="Should the page round half cents up?"),
+            say("I have asked the person, and will wait for the answer."),
+            write("web/page.js", "cents, rounded up"),
+            say("Show cents on the page"),
+            when="You are web",
+        )
+
+        rig.check("nafuda", "up", "--until-idle")
+        [question], [task] = run_json(rig, "inbox"), run_json(rig, "task", "list")
+        assert (question["from"], task["state"], task["asked_by"]) == ("web", "needs_you", "watcher")
+        rig.check("nafuda", "reply", question["id"], "Yes, up.")
+        rig.check("nafuda", "up", "--until-idle")
+
+        runs = run_json(rig, "runs")
+        assert [run["program"] for run in runs] == ["claude", "codex", "codex", "claude"]
+        assert [run["session"] for run in runs[:2]] == [run["session"] for run in runs[:1:-1]]
+        assert runs[0]["cost"] and runs[1]["tokens"] and "Bash: touch unapproved" in runs[0]["denied"]
+        assert "runs sh check.sh" in runs[0]["activity"]
+        seen = {request.client: request.text for request in rig.model.requests if not request.is_side}
+        for words in (
+            "order 7731",
+            "SHOP=open",
+            "FAIL-1",
+            "PASS-0",
+            "belongs to web",
+            "> Show cents on the page",
+        ):
+            assert words in seen["claude"]
+        assert "unit = 'cents'" in seen["codex"] and "> Yes, up." in seen["codex"]
+        [ready] = run_json(rig, "inbox")
+        assert ready["text"].startswith(f"Task {task['id']} is ready")
+        assert rig.check("git", "status", "--porcelain") == ""
+
+        rig.check("nafuda", "land", task["id"])
+
+        assert (root / "web/page.js").read_text() == "cents, rounded up\n"
+        assert "api: Count totals in cents" in rig.check("git", "log", "--format=%an: %s")
+        assert task["id"] not in rig.check("git", "branch") + rig.check("git", "worktree", "list")
 
 
 @pytest.mark.parametrize("client", ["gemini", "opencode"])
