@@ -77,7 +77,7 @@ def land_under_fire(chance):
             stderr=subprocess.PIPE,
             start_new_session=True,
         ) as process:
-            time.sleep(chance.uniform(5, 80) * start)
+            time.sleep(chance.uniform(5, 60) * start)
             kill = chance.choice([os.kill, os.killpg])
             if process.poll() is None:
                 kill(process.pid, signal.SIGKILL)

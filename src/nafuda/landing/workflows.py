@@ -23,7 +23,7 @@ from nafuda.tasks import scope, states, worktrees
 from nafuda.tasks.branches import LANDING_LOCK, Clone
 from nafuda.tasks.operations import BranchState, describe_loss, record_branch
 from nafuda.tasks.reports import TaskReport
-from nafuda.tasks.workflows import LEFTOVERS, sync
+from nafuda.tasks.workflows import LEFTOVERS, refresh, sync
 from nafuda.tasks.worktrees import MergeConflict, Worktree
 
 Review = Callable[[Plan], str]  # returns a reason not to land the task, or ""
@@ -43,6 +43,12 @@ class Landing(Record):
     is_new: bool = False  # it was this attempt that landed it
 
 
+class _Outcome(Record):
+    landed: bool
+    text: str
+    output: str = ""
+
+
 def land(backend: Backend, task_id: str, review: Review = lambda _: "") -> Landing:
     """Land a task for a person. `review` is shown it before anything is merged."""
     approvals.confirm_person(backend)
@@ -53,15 +59,19 @@ def attempt(backend: Backend, task_id: str, review: Review, stopping: threading.
     """Land a task, or send it back, or leave it as it is and say why."""
     task_id = operations.plan(backend, task_id).task.id
     try:
-        return _land(backend, task_id, review, stopping)
+        outcome = _land(backend, task_id, review, stopping)
     except (Conflict, CommandError, OSError) as error:
-        report = operations.plan(backend, task_id).report
-        if report.state == LANDED:
-            return Landing(report, True, f"Task {task_id} has already landed.")
-        return Landing(report, False, f"Task {task_id} did not land. {error}")
+        outcome = _Outcome(False, str(error))
+    sync(backend)
+    report = operations.plan(backend, task_id).report
+    if outcome.landed:
+        return Landing(report, True, outcome.text, is_new=True)
+    if report.state == LANDED:
+        return Landing(report, True, f"Task {task_id} has already landed.")
+    return Landing(report, False, f"Task {task_id} did not land. {outcome.text}", outcome.output)
 
 
-def _land(backend: Backend, task_id: str, review: Review, stopping: threading.Event) -> Landing:
+def _land(backend: Backend, task_id: str, review: Review, stopping: threading.Event) -> _Outcome:
     if not (clone := Clone.find(backend.root)):
         raise Conflict("The project has no git commit, so its tasks have no branches.")
     plan = _refresh(backend, clone, task_id)
@@ -76,8 +86,8 @@ def _land(backend: Backend, task_id: str, review: Review, stopping: threading.Ev
                 raise Conflict(
                     f"It got new commits or more to do meanwhile. See `nafuda task show {task_id}`."
                 )
-            if landing := _land_on_tip(backend, clone, plan, lock, stopping):
-                return landing
+            if outcome := _land_on_tip(backend, clone, plan, lock, stopping):
+                return outcome
     raise Conflict(f"{plan.task.base} moved during each of {_MAX_ATTEMPTS} checks. Land it again later.")
 
 
@@ -96,15 +106,15 @@ def _lock(clone: Clone, stopping: threading.Event) -> Iterator[int]:
 def _refresh(backend: Backend, clone: Clone, task_id: str) -> Plan:
     """Commit what a person has left in the task's worktree, and return the task as it then is."""
     with clone.lock():
-        plan = operations.plan(backend, task_id)
-        folder, is_idle = worktrees.task_folder(task_id), not (plan.is_running or plan.task.ended_at)
-        if is_idle and clone.tip(plan.task.branch):
+        plan, folder = operations.plan(backend, task_id), worktrees.task_folder(task_id)
+        if plan.is_running or plan.task.ended_at:
+            return plan
+        if clone.tip(plan.task.branch) and (worktree := Worktree.find(clone.repo, folder, plan.task.branch)):
             try:
-                if worktree := Worktree.find(clone.repo, folder, plan.task.branch):
-                    worktree.commit(f"{LEFTOVERS}\n\nTask: {task_id}", "nafuda")
+                worktree.commit(f"{LEFTOVERS}\n\nTask: {task_id}", "nafuda")
             except MergeConflict as conflict:
                 raise Conflict(f"In {folder}, {conflict} Resolve it there, or retry the task.") from None
-    sync(backend)
+        refresh(backend, clone, plan.task)
     return operations.plan(backend, task_id)
 
 
@@ -127,7 +137,7 @@ def _find_obstacle(clone: Clone, plan: Plan) -> str:
 
 def _land_on_tip(
     backend: Backend, clone: Clone, plan: Plan, lock: int, stopping: threading.Event
-) -> Landing | None:
+) -> _Outcome | None:
     """Merge, check and land on the base as it is now. Return None if the base moved meanwhile."""
     task, base = plan.task, plan.task.base or ""
     tip = clone.tip(base)
@@ -144,9 +154,7 @@ def _land_on_tip(
         return None
     if failure:
         fate = operations.record_failure(backend, task.id, plan.version, failure)
-        sync(backend)
-        message = f"Task {task.id} did not land. {failure.summary} {fate}"
-        return Landing(operations.plan(backend, task.id).report, False, message, failure.details)
+        return _Outcome(False, f"{failure.summary} {fate}", failure.details)
 
     operations.record_pass(backend, task.id, plan.version, checks)
     try:
@@ -155,15 +163,11 @@ def _land_on_tip(
         if clone.tip(base) != tip:
             return None
         raise
-    sync(backend)
-    if (
-        clone.tip(task.branch) == task.head
-    ):  # sync cannot recognize commits that were moved to a rewritten base
-        record_branch(
-            backend, task.id, task.head, BranchState(base, task.fork, task.head, task.files), LANDED
-        )
-        sync(backend)
-    return Landing(operations.plan(backend, task.id).report, True, _describe_success(plan), is_new=True)
+    if _refresh(backend, clone, task.id).version == plan.version:
+        # That does not recognize commits that were moved onto a rewritten base.
+        found = BranchState(base, task.fork, task.head, task.files)
+        record_branch(backend, task.id, task.head, found, LANDED)
+    return _Outcome(True, _describe_success(plan))
 
 
 def _explain_failed_check(

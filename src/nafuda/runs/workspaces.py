@@ -153,8 +153,10 @@ class _TaskWorktree(Workspace):
         stamp = digest(f"{self._target.setup} {self._fork}")
         if self._target.setup and repository.read(self._setup_record) != stamp:
             write_atomically(self._setup_record, _SETUP_BEGUN)
-            self._set_up(self.folder)
-            self._worktree.ignore_changes()
+            try:
+                self._set_up(self.folder)
+            finally:  # or `land` would take what a failed one left for a person's work
+                self._worktree.ignore_changes()
             write_atomically(self._setup_record, stamp)
 
     def _remove_stale_lock(self) -> None:

@@ -91,7 +91,7 @@ def _sync(backend: Backend, clone: Clone, survey: BranchSurvey) -> None:
     kept = [name for name in survey.agents.values() if not _adopt_agent_branch(backend, clone, name)]
     for each in survey.tasks:
         if not (each.is_running or each.task.ended_at):
-            _refresh(backend, clone, each.task)
+            refresh(backend, clone, each.task)
     here = [each for each in operations.survey_branches(backend).tasks if _is_here(clone, each.task)]
     for agent_id, name in survey.agents.items():
         own = [each for each in here if agent_id in each.task.agents]
@@ -115,7 +115,8 @@ def _is_here(clone: Clone, task: Task) -> bool:
     )
 
 
-def _refresh(backend: Backend, clone: Clone, task: Task) -> None:
+def refresh(backend: Backend, clone: Clone, task: Task) -> None:
+    """Record what has become of an idle task's branch. The caller holds the clone's lock."""
     if not (task.base and task.head and _is_here(clone, task)):
         return
     head = clone.tip(task.branch)
