@@ -94,7 +94,8 @@ def settings_page():
                 about += f": each `[[{name}]]` has {required}, and may have {optional}"
             if choices := config.choices(name):
                 about += f" ({', '.join(f'`{choice}`' for choice in choices)})"
-            page += f"| `{name}` | `{json.dumps(default)}` | {about} |\n"
+            shown = "none" if default is None else f"`{json.dumps(default)}`"
+            page += f"| `{name}` | {shown} | {about} |\n"
     return page + _VARIABLES
 
 

@@ -196,7 +196,7 @@ def test_a_file_of_the_persons_in_the_plugins_place_is_kept(project):
     path = project.write(".opencode/plugins/nafuda.js", "// mine\n")
 
     assert "not written by nafuda" in project.run("init", "--client", "opencode").err
-    assert project.json("uninstall") == {"files": []}
+    assert project.json("uninstall")["files"] == []
     assert path.read_text() == "// mine\n"
 
 

@@ -67,6 +67,11 @@ def test_a_failure_that_mentions_a_limit_is_not_one(line):
     assert not is_rate_limit_error(line)
 
 
+def describe_one(client, line):
+    reader = launching.read_progress(client)
+    return reader.describe(line) + reader.flush()
+
+
 def printed(*records):
     return "".join(json.dumps(record) + "\n" for record in records)
 
@@ -131,7 +136,7 @@ def test_the_pieces_of_a_message_are_joined():
 def test_an_agents_words_stay_on_one_short_line():
     text = "Done\nruns rm -rf\x1b[2J\x07\ud800" + "!" * 9999
 
-    [line] = launching.describe_progress("claude", json.dumps(assistant(1, {"type": "text", "text": text})))
+    [line] = describe_one("claude", json.dumps(assistant(1, {"type": "text", "text": text})))
 
     assert line.startswith("says Done runs rm -rf") and line.isprintable() and len(line) <= 300
 
@@ -139,7 +144,7 @@ def test_an_agents_words_stay_on_one_short_line():
 def test_a_secret_is_masked_before_its_line_is_cut():
     text = "word " * 55 + "ghp_" + "aB3dE6gH9" * 4
 
-    [line] = launching.describe_progress("claude", json.dumps(assistant(1, {"type": "text", "text": text})))
+    [line] = describe_one("claude", json.dumps(assistant(1, {"type": "text", "text": text})))
 
     assert "aB3d" not in line
 
@@ -163,5 +168,5 @@ def test_output_of_any_shape_is_passed_over(client):
     records = [{"type": kind, **dict.fromkeys(fields, value)} for kind in kinds for value in odd]
 
     for line in ("", "{", "[]", '{"a":' * 10**5, *map(json.dumps, records)):
-        assert launching.describe_progress(client, line) == []
+        assert describe_one(client, line) == []
         assert not launching.parse_outcome(client, 1, line, "").succeeded

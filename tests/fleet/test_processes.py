@@ -144,7 +144,7 @@ def test_a_run_that_is_cut_off_from_a_shared_store_ends_before_its_lease_does(fl
     for module in (runner, progress):
         monkeypatch.setattr(module, "is_store_shared", lambda: True)
     monkeypatch.setattr(progress.Progress, "send", lambda _: next(answers, None))
-    monkeypatch.setattr(wakeups, "LEASE_SECONDS", 10)
+    monkeypatch.setattr(wakeups, "LEASE_SECONDS", 13)
 
     with connect() as backend:
         context = DaemonContext(backend, until_idle=True, say=print)

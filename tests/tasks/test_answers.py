@@ -82,6 +82,7 @@ def test_the_persons_reply_resumes_the_session_that_asked(project, fleet):
     fleet.settle()
 
     assert "> May I drop the legacy table?" in fleet.given("api")[1] and "\n> Yes" in fleet.given("api")[1]
+    assert order(project)[2:] == ["api", "lead"] and "\n> Dropped" in fleet.given("lead")[1]
     assert f"s-{fleet.lines('api.runs')[0]}" in " ".join(fleet.arguments("api")[1])
     assert [text.partition(":")[0] for text in fleet.notices()] == [f"Task {task} is ready"]
 

@@ -207,6 +207,20 @@ def test_a_days_money_holds_tasks_until_there_is_more(project, fleet, clock):
     assert fleet.settle()["runs"] == 1
 
 
+@pytest.mark.slow
+@pytest.mark.sqlite_only
+def test_a_run_that_timed_out_records_the_cost_that_its_client_reports_when_interrupted(project, fleet):
+    project.configure('[wake]\nrun_limit = "1s"')
+    result = json.dumps({"type": "result", "is_error": True, "total_cost_usd": 0.5})
+    (fleet.folder / "result").write_text(result)
+    (fleet.folder / "bin/claude").write_text(
+        f"#!/bin/sh\ntrap 'cat {fleet.folder}/result; exit' INT; sleep 60"
+    )
+    task = fleet.send("api")["task"]
+    fleet.settle()
+    assert (fleet.outcomes(), fleet.task(task)["cost_usd"]) == (["timed_out"], 0.5)
+
+
 @pytest.mark.sqlite_only
 def test_a_run_that_the_client_ended_at_its_own_limit_is_not_tried_again(project, fleet, clock):
     result = {"type": "result", "subtype": "error_max_budget_usd", "is_error": True, "total_cost_usd": 0.96}

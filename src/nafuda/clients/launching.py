@@ -75,12 +75,6 @@ def parse_outcome(name: str, exit_code: int, stdout: str, stderr: str) -> Outcom
     return jobs.load(name).parse_outcome(exit_code, stdout, stderr)
 
 
-def describe_progress(name: str, line: str) -> list[str]:
-    """Return what one line of a job's output shows the agent to be doing, as lines for a person."""
-    reader = read_progress(name)
-    return reader.describe(line) + reader.flush()
-
-
 def read_progress(name: str, folder: str = "") -> ProgressReader:
     """Return a reader for one job's output. It joins a message's pieces, and names the call in a denial."""
     return ProgressReader(jobs.load(name), folder)

@@ -94,15 +94,16 @@ def run(
     group_lock: int = -1,
     lease: RunLease | None = None,
     on_line: Callable[[str], None] | None = None,
+    notice: float = 0,
 ) -> ProcessResult:
     """Run a program until it exits, times out, loses its lease or `stopping` is set.
 
     Everything that the program started is ended when this returns, or when this process dies. `on_line` is given
-    each line of its standard output as it comes.
+    each line of its standard output as it comes. `notice` is the time that it gets after SIGINT, before it is ended.
     """
     command = [*map(os.path.expanduser, command[:1]), *command[1:]]
     control, supervisor_end = socket.socketpair()
-    arguments = (supervisor_end.fileno(), group_lock, timeout, lease.duration if lease else math.inf)
+    arguments = (supervisor_end.fileno(), group_lock, timeout, lease.duration if lease else math.inf, notice)
     # The input is a file and not a pipe, since the program need not read it.
     with control, supervisor_end, tempfile.TemporaryFile() as input_file:
         input_file.write(stdin.encode("utf-8", "replace"))

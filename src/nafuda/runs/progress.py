@@ -55,7 +55,7 @@ class Progress:
     @property
     def lease(self) -> RunLease:
         # Cut off from a shared store, a run must end before a waker elsewhere marks it as lost and starts another.
-        margin = wakeups.HEARTBEAT_SECONDS + 2 * supervisor.GRACE_SECONDS
+        margin = wakeups.HEARTBEAT_SECONDS + supervisor.NOTICE_SECONDS + 2 * supervisor.GRACE_SECONDS
         duration = wakeups.LEASE_SECONDS - margin if is_store_shared() else math.inf
         return RunLease(self._send_if_due, _REPORT_SECONDS, duration)
 

@@ -67,6 +67,10 @@ def execute(
     """Run the agent's program until it ends or `stopping` is set, record the result, and release the lock."""
     with lock:
         context.say(f"{target.name} is woken ({claimed.run}) for task {claimed.task.id}.")
+        if target.client and claimed.max_cost is not None and not launching.reports_cost(target.client):
+            context.say_once(
+                f"{target.client} reports no cost, so its runs count against no budget in money."
+            )
         try:
             result = _Execution(context, target, claimed, lock.create_group_lock(), stopping).run()
         except Unprepared as error:
@@ -146,7 +150,9 @@ class _Execution:
             return RunResult(STOPPED, "It was stopped before it began.")
         process = self._supervise(launch, workspace.folder, on_line)
         self._progress.send()
-        return _parse_result(self._target, process, is_stopping=self._context.stopping.is_set())
+        result = _parse_result(self._target, process, is_stopping=self._context.stopping.is_set())
+        denied = result.denied.replace(f"{workspace.folder}/", "").splitlines()  # a path comes in both forms
+        return result.replace(denied="\n".join(dict.fromkeys(denied)))
 
     def _build_launch(self, workspace: Workspace, session: str | None) -> Launch:
         """Return the command line, environment and input that start the program."""
@@ -180,6 +186,7 @@ class _Execution:
             group_lock=self._group_lock,
             lease=self._progress.lease,
             on_line=on_line,
+            notice=supervisor.NOTICE_SECONDS if self._target.client else 0,
         )
 
 

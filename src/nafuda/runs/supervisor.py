@@ -1,11 +1,12 @@
 """The process between a waker and a program, which makes sure that nothing of the program outlives its run.
 
-    python -I -S supervisor.py CONTROL_FD GROUP_LOCK_FD TIMEOUT LEASE PROGRAM [ARGUMENT]...
+    python -I -S supervisor.py CONTROL_FD GROUP_LOCK_FD TIMEOUT LEASE NOTICE PROGRAM [ARGUMENT]...
 
 It leads a new session, and the program joins its process group. CONTROL_FD is a socket to the waker, which the
 kernel closes however the waker ends. The run is over when the program exits, TIMEOUT seconds pass, the socket
-closes, or nothing has come through it for LEASE seconds. The supervisor then ends everything that the program
-started, and writes one report to the socket. It runs as a script, so it imports nothing of nafuda.
+closes, or nothing has come through it for LEASE seconds. A program that is still running then gets SIGINT and NOTICE
+seconds, unless that is 0. The supervisor ends everything that the program started, and writes one report to the
+socket. It runs as a script, so it imports nothing of nafuda.
 """
 
 import os
@@ -16,6 +17,9 @@ import time
 from contextlib import suppress
 
 GRACE_SECONDS = 2.0  # between SIGTERM and SIGKILL
+NOTICE_SECONDS = (
+    3.0  # between SIGINT and SIGTERM, for a client: only on SIGINT does Claude Code report its cost
+)
 
 # The first word of the report.
 EXITED = "exited"  # followed by the exit code
@@ -27,7 +31,9 @@ _PR_SET_CHILD_SUBREAPER = 36
 _MAX_SELECT_SECONDS = 3600  # select() refuses a huge timeout
 
 
-def main(control: int, group_lock: int, timeout: float, lease: float, command: list[str]) -> None:
+def main(
+    control: int, group_lock: int, timeout: float, lease: float, notice: float, command: list[str]
+) -> None:
     os.set_inheritable(control, False)
     if group_lock >= 0:
         os.write(group_lock, f"{os.uname().nodename} {os.getpid()}".encode())
@@ -39,6 +45,8 @@ def main(control: int, group_lock: int, timeout: float, lease: float, command: l
         report = f"{NOT_STARTED} {error.strerror}"
     else:
         report = _wait(pid, control, signals, timeout, lease)
+        if notice and not report.startswith(EXITED):
+            _interrupt(pid, notice)
         _terminate_descendants()
     with suppress(OSError):
         os.write(control, report.encode())
@@ -103,6 +111,14 @@ def _reap() -> tuple[dict[int, int], bool]:
         exit_codes[pid] = os.waitstatus_to_exitcode(status)
 
 
+def _interrupt(pid: int, timeout: float) -> None:
+    """Do as Ctrl-C does, and wait for the program to exit."""
+    os.killpg(0, signal.SIGINT)
+    deadline = time.monotonic() + timeout
+    while pid not in _reap()[0] and time.monotonic() < deadline:
+        time.sleep(0.02)
+
+
 def _terminate_descendants() -> None:
     """Send SIGTERM to the group and to each adopted child, and SIGKILL to those that outlast the grace period."""
     os.killpg(0, signal.SIGTERM)
@@ -134,4 +150,11 @@ def _list_children() -> list[int]:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), int(sys.argv[2]), float(sys.argv[3]), float(sys.argv[4]), sys.argv[5:])
+    main(
+        int(sys.argv[1]),
+        int(sys.argv[2]),
+        float(sys.argv[3]),
+        float(sys.argv[4]),
+        float(sys.argv[5]),
+        sys.argv[6:],
+    )

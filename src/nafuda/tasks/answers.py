@@ -55,7 +55,9 @@ def _answer_requests(ctx: Context, task: Task, agent: Agent, history: list[Run])
     mail = messages.list_by_task(ctx.db, task.id)
     last_run = next((run for run in reversed(history) if run.agent == agent.id), None)
     tries = ctx.settings_of(agent).number("wake.tries")
-    has_more_to_read = any(each.tries < tries for each in _unread_answers(mail, agent))
+    # What it was waiting for may have come, from a delegate or from the person, without its having run since.
+    unread = (each for each in mail if each.to == agent.name and not each.read_at and each.tries < tries)
+    has_more_to_read = any(each.is_answer or each.author.is_person for each in unread)
     told: set[str] = set()
     for request in reversed(_requests_to(mail, agent)):
         if not request.read_at and request.tries < tries:

@@ -194,7 +194,10 @@ def _report(ctx: Context, task: Task, mail: list[Message], not_landed: str) -> N
         lines += [quote_summary(task), not_landed]
     history = runs.list_by_task(ctx.db, ctx.project.id, task)
     if denied := list(dict.fromkeys(call for run in history for call in run.denied.splitlines())):
-        lines += ["These calls were denied (see wake.allow):", quote_lines(clip("\n".join(denied), 1000))]
+        lines += [
+            "These calls were denied; wake.allow can permit commands:",
+            quote_lines(clip("\n".join(denied), 1000)),
+        ]
     if task.state == READY:
         lines += scope.list_warnings(ctx, task)[:_MAX_LISTED_WARNINGS]
         lines.append(
