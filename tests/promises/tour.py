@@ -26,7 +26,7 @@ READINGS = (
     "whoami", "agent list", "notes --all --agent api",
     "notes --all --agent lead", "history port --agent api", "recall 本番 --agent api", "inbox --all",
     "inbox --all --agent api", "plan list --agent api", "runs", "sessions", "sessions session-1", "watch list",
-    "token list --all", "skill list --agent api", "approve",
+    "token list --all", "task list --all", "skill list --agent api", "approve",
 )  # fmt: skip
 
 
@@ -45,7 +45,7 @@ def take(project):
     _work_together(project, run)
     for reading in READINGS:
         words = reading.split()
-        length = 2 if words[0] in ("agent", "plan", "watch", "token", "skill") else 1
+        length = 2 if words[0] in ("agent", "plan", "watch", "token", "skill", "task") else 1
         run(" ".join(words[:length]), *words[length:])
     return results
 
@@ -137,6 +137,27 @@ def _remember(project, run):
     run("forget", chat.id, "--session")
 
 
+def _finish_tasks(project, run):
+    first = run("send", "api", "Use cents", "--wake")["task"]
+    second = run("send", "api", "Then round them", "--wake", "--after", first)["task"]
+    run("stop", first)
+    run("task retry", first)
+    run("task drop", second)
+    run("up", "--until-idle")
+    run("task dismiss", first, fails=True)
+    project.git("switch", "--quiet", "--create", "nafuda-api")
+    project.git("add", project.write("api/tax.py", "RATE = 10\n"))
+    project.git("commit", "--quiet", "--message", "Add tax")
+    project.git("switch", "--quiet", "main")
+    [left] = [task["id"] for task in run("task list") if task["branch"]]
+    run("task diff", left)
+    run("land", left, fails=True)  # the audit fails on main too
+    run("task show", left)
+    run("task show", first)
+    project.git("merge", "--quiet", f"nafuda-task-{left}")
+    run("land", left)
+
+
 def _work_together(project, run):
     api = {"by": "api"}
     run("plan new", "Ship paging", "--step", "Write it", **api)
@@ -156,6 +177,7 @@ def _work_together(project, run):
     run("audit")
     run("up", "--until-idle")
     run("runs", run("runs")[0]["id"])
+    _finish_tasks(project, run)
     run("send", "all", "Freeze at five", "--kind", "status")
     run("pause", "api")
     run("resume", "api")

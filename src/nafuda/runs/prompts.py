@@ -19,7 +19,7 @@ _FOR_COMMAND = (
     "wake=true if it cannot wait, reply_to to answer). When you end, these messages count as handled.\n"
 )
 _FOR_CLIENT = (
-    "wake=true to delegate, or to ask whoever asked you). Then end: nobody starts before you do, and you are woken "
+    "wake=true to delegate, or to ask whoever asked you). Then end your turn: they start only after that, and you are woken "
     "with their answers. Your final message goes to whoever asked, so do not mail it too; open it with one line on "
     "what you did. Mail human only if you cannot go on without an answer.\n"
 )
