@@ -23,12 +23,14 @@ def test_up_waits_for_what_it_sends_back_and_the_person_hears_once(shop, fleet):
     shop.assert_tidy()
 
 
+@pytest.mark.sqlite_only
 def test_a_task_that_keeps_failing_ends_with_the_person(shop, fleet):
     task = shop.task("echo broken > api/cart.py")
     (notice,) = fleet.notices()
     assert shop.state(task) == "needs_you" and "It failed to land" in notice
 
 
+@pytest.mark.sqlite_only
 def test_what_is_not_plainly_safe_is_left_to_the_person(unchecked, project, fleet):
     project.configure(
         """land.auto = true\nland.check = ["sh -c 'true ./api/tests/; true --config=api/lint.ini'"]"""
@@ -48,6 +50,7 @@ def test_what_is_not_plainly_safe_is_left_to_the_person(unchecked, project, flee
     assert unchecked.tip == before
 
 
+@pytest.mark.sqlite_only
 def test_nothing_lands_without_a_check(unchecked, project, fleet):
     project.configure("land.auto = true")
     task = unchecked.task()
@@ -66,6 +69,7 @@ def test_uncommitted_changes_in_the_way_are_reported_once(shop, project, fleet):
     assert shop.state(task) == "landed"
 
 
+@pytest.mark.sqlite_only
 def test_stopping_up_stops_the_check_and_spends_no_try(shop, fleet):
     shop.during_next_check(wait_for("never"))
     fleet.program("api", "echo two > api/cart.py")

@@ -10,7 +10,7 @@ import pytest
 from tests.support.fleet import until
 from tests.support.project import NAFUDA
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.sqlite_only]  # test_auto.py has every operation on PostgreSQL
 
 
 def sh(project, script):

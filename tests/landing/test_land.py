@@ -8,8 +8,9 @@ import pytest
 
 from nafuda.cli import output
 from tests.support.project import NAFUDA
+from tests.support.serving import Served
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.sqlite_only]  # test_auto.py has every operation on PostgreSQL
 AS_PERSON = 'cd "$ROOT"; unset CI;'
 
 
@@ -202,3 +203,12 @@ def test_a_check_has_the_submodules_and_a_time_limit(unchecked, project, fleet, 
     project.configure('wake.run_limit = "1s"')
     shop.during_next_check("sleep 600")
     assert shop.land(slow).code == 1 and "limit of 1 second" in fleet.task(slow)["checks"][0]["output"]
+
+
+def test_a_person_lands_through_a_server(shop, project):
+    bad, good = shop.task("echo broken > api/tax.py"), shop.task()
+    with Served(project) as server:
+        result = shop.land(
+            "--all", "--json", env={"NAFUDA_URL": server.url, "NAFUDA_TOKEN": server.token("human")}
+        )
+    assert [(each["id"], each["state"]) for each in result.json] == [(bad, "waiting"), (good, "landed")]

@@ -64,9 +64,10 @@ def find_objection(clone: Clone, plan: Plan) -> str:
     task = plan.task
     if task.state != READY or not plan.checks:
         return "land.auto takes only a ready task, and only with a check."
+    if plan.report.warnings:
+        return "land.auto leaves it to you, since it has edits that you should look at."
     deleted = ("-r", "--name-only", "--no-renames", "--diff-filter=D", f"{task.fork}", f"{task.head}")
     reasons = [
-        *plan.report.warnings,
         *(f"It deletes {path}." for path in list_paths(clone.repo, "diff-tree", *deleted)),
         *(f"None of its agents owns {path}." for path in task.files if not _is_owned(path, plan.owns)),
         *(f"A check names {path}." for path in _list_named(task.files, plan.checks, clone.root)),
