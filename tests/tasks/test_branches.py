@@ -115,6 +115,31 @@ def test_a_conflict_that_an_agent_leaves_is_never_committed(project, fleet, givi
     assert (project.root / "api/cart.py").read_text() == "both\n"
 
 
+def test_conflict_markers_that_an_agent_commits_itself_stay_off_its_branch(project, fleet):
+    pasted = fleet.work("api", r"printf '<<<<<<< a\n=======\n>>>>>>> b\n' > api/pasted")
+    task = fleet.work("api", "echo agent > api/cart.py")
+    change(project, "api/cart.py", "person\n")
+    fleet.program("api", "git merge main; git commit --all --no-edit")
+    project.json("reply", task["id"], "Merge main")
+    fleet.settle()
+    assert [fleet.task(each["id"])["state"] for each in (pasted, task)] == ["ready", "needs_you"]
+    assert "<<<" not in project.git("diff", "main...nafuda-api")
+
+
+def test_a_renamed_agents_branch_follows_it(project, fleet):
+    fleet.work("api", "touch api/new")
+    project.json("agent", "rename", "api", "backend")
+    project.json("task", "list")
+    assert "nafuda-api" not in branches(project) and "api/new" in files_on(project, "nafuda-backend")
+
+
+def test_a_branch_that_git_refuses_to_set_holds_up_nothing_else(project, fleet):
+    project.git("branch", "nafuda-api/mine")
+    task = fleet.work("api", "touch api/new")
+    project.json("task", "drop", task["id"])
+    assert branches(project) == ["main", "nafuda-api/mine"]
+
+
 def test_a_worktree_is_set_up_once_and_what_that_brings_is_never_committed(project, fleet):
     change(project, ".gitignore", ".env\n")
     project.write(".env", "KEY=1\n")

@@ -20,6 +20,7 @@ _CONFIG = (
     "maintenance.auto=false", "rerere.enabled=false", "merge.autoStash=false", "merge.verifySignatures=false",
     "submodule.recurse=false",
 )  # fmt: skip
+_CONFLICT_MARKER = r"^(<{7}|>{7})( |$)"  # not =======, which also underlines a heading
 _MAX_OUTPUT_BYTES = 16 * 1024 * 1024
 _TIMEOUT_SECONDS = 300.0
 
@@ -83,3 +84,13 @@ def is_ancestor(repo: Repository, commit: str, of: str) -> bool:
 def merge_trees(repo: Repository, ours: str, theirs: str) -> str | None:
     """Return the tree that merging two commits gives, or None if they conflict or git is older than 2.38."""
     return ask(repo, "merge-tree", "--write-tree", ours, theirs)
+
+
+def list_with_markers(repo: Repository, old: str, new: str | None = None) -> list[str]:
+    """Return the files that gain conflict markers from the commit `old` to `new`, or else to the worktree."""
+    search = ("--name-only", "-z", "--pickaxe-regex", f"-S{_CONFLICT_MARKER}")
+    changed = git(repo, *DIFF, *search, old, *filter(None, [new]), "--").split("\0")[:-1]
+    if not changed:
+        return []
+    found = ask(repo, "grep", "-zlIE", _CONFLICT_MARKER, *filter(None, [new]), "--", *changed) or ""
+    return [path.removeprefix(f"{new}:") for path in found.split("\0")[:-1]]

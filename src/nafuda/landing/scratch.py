@@ -10,7 +10,7 @@ from nafuda.base.errors import Conflict
 from nafuda.base.secrets import mask_and_elide
 from nafuda.base.text import count, new_id, one_line, storable, strip_ansi
 from nafuda.git import repository
-from nafuda.git.commands import git, is_ancestor
+from nafuda.git.commands import git, is_ancestor, list_with_markers
 from nafuda.landing.operations import Failure, Plan
 from nafuda.runs import processes, supervisor
 from nafuda.store.tasks import Check
@@ -60,7 +60,7 @@ class Scratch:
         except MergeConflict as conflict:
             return Failure(f"When it is merged with {task.base}, {conflict}")
         self.commit = worktree.head
-        if marked := worktree.list_with_markers(base, self.commit):
+        if marked := list_with_markers(worktree.repo, base, self.commit):
             return Failure(f"It leaves conflict markers in {one_line(', '.join(marked[:20]))}.")
         return None
 

@@ -6,7 +6,7 @@ from typing import Any
 from nafuda.backend import names
 from nafuda.backend.context import Context
 from nafuda.base import clock
-from nafuda.base.authors import AGENT, NAFUDA, PERSON, Author
+from nafuda.base.authors import AGENT, NAFUDA, PERSON, SERVICE, Author
 from nafuda.base.errors import BadInput, Conflict, NotAllowed, NotFound
 from nafuda.base.record import Record
 from nafuda.base.secrets import mask
@@ -153,11 +153,12 @@ def _make_subject(subject: str | None, text: str) -> str:
 def _reply_address(ctx: Context, original: Message) -> str:
     """Return who gets a reply. Services read no mail, so a reply to one goes to the person.
 
-    A reply to nafuda's notice about an agent goes to that agent.
+    The person's reply to a notice about an agent, or to what a service asked of one, goes to that agent.
     """
     if about := next((agent for agent in ctx.agents if agent.id == original.about), None):
         return about.name
-    if original.author == ctx.author:
+    is_persons_aside = ctx.author.is_person and original.task and original.sender_type == SERVICE
+    if original.author == ctx.author or is_persons_aside:
         return original.to
     return original.sender if original.sender_type == AGENT else PERSON.name
 

@@ -19,9 +19,9 @@ _FOR_COMMAND = (
     "wake=true if it cannot wait, reply_to to answer). When you end, these messages count as handled.\n"
 )
 _FOR_CLIENT = (
-    "wake=true to delegate, or to ask whoever asked you). Then end your turn: they start only after that, and you are woken "
-    "with their answers. Your final message goes to whoever asked, so do not mail it too; open it with one line on "
-    "what you did. Mail human only if you cannot go on without an answer.\n"
+    "wake=true to delegate, or to ask whoever asked you). Then end your turn: they start only after that, and you "
+    "are woken with their answers. Your final message goes to whoever asked, so do not mail it too; open it with "
+    "one line on what you did. Mail human only if you cannot go on without an answer.\n"
 )
 _MAX_EARLIER_BYTES = 16_000
 _MAX_BYTES_EACH = 4000

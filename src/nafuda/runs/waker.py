@@ -5,7 +5,7 @@ import os
 import shlex
 import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 from nafuda.agents import allowlist
 from nafuda.base.errors import Error
@@ -50,8 +50,9 @@ class WakeService(Service):
         return TickResult(_WAKE_POLL_SECONDS, busy=bool(self.running))
 
     def _locate(self) -> Site:
-        if clone := Clone.find(self.context.root):
-            return Site(wakeups.machine_id(), clone.id, repository.trunk(clone.repo))
+        with suppress(OSError):  # a repository that cannot be written to can have no branch for a task
+            if clone := Clone.find(self.context.root):
+                return Site(wakeups.machine_id(), clone.id, repository.trunk(clone.repo))
         return Site(wakeups.machine_id())
 
     def _select_targets(self, agents: DueAgents) -> list[WakeTarget]:
@@ -88,10 +89,15 @@ class WakeService(Service):
 class BranchService(Service):
     """Notices tasks that were merged elsewhere, and removes the worktrees and branches of those that have ended."""
 
+    _synced = ""  # the fingerprint of the branches when they were last looked at
+
     def tick(self) -> TickResult:
-        if has_news := workflows.sync(self.context.backend):
-            self.context.request_tick()  # a task that waited for another may be due now
-        return TickResult(_BRANCH_POLL_SECONDS, busy=has_news)
+        was_busy = bool(self.running)  # the other services have yet to see what it did
+        self.collect_finished()
+        if not self.running and (present := workflows.fingerprint(self.context.backend)) != self._synced:
+            self._synced = present
+            self.submit("sync", workflows.sync, self.context.backend)
+        return TickResult(_BRANCH_POLL_SECONDS, busy=was_busy or bool(self.running))
 
 
 class HeartbeatService(Service):

@@ -21,7 +21,7 @@ from nafuda.base.home import home, private_folder
 from nafuda.base.secrets import mask_and_elide
 from nafuda.base.text import digest, one_line, printable
 from nafuda.git import repository
-from nafuda.git.commands import DIFF, PATCH, CommandError, git, list_paths
+from nafuda.git.commands import DIFF, PATCH, CommandError, git, list_paths, list_with_markers
 from nafuda.git.repository import Repository
 from nafuda.runs.lifecycle import RunResult
 from nafuda.runs.waker_operations import ClaimedRun, WakeTarget
@@ -169,9 +169,10 @@ class _TaskWorktree(Workspace):
         self._remove_stale_lock()
         try:
             worktree.commit(_commit_message(self._target.name, self._claimed, result), self._target.name)
+            self._check_merges()
         except MergeConflict as conflict:
             if result.outcome == SUCCEEDED:  # or else the next try finds it
-                reason = f"It was left unfinished: {conflict}\nNone of that is committed. See {self.folder}."
+                reason = f"It was left unfinished: {conflict}\nResolve that in {self.folder}, or retry."
                 result = result.replace(hold=states.CONFLICT, reason=reason)
         except (CommandError, OSError) as error:
             reason = f"Its changes are in {self.folder}, and could not be committed.\n{error}"
@@ -182,6 +183,14 @@ class _TaskWorktree(Workspace):
             edited=self._clone.list_changed(self._start, head),
             branch_state=self._clone.inspect(task.base, head, self._fork),
         )
+
+    def _check_merges(self) -> None:
+        """Raise MergeConflict if the agent has itself committed a merge with its conflicts in it."""
+        repo, head = self._clone.repo, self._worktree.head
+        if git(repo, "rev-list", "--merges", "-1", f"{self._start}..{head}"):
+            fork = self._clone.inspect(self._claimed.task.base, head, self._fork).fork
+            if marked := list_with_markers(repo, fork or self._start, head):
+                raise MergeConflict(marked)
 
 
 def _commit_message(agent: str, claimed: ClaimedRun, result: RunResult) -> str:

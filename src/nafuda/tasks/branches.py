@@ -10,7 +10,7 @@ from typing import Self
 
 from nafuda.base.text import digest, new_id, storable
 from nafuda.git import repository
-from nafuda.git.commands import ask, git, is_ancestor, list_paths, merge_trees
+from nafuda.git.commands import ask, git, is_ancestor, list_paths, list_with_markers, merge_trees
 from nafuda.git.repository import HEADS, ORIGIN, Repository
 from nafuda.mail import wakeups
 from nafuda.store.tasks import Task
@@ -142,16 +142,22 @@ class Clone:
     def publish(self, agent: str, finished: list[Task]) -> None:
         """Set nafuda-AGENT to the merge of these tasks, so that `git merge` takes them all.
 
-        It leaves out a task that conflicts with an earlier one, and one whose base is neither the default branch nor
-        the one checked out: that would bring its base along.
+        It leaves out a task that has conflict markers or conflicts with an earlier one, and one whose base is neither
+        the default branch nor the one checked out: that would bring its base along.
         """
         bases = (repository.trunk(self.repo), repository.current_branch(self.repo))
         commit = ""
         for task in finished:
-            is_on_base = task.fork and is_ancestor(self.repo, task.fork, self.base_tip(task.base))
-            if task.base in bases and task.head and is_on_base:
+            if not (task.base in bases and task.fork and task.head):
+                continue
+            is_on_base = is_ancestor(self.repo, task.fork, self.base_tip(task.base))
+            if is_on_base and not list_with_markers(self.repo, task.fork, task.head):
                 commit = self._merge(commit, task.head, f"Merge task {task.id}") if commit else task.head
         self._set_agent_branch(agent, commit or self.base_tip(bases[0]))
+
+    def list_published(self) -> list[str]:
+        """Return the agents for which `publish` has set a branch."""
+        return git(self.repo, "for-each-ref", "--format=%(refname:lstrip=-1)", _PUBLISHED).split()
 
     def unpublish(self, agent: str) -> None:
         self._set_agent_branch(agent, None)
@@ -159,9 +165,8 @@ class Clone:
     def _merge(self, ours: str, theirs: str, message: str) -> str:
         if not (tree := merge_trees(self.repo, ours, theirs)):
             return ours
-        date = git(
-            self.repo, "log", "-1", "--format=%cI", theirs
-        ).strip()  # the same tasks give the same commit
+        # The same tasks give the same commit.
+        date = git(self.repo, "log", "-1", "--format=%cI", theirs).strip()
         dates = {"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date}
         return git(self.repo, "commit-tree", tree, "-p", ours, "-p", theirs, "-m", message, env=dates).strip()
 

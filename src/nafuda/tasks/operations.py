@@ -192,12 +192,13 @@ def describe_loss(task: Task, kind: str) -> str:
 
 
 @operation("tasks.adopt_branch", writes=True, who=OPERATOR)
-def adopt_branch(ctx: Context, task_id: str, agent: str, clone: str, branch: str, found: BranchState) -> None:
-    """Make a task, once, of the work that was left on an agent's own branch. Nobody is mailed."""
+def adopt_branch(ctx: Context, task_id: str, agent: str, clone: str, branch: str, found: BranchState) -> bool:
+    """Make a task, once, of the work that was left on an agent's own branch. Return whether it is open."""
     if not tasks.get(ctx.db, ctx.project.id, task_id):
         owner = next(each for each in ctx.agents if each.name == names.normalize(agent))
         task = Task(task_id, "", f"Work left on nafuda-{agent}", ctx.now, agents=(owner.id,), clone=clone)
         states.settle(ctx, task.replace(branch=branch, **found.fields()), quietly=True)
+    return not chains.find_task(ctx, task_id).ended_at
 
 
 @operation("tasks.release_branch", writes=True, who=OPERATOR)

@@ -1,9 +1,11 @@
 """Keeping the store's tasks and the checkout's branches in step. A person or a teammate may move either."""
 
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from nafuda.backend.base import Backend
+from nafuda.base import log
 from nafuda.base.errors import Error, NotAllowed
 from nafuda.base.files import read_or_empty, write_atomically
 from nafuda.base.text import digest, storable
@@ -12,7 +14,7 @@ from nafuda.git.commands import PATCH, CommandError, ask, git
 from nafuda.store.tasks import LANDED, Task
 from nafuda.tasks import operations, states, worktrees
 from nafuda.tasks.branches import LANDING_LOCK, Clone, agent_branch, branch_name
-from nafuda.tasks.operations import BranchState, BranchSurvey
+from nafuda.tasks.operations import BranchState
 from nafuda.tasks.reports import TaskDetails, TaskReport
 from nafuda.tasks.worktrees import MergeConflict, Worktree
 
@@ -48,63 +50,79 @@ def drop(backend: Backend, task_id: str) -> TaskReport:
     return report
 
 
-def sync(backend: Backend) -> bool:
+def sync(backend: Backend) -> None:
     """Record what has become of the branches, remove those of ended tasks, and set each nafuda-AGENT.
 
-    Return whether there was anything new to look at. It does nothing for a caller who may only read.
+    A step that git refuses is logged, and tried again the next time. Tasks can still be shown meanwhile.
     """
-    if not (clone := Clone.find(backend.root)):
-        return False
-    try:
-        survey = operations.survey_branches(backend)
-        if not (survey.tasks or any(clone.tip(agent_branch(name)) for name in survey.agents.values())):
-            return False
+    failures: list[Exception] = []
+    with _collecting(failures):
+        if not (fingerprint(backend) and (clone := Clone.find(backend.root))):
+            return
         if clone.list_scratch():  # of a landing that is under way, or else was killed
             with suppress(BlockingIOError), clone.lock(LANDING_LOCK, wait=False):
                 clone.remove_scratch()
         with clone.lock():
-            survey = operations.survey_branches(backend)
-            stamp, stamp_path = _fingerprint(clone, survey), f"{clone.folder}/synced-{digest(clone.root)[:8]}"
-            if read_or_empty(stamp_path).decode() == stamp:
-                return False
-            _sync(backend, clone, survey)
-            write_atomically(
-                stamp_path, stamp
-            )  # from before, so that what changed meanwhile is looked at next
-    except NotAllowed:
-        return False
-    return True
+            # It is taken first, so that whatever changes meanwhile is looked at next time.
+            stamp, path = fingerprint(backend), f"{clone.folder}/synced-{digest(clone.root)[:8]}"
+            if read_or_empty(path).decode() != stamp:
+                _sync(backend, clone, failures)
+                write_atomically(path, "" if failures else stamp)
+    for failure in failures:
+        log.warn(backend.root, f"The branches of tasks could not be kept up to date. {failure}", "info")
 
 
-def _fingerprint(clone: Clone, survey: BranchSurvey) -> str:
-    branches = [*(each.task.branch for each in survey.tasks), *map(agent_branch, survey.agents.values())]
+@contextmanager
+def _collecting(failures: list[Exception]) -> Iterator[None]:
+    try:
+        with suppress(NotAllowed):  # the caller may only read
+            yield
+    except (CommandError, OSError) as error:
+        failures.append(error)
+
+
+def fingerprint(backend: Backend) -> str:
+    """Return a digest of all that `sync` depends on, without running git. It is "" if there is no branch to tend."""
+    if not (clone := Clone.find(backend.root)):
+        return ""
+    survey = operations.survey_branches(backend)
+    agent_tips = [clone.tip(agent_branch(name)) for name in survey.agents.values()]
+    if not (survey.tasks or any(agent_tips)):
+        return ""
+    task_tips = [(clone.tip(each.task.branch), clone.tip(each.task.base)) for each in survey.tasks]
     bases = {repository.trunk(clone.repo), *(each.task.base for each in survey.tasks)}
     targets = sorted(commit for base in bases for commit in clone.list_merge_targets(base))
-    checked_out = [repository.current_branch(each) or "" for each in repository.worktrees(clone.repo)]
-    local = [bool(clone.tip(each.task.base)) for each in survey.tasks]
-    return digest(
-        repr([clone.id, survey, list(map(clone.tip, branches)), targets, local, sorted(checked_out)])
-    )
+    checked_out = sorted(repository.current_branch(each) or "" for each in repository.worktrees(clone.repo))
+    return digest(repr([clone.id, survey, agent_tips, task_tips, targets, checked_out]))
 
 
-def _sync(backend: Backend, clone: Clone, survey: BranchSurvey) -> None:
-    kept = [name for name in survey.agents.values() if not _adopt_agent_branch(backend, clone, name)]
-    for each in survey.tasks:
-        if not (each.is_running or each.task.ended_at):
-            refresh(backend, clone, each.task)
-    here = [each for each in operations.survey_branches(backend).tasks if _is_here(clone, each.task)]
+def _sync(backend: Backend, clone: Clone, failures: list[Exception]) -> None:
+    survey = operations.survey_branches(backend)
+    movable = {}  # the agents whose branch holds nothing that no task has
     for agent_id, name in survey.agents.items():
+        with _collecting(failures):
+            if _adopt_agent_branch(backend, clone, name):
+                movable[agent_id] = name
+    for each in survey.tasks:
+        with _collecting(failures):
+            if not (each.is_running or each.task.ended_at):
+                refresh(backend, clone, each.task)
+    here = [each for each in operations.survey_branches(backend).tasks if _is_here(clone, each.task)]
+    for agent_id, name in movable.items():
         own = [each for each in here if agent_id in each.task.agents]
         finished = [each.task for each in own if each.is_finished and each.task.files]
-        if name in kept:
-            continue
-        if name in survey.retired and not finished:
+        with _collecting(failures):
+            if name in survey.retired and not finished:
+                clone.unpublish(name)
+            elif own or clone.tip(agent_branch(name)):
+                clone.publish(name, finished)
+    for name in set(clone.list_published()) - set(survey.agents.values()):  # it has been renamed
+        if not clone.has_unpublished_tip(name):
             clone.unpublish(name)
-        elif own or clone.tip(agent_branch(name)):
-            clone.publish(name, finished)
     for each in here:
-        if each.task.ended_at and not each.is_running:
-            _remove(backend, clone, each.task)
+        with _collecting(failures):
+            if each.task.ended_at and not each.is_running:
+                _remove(backend, clone, each.task)
 
 
 def _is_here(clone: Clone, task: Task) -> bool:
@@ -181,8 +199,8 @@ def _adopt_agent_branch(backend: Backend, clone: Clone, agent: str) -> bool:
         head = clone.tip(branch)
         task_id = f"t{digest(clone.id + head)[:11]}"  # the same again, if this is interrupted
         found = clone.inspect(base, head, fork)
-        operations.adopt_branch(backend, task_id, agent, clone.id, branch_name(task_id), found)
-        git(clone.repo, "branch", "--force", branch_name(task_id), head)
+        if operations.adopt_branch(backend, task_id, agent, clone.id, branch_name(task_id), found):
+            git(clone.repo, "branch", "--force", branch_name(task_id), head)
     return True
 
 

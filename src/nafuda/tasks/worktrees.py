@@ -12,10 +12,9 @@ from nafuda.base.files import read_or_empty, write_atomically
 from nafuda.base.home import private_folder
 from nafuda.base.text import one_line
 from nafuda.git import repository
-from nafuda.git.commands import DIFF, CommandError, ask, git, is_ancestor, list_paths
+from nafuda.git.commands import CommandError, ask, git, is_ancestor, list_paths, list_with_markers
 from nafuda.git.repository import HEADS, Repository
 
-_CONFLICT_MARKER = r"^(<{7}|>{7})( |$)"  # not =======, which also underlines a heading
 _GITLINK_MODE = "160000"
 
 
@@ -156,17 +155,8 @@ class Worktree:
         began = _modified_at(f"{self.repo.own}/MERGE_HEAD")
         untouched = [path for path in unmerged if 0 < _modified_at(f"{self.repo.top}/{path}") <= began]
         sides = ("HEAD", "MERGE_HEAD") if self.is_merging else ("HEAD",)
-        marked = set.intersection(*(set(self.list_with_markers(side)) for side in sides))
+        marked = set.intersection(*(set(list_with_markers(self.repo, side)) for side in sides))
         return sorted({*untouched, *marked})
-
-    def list_with_markers(self, old: str, new: str | None = None) -> list[str]:
-        """Return the files that gain conflict markers from the commit `old` to `new`, or else to the worktree."""
-        search = ("--name-only", "-z", "--pickaxe-regex", f"-S{_CONFLICT_MARKER}")
-        changed = git(self.repo, *DIFF, *search, old, *filter(None, [new]), "--").split("\0")[:-1]
-        if not changed:
-            return []
-        found = ask(self.repo, "grep", "-zlIE", _CONFLICT_MARKER, *filter(None, [new]), "--", *changed) or ""
-        return [path.removeprefix(f"{new}:") for path in found.split("\0")[:-1]]
 
     def _list_unmerged(self) -> list[str]:
         entries = list_paths(self.repo, "ls-files", "--unmerged")
