@@ -14,6 +14,7 @@ from nafuda import clients
 from nafuda.backend.base import Backend
 from nafuda.backend.connection import connect
 from nafuda.base import events
+from nafuda.base.environment import server_url
 from nafuda.base.errors import Error, StoreError
 from nafuda.base.events import Event
 from nafuda.base.text import new_id
@@ -25,7 +26,7 @@ from nafuda.hook.handler import is_foreign_folder, parse_payload
 from nafuda.hook.request import Request
 from nafuda.sessions import nudges, workflows
 
-_POLL_SECONDS = 1
+_POLL_SECONDS, _REMOTE_POLL_SECONDS = 1, 5  # a server limits each token's requests
 _QUEUE_TIMEOUT_SECONDS = 30
 _START_A_TURN = 2  # as an exit code, with the prompt on standard error
 
@@ -63,7 +64,7 @@ def _wait(backend: Backend, parent: int) -> bool:
             if is_first:  # there may be nothing to wait for
                 raise
             backend.close()  # the next poll connects again
-        if hangup.poll(_POLL_SECONDS * 1000):
+        if hangup.poll(1000 * (_REMOTE_POLL_SECONDS if server_url() else _POLL_SECONDS)):
             break
     return False
 
