@@ -195,7 +195,10 @@ def describe_loss(task: Task, kind: str) -> str:
 def adopt_branch(ctx: Context, task_id: str, agent: str, clone: str, branch: str, found: BranchState) -> bool:
     """Make a task, once, of the work that was left on an agent's own branch. Return whether it is open."""
     if not tasks.get(ctx.db, ctx.project.id, task_id):
-        owner = next(each for each in ctx.agents if each.name == names.normalize(agent))
+        # The work of a retired agent is adopted too.
+        owner = next((each for each in ctx.agents if each.name == agent), None) or names.find(
+            ctx.agents, agent
+        )
         task = Task(task_id, "", f"Work left on nafuda-{agent}", ctx.now, agents=(owner.id,), clone=clone)
         states.settle(ctx, task.replace(branch=branch, **found.fields()), quietly=True)
     return not chains.find_task(ctx, task_id).ended_at
