@@ -276,8 +276,37 @@ def test_the_diffs_of_commands_that_ran_at_once_name_each_other(project, fleet):
     assert two["id"] in one["diff"].split("\n")[0] and one["id"] in two["diff"].split("\n")[0]
 
 
-def test_an_erased_note_is_gone_from_the_tasks_that_repeat_it(project, fleet, api):
+@pytest.mark.sqlite_only
+def test_an_erased_note_is_gone_from_all_that_a_task_has_recorded(project, fleet, api, home):
     note = api.remember("The vendor contact is Priya Raman")
-    task = fleet.work("api", f"echo {note.text}", "Who is it?")
+    project.configure("[land]\ncheck = [\"sh -c '! cat api/contact'\"]")
+    task = fleet.work("api", f"echo {note.text} | tee api/contact", note.text)
+    assert project.run("land", task["id"]).code == 1 and "Priya" in str(fleet.task(task["id"])["checks"])
+
     project.json("forget", note.key, "--erase", "--agent", "api")
-    assert "Priya" not in fleet.task(task["id"])["summary"] + project.run("runs", "--json").out
+
+    assert b"Priya" not in b"".join(file.read_bytes() for file in home.glob("nafuda/store.db*"))
+
+
+@pytest.mark.slow
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("is_dropped", [False, True])
+def test_the_turns_of_a_dropped_task_are_not_recalled_unasked(project, fleet, is_dropped):
+    prompt = {"hook_event_name": "UserPromptSubmit", "prompt": "Which queue should the invoice worker use?"}
+    stop = {
+        "hook_event_name": "Stop",
+        "last_assistant_message": "We decided that the invoice worker uses the beanstalk queue.",
+    }
+    hooks = [
+        f"echo '{json.dumps(each | {'session_id': 'woken', 'cwd': ''})}' | nafuda hook claude"
+        for each in (prompt, stop)
+    ]
+    task = fleet.work("api", f"({'; '.join(hooks)}) >/dev/null; touch api/queue")
+    project.json(*(["task", "drop"] if is_dropped else ["land"]), task["id"])
+
+    session = project.session("api")
+    session.start()
+
+    assert (
+        "beanstalk" in session.prompt("Which queue did we decide the invoice worker uses?").context
+    ) != is_dropped

@@ -66,7 +66,7 @@ def execute(
 ) -> None:
     """Run the agent's program until it ends or `stopping` is set, record the result, and release the lock."""
     with lock:
-        context.say(f"{target.name} is woken ({claimed.run}) for task {claimed.task.id}.")
+        context.say(f"{target.name} is woken ({claimed.run}). Its task is {claimed.task.id}.")
         if target.client and claimed.max_cost is not None and not launching.reports_cost(target.client):
             context.say_once(
                 f"{target.client} reports no cost, so its runs count against no budget in money."

@@ -126,18 +126,20 @@ def _has_client_running(ctx: Context, task: Task) -> bool:
 
 def _explain_idle(ctx: Context, agent: Agent) -> WakeState:
     """Return IDLE, or why the agent's oldest waking message does not wake it."""
-    mail = messages.list_waking(ctx.db, ctx.project.id, agent.name, hops=UNLIMITED, tries=UNLIMITED, limit=1)
-    if not mail:
-        return WakeState(IDLE)
-    settings, task = ctx.settings_of(agent), tasks.get(ctx.db, ctx.project.id, mail[0].task)
-    if mail[0].hops >= settings.number("wake.hops"):
-        way_on = f"`nafuda task retry {task.id}`" if task else "a new message with --wake"
-        return WakeState(STUCK, f"its mail ends a chain that was stopped; {way_on} goes on")
-    if not task or mail[0].tries >= settings.number("wake.tries"):
-        return WakeState(STUCK, f"every try failed; `nafuda resume {agent.name}` tries again")
-    if task.state == NEEDS_YOU:
-        return WakeState(STUCK, f"its task {task.id} needs you")
-    return WakeState(QUEUED, f"its task {task.id} waits for other work")
+    mailbox = (ctx.db, ctx.project.id, agent.name)
+    for message in messages.list_waking(*mailbox, hops=UNLIMITED, tries=UNLIMITED, limit=_MAX_WAKING):
+        settings, task = ctx.settings_of(agent), tasks.get(ctx.db, ctx.project.id, message.task)
+        if task and task.ended_at:  # its outcome, which is only for an open session
+            continue
+        if message.hops >= settings.number("wake.hops"):
+            way_on = f"`nafuda task retry {task.id}`" if task else "a new message with --wake"
+            return WakeState(STUCK, f"its mail ends a chain that was stopped; {way_on} goes on")
+        if not task or message.tries >= settings.number("wake.tries"):
+            return WakeState(STUCK, f"every try failed; `nafuda resume {agent.name}` tries again")
+        if task.state == NEEDS_YOU:
+            return WakeState(STUCK, f"its task {task.id} needs you")
+        return WakeState(QUEUED, f"its task {task.id} waits for other work")
+    return WakeState(IDLE)
 
 
 def task_dollars_left(ctx: Context, task: Task) -> float:
