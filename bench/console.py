@@ -48,7 +48,10 @@ def populate(root, notes):
             )
         note = history.show_session(backend, "s0").tellings[0].notes[0]
     return {
-        "fleet": "",
+        "home": "",
+        "tasks": "tasks?ended=1",
+        "task": f"tasks/{message.task}",
+        "agents": "agents",
         "agent": "agents/main",
         "queue": "queue",
         "note": f"notes/{note}",

@@ -143,7 +143,6 @@ def open_shop(project, pass_time=lambda **_: None):
     end(
         summary="Fixed the conversion, and told web.",
         diff=DIFF,
-        branch="nafuda/api",
         tokens=48_210,
         cost=0.62,
     )
@@ -208,7 +207,7 @@ def fill_with(project, words):
     session.id = "../<i>?id"
     for step in (session.start, lambda: session.prompt(words), lambda: session.answer(words), session.end):
         step()
-    end(summary=words, output=words, diff=f"+{words}\n", branch=words, session=session.id, tokens=1, cost=0.5)
+    end(summary=words, output=words, diff=f"+{words}\n", answer=words, denied=words, session=session.id, tokens=1, cost=0.5)
     project.write(".nafuda/agents/api/rules.md", f"- Also {words}\n")
 
 

@@ -133,6 +133,8 @@ def test_the_rest_of_the_actions_by_mouse(project, page):
     click(page, "Resume wake-ups")
     assert not project.json("status")["paused"]
 
+    press(page, "g")
+    page.wait_for_url("**/agents")
     page.get_by_role("link", name="main").click()
     page.wait_for_url("**/agents/main")
     click(page, "Edit the passport")
@@ -256,9 +258,10 @@ def test_every_page_is_accessible_in_light_and_dark_and_fits_a_phone(project, pa
             )
         views.reverse()
 
-    lists = {name: visitor.get(name) for name in ("queue", "mail", "runs", "sessions")}
+    lists = {name: visitor.get(name) for name in ("tasks", "agents", "queue", "mail", "runs", "sessions")}
     details = [
         lists["queue"].link("notes/"),
+        lists["tasks"].link("tasks/"),
         lists["mail"].link("mail/"),
         lists["runs"].link("runs/"),
     ]
@@ -320,6 +323,6 @@ def test_a_page_on_another_port_can_read_and_change_nothing_and_gets_no_cookie(p
         page.context.clear_cookies()
         other.goto(address.replace("127.0.0.1", "localhost"))
         other.get_by_role("link").click()
-        expect(other.get_by_role("heading", name="Fleet")).to_be_visible()
+        expect(other.get_by_role("heading", name="What needs you")).to_be_visible()
         server.shutdown()
     assert set(cookies) == {None} and len(project.json("notes")) == 1

@@ -22,7 +22,15 @@ def test_a_new_project_has_every_page_and_each_says_what_will_be_there(visitor):
     pages = list(visitor.crawl())
     assert {page.status for page in pages} == {200}
     everything = " ".join(map(words, pages))
-    for empty in ("Nothing to review", "No mail", "No runs yet", "No sessions yet", "Nothing is waiting"):
+    for empty in (
+        "Nothing to review",
+        "No mail",
+        "No runs yet",
+        "No sessions yet",
+        "Nothing is waiting",
+        "Nothing needs you",
+        "No task is open",
+    ):
         assert empty in everything
     assert not re.search(r"https?://", "".join(page.response.text for page in pages))
 
@@ -53,6 +61,8 @@ def test_markup_and_escapes_in_every_field_are_shown_as_text(project, visitor):
         "session",
         "approvals",
         "do",
+        "tasks",
+        "",
     }
 
 
@@ -62,7 +72,7 @@ def test_the_fleet_shows_each_budget_and_an_agent_its_exact_briefing(project, vi
     for number in range(20):
         api.remember(f"{number}: 注文は整数で持つ。 " + "x" * 50, key=f"k{number}")
     briefing = project.json("brief", "--agent", "api")
-    assert f"{briefing['bytes']:,} of 9,400 bytes facts nearly full" in words(visitor.get())
+    assert f"{briefing['bytes']:,} of 9,400 bytes facts nearly full" in words(visitor.get("agents"))
     assert visitor.get("agents/api").exact == [briefing["text"]]
 
 

@@ -269,7 +269,9 @@ def test_status_and_runs_show_what_happened(project, fleet):
     fleet.send("api", "Fix the cart")
     assert "docs is resting until" in project.run("up", "--until-idle").out
 
-    rows = {line.split()[0]: line.split()[1:] for line in project.run("status").out.splitlines()[:4]}
+    rows = {
+        line.split()[0]: line.split()[1:] for line in project.run("status").out.splitlines() if "/12" in line
+    }
     assert " ".join(rows["api"]) == "api engineer idle 11% 0% 0% 0/0 Ship the cart 1/12"
     assert " ".join(rows["docs"]) == "docs engineer resting 0% 0% 0% 1 1/12"
     assert "human: Fix the cart" in project.run("runs").out

@@ -1,19 +1,23 @@
 """Commands that wake agents, pause them, and show their state and their runs."""
 
 import time
+from contextlib import suppress
 from datetime import datetime
 
 import click
 
 from nafuda.backend.base import Backend
 from nafuda.base import clock
-from nafuda.base.errors import BadInput
-from nafuda.base.text import count
+from nafuda.base.errors import BadInput, NotAllowed
+from nafuda.base.text import count, one_line
 from nafuda.cli import output, tables, tasks
 from nafuda.cli.options import complete_agent_names, with_backend
 from nafuda.runs import operations
-from nafuda.runs.operations import AgentStatus, ChainMessage, FleetStatus, RunReport
+from nafuda.runs.operations import AgentStatus, FleetStatus, RunDetails, RunReport
+from nafuda.store.runs import LOST, RUNNING
+from nafuda.store.tasks import NEEDS_YOU, READY
 from nafuda.tasks import workflows
+from nafuda.tasks.budgets import DUE
 
 MAX_TABLE_RUNS = 30
 MAX_JSON_RUNS = 1000
@@ -51,14 +55,48 @@ def status(backend: Backend) -> None:
     """Show what needs you, and every agent's state, mail and budget."""
     workflows.sync(backend)
     found = operations.status(backend)
-    headings = ("agent", "role", "state", "facts", "journal", "obs.", "mail", "plan", "wakes/h")
     output.show(found)
-    tables.show(headings, map(_status_row, found.agents), clipped=("role", "plan"))
+    if output.wants_json():
+        return
+    others = _list_other_needs(backend, found)
+    if not (others or any(task.state in (NEEDS_YOU, READY) for task in found.tasks)):
+        output.say("Nothing needs you.\n ")
     if found.tasks:
-        output.say(" ")
         tasks.show_table(found.tasks)
-    explanations = [_describe_state(agent) for agent in found.agents if agent.why]
-    output.say("\n".join(["", *explanations, _summarize(found)]))
+        output.say(" ")
+    if others:
+        output.say("\n".join([*others, " "]))
+    headings = ("agent", "role", "state", "facts", "journal", "obs.", "mail", "plan", "wakes/h")
+    tables.show(headings, map(_status_row, found.agents), clipped=("role", "plan"))
+    listed = found.stuck_agents
+    held = [agent for agent in found.agents if agent.why and agent.state != DUE and agent not in listed]
+    output.say("\n".join(["", *map(_describe_state, held), *_describe_pauses(found), _summarize(found)]))
+
+
+def _list_other_needs(backend: Backend, found: FleetStatus) -> list[str]:
+    """Return a line for each thing besides a task that needs the person. Only a person is shown their mail."""
+    from nafuda.review import attention  # slow to import, and no other command here needs it
+
+    lines = []
+    with suppress(NotAllowed):
+        waiting = attention.gather(backend)
+        counted = (
+            (len(waiting.mail), "other unread message", "`nafuda inbox`"),
+            (waiting.unapproved, "unapproved change", "`nafuda approve`"),
+            (waiting.queued, "item", "`nafuda review`"),
+        )
+        lines = [f"{command} has {count(number, noun)}." for number, noun, command in counted if number]
+    lines += map(_describe_state, found.stuck_agents)
+    return lines + ["Work is waiting, and no waker is running. `nafuda up` starts one."] * found.needs_waker
+
+
+def _describe_pauses(found: FleetStatus) -> list[str]:
+    own = [agent.name for agent in found.agents if agent.paused]
+    lines = [f"{name} is paused by itself, until `nafuda resume {name}`." for name in own]
+    if found.paused:
+        resumed = ", ".join(each.name for each in found.agents if not (each.paused_with_fleet or each.paused))
+        lines.append(f"Wake-ups are paused until `nafuda resume`{resumed and f', except for {resumed}'}.")
+    return lines
 
 
 def _status_row(agent: AgentStatus) -> list[object]:
@@ -79,15 +117,15 @@ def _status_row(agent: AgentStatus) -> list[object]:
 
 def _describe_state(agent: AgentStatus) -> str:
     until = f" until {_local_time(agent.until, '%a %H:%M:%S %Z')}" if agent.until else ""
-    why = f": {agent.why}" if agent.why else ""
+    why = f": {agent.why.removesuffix('.')}" if agent.why else ""
     return f"{agent.name} is {agent.state}{until}{why}."
 
 
 def _summarize(found: FleetStatus) -> str:
     limit = "" if found.usd_per_day is None else f" of ${found.usd_per_day:.2f}"
     sentences = [
-        "A waker is running." if found.waker else "No waker is running; `nafuda up` starts one.",
-        "Wake-ups are paused." if found.paused else "",
+        "A waker is running." if found.waker else "",
+        "" if found.waker or found.needs_waker else "No waker is running; `nafuda up` starts one.",
         f"{found.wakes.used} of {found.wakes.limit} wake-ups used in the last day.",
         f"Runs have cost ${found.cost_usd:.2f}{limit}." if found.cost_usd or limit else "",
         f"You have {count(found.unread, 'unread message')}." if found.unread else "",
@@ -107,15 +145,12 @@ def runs(backend: Backend, run_id: str | None, limit: int | None, follow: bool) 
     if follow:
         if not run_id:
             raise BadInput("--follow needs a run's id. `nafuda runs` lists them.")
-        run = _follow(backend, run_id)
-        chain = operations.chain(backend, run_id)
-        output.show(
-            {**run.as_json(), "chain": chain}, f"{run.agent}: {run.outcome.replace('_', ' ')}. {run.summary}"
-        )
-        return
+        _follow(backend, run_id)
     if run_id:
-        run, chain = operations.run(backend, run_id), operations.chain(backend, run_id)
-        output.show({**run.as_json(), "chain": chain}, _describe_run(run, chain))
+        details = operations.details(backend, run_id)
+        run = details.run
+        ending = f"{run.agent}: {run.outcome.replace('_', ' ')}. {run.summary}\n{_describe_next_try(details)}"
+        output.show(details, ending.strip() if follow else _describe_run(details))
         return
     found = operations.runs(backend, limit or (MAX_JSON_RUNS if output.wants_json() else MAX_TABLE_RUNS))
     when = f"when ({_local_time(clock.now(), '%Z')})"
@@ -126,17 +161,30 @@ def runs(backend: Backend, run_id: str | None, limit: int | None, follow: bool) 
         output.say("\n`nafuda runs ID` shows a run's chain, output and diff.")
 
 
-def _follow(backend: Backend, run_id: str) -> RunReport:
-    """Print each new line of a run's activity, and return the run once it has ended or has lost its waker."""
-    printed = 0
+def _follow(backend: Backend, run_id: str) -> None:
+    """Print each new line of a run's activity, until it has ended or has lost its waker."""
+    printed, outcome = 0, RUNNING
     while True:
         run = operations.run(backend, run_id)
         for line in run.activity[max(len(run.activity) - (run.activity_lines - printed), 0) :]:
             output.say(f"  {line}")
-        printed = run.activity_lines
-        if run.outcome != "running":
-            return run
+        # A waker that records the end and exits between two reads looks gone, so that must be seen twice.
+        if run.ended_at or outcome == run.outcome == LOST:
+            return
+        printed, outcome = run.activity_lines, run.outcome
         time.sleep(_POLL_SECONDS)
+
+
+def _describe_next_try(details: RunDetails) -> str:
+    if not (found := details.next_try):
+        return ""
+    sentences = [
+        found.describe(),
+        found.at and f"The next is at {_local_time(found.at, '%a %H:%M:%S %Z')}.",
+        found.run and f"See `nafuda runs {found.run}`.",
+        found.retry and f"`nafuda task retry {found.retry}` tries now.",
+    ]
+    return " ".join(filter(None, sentences))
 
 
 def _run_row(run: RunReport) -> list[object]:
@@ -155,11 +203,13 @@ def _run_row(run: RunReport) -> list[object]:
     ]
 
 
-def _describe_run(run: RunReport, chain: list[ChainMessage]) -> str:
+def _describe_run(details: RunDetails) -> str:
+    run, chain = details.run, details.chain
     facts = [
         f"{run.id}: {run.agent} ({run.program}), {run.outcome.replace('_', ' ')}",
         f"started {_local_time(run.started_at, '%Y-%m-%d %H:%M:%S %Z')}, took {_format_duration(run)}",
         run.task and f"task {run.task}",
+        details.session and f"session {one_line(details.session)}",
         f"given {count(len(run.mail), 'message')}",
         run.tokens is not None and count(run.tokens, "token"),
         run.cost is not None and f"${run.cost:.4f}",
@@ -173,7 +223,8 @@ def _describe_run(run: RunReport, chain: list[ChainMessage]) -> str:
     indented = (
         f"\n{heading}\n  " + "\n  ".join(text.splitlines()) for heading, text in parts.items() if text
     )
-    return "\n".join(["; ".join(fact for fact in facts if fact), *filter(None, [run.summary]), *indented])
+    opening = ["; ".join(fact for fact in facts if fact), run.summary, _describe_next_try(details)]
+    return "\n".join([*filter(None, opening), *indented])
 
 
 @click.command()
@@ -201,9 +252,8 @@ def _is_live(backend: Backend, run_id: str) -> bool:
 @with_backend()
 def pause(backend: Backend, name: str | None) -> None:
     """Stop waking one agent, or all. Mail is kept."""
-    text = (
-        f"{name or 'Every agent'} is paused until `nafuda resume`. Mail is kept, and a run under way goes on."
-    )
+    command = f"nafuda resume {name or ''}".strip()
+    text = f"{name or 'Every agent'} is paused until `{command}`. Mail is kept, and a run under way goes on."
     output.show({"paused": operations.pause(backend, name)}, text)
 
 
@@ -211,10 +261,13 @@ def pause(backend: Backend, name: str | None) -> None:
 @_agent_argument
 @with_backend()
 def resume(backend: Backend, name: str | None) -> None:
-    """Resume waking one agent, or all, with their retries reset."""
+    """Resume waking one agent, or all, with their retries reset.
+
+    An agent that was paused by name stays paused until it is resumed by name.
+    """
     paused = operations.resume(backend, name)
     others = f" Still paused: {', '.join(paused)}." if paused else ""
-    output.show({"paused": paused}, f"{name or 'Every agent'} can be woken again.{others}")
+    output.show({"paused": paused}, f"{name or 'The fleet'} can be woken again.{others}")
 
 
 def _format_duration(run: RunReport) -> str:

@@ -22,6 +22,10 @@ _OCCASION_LABELS = {
     "skills": "skills added to a prompt",
     "subagent": "given to a subagent",
     "briefing": "briefing, with a prompt",
+    "tool": "added to a tool call",
+    "wake": "its mail, on being woken",
+    "denied": "a call was denied",
+    "warned": "a warning with a call",
 }
 
 
@@ -115,6 +119,9 @@ def _format_log(log: SessionHistory) -> str:
         parts.append("Nothing that it was told is on record.")
     if log.start:
         parts.append(f"Only the latest {len(log.turns):,} of its {log.turn_count:,} turns are shown.")
+    for run in log.runs:
+        given = f"Run {run.id}{f' of task {run.task}' if run.task else ''} was given {', '.join(run.mail)}."
+        parts.append("\n".join([given, *(f"  denied: {one_line(call)}" for call in run.denied)]))
     parts += (
         _format_injection(each) if isinstance(each, Injection) else _format_turn(each, session.agent)
         for each in log.timeline

@@ -34,9 +34,7 @@ def list_tasks(backend: Backend, everything: bool) -> None:
 
 def show_table(found: list[TaskReport]) -> None:
     """Print tasks, those that need the person first, and then what each of those needs."""
-    ordered = sorted(
-        found, key=lambda each: (each.state != NEEDS_YOU, each.state != READY, bool(each.ended_at))
-    )
+    ordered = sorted(found, key=lambda each: each.urgency)
     rows = (
         [
             each.id,

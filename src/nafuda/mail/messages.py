@@ -65,7 +65,7 @@ def send(ctx: Context, new: NewMessage, position: ChainPosition = _NEW_CHAIN) ->
     """
     text, secrets = _clean_text(new.text)
     original = find(ctx, new.reply_to) if new.reply_to else None
-    recipients = _resolve_recipients(ctx, new.to or (_reply_address(ctx, original) if original else ""))
+    recipients = _resolve_recipients(ctx, new.to or (reply_address(ctx, original) if original else ""))
     if new.idempotency_key and (earlier := _find_by_key(ctx, new.idempotency_key)):
         return _report_duplicate(earlier, recipients, text)
 
@@ -150,7 +150,7 @@ def _make_subject(subject: str | None, text: str) -> str:
     return clip(one_line(text.partition("\n")[0]), _MAX_SUBJECT_BYTES)
 
 
-def _reply_address(ctx: Context, original: Message) -> str:
+def reply_address(ctx: Context, original: Message) -> str:
     """Return who gets a reply. Services read no mail, so a reply to one goes to the person.
 
     The person's reply to a notice about an agent, or to what a service asked of one, goes to that agent.
@@ -199,7 +199,8 @@ def _explain_wake(ctx: Context, copies: list[Message]) -> list[str]:
         ]
     recipients = {message.to for message in copies}
     paused = [agent.name for agent in ctx.team if agent.name in recipients and wakeups.is_paused(ctx, agent)]
-    notices = [f"Wake-ups are paused for {', '.join(paused)} until `nafuda resume`."] if paused else []
+    command = f"nafuda resume {paused[0] if len(paused) == 1 else 'AGENT'}"
+    notices = [f"Wake-ups are paused for {', '.join(paused)} until `{command}`."] if paused else []
     if not wakeups.is_waker_running(ctx):
         notices.append("No waker is running, so nobody is woken until `nafuda up` is started.")
     return notices

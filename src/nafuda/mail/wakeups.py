@@ -14,6 +14,7 @@ from nafuda.base.home import home, private_folder
 from nafuda.base.text import digest, new_id
 from nafuda.store import key_values, runs
 from nafuda.store.agents import Agent
+from nafuda.store.runs import Run
 
 FOLDER = "wakers"  # in nafuda's home; holds the pipes and the agents' locks
 HEARTBEAT_SECONDS = 5
@@ -69,6 +70,13 @@ def is_waker_running(ctx: Context) -> bool:
     return clock.seconds_between(heard_at, ctx.now) < LEASE_SECONDS and machine != machine_id()
 
 
+def has_lost_waker(ctx: Context, run: Run) -> bool:
+    """Return whether a run has no recorded end only because no waker is left to record one."""
+    if run.ended_at or run.machine == runs.IN_SESSION or is_waker_running(ctx):
+        return False
+    return run.machine == machine_id() or clock.seconds_between(run.heard_at, ctx.now) > LEASE_SECONDS
+
+
 def _pipe_path(project: str) -> str:
     return os.path.join(home(), FOLDER, f"{digest(project)}.bell")
 
@@ -80,7 +88,16 @@ def client_of(ctx: Context, agent: Agent) -> str | None:
 
 def is_paused(ctx: Context, agent: Agent | None) -> bool:
     """Return whether the agent is paused, by itself or with the whole project. None stands for the project."""
-    return any(key_values.get(ctx.db, ctx.project.id, key) for key in {_pause_key(None), _pause_key(agent)})
+    return has_own_pause(ctx, agent) or (agent is not None and is_paused_with_project(ctx, agent))
+
+
+def has_own_pause(ctx: Context, agent: Agent | None) -> bool:
+    return bool(_get_pause(ctx, agent))
+
+
+def is_paused_with_project(ctx: Context, agent: Agent) -> bool:
+    pause = _get_pause(ctx, None)
+    return bool(pause) and agent.id not in pause.split()
 
 
 def pause(ctx: Context, agent: Agent | None) -> None:
@@ -88,12 +105,15 @@ def pause(ctx: Context, agent: Agent | None) -> None:
 
 
 def resume(ctx: Context, agent: Agent | None) -> None:
-    """End a pause. Resuming one agent of a paused project leaves the others paused."""
-    if agent and is_paused(ctx, None):
-        for other in ctx.team:
-            pause(ctx, other)
-    for key in {_pause_key(None), _pause_key(agent)}:
-        key_values.delete(ctx.db, ctx.project.id, key)
+    """End the project's pause, which leaves each agent's own; or let one agent go on, whichever pause holds it."""
+    key_values.delete(ctx.db, ctx.project.id, _pause_key(agent))
+    if agent and is_paused_with_project(ctx, agent):
+        key_values.put(ctx.db, ctx.project.id, _pause_key(None), f"{_get_pause(ctx, None)} {agent.id}")
+
+
+def _get_pause(ctx: Context, agent: Agent | None) -> str:
+    """Return when a pause began, or "". The project's goes on with the ids of the agents resumed since."""
+    return key_values.get(ctx.db, ctx.project.id, _pause_key(agent)) or ""
 
 
 def _pause_key(agent: Agent | None) -> str:

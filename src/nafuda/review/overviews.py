@@ -5,7 +5,7 @@ from nafuda.backend.context import Context
 from nafuda.backend.operation import PERSON as PERSON_ONLY
 from nafuda.backend.operation import operation
 from nafuda.base import clock
-from nafuda.base.authors import AGENT, PERSON, Author
+from nafuda.base.authors import AGENT, NAFUDA, PERSON, Author
 from nafuda.base.errors import BadInput
 from nafuda.base.record import Record
 from nafuda.base.text import storable
@@ -17,12 +17,14 @@ from nafuda.review import listing
 from nafuda.review.items import ListedNote
 from nafuda.sessions import briefing
 from nafuda.sessions.briefing import Briefing
-from nafuda.store import messages, runs
+from nafuda.store import messages, runs, tasks
 from nafuda.store.messages import Message, Thread
 from nafuda.store.runs import Spending
+from nafuda.tasks import states
 
 MAX_QUERY_CHARACTERS = 2000
 MAX_ROWS = 2000
+_FOR_PERSON = (tasks.NEEDS_YOU, tasks.READY)
 
 
 class Outline(Record):
@@ -32,12 +34,51 @@ class Outline(Record):
     branch: str | None  # the one that is checked out
     agents: list[str]
     unread: int  # the person's mail
+    tasks: int  # those that need the person, or are ready
+
+
+class TaskNews(Record):
+    """The latest of an open task."""
+
+    question: Message | None  # that waits for the person's answer
+    run: str | None  # the id of the one under way
+    activity: str  # its last line
 
 
 @operation("overviews.outline", who=PERSON_ONLY)
 def outline(ctx: Context) -> Outline:
     unread = messages.count_unread(ctx.db, ctx.project.id, PERSON.name)
-    return Outline(ctx.project.name, ctx.checkout.branch(), [agent.name for agent in ctx.team], unread)
+    waiting = sum(tasks.count_in_state(ctx.db, ctx.project.id, each) for each in _FOR_PERSON)
+    team = [agent.name for agent in ctx.team]
+    return Outline(ctx.project.name, ctx.checkout.branch(), team, unread, waiting)
+
+
+@operation("overviews.task_news", who=PERSON_ONLY, before=states.settle_stale)
+def task_news(ctx: Context) -> dict[str, TaskNews]:
+    """Return the question or the activity of each open task that has one, by its id."""
+    found = {}
+    for task in tasks.list_open(ctx.db, ctx.project.id):
+        if task.state == tasks.NEEDS_YOU:
+            for question in states.list_questions(messages.list_by_task(ctx.db, task.id)):
+                found[task.id] = TaskNews(question, None, "")
+        elif task.state == tasks.WORKING:
+            for run in states.list_running(ctx, task):
+                found[task.id] = TaskNews(None, run.id, run.activity.rpartition("\n")[2])
+    return found
+
+
+@operation("overviews.other_mail", who=PERSON_ONLY, before=states.settle_stale)
+def other_mail(ctx: Context) -> list[Message]:
+    """Return the person's unread mail, newest first, less what a task's own state says or has overtaken."""
+
+    def is_news(message: Message) -> bool:
+        if not (task := tasks.get(ctx.db, ctx.project.id, message.task)):
+            return True
+        if message.author == NAFUDA:
+            return bool(task.ended_at and task.ended_at <= message.sent_at)
+        return task.state not in _FOR_PERSON
+
+    return list(filter(is_news, reversed(messages.list_unread(ctx.db, ctx.project.id, PERSON.name))))
 
 
 @operation("overviews.budgets", who=PERSON_ONLY, before=expire_due)
@@ -70,6 +111,15 @@ def threads(ctx: Context, *, party: str | None, limit: int) -> list[Thread]:
 def thread(ctx: Context, message_id: str) -> list[Message]:
     """Return the whole thread that this message is in, oldest first. It marks nothing as read."""
     return messages.list_by_thread(ctx.db, ctx.project.id, mail.find(ctx, message_id).thread)
+
+
+@operation("overviews.recipient", who=PERSON_ONLY)
+def default_recipient(ctx: Context, message_id: str) -> str | None:
+    """Return the agent that a reply to this message is meant for, or None if no present agent is."""
+    message = mail.find(ctx, message_id)
+    name = mail.reply_address(ctx, message)
+    name = message.to if name == PERSON.name else name
+    return name if any(agent.name == name for agent in ctx.team) else None
 
 
 @operation("overviews.spending", who=PERSON_ONLY)

@@ -1,26 +1,30 @@
 """Operations that show the agents' status and runs, and that pause and resume their wake-ups."""
 
+from typing import Any
+
 from nafuda.backend import names
 from nafuda.backend.context import Context
 from nafuda.backend.operation import OPERATOR, operation, require_operator
 from nafuda.base import clock
 from nafuda.base.authors import AGENT, PERSON, Author
 from nafuda.base.errors import Conflict, NotFound
-from nafuda.base.record import Record
+from nafuda.base.record import Record, to_json
 from nafuda.base.text import storable
 from nafuda.mail import chains, wakeups
 from nafuda.memory.lifetimes import expire_due
-from nafuda.runs import lifecycle
+from nafuda.runs import lifecycle, retries
 from nafuda.runs.lifecycle import RunResult
+from nafuda.runs.retries import NextTry
 from nafuda.sessions import briefing, session_runs
 from nafuda.sessions.briefing import Section
-from nafuda.store import messages, plans, tasks
+from nafuda.sessions.injection import WAKE
+from nafuda.store import injections, messages, plans, tasks
 from nafuda.store import runs as stored
 from nafuda.store.agents import Agent
 from nafuda.store.messages import Message
-from nafuda.store.runs import STOPPED, Run
+from nafuda.store.runs import LOST, STOPPED, Run
 from nafuda.tasks import budgets, reports, states
-from nafuda.tasks.budgets import Quota, WakeState
+from nafuda.tasks.budgets import Quota
 from nafuda.tasks.reports import TaskReport
 
 _OWN_SHELVES = ("journal", "facts", "observations")
@@ -42,6 +46,8 @@ class AgentStatus(Record):
     unread: int
     plan: PlanProgress | None
     wakes: Quota  # in the last hour
+    paused: bool  # by itself, whatever its state
+    paused_with_fleet: bool
 
 
 class FleetStatus(Record):
@@ -53,6 +59,23 @@ class FleetStatus(Record):
     tasks: list[TaskReport]  # those that have not ended
     cost_usd: float  # in the last day
     usd_per_day: float | None
+
+    @property
+    def stuck_agents(self) -> list[AgentStatus]:
+        """Those that cannot be woken and hold up a task, or whose mail no task accounts for."""
+        held = {(name, task.state) for task in self.tasks for name in task.agents}
+        return [
+            agent
+            for agent in self.agents
+            if agent.state == budgets.STUCK
+            and ((agent.name, tasks.WAITING) in held or (agent.name, tasks.NEEDS_YOU) not in held)
+        ]
+
+    @property
+    def needs_waker(self) -> bool:
+        """Whether work is waiting for a waker, and none is running."""
+        has_work = any(task.state == tasks.WAITING for task in self.tasks)
+        return not self.waker and (has_work or any(agent.state == budgets.DUE for agent in self.agents))
 
 
 class ChainMessage(Record):
@@ -90,12 +113,26 @@ class RunReport(Record):
     activity_lines: int  # how many there have been in all
 
 
+class RunDetails(Record):
+    """A run, with what led to it and what follows it."""
+
+    run: RunReport
+    chain: list[ChainMessage]  # from the message that began it
+    next_try: NextTry | None
+    session: str | None  # the one on record, also while the run is under way
+    prompt: str  # what it was told after its briefing
+
+    def as_json(self) -> dict[str, Any]:
+        return {**self.run.as_json(), **to_json({"chain": self.chain, "next_try": self.next_try})}
+
+
 @operation("fleet.status", before=expire_due)
-def status(ctx: Context) -> FleetStatus:
-    """Return the state, memory use, mail and budget of each agent, and those of the project."""
+def status(ctx: Context, *, shelves: bool = True) -> FleetStatus:
+    """Return the state, mail and budget of each agent and of the project, and with `shelves` their memory use."""
+    session_runs.end_abandoned(ctx)
     states.settle_stale(ctx)
     return FleetStatus(
-        agents=[_agent_status(ctx, agent) for agent in ctx.team],
+        agents=[_agent_status(ctx, agent, shelves) for agent in ctx.team],
         waker=wakeups.is_waker_running(ctx),
         paused=wakeups.is_paused(ctx, None),
         wakes=budgets.daily_quota(ctx),
@@ -106,17 +143,15 @@ def status(ctx: Context) -> FleetStatus:
     )
 
 
-def _agent_status(ctx: Context, agent: Agent) -> AgentStatus:
-    wake = budgets.wake_state(ctx, agent)
-    if wake.state == budgets.DUE and not (agent.command or wakeups.client_of(ctx, agent)):
-        wake = WakeState(budgets.STUCK, "its passport has no client or command to wake it with")
-    if wake.state == budgets.RUNNING and not wakeups.is_waker_running(ctx):
-        wake = wake.replace(why="its waker has gone, and the next one takes up its mail")
+def _agent_status(ctx: Context, agent: Agent, shelves: bool) -> AgentStatus:
+    wake = budgets.explain_state(ctx, agent)
     plan = plans.get_current(ctx.db, agent.id)
     progress = (
         PlanProgress(plan.goal, sum(step.done for step in plan.steps), len(plan.steps)) if plan else None
     )
-    sections = briefing.assemble(ctx.with_caller(Author(AGENT, agent.name), agent)).sections
+    sections = (
+        briefing.assemble(ctx.with_caller(Author(AGENT, agent.name), agent)).sections if shelves else []
+    )
     return AgentStatus(
         name=agent.name,
         role=agent.role,
@@ -127,6 +162,8 @@ def _agent_status(ctx: Context, agent: Agent) -> AgentStatus:
         unread=messages.count_unread(ctx.db, ctx.project.id, agent.name),
         plan=progress,
         wakes=budgets.hourly_quota(ctx, agent),
+        paused=wakeups.has_own_pause(ctx, agent),
+        paused_with_fleet=wakeups.is_paused_with_project(ctx, agent),
     )
 
 
@@ -145,8 +182,23 @@ def run(ctx: Context, run_id: str) -> RunReport:
 
 @operation("fleet.chain")
 def chain(ctx: Context, run_id: str) -> list[ChainMessage]:
-    """Return the messages that led to a run, from the one that began its chain."""
+    """Return the messages that led to a run, from the one that began its chain. Earlier releases call this."""
     return [_envelope(message) for message in chains.trace_chain(ctx, _find_run(ctx, run_id).cause)]
+
+
+@operation("fleet.run_details", before=states.settle_stale)
+def details(ctx: Context, run_id: str) -> RunDetails:
+    """Return one run with its chain, its prompt, its session and its next try."""
+    session_runs.end_abandoned(ctx)
+    found = _find_run(ctx, run_id)
+    logged = injections.list_by_session(ctx.db, ctx.project.id, found.id)
+    return RunDetails(
+        _make_report(ctx, found),
+        [_envelope(message) for message in chains.trace_chain(ctx, found.cause)],
+        retries.find_next(ctx, found),
+        stored.find_session(ctx.db, found),
+        next((text for _, occasion, text, _ in reversed(logged) if occasion == WAKE), ""),
+    )
 
 
 def _agent_filter(ctx: Context) -> str | None:
@@ -179,6 +231,12 @@ def _make_report(ctx: Context, run: Run) -> RunReport:
         denied=run.denied.splitlines(),
         activity=run.activity.splitlines(),
     )
+    if wakeups.has_lost_waker(ctx, run):
+        fields.update(
+            outcome=LOST,
+            summary="Its waker has gone. `nafuda up` takes up its mail again.",
+            seconds=clock.seconds_between(run.started_at, run.heard_at),
+        )
     return RunReport(**fields)
 
 
@@ -218,14 +276,20 @@ def pause(ctx: Context, name: str | None = None) -> list[str]:
 
 @operation("fleet.resume", writes=True, who=OPERATOR)
 def resume(ctx: Context, name: str | None = None) -> list[str]:
-    """End the pause of this agent, or of all, with fresh tries. Return the names of those still paused."""
-    if name is None:
-        wakeups.resume(ctx, None)
-    for agent in ctx.team if name is None else [names.find(ctx.agents, name)]:
-        wakeups.resume(ctx, agent)
+    """End the pause of this agent, or the fleet's, with fresh tries. Return the names of those still paused."""
+    chosen = None if name is None else names.find(ctx.agents, name)
+    wakeups.resume(ctx, chosen)
+    for agent in [chosen] if chosen else ctx.team:
         lifecycle.reset_failures(ctx, agent)
     ctx.after_commit.append(lambda: wakeups.notify(ctx.project.id))
     return _paused_names(ctx)
+
+
+@operation("fleet.retry", writes=True, who=OPERATOR)
+def retry(ctx: Context, name: str) -> None:
+    """Give an agent's mail fresh tries, with no delay. A pause stays."""
+    lifecycle.reset_failures(ctx, names.find(ctx.agents, name))
+    ctx.after_commit.append(lambda: wakeups.notify(ctx.project.id))
 
 
 def _paused_names(ctx: Context) -> list[str]:

@@ -8,6 +8,7 @@ import shlex
 import shutil
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
@@ -173,6 +174,8 @@ class _Execution:
             launch = Launch(
                 shlex.split(target.command or ""), env, claimed.briefing.text + events.WAKE_HEADING + prompt
             )
+        with suppress(Error):  # the run does not depend on this record
+            waker_operations.record_prompt(self._context.backend, claimed.run, prompt)
         return launch.replace(env=processes.child_environment(launch.env) | {"NAFUDA_RUN": claimed.run})
 
     def _supervise(self, launch: Launch, folder: str, on_line: Callable[[str], None]) -> ProcessResult:

@@ -16,7 +16,7 @@ from nafuda.runs import lifecycle, prompts
 from nafuda.runs.lifecycle import RunResult
 from nafuda.sessions import injection, session_runs
 from nafuda.sessions.briefing import Briefing, assemble
-from nafuda.store import jobs, key_values, messages, runs, sessions, tasks, watches
+from nafuda.store import injections, jobs, key_values, messages, runs, sessions, tasks, watches
 from nafuda.store.agents import Agent
 from nafuda.store.messages import Message
 from nafuda.store.runs import COMMAND, Run
@@ -185,6 +185,13 @@ def _session_to_resume(ctx: Context, task: Task, run: Run) -> str | None:
         return None
     session = sessions.get(ctx.db, ctx.project.id, last.session)
     return None if session and session.attended else last.session
+
+
+@operation("wakes.record_prompt", writes=True, who=OPERATOR)
+def record_prompt(ctx: Context, run_id: str, text: str) -> None:
+    """Log what a run is told after its briefing. It goes under the run's id, since no session has begun yet."""
+    injections.add(ctx.db, ctx.project.id, run_id, ctx.now, injection.WAKE, text, [])
+    injections.prune(ctx.db, ctx.project.id, ctx.settings_of(None).number("review.tellings"))
 
 
 @operation("wakes.beat", writes=True, who=OPERATOR)

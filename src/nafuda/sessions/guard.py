@@ -57,5 +57,5 @@ def _report_edit(ctx: Context, path: str) -> str:
     from nafuda.mail.messages import notify_person  # slow to import, and few edits need it
 
     text = f"{ctx.agent.name} is editing {one_line(path)}. It takes effect only if you run `nafuda approve`."
-    notify_person(ctx, text, digest(f"{ctx.caller.session} {path}"))
+    notify_person(ctx, text, digest(f"{ctx.caller.session} {path}"), about=ctx.agent)
     return text

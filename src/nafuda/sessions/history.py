@@ -11,7 +11,7 @@ from nafuda.base.record import Record
 from nafuda.memory import journal, reading, scopes
 from nafuda.memory.turns import find_session
 from nafuda.sessions.injection import NOT_BRIEFINGS
-from nafuda.store import injections, reviews, sessions, transfer, turns
+from nafuda.store import injections, reviews, runs, sessions, transfer, turns
 from nafuda.store.notes import ARCHIVED, Note
 from nafuda.store.sessions import Session
 
@@ -57,6 +57,16 @@ class SessionTurn(Record):
     ended_by: str | None  # None unless the turn itself was ended, rather than a note written in it
 
 
+class SessionRun(Record):
+    """A run that took place in a session."""
+
+    id: str
+    task: str | None
+    started_at: str
+    mail: tuple[str, ...]  # the ids of the messages that it was given
+    denied: list[str]  # the calls that its client refused
+
+
 class SessionHistory(Record):
     """A session, some or all of its turns, and what was injected in their time."""
 
@@ -66,6 +76,7 @@ class SessionHistory(Record):
     turns: list[SessionTurn]
     turn_count: int  # in the whole session
     start: int  # the position there of the first of `turns`
+    runs: list[SessionRun]
 
     @property
     def timeline(self) -> list[Injection | SessionTurn]:
@@ -98,7 +109,11 @@ def show_session(
     readable = scopes.for_turns(ctx, ctx.agents)
     held = [n for n in turns.list_notes_by_session(ctx.db, ctx.project.id, found.id) if n.scope in readable]
     start = _first_position(held, _validate_limit(limit), page, turn)
-    logged = [Injection(*row) for row in injections.list_by_session(ctx.db, ctx.project.id, found.id)]
+    woken = [
+        SessionRun(run.id, run.task, run.started_at, run.mail, run.denied.splitlines())
+        for run in runs.list_by_session(ctx.db, ctx.project.id, found.id)
+    ]
+    logged = _list_injections(ctx, found, woken)
     briefings = sum(injection.occasion not in NOT_BRIEFINGS for injection in logged)
     if _is_another_persons(ctx, found):  # what was recalled there quotes their prompts
         logged = [injection for injection in logged if injection.occasion not in turns.RECALL_OCCASIONS]
@@ -108,7 +123,7 @@ def show_session(
         logged = [each for each in logged if each.told_at <= held[start + limit - 1].created_at]
     shown = _to_session_turns(ctx, reading.mark_withheld(ctx, held[start : start + limit]))
     return SessionHistory(
-        _summarize_all(ctx, [found])[0], logged, briefings >= found.briefings, shown, len(held), start
+        _summarize_all(ctx, [found])[0], logged, briefings >= found.briefings, shown, len(held), start, woken
     )
 
 
@@ -122,6 +137,13 @@ def sessions_given_note(
         ctx.db, ctx.project.id, found.id, _agent_id(ctx, None), _validate_limit(limit)
     )
     return _summarize_all(ctx, given)
+
+
+def _list_injections(ctx: Context, session: Session, woken: list[SessionRun]) -> list[Injection]:
+    """Return all that a session was told, in order. A run's prompt is logged under the run's own id."""
+    keys = dict.fromkeys([*(run.id for run in woken), session.id])
+    rows = (row for key in keys for row in injections.list_by_session(ctx.db, ctx.project.id, key))
+    return sorted((Injection(*row) for row in rows), key=lambda each: each.told_at)
 
 
 def _to_session_turns(ctx: Context, held_by: list[Note]) -> list[SessionTurn]:

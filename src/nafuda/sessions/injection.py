@@ -8,7 +8,8 @@ from nafuda.store.sessions import Session
 
 # The occasions of injections that are not briefings. A briefing's is "briefing", or the source of its start.
 PROMPT, TOOL, SKILLS, SUBAGENT, RECALLED = "prompt", "tool", "skills", "subagent", turns.RECALLED
-NOT_BRIEFINGS = (PROMPT, TOOL, SKILLS, SUBAGENT, *turns.RECALL_OCCASIONS)
+WAKE, DENIED, WARNED = "wake", "denied", "warned"  # a run's mail and instructions; the guard's two answers
+NOT_BRIEFINGS = (PROMPT, TOOL, SKILLS, SUBAGENT, WAKE, DENIED, WARNED, *turns.RECALL_OCCASIONS)
 
 
 def inject_briefing(
@@ -43,6 +44,5 @@ def log_injection(ctx: Context, session: Session, occasion: str, text: str, note
 def last_injected(ctx: Context, session: Session) -> str:
     """Return all that was injected for the session's latest event."""
     logged = injections.list_by_session(ctx.db, ctx.project.id, session.id)
-    return "".join(
-        text for time, kind, text, _ in logged if time >= session.seen_at and kind != turns.SEARCHED
-    )
+    others = (turns.SEARCHED, WAKE, DENIED, WARNED)
+    return "".join(text for time, kind, text, _ in logged if time >= session.seen_at and kind not in others)

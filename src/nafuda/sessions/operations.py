@@ -51,6 +51,7 @@ def check_tool_call(ctx: Context, event: Event) -> Reply:
     if _is_retry(session, event):
         return reply.extend(context=injection.last_injected(ctx, session))
     if not (reply.refusal or _is_duplicate(ctx, session, event)):
+        injection.log_injection(ctx, session, injection.WARNED, reply.context, [])
         state = subscribers.publish(ctx, event, session, reply)
         if state.session != session:
             sessions.save(ctx.db, ctx.project.id, _record_event(ctx, state.session, event))
@@ -67,6 +68,13 @@ def record_skills_offered(ctx: Context, text: str, paths: list[str]) -> None:
         session = session.replace(skills_offered=(*session.skills_offered, *paths))
         sessions.save(ctx.db, ctx.project.id, session)
         injection.log_injection(ctx, session, injection.SKILLS, text, [])
+
+
+@operation("tool_calls.record_denial", writes=True, session_only=True)
+def record_denial(ctx: Context, text: str) -> None:
+    """Record why the guard denied a call of the caller's session."""
+    if session := sessions.get(ctx.db, ctx.project.id, ctx.caller.session or ""):
+        injection.log_injection(ctx, session, injection.DENIED, text, [])
 
 
 @operation("turns.announce", who=ANYONE)

@@ -1,9 +1,11 @@
 """Answering an event: its operation in the store, then the parts that need the caller's own files."""
 
+from contextlib import suppress
+
 from nafuda.agents import layout
 from nafuda.backend.base import Backend
 from nafuda.base import events
-from nafuda.base.errors import BadInput
+from nafuda.base.errors import BadInput, Error
 from nafuda.base.events import Event, Reply
 from nafuda.base.text import elide, one_line
 from nafuda.sessions import operations
@@ -18,13 +20,21 @@ def respond(backend: Backend, event: Event) -> Reply:
     if event.kind != events.BEFORE_TOOL and (event.edits or event.kind != events.AFTER_TOOL):
         return handle_event(backend, event).reply
     if not (event.edits and event.is_last_event):
-        return operations.check_tool_call(in_session(backend, event), event)
-    reply = operations.check_tool_call(in_session(backend, event), event.replace(takes_context=False))
+        return _check_tool_call(backend, event)
+    reply = _check_tool_call(backend, event.replace(takes_context=False))
     if reply.refusal:
         return reply
     # The guard's warning, if there is one, has taken this reply's bytes.
     after = event.replace(kind=events.AFTER_TOOL, takes_context=event.takes_context and not reply.context)
     return reply.extend(context=handle_event(backend, after).reply.context)
+
+
+def _check_tool_call(backend: Backend, event: Event) -> Reply:
+    reply = operations.check_tool_call(in_session(backend, event), event)
+    if reply.refusal:
+        with suppress(Error):  # a denial stands even if the store cannot be written
+            operations.record_denial(in_session(backend, event), reply.refusal)
+    return reply
 
 
 def handle_event(backend: Backend, event: Event) -> EventResult:

@@ -104,11 +104,13 @@ def blank_injected_lines(
 
 
 def erase_session_records(db: Database, project: str, session: str) -> None:
-    """Remove what was recalled for a session, which shows what it asked about, and what its run printed."""
-    recalled = f"project = ? AND session = ? AND occasion IN ({placeholders(RECALL_OCCASIONS)})"
-    if db.execute(f"DELETE FROM tellings WHERE {recalled}", project, session, *RECALL_OCCASIONS):
+    """Remove what was recalled for a session, which shows what it asked about, and its runs' prompts and output."""
+    own_runs = "SELECT id FROM runs WHERE project = ? AND session = ?"
+    recalled = f"session = ? AND occasion IN ({placeholders(RECALL_OCCASIONS)})"
+    sql = f"DELETE FROM tellings WHERE project = ? AND ({recalled} OR session IN ({own_runs}))"
+    if db.execute(sql, project, session, *RECALL_OCCASIONS, project, session):
         db.execute("DELETE FROM told_texts WHERE digest NOT IN (SELECT digest FROM tellings)")
-    runs = db.rows("SELECT id FROM runs WHERE project = ? AND session = ?", project, session)
+    runs = db.rows(own_runs, project, session)
     erase_run_output(db, [run for (run,) in runs])
 
 

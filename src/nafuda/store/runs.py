@@ -18,6 +18,13 @@ STOPPED = "stopped"  # by `nafuda stop`, or with its daemon
 LOST = "lost"  # its daemon died
 IN_SESSION = "session"  # the machine of a run that is a turn of an open session, and so has no waker
 
+# A command's session has its run's id. A client names its session only as it ends, so until then the time decides.
+_IS_ITS_SESSION = (
+    "s.project = runs.project AND s.agent = runs.agent AND (s.id IN (runs.id, runs.session)"
+    " OR (runs.session IS NULL AND s.client = runs.program AND s.attended = 0"
+    " AND s.seen_at > runs.started_at AND s.started_at < COALESCE(runs.ended_at, '9999')))"
+)
+
 
 class Run(Record):
     """One run of an agent's program, and its outcome."""
@@ -90,6 +97,27 @@ def list_by_task(db: Database, project: str, task: Task) -> list[Run]:
     """Return a task's runs, oldest first. A command may have been given its message along with another task's."""
     where = "project = ? AND started_at >= ? AND (task = ? OR mail LIKE ?) ORDER BY seq"
     return _select(db, where, project, task.created_at, task.id, f'%"{task.message}"%')
+
+
+def list_by_message(db: Database, project: str, message: str, sent_at: str) -> list[Run]:
+    """Return the runs that were given a message, oldest first."""
+    where = "project = ? AND started_at >= ? AND mail LIKE ? ORDER BY seq"
+    return _select(db, where, project, sent_at, f'%"{message}"%')
+
+
+def list_by_session(db: Database, project: str, session: str) -> list[Run]:
+    """Return the runs that took place in a session, oldest first."""
+    where = (
+        f"project = ? AND EXISTS (SELECT 1 FROM sessions s WHERE s.id = ? AND {_IS_ITS_SESSION}) ORDER BY seq"
+    )
+    return _select(db, where, project, session)
+
+
+def find_session(db: Database, run: Run) -> str | None:
+    """Return the id of the session in which a run took place, if one is on record."""
+    sql = f"SELECT s.id FROM runs JOIN sessions s ON {_IS_ITS_SESSION} WHERE runs.id = ? ORDER BY s.id <> runs.id"
+    found: str | None = db.value(f"{sql}, s.started_at LIMIT 1", run.id)
+    return found
 
 
 def delete(db: Database, run: Run) -> None:

@@ -42,6 +42,9 @@ class WakeState(Record):
     why: str = ""
     until: str | None = None  # when the state ends by itself, if that is known
 
+    def describe(self, name: str) -> str:
+        return f"{name} is {self.state}{f': {self.why}' if self.why else ''}".removesuffix(".") + "."
+
 
 class Quota(Record):
     """The wake-ups used in a sliding window that ends now."""
@@ -81,6 +84,26 @@ def wake_state(ctx: Context, agent: Agent) -> WakeState:
     if spent := find_spent_budget(ctx, agent):
         return WakeState(SPENT, spent.why, spent.until)
     return WakeState(QUEUED if len(live) >= ctx.settings_of(agent).number("wake.at_once") else DUE)
+
+
+def explain_state(ctx: Context, agent: Agent) -> WakeState:
+    """Return the agent's state for a person: `wake_state`, and whatever keeps a waker from acting on it."""
+    wake = wake_state(ctx, agent)
+    if wake.state == RUNNING:
+        own = (run for run in runs.list_running(ctx.db, ctx.project.id) if run.agent == agent.id)
+        if any(wakeups.has_lost_waker(ctx, run) for run in own):
+            return WakeState(STUCK, "its waker has gone, and `nafuda up` takes up its mail again")
+    if wake.state != DUE:
+        return wake
+    if not (agent.command or wakeups.client_of(ctx, agent)):
+        return WakeState(STUCK, "its passport has no client or command to wake it with")
+    if obstacle := get_obstacle(ctx, agent):
+        return WakeState(STUCK, f"it cannot be woken. {obstacle}")
+    return (
+        wake
+        if wakeups.is_waker_running(ctx)
+        else WakeState(DUE, "no waker is running; `nafuda up` starts one")
+    )
 
 
 def open_until(ctx: Context, agent: Agent) -> str | None:

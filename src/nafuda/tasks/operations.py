@@ -14,8 +14,6 @@ from nafuda.tasks import budgets, reports, states
 from nafuda.tasks.reports import TaskDetails, TaskReport
 
 _MAX_ENDED_TASKS = 1000
-# Once one of these is lifted, the task is as finished as it was before.
-_HOLDS_WITH_NO_WORK = (states.BASE_GONE, states.BASE_FAILS)
 
 
 class BranchState(Record):
@@ -91,7 +89,8 @@ def reply(ctx: Context, task_id: str, text: str, idempotency_key: str | None = N
     if mail:
         return send(ctx, new.replace(to=to, reply_to=mail[-1].id))
     chains.restart(ctx, find_open(ctx, task.id))  # it came from a branch, and has no thread yet
-    return SendResult([post(ctx, ctx.author, to, text, task=task.id, wake=True, awaits_answer=True)], [])
+    sent = post(ctx, ctx.author, to, text, task=task.id, wake=True, awaits_answer=True, once=idempotency_key)
+    return SendResult([sent], [])
 
 
 @operation("tasks.retry", writes=True, who=OPERATOR, before=states.settle_stale)
@@ -102,7 +101,7 @@ def retry(ctx: Context, task_id: str) -> TaskReport:
         raise Conflict(
             f"Task {task.id} is {task.state}, so there is nothing to retry. To ask for more, reply."
         )
-    if budgets.task_dollars_left(ctx, task) <= 0 and task.hold not in _HOLDS_WITH_NO_WORK:
+    if budgets.task_dollars_left(ctx, task) <= 0 and task.hold not in states.HOLDS_WITH_NO_WORK:
         raise Conflict(f"Task {task.id} is out of money. Raise wake.usd_per_task, and run `nafuda approve`.")
     mail = messages.list_by_task(ctx.db, task.id)
     if not (task.hold or states.list_pending(mail)):
@@ -113,7 +112,7 @@ def retry(ctx: Context, task_id: str) -> TaskReport:
     if task.hold == states.BRANCH_GONE:
         task = task.replace(clone=None, fork=None, head=None, files=(), editors=())
     chains.restart(ctx, task)
-    if task.hold not in _HOLDS_WITH_NO_WORK and not states.list_pending(mail):
+    if task.hold not in states.HOLDS_WITH_NO_WORK and not states.list_pending(mail):
         text = f"Please go on with this task: {task.title}\nIt was held up. {task.reason}"
         thread = mail[0].thread if mail else None
         post(ctx, ctx.author, _require_agent(ctx, task), text, thread=thread, task=task.id, wake=True)

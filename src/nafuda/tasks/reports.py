@@ -8,8 +8,10 @@ from nafuda.base.record import Record
 from nafuda.mail import wakeups
 from nafuda.store import messages, runs
 from nafuda.store.messages import Message
-from nafuda.store.tasks import WAITING, WORKING, Check, Task
-from nafuda.tasks import budgets, scope, states
+from nafuda.store.tasks import NEEDS_YOU, READY, WAITING, WORKING, Check, Task
+from nafuda.tasks import actions, budgets, scope, states
+
+OPEN_STATES = (NEEDS_YOU, READY, WORKING, WAITING)
 
 
 class TaskReport(Record):
@@ -28,6 +30,12 @@ class TaskReport(Record):
     after: list[str]
     files: list[str]  # those that it changes
     warnings: list[str]
+    actions: list[str]  # those that would move it on, the likeliest first
+
+    @property
+    def urgency(self) -> int:
+        """Its place in a list that begins with what needs the person."""
+        return len(OPEN_STATES) if self.ended_at else OPEN_STATES.index(self.state)
 
     def describe_leftover(self) -> str:
         return (
@@ -69,7 +77,7 @@ def make_report(ctx: Context, task: Task) -> TaskReport:
     first = messages.get(ctx.db, ctx.project.id, task.message)
     names = {agent.id: agent.name for agent in ctx.agents}
     state, reason = task.state, task.reason
-    if state == WORKING and not wakeups.is_waker_running(ctx) and not _is_in_open_session(ctx, task):
+    if state == WORKING and all(wakeups.has_lost_waker(ctx, run) for run in states.list_running(ctx, task)):
         state, reason = WAITING, "Its waker has gone. `nafuda up` takes it up again."
     elif state == WAITING:
         reason = _explain_waiting(ctx, task)
@@ -89,6 +97,7 @@ def make_report(ctx: Context, task: Task) -> TaskReport:
         after=list(task.prerequisites),
         files=list(task.files),
         warnings=scope.list_warnings(ctx, task),
+        actions=actions.list_possible(ctx, task),
     )
 
 
@@ -101,7 +110,12 @@ def make_details(ctx: Context, task: Task) -> TaskDetails:
     names = {agent.id: agent.name for agent in ctx.agents}
     shown = [
         TaskRun(
-            *(run.id, names[run.agent], run.outcome, run.summary),
+            *(
+                run.id,
+                names[run.agent],
+                runs.LOST if wakeups.has_lost_waker(ctx, run) else run.outcome,
+                run.summary,
+            ),
             *(run.started_at, run.ended_at, run.cost, run.denied.splitlines()),
         )
         for run in history
@@ -109,21 +123,12 @@ def make_details(ctx: Context, task: Task) -> TaskDetails:
     return TaskDetails(make_report(ctx, task), mail, shown, list(task.checks))
 
 
-def _is_in_open_session(ctx: Context, task: Task) -> bool:
-    running = {run.agent for run in states.list_running(ctx, task) if run.session}
-    return any(budgets.open_until(ctx, agent) for agent in ctx.team if agent.id in running)
-
-
 def _explain_waiting(ctx: Context, task: Task) -> str:
     if unmet := budgets.unmet_prerequisites(ctx, task):
         return f"It waits for task {', '.join(each.id for each in unmet)}."
     if not (agent := states.current_agent(ctx, task)):
         return ""
-    wake = budgets.wake_state(ctx, agent)
-    if wake.state != budgets.DUE:
-        return f"{agent.name} is {wake.state}{f': {wake.why}' if wake.why else ''}."
-    if obstacle := budgets.get_obstacle(ctx, agent):
-        return f"{agent.name} cannot be woken. {obstacle}"
-    if not wakeups.is_waker_running(ctx):
-        return "No waker is running. `nafuda up` starts one."
-    return f"{agent.name} is due{', where the branch is' if task.clone else ''}."
+    wake = budgets.explain_state(ctx, agent)
+    if wake == budgets.WakeState(budgets.DUE) and task.clone:
+        return f"{agent.name} is due, where the branch is."
+    return wake.describe(agent.name)

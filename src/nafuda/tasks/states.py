@@ -25,6 +25,8 @@ BASE_GONE = "base_gone"
 BRANCH_GONE = "branch_gone"
 BASE_FAILS = "base_fails"  # the base fails the check without the task's changes
 NOT_LANDED = "not_landed"  # landing it has failed too often, or cannot be put right by an agent
+# Once one of these is lifted, the task is as finished as it was before.
+HOLDS_WITH_NO_WORK = (BASE_GONE, BASE_FAILS)
 
 _MAX_QUOTED_BYTES = 4000
 _MAX_LISTED_WARNINGS = 10

@@ -1,7 +1,8 @@
-"""The web console, in which a person reads and corrects a fleet. It only calls operations.
+"""The web console, in which a person reads and corrects a fleet. It only calls operations and workflows.
 
 - `app`: the application, whose routes are in `pages` and `forms`. A posted form runs one of the `actions`.
 - `visit`, `display`: one request's helpers, and the templates' filters.
+- `landings`: landing tasks in the background.
 - `guards`: keeping out other sites, and other users of this machine.
 - `launch`: running it for `nafuda review --web`.
 """

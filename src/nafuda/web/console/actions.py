@@ -7,18 +7,23 @@ from starlette.datastructures import ImmutableMultiDict
 
 from nafuda.agents import projects
 from nafuda.agents import workflows as agents_workflows
-from nafuda.base.errors import Conflict
+from nafuda.base.authors import NAFUDA, PERSON
+from nafuda.base.errors import BadInput, Conflict
 from nafuda.base.record import Record
 from nafuda.base.text import count, digest
 from nafuda.clients import install
 from nafuda.mail import operations as mail
-from nafuda.mail.messages import NewMessage
+from nafuda.mail.messages import NewMessage, SendResult
 from nafuda.memory import operations as memory
 from nafuda.memory.writing import NewNote
 from nafuda.review import workflows as review_workflows
 from nafuda.review.items import ActionResult
 from nafuda.runs import operations as runs
 from nafuda.sessions.operations import max_briefing_bytes
+from nafuda.store.tasks import LANDED
+from nafuda.tasks import operations as tasks
+from nafuda.tasks.reports import TaskReport
+from nafuda.web.console import landings
 from nafuda.web.console.visit import Visit, address
 
 
@@ -101,11 +106,81 @@ def _approve(visit: Visit, form: Form) -> Outcome:
 
 
 def _send(visit: Visit, form: Form) -> Outcome:
+    if "to" in form and not form["to"]:
+        raise BadInput("The message has no recipient. Choose one.")
     given = {name: form[name] or None for name in ("to", "subject", "kind", "reply_to")}
-    given["idempotency_key"] = form["once"] or None
-    sent = mail.send(visit.backend, NewMessage(form["text"], wake=bool(form["wake"])).replace(**given))
-    first, names = sent.messages[0], ", ".join(message.to for message in sent.messages)
-    return Outcome(" ".join([f"Sent to {names}.", *sent.notices]), page=address("mail", first.thread))
+    new = NewMessage(form["text"], wake=bool(form["wake"])).replace(**given)
+    sent = mail.send(visit.backend, new.replace(idempotency_key=_idempotency_key(form, new)))
+    first = sent.messages[0]
+    opens_task = first.task and not new.reply_to
+    page = address("tasks", str(first.task)) if opens_task else address("mail", first.thread)
+    return Outcome(_describe_sent(sent), page=page)
+
+
+def _idempotency_key(form: Form, content: object) -> str | None:
+    """Return a key that is the same only if the same form is sent again with the same content."""
+    return f"{form['once']} {fingerprint(content)}" if form["once"] else None
+
+
+def _describe_sent(sent: SendResult) -> str:
+    names = ", ".join(message.to for message in sent.messages)
+    if sent.is_duplicate:
+        return f"This had already been sent to {names}, and was not sent again."
+    return " ".join([f"Sent to {names}.", *sent.notices])
+
+
+def _task_action(act: Callable[[Visit, Form, TaskReport], Outcome]) -> Action:
+    """Make an action on a task. It deals with what the person was told of that task, which then counts as read."""
+
+    def action(visit: Visit, form: Form) -> Outcome:
+        visit.sync_tasks()
+        details = tasks.show(visit.backend, form["id"])
+        outcome = act(visit, form, details.task)
+        unread = (each for each in details.messages if each.to == PERSON.name and not each.read_at)
+        if told := [each.id for each in unread if each.author == NAFUDA or each.awaits_answer]:
+            mail.read(visit.backend, told)
+        visit.sync_tasks()
+        return outcome
+
+    return action
+
+
+def _reply(visit: Visit, form: Form, task: TaskReport) -> Outcome:
+    sent = tasks.reply(visit.backend, task.id, form["text"], _idempotency_key(form, form["text"]))
+    opened = sent.messages[0].task
+    return Outcome(
+        _describe_sent(sent), page=address("tasks", opened) if opened and opened != task.id else None
+    )
+
+
+def _land(visit: Visit, form: Form, task: TaskReport) -> Outcome:
+    if not visit.has_checkout:
+        raise BadInput(f"A server has no checkout. Run `nafuda land {task.id}` where its branch is.")
+    if task.state == LANDED:
+        return Outcome(f"Task {task.id} has already landed.")
+    if form["stamp"] != landings.stamp_of(task):
+        raise Conflict(landings.CHANGED)
+    has_ended = visit.landings.start(visit.backend, task.id, form["stamp"])
+    return Outcome("" if has_ended else f"Task {task.id} is being checked, and lands if it passes.")
+
+
+def _retry(visit: Visit, form: Form, task: TaskReport) -> Outcome:
+    return Outcome(f"Task {task.id} goes on. {tasks.retry(visit.backend, task.id).reason}")
+
+
+def _stop(visit: Visit, form: Form, task: TaskReport) -> Outcome:
+    runs.stop(visit.backend, form["run"] or task.id)
+    return Outcome(f"Stopped task {task.id}. What it has done so far is kept.")
+
+
+def _dismiss(visit: Visit, form: Form, task: TaskReport) -> Outcome:
+    tasks.dismiss(visit.backend, task.id)
+    return Outcome(f"Task {task.id} goes on without an answer.")
+
+
+def _drop(visit: Visit, form: Form, task: TaskReport) -> Outcome:
+    tasks.drop(visit.backend, task.id)
+    return Outcome(f"Dropped task {task.id}.")
 
 
 def _mark_read(visit: Visit, form: Form) -> Outcome:
@@ -120,6 +195,11 @@ def _pause(visit: Visit, form: Form) -> Outcome:
 def _resume(visit: Visit, form: Form) -> Outcome:
     paused = ", ".join(runs.resume(visit.backend, form["agent"] or None))
     return Outcome(f"Resumed.{paused and f' Still paused: {paused}.'}")
+
+
+def _retry_agent(visit: Visit, form: Form) -> Outcome:
+    runs.retry(visit.backend, form["agent"])
+    return Outcome(f"The mail of {form['agent']} has all its tries again, with no delay.")
 
 
 ACTIONS: dict[str, Action] = {
@@ -152,4 +232,11 @@ ACTIONS: dict[str, Action] = {
     "read": _mark_read,
     "pause": _pause,
     "resume": _resume,
+    "retry-agent": _retry_agent,
+    "reply": _task_action(_reply),
+    "land": _task_action(_land),
+    "retry": _task_action(_retry),
+    "stop": _task_action(_stop),
+    "dismiss": _task_action(_dismiss),
+    "drop": _task_action(_drop),
 }

@@ -15,6 +15,7 @@ from nafuda.backend.base import Backend
 from nafuda.base.errors import BadInput, Error
 from nafuda.web.console import forms, pages
 from nafuda.web.console.guards import SameOriginGuard
+from nafuda.web.console.landings import Landings
 from nafuda.web.console.visit import render
 from nafuda.web.responses import status_of
 
@@ -25,6 +26,7 @@ def build(backend_for: Callable[[Request], Backend]) -> FastAPI:
     for kind in (Error, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _error_page)
     app.state.backend_for = backend_for
+    app.state.landings = Landings()
     app.include_router(pages.router)
     app.include_router(forms.router)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))

@@ -4,8 +4,11 @@ Every text that a template prints is escaped, and its control characters are mad
 """
 
 import difflib
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
+from itertools import groupby
+from operator import attrgetter
 
 import jinja2
 from markupsafe import Markup
@@ -15,13 +18,17 @@ from nafuda.base.record import Record
 from nafuda.base.text import clip, count, one_line, printable
 from nafuda.memory.recall.passages import excerpt
 from nafuda.sessions.briefing import Section
+from nafuda.store.messages import Message
 from nafuda.store.turns import split_text
+from nafuda.tasks.reports import TaskReport
+from nafuda.web.console.landings import stamp_of
 
 _NEARLY_FULL = 0.9
 _GAP = 0.5  # between a bar's segments, in hundredths of its width
 _TIME_UNITS = ((clock.DAY, "d"), (clock.HOUR, "h"), (clock.MINUTE, "min"))
 _DIFF_KINDS = {"+": "added", "-": "removed", " ": "same"}
-_DIFF_HEADERS = ("diff --git ", "+++ b/", "--- a/", "+++ /dev/null", "--- /dev/null")
+_REDUNDANT_HEADERS = ("index ", "--- ", "+++ ")
+_MAX_LINE_BYTES = 4000
 
 
 class BarSegment(Record):
@@ -81,12 +88,36 @@ def diff_lines(before: str | None, after: str | None) -> list[tuple[str, str]]:
 
 
 def patch_lines(text: str) -> list[tuple[str, str]]:
-    """Return the kind and text of each line of a diff that git made."""
-    lines = text.splitlines()
-    return [
-        ("hunk" if line.startswith(_DIFF_HEADERS) else _DIFF_KINDS.get(line[:1], "hunk"), line)
-        for line in lines
-    ]
+    """Return the kind and text of each line of a diff that git made. No file's content can pass for a header."""
+    lines, in_header = [], False
+    for line in text.removesuffix("\n").split("\n"):
+        if line.startswith("diff --git "):
+            kind, in_header = "file", True
+        else:
+            in_header = in_header and not line.startswith("@@")
+            kind = "hunk" if in_header else _DIFF_KINDS.get(line[:1], "hunk")
+        if not (in_header and line.startswith(_REDUNDANT_HEADERS)):
+            lines.append((kind, "\ufffd".join(clip(line, _MAX_LINE_BYTES).splitlines())))
+    return lines
+
+
+def prose(text: str) -> Markup:
+    """Return one of nafuda's own sentences, with the commands in it set as code."""
+    pieces = re.split(r"`([^`\n]+)`", printable(text))
+    return Markup().join(
+        Markup("<code>{}</code>").format(each) if at % 2 else each for at, each in enumerate(pieces)
+    )
+
+
+def group_tasks(tasks: Iterable[TaskReport]) -> list[tuple[str, list[TaskReport]]]:
+    """Return each state with its tasks, beginning with those that need the person."""
+    ordered = sorted(tasks, key=attrgetter("urgency"))
+    return [(state, list(same)) for state, same in groupby(ordered, attrgetter("state"))]
+
+
+def group_copies(messages: Iterable[Message]) -> list[list[Message]]:
+    """Return the copies of each message. One to all is stored once for each recipient."""
+    return [list(copies) for _, copies in groupby(messages, attrgetter("author", "sent_at", "text"))]
 
 
 def _make_printable(value: object) -> object:
@@ -112,6 +143,11 @@ TEMPLATES.filters.update(
     count_of=count,
     dollars=dollars,
     excerpt=lambda text, limit=200: clip(one_line(text), limit),
+    group_copies=group_copies,
+    group_tasks=group_tasks,
+    prose=prose,
+    sentence=lambda text: f"{text[:1].upper()}{text[1:].removesuffix('.')}.",
+    stamp=stamp_of,
     number=lambda number: "–" if number is None else f"{number:,}",
     patch_lines=patch_lines,
     duration=duration,

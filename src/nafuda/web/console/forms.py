@@ -20,6 +20,8 @@ from nafuda.memory.shelves import ShelfFull
 from nafuda.review import workflows as review_workflows
 from nafuda.review.items import ListedNote
 from nafuda.store.notes import VOID
+from nafuda.tasks import operations as tasks
+from nafuda.tasks.states import list_questions
 from nafuda.web.console.actions import ACTIONS, Form, fingerprint
 from nafuda.web.console.visit import PersonVisit, Visit, render
 from nafuda.web.responses import status_of
@@ -27,7 +29,8 @@ from nafuda.web.responses import status_of
 router = APIRouter()
 
 _NOTE_FORMS = ("edit", "lifetime", "move", "merge", "skill", "rule")
-_FORMS = (*_NOTE_FORMS, "add", "passport", "send")
+_TASK_FORMS = ("reply", "land", "drop")
+_FORMS = (*_NOTE_FORMS, *_TASK_FORMS, "add", "passport", "send")
 _MAX_BODY_BYTES = 4 * 2**20  # the largest skill, with every byte escaped
 _MAX_FIELDS = 1000
 _SHARED_SHELVES = ("branch", "project", "global")
@@ -96,7 +99,7 @@ def _error_message(error: Error) -> str:
 def _blank_values(name: str, form: Form) -> dict[str, Any]:
     """Return what a form shows when nothing can be looked up."""
     return {
-        **dict.fromkeys(("error", "entry", "current_text", "approved", "changed")),
+        **dict.fromkeys(("error", "entry", "current_text", "approved", "changed", "task", "question")),
         "action": name,
         "form": form,
         "ref": form["ref"],
@@ -111,6 +114,9 @@ def _subject_values(visit: Visit, name: str, form: Form) -> dict[str, Any]:
     """Look up the form's subject. `changed` says that the person saw another version of it."""
     if name == "passport":
         return _passport_values(visit.backend, form)
+    if name in _TASK_FORMS:
+        details = tasks.show(visit.backend, form["id"])
+        return {"task": details.task, "question": next(reversed(list_questions(details.messages)), None)}
     if name not in _NOTE_FORMS:
         return {}
     ref = form["ref"]

@@ -1,7 +1,7 @@
 """The read-only pages. Whatever changes anything is in `actions`."""
 
 from contextlib import suppress
-from itertools import groupby
+from operator import attrgetter
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
@@ -12,15 +12,18 @@ from nafuda.backend import names
 from nafuda.base.errors import Error, NotFound
 from nafuda.base.text import new_id, storable
 from nafuda.memory import operations as memory
-from nafuda.review import overviews
+from nafuda.review import attention, overviews
 from nafuda.review import workflows as review_workflows
 from nafuda.review.operations import undoable
 from nafuda.runs import operations as runs
 from nafuda.sessions import history
 from nafuda.sessions import operations as sessions
 from nafuda.store.notes import TURN
+from nafuda.store.runs import RUNNING
+from nafuda.tasks import operations as tasks
+from nafuda.tasks import workflows as tasks_workflows
 from nafuda.web.console.actions import fingerprint
-from nafuda.web.console.visit import PersonVisit, Visit, address
+from nafuda.web.console.visit import PersonVisit, address
 
 router = APIRouter()
 
@@ -31,35 +34,59 @@ Limit = Annotated[int, Query(ge=1, le=_MAX_LIMIT)]  # a list grows by a link tha
 
 
 @router.get("/")
+def home_page(visit: PersonVisit) -> Response:
+    visit.sync_tasks()
+    fleet = runs.status(visit.backend, shelves=False)
+    return visit.tasks_page(
+        "home",
+        fleet=fleet,
+        tasks=fleet.tasks,
+        news=overviews.task_news(visit.backend),
+        attention=attention.gather(visit.backend, has_checkout=visit.has_checkout),
+    )
+
+
+@router.get("/tasks")
+def tasks_page(visit: PersonVisit, ended: bool = False, limit: Limit = _PAGE_SIZE) -> Response:
+    visit.sync_tasks()
+    found = tasks.list_tasks(visit.backend, everything=ended)
+    if ended:
+        found = sorted((task for task in found if task.ended_at), key=attrgetter("ended_at"), reverse=True)
+    news = overviews.task_news(visit.backend)
+    return visit.tasks_page("tasks", tasks=found, news=news, ended=ended, limit=limit)
+
+
+@router.get("/tasks/{task_id}")
+def task_page(visit: PersonVisit, task_id: str) -> Response:
+    if visit.has_checkout:
+        diff = tasks_workflows.diff(visit.backend, task_id)
+    else:
+        _, diff = tasks.recorded_changes(visit.backend, task_id)
+    details = tasks.show(visit.backend, task_id)
+    live = (run.id for run in details.runs if run.outcome == RUNNING)
+    running = {run_id: runs.run(visit.backend, run_id).activity for run_id in live}
+    return visit.tasks_page("task", details=details, diff=diff, running=running, once=new_id("w"))
+
+
+@router.get("/agents")
 def fleet_page(visit: PersonVisit) -> Response:
     return visit.page(
         "fleet",
         fleet=runs.status(visit.backend),
         budgets={briefing.agent: briefing for briefing in overviews.budgets(visit.backend)},
-        queued=len(visit.queue()),
-        unapproved=_count_unapproved(visit),
-        spending=overviews.spending(visit.backend, "7d"),
     )
-
-
-def _count_unapproved(visit: Visit) -> int | None:
-    """Return how many changes await approval, or None if that is unknown; the approvals page says why."""
-    with suppress(Error):
-        if visit.has_checkout:
-            proposal = projects.propose(visit.backend)
-            return len(proposal.changes) or int(not proposal.is_empty)
-    return None
 
 
 @router.get("/agents/{name}")
 def agent_page(visit: PersonVisit, name: str) -> Response:
     agent = names.find(agents.team(visit.backend), name)
     path = layout.passport_path(agent.name)
+    fleet = runs.status(visit.backend, shelves=False)
     return visit.page(
         "agent",
         agent=agent,
         passport=passports.parse(approvals.approved_files(visit.backend)[path], path),
-        activity=next((each for each in runs.status(visit.backend).agents if each.name == agent.name), None),
+        activity=next((each for each in fleet.agents if each.name == agent.name), None),
         briefing=sessions.brief(visit.backend_for_agent(agent.name)),
         shelves=review_workflows.shelves(visit.backend, agent=agent.name),
     )
@@ -106,9 +133,9 @@ def mail_page(visit: PersonVisit, party: str = "", limit: Limit = _PAGE_SIZE) ->
 @router.get("/mail/{message_id}")
 def thread_page(visit: PersonVisit, message_id: str) -> Response:
     messages = overviews.thread(visit.backend, message_id)
-    # A message to all is stored once for each recipient.
-    groups = [list(copies) for _, copies in groupby(messages, lambda m: (m.author, m.sent_at, m.text))]
-    return visit.page("thread", messages=messages, groups=groups, once=new_id("w"))
+    parent = next((each for each in reversed(messages) if not each.author.is_person), messages[-1])
+    to = overviews.default_recipient(visit.backend, parent.id)
+    return visit.page("thread", messages=messages, parent=parent, to=to, once=new_id("w"))
 
 
 @router.get("/runs")
@@ -125,7 +152,7 @@ def runs_page(visit: PersonVisit, agent: str = "", limit: Limit = _PAGE_SIZE) ->
 
 @router.get("/runs/{run_id}")
 def run_page(visit: PersonVisit, run_id: str) -> Response:
-    return visit.page("run", run=runs.run(visit.backend, run_id), chain=runs.chain(visit.backend, run_id))
+    return visit.page("run", details=runs.details(visit.backend, run_id))
 
 
 @router.get("/sessions")

@@ -14,7 +14,10 @@ from nafuda.review import operations as review_operations
 from nafuda.review import overviews
 from nafuda.review import workflows as review_workflows
 from nafuda.review.items import ReviewItem
+from nafuda.tasks import workflows as tasks_workflows
+from nafuda.tasks.branches import Clone
 from nafuda.web.console.display import TEMPLATES
+from nafuda.web.console.landings import Landings
 
 _NOTICE_COOKIE = "nafuda_notice"  # the cookie that carries an outcome across a redirect
 _MAX_NOTICE_BYTES = 600
@@ -26,6 +29,7 @@ class Visit:
     def __init__(self, request: Request) -> None:
         self.request = request
         self.backend: Backend = request.app.state.backend_for(request)
+        self.landings: Landings = request.app.state.landings
 
     @cached_property
     def outline(self) -> overviews.Outline:
@@ -56,6 +60,24 @@ class Visit:
 
     def page(self, template: str, **shown: Any) -> Response:
         return render(self.request, template, 200, has_checkout=self.has_checkout, **shown)
+
+    def sync_tasks(self) -> None:
+        """Bring the tasks and the checkout's branches in step, if there is a checkout."""
+        if self.has_checkout:
+            tasks_workflows.sync(self.backend)
+
+    def tasks_page(self, template: str, **shown: Any) -> Response:
+        """Render a page that offers to land tasks, and so reports how that has gone."""
+        clone = Clone.find(self.backend.root) if self.has_checkout else None
+        notice = _read_notice(self.request)
+        notice["text"] = f"{notice['text']} {self.landings.take_news()}".strip()
+        return self.page(
+            template,
+            has_branch=lambda branch: bool(clone and clone.tip(branch)),
+            landings=self.landings,
+            notice=notice,
+            **shown,
+        )
 
     def redirect(self, path: str, notice: str, undo: str = "") -> Response:
         """Redirect with a notice. `path` is from the console's root, so no form can lead anywhere else."""

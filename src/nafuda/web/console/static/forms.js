@@ -6,12 +6,13 @@ const UNREACHABLE = "The console did not answer. What you typed is still here; s
 const NOTICE_SECONDS = 12;
 let noticeTimer;
 
-const isDraft = (form) => "typed" in form.dataset || "refused" in form.dataset;
+const fieldOf = (form) => form.querySelector("textarea, select, input:not([type=hidden])");
+const isDraft = (form) => fieldOf(form) && ("typed" in form.dataset || "refused" in form.dataset);
 const drafts = () => [...document.querySelectorAll("form.editor")].filter(isDraft);
 export const items = () => [...document.querySelectorAll("[data-item]")];
 export const isBusy = () => document.body.ariaBusy === "true";
 
-async function fetchPage(url, options) {
+export async function fetchPage(url, options) {
   const response = await fetch(url, options);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   return { ok: response.ok, url: response.url, page };
@@ -30,34 +31,39 @@ async function whileBusy(work) {
   }
 }
 
-function showNotice(...nodes) {
+export function showNotice(...nodes) {
   const notice = document.getElementById("notice");
   notice.replaceChildren(...nodes);
   clearTimeout(noticeTimer);
   if (!notice.querySelector("button, .bad")) noticeTimer = setTimeout(showNotice, NOTICE_SECONDS * 1000);
 }
 
-function showError(text) {
+export function showError(text) {
   showNotice(Object.assign(document.createElement("p"), { className: "toast bad", textContent: text }));
 }
 
 const errorMessageIn = (page) => page.querySelector("#problem, main p")?.textContent ?? UNREACHABLE;
+
+// Change the page, and put back each draft that the change took away, where its subject now is.
+export function keepingDrafts(change) {
+  const kept = drafts().map((form) => [form, form.closest("[data-holds-form]")?.id]);
+  change();
+  for (const [form, holder] of kept.filter(([form]) => !form.isConnected)) {
+    if (form.id && document.getElementById(form.id)) document.getElementById(form.id).replaceWith(form);
+    else if (holder && document.getElementById(holder)) document.getElementById(holder).append(form);
+    else document.getElementById("main").prepend(form);
+  }
+}
 
 // Show another state of the page, with the drafts still on their notes and the focus where it was.
 function show({ url, page }, from) {
   const item = from.closest("[data-item]") ?? document.activeElement.closest("[data-item]");
   const position = items().indexOf(item);
   const known = new Set(items().map((each) => each.id));
-  const keptDrafts = drafts().map((form) => [form, form.closest("[data-holds-form]")?.id]);
-  for (const id of ["masthead", "main"]) document.getElementById(id).replaceWith(page.getElementById(id));
+  keepingDrafts(() => ["masthead", "main"].forEach((id) => document.getElementById(id).replaceWith(page.getElementById(id))));
   document.title = page.title;
   showNotice(...page.getElementById("notice").children);
-  for (const [form, holder] of keptDrafts) {
-    if (form.id && document.getElementById(form.id)) document.getElementById(form.id).replaceWith(form);
-    else if (holder && document.getElementById(holder)) document.getElementById(holder).append(form);
-    else document.getElementById("main").prepend(form);
-  }
-  if (url !== location.href) history.pushState(null, "", url);
+  if (url !== location.href.split("#")[0]) history.pushState(null, "", url);
   // An edit makes a new note, which goes to the end of its shelf.
   const written = items().find((each) => each.matches(".note") && !known.has(each.id));
   const same = item?.id ? document.getElementById(item.id) : null;
@@ -66,7 +72,7 @@ function show({ url, page }, from) {
 }
 
 function focusForm(form) {
-  const field = form.querySelector("textarea, select, input:not([type=hidden])");
+  const field = fieldOf(form) ?? form.querySelector("[data-cancels]"); // a key that is held must confirm nothing
   field.focus();
   if (field.matches("textarea")) field.setSelectionRange(field.value.length, field.value.length);
   else field.select?.();
@@ -102,7 +108,8 @@ async function send(form, button) {
     show(answer, form);
   } else if (refusedForm) {
     refusedForm.id = form.id;
-    form.replaceWith(refusedForm);
+    if (form.matches(".single")) form.closest("[data-holds-form]").append(refusedForm);
+    else form.replaceWith(refusedForm);
     focusForm(refusedForm);
   } else {
     const fresh = form.matches(".single") && (await fetchPage(location.href));
@@ -118,7 +125,9 @@ document.addEventListener("submit", (event) => {
 });
 
 document.addEventListener("click", (event) => {
-  for (const menu of document.querySelectorAll("details[open]")) menu.open = menu.contains(event.target);
+  // The second half of a double click would act on whatever has taken the first one's place.
+  if (event.detail > 1 && event.target.closest("form button, a[data-opens]")) return event.preventDefault();
+  for (const menu of document.querySelectorAll("details[open]:has(.menu)")) menu.open = menu.contains(event.target);
   if (event.target.closest(".toast") && !event.target.closest("button")) showNotice();
   const link = event.target.closest("a[data-opens], a[data-stays], [data-holds-form] a[data-cancels]");
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
