@@ -207,7 +207,16 @@ def fill_with(project, words):
     session.id = "../<i>?id"
     for step in (session.start, lambda: session.prompt(words), lambda: session.answer(words), session.end):
         step()
-    end(summary=words, output=words, diff=f"+{words}\n", answer=words, denied=words, session=session.id, tokens=1, cost=0.5)
+    end(
+        summary=words,
+        output=words,
+        diff=f"+{words}\n",
+        answer=words,
+        denied=words,
+        session=session.id,
+        tokens=1,
+        cost=0.5,
+    )
     project.write(".nafuda/agents/api/rules.md", f"- Also {words}\n")
 
 

@@ -27,8 +27,9 @@ def running(root, *, wait=False):
 
 @contextmanager
 def chromium():
-    from playwright.sync_api import sync_playwright
+    from playwright.sync_api import expect, sync_playwright
 
+    expect.set_options(timeout=30_000)
     program = tools.debian("chromium", provides="chromium")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
@@ -36,6 +37,21 @@ def chromium():
         )
         yield browser
         browser.close()
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+        page.wait_for_selector("body:not([aria-busy])")
+
+
+def click(scope, name):
+    scope.get_by_text(name, exact=True).first.click()
+    getattr(scope, "page", scope).wait_for_selector("body:not([aria-busy])")
+
+
+def said(page):
+    return page.locator("#notice").inner_text()
 
 
 def plain_client(**options):

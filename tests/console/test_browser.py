@@ -7,12 +7,11 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.console import shop
-from tests.console.support import chromium, running
+from tests.console.support import click, press, running, said
 from tests.support import tools
 from tests.turns.talking import DECISION, PNPM, have_recalled, say, say_in_sessions
 
 pytestmark = pytest.mark.browser
-expect.set_options(timeout=30_000)
 
 INSPECT = """async (options) => {
   const { violations } = await axe.run({ ...options, resultTypes: ["violations"], preload: false });
@@ -22,45 +21,6 @@ INSPECT = """async (options) => {
     markup: document.querySelectorAll("main i, main img").length,
   };
 }"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
-
-
-@pytest.fixture
-def tab(browser):
-    """A script's error, or anything that the security policy stops, fails the test."""
-    with browser.new_context(viewport={"width": 1200, "height": 800}) as context:
-        page, faults = context.new_page(), []
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
-        yield page
-    assert faults == []
-
-
-@pytest.fixture
-def page(tab, console):
-    tab.goto(console.url)
-    tab.root = tab.url
-    return tab
-
-
-def press(page, *keys):
-    for key in keys:
-        page.keyboard.press(key)
-        page.wait_for_selector("body:not([aria-busy])")
-
-
-def click(scope, name):
-    scope.get_by_text(name, exact=True).first.click()
-    getattr(scope, "page", scope).wait_for_selector("body:not([aria-busy])")
-
-
-def said(page):
-    return page.locator("#notice").inner_text()
 
 
 def notes(project):

@@ -4,4 +4,6 @@
 being recalled unasked (`recalled`). `actions` changes a note, and `undo_log` records the change so that it can be
 reversed. `document` and `document_merge` are behind `nafuda edit`. Interfaces call `workflows`, which joins
 `operations` to the skills and rules in the checkout, and get the records in `items`.
+
+`overviews` and `attention` gather what the console and `nafuda status` show of a whole project.
 """
