@@ -283,6 +283,6 @@ def test_a_page_on_another_port_can_read_and_change_nothing_and_gets_no_cookie(p
         page.context.clear_cookies()
         other.goto(address.replace("127.0.0.1", "localhost"))
         other.get_by_role("link").click()
-        expect(other.get_by_role("heading", name="What needs you")).to_be_visible()
+        expect(other.get_by_role("heading", name="Nothing needs you")).to_be_visible()
         server.shutdown()
     assert set(cookies) == {None} and len(project.json("notes")) == 1

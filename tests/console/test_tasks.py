@@ -155,9 +155,13 @@ def test_a_failed_run_says_which_try_it_was_and_what_comes_next(project, fleet, 
     page = visitor.get(page.link("runs/"))
     assert "This was try 2 of 2. There is no other" in words(page)
 
+    assert "retry-agent" in offered(visitor.get("agents/api"))
+
     fleet.program("api")
     project.json("pause")
     assert "This was try 2 of 4. api is paused." in words(visitor.submit(page, "retry"))
+    visitor.post("retry-agent", agent="api")
+    assert fleet.state("api") == "paused" and "retry-agent" not in offered(visitor.get("agents/api"))
     project.json("resume")
     assert fleet.settle()["outcomes"] == {"succeeded": 1}
 

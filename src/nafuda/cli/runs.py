@@ -1,7 +1,6 @@
 """Commands that wake agents, pause them, and show their state and their runs."""
 
 import time
-from contextlib import suppress
 from datetime import datetime
 
 import click
@@ -58,8 +57,11 @@ def status(backend: Backend) -> None:
     output.show(found)
     if output.wants_json():
         return
-    others = _list_other_needs(backend, found)
-    if not (others or any(task.state in (NEEDS_YOU, READY) for task in found.tasks)):
+    waiting = _list_waiting(backend)
+    others = [*(waiting or []), *map(_describe_state, found.stuck_agents)]
+    if found.needs_waker:
+        others.append("Work is waiting, and no waker is running. `nafuda up` starts one.")
+    if waiting is not None and not (others or any(task.state in (NEEDS_YOU, READY) for task in found.tasks)):
         output.say("Nothing needs you.\n ")
     if found.tasks:
         tasks.show_table(found.tasks)
@@ -73,21 +75,20 @@ def status(backend: Backend) -> None:
     output.say("\n".join(["", *map(_describe_state, held), *_describe_pauses(found), _summarize(found)]))
 
 
-def _list_other_needs(backend: Backend, found: FleetStatus) -> list[str]:
-    """Return a line for each thing besides a task that needs the person. Only a person is shown their mail."""
+def _list_waiting(backend: Backend) -> list[str] | None:
+    """Return a line each for mail, approvals and the queue, if they wait. Return None to anyone but a person."""
     from nafuda.review import attention  # slow to import, and no other command here needs it
 
-    lines = []
-    with suppress(NotAllowed):
+    try:
         waiting = attention.gather(backend)
-        counted = (
-            (len(waiting.mail), "other unread message", "`nafuda inbox`"),
-            (waiting.unapproved, "unapproved change", "`nafuda approve`"),
-            (waiting.queued, "item", "`nafuda review`"),
-        )
-        lines = [f"{command} has {count(number, noun)}." for number, noun, command in counted if number]
-    lines += map(_describe_state, found.stuck_agents)
-    return lines + ["Work is waiting, and no waker is running. `nafuda up` starts one."] * found.needs_waker
+    except NotAllowed:
+        return None
+    counted = (
+        ("inbox", len(waiting.mail), "other unread message"),
+        ("approve", waiting.unapproved, "unapproved change"),
+        ("review", waiting.queued, "item"),
+    )
+    return [f"`nafuda {command}` has {count(number, noun)}." for command, number, noun in counted if number]
 
 
 def _describe_pauses(found: FleetStatus) -> list[str]:

@@ -48,6 +48,7 @@ class AgentStatus(Record):
     wakes: Quota  # in the last hour
     paused: bool  # by itself, whatever its state
     paused_with_fleet: bool
+    can_retry: bool  # failures are holding its mail back
 
 
 class FleetStatus(Record):
@@ -164,6 +165,7 @@ def _agent_status(ctx: Context, agent: Agent, shelves: bool) -> AgentStatus:
         wakes=budgets.hourly_quota(ctx, agent),
         paused=wakeups.has_own_pause(ctx, agent),
         paused_with_fleet=wakeups.is_paused_with_project(ctx, agent),
+        can_retry=budgets.is_held_by_failures(ctx, agent),
     )
 
 

@@ -240,6 +240,13 @@ def backoff_until(ctx: Context, agent: Agent) -> str | None:
     return until if until and until > ctx.now else None
 
 
+def is_held_by_failures(ctx: Context, agent: Agent) -> bool:
+    """Return whether the agent is backing off, or its oldest waking message is out of tries."""
+    mail = messages.list_waking(ctx.db, ctx.project.id, agent.name, hops=UNLIMITED, tries=UNLIMITED, limit=1)
+    tries = ctx.settings_of(agent).number("wake.tries")
+    return bool(mail and (backoff_until(ctx, agent) or mail[0].tries >= tries))
+
+
 def clear_backoff(ctx: Context, agent: Agent) -> None:
     key_values.delete(ctx.db, ctx.project.id, _backoff_key(agent))
 

@@ -7,15 +7,16 @@ from nafuda.base.errors import Error
 from nafuda.base.text import digest
 from nafuda.landing import workflows
 from nafuda.landing.operations import Plan
+from nafuda.store.tasks import READY
 from nafuda.tasks.reports import TaskReport
 
-CHANGED = "Its changes are not those that were shown. Look at them, and land it again."
+CHANGED = "The task has changed since it was shown. Look at it, and land it again."
 _WAIT_SECONDS = 1.0
 
 
 def stamp_of(task: TaskReport) -> str:
     """Return a digest of what a person is shown of a task before they land it."""
-    return digest(repr((task.files, task.warnings)))
+    return digest(repr((task.state == READY, task.files, task.warnings)))
 
 
 class Landings:

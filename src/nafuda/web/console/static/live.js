@@ -10,7 +10,7 @@ const STALE = "The console does not answer, so this page is out of date.";
 let pointedAt = -Infinity;
 let isStale = false;
 
-const isEditor = (node) => node.matches?.("form.editor");
+const isEditor = (node) => node?.matches?.("form.editor");
 // An element never becomes another task's row, or another action's button.
 const keyOf = (node) => [node.nodeName, ...["id", "action", "href"].map((name) => node.getAttribute?.(name))].join(" ");
 
@@ -28,8 +28,8 @@ function patch(old, fresh) {
   let next = old.firstChild;
   for (const [kept, child] of pairs) {
     if (kept) patch(kept, child);
-    // Text makes way, since moving an element would take the focus from it.
-    while (kept instanceof Element && next !== kept && next instanceof Text) next = next.nextSibling;
+    // Moving an element would take the focus from it, so text and open forms are passed over.
+    while (kept instanceof Element && next !== kept && (next instanceof Text || isEditor(next))) next = next.nextSibling;
     if (kept === next) next = next.nextSibling;
     else old.insertBefore(kept ?? child, next);
   }
