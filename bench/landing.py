@@ -16,7 +16,7 @@ from collections import Counter
 from pathlib import Path
 
 from bench.fleet_setup import printed
-from bench.harness import BARE, NAFUDA, medians, run, scratch_project
+from bench.harness import NAFUDA, run, scratch_project
 
 GOOD = {f"good{number:02}": f"echo {number} > app/good{number:02}" for number in range(25)}
 BAD = {
@@ -68,22 +68,24 @@ def make_tasks(folder, chance):
 
 def land_under_fire(chance):
     """Run `land --all` until it ends by itself. Return the number of kills, and what it printed as errors."""
-    start = medians({}, rounds=5)[BARE]  # so that the kills fall alike on a slow machine
-    errors = ""
+    errors, window = "", 1.0
     for kills in range(_MAX_ROUNDS):
+        before = git("rev-parse", "main")
         with subprocess.Popen(
             [NAFUDA, "land", "--all"],
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
             start_new_session=True,
         ) as process:
-            time.sleep(chance.uniform(5, 60) * start)
+            time.sleep(chance.uniform(0, window))
             kill = chance.choice([os.kill, os.killpg])
             if process.poll() is None:
                 kill(process.pid, signal.SIGKILL)
             errors += process.communicate()[1].decode()
         if process.returncode >= 0:
             return kills, errors
+        # The window follows the machine's speed, so that the kills fall on every step of a landing.
+        window *= 1.1 if git("rev-parse", "main") == before else 0.75
     raise SystemExit(f"land was killed {_MAX_ROUNDS} times, and never finished.")
 
 

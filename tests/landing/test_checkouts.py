@@ -104,6 +104,14 @@ def test_a_kill_at_any_step_is_cleared_up_and_the_task_lands_once(shop, project,
     shop.assert_tidy()
 
 
+def test_a_worktree_whose_removal_was_cut_short_is_removed(shop, project):
+    task = shop.task()
+    shutil.rmtree(shop.worktree(task))
+    (project.root / ".git/worktrees" / task / "gitdir").unlink()
+    assert shop.land(task).code == 0
+    assert not (project.root / ".git/worktrees" / task).exists()
+
+
 def test_two_processes_land_each_task_once(shop, project):
     tasks = [shop.task(f"echo new > api/{name}.py") for name in "ab"]
     processes = [subprocess.Popen([NAFUDA, "land", *order]) for order in (tasks, tasks[::-1])]

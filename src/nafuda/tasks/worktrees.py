@@ -48,7 +48,9 @@ def remove(repo: Repository, top: str) -> None:
     for folder, _, _ in os.walk(top):
         with suppress(OSError):
             os.chmod(folder, 0o700)  # some package managers leave read-only folders
-    for folder in (top, *(each.own for each in list_linked(repo) if each.top == top)):
+    # A record that was half deleted no longer says where its worktree is, and so gives its own path.
+    places = (top, f"{repo.common}/worktrees/{os.path.basename(top)}")
+    for folder in (top, *(each.own for each in list_linked(repo) if each.top in places)):
         shutil.rmtree(folder, ignore_errors=True)
 
 
