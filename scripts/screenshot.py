@@ -21,9 +21,12 @@ def main() -> None:
     pngquant = tools.debian("pngquant", provides="pngquant")
     with chromium() as browser, scratch_project() as scratch, time_machine.travel(Clock.START) as traveller:
         project = Project.create(scratch.parent / "shop")
+        project.git("switch", "--quiet", "--force-create", "main")
+        project.git("config", "user.name", "Mika")
+        project.git("config", "user.email", "mika@shop.example")
         shop.open_shop(project, lambda **span: traveller.shift(timedelta(**span)))
         with running(project.root) as console:
-            page = browser.new_page(viewport={"width": 1040, "height": 705}, device_scale_factor=2)
+            page = browser.new_page(viewport={"width": 1040, "height": 720}, device_scale_factor=2)
             page.goto(console.url)
             page.screenshot(path=IMAGE)
         project.close()

@@ -4,6 +4,7 @@ from nafuda.backend.connection import connect
 from nafuda.runs import waker_operations
 from nafuda.runs.lifecycle import RunResult
 from nafuda.runs.waker_operations import Site
+from nafuda.tasks.branches import Clone, branch_name
 
 DIFF = """diff --git a/api/refunds.py b/api/refunds.py
 --- a/api/refunds.py
@@ -76,19 +77,29 @@ WORK = [
 ]  # fmt: skip
 
 
-def begin_run(project, name):
+def begin_run(project, name, site=Site("here")):  # noqa: B008
     """Begin a run as a waker does, with no program. Gives the function that ends it."""
     with connect(str(project.root)) as backend:
-        (target,) = (
-            each for each in waker_operations.find_due(backend, Site("here")).due if each.name == name
-        )
-        run = waker_operations.claim(backend, target, Site("here")).run
+        (target,) = (each for each in waker_operations.find_due(backend, site).due if each.name == name)
+        run = waker_operations.claim(backend, target, site).run
 
     def end(outcome="succeeded", **ending):
         with connect(str(project.root)) as backend:
             waker_operations.finish(backend, run, RunResult(outcome, **ending))
 
     return end
+
+
+def leave_ready(project, name, asked, file, answer, cost):
+    """Leave a task that has changed one file on its branch."""
+    branch = branch_name(project.json("send", name, asked, "--wake")["task"])
+    clone = Clone.find(str(project.root))
+    end = begin_run(project, name, Site("here", clone.id, "main"))
+    project.git("switch", "--quiet", "--create", branch)
+    project.write(file, f"{answer}\n")
+    project.commit()
+    project.git("switch", "--quiet", "main")
+    end(answer=answer, cost=cost, branch_state=clone.inspect("main", clone.tip(branch), None))
 
 
 def work(project, agent, asked, file, answer):
@@ -151,6 +162,12 @@ def open_shop(project, pass_time=lambda **_: None):
     team["web"].send("docs", "The refund dialog has a new amount field")
     pass_time(minutes=3)
     end(summary="Updated the dialog.", output="12 passed in 3.1s\n", tokens=31_877, cost=0.41)
+    project.commit()
+    answer = "Added a section on partial refunds, with a sample that runs against the sandbox shop."
+    leave_ready(
+        project, "docs", "Explain how tax is returned in a partial refund", "docs/tax.md", answer, 0.18
+    )
+    pass_time(minutes=6)
     project.json(
         "plan",
         "new",
@@ -164,10 +181,11 @@ def open_shop(project, pass_time=lambda **_: None):
     project.json("plan", "done", "1", by="ops")
     passport = project.root / ".nafuda/agents/ops/passport.md"
     passport.write_text(passport.read_text().replace("Ship safely", "Ship daily"))
-    with connect(str(project.root)) as backend:
-        waker_operations.heartbeat(backend, "here")
-    project.json("send", "ops", "Release the refund fix", "--wake")
+    project.json("send", "ops", "Find out why the canary is slow", "--wake")
     begin_run(project, "ops")
+    run = project.json("runs")[-1]["id"]
+    with connect(str(project.root)) as backend:
+        waker_operations.heartbeat(backend, "here", run, ["reads deploy/canary.yaml"])
     project.session("web").start()
 
 

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from nafuda.base.errors import StoreError
 from tests.console import shop
 from tests.console.support import Visitor
 from tests.console.test_pages import words
@@ -99,6 +100,28 @@ def test_edits_outside_scope_land_only_as_they_were_shown_and_a_server_gives_the
     visitor.submit(refused, "land")
     until(lambda: fleet.task(task["id"])["state"] == "landed")
     assert "already landed" in visitor.submit(refused, "land").text
+
+
+@pytest.mark.slow
+def test_a_failed_check_is_shown_and_the_same_form_cannot_spend_another_try(project, fleet, visitor):
+    project.write("check.sh", "! cat api/bad")
+    project.configure('[land]\ncheck = ["sh check.sh"]')
+    project.commit()
+    path = f"tasks/{fleet.work('api', 'echo Total is wrong > api/bad')['id']}"
+    ready = visitor.get(path)
+    visitor.submit(ready, "land")
+
+    page = until(lambda: (page := visitor.get(path)) and "state landing" not in page.response.text and page)
+    assert "did not land" in page.text and "Total is wrong" in page.exact[0]
+    assert visitor.submit(ready, "land").status == 409 and len(fleet.unread("api")) == 1
+
+
+def test_a_denial_stands_even_if_it_cannot_be_recorded(project, monkeypatch):
+    def refuse(*_):
+        raise StoreError("The store is locked.")
+
+    monkeypatch.setattr("nafuda.sessions.operations.record_denial", refuse)
+    assert "belongs to api" in project.session("main").before_edit("api/cart.py").refusal
 
 
 def test_a_reply_goes_to_the_agent_concerned_or_has_no_default(project, visitor):

@@ -7,7 +7,7 @@ import difflib
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from itertools import groupby
+from itertools import cycle, groupby
 from operator import attrgetter
 
 import jinja2
@@ -29,6 +29,8 @@ _TIME_UNITS = ((clock.DAY, "d"), (clock.HOUR, "h"), (clock.MINUTE, "min"))
 _DIFF_KINDS = {"+": "added", "-": "removed", " ": "same"}
 _REDUNDANT_HEADERS = ("index ", "--- ", "+++ ")
 _MAX_LINE_BYTES = 4000
+_CODE = re.compile("`([^`]+)`")
+_PLAIN_THEN_CODE = (Markup("{}"), Markup("<code>{}</code>"))
 
 
 class BarSegment(Record):
@@ -102,10 +104,10 @@ def patch_lines(text: str) -> list[tuple[str, str]]:
 
 
 def prose(text: str) -> Markup:
-    """Return one of nafuda's own sentences, with the commands in it set as code."""
-    pieces = re.split(r"`([^`\n]+)`", printable(text))
-    return Markup().join(
-        Markup("<code>{}</code>").format(each) if at % 2 else each for at, each in enumerate(pieces)
+    """Return nafuda's own sentences, with their commands set as code. Quoted lines are another's, and stay plain."""
+    lines = ([line] if line.startswith(">") else _CODE.split(line) for line in printable(text).split("\n"))
+    return Markup("\n").join(
+        Markup().join(map(Markup.format, cycle(_PLAIN_THEN_CODE), line)) for line in lines
     )
 
 
