@@ -26,7 +26,7 @@ def main() -> None:
         project.git("config", "user.email", "mika@shop.example")
         shop.open_shop(project, lambda **span: traveller.shift(timedelta(**span)))
         with running(project.root) as console:
-            page = browser.new_page(viewport={"width": 1040, "height": 720}, device_scale_factor=2)
+            page = browser.new_page(viewport={"width": 1040, "height": 665}, device_scale_factor=2)
             page.goto(console.url)
             page.screenshot(path=IMAGE)
         project.close()

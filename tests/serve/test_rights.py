@@ -27,7 +27,8 @@ from nafuda.web.registry import OPERATIONS
 from tests.support.project import Project
 
 PRIVATE = "quince"
-SESSION_ONLY = ("sessions.handle", "sessions.offer_skills")  # the writes that a read-only token may make
+# The writes that a read-only token may make.
+SESSION_ONLY = ("sessions.handle", "sessions.offer_skills", "tool_calls.record_denial")
 BODIES = {
     "remember": {"text": "A note", "replaces": ["NAME"]},
     "send": {"text": "A reply", "reply_to": "NAME"},
