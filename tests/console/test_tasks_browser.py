@@ -12,6 +12,8 @@ pytestmark = [pytest.mark.browser, pytest.mark.usefixtures("api")]
 def test_running_work_updates_around_a_draft_and_is_stopped_retried_and_dropped(project, fleet, page):
     project.add_agent("web", "--command", str(fleet.program("web", f"echo Reading; {wait_for('never')}")))
     task = fleet.send("web", "Fix the cart\n" + "A long story.\n" * 60)["task"]
+    other = page.context.new_page()
+    other.goto(f"{page.root}tasks")
     page.goto(f"{page.root}tasks/{task}")
     reply = page.get_by_label("Your reply")
     reply.fill("Half a")
@@ -23,7 +25,10 @@ def test_running_work_updates_around_a_draft_and_is_stopped_retried_and_dropped(
     expect(reply).to_have_value("Half a thought")
     assert abs(reply.bounding_box()["y"] - top) < 2 and page.evaluate("scrollY") > 0
 
+    other.get_by_role("link", name="its run").click()
+    expect(other.locator("#activity pre")).to_have_text("Reading")
     click(page, "Stop")
+    expect(other.locator("#next-try")).to_contain_text("There is no other until you ask")
     click(page, "Retry")
     expect(page.locator("#runs .state")).to_have_text(["running", "stopped"])
     click(page, "Send")
