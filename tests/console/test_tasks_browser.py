@@ -31,9 +31,12 @@ def test_running_work_updates_around_a_draft_and_is_stopped_retried_and_dropped(
     expect(other.locator("#next-try")).to_contain_text("There is no other until you ask")
     click(page, "Retry")
     expect(page.locator("#runs .state")).to_have_text(["running", "stopped"])
+    expect(page.locator("#thread textarea")).to_have_value("Half a thought")
     click(page, "Send")
     assert fleet.unread("web")[-1]["text"] == "Half a thought"
     click(page, "Drop")
+    project.json("reply", task, "From a terminal")
+    expect(page.locator("#thread")).to_contain_text("From a terminal")  # and the question is still open
     assert fleet.task(task)["state"] == "working"
     click(page, "Drop it")
     expect(page.locator("#runs .state")).to_have_text(["stopped", "stopped"])

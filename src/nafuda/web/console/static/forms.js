@@ -9,6 +9,7 @@ let noticeTimer;
 const fieldOf = (form) => form.querySelector("textarea, select, input:not([type=hidden])");
 const isDraft = (form) => fieldOf(form) && ("typed" in form.dataset || "refused" in form.dataset);
 const drafts = () => [...document.querySelectorAll("form.editor")].filter(isDraft);
+export const idOf = (form) => form.getAttribute("id") ?? ""; // `form.id` is the field of that name, if there is one
 export const items = () => [...document.querySelectorAll("[data-item]")];
 export const isBusy = () => document.body.ariaBusy === "true";
 
@@ -49,7 +50,8 @@ export function keepingDrafts(change) {
   const kept = drafts().map((form) => [form, form.closest("[data-holds-form]")?.id]);
   change();
   for (const [form, holder] of kept.filter(([form]) => !form.isConnected)) {
-    if (form.id && document.getElementById(form.id)) document.getElementById(form.id).replaceWith(form);
+    const blank = document.getElementById(idOf(form));
+    if (blank) blank.replaceWith(form);
     else if (holder && document.getElementById(holder)) document.getElementById(holder).append(form);
     else document.getElementById("main").prepend(form);
   }
@@ -107,7 +109,7 @@ async function send(form, button) {
     delete form.dataset.refused;
     show(answer, form);
   } else if (refusedForm) {
-    refusedForm.id = form.id;
+    refusedForm.setAttribute("id", idOf(form));
     if (form.matches(".single")) form.closest("[data-holds-form]").append(refusedForm);
     else form.replaceWith(refusedForm);
     focusForm(refusedForm);

@@ -1,7 +1,7 @@
 // Keeps a page that shows running work up to date. The page is fetched again and only its differences are applied, so
 // the focus, the selection and the scroll position stay, and no open form is touched.
 
-import { fetchPage, isBusy, keepingDrafts, showError, showNotice } from "./forms.js";
+import { fetchPage, idOf, isBusy, keepingDrafts, showError, showNotice } from "./forms.js";
 
 const INTERVAL_MS = 2000;
 const STILL_MS = 700; // a button must not move away from a pointer that is on its way to it
@@ -24,7 +24,7 @@ function patch(old, fresh) {
   }
   const unused = Map.groupBy(old.childNodes, keyOf);
   const pairs = [...fresh.childNodes].map((child) => [unused.get(keyOf(child))?.shift(), child]);
-  for (const child of [...unused.values()].flat()) if (!isEditor(child) || child.id) child.remove();
+  for (const child of [...unused.values()].flat()) if (!isEditor(child) || idOf(child)) child.remove();
   let next = old.firstChild;
   for (const [kept, child] of pairs) {
     if (kept) patch(kept, child);
