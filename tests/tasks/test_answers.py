@@ -62,6 +62,46 @@ def test_an_answer_that_the_agent_mailed_itself_is_not_answered(project, fleet):
     task = fleet.send("lead")["task"]
     fleet.settle()
     assert order(project) == ["lead", "api", "lead"] and fleet.task(task)["state"] == "done"
+    assert "\n> It is fixed.\n" in fleet.given("lead")[1] and "\n> I have told lead" in fleet.given("lead")[1]
+
+
+@pytest.mark.sqlite_only
+def test_news_on_the_way_neither_wakes_a_delegator_early_nor_holds_up_the_work(project, fleet):
+    fleet.client("lead", in_turn(f"{ask('api', 'Find it')}; {quietly('send human Delegated')}", "echo Line 7"))
+    fleet.program("api", in_turn(f"{ask('web', 'Look')}; {ask('lead', 'On it.')}", "echo It is at line 7"))
+    fleet.client("web", "echo 7")
+    task = fleet.send("lead")["task"]
+    fleet.settle()
+    assert order(project) == ["lead", "api", "web", "api", "lead"] and "at line 7" in fleet.given("lead")[1]
+    assert "goes to lead," in fleet.given("api")[1] and "goes to the person," in fleet.given("lead")[1]
+    assert fleet.notices()[1].startswith(f"Task {task} needs you") and "> Line 7" in fleet.notices()[1]
+
+
+@pytest.mark.sqlite_only
+def test_a_reply_to_a_question_wakes_its_asker_even_if_the_model_forgets_to(project, fleet):
+    question = "$(grep -o '^.m[a-z0-9]* status from agent:api' $GIVEN | cut -c2-13)"
+    fleet.client("lead", in_turn(ask("api", "Serve it"), quietly(f"reply {question} 80"), "echo It is served"))
+    fleet.program("api", in_turn("echo 'Which port should I use?'", "echo Serving on 80"))
+    task = fleet.send("lead")["task"]
+    fleet.settle()
+    assert fleet.task(task)["summary"] == "It is served"
+
+
+@pytest.mark.sqlite_only
+def test_the_person_gets_every_answer_to_a_message_to_all(project, fleet):
+    fleet.program("api", "echo I found a hole")
+    fleet.client("web", "echo Nothing here")
+    task = fleet.send("all")["task"]
+    fleet.settle()
+    [notice] = [text for text in fleet.notices() if task in text]
+    assert "api:\n> I found a hole\nweb:\n> Nothing here" in notice and "main, which has no client" in notice
+
+
+@pytest.mark.sqlite_only
+def test_a_commands_report_to_the_person_leaves_no_task_open(project, fleet):
+    fleet.agent("nightly")
+    assert fleet.work("nightly", quietly("send human 'All fine'"))["state"] == "done"
+    assert fleet.work("nightly", quietly("send human 'Shall I prune?'"))["state"] == "needs_you"
 
 
 def test_the_persons_reply_resumes_the_session_that_asked(project, fleet):

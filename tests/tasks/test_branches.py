@@ -63,6 +63,36 @@ def test_a_deleted_spike_never_reaches_main(project, fleet):
     assert sum("spike, is gone" in notice for notice in fleet.notices()) == 1
 
 
+@pytest.mark.parametrize("is_kept", [False, True])
+def test_the_agents_branch_brings_a_tasks_own_work_without_the_branch_that_it_began_on(project, fleet, is_kept):
+    project.git("switch", "--create", "spike")
+    change(project, "spike.py", "")
+    task = fleet.work("api", "echo two >> api/cart.py")
+    if not is_kept:
+        project.git("switch", "main")
+        project.git("branch", "-D", "spike")
+
+    project.git("merge", "nafuda-api")
+
+    assert (project.root / "api/cart.py").read_text() == "one\ntwo\n"
+    assert "spike.py" not in files_on(project, "main")
+    assert fleet.task(task["id"])["state"] == ("landed" if is_kept else "needs_you")
+
+
+def test_an_agents_new_files_are_kept_beside_those_that_were_put_there_for_it(project, fleet):
+    change(project, ".gitignore", "*.key\n")
+    project.write("api/dev.key", "secret\n")
+    project.configure('[wake]\nsetup = "sh -c \'mkdir -p migrations; touch migrations/.seen\'"\ncopy = ["api"]')
+    task = fleet.work("api", "cat api/dev.key; touch api/new.py migrations/001.sql")
+    assert (task["summary"], task["files"]) == ("secret", ["api/new.py", "migrations/001.sql"])
+
+
+def test_landing_warns_of_a_reply_that_no_agent_has_seen(project, fleet):
+    task = fleet.work("api", "touch api/new")["id"]
+    project.json("reply", task, "Also add a test")
+    assert "cancels this message to api: Also add a test" in project.run("land", task).err
+
+
 def test_a_service_or_a_detached_head_takes_the_default_branch(project, fleet):
     project.git("switch", "--create", "feature")
     project.json("send", "api", "From CI", "--wake", env={"CI": "true"})
@@ -188,6 +218,7 @@ def test_a_worktree_has_the_submodules(project, fleet, tmp_path):
     task = fleet.work("api", "cat vendor/lib/lib.py; touch api/new")
 
     assert (task["summary"], task["files"]) == ("shared", ["api/new"])
+    assert "submodule vendor/lib" in fleet.work("api", "echo mine > vendor/lib/lib.py")["reason"]
 
 
 def test_an_edit_outside_the_agents_scope_is_flagged(project, fleet):

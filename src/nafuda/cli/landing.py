@@ -11,7 +11,7 @@ from nafuda.cli import output
 from nafuda.cli.options import with_backend
 from nafuda.landing import operations, workflows
 from nafuda.landing.operations import Plan
-from nafuda.store.tasks import READY
+from nafuda.store.tasks import NEEDS_YOU, READY
 from nafuda.tasks import scope
 from nafuda.tasks.workflows import list_tasks
 
@@ -26,8 +26,11 @@ def land(backend: Backend, task_ids: tuple[str, ...], everything: bool, yes: boo
     if bool(task_ids) == everything:
         raise BadInput("Give the ids of tasks, or else --all. `nafuda task list` lists them.")
     approvals.confirm_person(backend)
+    passed_over = []
     if everything:
-        chosen = [task.id for task in list_tasks(backend) if task.state == READY]
+        found = list_tasks(backend)
+        chosen = [task.id for task in found if task.state == READY]
+        passed_over = [task.id for task in found if task.state == NEEDS_YOU and task.files]
     else:
         chosen = list(dict.fromkeys(operations.plan(backend, each).task.id for each in task_ids))
     review = partial(_review, only_ready=everything, asks=not yes and output.is_interactive())
@@ -39,6 +42,8 @@ def land(backend: Backend, task_ids: tuple[str, ...], everything: bool, yes: boo
         else:
             output.warn(f"{landing.message}\n{landing.output}".strip())
     output.show([each.task for each in landings], "" if chosen else "No task is ready.")
+    if passed_over:
+        output.say(f"These have changes but need you, so they land only by their ids: {' '.join(passed_over)}")
     if not all(each.landed for each in landings):
         click.get_current_context().exit(1)
 

@@ -1,5 +1,6 @@
 """`nafuda task`: listing tasks, showing one, and retrying or dropping it."""
 
+import os
 import textwrap
 
 import click
@@ -10,7 +11,7 @@ from nafuda.cli import output, tables
 from nafuda.cli.options import with_backend, with_common_options
 from nafuda.mail.render import format_message
 from nafuda.store.tasks import NEEDS_YOU, READY
-from nafuda.tasks import operations, workflows
+from nafuda.tasks import operations, workflows, worktrees
 from nafuda.tasks.reports import TaskDetails, TaskReport
 
 _id_argument = click.argument("task_id", metavar="ID")
@@ -73,7 +74,9 @@ def _describe(details: TaskDetails) -> str:
     report = details.task
     facts = [report.state.replace("_", " "), f"asked by {report.asked_by}", _cost(report)]
     facts += [f"on {report.branch}, for {report.base}" if report.branch else ""]
+    folder = worktrees.task_folder(report.id)
     parts = {
+        "Worktree": folder if os.path.isdir(folder) else "",
         "Why": report.reason,
         "Summary": report.summary and quote_lines(report.summary),
         "Look before you land it": "\n".join(report.warnings),

@@ -10,7 +10,7 @@ from nafuda.mail import chains
 from nafuda.mail.messages import post
 from nafuda.store import messages, runs, tasks
 from nafuda.store.tasks import READY, Check, Task
-from nafuda.tasks import reports, states
+from nafuda.tasks import notices, reports, states
 from nafuda.tasks.reports import TaskReport
 
 
@@ -121,7 +121,7 @@ def report_landed(ctx: Context, task_id: str, message: str) -> None:
     """Tell the person that `land.auto` has landed a task."""
     task = chains.find_task(ctx, task_id)
     mail = messages.list_by_task(ctx.db, task.id)
-    text = f"{message}\n{states.quote_summary(task)}"
+    text = f"{message}\n{notices.quote_summary(ctx, task)}"
     post(ctx, NAFUDA, PERSON.name, text, thread=mail[0].thread if mail else None, task=task.id)
 
 

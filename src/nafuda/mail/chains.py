@@ -4,6 +4,8 @@ Whatever an agent sends during a run, reply or not, is one hop further along tha
 belongs to that run's task. The store knows which agents are running, so senders pass nothing on.
 """
 
+import re
+
 from nafuda.backend.context import Context
 from nafuda.base.authors import AGENT, PERSON
 from nafuda.base.errors import BadInput, NotFound
@@ -41,7 +43,12 @@ def trace_chain(ctx: Context, message_id: str | None) -> list[Message]:
     return chain[::-1]
 
 
-def place(ctx: Context, message: Message, after: tuple[str, ...]) -> Message:
+def is_question(message: Message) -> bool:
+    """Return whether a message asks something. A question mark inside a URL does not count."""
+    return bool(re.search(r"\?(?!\w)|[？؟]", message.text))
+
+
+def place(ctx: Context, message: Message, original: Message | None, after: tuple[str, ...]) -> Message:
     """Return the caller's message with its place in a chain and its task, which it may open."""
     run = current_run(ctx)
     if run:
@@ -62,7 +69,14 @@ def place(ctx: Context, message: Message, after: tuple[str, ...]) -> Message:
         task = open_task(ctx, message, _choose_base(ctx), after)
     if not task:
         return message
-    return message.replace(task=task.id, awaits_answer=bool(run) if is_for_person else message.wake)
+    is_from_client = bool(run and run.program != runs.COMMAND)
+    if is_for_person:  # a command's routine report needs nothing of the person
+        return message.replace(
+            task=task.id, awaits_answer=is_from_client or bool(run and is_question(message))
+        )
+    # A model forgets to wake the agent whose question it answers, and then both would wait.
+    wake = message.wake or bool(is_from_client and original and is_question(original))
+    return message.replace(task=task.id, wake=wake, awaits_answer=wake)
 
 
 def _open_task_of_thread(ctx: Context, thread: str) -> Task | None:

@@ -77,7 +77,7 @@ def send(ctx: Context, new: NewMessage, position: ChainPosition = _NEW_CHAIN) ->
         session=ctx.caller.session,
         **position.fields(),
     )
-    first = chains.place(ctx, first, new.after)
+    first = chains.place(ctx, first, original, new.after)
     copies = [first, *(first.replace(id=new_id("m"), to=name) for name in recipients[1:])]
     for message in copies:
         _deliver(ctx, message)
@@ -87,6 +87,10 @@ def send(ctx: Context, new: NewMessage, position: ChainPosition = _NEW_CHAIN) ->
     notices = [f"A secret ({', '.join(secrets)}) was masked."] if secrets else []
     if first.wake and first.to != PERSON.name:
         notices += _explain_wake(ctx, copies)
+    elif original and original.task and not first.task and ctx.author.is_person:
+        notices.append(
+            f"Task {original.task} has ended, so nobody is woken. With --wake, a reply opens a new one."
+        )
     return SendResult(copies, notices)
 
 

@@ -19,9 +19,9 @@ _FOR_COMMAND = (
     "wake=true if it cannot wait, reply_to to answer). When you end, these messages count as handled.\n"
 )
 _FOR_CLIENT = (
-    "wake=true to delegate, or to ask whoever asked you). Then end your turn: they start only after that, and you "
-    "are woken with their answers. Your final message goes to whoever asked, so do not mail it too; open it with "
-    "one line on what you did. Mail human only if you cannot go on without an answer.\n"
+    "wake=true to delegate, or to put a question). Then end your turn: they start only after that, and you are "
+    "woken with their answers. Once you wait for nobody, your final message goes to {asker}, so do not mail it "
+    "too; open it with one line on what you did. Mail human only with a question that you cannot go on without.\n"
 )
 _MAX_EARLIER_BYTES = 16_000
 _MAX_BYTES_EACH = 4000
@@ -30,7 +30,14 @@ _MAX_BYTES_EACH = 4000
 def build(ctx: Context, agent: Agent, mail: list[Message], task: Task | None) -> str:
     """Return the text for a run that is given this mail. `task` is None for a command, which may serve several."""
     earlier = _format_earlier(_list_earlier(ctx, agent, mail, task))
-    return _OPENING + (_FOR_CLIENT if task else _FOR_COMMAND) + earlier + "".join(map(format_message, mail))
+    how = _FOR_CLIENT.format(asker=_name_asker(ctx, agent, task)) if task else _FOR_COMMAND
+    return _OPENING + how + earlier + "".join(map(format_message, mail))
+
+
+def _name_asker(ctx: Context, agent: Agent, task: Task) -> str:
+    """Return who the agent is to answer next."""
+    owed = [each for each in messages.list_by_task(ctx.db, task.id) if each.awaits_answer and each.to == agent.name]
+    return next((each.sender for each in reversed(owed) if each.sender_type == AGENT), "the person")
 
 
 def _list_earlier(ctx: Context, agent: Agent, mail: list[Message], task: Task | None) -> list[Message]:

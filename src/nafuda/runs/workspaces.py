@@ -170,6 +170,10 @@ class _TaskWorktree(Workspace):
         try:
             worktree.commit(_commit_message(self._target.name, self._claimed, result), self._target.name)
             self._check_merges()
+            if result.outcome == SUCCEEDED and (edited := worktree.list_edited_submodules()):
+                reason = f"It edited the submodule {one_line(edited[0])}, which cannot land with it."
+                reason += f"\nThose edits are only in {self.folder}."
+                result = result.replace(hold=states.NOT_LANDED, reason=reason)
         except MergeConflict as conflict:
             if result.outcome == SUCCEEDED:  # or else the next try finds it
                 reason = f"It was left unfinished: {conflict}\nResolve that in {self.folder}, or retry."

@@ -1,8 +1,8 @@
 """Tasks: chains of wake-ups that end, or else say that they need the person. `nafuda.mail.chains` opens them.
 
 In the store's transaction: `states` works out a task's state, after `answers` has passed on what its runs said.
-`budgets` decides who may be woken now. `reports` is what a person is shown, `operations` what they can do, and
-`actions` which of those would help a task now.
+`budgets` decides who may be woken now. `notices` is what the person is mailed, `reports` and `scope` what they are
+shown, `operations` what they can do, and `actions` which of those would help a task now.
 
 In a checkout: `branches` and `worktrees` hold a task's work in git, and `workflows` keeps the store and git in step.
 """

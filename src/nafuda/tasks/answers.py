@@ -1,22 +1,21 @@
 """Passing an agent's final text back to whoever asked, and waking that asker once.
 
-A *request* is a message that awaits an answer: one that wakes an agent, or one that a run sends to the person.
+A *request* is a message that awaits an answer: one that wakes an agent, or a question to the person.
 Requests nest like calls. An agent answers a request once all those that it has made *since* are answered, so a
 delegator answers a delegate's question while it still waits for that delegate. The newest request waits on no
 other, so a task cannot deadlock.
 """
 
 from nafuda.backend.context import Context
-from nafuda.base.authors import AGENT, NAFUDA, Author
+from nafuda.base.authors import AGENT, NAFUDA, PERSON, Author
 from nafuda.base.text import count, quote_lines
+from nafuda.mail.chains import is_question
 from nafuda.mail.messages import post
 from nafuda.store import jobs, messages, runs
 from nafuda.store.agents import Agent
 from nafuda.store.messages import Message
 from nafuda.store.runs import SUCCEEDED, Run
 from nafuda.store.tasks import Task
-
-_QUESTION_MARKS = "?？؟"
 
 
 def send_due(ctx: Context, task: Task, running: list[Run]) -> None:
@@ -25,7 +24,7 @@ def send_due(ctx: Context, task: Task, running: list[Run]) -> None:
     idle = [agent for agent in ctx.agents if all(run.agent != agent.id for run in running)]
     for agent in idle:
         if agent.id in task.agents:
-            _accept_own_answers(ctx, task, agent)
+            _hold_reports(ctx, task, agent)
             _answer_requests(ctx, task, agent, history)
     mail = messages.list_by_task(ctx.db, task.id)
     for agent in idle:
@@ -39,16 +38,15 @@ def send_due(ctx: Context, task: Task, running: list[Run]) -> None:
             jobs.enqueue(ctx.db, agent.id)
 
 
-def _accept_own_answers(ctx: Context, task: Task, agent: Agent) -> None:
-    """Take a waking message to an asker for the answer, unless it asks something. Or each would thank the other."""
+def _hold_reports(ctx: Context, task: Task, agent: Agent) -> None:
+    """Make a waking message to an asker part of the answer, unless it is a question. It then wakes nobody early."""
     mail = messages.list_by_task(ctx.db, task.id)
     for own in _requests_from(mail, agent):
-        owed = [each for each in _requests_to(mail, agent) if each.author == Author(AGENT, own.to)]
-        answered = [each for each in owed if each.read_at and each.seq < own.seq]
-        if answered and not own.read_at and not any(mark in own.text for mark in _QUESTION_MARKS):
+        owed = (each for each in _requests_to(mail, agent) if each.author == Author(AGENT, own.to))
+        if not (own.read_at or is_question(own)) and any(
+            each.read_at and each.seq < own.seq for each in owed
+        ):
             messages.update(ctx.db, own, awaits_answer=False, is_answer=True, wake=False)
-            for request in answered:
-                messages.update(ctx.db, request, awaits_answer=False)
 
 
 def _answer_requests(ctx: Context, task: Task, agent: Agent, history: list[Run]) -> None:
@@ -58,7 +56,7 @@ def _answer_requests(ctx: Context, task: Task, agent: Agent, history: list[Run])
     # What it was waiting for may have come, from a delegate or from the person, without its having run since.
     unread = (each for each in mail if each.to == agent.name and not each.read_at and each.tries < tries)
     has_more_to_read = any(each.is_answer or each.author.is_person for each in unread)
-    told: set[str] = set()
+    told = {agent.name}
     for request in reversed(_requests_to(mail, agent)):
         if not request.read_at and request.tries < tries:
             continue
@@ -68,18 +66,14 @@ def _answer_requests(ctx: Context, task: Task, agent: Agent, history: list[Run])
         # The person, also on a service's behalf, hears once of the whole task. Open sessions talk among themselves.
         if request.sender_type == AGENT and request.sender not in told and history:
             told.add(request.sender)
-            author, text = _word_answer(agent, request, last_run)
-            position = {"cause": request.id, "hops": max(request.hops, last_run.hops if last_run else 0)}
-            post(
-                ctx,
-                author,
-                request.sender,
-                text,
-                thread=request.thread,
-                task=task.id,
-                is_answer=True,
-                **position,
-            )
+            _send_answer(ctx, agent, request, last_run)
+
+
+def _send_answer(ctx: Context, agent: Agent, request: Message, last_run: Run | None) -> None:
+    author, text = _word_answer(agent, request, last_run)
+    hops = max(request.hops, last_run.hops if last_run else 0)
+    fields = {"task": request.task, "cause": request.id, "hops": hops, "is_answer": True}
+    post(ctx, author, request.sender, text, thread=request.thread, **fields)
 
 
 def _word_answer(agent: Agent, request: Message, last_run: Run | None) -> tuple[Author, str]:
@@ -100,7 +94,9 @@ def _requests_to(mail: list[Message], agent: Agent) -> list[Message]:
 
 
 def _requests_from(mail: list[Message], agent: Agent) -> list[Message]:
-    return [each for each in mail if each.awaits_answer and each.author == Author(AGENT, agent.name)]
+    """Return what the agent waits on. That is not news that it has given the person."""
+    own = (each for each in mail if each.awaits_answer and each.author == Author(AGENT, agent.name))
+    return [each for each in own if each.to != PERSON.name or is_question(each)]
 
 
 def _unread_answers(mail: list[Message], agent: Agent) -> list[Message]:

@@ -4,13 +4,14 @@ import fcntl
 import glob
 import os
 import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Self
 
 from nafuda.base.text import digest, new_id, storable
 from nafuda.git import repository
-from nafuda.git.commands import ask, git, is_ancestor, list_paths, list_with_markers, merge_trees
+from nafuda.git.commands import CommandError, ask, git, is_ancestor, list_paths, list_with_markers, merge_trees
 from nafuda.git.repository import HEADS, ORIGIN, Repository
 from nafuda.mail import wakeups
 from nafuda.store.tasks import Task
@@ -125,7 +126,7 @@ class Clone:
         if ask(self.repo, "cat-file", "-e", head) is None:
             return False
         paths = list_paths(self.repo, "diff-tree", "-r", "--name-only", fork, head)[:100]
-        log = ("log", f"-{_MAX_SQUASH_CANDIDATES}", "--format=%H %T", f"{fork}..{target}", "--", *paths)
+        log = ("log", f"-{_MAX_SQUASH_CANDIDATES}", "--full-history", "--format=%H %T", f"{fork}..{target}", "--", *paths)
         candidates = (line.split() for line in git(self.repo, *log).splitlines()) if paths else ()
         return any(merge_trees(self.repo, commit, head) == tree for commit, tree in candidates)
 
@@ -143,17 +144,34 @@ class Clone:
         """Set nafuda-AGENT to the merge of these tasks, so that `git merge` takes them all.
 
         It leaves out a task that has conflict markers or conflicts with an earlier one, and one whose base is neither
-        the default branch nor the one checked out: that would bring its base along.
+        the default branch nor the one checked out.
         """
-        bases = (repository.trunk(self.repo), repository.current_branch(self.repo))
-        commit = ""
+        trunk, commit = repository.trunk(self.repo), ""
         for task in finished:
-            if not (task.base in bases and task.fork and task.head):
+            if task.base not in (trunk, repository.current_branch(self.repo)) or not (task.fork and task.head):
                 continue
             is_on_base = is_ancestor(self.repo, task.fork, self.base_tip(task.base))
             if is_on_base and not list_with_markers(self.repo, task.fork, task.head):
-                commit = self._merge(commit, task.head, f"Merge task {task.id}") if commit else task.head
-        self._set_agent_branch(agent, commit or self.base_tip(bases[0]))
+                own = task.head if task.base == trunk else self._separate(task.fork, task.head, self.base_tip(trunk))
+                commit = self._merge(commit, own, f"Merge task {task.id}") if commit else own
+        self._set_agent_branch(agent, commit or self.base_tip(trunk))
+
+    def _separate(self, fork: str, head: str, trunk: str) -> str:
+        """Return a commit with the changes from `fork` to `head`, on history that the trunk has.
+
+        A merge of it then brings no other branch along. That cannot be done if they build on that branch's lines.
+        """
+        start = ask(self.repo, "merge-base", fork, trunk)
+        if not start or start == fork:
+            return head
+        with suppress(CommandError), tempfile.TemporaryDirectory(prefix="nafuda-") as scratch:
+            env, patch = {"GIT_INDEX_FILE": f"{scratch}/index"}, f"{scratch}/patch"
+            git(self.repo, "diff-tree", "--binary", f"--output={patch}", fork, head)
+            git(self.repo, "read-tree", start, env=env)
+            git(self.repo, "apply", "--cached", "--whitespace=nowarn", patch, env=env)
+            message = git(self.repo, "log", "--reverse", "--no-merges", "--format=%B", f"{fork}..{head}")
+            return self._commit(git(self.repo, "write-tree", env=env).strip(), [start], message, like=head)
+        return head
 
     def list_published(self) -> list[str]:
         """Return the agents for which `publish` has set a branch."""
@@ -165,10 +183,14 @@ class Clone:
     def _merge(self, ours: str, theirs: str, message: str) -> str:
         if not (tree := merge_trees(self.repo, ours, theirs)):
             return ours
-        # The same tasks give the same commit.
-        date = git(self.repo, "log", "-1", "--format=%cI", theirs).strip()
+        return self._commit(tree, [ours, theirs], message, like=theirs)
+
+    def _commit(self, tree: str, parents: list[str], message: str, *, like: str) -> str:
+        """Return a commit with the author and date of another, so that the same tasks give the same commit."""
+        date, _, author = git(self.repo, "log", "-1", "--format=%cI %an", like).strip().partition(" ")
         dates = {"GIT_AUTHOR_DATE": date, "GIT_COMMITTER_DATE": date}
-        return git(self.repo, "commit-tree", tree, "-p", ours, "-p", theirs, "-m", message, env=dates).strip()
+        options = [word for parent in parents for word in ("-p", parent)]
+        return git(self.repo, "commit-tree", tree, *options, stdin=message, author=author, env=dates).strip()
 
     def _set_agent_branch(self, agent: str, commit: str | None) -> None:
         if not self.is_checked_out(agent_branch(agent)):

@@ -103,6 +103,8 @@ def retry(ctx: Context, task_id: str) -> TaskReport:
         )
     if budgets.task_dollars_left(ctx, task) <= 0 and task.hold not in states.HOLDS_WITH_NO_WORK:
         raise Conflict(f"Task {task.id} is out of money. Raise wake.usd_per_task, and run `nafuda approve`.")
+    if task.hold == states.BASE_GONE and task.head:  # `sync` lifts this once the base is back
+        raise Conflict(task.reason)
     mail = messages.list_by_task(ctx.db, task.id)
     if not (task.hold or states.list_pending(mail)):
         raise Conflict(

@@ -96,9 +96,17 @@ def make_report(ctx: Context, task: Task) -> TaskReport:
         ended_at=task.ended_at,
         after=list(task.prerequisites),
         files=list(task.files),
-        warnings=scope.list_warnings(ctx, task),
+        warnings=[*_warn_of_pending(ctx, task), *scope.list_warnings(ctx, task)],
         actions=actions.list_possible(ctx, task),
     )
+
+
+def _warn_of_pending(ctx: Context, task: Task) -> list[str]:
+    is_landable = task.files and not task.ended_at and task.state != WORKING
+    pending = states.list_pending(messages.list_by_task(ctx.db, task.id)) if is_landable else []
+    return [
+        f"Landing it now cancels this message to {each.to}: {each.subject}" for each in pending if each.author != CI
+    ]
 
 
 def make_details(ctx: Context, task: Task) -> TaskDetails:
@@ -130,5 +138,5 @@ def _explain_waiting(ctx: Context, task: Task) -> str:
         return ""
     wake = budgets.explain_state(ctx, agent)
     if wake == budgets.WakeState(budgets.DUE) and task.clone:
-        return f"{agent.name} is due, where the branch is."
+        return f"{agent.name} is due, in the clone that has the branch."
     return wake.describe(agent.name)

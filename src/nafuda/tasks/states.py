@@ -5,16 +5,15 @@ of a run or of a session's turn, or a command that shows it.
 """
 
 from nafuda.backend.context import Context
-from nafuda.base.authors import AGENT, NAFUDA, PERSON, Author
+from nafuda.base.authors import AGENT, PERSON, Author
 from nafuda.base.text import clip, count, digest, quote_lines
 from nafuda.mail import chains, wakeups
-from nafuda.mail.messages import post
 from nafuda.store import messages, runs, tasks
 from nafuda.store.agents import Agent
 from nafuda.store.messages import Message
 from nafuda.store.runs import Run
 from nafuda.store.tasks import DONE, DROPPED, NEEDS_YOU, READY, WAITING, WORKING, Task
-from nafuda.tasks import answers, budgets, scope
+from nafuda.tasks import answers, budgets, notices
 
 # The kinds of hold.
 STOPPED = "stopped"
@@ -27,9 +26,6 @@ BASE_FAILS = "base_fails"  # the base fails the check without the task's changes
 NOT_LANDED = "not_landed"  # landing it has failed too often, or cannot be put right by an agent
 # Once one of these is lifted, the task is as finished as it was before.
 HOLDS_WITH_NO_WORK = (BASE_GONE, BASE_FAILS)
-
-_MAX_QUOTED_BYTES = 4000
-_MAX_LISTED_WARNINGS = 10
 
 
 def settle_stale(ctx: Context) -> None:
@@ -57,11 +53,11 @@ def settle(ctx: Context, task: Task, *, quietly: bool = False, not_landed: str =
     may_land = state == READY and lands_automatically(ctx) and not not_landed
     if state in (NEEDS_YOU, READY, DONE) and news != task.reported and not may_land:
         task = task.replace(reported=news)
-        # Commands have notices of their own, but none for a task that is stuck before any run.
-        is_stuck_early = state == NEEDS_YOU and not runs.list_by_task(ctx.db, ctx.project.id, task)
-        is_due = (involves_client or is_stuck_early) and not quietly and not _has_agent_reported(task, mail)
-        if is_due or not_landed:
-            _report(ctx, task, mail, not_landed)
+        history = runs.list_by_task(ctx.db, ctx.project.id, task)
+        # Commands have notices of their own, but none for a task that is stuck before its chain has begun.
+        is_due = involves_client or (state == NEEDS_YOU and not history and not any(each.hops for each in mail))
+        if not_landed or (is_due and not quietly and not _has_agent_reported(task, mail, history)):
+            notices.send(ctx, task, current_agent(ctx, task), not_landed or _advise(ctx, task, mail))
     tasks.save(ctx.db, ctx.project.id, task)
     return end(ctx, task, DONE) if state == DONE else task
 
@@ -135,11 +131,9 @@ def _find_state(ctx: Context, task: Task, mail: list[Message], running: list[Run
     if problems and all(problems):
         return NEEDS_YOU, problems[0]
     if pending and budgets.task_dollars_left(ctx, task) <= 0:
-        return (
-            NEEDS_YOU,
-            f"It is out of money: it has cost ${task.cost or 0:.2f}. Raise wake.usd_per_task to go on.",
-        )
-    if questions := list_questions(mail):
+        advice = "Raise wake.usd_per_task to go on."
+        return NEEDS_YOU, f"It is out of money: it has cost ${task.cost or 0:.2f}. {advice}"
+    if questions := [each for each in list_questions(mail) if chains.is_question(each) or not pending]:
         return NEEDS_YOU, _describe_question(questions[-1])
     return WAITING if pending else READY if task.files else DONE, ""
 
@@ -155,6 +149,9 @@ def _explain_stuck(ctx: Context, task: Task, message: Message) -> str:
     """Return why a pending message will never wake its recipient, or ""."""
     if not (agent := next((agent for agent in ctx.team if agent.name == message.to), None)):
         return f"It waits for {message.to}, which has been retired."
+    can_be_reached = agent.command or wakeups.client_of(ctx, agent) or budgets.open_until(ctx, agent)
+    if not can_be_reached and chains.involves_client(ctx, task):  # or else the waker's own notice is enough
+        return f"It waits for {agent.name}, which has no client or command. Give it one, or open a session of it."
     settings = ctx.settings_of(agent)
     if message.hops >= settings.number("wake.hops"):
         chain = chains.trace_chain(ctx, message.id)
@@ -173,39 +170,20 @@ def _describe_question(message: Message) -> str:
     return f"{message.sender} wrote to you ({message.id}): {message.subject}"
 
 
-def _has_agent_reported(task: Task, mail: list[Message]) -> bool:
-    """Whether an agent's own message to the person already says what a report would."""
-    if task.state == NEEDS_YOU:
-        return task.reason in map(_describe_question, list_questions(mail))
-    return bool(mail) and mail[-1].to == PERSON.name and mail[-1].sender_type == AGENT
+def _has_agent_reported(task: Task, mail: list[Message], history: list[Run]) -> bool:
+    """Whether an agent's own message to the person already says what a notice would."""
+    if task.state != NEEDS_YOU:
+        return bool(mail) and mail[-1].to == PERSON.name and mail[-1].sender_type == AGENT
+    own = next((each for each in list_questions(mail) if _describe_question(each) == task.reason), None)
+    return bool(own and (chains.is_question(own) or all(run.started_at <= own.sent_at for run in history)))
 
 
-def quote_summary(task: Task) -> str:
-    return quote_lines(clip(task.summary, _MAX_QUOTED_BYTES)) if task.summary else ""
-
-
-def _report(ctx: Context, task: Task, mail: list[Message], not_landed: str) -> None:
-    verdict = "needs you" if task.state == NEEDS_YOU else f"is {task.state}"
-    lines = [f"Task {task.id} {verdict}: {task.title}"]
-    if task.state == NEEDS_YOU:
-        lines += [
-            task.reason,
-            f"Reply to go on, or run `nafuda task retry {task.id}` or `nafuda task drop {task.id}`.",
-        ]
-    else:
-        lines += [quote_summary(task), not_landed]
-    history = runs.list_by_task(ctx.db, ctx.project.id, task)
-    if denied := list(dict.fromkeys(call for run in history for call in run.denied.splitlines())):
-        lines += [
-            "These calls were denied; wake.allow can permit commands:",
-            quote_lines(clip("\n".join(denied), 1000)),
-        ]
-    if task.state == READY:
-        lines += scope.list_warnings(ctx, task)[:_MAX_LISTED_WARNINGS]
-        lines.append(
-            f"It changes {count(len(task.files), 'file')}. `nafuda task diff {task.id}` shows how, "
-            f"and `nafuda land {task.id}` puts it on {task.base}."
-        )
-    about, thread = current_agent(ctx, task), mail[0].thread if mail else None
-    text = "\n".join(filter(None, lines))
-    post(ctx, NAFUDA, PERSON.name, text, thread=thread, task=task.id, about=about and about.id)
+def _advise(ctx: Context, task: Task, mail: list[Message]) -> str:
+    """Return how to go on with a task that needs the person, unless its reason says that."""
+    if task.state != NEEDS_YOU or task.hold in (BASE_GONE, BRANCH_GONE, BASE_FAILS):
+        return ""
+    if not (task.hold or list_pending(mail)):
+        return f"Reply to go on, or run `nafuda task dismiss {task.id}` if that needs no answer."
+    if budgets.task_dollars_left(ctx, task) <= 0:
+        return ""
+    return f"Reply to go on, or run `nafuda task retry {task.id}` or `nafuda task drop {task.id}`."

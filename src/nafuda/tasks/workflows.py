@@ -103,7 +103,7 @@ def _sync(backend: Backend, clone: Clone, failures: list[Exception]) -> None:
         with _collecting(failures):
             if _adopt_agent_branch(backend, clone, name):
                 movable[agent_id] = name
-    for each in survey.tasks:
+    for each in operations.survey_branches(backend).tasks:
         with _collecting(failures):
             if not (each.is_running or each.task.ended_at):
                 refresh(backend, clone, each.task)
@@ -191,13 +191,14 @@ def _adopt_agent_branch(backend: Backend, clone: Clone, agent: str) -> bool:
                 worktrees.remove(clone.repo, linked.top)
                 with suppress(OSError):
                     os.rmdir(os.path.dirname(linked.top))
-    current = repository.current_branch(clone.repo)
-    base = current if clone.tip(current) else repository.trunk(clone.repo)
-    if not base or base == branch:
+    candidates = (repository.trunk(clone.repo), repository.current_branch(clone.repo))
+    if not (bases := [name for name in candidates if name != branch and clone.tip(name)]):
         return False
     if clone.has_own_commits(branch, fork):
         head = clone.tip(branch)
         task_id = f"t{digest(clone.id + head)[:11]}"  # the same again, if this is interrupted
+        # Of the two, it differs least from the one that it was cut from.
+        base = min(bases, key=lambda name: len(clone.inspect(name, head, None).files))
         found = clone.inspect(base, head, fork)
         if operations.adopt_branch(backend, task_id, agent, clone.id, branch_name(task_id), found):
             git(clone.repo, "branch", "--force", branch_name(task_id), head)

@@ -4,6 +4,7 @@ import glob
 import os
 import re
 import shutil
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Self
 
@@ -97,31 +98,28 @@ class Worktree:
         """Bring in what git leaves out: the checkout's submodules, and its files under `root` that match."""
         _check_out_submodules(checkout, self.repo)
         tracked = set(list_paths(self.repo, "ls-files"))
-        for pattern in patterns:
-            for match in glob.glob(pattern, root_dir=root, recursive=True, include_hidden=True):
-                source = os.path.normpath(os.path.join(root, match))
-                path = os.path.relpath(source, checkout.top)
-                target = os.path.join(self.repo.top, path)
-                if (
-                    path in tracked or os.path.realpath(target) != target
-                ):  # an agent's link could lead anywhere
-                    continue
-                self._exclude([path])
-                os.makedirs(os.path.dirname(target), exist_ok=True)
-                if not os.path.isdir(source):
-                    shutil.copy2(source, target)
-                elif not os.path.exists(target):
-                    shutil.copytree(source, target, symlinks=True)
+        sources = {os.path.relpath(source, checkout.top): source for source in _list_matching(root, patterns)}
+        self._exclude(sources.keys() - tracked)
+        for path in sources.keys() - tracked:
+            target = os.path.join(self.repo.top, path)
+            folder = os.path.dirname(target)
+            if os.path.realpath(folder) == folder:  # an agent's link could lead anywhere
+                _copy_if_newer(sources[path], target)
 
     def ignore_changes(self) -> None:
         """Keep what a setup command has done out of the commits: exclude new files, and restore changed ones."""
-        self._exclude(list_paths(self.repo, "ls-files", "--others", "--directory", "--exclude-standard"))
+        self._exclude(self._list_untracked())
         git(self.repo, "checkout-index", "--all", "--force", "--index")
 
-    def _exclude(self, paths: list[str]) -> None:
-        patterns = ("/" + re.sub(r"[][*?\\ ]", r"\\\g<0>", path) for path in paths)
-        known = os.fsdecode(read_or_empty(self._excludes)).splitlines()
-        write_atomically(self._excludes, os.fsencode("\n".join(dict.fromkeys([*known, *patterns]))))
+    def _exclude(self, paths: set[str]) -> None:
+        """Never commit these files. No folder is excluded whole, since an agent may add its work to one."""
+        write_atomically(self._excludes, os.fsencode("\0".join(paths | self._list_excluded())))
+
+    def _list_excluded(self) -> set[str]:
+        return set(os.fsdecode(read_or_empty(self._excludes)).split("\0"))
+
+    def _list_untracked(self) -> set[str]:
+        return set(list_paths(self.repo, "ls-files", "--others", "--exclude-standard"))
 
     def commit(self, message: str, author: str) -> None:
         """Commit every change, and conclude any merge. Raises MergeConflict, and then commits nothing."""
@@ -129,24 +127,22 @@ class Worktree:
             raise MergeConflict(conflicts)
         if self.branch and repository.current_branch(self.repo) != self.branch:
             git(self.repo, "symbolic-ref", "HEAD", HEADS + self.branch)  # the agent had switched to another
-        self._exclude([])
-        excluded = f"--exclude-from={self._excludes}"
+        excluded = self._list_excluded()
         git(self.repo, "add", "--update")
-        if new := list_paths(self.repo, "ls-files", "--others", "--exclude-standard", excluded):
+        if new := self._list_untracked() - excluded:
             git(self.repo, "add", "--pathspec-from-file=-", "--pathspec-file-nul", stdin="\0".join(new))
         added = list_paths(self.repo, "diff-index", "--cached", "--name-only", "--diff-filter=A", "HEAD")
-        if forced := set(added) & set(list_paths(self.repo, "ls-files", "--cached", "--ignored", excluded)):
+        if forced := excluded.intersection(added):
             git(self.repo, "update-index", "--force-remove", "-z", "--stdin", stdin="\0".join(forced))
         if self.is_merging or git(self.repo, "diff-index", "--cached", "--name-only", "HEAD"):
-            git(
-                self.repo,
-                "commit",
-                "--quiet",
-                "--cleanup=whitespace",
-                "--file=-",
-                stdin=message,
-                author=author,
-            )
+            command = ("commit", "--quiet", "--cleanup=whitespace", "--file=-")
+            git(self.repo, *command, stdin=message, author=author)
+
+    def list_edited_submodules(self) -> list[str]:
+        """Return the submodules with edits, which a commit here does not take."""
+        modules = _list_submodules(self.repo)
+        status = ("status", "--porcelain", "--untracked-files=no", "--ignore-submodules=dirty")
+        return [path for path, module, _ in modules if os.path.isdir(module.own) and ask(module, *status)]
 
     def list_conflicts(self) -> list[str]:
         """Return the files whose conflict nobody has resolved. An agent may not be able to run `git add`."""
@@ -194,24 +190,54 @@ def _modified_at(path: str) -> int:
     return os.lstat(path).st_mtime_ns if os.path.lexists(path) else 0
 
 
-def _check_out_submodules(source: Repository, target: Repository) -> None:
-    """Check out each submodule that the source has, from the source's own copy, so that nothing is fetched."""
-    for entry in list_paths(target, "ls-files", "--stage"):
+def _list_matching(root: str, patterns: list[str]) -> Iterator[str]:
+    """Yield the files and links that match, and those in the folders that do."""
+    for pattern in patterns:
+        for match in glob.glob(pattern, root_dir=root, recursive=True, include_hidden=True):
+            path = os.path.normpath(os.path.join(root, match))
+            if os.path.islink(path) or not os.path.isdir(path):
+                yield path
+                continue
+            for folder, folders, files in os.walk(path):
+                links = (name for name in folders if os.path.islink(os.path.join(folder, name)))
+                yield from (os.path.join(folder, name) for name in (*files, *links))
+
+
+def _copy_if_newer(source: str, target: str) -> None:
+    if _modified_at(source) <= _modified_at(target):
+        return
+    os.makedirs(os.path.dirname(target), exist_ok=True)
+    with suppress(FileNotFoundError):
+        os.unlink(target)
+    if os.path.islink(source):
+        os.symlink(os.path.realpath(source), target)
+    elif os.path.isfile(source):
+        shutil.copy2(source, target)
+
+
+def _list_submodules(repo: Repository) -> Iterator[tuple[str, Repository, str]]:
+    """Yield the path, repository and commit of each submodule of a worktree."""
+    for entry in list_paths(repo, "ls-files", "--stage"):
         details, _, path = entry.partition("\t")
         mode, commit, _ = details.split()
-        origin = repository.repository_at(os.path.join(source.top, path)) if mode == _GITLINK_MODE else None
-        top = os.path.join(target.top, path)
-        if not origin or os.path.realpath(top) != top:
+        if mode == _GITLINK_MODE:
+            # Its repository lies outside the worktree, where the agent cannot change its settings.
+            git_dir = os.path.join(repo.own, "modules", path)
+            yield path, Repository(os.path.join(repo.top, path), git_dir, git_dir), commit
+
+
+def _check_out_submodules(source: Repository, target: Repository) -> None:
+    """Check out each submodule that the source has, from the source's own copy, so that nothing is fetched."""
+    for path, module, commit in _list_submodules(target):
+        origin = repository.repository_at(os.path.join(source.top, path))
+        if not origin or os.path.realpath(module.top) != module.top:
             continue
-        # Its repository lies outside the worktree, where the agent cannot change its settings.
-        git_dir = os.path.join(target.own, "modules", path)
-        module = Repository(top, git_dir, git_dir)
-        if not os.path.isdir(git_dir):
-            os.makedirs(git_dir)
-            os.makedirs(top, exist_ok=True)
+        if not os.path.isdir(module.own):
+            os.makedirs(module.own)
+            os.makedirs(module.top, exist_ok=True)
             git(module, "init", "--quiet", "--template=")
-        write_atomically(f"{git_dir}/objects/info/alternates", os.fsencode(f"{origin.common}/objects\n"))
-        write_atomically(f"{top}/.git", os.fsencode(f"gitdir: {git_dir}\n"))
+        write_atomically(f"{module.own}/objects/info/alternates", os.fsencode(f"{origin.common}/objects\n"))
+        write_atomically(f"{module.top}/.git", os.fsencode(f"gitdir: {module.own}\n"))
         if repository.tip(module, "HEAD") != commit:
-            git(module, "checkout", "--quiet", "--force", "--detach", commit)
+            git(module, "checkout", "--quiet", "--detach", commit)
         _check_out_submodules(origin, module)
