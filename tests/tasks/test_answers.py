@@ -67,7 +67,9 @@ def test_an_answer_that_the_agent_mailed_itself_is_not_answered(project, fleet):
 
 @pytest.mark.sqlite_only
 def test_news_on_the_way_neither_wakes_a_delegator_early_nor_holds_up_the_work(project, fleet):
-    fleet.client("lead", in_turn(f"{ask('api', 'Find it')}; {quietly('send human Delegated')}", "echo Line 7"))
+    fleet.client(
+        "lead", in_turn(f"{ask('api', 'Find it')}; {quietly('send human Delegated')}", "echo Line 7")
+    )
     fleet.program("api", in_turn(f"{ask('web', 'Look')}; {ask('lead', 'On it.')}", "echo It is at line 7"))
     fleet.client("web", "echo 7")
     task = fleet.send("lead")["task"]
@@ -80,7 +82,9 @@ def test_news_on_the_way_neither_wakes_a_delegator_early_nor_holds_up_the_work(p
 @pytest.mark.sqlite_only
 def test_a_reply_to_a_question_wakes_its_asker_even_if_the_model_forgets_to(project, fleet):
     question = "$(grep -o '^.m[a-z0-9]* status from agent:api' $GIVEN | cut -c2-13)"
-    fleet.client("lead", in_turn(ask("api", "Serve it"), quietly(f"reply {question} 80"), "echo It is served"))
+    fleet.client(
+        "lead", in_turn(ask("api", "Serve it"), quietly(f"reply {question} 80"), "echo It is served")
+    )
     fleet.program("api", in_turn("echo 'Which port should I use?'", "echo Serving on 80"))
     task = fleet.send("lead")["task"]
     fleet.settle()

@@ -64,7 +64,9 @@ def test_a_deleted_spike_never_reaches_main(project, fleet):
 
 
 @pytest.mark.parametrize("is_kept", [False, True])
-def test_the_agents_branch_brings_a_tasks_own_work_without_the_branch_that_it_began_on(project, fleet, is_kept):
+def test_the_agents_branch_brings_a_tasks_own_work_without_the_branch_that_it_began_on(
+    project, fleet, is_kept
+):
     project.git("switch", "--create", "spike")
     change(project, "spike.py", "")
     task = fleet.work("api", "echo two >> api/cart.py")
@@ -82,7 +84,9 @@ def test_the_agents_branch_brings_a_tasks_own_work_without_the_branch_that_it_be
 def test_an_agents_new_files_are_kept_beside_those_that_were_put_there_for_it(project, fleet):
     change(project, ".gitignore", "*.key\n")
     project.write("api/dev.key", "secret\n")
-    project.configure('[wake]\nsetup = "sh -c \'mkdir -p migrations; touch migrations/.seen\'"\ncopy = ["api"]')
+    project.configure(
+        '[wake]\nsetup = "sh -c \'mkdir -p migrations; touch migrations/.seen\'"\ncopy = ["api"]'
+    )
     task = fleet.work("api", "cat api/dev.key; touch api/new.py migrations/001.sql")
     assert (task["summary"], task["files"]) == ("secret", ["api/new.py", "migrations/001.sql"])
 

@@ -43,7 +43,9 @@ def land(backend: Backend, task_ids: tuple[str, ...], everything: bool, yes: boo
             output.warn(f"{landing.message}\n{landing.output}".strip())
     output.show([each.task for each in landings], "" if chosen else "No task is ready.")
     if passed_over:
-        output.say(f"These have changes but need you, so they land only by their ids: {' '.join(passed_over)}")
+        output.say(
+            f"These have changes but need you, so they land only by their ids: {' '.join(passed_over)}"
+        )
     if not all(each.landed for each in landings):
         click.get_current_context().exit(1)
 

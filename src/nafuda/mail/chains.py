@@ -7,7 +7,7 @@ belongs to that run's task. The store knows which agents are running, so senders
 import re
 
 from nafuda.backend.context import Context
-from nafuda.base.authors import AGENT, PERSON
+from nafuda.base.authors import AGENT, PERSON, Author
 from nafuda.base.errors import BadInput, NotFound
 from nafuda.base.record import Record
 from nafuda.base.text import new_id, storable
@@ -76,7 +76,11 @@ def place(ctx: Context, message: Message, original: Message | None, after: tuple
         )
     # A model forgets to wake the agent whose question it answers, and then both would wait.
     wake = message.wake or bool(is_from_client and original and is_question(original))
-    return message.replace(task=task.id, wake=wake, awaits_answer=wake)
+    return message.replace(task=task.id, wake=wake, awaits_answer=wake and not _is_to_self(message))
+
+
+def _is_to_self(message: Message) -> bool:
+    return message.author == Author(AGENT, message.to)
 
 
 def _open_task_of_thread(ctx: Context, thread: str) -> Task | None:
@@ -113,7 +117,8 @@ def restart(ctx: Context, task: Task, *, answered: str | None = None) -> Task:
                 messages.update(ctx.db, message, awaits_answer=False)
         elif not message.read_at and (message.wake or message.is_answer):
             # A sender who was told of a failure awaits an answer again.
-            messages.update(ctx.db, message, tries=0, hops=0, awaits_answer=not message.is_answer)
+            awaits = not (message.is_answer or _is_to_self(message))
+            messages.update(ctx.db, message, tries=0, hops=0, awaits_answer=awaits)
     remaining = tuple(each for each in task.prerequisites if find_task(ctx, each).state != DROPPED)
     task = task.replace(hold="", reported="", failed_landings=0, prerequisites=remaining, is_stale=True)
     tasks.save(ctx.db, ctx.project.id, task)

@@ -36,7 +36,11 @@ def build(ctx: Context, agent: Agent, mail: list[Message], task: Task | None) ->
 
 def _name_asker(ctx: Context, agent: Agent, task: Task) -> str:
     """Return who the agent is to answer next."""
-    owed = [each for each in messages.list_by_task(ctx.db, task.id) if each.awaits_answer and each.to == agent.name]
+    owed = [
+        each
+        for each in messages.list_by_task(ctx.db, task.id)
+        if each.awaits_answer and each.to == agent.name
+    ]
     return next((each.sender for each in reversed(owed) if each.sender_type == AGENT), "the person")
 
 

@@ -19,6 +19,7 @@ def list_possible(ctx: Context, task: Task) -> list[str]:
     is_running = bool(states.list_running(ctx, task))
     if task.state == NEEDS_YOU:
         is_stuck = bool(task.hold or any(each.to in team for each in pending))
+        is_stuck &= not (task.hold == states.BASE_GONE and task.head)
     else:
         is_stuck = task.state == WAITING and bool(agent and budgets.backoff_until(ctx, agent))
     can_run = bool(agent) and budgets.task_dollars_left(ctx, task) > 0

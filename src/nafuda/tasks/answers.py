@@ -56,7 +56,7 @@ def _answer_requests(ctx: Context, task: Task, agent: Agent, history: list[Run])
     # What it was waiting for may have come, from a delegate or from the person, without its having run since.
     unread = (each for each in mail if each.to == agent.name and not each.read_at and each.tries < tries)
     has_more_to_read = any(each.is_answer or each.author.is_person for each in unread)
-    told = {agent.name}
+    told: set[str] = set()
     for request in reversed(_requests_to(mail, agent)):
         if not request.read_at and request.tries < tries:
             continue

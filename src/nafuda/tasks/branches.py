@@ -11,7 +11,15 @@ from typing import Self
 
 from nafuda.base.text import digest, new_id, storable
 from nafuda.git import repository
-from nafuda.git.commands import CommandError, ask, git, is_ancestor, list_paths, list_with_markers, merge_trees
+from nafuda.git.commands import (
+    CommandError,
+    ask,
+    git,
+    is_ancestor,
+    list_paths,
+    list_with_markers,
+    merge_trees,
+)
 from nafuda.git.repository import HEADS, ORIGIN, Repository
 from nafuda.mail import wakeups
 from nafuda.store.tasks import Task
@@ -126,7 +134,15 @@ class Clone:
         if ask(self.repo, "cat-file", "-e", head) is None:
             return False
         paths = list_paths(self.repo, "diff-tree", "-r", "--name-only", fork, head)[:100]
-        log = ("log", f"-{_MAX_SQUASH_CANDIDATES}", "--full-history", "--format=%H %T", f"{fork}..{target}", "--", *paths)
+        log = (
+            "log",
+            f"-{_MAX_SQUASH_CANDIDATES}",
+            "--full-history",
+            "--format=%H %T",
+            f"{fork}..{target}",
+            "--",
+            *paths,
+        )
         candidates = (line.split() for line in git(self.repo, *log).splitlines()) if paths else ()
         return any(merge_trees(self.repo, commit, head) == tree for commit, tree in candidates)
 
@@ -148,11 +164,17 @@ class Clone:
         """
         trunk, commit = repository.trunk(self.repo), ""
         for task in finished:
-            if task.base not in (trunk, repository.current_branch(self.repo)) or not (task.fork and task.head):
+            if task.base not in (trunk, repository.current_branch(self.repo)) or not (
+                task.fork and task.head
+            ):
                 continue
             is_on_base = is_ancestor(self.repo, task.fork, self.base_tip(task.base))
             if is_on_base and not list_with_markers(self.repo, task.fork, task.head):
-                own = task.head if task.base == trunk else self._separate(task.fork, task.head, self.base_tip(trunk))
+                own = (
+                    task.head
+                    if task.base == trunk
+                    else self._separate(task.fork, task.head, self.base_tip(trunk))
+                )
                 commit = self._merge(commit, own, f"Merge task {task.id}") if commit else own
         self._set_agent_branch(agent, commit or self.base_tip(trunk))
 

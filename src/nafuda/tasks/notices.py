@@ -38,7 +38,13 @@ def send(ctx: Context, task: Task, about: Agent | None, advice: str) -> None:
     first = messages.get(ctx.db, ctx.project.id, task.message)
     text = "\n".join(filter(None, lines))
     post(
-        ctx, NAFUDA, PERSON.name, text, thread=first.thread if first else None, task=task.id, about=about and about.id
+        ctx,
+        NAFUDA,
+        PERSON.name,
+        text,
+        thread=first.thread if first else None,
+        task=task.id,
+        about=about and about.id,
     )
 
 

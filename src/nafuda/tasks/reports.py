@@ -105,7 +105,9 @@ def _warn_of_pending(ctx: Context, task: Task) -> list[str]:
     is_landable = task.files and not task.ended_at and task.state != WORKING
     pending = states.list_pending(messages.list_by_task(ctx.db, task.id)) if is_landable else []
     return [
-        f"Landing it now cancels this message to {each.to}: {each.subject}" for each in pending if each.author != CI
+        f"Landing it now cancels this message to {each.to}: {each.subject}"
+        for each in pending
+        if each.author != CI
     ]
 
 

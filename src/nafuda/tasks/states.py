@@ -55,7 +55,9 @@ def settle(ctx: Context, task: Task, *, quietly: bool = False, not_landed: str =
         task = task.replace(reported=news)
         history = runs.list_by_task(ctx.db, ctx.project.id, task)
         # Commands have notices of their own, but none for a task that is stuck before its chain has begun.
-        is_due = involves_client or (state == NEEDS_YOU and not history and not any(each.hops for each in mail))
+        is_due = involves_client or (
+            state == NEEDS_YOU and not history and not any(each.hops for each in mail)
+        )
         if not_landed or (is_due and not quietly and not _has_agent_reported(task, mail, history)):
             notices.send(ctx, task, current_agent(ctx, task), not_landed or _advise(ctx, task, mail))
     tasks.save(ctx.db, ctx.project.id, task)

@@ -2,7 +2,6 @@
 
 import glob
 import os
-import re
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
