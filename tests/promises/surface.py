@@ -29,7 +29,10 @@ def describe(project):
         *_routes(web.build(Pool(), 1, bool).openapi()),
         *_python(nafuda),
         *_python(adapters),
-        *(f"setting {name}: {_JSON_TYPES[type(default)]}" for name, (default, _) in settings.ALL.items()),
+        *(
+            f"setting {name}: {_JSON_TYPES.get(type(default), 'number')}"
+            for name, (default, _) in settings.ALL.items()
+        ),
         *(f"format {name}" for name in registry.FORMATS),
         *(
             f"migration {f.name}: {hashlib.sha256(f.read_bytes()).hexdigest()[:16]}"
