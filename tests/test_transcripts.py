@@ -9,6 +9,7 @@ import shutil
 import pytest
 
 from tests.support import postgres
+from tests.support.model import say, write
 from tests.support.real_clients import Rig
 from tests.test_docs import ROOT, assert_printed
 
@@ -51,13 +52,17 @@ def two_clients(rig, request):
     return {}
 
 
-def a_run_that_left_work(rig, request):
+def an_agent_in_claude_code(rig, request):
     rig.add_client("claude")
-    rig.project()
+    rig.project("--client", "claude")
     rig.check("nafuda", *AGENT, "--client", "claude")
-    rig.check("nafuda", "send", "api", "Look at the cart", "--wake")
-    rig.check("nafuda", "up", "--until-idle")
     return {}
+
+
+def an_agent_with_a_fix(rig, request):
+    an_agent_in_claude_code(rig, request)
+    rig.model.script(write("src/total.py", "ROUND = 'half up'"), say("Round totals half up"))
+    return {"t4k2m9x7q1bc": "$(nafuda task list | grep -Eo '^t[a-z0-9]{11}')"}
 
 
 def a_past_session(rig, request):
@@ -89,10 +94,11 @@ SETUPS = {
     "adapters.md": hermes_home,
     "clients.md": two_clients,
     "console.md": plain,
-    "fleet.md": a_run_that_left_work,
     "moving-in.md": past_sessions_and_hermes,
     "review.md": a_past_session,
+    "steering.md": an_agent_in_claude_code,
     "store.md": an_empty_cluster,
+    "tasks.md": an_agent_with_a_fix,
     "teams.md": a_token,
 }
 

@@ -220,7 +220,7 @@ def fill_with(project, words):
     )
     project.json("send", "api", words, "--subject", words, "--wake")
     end = begin_run(project, "api")
-    api.send("human", f"{words}\nand {words}", subject=words)
+    api.send("human", f"{words}\nand {words}?", subject=words)
     session = project.session("api")
     session.id = "../<i>?id"
     for step in (session.start, lambda: session.prompt(words), lambda: session.answer(words), session.end):

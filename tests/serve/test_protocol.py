@@ -18,6 +18,7 @@ from nafuda.base.record import Record
 from nafuda.store import tokens
 from nafuda.store.opening import open_store
 from nafuda.web.registry import OPERATIONS
+from tests.promises.test_promises import within
 from tests.serve import wire_schema
 
 REGENERATE = "python -m tests.serve.wire_schema"
@@ -176,7 +177,8 @@ def test_writes_that_protocol_1_stored_are_replayed(project, served):
         again = served.request(
             made["token"], write["method"], write["path"], write["headers"], json=write["body"]
         )
-        assert (again.status_code, again.json()) == (write["status"], write["response"])
+        assert again.status_code == write["status"]
+        assert within(write["response"], again.json()) == write["response"]
     different = {**writes[1]["body"], "text": "Another note"}
     refused = served.request(made["token"], "POST", writes[1]["path"], writes[1]["headers"], json=different)
     assert refused.status_code == 409

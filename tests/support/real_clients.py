@@ -181,6 +181,7 @@ def _opencode(rig):
     return {
         "OPENCODE_DISABLE_MODELS_FETCH": "1",
         "npm_config_offline": "true",
+        "npm_config_fetch_retries": "0",  # or it may wait 70 seconds for a registry that is not there
         "BUN_JSC_useDFGJIT": "0",  # a short run never earns back the optimiser's time
     }
 

@@ -161,6 +161,21 @@ def test_dropping_a_running_task_stops_it_and_leaves_nothing(project, fleet):
 
 @pytest.mark.slow
 @pytest.mark.sqlite_only
+def test_the_work_of_a_first_run_whose_waker_died_can_be_landed(project, fleet):
+    fleet.program("api", 'touch api/half "$HERE/begun"; sleep 60')
+    task = fleet.send("api")["task"]
+    waker = fleet.start()
+    until((fleet.folder / "begun").exists)
+    waker.kill(), waker.wait()
+
+    project.json("stop", task)
+    project.json("land", task)
+
+    assert (project.root / "api/half").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.sqlite_only
 def test_follow_shows_a_run_as_it_happens(project, fleet):
     call = {"type": "tool_use", "id": "1", "name": "Bash", "input": {"command": "pytest -q"}}
     line = json.dumps({"type": "assistant", "message": {"content": [call]}})

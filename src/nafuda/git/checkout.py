@@ -36,11 +36,9 @@ class Checkout:
         if not (repo := self._repository()):
             return None
         current = self.branch() if prefer_current else None
-        return (
-            current
-            if current and not current.startswith(repository.TASK_BRANCHES)
-            else repository.trunk(repo)
-        )
+        if current and not current.startswith(repository.TASK_BRANCHES):
+            return current
+        return repository.trunk(repo)
 
     def mark_branch(self) -> str:
         """Return a marker of the current branch: what `branch_fate` will need to know, as opaque ASCII."""

@@ -57,9 +57,8 @@ def git(
         except (OSError, subprocess.TimeoutExpired) as error:
             raise CommandError(f"git {arguments[0]} did not finish: {error}") from None
         if process.returncode:
-            raise CommandError(
-                f"git {arguments[0]} failed: {process.stderr.decode('utf-8', 'replace').strip()}"
-            )
+            reason = process.stderr.decode("utf-8", "replace").strip()
+            raise CommandError(f"git {arguments[0]} failed: {reason}")
         output.seek(0)
         return os.fsdecode(output.read(_MAX_OUTPUT_BYTES))
 

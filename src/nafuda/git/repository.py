@@ -109,13 +109,8 @@ def default_branch(repo: Repository) -> str:
 
 def trunk(repo: Repository) -> str | None:
     """Return the local branch that work goes to by default. Failing a usual one, it is the main worktree's."""
-    candidates = (
-        default_branch(repo),
-        "main",
-        "master",
-        "trunk",
-        current_branch(repo.replace(own=repo.common)),
-    )
+    checked_out = current_branch(repo.replace(own=repo.common))
+    candidates = (default_branch(repo), "main", "master", "trunk", checked_out)
     return next((name for name in candidates if name and tip(repo, HEADS + name)), None)
 
 

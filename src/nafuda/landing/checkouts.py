@@ -99,9 +99,8 @@ def _move(repo: Repository, branch: str, old: str, new: str, reason: str) -> Non
     updated = []
     try:
         for checkout in _list_checkouts(repo, branch):
-            ask(
-                checkout, "update-index", "-q", "--refresh"
-            )  # or a file that was only touched counts as changed
+            # Or a file that was only touched would count as changed.
+            ask(checkout, "update-index", "-q", "--refresh")
             git(checkout, "read-tree", "-m", "-u", old, new)
             updated.append(checkout)
         git(updated[0] if updated else repo, "update-ref", "-m", reason, HEADS + branch, new, old)

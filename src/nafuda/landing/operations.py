@@ -109,7 +109,7 @@ def record_failure(ctx: Context, task_id: str, version: str, failure: Failure) -
         tasks.save(ctx.db, ctx.project.id, task)
         # Under a hold this wakes nobody, until the person retries.
         text = f"Task {task.id} did not land. {reason}\nPut that right in the task's worktree."
-        post(ctx, CI, agent.name, text, thread=mail[0].thread if mail else None, task=task.id, wake=True)
+        post(ctx, CI, agent.name, text, task=task.id, wake=True)
         task = chains.find_task(ctx, task.id)
     if states.settle(ctx, task).hold:
         return f"It needs you: `nafuda task retry {task.id}` gives it back to {agent.name}."
@@ -120,9 +120,8 @@ def record_failure(ctx: Context, task_id: str, version: str, failure: Failure) -
 def report_landed(ctx: Context, task_id: str, message: str) -> None:
     """Tell the person that `land.auto` has landed a task."""
     task = chains.find_task(ctx, task_id)
-    mail = messages.list_by_task(ctx.db, task.id)
     text = f"{message}\n{notices.quote_summary(ctx, task)}"
-    post(ctx, NAFUDA, PERSON.name, text, thread=mail[0].thread if mail else None, task=task.id)
+    post(ctx, NAFUDA, PERSON.name, text, task=task.id)
 
 
 @operation("landing.report_left", writes=True, who=OPERATOR, before=states.settle_stale)

@@ -71,9 +71,8 @@ def place(ctx: Context, message: Message, original: Message | None, after: tuple
         return message
     is_from_client = bool(run and run.program != runs.COMMAND)
     if is_for_person:  # a command's routine report needs nothing of the person
-        return message.replace(
-            task=task.id, awaits_answer=is_from_client or bool(run and is_question(message))
-        )
+        awaits = is_from_client or bool(run and is_question(message))
+        return message.replace(task=task.id, awaits_answer=awaits)
     # A model forgets to wake the agent whose question it answers, and then both would wait.
     wake = message.wake or bool(is_from_client and original and is_question(original))
     return message.replace(task=task.id, wake=wake, awaits_answer=wake and not _is_to_self(message))

@@ -94,11 +94,15 @@ def send(ctx: Context, new: NewMessage, position: ChainPosition = _NEW_CHAIN) ->
     return SendResult(copies, notices)
 
 
-def post(
-    ctx: Context, author: Author, to: str, text: str, *, thread: str | None = None, **fields: Any
-) -> Message:
-    """Send what nafuda itself has written or passes on. `fields` are those of a Message."""
-    message = _compose(ctx, author, to, _clean_text(text)[0], thread).replace(**fields)
+def post(ctx: Context, author: Author, to: str, text: str, **fields: Any) -> Message:
+    """Send what nafuda itself has written or passes on.
+
+    `fields` are those of a Message. In a task, its thread is by default the one that opened the task.
+    """
+    task = tasks.get(ctx.db, ctx.project.id, fields.get("task"))
+    first = messages.get(ctx.db, ctx.project.id, task.message) if task else None
+    message = _compose(ctx, author, to, _clean_text(text)[0], first.thread if first else None)
+    message = message.replace(**fields)
     _deliver(ctx, message)
     return message
 

@@ -160,11 +160,8 @@ def finish(ctx: Context, run: Run, result: RunResult) -> Run:
 def _note_overlap(ctx: Context, run: Run, result: RunResult) -> str:
     """Return a line for the top of the diff, if other runs were at work in the same checkout."""
     others = runs.list_overlapping(ctx.db, ctx.project.id, run, ctx.now) if result.is_shared else []
-    named = [
-        f"{each.id} ({agent_of(ctx, each).name})"
-        for each in others
-        if (each.machine, each.branch) == (run.machine, None)
-    ]
+    here = [each for each in others if each.machine == run.machine and not each.branch]
+    named = [f"{each.id} ({agent_of(ctx, each).name})" for each in here]
     return f"# This run overlapped with {', '.join(named)}, whose edits may be here too.\n" if named else ""
 
 
@@ -178,9 +175,8 @@ def _add_to_task(ctx: Context, task: Task, run: Run, result: RunResult) -> None:
         task = task.replace(**result.branch_state.fields(), editors=tuple(editors))
     if result.over_budget and min(budgets.daily_dollars_left(ctx), budgets.task_dollars_left(ctx, task)) > 0:
         # The limit was not one of nafuda's, and another try would only meet it again.
-        result = result.replace(
-            hold=states.OVER_BUDGET, reason=f"Its run {run.id} ran out of money. {run.summary}"
-        )
+        reason = f"Its run {run.id} ran out of money. {run.summary}"
+        result = result.replace(hold=states.OVER_BUDGET, reason=reason)
     if result.hold and not (task.hold or task.ended_at):
         task = task.replace(hold=result.hold, reason=result.reason)
     tasks.save(ctx.db, ctx.project.id, task)

@@ -36,11 +36,8 @@ def build(ctx: Context, agent: Agent, mail: list[Message], task: Task | None) ->
 
 def _name_asker(ctx: Context, agent: Agent, task: Task) -> str:
     """Return who the agent is to answer next."""
-    owed = [
-        each
-        for each in messages.list_by_task(ctx.db, task.id)
-        if each.awaits_answer and each.to == agent.name
-    ]
+    mail = messages.list_by_task(ctx.db, task.id)
+    owed = [each for each in mail if each.awaits_answer and each.to == agent.name]
     return next((each.sender for each in reversed(owed) if each.sender_type == AGENT), "the person")
 
 
@@ -64,10 +61,8 @@ def _list_earlier(ctx: Context, agent: Agent, mail: list[Message], task: Task | 
 
 def _format_earlier(earlier: list[Message]) -> str:
     """Format the first message and as many of the last as fit. They are indented, so no turn stores them again."""
-    blocks = [
-        clip(format_message(each, with_recipient=True).rstrip("\n"), _MAX_BYTES_EACH) + "\n"
-        for each in earlier
-    ]
+    whole = (format_message(each, with_recipient=True) for each in earlier)
+    blocks = [clip(text.rstrip("\n"), _MAX_BYTES_EACH) + "\n" for text in whole]
     while sum(map(size, blocks)) > _MAX_EARLIER_BYTES:
         del blocks[1]
     left_out = f", less {len(earlier) - len(blocks)} in the middle" if len(blocks) < len(earlier) else ""

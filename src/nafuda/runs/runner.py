@@ -9,13 +9,13 @@ import shutil
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from typing import TypeVar
 
 from nafuda.agents import allowlist, layout
 from nafuda.base import environment, events, log
 from nafuda.base.errors import Error, StoreError
-from nafuda.base.text import count, elide, one_line, quote_lines
+from nafuda.base.secrets import mask_and_elide
+from nafuda.base.text import count, one_line, quote_lines
 from nafuda.clients import common, launching
 from nafuda.clients.protocol import Job, Launch
 from nafuda.mail import wakeups
@@ -45,10 +45,8 @@ def find_problem(target: WakeTarget) -> str | None:
         )
     if not shutil.which(target.client):
         return f"`{target.client}` is not on the PATH of `nafuda up`. Install it, or correct that PATH."
-    privileges = filter(
-        None, [*target.allow, shlex.join(target.client_args), target.setup if target.worktree else ""]
-    )
-    if problem := processes.check_approved(target.project, privileges):
+    privileges = [*target.allow, shlex.join(target.client_args), target.setup if target.worktree else ""]
+    if problem := processes.check_approved(target.project, filter(None, privileges)):
         return problem
     if target.worktree and not shutil.which("git"):
         return (
@@ -69,23 +67,16 @@ def execute(
     with lock:
         context.say(f"{target.name} is woken ({claimed.run}). Its task is {claimed.task.id}.")
         if target.client and claimed.max_cost is not None and not launching.reports_cost(target.client):
-            context.say_once(
-                f"{target.client} reports no cost, so its runs count against no budget in money."
-            )
+            context.say_once(f"{target.client} reports no cost, so no budget in money counts its runs.")
         try:
             result = _Execution(context, target, claimed, lock.create_group_lock(), stopping).run()
         except Unprepared as error:
-            _save(
-                context,
-                partial(waker_operations.cancel, context.backend, claimed.run, error.hold, str(error)),
-            )
+            _save(context, waker_operations.cancel, claimed.run, error.hold, str(error))
             context.say(f"{target.name} was not started, and task {claimed.task.id} needs you. {error}")
             return
         except (Error, OSError) as error:
             result = RunResult(STOPPED if stopping.is_set() else FAILED, str(error))
-        run = _save(
-            context, partial(waker_operations.finish, context.backend, claimed.run, result.sanitize())
-        )
+        run = _save(context, waker_operations.finish, claimed.run, result.sanitize())
         _report_outcome(context, target, run)
 
 
@@ -132,14 +123,12 @@ class _Execution:
         if process.status == supervisor.STOPPED or self._stopping.is_set():
             raise Error("It was stopped before it began.")
         if process.code:
-            output = elide(_join_output(process.stdout, process.stderr), _MAX_SETUP_OUTPUT_CHARS)
-            ending = (
-                "It ran out of time." if process.status == supervisor.TIMED_OUT else process.describe_exit()
-            )
-            reason = (
-                f"wake.setup failed: `{one_line(command)}`. {ending}\n{quote_lines(output) if output else ''}"
-            )
-            raise Unprepared(states.UNPREPARED, reason.strip())
+            is_late = process.status == supervisor.TIMED_OUT
+            ending = "It ran out of time." if is_late else process.describe_exit()
+            reason = f"wake.setup failed: `{one_line(command)}`. {ending}"
+            if output := _join_output(process.stdout, process.stderr):
+                reason += f"\n{quote_lines(mask_and_elide(output, _MAX_SETUP_OUTPUT_CHARS))}"
+            raise Unprepared(states.UNPREPARED, reason)
 
     def _run_program(self, workspace: Workspace, session: str | None) -> RunResult:
         launch = self._build_launch(workspace, session)
@@ -166,14 +155,19 @@ class _Execution:
             prompt += "".join(f"You may run `{one_line(command)}`.\n" for command in commands)
             prompt += "".join(f"The log is at {one_line(log)}, which you may read.\n" for log in logs)
             job = Job(
-                workspace.folder, prompt, commands, tuple(target.client_args), logs, session, claimed.max_cost
+                workspace.folder,
+                prompt,
+                commands,
+                arguments=tuple(target.client_args),
+                readable=logs,
+                resume=session,
+                max_cost=claimed.max_cost,
             )
             launch = launching.prepare_job(target.client, claimed.briefing, job)
         else:
             env = environment.agent_environment(target.name) | {events.WOKEN_VARIABLE: "1"}
-            launch = Launch(
-                shlex.split(target.command or ""), env, claimed.briefing.text + events.WAKE_HEADING + prompt
-            )
+            stdin = claimed.briefing.text + events.WAKE_HEADING + prompt
+            launch = Launch(shlex.split(target.command or ""), env, stdin)
         with suppress(Error):  # the run does not depend on this record
             waker_operations.record_prompt(self._context.backend, claimed.run, prompt)
         return launch.replace(env=processes.child_environment(launch.env) | {"NAFUDA_RUN": claimed.run})
@@ -244,11 +238,11 @@ def _last_line(text: str) -> str:
     return text.rstrip().rpartition("\n")[2]
 
 
-def _save(context: DaemonContext, record: Callable[[], R]) -> R:
+def _save(context: DaemonContext, record: Callable[..., R], *arguments: object) -> R:
     """Record a run's end, retrying until the store answers: a run with no recorded end would be repeated."""
     while True:
         try:
-            return record()
+            return record(context.backend, *arguments)
         except StoreError as error:
             context.report_error(error)
             if context.until_idle or context.stopping.wait(1):

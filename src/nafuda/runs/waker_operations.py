@@ -118,9 +118,9 @@ def find_due(ctx: Context, site: Site) -> DueAgents:
 def _due_mail(ctx: Context, agent: Agent, site: Site) -> list[Message]:
     """Return the mail for which the agent may be woken at this site. A task stays where its branch is."""
     mail = budgets.waking_mail(ctx, agent)
-    elsewhere = (
-        [] if agent.command else [each for each in mail if _clone_of(ctx, each) not in (None, site.clone)]
-    )
+    if agent.command:  # which does not work on the branch
+        return mail
+    elsewhere = [each for each in mail if _clone_of(ctx, each) not in (None, site.clone)]
     for message in elsewhere[:1]:
         if clock.seconds_between(message.sent_at, ctx.now) > _ABSENT_CLONE_SECONDS and _check_due(ctx, agent):
             text = (
@@ -300,9 +300,7 @@ def _wake_target(ctx: Context, agent: Agent) -> WakeTarget:
         client=wakeups.client_of(ctx, agent),
         worktree=settings.flag("wake.worktree"),
         allow=settings.items("wake.allow"),
-        checks=list(
-            dict.fromkeys([*(audit["command"] for audit in settings.items("audits")), *settings.checks()])
-        ),
+        checks=[*(audit["command"] for audit in settings.items("audits")), *settings.checks()],
         setup=settings.text("wake.setup").strip(),
         copy=settings.items("wake.copy"),
         client_args=settings.items("wake.client_args"),

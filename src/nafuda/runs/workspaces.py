@@ -28,7 +28,7 @@ from nafuda.runs.waker_operations import ClaimedRun, WakeTarget
 from nafuda.store.runs import SUCCEEDED
 from nafuda.store.tasks import Task
 from nafuda.tasks import states, worktrees
-from nafuda.tasks.branches import Clone
+from nafuda.tasks.branches import Clone, agent_branch
 from nafuda.tasks.operations import describe_loss
 from nafuda.tasks.workflows import LEFTOVERS
 from nafuda.tasks.worktrees import MergeConflict, Worktree
@@ -114,7 +114,7 @@ class _TaskWorktree(Workspace):
         worktree = self._worktree
         self._setup_record = f"{worktree.repo.own}/nafuda-setup"
         self._remove_stale_lock()
-        if repository.read(self._setup_record) == _SETUP_BEGUN:  # it failed, or its waker died
+        if repository.read(self._setup_record) == _SETUP_BEGUN:  # its waker died meanwhile
             worktree.ignore_changes()
         self._fork = self._clone.inspect(task.base, worktree.head, task.fork).fork or base
         try:
@@ -157,6 +157,7 @@ class _TaskWorktree(Workspace):
                 self._set_up(self.folder)
             finally:  # or `land` would take what a failed one left for a person's work
                 self._worktree.ignore_changes()
+                os.unlink(self._setup_record)
             write_atomically(self._setup_record, stamp)
 
     def _remove_stale_lock(self) -> None:
@@ -217,19 +218,15 @@ class _Copy(Workspace):
     def __init__(self, top: str, root: str, agent: str, claimed: ClaimedRun) -> None:
         parent = os.path.realpath(private_folder("copies", f"{os.path.basename(top)}-{digest(root)[:8]}"))
         git_dir = os.path.join(parent, "files.git")  # no agent's name has a dot
-        repo, folder, branch = (
-            Repository(top, git_dir, git_dir),
-            os.path.join(parent, agent),
-            f"nafuda-{agent}",
-        )
+        repo = Repository(top, git_dir, git_dir)
+        folder, branch = os.path.join(parent, agent), agent_branch(agent)
         super().__init__(os.path.normpath(os.path.join(folder, os.path.relpath(root, top))))
         self._top, self._agent, self._claimed = top, agent, claimed
         self._patch = os.path.join(parent, f"{agent}.patch")
         with Clone(repo, root).lock():  # git trips over a worktree that another git has half made
             self._theirs = _commit_project_files(repo, agent)
-            self._worktree = Worktree.find(repo, folder, branch) or Worktree.add(
-                repo, folder, branch, self._theirs
-            )
+            found = Worktree.find(repo, folder, branch)
+            self._worktree = found or Worktree.add(repo, folder, branch, self._theirs)
         self._worktree.commit(LEFTOVERS, agent)
         try:
             # A patch that the person applied and then reworked looks like a conflict.
@@ -299,9 +296,8 @@ class _SharedCheckout(Workspace):
     def collect_changes(self, result: RunResult) -> RunResult:
         if self._start and (end := self._snapshot()) and end != self._start:
             with suppress(CommandError):
-                return result.replace(
-                    diff=git(self._repo, *DIFF, self._start, end, env=self._env), is_shared=True
-                )
+                diff = git(self._repo, *DIFF, self._start, end, env=self._env)
+                return result.replace(diff=diff, is_shared=True)
         return result
 
     def _snapshot(self) -> str | None:

@@ -29,10 +29,8 @@ def send_due(ctx: Context, task: Task, running: list[Run]) -> None:
     mail = messages.list_by_task(ctx.db, task.id)
     for agent in idle:
         held = [each for each in _unread_answers(mail, agent) if not each.wake]
-        newest_owed = max(
-            (request.seq for request in _requests_to(mail, agent) if request.read_at), default=0
-        )
-        if held and not _has_asked_since(mail, agent, newest_owed):
+        owed = [request.seq for request in _requests_to(mail, agent) if request.read_at]
+        if held and not _has_asked_since(mail, agent, max(owed, default=0)):
             for answer in held:
                 messages.update(ctx.db, answer, wake=True)
             jobs.enqueue(ctx.db, agent.id)
@@ -43,9 +41,8 @@ def _hold_reports(ctx: Context, task: Task, agent: Agent) -> None:
     mail = messages.list_by_task(ctx.db, task.id)
     for own in _requests_from(mail, agent):
         owed = (each for each in _requests_to(mail, agent) if each.author == Author(AGENT, own.to))
-        if not (own.read_at or is_question(own)) and any(
-            each.read_at and each.seq < own.seq for each in owed
-        ):
+        is_to_asker = any(each.read_at and each.seq < own.seq for each in owed)
+        if is_to_asker and not (own.read_at or is_question(own)):
             messages.update(ctx.db, own, awaits_answer=False, is_answer=True, wake=False)
 
 

@@ -60,9 +60,8 @@ class Clone:
         """An id for this clone together with this home, which has its worktrees. It survives a move of either."""
         os.makedirs(self.folder, exist_ok=True)
         with suppress(FileExistsError):
-            os.symlink(
-                new_id(""), f"{self.folder}/id"
-            )  # unlike a file, a symlink gets its content atomically
+            # Unlike a file, a symlink gets its content atomically.
+            os.symlink(new_id(""), f"{self.folder}/id")
         return digest(os.readlink(f"{self.folder}/id") + wakeups.machine_id().rpartition("/")[2])[:16]
 
     @contextmanager
@@ -106,25 +105,22 @@ class Clone:
         If the base has since lost that commit, by an amend or a reset, it still is not the task's work.
         """
         common = ask(self.repo, "merge-base", self.base_tip(base), head)
-        if not (fork and is_ancestor(self.repo, fork, head)) or (
-            common and is_ancestor(self.repo, fork, common)
-        ):
+        has_fork = fork and is_ancestor(self.repo, fork, head)
+        if not has_fork or (common and is_ancestor(self.repo, str(fork), common)):
             fork = common
         return BranchState(base, fork, head, self.list_changed(fork or head, head))
 
     def list_changed(self, old: str, new: str) -> tuple[str, ...]:
         """Return the files that differ between two commits, from the project's root."""
         paths = list_paths(self.repo, "diff-tree", "-r", "--name-only", "--no-renames", old, new)
-        return tuple(
-            storable(os.path.relpath(os.path.join(self.repo.top, path), self.root)) for path in paths
-        )
+        absolute = (os.path.join(self.repo.top, path) for path in paths)
+        return tuple(storable(os.path.relpath(path, self.root)) for path in absolute)
 
     def list_merge_targets(self, base: str | None) -> list[str]:
         """Return the commits into which a task on this base may have been merged: the base's, here and at origin."""
         names = [base] if self.tip(base) else [base, repository.trunk(self.repo)]
-        tips = (
-            repository.tip(self.repo, prefix + name) for name in names if name for prefix in (HEADS, ORIGIN)
-        )
+        refs = [prefix + name for name in names if name for prefix in (HEADS, ORIGIN)]
+        tips = (repository.tip(self.repo, ref) for ref in refs)
         return list(dict.fromkeys(filter(None, tips)))
 
     def is_merged(self, head: str, fork: str, target: str) -> bool:
@@ -134,16 +130,9 @@ class Clone:
         if ask(self.repo, "cat-file", "-e", head) is None:
             return False
         paths = list_paths(self.repo, "diff-tree", "-r", "--name-only", fork, head)[:100]
-        log = (
-            "log",
-            f"-{_MAX_SQUASH_CANDIDATES}",
-            "--full-history",
-            "--format=%H %T",
-            f"{fork}..{target}",
-            "--",
-            *paths,
-        )
-        candidates = (line.split() for line in git(self.repo, *log).splitlines()) if paths else ()
+        options = (f"-{_MAX_SQUASH_CANDIDATES}", "--full-history", "--format=%H %T")
+        touching = git(self.repo, "log", *options, f"{fork}..{target}", "--", *paths) if paths else ""
+        candidates = map(str.split, touching.splitlines())
         return any(merge_trees(self.repo, commit, head) == tree for commit, tree in candidates)
 
     def has_unpublished_tip(self, agent: str) -> bool:
@@ -162,28 +151,23 @@ class Clone:
         It leaves out a task that has conflict markers or conflicts with an earlier one, and one whose base is neither
         the default branch nor the one checked out.
         """
-        trunk, commit = repository.trunk(self.repo), ""
+        trunk, current = repository.trunk(self.repo), repository.current_branch(self.repo)
+        commit = ""
         for task in finished:
-            if task.base not in (trunk, repository.current_branch(self.repo)) or not (
-                task.fork and task.head
-            ):
+            if task.base not in (trunk, current) or not (task.fork and task.head):
                 continue
             is_on_base = is_ancestor(self.repo, task.fork, self.base_tip(task.base))
             if is_on_base and not list_with_markers(self.repo, task.fork, task.head):
-                own = (
-                    task.head
-                    if task.base == trunk
-                    else self._separate(task.fork, task.head, self.base_tip(trunk))
-                )
+                own = task.head if task.base == trunk else self._separate(task.fork, task.head, trunk)
                 commit = self._merge(commit, own, f"Merge task {task.id}") if commit else own
         self._set_agent_branch(agent, commit or self.base_tip(trunk))
 
-    def _separate(self, fork: str, head: str, trunk: str) -> str:
+    def _separate(self, fork: str, head: str, trunk: str | None) -> str:
         """Return a commit with the changes from `fork` to `head`, on history that the trunk has.
 
         A merge of it then brings no other branch along. That cannot be done if they build on that branch's lines.
         """
-        start = ask(self.repo, "merge-base", fork, trunk)
+        start = ask(self.repo, "merge-base", fork, self.base_tip(trunk))
         if not start or start == fork:
             return head
         with suppress(CommandError), tempfile.TemporaryDirectory(prefix="nafuda-") as scratch:

@@ -99,11 +99,9 @@ def explain_state(ctx: Context, agent: Agent) -> WakeState:
         return WakeState(STUCK, "its passport has no client or command to wake it with")
     if obstacle := get_obstacle(ctx, agent):
         return WakeState(STUCK, f"it cannot be woken. {obstacle}")
-    return (
-        wake
-        if wakeups.is_waker_running(ctx)
-        else WakeState(DUE, "no waker is running; `nafuda up` starts one")
-    )
+    if not wakeups.is_waker_running(ctx):
+        return WakeState(DUE, "no waker is running; `nafuda up` starts one")
+    return wake
 
 
 def open_until(ctx: Context, agent: Agent) -> str | None:
@@ -120,10 +118,10 @@ def waking_mail(ctx: Context, agent: Agent) -> list[Message]:
 
     @cache
     def can_run(task_id: str | None) -> bool:
-        task = tasks.get(ctx.db, ctx.project.id, task_id)
-        return not task or not (
-            is_blocked(ctx, task) or (not agent.command and _has_client_running(ctx, task))
-        )
+        if not (task := tasks.get(ctx.db, ctx.project.id, task_id)):
+            return True
+        must_take_turns = not agent.command
+        return not (is_blocked(ctx, task) or (must_take_turns and _has_client_running(ctx, task)))
 
     mail = messages.list_waking(ctx.db, ctx.project.id, agent.name, hops=hops, tries=tries, limit=_MAX_WAKING)
     return [message for message in mail if can_run(message.task)]
@@ -131,10 +129,8 @@ def waking_mail(ctx: Context, agent: Agent) -> list[Message]:
 
 def is_blocked(ctx: Context, task: Task) -> bool:
     """Return whether no run of the task may start, whoever its agent is."""
-    return (
-        bool(task.ended_at or task.hold or unmet_prerequisites(ctx, task))
-        or task_dollars_left(ctx, task) <= 0
-    )
+    is_out_of_money = task_dollars_left(ctx, task) <= 0
+    return bool(task.ended_at or task.hold or is_out_of_money or unmet_prerequisites(ctx, task))
 
 
 def unmet_prerequisites(ctx: Context, task: Task) -> list[Task]:

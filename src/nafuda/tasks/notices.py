@@ -6,7 +6,7 @@ from nafuda.base.text import clip, clip_together, count, quote_lines
 from nafuda.mail.messages import post
 from nafuda.store import messages, runs
 from nafuda.store.agents import Agent
-from nafuda.store.tasks import NEEDS_YOU, READY, Task
+from nafuda.store.tasks import NEEDS_YOU, Task
 from nafuda.tasks import scope
 
 _MAX_QUOTED_BYTES = 8000
@@ -26,26 +26,12 @@ def send(ctx: Context, task: Task, about: Agent | None, advice: str) -> None:
         lines.append(quote_lines(clip(denied, _MAX_DENIED_BYTES)))
     lines.append(advice)
     if task.files:
-        landing = (
-            f", and `nafuda land {task.id}` puts it on {task.base}"
-            if task.state == READY or not task.hold
-            else ""
-        )
         lines += scope.list_warnings(ctx, task)[:_MAX_WARNINGS]
-        lines.append(
-            f"It changes {count(len(task.files), 'file')}. `nafuda task diff {task.id}` shows how{landing}."
-        )
-    first = messages.get(ctx.db, ctx.project.id, task.message)
-    text = "\n".join(filter(None, lines))
-    post(
-        ctx,
-        NAFUDA,
-        PERSON.name,
-        text,
-        thread=first.thread if first else None,
-        task=task.id,
-        about=about and about.id,
-    )
+        how = f"`nafuda task diff {task.id}` shows how"
+        if not task.hold:
+            how += f", and `nafuda land {task.id}` puts it on {task.base}"
+        lines.append(f"It changes {count(len(task.files), 'file')}. {how}.")
+    post(ctx, NAFUDA, PERSON.name, "\n".join(filter(None, lines)), task=task.id, about=about and about.id)
 
 
 def quote_summary(ctx: Context, task: Task) -> str:

@@ -116,8 +116,7 @@ def retry(ctx: Context, task_id: str) -> TaskReport:
     chains.restart(ctx, task)
     if task.hold not in states.HOLDS_WITH_NO_WORK and not states.list_pending(mail):
         text = f"Please go on with this task: {task.title}\nIt was held up. {task.reason}"
-        thread = mail[0].thread if mail else None
-        post(ctx, ctx.author, _require_agent(ctx, task), text, thread=thread, task=task.id, wake=True)
+        post(ctx, ctx.author, _require_agent(ctx, task), text, task=task.id, wake=True)
     for agent in ctx.team:
         if agent.id in task.agents:
             budgets.clear_backoff(ctx, agent)
@@ -161,9 +160,8 @@ def survey_branches(ctx: Context) -> BranchSurvey:
     found = []
     for task in tasks.list_with_branch(ctx.db, ctx.project.id):
         is_running = bool(states.list_running(ctx, task))
-        is_finished = task.state == READY or (
-            task.state == NEEDS_YOU and not (task.hold or states.has_work_left(ctx, task))
-        )
+        is_stuck = bool(task.hold) or states.has_work_left(ctx, task)
+        is_finished = task.state == READY or (task.state == NEEDS_YOU and not is_stuck)
         found.append(BranchedTask(task, is_running, is_finished))
     agents = {agent.id: agent.name for agent in ctx.agents}
     return BranchSurvey(found, agents, [agent.name for agent in ctx.agents if agent.retired_at])
@@ -196,10 +194,8 @@ def describe_loss(task: Task, kind: str) -> str:
 def adopt_branch(ctx: Context, task_id: str, agent: str, clone: str, branch: str, found: BranchState) -> bool:
     """Make a task, once, of the work that was left on an agent's own branch. Return whether it is open."""
     if not tasks.get(ctx.db, ctx.project.id, task_id):
-        # The work of a retired agent is adopted too.
-        owner = next((each for each in ctx.agents if each.name == agent), None) or names.find(
-            ctx.agents, agent
-        )
+        retired = (each for each in ctx.agents if each.retired_at and each.name == agent)
+        owner = next(retired, None) or names.find(ctx.agents, agent)
         task = Task(task_id, "", f"Work left on nafuda-{agent}", ctx.now, agents=(owner.id,), clone=clone)
         states.settle(ctx, task.replace(branch=branch, **found.fields()), quietly=True)
     return not chains.find_task(ctx, task_id).ended_at

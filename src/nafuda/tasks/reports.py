@@ -120,13 +120,14 @@ def make_details(ctx: Context, task: Task) -> TaskDetails:
     names = {agent.id: agent.name for agent in ctx.agents}
     shown = [
         TaskRun(
-            *(
-                run.id,
-                names[run.agent],
-                runs.LOST if wakeups.has_lost_waker(ctx, run) else run.outcome,
-                run.summary,
-            ),
-            *(run.started_at, run.ended_at, run.cost, run.denied.splitlines()),
+            id=run.id,
+            agent=names[run.agent],
+            outcome=runs.LOST if wakeups.has_lost_waker(ctx, run) else run.outcome,
+            summary=run.summary,
+            started_at=run.started_at,
+            ended_at=run.ended_at,
+            cost=run.cost,
+            denied=run.denied.splitlines(),
         )
         for run in history
     ]

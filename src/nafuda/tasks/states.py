@@ -55,9 +55,8 @@ def settle(ctx: Context, task: Task, *, quietly: bool = False, not_landed: str =
         task = task.replace(reported=news)
         history = runs.list_by_task(ctx.db, ctx.project.id, task)
         # Commands have notices of their own, but none for a task that is stuck before its chain has begun.
-        is_due = involves_client or (
-            state == NEEDS_YOU and not history and not any(each.hops for each in mail)
-        )
+        is_stuck_early = state == NEEDS_YOU and not history and not any(each.hops for each in mail)
+        is_due = involves_client or is_stuck_early
         if not_landed or (is_due and not quietly and not _has_agent_reported(task, mail, history)):
             notices.send(ctx, task, current_agent(ctx, task), not_landed or _advise(ctx, task, mail))
     tasks.save(ctx.db, ctx.project.id, task)
@@ -91,10 +90,9 @@ def end(ctx: Context, task: Task, state: str) -> Task:
 
 def list_running(ctx: Context, task: Task) -> list[Run]:
     """Return the task's runs that are under way. A command's run may serve several tasks."""
-    live = runs.list_running(ctx.db, ctx.project.id)
-    ids = (
-        {message.id for message in messages.list_by_task(ctx.db, task.id) if message.wake} if live else set()
-    )
+    if not (live := runs.list_running(ctx.db, ctx.project.id)):
+        return []
+    ids = {message.id for message in messages.list_by_task(ctx.db, task.id) if message.wake}
     return [run for run in live if run.task == task.id or ids.intersection(run.mail)]
 
 
@@ -161,10 +159,10 @@ def _explain_stuck(ctx: Context, task: Task, message: Message) -> str:
         return f"Its chain of wake-ups was stopped after {count(message.hops, 'hop')} (wake.hops).\n{route}"
     if message.tries >= settings.number("wake.tries"):
         failed = [run for run in runs.list_by_task(ctx.db, ctx.project.id, task) if message.id in run.mail]
-        details = [
-            f"\n{quote_lines(run.summary)}\n`nafuda runs {run.id}` shows the output." for run in failed[-1:]
-        ]
-        return "".join([f"{agent.name} failed {count(message.tries, 'time')}.", *details])
+        reason = f"{agent.name} failed {count(message.tries, 'time')}."
+        if failed:
+            reason += f"\n{quote_lines(failed[-1].summary)}\n`nafuda runs {failed[-1].id}` shows the output."
+        return reason
     return ""
 
 

@@ -128,19 +128,18 @@ def _sync(backend: Backend, clone: Clone, failures: list[Exception]) -> None:
 def _is_here(clone: Clone, task: Task) -> bool:
     """Whether the task's branch is in this clone, or was in one that this has replaced."""
     link = repository.read(f"{worktrees.task_folder(task.id)}/.git")
-    return task.clone == clone.id or (
-        link.startswith(f"gitdir: {clone.repo.common}/") and not clone.tip(task.branch)
-    )
+    is_replaced = link.startswith(f"gitdir: {clone.repo.common}/") and not clone.tip(task.branch)
+    return task.clone == clone.id or is_replaced
 
 
 def refresh(backend: Backend, clone: Clone, task: Task) -> None:
     """Record what has become of an idle task's branch. The caller holds the clone's lock."""
-    if not (task.base and task.head and _is_here(clone, task)):
-        return
     head = clone.tip(task.branch)
+    if not (task.base and (head or task.head) and _is_here(clone, task)):
+        return
     found = BranchState(task.base, task.fork, task.head, task.files)
     verdict = ""
-    if task.files and _is_merged(clone, task, head or task.head):
+    if task.files and _is_merged(clone, task, head or task.head or ""):
         verdict = LANDED
     elif not (head and clone.tip(task.base)):
         verdict = states.BASE_GONE if head else states.BRANCH_GONE
@@ -155,9 +154,8 @@ def _is_merged(clone: Clone, task: Task, head: str) -> bool:
     """Whether all of the task's work is on its base. What a person has left in its worktree is committed first."""
     if head == task.fork:  # the branch was reset
         return False
-    if not any(
-        clone.is_merged(head, task.fork or head, each) for each in clone.list_merge_targets(task.base)
-    ):
+    targets = clone.list_merge_targets(task.base)
+    if not any(clone.is_merged(head, task.fork or head, target) for target in targets):
         return False
     if worktree := Worktree.find(clone.repo, worktrees.task_folder(task.id), task.branch):
         with suppress(MergeConflict, CommandError):
@@ -181,9 +179,8 @@ def _adopt_agent_branch(backend: Backend, clone: Clone, agent: str) -> bool:
         return True
     fork = None
     for linked in worktrees.list_linked(clone.repo):
-        if repository.current_branch(linked) == branch and linked.top.startswith(
-            worktrees.worktrees_folder()
-        ):
+        is_nafudas = linked.top.startswith(worktrees.worktrees_folder())
+        if is_nafudas and repository.current_branch(linked) == branch:
             fork = ask(linked.replace(top=clone.repo.top), "rev-parse", "--verify", _RELEASED_FORK)
             with suppress(Error):  # one with a conflict stays, for the person to resolve
                 if worktree := Worktree.find(clone.repo, linked.top, branch):

@@ -78,9 +78,8 @@ class Worktree:
         if branch and repository.tip(repo, HEADS + branch):
             git(repo, "worktree", "add", "--quiet", top, branch)
         else:
-            git(
-                repo, "worktree", "add", "--quiet", *(("-b", branch) if branch else ("--detach",)), top, start
-            )
+            options = ("-b", branch) if branch else ("--detach",)
+            git(repo, "worktree", "add", "--quiet", *options, top, start)
         if not (added := cls.find(repo, top, branch)):
             raise CommandError(f"git made no worktree in {top}. Remove that folder.")
         return added

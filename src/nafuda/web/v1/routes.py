@@ -127,7 +127,8 @@ def inbox(
 @mail_router.post("/messages", response_model=schemas.SentMessage, status_code=201)
 def send(backend: Writer, message: schemas.NewMessage) -> Response:
     """Send a message, or answer one. The sender is the token's holder."""
-    new = NewMessage(**message.model_dump(exclude={"id"}), idempotency_key=message.id)
+    fields = message.model_dump(exclude={"id", "after"})  # a receipt of protocol 1 depends on their order
+    new = NewMessage(**fields, idempotency_key=message.id, after=message.after)
     return reply(mail.send(backend, new), 201)
 
 
