@@ -35,8 +35,8 @@ def land(backend: Backend, task_ids: tuple[str, ...], everything: bool, yes: boo
         chosen = list(dict.fromkeys(operations.plan(backend, each).task.id for each in task_ids))
     review = partial(_review, only_ready=everything, asks=not yes and output.is_interactive())
     landings = []
-    for task_id in chosen:
-        landings.append(landing := workflows.land(backend, task_id, review))
+    for landing in workflows.land_each(backend, chosen, review):
+        landings.append(landing)
         if landing.landed:
             output.say(landing.message)
         else:

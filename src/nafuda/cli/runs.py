@@ -15,7 +15,7 @@ from nafuda.runs import operations
 from nafuda.runs.operations import AgentStatus, FleetStatus, RunDetails, RunReport
 from nafuda.store.runs import LOST, RUNNING
 from nafuda.store.tasks import NEEDS_YOU, READY
-from nafuda.tasks import workflows
+from nafuda.tasks import syncing
 from nafuda.tasks.budgets import DUE
 
 MAX_TABLE_RUNS = 30
@@ -52,7 +52,7 @@ def up(backend: Backend, until_idle: bool) -> None:
 @with_backend()
 def status(backend: Backend) -> None:
     """Show what needs you, and every agent's state, mail and budget."""
-    workflows.sync(backend)
+    syncing.sync(backend)
     found = operations.status(backend)
     output.show(found)
     if output.wants_json():

@@ -11,7 +11,7 @@ from nafuda.cli import output, tables
 from nafuda.cli.options import with_backend, with_common_options
 from nafuda.mail.render import format_message
 from nafuda.store.tasks import NEEDS_YOU, READY
-from nafuda.tasks import operations, workflows, worktrees
+from nafuda.tasks import operations, syncing, workflows, worktrees
 from nafuda.tasks.reports import TaskDetails, TaskReport
 
 _id_argument = click.argument("task_id", metavar="ID")
@@ -114,7 +114,7 @@ def diff(backend: Backend, task_id: str) -> None:
 @with_backend()
 def retry(backend: Backend, task_id: str) -> None:
     """Let a stuck or stopped task go on, with fresh hops and tries."""
-    workflows.sync(backend)
+    syncing.sync(backend)
     _show_state(operations.retry(backend, task_id))
 
 
@@ -124,7 +124,7 @@ def retry(backend: Backend, task_id: str) -> None:
 def dismiss(backend: Backend, task_id: str) -> None:
     """Go on without answering what a task's agent wrote to you."""
     _show_state(operations.dismiss(backend, task_id))
-    workflows.sync(backend)
+    syncing.sync(backend)
 
 
 @task.command()

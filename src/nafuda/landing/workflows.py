@@ -1,7 +1,7 @@
 """Landing one task.
 
 Moving the base is the only step that counts. If the process dies before it, only a scratch worktree is left, and if
-after, the task is on its base. `nafuda.tasks.workflows.sync` clears up both.
+after, the task is on its base. `nafuda.tasks.syncing.sync` clears up both.
 """
 
 import threading
@@ -23,7 +23,7 @@ from nafuda.tasks import scope, states, worktrees
 from nafuda.tasks.branches import LANDING_LOCK, Clone
 from nafuda.tasks.operations import BranchState, describe_loss, record_branch
 from nafuda.tasks.reports import TaskReport
-from nafuda.tasks.workflows import LEFTOVERS, refresh, sync
+from nafuda.tasks.syncing import LEFTOVERS, refresh, sync
 from nafuda.tasks.worktrees import MergeConflict, Worktree
 
 Review = Callable[[Plan], str]  # returns a reason not to land the task, or ""
@@ -51,8 +51,16 @@ class _Outcome(Record):
 
 def land(backend: Backend, task_id: str, review: Review = lambda _: "") -> Landing:
     """Land a task for a person. `review` is shown it before anything is merged."""
+    [landing] = land_each(backend, [task_id], review)
+    return landing
+
+
+def land_each(backend: Backend, task_ids: list[str], review: Review) -> Iterator[Landing]:
+    """Land tasks in turn, and then remove their worktrees and branches."""
     approvals.confirm_person(backend)
-    return attempt(backend, task_id, review, threading.Event())
+    for task_id in task_ids:
+        yield attempt(backend, task_id, review, threading.Event())
+    sync(backend)
 
 
 def attempt(backend: Backend, task_id: str, review: Review, stopping: threading.Event) -> Landing:
@@ -63,8 +71,7 @@ def attempt(backend: Backend, task_id: str, review: Review, stopping: threading.
     except (Conflict, CommandError, OSError) as error:
         outcome = _Outcome(False, str(error))
     with suppress(CommandError):  # the outcome stands, and the next sync tries again
-        sync(backend)
-    report = operations.plan(backend, task_id).report
+        report = operations.plan(backend, task_id).report
     if outcome.landed:
         return Landing(report, True, outcome.text, is_new=True)
     if report.state == LANDED:

@@ -18,7 +18,7 @@ from nafuda.runs.progress import is_store_shared
 from nafuda.runs.service import DaemonContext, Service, TickResult
 from nafuda.runs.waker_operations import DueAgents, Site, WakeTarget
 from nafuda.store.messages import Message
-from nafuda.tasks import workflows
+from nafuda.tasks import syncing
 from nafuda.tasks.branches import Clone
 
 # Mail that is sent on this machine signals the waker, and does not wait for a poll.
@@ -94,9 +94,9 @@ class BranchService(Service):
     def tick(self) -> TickResult:
         was_busy = bool(self.running)  # the other services have yet to see what it did
         self.collect_finished()
-        if not self.running and (present := workflows.fingerprint(self.context.backend)) != self._synced:
+        if not self.running and (present := syncing.fingerprint(self.context.backend)) != self._synced:
             self._synced = present
-            self.submit("sync", workflows.sync, self.context.backend)
+            self.submit("sync", syncing.sync, self.context.backend)
         return TickResult(_BRANCH_POLL_SECONDS, busy=was_busy or bool(self.running))
 
 

@@ -30,7 +30,7 @@ from nafuda.store.tasks import Task
 from nafuda.tasks import states, worktrees
 from nafuda.tasks.branches import Clone, agent_branch
 from nafuda.tasks.operations import describe_loss
-from nafuda.tasks.workflows import LEFTOVERS
+from nafuda.tasks.syncing import LEFTOVERS
 from nafuda.tasks.worktrees import MergeConflict, Worktree
 
 _SNAPSHOT_TIMEOUT_SECONDS = 3.0  # a snapshot holds up the start of a run, and only the diff depends on it

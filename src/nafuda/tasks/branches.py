@@ -184,7 +184,8 @@ class Clone:
         return git(self.repo, "for-each-ref", "--format=%(refname:lstrip=-1)", _PUBLISHED).split()
 
     def unpublish(self, agent: str) -> None:
-        self._set_agent_branch(agent, None)
+        if repository.tip(self.repo, _PUBLISHED + agent) or self.tip(agent_branch(agent)):
+            self._set_agent_branch(agent, None)
 
     def _merge(self, ours: str, theirs: str, message: str) -> str:
         if not (tree := merge_trees(self.repo, ours, theirs)):

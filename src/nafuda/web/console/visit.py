@@ -14,7 +14,7 @@ from nafuda.review import operations as review_operations
 from nafuda.review import overviews
 from nafuda.review import workflows as review_workflows
 from nafuda.review.items import ReviewItem
-from nafuda.tasks import workflows as tasks_workflows
+from nafuda.tasks import syncing
 from nafuda.tasks.branches import Clone
 from nafuda.web.console.display import TEMPLATES
 from nafuda.web.console.landings import Landings
@@ -64,7 +64,7 @@ class Visit:
     def sync_tasks(self) -> None:
         """Bring the tasks and the checkout's branches in step, if there is a checkout."""
         if self.has_checkout:
-            tasks_workflows.sync(self.backend)
+            syncing.sync(self.backend)
 
     def tasks_page(self, template: str, **shown: Any) -> Response:
         """Render a page that offers to land tasks, and so reports how that has gone."""
