@@ -59,6 +59,7 @@ def test_the_first_page_and_status_begin_with_what_needs_the_person(project, fle
 
 
 @pytest.mark.slow
+@pytest.mark.sqlite_only
 def test_a_task_offers_only_what_can_work_and_mail_and_runs_lead_to_it(project, fleet, visitor):
     project.configure("[wake]\ntries = 1")
     cases = [
@@ -164,6 +165,7 @@ def test_an_agents_pause_is_separate_from_the_fleets_and_shown_whatever_its_stat
 
 
 @pytest.mark.slow
+@pytest.mark.sqlite_only
 def test_a_failed_run_says_which_try_it_was_and_what_comes_next(project, fleet, visitor, clock):
     project.configure("[wake]\ntries = 2")
     task = fleet.work("api", "exit 1")

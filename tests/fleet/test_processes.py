@@ -28,6 +28,7 @@ def pids(fleet):
 
 
 @pytest.mark.slow
+@pytest.mark.sqlite_only
 def test_a_run_ends_at_its_limit_even_if_it_ignores_sigterm(project, fleet):
     project.configure('[wake]\nrun_limit = "1s"')
     fleet.agent("api", f"trap '' TERM; {LINGER}")
@@ -48,6 +49,7 @@ def test_what_a_run_leaves_in_the_background_ends_with_it(fleet):
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 @pytest.mark.slow
+@pytest.mark.sqlite_only
 def test_stopping_the_waker_ends_the_run_and_spends_no_try(project, fleet, number):
     project.configure("[wake]\ntries = 1")
     fleet.agent("api", LINGER)
@@ -80,6 +82,7 @@ def test_killing_the_waker_ends_the_run_and_the_next_waker_waits_for_that(fleet)
 
 
 @pytest.mark.slow
+@pytest.mark.sqlite_only
 def test_a_run_whose_supervisor_was_killed_with_its_waker_is_ended_before_the_next(fleet):
     fleet.agent("api", f'{HOLD}; sleep 60 & echo $PPID $$ $! > "$HERE/pids"; wait')
     fleet.send("api")

@@ -152,6 +152,7 @@ SHOWN = {"author": ("written_by",), "state": ("state", "reason")}
 
 @pytest.mark.parametrize(("name", "target"), TARGETS)
 @pytest.mark.slow
+@pytest.mark.sqlite_only
 def test_an_export_comes_back_as_far_as_the_format_allows(project, other, clock, tmp_path, name, target):
     fill(project, clock)
     holds = registry.writer(name).KEPT_FIELDS
@@ -171,6 +172,7 @@ def test_an_export_comes_back_as_far_as_the_format_allows(project, other, clock,
 
 @pytest.mark.parametrize(("name", "target"), TARGETS)
 @pytest.mark.slow
+@pytest.mark.sqlite_only
 def test_an_export_brings_back_nothing_that_has_changed_since(project, other, clock, tmp_path, name, target):
     fill(project, clock)
     project.json("export", tmp_path / target, "--format", name)

@@ -22,6 +22,7 @@ def main(project):
     ids=["shop", "pipeline", "all alike"],
 )
 @pytest.mark.slow
+@pytest.mark.sqlite_only
 def test_five_faults_among_two_hundred_notes_are_in_the_first_ten(project, name, formulas, written):
     sections = planting.read(name)
     planting.stock(project, planting.ordinary(sections, formulas, written=written))

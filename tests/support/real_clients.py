@@ -79,6 +79,8 @@ class Rig(Sandbox):
         self.check("git", "init", "--quiet", "--initial-branch=main")
         self.check("nafuda", "init", *init_arguments)
         self.commit()
+        if (self.cwd / ".opencode").exists():
+            _skip_opencodes_install(self.cwd / ".opencode")
         return self.cwd
 
     def commit(self):
@@ -169,6 +171,14 @@ def _gemini(rig):
     }
 
 
+def _skip_opencodes_install(folder):
+    """Or at each start it tries to install its plugin library there, which is slow and cannot succeed offline."""
+    (folder / "node_modules").mkdir(exist_ok=True)
+    lock = {"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}
+    (folder / "package-lock.json").write_text(json.dumps(lock))
+    (folder / ".gitignore").write_text("node_modules\npackage-lock.json\n.gitignore\n")
+
+
 def _opencode(rig):
     provider = {
         "npm": "@ai-sdk/openai-compatible",
@@ -178,10 +188,10 @@ def _opencode(rig):
     settings = {"provider": {"mock": provider}, "model": "mock/mock", "autoupdate": False, "snapshot": False}
     settings |= {"lsp": False, "formatter": False}  # or an edit has it try to download them
     rig.write(".config/opencode/opencode.json", settings)
+    _skip_opencodes_install(rig.home / ".config/opencode")
     return {
         "OPENCODE_DISABLE_MODELS_FETCH": "1",
         "npm_config_offline": "true",
-        "npm_config_fetch_retries": "0",  # or it may wait 70 seconds for a registry that is not there
         "BUN_JSC_useDFGJIT": "0",  # a short run never earns back the optimiser's time
     }
 

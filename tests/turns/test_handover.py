@@ -131,6 +131,7 @@ SMALL_TALK = [
 
 
 @pytest.mark.parametrize("turn", SMALL_TALK)
+@pytest.mark.sqlite_only
 def test_small_talk_leaves_no_entry_and_changes_none(project, turn):
     play(project, turn)
     assert briefed(project) == project.json("notes", "--all") == []
@@ -306,6 +307,7 @@ def test_what_is_left_is_in_the_agents_own_words(project, answer, left):
         ),
     ],
 )
+@pytest.mark.sqlite_only
 def test_what_is_left_stays_until_it_is_done_or_called_off(project, later, left):
     play(project, PAGING, later, ("thanks", "Any time!"))
     assert still_to_do(project) == left

@@ -139,6 +139,7 @@ def test_each_clients_turns_are_imported_once(project, client):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("client", SAID)
+@pytest.mark.sqlite_only
 def test_a_transcript_that_grows_gives_only_whole_turns_and_at_last_all(project, client):
     data, cut_off = main_file(client).read_bytes(), 0
     for length in [*range(1500, len(data), 397), len(data)]:
@@ -159,6 +160,7 @@ def test_a_transcript_that_grows_gives_only_whole_turns_and_at_last_all(project,
     ],
     ids=["windows", "one line", "torn lines", "twice"],
 )
+@pytest.mark.sqlite_only
 def test_untidy_lines_give_the_same_turns(project, client, change):
     project.json("import", project.write("../session.jsonl", change(main_file(client).read_bytes())))
     assert said(project)[-4:] == [turn for turn in SAID[client] if turn != FORKED][-4:]

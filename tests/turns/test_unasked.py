@@ -216,6 +216,7 @@ def test_later_mentions_do_not_crowd_out_the_decision(project, amendments):
         ("¿en qué unidad están los precios de los pedidos?", ["céntimos"]),
     ],
 )
+@pytest.mark.sqlite_only
 def test_other_languages_match_by_subject_and_not_by_grammar(project, prompt, wanted):
     for said in (
         "Wir nutzen jetzt für die Rechnungsnummern das Format JJJJ-NNNN, wegen der Steuer",
@@ -386,6 +387,7 @@ def test_a_note_whose_cited_lines_the_edit_changed_is_withheld(project):
 
 
 @pytest.mark.slow
+@pytest.mark.sqlite_only
 def test_decisions_come_back_in_sessions_of_mixed_subjects(project):
     results, _, _ = decisions.measure_own(project)
     assert len(results.missed) <= 1
