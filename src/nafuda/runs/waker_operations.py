@@ -1,6 +1,7 @@
 """The operations that a waker calls: find who is due, claim a run, keep it alive, and finish it."""
 
 import math
+from collections.abc import Iterator
 
 from nafuda.backend import names
 from nafuda.backend.context import Context
@@ -102,9 +103,11 @@ def find_due(ctx: Context, site: Site) -> DueAgents:
 
     with_mail = messages.agents_to_wake(ctx.db, ctx.project.id)
     due = [
-        (mail[0], agent)
+        (first, agent)
         for agent in ctx.team
-        if agent.name in with_mail and (mail := _due_mail(ctx, agent, site)) and _check_due(ctx, agent)
+        if agent.name in with_mail
+        and (first := next(_due_mail(ctx, agent, site), None))
+        and _check_due(ctx, agent)
     ]
     due.sort(key=lambda pair: (not _is_for_delegator(ctx, pair[0]), pair[0].seq))
     return DueAgents(
@@ -115,20 +118,19 @@ def find_due(ctx: Context, site: Site) -> DueAgents:
     )
 
 
-def _due_mail(ctx: Context, agent: Agent, site: Site) -> list[Message]:
-    """Return the mail for which the agent may be woken at this site. A task stays where its branch is."""
-    mail = budgets.waking_mail(ctx, agent)
-    if agent.command:  # which does not work on the branch
-        return mail
-    elsewhere = [each for each in mail if _clone_of(ctx, each) not in (None, site.clone)]
-    for message in elsewhere[:1]:
-        if clock.seconds_between(message.sent_at, ctx.now) > _ABSENT_CLONE_SECONDS and _check_due(ctx, agent):
+def _due_mail(ctx: Context, agent: Agent, site: Site) -> Iterator[Message]:
+    """Yield the mail for which the agent may be woken at this site. A task's clients run where its branch is."""
+    for message in budgets.waking_mail(ctx, agent):
+        if agent.command or _clone_of(ctx, message) in (None, site.clone):
+            yield message
+        elif clock.seconds_between(message.sent_at, ctx.now) > _ABSENT_CLONE_SECONDS and _check_due(
+            ctx, agent
+        ):
             text = (
                 f"Task {message.task} is waiting for the clone that has its branch.\n"
                 f"Start `nafuda up` there, or run `nafuda task drop {message.task}`."
             )
             notify_once(ctx, f"elsewhere.{agent.id}", text, key=message.id, about=agent, task=message.task)
-    return [message for message in mail if message not in elsewhere]
 
 
 def _clone_of(ctx: Context, message: Message) -> str | None:
@@ -150,7 +152,7 @@ def claim(ctx: Context, target: WakeTarget, site: Site) -> ClaimedRun | None:
     agent = next((agent for agent in ctx.team if agent.id == target.id), None)
     if agent is None or _wake_target(ctx, agent) != target or not _check_due(ctx, agent):
         return None
-    if not (waking := _due_mail(ctx, agent, site)):
+    if not (waking := list(_due_mail(ctx, agent, site))):
         return None
     run, mail = lifecycle.begin(ctx, agent, waking, target.client or COMMAND, site.machine)
     task = chains.find_task(ctx, run.task or "")

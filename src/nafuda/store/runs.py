@@ -87,6 +87,11 @@ def list_running(db: Database, project: str) -> list[Run]:
     return _select(db, "project = ? AND ended_at IS NULL", project)
 
 
+def list_running_of(db: Database, project: str, agents: tuple[str, ...]) -> list[Run]:
+    where = f"project = ? AND ended_at IS NULL AND agent IN ({placeholders(agents)})"
+    return _select(db, where, project, *agents)
+
+
 def list_latest(db: Database, project: str, agent: str | None, limit: int) -> list[Run]:
     """Return the latest runs of the project or of one agent, newest first."""
     column, value = ("agent", agent) if agent else ("project", project)

@@ -83,6 +83,12 @@ def list_stale(db: Database, project: str) -> list[Task]:
     return _select(db, "project = ? AND ended_at IS NULL AND is_stale = 1 ORDER BY seq", project)
 
 
+def list_dependants(db: Database, project: str, task_id: str) -> list[Task]:
+    """Return the open tasks that name this one among their prerequisites."""
+    where = "project = ? AND ended_at IS NULL AND prerequisites <> '[]' AND prerequisites LIKE ?"
+    return _select(db, where, project, f'%"{task_id}"%')
+
+
 def list_ended(db: Database, project: str, limit: int) -> list[Task]:
     """Return the tasks that ended last, in the order of their ending."""
     where = "project = ? AND ended_at IS NOT NULL ORDER BY ended_at DESC, seq DESC LIMIT ?"

@@ -5,7 +5,8 @@ the runs in the store. So a restart resets nothing, and any number of wakers sha
 """
 
 import math
-from functools import cache
+from collections.abc import Iterator
+from functools import cache, partial
 from itertools import accumulate
 
 from nafuda.backend.context import Context
@@ -77,7 +78,7 @@ def wake_state(ctx: Context, agent: Agent) -> WakeState:
         return WakeState(PAUSED)
     if until := open_until(ctx, agent):
         return WakeState(OPEN, until=until)
-    if not waking_mail(ctx, agent):
+    if not any(waking_mail(ctx, agent)):
         return _explain_idle(ctx, agent)
     if until := backoff_until(ctx, agent):
         return WakeState(RESTING, "its last run did not succeed", until)
@@ -111,8 +112,8 @@ def open_until(ctx: Context, agent: Agent) -> str | None:
     return clock.shift(max(session.seen_at for session in active), open_for) if active else None
 
 
-def waking_mail(ctx: Context, agent: Agent) -> list[Message]:
-    """Return the agent's unread messages that ask for a wake-up, have hops and tries left, and whose task can run."""
+def waking_mail(ctx: Context, agent: Agent) -> Iterator[Message]:
+    """Yield the agent's unread messages that ask for a wake-up, have hops and tries left, and whose task can run."""
     settings = ctx.settings_of(agent)
     hops, tries = settings.number("wake.hops"), settings.number("wake.tries")
 
@@ -123,8 +124,15 @@ def waking_mail(ctx: Context, agent: Agent) -> list[Message]:
         must_take_turns = not agent.command
         return not (is_blocked(ctx, task) or (must_take_turns and _has_client_running(ctx, task)))
 
-    mail = messages.list_waking(ctx.db, ctx.project.id, agent.name, hops=hops, tries=tries, limit=_MAX_WAKING)
-    return [message for message in mail if can_run(message.task)]
+    return (message for message in _read_waking(ctx, agent, hops, tries) if can_run(message.task))
+
+
+def _read_waking(ctx: Context, agent: Agent, hops: int, tries: int) -> Iterator[Message]:
+    """Yield the first message before fetching the rest, since most callers need no more."""
+    select = partial(messages.list_waking, ctx.db, ctx.project.id, agent.name, hops=hops, tries=tries)
+    if first := select(limit=1):
+        yield first[0]
+        yield from select(limit=_MAX_WAKING)[1:]
 
 
 def is_blocked(ctx: Context, task: Task) -> bool:
@@ -139,14 +147,13 @@ def unmet_prerequisites(ctx: Context, task: Task) -> list[Task]:
 
 
 def _has_client_running(ctx: Context, task: Task) -> bool:
-    live = runs.list_running(ctx.db, ctx.project.id)
+    live = runs.list_running_of(ctx.db, ctx.project.id, task.agents)
     return any(run.task == task.id and run.program != COMMAND for run in live)
 
 
 def _explain_idle(ctx: Context, agent: Agent) -> WakeState:
     """Return IDLE, or why the agent's oldest waking message does not wake it."""
-    mailbox = (ctx.db, ctx.project.id, agent.name)
-    for message in messages.list_waking(*mailbox, hops=UNLIMITED, tries=UNLIMITED, limit=_MAX_WAKING):
+    for message in _read_waking(ctx, agent, UNLIMITED, UNLIMITED):
         settings, task = ctx.settings_of(agent), tasks.get(ctx.db, ctx.project.id, message.task)
         if task and task.ended_at:  # its outcome, which is only for an open session
             continue

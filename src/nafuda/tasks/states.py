@@ -53,7 +53,7 @@ def settle(ctx: Context, task: Task, *, quietly: bool = False, not_landed: str =
     may_land = state == READY and lands_automatically(ctx) and not not_landed
     if state in (NEEDS_YOU, READY, DONE) and news != task.reported and not may_land:
         task = task.replace(reported=news)
-        history = runs.list_by_task(ctx.db, ctx.project.id, task)
+        history = runs.list_by_task(ctx.db, ctx.project.id, task) if state == NEEDS_YOU else []
         # Commands have notices of their own, but none for a task that is stuck before its chain has begun.
         is_stuck_early = state == NEEDS_YOU and not history and not any(each.hops for each in mail)
         is_due = involves_client or is_stuck_early
@@ -81,16 +81,15 @@ def end(ctx: Context, task: Task, state: str) -> Task:
         messages.update(ctx.db, message, awaits_answer=False, read_at=read_at)
     task = task.replace(state=state, reason="", hold="", ended_at=ctx.now, is_stale=False)
     tasks.save(ctx.db, ctx.project.id, task)
-    for other in tasks.list_open(ctx.db, ctx.project.id):
-        if task.id in other.prerequisites:
-            settle(ctx, other)
+    for other in tasks.list_dependants(ctx.db, ctx.project.id, task.id):
+        settle(ctx, other)
     ctx.after_commit.append(lambda: wakeups.notify(ctx.project.id))
     return task
 
 
 def list_running(ctx: Context, task: Task) -> list[Run]:
     """Return the task's runs that are under way. A command's run may serve several tasks."""
-    if not (live := runs.list_running(ctx.db, ctx.project.id)):
+    if not (live := runs.list_running_of(ctx.db, ctx.project.id, task.agents)):
         return []
     ids = {message.id for message in messages.list_by_task(ctx.db, task.id) if message.wake}
     return [run for run in live if run.task == task.id or ids.intersection(run.mail)]
@@ -114,9 +113,11 @@ def list_questions(mail: list[Message]) -> list[Message]:
 def current_agent(ctx: Context, task: Task) -> Agent | None:
     """Return the agent with whom the task stands: the next to be woken, or else the last that ran."""
     pending = [message.to for message in list_pending(messages.list_by_task(ctx.db, task.id))]
-    ran = [run.agent for run in reversed(runs.list_by_task(ctx.db, ctx.project.id, task))]
     team = {key: agent for agent in ctx.team for key in (agent.name, agent.id)}
-    return next((team[key] for key in (*pending, *ran, *task.agents) if key in team), None)
+    if next_up := next((team[name] for name in pending if name in team), None):
+        return next_up
+    ran = [run.agent for run in reversed(runs.list_by_task(ctx.db, ctx.project.id, task))]
+    return next((team[agent_id] for agent_id in (*ran, *task.agents) if agent_id in team), None)
 
 
 def _find_state(ctx: Context, task: Task, mail: list[Message], running: list[Run]) -> tuple[str, str]:

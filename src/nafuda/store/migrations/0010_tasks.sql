@@ -26,6 +26,8 @@ CREATE TABLE tasks (
     is_stale INTEGER NOT NULL
 );
 CREATE INDEX tasks_by_ending ON tasks (project, ended_at);
+CREATE INDEX tasks_with_prerequisites ON tasks (project, ended_at) WHERE prerequisites <> '[]';
+CREATE INDEX tasks_stale ON tasks (project, ended_at, seq) WHERE is_stale = 1;
 CREATE INDEX tasks_with_branch ON tasks (project, seq) WHERE clone IS NOT NULL;
 
 -- `task` refers to no table, so that mail can be imported without its tasks.
