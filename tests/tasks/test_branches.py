@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from nafuda.tasks.branches import Clone
 from tests.support.fleet import in_turn
 
 pytestmark = [pytest.mark.slow, pytest.mark.sqlite_only, pytest.mark.usefixtures("api")]
@@ -276,6 +277,19 @@ def test_a_task_stays_in_the_clone_that_has_its_branch(project, fleet, clock, tm
     assert "waiting for the clone" in fleet.notices()[-1]
     assert "api/first" in project.run("task", "diff", task["id"], cwd=other).out
     assert fleet.settle()["runs"] == 1
+
+
+def test_a_task_that_is_merged_while_its_branch_is_being_looked_at_is_landed(project, fleet, monkeypatch):
+    task = fleet.work("api", "touch api/new")
+    change(project, "later.py", "")
+    inspect = Clone.inspect
+
+    def merge_first(*arguments):
+        project.git("merge", task["branch"])
+        return inspect(*arguments)
+
+    monkeypatch.setattr(Clone, "inspect", merge_first)
+    assert fleet.task(task["id"])["state"] == "landed"
 
 
 def test_a_task_that_was_squashed_and_then_changed_is_landed(project, fleet):

@@ -147,14 +147,14 @@ def refresh(backend: Backend, clone: Clone, task: Task) -> None:
     head = clone.tip(task.branch)
     if not (task.base and (head or task.head) and _is_here(clone, task)):
         return
-    found = BranchState(task.base, task.fork, task.head, task.files)
-    verdict = ""
+    found, verdict = BranchState(task.base, task.fork, task.head, task.files), ""
+    if head and clone.tip(task.base):
+        found = clone.inspect(task.base, head, task.fork)
+    else:
+        verdict = states.BASE_GONE if head else states.BRANCH_GONE
+    # This comes second, or a task that lands in between would seem to have no changes, and end as done.
     if task.files and _is_merged(clone, task, head or task.head or ""):
         verdict = LANDED
-    elif not (head and clone.tip(task.base)):
-        verdict = states.BASE_GONE if head else states.BRANCH_GONE
-    else:
-        found = clone.inspect(task.base, clone.tip(task.branch), task.fork)
     is_same = (found.fork, found.head) == (task.fork, task.head)
     if not is_same or verdict != (task.hold if task.hold in (states.BASE_GONE, states.BRANCH_GONE) else ""):
         operations.record_branch(backend, task.id, task.head, found, verdict)
