@@ -1,0 +1,1 @@
+-- Writers that do not wait for each other.
