@@ -6,7 +6,6 @@ snapshot and waits for nobody. A lost connection is reopened at the next transac
 """
 
 import itertools
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
@@ -16,7 +15,7 @@ from psycopg.pq import TransactionStatus
 
 from nafuda.base.errors import StoreError
 from nafuda.base.machine import project_key_prefix
-from nafuda.store import postgres_connection, postgres_dialect, schema
+from nafuda.store import postgres_connection, postgres_dialect, purging
 from nafuda.store.database import Database, OutcomeUnknown, Row
 from nafuda.store.postgres_connection import GRACE_SECONDS, Location
 
@@ -33,10 +32,6 @@ _SETTINGS = (
     "tcp_keepalives_idle = 10",
     "tcp_keepalives_interval = 5",
     "tcp_keepalives_count = 3",
-)
-_OLDER_SNAPSHOTS = (
-    "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
-    " AND usesysid IS NOT NULL AND age(backend_xmin) > age(CAST(? AS xid))"
 )
 
 
@@ -129,21 +124,7 @@ class Postgres(Database):
             self.insert(FORMAT_TABLE, {"version": version})
 
     def purge(self) -> None:
-        tables = ", ".join(table.name for table in schema.tables(self.format))
-        owned = "SELECT 1 FROM pg_class WHERE oid = CAST(? AS regclass) AND pg_has_role(relowner, 'USAGE')"
-        try:
-            if not self.row(owned, FORMAT_TABLE):
-                raise StoreError(f"{self.name} belongs to another role.")
-            self.rows(f"SET lock_timeout = {self._lock_timeout_ms}")
-            with self.without_timeout():
-                self.rows(f"ANALYZE {tables}")  # the planner's statistics hold samples of the text
-                self._wait_for_readers()
-                self.rows(f"VACUUM FULL {tables}, pg_statistic")
-        except StoreError as error:
-            raise StoreError(
-                "The text is erased, but may linger in the database's files until its owner runs VACUUM FULL. "
-                f"{error}"
-            ) from error
+        purging.purge_postgres(self, self._timeout)
 
     @contextmanager
     def without_timeout(self) -> Iterator[None]:
@@ -163,15 +144,6 @@ class Postgres(Database):
     @property
     def _status(self) -> TransactionStatus:
         return self.connection.info.transaction_status
-
-    def _wait_for_readers(self) -> None:
-        """Wait until older transactions end: a rewritten table keeps every row that one could still see."""
-        now = self.value("SELECT CAST(xid(pg_current_xact_id()) AS text)")
-        deadline = time.monotonic() + self._timeout
-        while self.row(_OLDER_SNAPSHOTS, now):
-            if time.monotonic() > deadline:
-                raise StoreError(f"{self.name} is being read by another process.")
-            time.sleep(0.05)
 
     def _connect(self, *, wait: float) -> None:
         self.connection = postgres_connection.connect(self.location, self._timeout, wait)

@@ -7,16 +7,15 @@ Even a reader has to create the WAL files. Where it cannot, as on a read-only di
 immutable file, and is reopened under the lock for each transaction so that it is true for that long.
 """
 
-import fcntl
 import os
 import sqlite3
 import threading
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from nafuda.base.errors import StoreError
 from nafuda.store.database import Database, Row
+from nafuda.store.write_lock import WriteLock
 
 SIDE_FILES = ("-wal", "-shm")
 _PRAGMAS = ("synchronous = FULL", "foreign_keys = ON", "secure_delete = ON", "mmap_size = 0")
@@ -54,7 +53,7 @@ class SQLite(Database):
         self.path = path
         self.name = f"The store {path}"
         self._timeout = timeout
-        self._lock_fd: int | None = None
+        self._write_lock = WriteLock(path)
         self._connect()
 
     def rows(self, sql: str, *parameters: object) -> list[Row]:
@@ -87,7 +86,7 @@ class SQLite(Database):
                 self.rows("PRAGMA journal_mode = WAL")
             self.rows("BEGIN IMMEDIATE" if write else "BEGIN")
         except BaseException:
-            self._unlock()
+            self._write_lock.release()
             raise
         self.writing = write
 
@@ -101,7 +100,7 @@ class SQLite(Database):
                 if self._connection.in_transaction:
                     self.rows("ROLLBACK")
             finally:
-                self._unlock()
+                self._write_lock.release()
 
     def schema_version(self) -> int:
         return int(self.value("PRAGMA user_version"))
@@ -126,7 +125,7 @@ class SQLite(Database):
                 raise StoreError(f"{path} cannot be written ({cause}). Fix that and try again.") from error
             raise self._to_store_error(error) from error
         finally:
-            self._unlock()
+            self._write_lock.release()
             if os.path.exists(temporary):
                 os.unlink(temporary)
 
@@ -201,25 +200,12 @@ class SQLite(Database):
         previous.close()
 
     def _lock(self) -> None:
-        deadline = time.monotonic() + self._timeout
         try:
-            self._lock_fd = os.open(f"{self.path}.lock", os.O_CREAT | os.O_RDONLY, 0o600)
-            while True:
-                with suppress(BlockingIOError):
-                    return fcntl.flock(self._lock_fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                if time.monotonic() > deadline:
-                    raise StoreError(f"{self.name} {_LOCKED}")
-                time.sleep(0.002)
-        except BaseException as error:
-            self._unlock()
-            if isinstance(error, OSError):
-                raise self._to_store_error(error) from error
-            raise
-
-    def _unlock(self) -> None:
-        if self._lock_fd is not None:
-            os.close(self._lock_fd)
-            self._lock_fd = None
+            self._write_lock.acquire(self._timeout)
+        except TimeoutError:
+            raise StoreError(f"{self.name} {_LOCKED}") from None
+        except OSError as error:
+            raise self._to_store_error(error) from error
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
@@ -227,7 +213,7 @@ class SQLite(Database):
         try:
             yield
         finally:
-            self._unlock()
+            self._write_lock.release()
 
     @contextmanager
     def _translate_errors(self) -> Iterator[None]:
