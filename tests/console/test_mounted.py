@@ -3,7 +3,7 @@
 import pytest
 
 from tests.console import shop
-from tests.console.support import Visitor, plain_client, running
+from tests.console.support import Page, Visitor, plain_client, running
 from tests.support.serving import Served
 
 
@@ -51,3 +51,52 @@ def test_a_checkout_that_uses_a_server_has_the_whole_console(project, served):
         assert {page.status for page in [*visitor.crawl(), visitor.get("search", q="plain")]} == {200}
         assert "Approved" in visitor.submit(visitor.get("approvals"), "approve").text
     assert "Also Plain words" in project.json("brief", "--agent", "api")["text"]
+
+
+def sign_in(served, token, path=""):
+    visitor = Visitor(f"{served.url}/console/sign-in", headers={"Accept": "text/html"})
+    visitor.client.base_url = visitor.root = visitor.root.join(".")
+    asked = visitor.get(path)
+    assert asked.status == 401 and "Basic" not in asked.response.headers["WWW-Authenticate"]
+    return visitor, Page(visitor.client.post("sign-in", data=asked.forms[0][1] | {"token": f" {token} "}))
+
+
+@pytest.mark.sqlite_only
+def test_a_sign_in_holds_for_any_process_and_only_the_console_until_it_is_ended(project, served):
+    token = served.token("alice", "--person")
+    visitor, page = sign_in(served, token, "search?q=cents")
+    assert page.url.endswith("/console/search?q=cents") and "Signed in as alice" in page.text
+    (cookie,) = visitor.client.cookies.jar
+    assert cookie.path == "/console/" and cookie.has_nonstandard_attr("HttpOnly")
+    as_cookie = {"Cookie": f"{cookie.name}={cookie.value}"}
+    assert served.http.get("/v1/notes", headers=as_cookie).status_code == 401
+    with Served(project) as other:
+        assert other.http.get("/console/", headers=as_cookie).status_code == 200
+    assert visitor.client.post("sign-out", headers={"Sec-Fetch-Site": "same-site"}).status_code == 403
+    assert "Your token" in visitor.client.post("sign-out").text
+    assert visitor.client.get("", auth=("", token)).status_code == 401  # as a browser that remembers it
+
+
+@pytest.mark.sqlite_only
+def test_a_token_that_cannot_be_used_gets_a_page_that_says_why_and_asks_for_another(project, served):
+    visitor, _ = sign_in(served, served.token("alice", "--person"))
+    project.json("token", "revoke", "alice")
+    refused = {"was revoked": visitor.get("queue")}
+    for why, token in (("the agent main", served.token("main")), ("does not know", "金; x=\n1")):
+        refused[why] = sign_in(served, token)[1]
+    for why, page in refused.items():
+        assert why in page.text and page.status in (401, 403) and "nav" not in page.tags
+        assert [target for target, _ in page.forms] == ["/console/sign-in"]
+        assert "default-src 'none'" in page.response.headers["Content-Security-Policy"]
+    assert visitor.get("static/base.css").status == 200
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.slow
+def test_a_read_only_token_is_offered_nothing_that_writes(project, served):
+    shop.fill_with(project, "Plain words")
+    visitor, _ = sign_in(served, served.token("alice", "--person", "--read-only"))
+    for page in visitor.crawl():
+        assert page.status == 200 and "read-only" in page.text, page.url
+        assert "/do/" not in page.response.text, page.url
+    assert visitor.get("do/send").status == 403

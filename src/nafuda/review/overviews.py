@@ -35,6 +35,8 @@ class Outline(Record):
     agents: list[str]
     unread: int  # the person's mail
     tasks: int  # those that need the person, or are ready
+    visitor: str = PERSON.name
+    is_read_only: bool = False
 
 
 class TaskNews(Record):
@@ -50,7 +52,9 @@ def outline(ctx: Context) -> Outline:
     unread = messages.count_unread(ctx.db, ctx.project.id, PERSON.name)
     waiting = sum(tasks.count_in_state(ctx.db, ctx.project.id, each) for each in _FOR_PERSON)
     team = [agent.name for agent in ctx.team]
-    return Outline(ctx.project.name, ctx.checkout.branch(), team, unread, waiting)
+    return Outline(
+        ctx.project.name, ctx.checkout.branch(), team, unread, waiting, ctx.author.name, ctx.is_read_only
+    )
 
 
 @operation("overviews.task_news", who=PERSON_ONLY, before=states.settle_stale)

@@ -74,7 +74,7 @@ def build(pool: Pool, rate: int, is_stopping: Callable[[], bool]) -> FastAPI:
     ):
         app.include_router(router)
     app.add_route(CONSOLE_PATH, lambda _: RedirectResponse(f"{CONSOLE_PATH}/"))
-    app.mount(CONSOLE_PATH, console.build(console_backend))
+    app.mount(CONSOLE_PATH, console.build(console_backend, has_sign_in=True))
     app.add_middleware(AccessMiddleware, pool, rate)
     return app
 

@@ -20,10 +20,12 @@ from nafuda.backend.pool import Pool
 from nafuda.base.authors import HUMAN
 from nafuda.base.errors import Error, StoreError
 from nafuda.store.tokens import Token
+from nafuda.web.console import sign_in
 from nafuda.web.responses import error_response
 
 PUBLIC_PATHS = ("/", "/health", "/openapi.json")
 CONSOLE_PATH = "/console"
+_PUBLIC_PREFIXES = tuple(CONSOLE_PATH + path for path in sign_in.PUBLIC_PATHS)
 _DISCARD_SECONDS = 1
 
 
@@ -34,24 +36,23 @@ class AccessMiddleware:
         self._app, self._pool, self._limiter = app, pool, RateLimiter(rate)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan" or scope["path"] in PUBLIC_PATHS:
+        if scope["type"] == "lifespan" or _is_public(scope["path"]):
             return await self._app(scope, receive, send)
         request = HTTPConnection(scope)
         try:
             bearer = _read_token(request)
             token = await to_thread.run_sync(_authenticate, self._pool, bearer)
             self._limiter.spend(token.id)
+            if _is_console(request):
+                sign_in.require_person(token)
             limit = _max_body_bytes(scope["path"], token)
             _check_size(int(request.headers.get("content-length", 0)), limit)
         except (Error, HTTPException) as error:
             if "expect" not in request.headers:  # else the client is holding its body back
                 await _discard_body(receive)
-            response = error_response(error)
-            if response.status_code == 401 and _is_console(request):
-                response.headers["WWW-Authenticate"] = (
-                    'Basic realm="nafuda: any name, and your token as the password"'
-                )
-            return await response(scope, receive, send)
+            if _is_console(request):
+                return await sign_in.refusal_page(request, error, CONSOLE_PATH)(scope, receive, send)
+            return await error_response(error)(scope, receive, send)
         request.state.bearer, request.state.token = bearer, token
         return await self._app(scope, _limit_body(receive, limit), send)
 
@@ -95,6 +96,8 @@ class RateLimiter:
 
 
 def _read_token(request: HTTPConnection) -> str:
+    if _is_console(request) and (signed_in := sign_in.read_token(request)):
+        return signed_in
     scheme, _, text = request.headers.get("authorization", "").partition(" ")
     # A browser sends its password to any page that asks. Only the console refuses other sites' requests.
     if scheme.lower() == "basic" and _is_console(request):
@@ -105,6 +108,10 @@ def _read_token(request: HTTPConnection) -> str:
             "This needs a token. Send `Authorization: Bearer TOKEN`, with one from `nafuda token add NAME`."
         )
     return text.strip()
+
+
+def _is_public(path: str) -> bool:
+    return path in (*PUBLIC_PATHS, CONSOLE_PATH) or path.startswith(_PUBLIC_PREFIXES)
 
 
 def _is_console(request: HTTPConnection) -> bool:

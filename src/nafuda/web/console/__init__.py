@@ -4,5 +4,6 @@
 - `visit`, `display`: one request's helpers, and the templates' filters.
 - `landings`: landing tasks in the background.
 - `guards`: keeping out other sites, and other users of this machine.
+- `sign_in`: signing in and out, under `nafuda serve`.
 - `launch`: running it for `nafuda review --web`.
 """

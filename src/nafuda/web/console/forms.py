@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 from nafuda.agents import approvals, layout
 from nafuda.agents import workflows as agents_workflows
 from nafuda.backend.base import Backend
-from nafuda.base.errors import BadInput, Conflict, Error, NotFound, StoreError
+from nafuda.base.errors import BadInput, Conflict, Error, NotAllowed, NotFound, StoreError
 from nafuda.base.text import new_id, storable
 from nafuda.memory.shelves import ShelfFull
 from nafuda.review import workflows as review_workflows
@@ -36,7 +36,7 @@ _MAX_FIELDS = 1000
 _SHARED_SHELVES = ("branch", "project", "global")
 
 
-async def _read_form(request: Request) -> Form:
+async def read_form(request: Request) -> Form:
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
@@ -56,12 +56,14 @@ def _parse_form(encoded: str) -> Form:
 def show_form(visit: PersonVisit, name: str) -> Response:
     if name not in _FORMS:
         raise HTTPException(404)
+    if visit.outline.is_read_only:
+        raise NotAllowed("Your token is read-only. To change anything, use one made without --read-only.")
     form = _parse_form(visit.request.url.query)
     return visit.page(f"forms/{name}", **_blank_values(name, form) | _subject_values(visit, name, form))
 
 
 @router.post("/do/{name}")
-def submit_form(request: Request, name: str, form: Annotated[Form, Depends(_read_form)]) -> Response:
+def submit_form(request: Request, name: str, form: Annotated[Form, Depends(read_form)]) -> Response:
     if name not in ACTIONS:
         raise HTTPException(404)
     visit = Visit(request)

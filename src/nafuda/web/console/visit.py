@@ -63,7 +63,7 @@ class Visit:
 
     def sync_tasks(self) -> None:
         """Bring the tasks and the checkout's branches in step, if there is a checkout."""
-        if self.has_checkout:
+        if self.has_checkout and not self.outline.is_read_only:
             syncing.sync(self.backend)
 
     def tasks_page(self, template: str, **shown: Any) -> Response:
@@ -81,7 +81,7 @@ class Visit:
 
     def redirect(self, path: str, notice: str, undo: str = "") -> Response:
         """Redirect with a notice. `path` is from the console's root, so no form can lead anywhere else."""
-        root = _root(self.request)
+        root = root_of(self.request)
         response = RedirectResponse(root + path.lstrip("/\\"), 303)
         value = quote(f"{undo} {clip(notice, _MAX_NOTICE_BYTES)}", safe="")
         response.set_cookie(_NOTICE_COOKIE, value, max_age=60, path=root, httponly=True, samesite="strict")
@@ -99,13 +99,21 @@ PersonVisit = Annotated[Visit, Depends(_person_visit)]
 
 def render(request: Request, template: str, status: int, **shown: Any) -> Response:
     """Render a template with the values that every page has, and use up the pending notice."""
-    root = _root(request)
+    root = root_of(request)
 
     def url(*segments: str, **query: object) -> str:
         return root + address(*segments, **query)
 
     here = quote(request.scope["path"].removeprefix(root)) + (request.url.query and f"?{request.url.query}")
-    common = {"url": url, "root": root, "here": here, "outline": getattr(request.state, "outline", None)}
+    outline = getattr(request.state, "outline", None)
+    common = {
+        "url": url,
+        "root": root,
+        "here": here,
+        "outline": outline,
+        "may_act": not (outline and outline.is_read_only),
+        "has_sign_in": outline and request.app.state.has_sign_in,
+    }
     page = TEMPLATES.get_template(f"{template}.html").render(
         common | {"notice": _read_notice(request)} | shown
     )
@@ -121,7 +129,8 @@ def address(*segments: str, **query: object) -> str:
     return "/".join(quote(segment, safe="") for segment in segments) + (given and f"?{given}")
 
 
-def _root(request: Request) -> str:
+def root_of(request: Request) -> str:
+    """Return the path of the console's first page."""
     return f"{request.scope['console_path']}/"
 
 

@@ -3,6 +3,7 @@
 // note, nor to a console that has stopped.
 
 const UNREACHABLE = "The console did not answer. What you typed is still here; see that it is running, and try again.";
+const SIGN_IN = "What you typed is still here; sign in again in another tab, and try again.";
 const NOTICE_SECONDS = 12;
 let noticeTimer;
 
@@ -14,8 +15,9 @@ export const items = () => [...document.querySelectorAll("[data-item]")];
 export const isBusy = () => document.body.ariaBusy === "true";
 
 export async function fetchPage(url, options) {
-  const response = await fetch(url, options);
+  const response = await fetch(url, { headers: { Accept: "text/html" }, ...options });
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  if (page.querySelector("form.sign-in") && !drafts().length) location.reload();
   return { ok: response.ok, url: response.url, page };
 }
 
@@ -43,7 +45,11 @@ export function showError(text) {
   showNotice(Object.assign(document.createElement("p"), { className: "toast bad", textContent: text }));
 }
 
-const errorMessageIn = (page) => page.querySelector("#problem, main p")?.textContent ?? UNREACHABLE;
+export function errorMessageIn(page) {
+  const problem = page.querySelector("#problem")?.textContent;
+  if (page.querySelector("form.sign-in")) return `${problem ?? "You are signed out."} ${SIGN_IN}`;
+  return problem ?? page.querySelector("main p")?.textContent ?? UNREACHABLE;
+}
 
 // Change the page, and put back each draft that the change took away, where its subject now is.
 export function keepingDrafts(change) {
@@ -121,7 +127,7 @@ async function send(form, button) {
 }
 
 document.addEventListener("submit", (event) => {
-  if (event.target.method !== "post") return;
+  if (event.target.method !== "post" || event.target.matches("[data-leaves]")) return;
   event.preventDefault();
   whileBusy(() => send(event.target, event.submitter));
 });

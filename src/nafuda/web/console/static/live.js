@@ -1,7 +1,7 @@
 // Keeps a page that shows running work up to date. The page is fetched again and only its differences are applied, so
 // the focus, the selection and the scroll position stay, and no open form is touched.
 
-import { fetchPage, idOf, isBusy, keepingDrafts, showError, showNotice } from "./forms.js";
+import { errorMessageIn, fetchPage, idOf, isBusy, keepingDrafts, showError, showNotice } from "./forms.js";
 
 const INTERVAL_MS = 2000;
 const STILL_MS = 700; // a button must not move away from a pointer that is on its way to it
@@ -38,7 +38,7 @@ function patch(old, fresh) {
 async function refresh() {
   const main = document.getElementById("main");
   const { ok, page } = await fetchPage(location.href);
-  if (!ok) throw new Error(STALE);
+  if (!ok) throw new Error(STALE, { cause: errorMessageIn(page) });
   const news = [...page.getElementById("notice").children];
   if (news.length || isStale) showNotice(...news);
   isStale = false;
@@ -55,8 +55,8 @@ async function refresh() {
 async function poll() {
   const began = performance.now();
   if (!document.hidden && !isBusy() && document.querySelector("main[data-live]")) {
-    await refresh().catch(() => {
-      if (!isStale && !document.querySelector("#notice .bad")) showError(STALE);
+    await refresh().catch((error) => {
+      if (!isStale && !document.querySelector("#notice .bad")) showError(error.cause ?? STALE);
       isStale = true;
     });
   }
