@@ -114,6 +114,7 @@ class Context:
         """Return this context, or one with nafuda as the caller if the project is another. Notes expire in any."""
         if project_id == self.project.id or not (project := projects.get(self.db, project_id)):
             return self
+        self.db.require_owner_lock(project_id)
         other = self.with_caller(NAFUDA, None)
         other.project, other.agents = project, agents.list_by_project(self.db, project_id)
         return other

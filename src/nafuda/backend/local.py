@@ -3,6 +3,8 @@
 import os
 import threading
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
 from nafuda.backend import briefing_cache
@@ -17,7 +19,7 @@ from nafuda.git import project_keys
 from nafuda.git.checkout import Checkout
 from nafuda.store import projects
 from nafuda.store.connection_cache import ConnectionCache
-from nafuda.store.database import Database, NeedsWrite
+from nafuda.store.database import Database, NeedsWrite, Restart
 from nafuda.store.opening import open_store, store_exists
 
 C = TypeVar("C", bound=Context)
@@ -61,10 +63,13 @@ class LocalBackend(Backend):
             return result
 
         with self._lock:
+            self.db.confine()
+            can_restart = not operation.reads_stream(args, kwargs)
+            attempt = partial(run_transaction, self.db, self._make_context, work, can_restart=can_restart)
             try:
-                return run_transaction(self.db, self._make_context, work, write=operation.writes)
+                return attempt(write=operation.writes)
             except NeedsWrite:  # a reader has found housekeeping to do
-                return run_transaction(self.db, self._make_context, work, write=True)
+                return attempt(write=True)
 
     def with_project(self, root: str, project: str) -> Backend:
         other = self.with_hints(self.hints)
@@ -122,21 +127,36 @@ class LocalBackend(Backend):
         )
 
 
-def run_transaction(db: Database, make_context: Callable[[], C], work: Callable[[C], R], *, write: bool) -> R:
+def run_transaction(
+    db: Database, make_context: Callable[[], C], work: Callable[[C], R], *, write: bool, can_restart: bool
+) -> R:
     """Do the work in one transaction, and then the steps that it left for after a commit or a rollback."""
-    ctx = None
-    try:
-        with db.transaction(write=write):
+    ctx: C | None = None
+
+    def attempt() -> R:
+        nonlocal ctx
+        ctx = make_context()
+        if db.confine(ctx.project.id, ctx.project.owner):
             ctx = make_context()
-            result = work(ctx)
+        return work(ctx)
+
+    try:
+        result = _transact(db, attempt, write=write, can_restart=can_restart)
     except Error:
-        if ctx and ctx.after_rollback:
-            with db.transaction(write=True):
-                for step in ctx.after_rollback:
-                    step()
+        if steps := ctx.after_rollback if ctx else None:
+            _transact(db, lambda: [step() for step in steps], write=True, can_restart=True)
         raise
+    assert ctx
     if ctx.invalidated:
         briefing_cache.invalidate(ctx.invalidated)
     for step in ctx.after_commit:
         step()
     return result
+
+
+def _transact(db: Database, work: Callable[[], R], *, write: bool, can_restart: bool) -> R:
+    with suppress(Restart), db.transaction(write=write):
+        db.can_restart = can_restart
+        return work()
+    with db.transaction(write=True):
+        return work()

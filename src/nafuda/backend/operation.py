@@ -6,7 +6,7 @@ arguments and its result are plain values and records, and it reads the caller's
 `ctx.checkout`.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
@@ -40,6 +40,11 @@ class Operation(Record):
         code = self.function.__code__  # `inspect` is too slow to import in a hook
         names = code.co_varnames[1 : code.co_argcount]  # the first is the context
         return dict(zip(names[: len(args)], args, strict=True), **kwargs)
+
+    def reads_stream(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+        """Whether a call has an argument that can be read only once, so that it cannot be started again."""
+        values = (*args, *kwargs.values())
+        return any(isinstance(value, Iterable) and not isinstance(value, Collection) for value in values)
 
     def perform(self, ctx: Context, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Check that the caller may run this operation, and run it."""

@@ -87,7 +87,10 @@ class ServerBackend(Backend):
 
         def attempt(*, write: bool) -> Any:
             with self._pool.borrow(write=write) as db:
-                return run_transaction(db, partial(self._make_context, db, event), work, write=write)
+                db.confine()
+                make_context = partial(self._make_context, db, event)
+                can_restart = not operation.reads_stream(args, kwargs)
+                return run_transaction(db, make_context, work, write=write, can_restart=can_restart)
 
         if not operation.writes:
             with suppress(NeedsWrite):

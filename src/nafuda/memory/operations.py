@@ -141,7 +141,8 @@ def list_changes(ctx: Context, cursor: int, *, limit: int = MAX_CHANGES) -> Chan
     found = [Change(*each) for each in notes.list_changes(ctx.db, readable, cursor, limit + 1)]
     if len(found) > limit:
         return Changes(found[:limit], found[limit - 1].cursor, more=True)
-    return Changes(found, max([latest, *(change.cursor for change in found)]), more=False)
+    cursor = max([cursor, *(change.cursor for change in found)])
+    return Changes(found, notes.advance_cursor(ctx.db, cursor, latest), more=False)
 
 
 def _readable_team(ctx: Context) -> list[Agent]:

@@ -1,7 +1,8 @@
 """The interface between the queries and the database that runs them.
 
-Queries are written once, in the SQL that SQLite and PostgreSQL share, with `?` for parameters. Write transactions
-are serialized across the whole store, so a ceiling that was checked in one still holds at its commit.
+Queries are written once, in the SQL that SQLite and PostgreSQL share, with `?` for parameters. A write transaction
+overlaps no other that could change what it reads, so a ceiling that was checked in one still holds at its commit.
+SQLite locks the whole store for that, and PostgreSQL one project.
 """
 
 import json
@@ -26,6 +27,10 @@ class NeedsWrite(Exception):
     """A read transaction found something to change, and must be retried as a write transaction."""
 
 
+class Restart(Exception):
+    """A write transaction must be rolled back and run again. The next one begins with the lock that it lacked."""
+
+
 class OutcomeUnknown(StoreError):
     """The connection was lost during a commit, which may or may not have succeeded."""
 
@@ -36,6 +41,7 @@ class Database(ABC):
     dialect: str
     name: str  # for messages; never holds a password
     writing = False
+    can_restart = False  # whether this transaction's caller catches Restart
     format = 0  # the schema version that this connection's queries assume; 0 until `opening.upgrade`
     # Whose paths and whose global shelf this connection means. A SQLite store is one person's, and needs neither.
     place_prefix = person = ""
@@ -58,7 +64,7 @@ class Database(ABC):
 
     @abstractmethod
     def begin(self, *, write: bool) -> None:
-        """Start a transaction. A writer first waits for the store's write lock."""
+        """Start a transaction. A writer first waits for its locks."""
 
     @abstractmethod
     def finish(self, *, commit: bool) -> None:
@@ -89,6 +95,20 @@ class Database(ABC):
             self.finish(commit=False)
             raise
         self.finish(commit=True)
+
+    def confine(self, project: str = "", owner: str = "") -> bool:
+        """Confine this transaction and later ones to a project, or with none, to one that is yet to be found.
+
+        Return whether that took a lock, so that whatever was read before must be read again.
+        """
+        return False
+
+    def require_owner_lock(self, project: str | None = None) -> None:  # noqa: B027
+        """Lock all of the owner's projects, to write to their global shelf, or to `project` if it is another."""
+
+    def notes_in_reach(self) -> tuple[str, tuple[str, ...]]:
+        """Return a SQL condition, with its parameters, for the notes that this transaction may change."""
+        return "1 = 1", ()
 
     def without_timeout(self) -> AbstractContextManager[None]:
         """Lift the connection's timeout, for statements whose duration grows with the store."""

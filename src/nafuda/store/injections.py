@@ -16,7 +16,7 @@ def add(
 ) -> None:
     """Log an injected text, with the ids of the notes in it."""
     ids = f" {' '.join(notes)} "
-    key = digest(ids + text)
+    key = digest(project + ids + text)  # projects share no row, so that they never wait for one
     db.execute(
         "INSERT INTO told_texts (digest, text, notes) VALUES (?, ?, ?) ON CONFLICT DO NOTHING", key, text, ids
     )

@@ -88,6 +88,7 @@ _INDEXED_COLUMNS = {
     "created_at",
 }
 _VALID = "state NOT IN ('void', 'erased')"
+_MAX_CHANGES_REREAD = 1000
 _NEXT_CHANGE = "(SELECT COALESCE(MAX(changed), 0) + 1 FROM notes)"
 
 
@@ -101,8 +102,20 @@ def select(db: Database, where: str, *parameters: object) -> list[Note]:
     return [_from_row(row) for row in db.rows(f"SELECT {_COLUMNS} FROM notes WHERE {where}", *parameters)]
 
 
+def require_lock(db: Database, project: str, scope: str) -> None:
+    """Make sure that this transaction may change a note of that project and scope."""
+    db.require_owner_lock(None if scope.startswith("global:") else project)
+
+
+def select_in_reach(db: Database, where: str, *parameters: object) -> list[Note]:
+    """Like `select`, without the notes that are for other projects' transactions to change."""
+    in_reach, more = db.notes_in_reach()
+    return select(db, f"{where} AND {in_reach}", *parameters, *more)
+
+
 def insert(db: Database, note: Note, *, in_feed: bool = True) -> None:
     """Store a new note. One that may be deleted stays out of the change feed, whose count must never fall."""
+    require_lock(db, note.project, note.scope)
     row, change = {**_to_row(note), "indexed": 0}, _NEXT_CHANGE if in_feed else 0
     db.execute(
         f"INSERT INTO notes ({', '.join(row)}, changed) VALUES ({placeholders(row)}, {change})", *row.values()
@@ -117,6 +130,8 @@ def update(db: Database, note: Note, **changes: Any) -> Note:
     if row.keys() & _INDEXED_COLUMNS or (note.state == VOID) != (changed.state == VOID):
         row["indexed"] = 0
     if row:
+        for each in (note, changed):
+            require_lock(db, each.project, each.scope)
         columns = ", ".join(f"{column} = ?" for column in row)
         db.execute(
             f"UPDATE notes SET {columns}, changed = {_NEXT_CHANGE} WHERE id = ?", *row.values(), note.id
@@ -183,17 +198,19 @@ def list_valid_by_text(db: Database, text: str) -> list[Note]:
 
 def list_expired(db: Database, now: str) -> list[Note]:
     """Return the valid notes whose time to live has run out."""
-    return select(db, "expires_at <= ? AND state IN ('live', 'archived')", now)
+    return select_in_reach(db, "expires_at <= ? AND state IN ('live', 'archived')", now)
 
 
 def list_lapsed(db: Database, now: str) -> list[Note]:
     """Return the live notes whose lease has ended and whose warnings are used up."""
-    return select(db, "state = 'live' AND warnings_left = 0 AND lease_ends_at <= ?", now)
+    return select_in_reach(db, "state = 'live' AND warnings_left = 0 AND lease_ends_at <= ?", now)
 
 
 def record_warning(db: Database, ids: Sequence[str]) -> None:
     """Use up one lease warning of each note."""
     where = f"warnings_left > 0 AND id IN ({placeholders(ids)})"
+    for project, scope in db.rows(f"SELECT project, scope FROM notes WHERE {where}", *ids):
+        require_lock(db, project, scope)
     db.execute(f"UPDATE notes SET warnings_left = warnings_left - 1 WHERE {where}", *ids)
 
 
@@ -209,7 +226,7 @@ def latest_change(db: Database) -> int:
 def list_changes(db: Database, scopes: Sequence[str], cursor: int, limit: int) -> list[tuple[int, Note]]:
     """Return the notes changed after `cursor`, erased ones too, in order and each with its change number.
 
-    Writes are serialized, so no change commits behind a later one.
+    The writes to a project and its global shelf are serialized, so none of theirs commits behind a later one.
     """
     # Appending '' to the scope keeps the planner on the index of changes, and off whole archives.
     where = f"changed > ? AND scope || '' IN ({placeholders(scopes)})"
@@ -220,6 +237,19 @@ def list_changes(db: Database, scopes: Sequence[str], cursor: int, limit: int) -
         limit,
     )
     return [(row[0], _from_row(row[1:])) for row in rows]
+
+
+def advance_cursor(db: Database, cursor: int, latest: int) -> int:
+    """Return where to go on reading changes, for a reader who has all of its own up to `latest`.
+
+    On PostgreSQL, a write that is still open may have a lower number than another project's latest. Only the
+    holder of the project's lock knows that there is none, so it is taken when there is much to skip.
+    """
+    if db.dialect == "postgres":
+        if latest - cursor < _MAX_CHANGES_REREAD:
+            return cursor
+        db.require_write()
+    return max(cursor, latest)
 
 
 def branch_markers(db: Database, project: str) -> dict[str, str]:

@@ -1,8 +1,15 @@
 """The store in PostgreSQL.
 
-It gives the same guarantees as SQLite, so that no rule needs to know which it runs on. A write transaction starts
-by taking one advisory lock, and so sees every earlier write and overlaps no other. A read transaction sees one
-snapshot and waits for nobody. A lost connection is reopened at the next transaction, never within one.
+It gives the same guarantees as SQLite, so that no rule needs to know which it runs on. A read transaction sees
+one snapshot and waits for nobody. A lost connection is reopened at the next transaction, never within one.
+
+A write transaction takes advisory locks, always in this order:
+
+1. The store's. It is exclusive for a connection that is confined to no project, as in a migration or a restore.
+2. Its project's, which is exclusive.
+3. The project's owner's. It is exclusive for a write to the global shelf, which all of the owner's projects read.
+
+Two writers that both waited to make the third exclusive would deadlock, so one that needs it starts again.
 """
 
 import itertools
@@ -15,8 +22,9 @@ from psycopg.pq import TransactionStatus
 
 from nafuda.base.errors import StoreError
 from nafuda.base.machine import project_key_prefix
+from nafuda.base.text import digest
 from nafuda.store import postgres_connection, postgres_dialect, purging
-from nafuda.store.database import Database, OutcomeUnknown, Row
+from nafuda.store.database import Database, OutcomeUnknown, Restart, Row
 from nafuda.store.postgres_connection import GRACE_SECONDS, Location
 
 FORMAT_TABLE = "nafuda_format"
@@ -45,6 +53,10 @@ class Postgres(Database):
         self.name = location.name
         self._timeout = timeout
         self._in_transaction = False
+        self._project: str | None = None  # None for the whole store
+        self._owner = ""
+        self._locks_owner = False  # exclusively
+        self._is_restarting = False
         self._streams = itertools.count()
         self._connect(wait=0)
         self.place_prefix, self.person = project_key_prefix(), self.connection.info.user
@@ -88,7 +100,7 @@ class Postgres(Database):
         settings = (*_SETTINGS, f"lock_timeout = {self._lock_timeout_ms}")
         steps = [f"BEGIN ISOLATION LEVEL {level}", *(f"SET LOCAL {setting}" for setting in settings)]
         if write:
-            steps.append(f"SELECT pg_advisory_xact_lock({WRITE_LOCK})")
+            steps += [_lock(WRITE_LOCK, shared=self._project is not None), *self._project_locks()]
         if write and self.format:  # another machine may have upgraded the store since it was opened
             steps.append(f"SELECT version FROM {FORMAT_TABLE}")
         try:
@@ -107,10 +119,36 @@ class Postgres(Database):
             if commit:
                 self._commit()
         finally:
-            self._in_transaction = self.writing = False
+            self._locks_owner, self._is_restarting = self._is_restarting, False
+            self._in_transaction = self.writing = self.can_restart = False
             if not self.connection.closed and self._status != TransactionStatus.IDLE:
                 with suppress(psycopg.Error):  # a transaction ends with its connection
                     self.connection.execute("ROLLBACK", prepare=False)
+
+    def confine(self, project: str = "", owner: str = "") -> bool:
+        must_lock = self.writing and (project, owner) != (self._project, self._owner)
+        self._project, self._owner = project, owner
+        if must_lock:
+            self._run("; ".join(self._project_locks()).encode())
+        return must_lock
+
+    def require_owner_lock(self, project: str | None = None) -> None:
+        self.require_write()
+        if not self._project or self._locks_owner or project == self._project:
+            return
+        if self.can_restart:
+            self._is_restarting = True
+            raise Restart
+        self._locks_owner = True
+        self._run("; ".join(self._project_locks()).encode())
+
+    def notes_in_reach(self) -> tuple[str, tuple[str, ...]]:
+        if not self._project:
+            return super().notes_in_reach()
+        if self._locks_owner:
+            return "project IN (SELECT id FROM projects WHERE owner = ?)", (self._owner,)
+        # Appending '' keeps the planner on the index that the rest of the query is meant for.
+        return "(project || '' = ? OR scope || '' = ?)", (self._project, f"global:{self._owner}")
 
     def schema_version(self) -> int:
         # Not to_regclass, whose cache may not yet know of a table made while this waited for the lock.
@@ -144,6 +182,12 @@ class Postgres(Database):
     @property
     def _status(self) -> TransactionStatus:
         return self.connection.info.transaction_status
+
+    def _project_locks(self) -> list[str]:
+        if not self._project:
+            return []
+        project, owner = _lock_key(f"project {self._project}"), _lock_key(f"owner {self._owner}")
+        return [_lock(project), _lock(owner, shared=not self._locks_owner)]
 
     def _connect(self, *, wait: float) -> None:
         self.connection = postgres_connection.connect(self.location, self._timeout, wait)
@@ -187,7 +231,7 @@ class Postgres(Database):
         match error:
             case postgres_connection.ServerTimeout():
                 advice = f"did not answer within {self._timeout:g} seconds. Check the server, then try again."
-            case errors.LockNotAvailable():
+            case errors.LockNotAvailable() | errors.DeadlockDetected():
                 advice = "is locked by another process. Wait for that one to finish, then try again."
             case _ if self.connection.closed:
                 advice = "closed the connection, and nothing was changed. Check the server, then try again."
@@ -206,3 +250,11 @@ class Postgres(Database):
             case _:
                 advice = f"failed: {cause}. Run `nafuda doctor`."
         return StoreError(f"{self.name} {advice}")
+
+
+def _lock_key(name: str) -> int:
+    return int(digest(name)[:15], 16)
+
+
+def _lock(key: int, *, shared: bool = False) -> str:
+    return f"SELECT pg_advisory_xact_lock{'_shared' if shared else ''}({key})"

@@ -31,11 +31,14 @@ def ids_by_owner(db: Database, owner: str) -> list[str]:
 
 
 def create(db: Database, project: str, name: str, owner: str) -> None:
-    db.insert("projects", {"id": project, "name": name, "owner": owner, "settings": "{}"})
+    sql = "INSERT INTO projects (id, name, owner, settings) VALUES (?, ?, ?, '{}') ON CONFLICT DO NOTHING"
+    db.execute(sql, project, name, owner)
 
 
 def set_settings(db: Database, project: str, settings: dict[str, Any]) -> None:
     values = {"settings": dump_json(settings), "global_ceiling": settings.get("ceilings.global")}
+    if values["global_ceiling"] != db.value("SELECT global_ceiling FROM projects WHERE id = ?", project):
+        db.require_owner_lock()
     db.update("projects", {"id": project}, values)
 
 
@@ -49,7 +52,8 @@ def find_by_places(db: Database, keys: list[str]) -> dict[str, str]:
 
 
 def add_place(db: Database, key: str, project: str) -> None:
-    db.upsert("places", {"key": db.place_prefix + key}, {"project": project})
+    sql = "INSERT INTO places VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET project = excluded.project"
+    db.execute(sql, db.place_prefix + key, project)
 
 
 def approved_texts(db: Database, project: str) -> dict[str, str]:

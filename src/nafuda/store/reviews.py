@@ -85,8 +85,8 @@ def high_water_marks(db: Database) -> tuple[int, int]:
 
 
 def list_changed_notes(db: Database, change: int) -> list[Note]:
-    """Return the notes of the whole store that changed after the given change number."""
-    return notes.select(db, "changed > ?", change)
+    """Return the notes that changed after the given change number."""
+    return notes.select_in_reach(db, "changed > ?", change)
 
 
 def add_action(db: Database, project: str, action: str, summary: str, changes: dict[str, Any]) -> None:

@@ -83,12 +83,15 @@ def partition_name(scope: str, *, void: bool) -> str:
 
 def list_pending(db: Database, limit: int) -> list[PendingNote]:
     """Return the oldest notes that are waiting to be indexed."""
-    sql = f"SELECT {', '.join(PendingNote._fields)} FROM notes WHERE indexed = 0 ORDER BY seq LIMIT ?"
-    return [PendingNote(*row) for row in db.rows(sql, limit)]
+    in_reach, parameters = db.notes_in_reach()
+    sql = f"SELECT {', '.join(PendingNote._fields)} FROM notes WHERE indexed = 0 AND {in_reach}"
+    return [PendingNote(*row) for row in db.rows(f"{sql} ORDER BY seq LIMIT ?", *parameters, limit)]
 
 
 def put(db: Database, pending: Sequence[PendingNote], entries: Sequence[IndexEntry]) -> None:
     """Replace whatever the index has of these notes with the entries, and mark the notes as indexed."""
+    if any(note.scope.startswith("global:") for note in pending):
+        db.require_owner_lock()
     seqs = [note.seq for note in pending]
     remove(db, seqs)
     db.execute_many(f"INSERT INTO search_entries VALUES ({placeholders(IndexEntry._fields)})", entries)

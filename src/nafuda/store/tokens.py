@@ -81,4 +81,7 @@ def save_receipt(db: Database, token: str, key: str, receipt: Receipt, now: str)
         db.execute(
             "DELETE FROM receipts WHERE token = ? AND number <= ?", token, number - MAX_RECEIPTS_PER_TOKEN
         )
-    db.execute("DELETE FROM receipts WHERE created_at < ?", clock.shift(now, -RECEIPT_SECONDS))
+    old = "SELECT token, key FROM receipts WHERE created_at < ?"
+    if db.dialect == "postgres":
+        old += " FOR UPDATE SKIP LOCKED"  # another project's write may be deleting them
+    db.execute(f"DELETE FROM receipts WHERE (token, key) IN ({old})", clock.shift(now, -RECEIPT_SECONDS))

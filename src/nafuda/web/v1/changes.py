@@ -41,16 +41,17 @@ class ChangePoller:
         self._latest, self._polled_at = 0, 0.0
         self.streams: Counter[str] = Counter()
 
-    async def wait(self, cursor: int) -> None:
-        """Wait until something may have changed after `cursor`, or it has been quiet for long enough."""
+    async def wait(self, seen: int) -> int:
+        """Wait until the counter is no longer at `seen`, or it has been quiet for long enough. Return it."""
         with anyio.move_on_after(_MAX_QUIET_SECONDS):
             while not self.is_stopping():
                 await anyio.sleep(_POLL_SECONDS)
                 if time.monotonic() - self._polled_at >= _POLL_SECONDS:
                     self._polled_at = time.monotonic()
                     self._latest = await to_thread.run_sync(self._read_latest)
-                if self._latest > cursor:
-                    return
+                if self._latest != seen:
+                    break
+        return self._latest
 
     def _read_latest(self) -> int:
         with self._pool.borrow(write=False) as db, db.transaction(write=False):
@@ -100,6 +101,7 @@ def stream_changes(
 
 async def _events(poller: ChangePoller, token: str, backend: Backend, page: Changes) -> AsyncIterator[str]:
     poller.streams[token] += 1
+    seen = page.cursor
     try:
         while not poller.is_stopping():
             events = (
@@ -107,7 +109,7 @@ async def _events(poller: ChangePoller, token: str, backend: Backend, page: Chan
             )
             yield "".join(events) or ": no news\n\n"
             if not page.more:
-                await poller.wait(page.cursor)
+                seen = await poller.wait(seen)
             page = await to_thread.run_sync(memory.list_changes, backend, page.cursor)
     except Error as error:
         yield f"event: error\ndata: {wire.dumps(error.as_json())}\n\n"
