@@ -11,10 +11,18 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 
 from nafuda.backend.base import Backend
 from nafuda.base.environment import server_url
+from nafuda.base.errors import StoreError
 from nafuda.landing.service import LandService
 from nafuda.mail import wakeups
 from nafuda.runs.service import DaemonContext, Service
-from nafuda.runs.waker import BranchService, HeartbeatService, NotifyService, WakeService
+from nafuda.runs.waker import (
+    BranchService,
+    HeartbeatService,
+    NotifyService,
+    ProjectGone,
+    ProjectService,
+    WakeService,
+)
 from nafuda.store.opening import database_url
 from nafuda.watch.services import FlakyRunService, LogService, ScheduleService
 
@@ -32,6 +40,7 @@ def _make_wake_service(context: DaemonContext) -> Service:
 # Those that send mail come first, so that the same round acts on what they sent.
 SERVICES: list[Callable[[DaemonContext], Service]] = [
     HeartbeatService,
+    ProjectService,
     LogService,
     FlakyRunService,
     ScheduleService,
@@ -69,9 +78,9 @@ def _loop(context: DaemonContext, services: list[Service], pipes: list[int]) -> 
             try:
                 result = service.tick()
             except Exception as error:
-                if context.until_idle:
+                if _is_fatal(error, context, services):
                     raise
-                # A daemon that is meant to stay up outlives a locked store, or a fault in one service.
+                busy = True
                 context.report_error(error)
                 failed.add(service)
                 due_at[service] = time.monotonic() + _RETRY_SECONDS
@@ -82,6 +91,15 @@ def _loop(context: DaemonContext, services: list[Service], pipes: list[int]) -> 
         if context.until_idle and not busy:
             return
         signalled = _sleep(pipes, min(due_at.values()) - time.monotonic())
+
+
+def _is_fatal(error: Exception, context: DaemonContext, services: list[Service]) -> bool:
+    """Whether an error ends the daemon. One that is meant to stay up outlives all but the loss of its project."""
+    if isinstance(error, StoreError) and any(
+        not work.done() for s in services for work in s.running.values()
+    ):
+        return False  # no run is stopped because the store is busy
+    return context.until_idle or isinstance(error, ProjectGone)
 
 
 def _sleep(pipes: list[int], seconds: float) -> bool:

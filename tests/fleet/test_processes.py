@@ -3,6 +3,8 @@
 import os
 import signal
 import threading
+from itertools import chain, repeat
+from unittest import mock
 
 import pytest
 
@@ -129,13 +131,13 @@ def test_a_run_on_another_machine_is_taken_up_only_when_its_heartbeat_stops(flee
         for _ in range(2):
             clock.advance(seconds=20)
             assert fleet.settle()["runs"] == 0
-            assert waker_operations.heartbeat(backend, "elsewhere", theirs)
+            assert waker_operations.renew_leases(backend, "elsewhere") == [theirs]
         assert fleet.send("api")["notices"] == []
 
         clock.advance(seconds=31)
         fleet.settle()
 
-        assert not waker_operations.heartbeat(backend, "elsewhere", theirs)
+        assert waker_operations.renew_leases(backend, "elsewhere") == []
     assert fleet.outcomes() == ["lost", "succeeded"]
 
 
@@ -143,16 +145,16 @@ def test_a_run_on_another_machine_is_taken_up_only_when_its_heartbeat_stops(flee
 def test_a_run_that_is_cut_off_from_a_shared_store_ends_before_its_lease_does(fleet, monkeypatch):
     fleet.agent("api", LINGER)
     fleet.send("api")
-    answers = iter([True])
-    for module in (runner, progress):
-        monkeypatch.setattr(module, "is_store_shared", lambda: True)
-    monkeypatch.setattr(progress.Progress, "send", lambda _: next(answers, None))
+    renew = mock.Mock(side_effect=chain([mock.DEFAULT], repeat(StoreError("Out of reach."))))
+    monkeypatch.setattr(progress, "is_store_shared", lambda: True)
+    monkeypatch.setattr(waker_operations, "renew_leases", renew)
     monkeypatch.setattr(wakeups, "LEASE_SECONDS", 13)
 
     with connect() as backend:
         context = DaemonContext(backend, until_idle=True, say=print)
         (target,) = waker_operations.find_due(backend, Site(wakeups.machine_id())).due
         claimed = waker_operations.claim(backend, target, Site(wakeups.machine_id()))
+        renew.return_value = [claimed.run]
         runner.execute(context, target, AgentLock.acquire(target.id), claimed, threading.Event())
         context.close()
 

@@ -9,8 +9,11 @@ from unittest import mock
 import httpx
 import pytest
 
+from nafuda.backend.connection import connect
 from nafuda.base.errors import StoreError
 from nafuda.mail import messages
+from nafuda.runs import waker_operations
+from nafuda.runs.waker_operations import Site
 from tests.support.fleet import Fleet, until, wait_for
 from tests.support.project import NAFUDA
 
@@ -20,6 +23,12 @@ pytestmark = pytest.mark.postgres_only
 ALONE = """
 exec 9> "$HERE/$NAFUDA_AGENT.lock"; flock --nonblock 9 || echo $NAFUDA_AGENT >> "$HERE/overlaps"
 basename "$NAFUDA_HOME" >> "$HERE/$NAFUDA_AGENT.machines"
+"""
+# As when every waker has been silent for longer than a lease. Those that are alive are soon heard again.
+LAPSE = """
+UPDATE runs SET heard_at = '2000-01-01T00:00:00Z';
+DELETE FROM marks WHERE name LIKE 'wake.heartbeat.%';
+UPDATE procrastinate_workers SET last_heartbeat = now() - interval '11 s'
 """
 
 
@@ -54,6 +63,22 @@ def test_a_job_that_a_dead_worker_took_is_taken_from_it(fleet, sql):
 
     assert fleet.settle()["outcomes"] == {"succeeded": 1}
     assert sql("SELECT last_heartbeat < now() - interval '10 s' FROM procrastinate_workers") == [(True,)]
+
+
+def test_a_run_is_not_taken_from_a_worker_that_the_queue_knows_to_be_alive(fleet, sql):
+    fleet.agent("api")
+    fleet.send("api")
+    [(worker,)] = sql(
+        "INSERT INTO procrastinate_workers VALUES (DEFAULT, now() + interval '1 h') RETURNING id"
+    )
+    sql(f"SELECT procrastinate_fetch_job_v2(NULL, {worker})")
+    with connect() as backend:
+        [target] = waker_operations.find_due(backend, Site("east")).due
+        waker_operations.claim(backend, target, Site("east"))
+        sql("UPDATE runs SET heard_at = '2000-01-01T00:00:00Z'")
+        assert waker_operations.find_due(backend, Site("west")).due == []
+        sql(LAPSE)
+        assert waker_operations.find_due(backend, Site("west")).due == [target]
 
 
 def test_machines_share_a_budget_and_leave_to_others_what_they_cannot_run(project, fleet, machine):
@@ -129,7 +154,7 @@ def test_nothing_is_lost_or_run_twice_at_once_whichever_process_dies(
         until(lambda: not fleet.unread("docs") and fleet.state("docs") == "idle")
         wakers[first].kill()
         subprocess.run(["flock", fleet.folder / "api.lock", "true"], timeout=30)  # its run ends with it
-        sql("UPDATE runs SET heard_at = '2000-01-01T00:00:00Z'")  # as when the lease has lapsed
+        sql(LAPSE)
         assert servers.write() == 2
         fleet.touch("go")
         until(lambda: not fleet.unread("api") and not fleet.unread("docs"))

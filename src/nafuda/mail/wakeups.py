@@ -12,14 +12,13 @@ from nafuda.backend.context import Context
 from nafuda.base import clock
 from nafuda.base.home import home, private_folder
 from nafuda.base.text import digest, new_id
-from nafuda.store import key_values, runs
+from nafuda.store import heartbeats, jobs, key_values, runs
 from nafuda.store.agents import Agent
 from nafuda.store.runs import Run
 
 FOLDER = "wakers"  # in nafuda's home; holds the pipes and the agents' locks
 HEARTBEAT_SECONDS = 5
 LEASE_SECONDS = 30  # a waker elsewhere with no heartbeat for this long is presumed dead
-_HEARTBEAT_KEY = "wake.heartbeat"
 
 
 def machine_id() -> str:
@@ -57,24 +56,34 @@ def notify(project: str, data: bytes = b".") -> bool:
 
 
 def record_heartbeat(ctx: Context, machine: str) -> None:
-    key_values.put(ctx.db, ctx.project.id, _HEARTBEAT_KEY, f"{ctx.now} {machine}")
+    ctx.after_commit.append(lambda: heartbeats.record(ctx.db, ctx.project.id, machine, ctx.now))
 
 
 def is_waker_running(ctx: Context) -> bool:
     """Return whether the project has a waker, on this machine or another."""
-    if notify(ctx.project.id, b""):
-        return True
-    heard_at, _, machine = (key_values.get(ctx.db, ctx.project.id, _HEARTBEAT_KEY) or "").partition(" ")
-    if not machine:
-        return False
-    return clock.seconds_between(heard_at, ctx.now) < LEASE_SECONDS and machine != machine_id()
+    return notify(ctx.project.id, b"") or _is_recent(
+        ctx, heartbeats.latest_elsewhere(ctx.db, ctx.project.id, machine_id())
+    )
+
+
+def has_lease(ctx: Context, run: Run) -> bool:
+    """Return whether the waker of a run shows signs of life, which keeps other machines from taking it over."""
+    return (
+        jobs.has_live_worker(ctx.db, run.agent)
+        or _is_recent(ctx, run.heard_at)
+        or _is_recent(ctx, heartbeats.latest(ctx.db, ctx.project.id, run.machine))
+    )
 
 
 def has_lost_waker(ctx: Context, run: Run) -> bool:
     """Return whether a run has no recorded end only because no waker is left to record one."""
     if run.ended_at or run.machine == runs.IN_SESSION or is_waker_running(ctx):
         return False
-    return run.machine == machine_id() or clock.seconds_between(run.heard_at, ctx.now) > LEASE_SECONDS
+    return run.machine == machine_id() or not has_lease(ctx, run)
+
+
+def _is_recent(ctx: Context, heard_at: str) -> bool:
+    return bool(heard_at) and abs(clock.seconds_between(heard_at, ctx.now)) <= LEASE_SECONDS
 
 
 def _pipe_path(project: str) -> str:

@@ -22,7 +22,7 @@ from nafuda.mail import wakeups
 from nafuda.runs import processes, supervisor, waker_operations, workspaces
 from nafuda.runs.lifecycle import RunResult
 from nafuda.runs.processes import AgentLock, ProcessResult
-from nafuda.runs.progress import Progress, is_store_shared
+from nafuda.runs.progress import Progress, lease_of
 from nafuda.runs.service import DaemonContext
 from nafuda.runs.waker_operations import ClaimedRun, WakeTarget
 from nafuda.runs.workspaces import Unprepared, Workspace
@@ -32,6 +32,7 @@ from nafuda.tasks import states
 R = TypeVar("R")
 
 _MAX_SETUP_OUTPUT_CHARS = 4000
+_MAX_TRIES_UNTIL_IDLE = 20  # ten minutes of a locked store, or twenty seconds of one that is down
 
 
 def find_problem(target: WakeTarget) -> str | None:
@@ -101,14 +102,18 @@ class _Execution:
     ) -> None:
         self._context, self._target, self._claimed = context, target, claimed
         self._group_lock, self._stopping = group_lock, stopping
-        self._progress = Progress(context.backend, claimed.run)
+        self._progress = Progress(context, claimed.run, stopping)
+        self._lease = lease_of(context, claimed.run)
 
     def run(self) -> RunResult:
         context, claimed = self._context, self._claimed
-        with workspaces.open_workspace(self._target, claimed, context.root, self._set_up) as workspace:
+        with (
+            self._progress,
+            workspaces.open_workspace(self._target, claimed, context.root, self._set_up) as workspace,
+        ):
             if workspace.needs_registering:  # any write from the folder registers it with the project
                 backend = context.backend.with_project(workspace.folder, context.project)
-                waker_operations.heartbeat(backend, wakeups.machine_id(), claimed.run)
+                _save(context, lambda _: waker_operations.heartbeat(backend, wakeups.machine_id()))
             result = self._run_program(workspace, claimed.session)
             if claimed.session and result.outcome == FAILED and not (result.tokens or result.cost):
                 result = self._run_program(workspace, None)  # the client no longer has that session
@@ -136,10 +141,9 @@ class _Execution:
         if client := self._target.client:
             on_line = self._progress.describe_with(launching.read_progress(client, workspace.folder).describe)
         # Making a worktree can take longer than a lease lasts.
-        if self._stopping.is_set() or (is_store_shared() and not self._progress.send()):
+        if self._stopping.is_set() or (self._lease and not self._lease.renew()):
             return RunResult(STOPPED, "It was stopped before it began.")
         process = self._supervise(launch, workspace.folder, on_line)
-        self._progress.send()
         result = _parse_result(self._target, process, is_stopping=self._context.stopping.is_set())
         denied = result.denied.replace(f"{workspace.folder}/", "").splitlines()  # a path comes in both forms
         return result.replace(denied="\n".join(dict.fromkeys(denied)))
@@ -181,7 +185,7 @@ class _Execution:
             timeout=self._target.run_limit,
             stopping=self._stopping,
             group_lock=self._group_lock,
-            lease=self._progress.lease,
+            lease=self._lease,
             on_line=on_line,
             notice=supervisor.NOTICE_SECONDS if self._target.client else 0,
         )
@@ -239,13 +243,15 @@ def _last_line(text: str) -> str:
 
 
 def _save(context: DaemonContext, record: Callable[..., R], *arguments: object) -> R:
-    """Record a run's end, retrying until the store answers: a run with no recorded end would be repeated."""
+    """Record a step of a run, retrying until the store takes it: a run with no recorded end would be repeated."""
+    tries = 0
     while True:
         try:
             return record(context.backend, *arguments)
         except StoreError as error:
             context.report_error(error)
-            if context.until_idle or context.stopping.wait(1):
+            tries += 1
+            if (context.until_idle and tries == _MAX_TRIES_UNTIL_IDLE) or context.stopping.wait(1):
                 raise
 
 

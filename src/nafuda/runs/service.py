@@ -11,6 +11,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
 from nafuda.backend.base import Backend
+from nafuda.backend.connection import connect
 from nafuda.base import log
 from nafuda.base.errors import Error
 from nafuda.base.record import Record
@@ -24,6 +25,8 @@ class DaemonContext:
         self.backend = backend
         self.project = register_worker(backend)
         self.root = backend.root
+        # With a connection of its own, so that a heartbeat never queues behind a write that waits for the lock.
+        self.heartbeat_backend = connect(self.root, hints=backend.hints)
         self.until_idle = until_idle
         self.stopping = threading.Event()
         self.outcomes: Counter[str] = Counter()  # of the runs so far
@@ -66,6 +69,7 @@ class DaemonContext:
         self.request_tick()
 
     def close(self) -> None:
+        self.heartbeat_backend.close()
         os.close(self.tick_requests)
         os.close(self._tick_writer)
 

@@ -1,6 +1,5 @@
 """The daemon's services for runs: waking agents, tending their branches, notifying the person, and a heartbeat."""
 
-import math
 import os
 import shlex
 import threading
@@ -8,9 +7,12 @@ import time
 from contextlib import ExitStack, suppress
 
 from nafuda.agents import allowlist
-from nafuda.base.errors import Error
+from nafuda.base import clock
+from nafuda.base.environment import server_url
+from nafuda.base.errors import Error, NoProject
 from nafuda.base.text import clip, one_line
-from nafuda.git import repository
+from nafuda.git import project_keys, repository
+from nafuda.git.checkout import Checkout
 from nafuda.mail import render, wakeups
 from nafuda.runs import processes, runner, waker_operations
 from nafuda.runs.processes import AgentLock
@@ -18,6 +20,7 @@ from nafuda.runs.progress import is_store_shared
 from nafuda.runs.service import DaemonContext, Service, TickResult
 from nafuda.runs.waker_operations import DueAgents, Site, WakeTarget
 from nafuda.store.messages import Message
+from nafuda.store.opening import store_exists
 from nafuda.tasks import syncing
 from nafuda.tasks.branches import Clone
 
@@ -26,6 +29,7 @@ _WAKE_POLL_SECONDS = 0.7
 _BRANCH_POLL_SECONDS = 3.0
 _NOTIFY_POLL_SECONDS = 3.0
 _NOTIFY_TIMEOUT_SECONDS = 30
+_PROJECT_POLL_SECONDS = 1.0
 
 
 class WakeService(Service):
@@ -101,16 +105,64 @@ class BranchService(Service):
 
 
 class HeartbeatService(Service):
-    """Shows senders on other machines that a waker is running."""
+    """Shows other machines that this waker is alive. It has a thread, since the loop may be waiting to write."""
 
-    _sent_at = -math.inf
+    def __init__(self, context: DaemonContext) -> None:
+        super().__init__(context)
+        self._closed = threading.Event()
+        if is_store_shared():
+            self._executor.submit(self._beat_until_closed)
 
     def tick(self) -> TickResult:
-        is_due = time.monotonic() - self._sent_at >= wakeups.HEARTBEAT_SECONDS
-        if is_due and is_store_shared() and not self.context.until_idle:
-            waker_operations.heartbeat(self.context.backend, wakeups.machine_id())
-            self._sent_at = time.monotonic()
-        return TickResult(2 * wakeups.HEARTBEAT_SECONDS)
+        return TickResult(clock.HOUR)
+
+    def _beat_until_closed(self) -> None:
+        delay = wakeups.HEARTBEAT_SECONDS if self.context.until_idle else 0
+        while not self._closed.wait(delay):
+            delay = wakeups.HEARTBEAT_SECONDS
+            with suppress(Error):  # the other services meet the same failure, and report it
+                waker_operations.renew_leases(self.context.heartbeat_backend, wakeups.machine_id())
+
+    def close(self) -> None:
+        self._closed.set()
+        super().close()
+
+
+class ProjectGone(NoProject):
+    """The daemon has nothing left to work on."""
+
+
+class ProjectService(Service):
+    """Raises ProjectGone, which ends the daemon, once the project or the store has been deleted."""
+
+    def __init__(self, context: DaemonContext) -> None:
+        super().__init__(context)
+        self._branch: str | None = (
+            ""  # the last on which the project had its .nafuda/, which another may lack
+        )
+        self._present_at = time.monotonic()
+
+    def tick(self) -> TickResult:
+        if not (missing := self._find_missing()):
+            self._present_at = time.monotonic()
+        elif time.monotonic() - self._present_at > 2 * _PROJECT_POLL_SECONDS:  # git may be replacing it
+            raise ProjectGone(
+                f"{missing} was deleted or moved, so `nafuda up` has stopped. "
+                "Start it again where the project is now."
+            )
+        return TickResult(_PROJECT_POLL_SECONDS)
+
+    def _find_missing(self) -> str | None:
+        root = self.context.root
+        if not os.path.isdir(root):
+            return f"The project's folder {root}"
+        if not (server_url() or store_exists()):
+            return "The store"
+        if project_keys.find_configured_root(root) == root:
+            self._branch = Checkout(root).branch()
+        elif self._branch == Checkout(root).branch():
+            return f"{root}/.nafuda/config.toml"
+        return None
 
 
 class NotifyService(Service):

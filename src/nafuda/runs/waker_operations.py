@@ -95,10 +95,7 @@ def find_due(ctx: Context, site: Site) -> DueAgents:
     for run in runs.list_running(ctx.db, ctx.project.id):
         if run.machine == site.machine:
             here.append(run)
-        elif (
-            run.machine != runs.IN_SESSION
-            and clock.seconds_between(run.heard_at, ctx.now) > wakeups.LEASE_SECONDS
-        ):
+        elif run.machine != runs.IN_SESSION and not wakeups.has_lease(ctx, run):
             lifecycle.mark_lost(ctx, run)
 
     with_mail = messages.agents_to_wake(ctx.db, ctx.project.id)
@@ -196,14 +193,19 @@ def record_prompt(ctx: Context, run_id: str, text: str) -> None:
     injections.prune(ctx.db, ctx.project.id, ctx.settings_of(None).number("review.tellings"))
 
 
+@operation("wakes.renew", who=OPERATOR)
+def renew_leases(ctx: Context, machine: str) -> list[str]:
+    """Record that a machine's waker is alive, and return the ids of its live runs. It waits for no writer."""
+    if not ctx.is_read_only:
+        wakeups.record_heartbeat(ctx, machine)
+    return [run.id for run in runs.list_running(ctx.db, ctx.project.id) if run.machine == machine]
+
+
 @operation("wakes.beat", writes=True, who=OPERATOR)
 def heartbeat(
     ctx: Context, machine: str, run_id: str | None = None, activity: list[str] | None = None
 ) -> bool:
-    """Record that a waker is alive, and renew its lease on a run. Return whether that run is still live.
-
-    `activity` has the new lines on what the run has been doing.
-    """
+    """Record that a run is going, and the new lines on what it has been doing. Return whether it is still live."""
     wakeups.record_heartbeat(ctx, machine)
     run = runs.get(ctx.db, ctx.project.id, run_id) if run_id else None
     if run is None or run.ended_at:

@@ -43,6 +43,12 @@ def enqueue(db: Database, agent: str) -> None:
         db.execute(_DEFER, TASK, agent, queue_name(agent))
 
 
+def has_live_worker(db: Database, agent: str) -> bool:
+    """Return whether the agent's job is held by a worker whose heartbeat is fresh, by the database's clock."""
+    held = f"{_TAKEN} AND NOT {_WORKER_IS_STALLED}"
+    return db.dialect == "postgres" and bool(db.row(held, queue_name(agent)))
+
+
 def release(db: Database, agent: str, *, only_if_stalled: bool) -> None:
     """Abort the job that a dead worker had taken, which frees the agent's lock."""
     taken = f"{_TAKEN} AND {_WORKER_IS_STALLED}" if only_if_stalled else _TAKEN
