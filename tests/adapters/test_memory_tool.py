@@ -81,6 +81,15 @@ def test_mistakes_are_answered_in_the_documented_words(memory):
     assert "64 KiB" in refusal(memory, "create", gone, file_text=" " * 70_000)
 
 
+def test_a_replacement_without_new_text_deletes_and_a_range_may_come_as_a_string(memory):
+    memory("create", FILE, file_text="keep drop\nnext")
+
+    memory("str_replace", FILE, old_str=" drop")
+
+    assert content(memory, FILE) == "keep\nnext"
+    assert memory("view", FILE, view_range="[2, 2]") == memory("view", FILE, view_range=[2, 2])
+
+
 def test_every_way_out_of_the_folder_is_refused(project, memory):
     memory("create", FILE, file_text="x")
     outside = [

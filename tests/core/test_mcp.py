@@ -1,7 +1,12 @@
 import json
 
 import pytest
+from mcp import MCPError
 
+from nafuda.adapters.lorekit import tools as lorekit
+from nafuda.adapters.mcp_memory import tools as mcp_memory
+from nafuda.mcp.toolbox import TEXT, TEXTS, coerce, object_schema
+from nafuda.mcp.tools import TOOLBOX
 from tests.support import mcp
 
 
@@ -36,6 +41,7 @@ def test_over_stdio_the_stamp_says_whose_call_it_is(project, monkeypatch):
         "plan",
     ]
     assert len(json.dumps(tools).encode()) < 3500
+    assert [tool["name"] for tool in tools if tool["annotations"].get("readOnlyHint")] == ["recall"]
 
 
 def test_a_client_with_no_hooks_and_no_name_is_not_the_person(project):
@@ -89,7 +95,7 @@ def test_an_agent_needs_no_shell(project):
         ("send", {"to": "main", "text": "x", "from": "human"}, "no argument 'from'"),
         ("send", {"text": "x"}, "no recipient"),
         ("recall", {"query": "x", "limit": 0}, "out of range"),
-        ("nonesuch", {}, "The tools are"),
+        ("plan", {"done": "[1, 2"}, "not of type"),
     ],
 )
 def test_bad_arguments_are_explained(project, tool, arguments, hint):
@@ -107,3 +113,43 @@ def test_a_call_of_plan_that_is_refused_in_part_changes_nothing(project):
     text, failed = mcp.call(project, "main", "plan", goal="Ship", steps=["Write"], done=[2])
     assert failed and "no step 2" in text
     assert project.json("plan", "list") == []
+
+
+@pytest.mark.sqlite_only
+def test_an_unknown_tool_is_an_error_of_the_protocol(project):
+    with pytest.RaisesGroup(pytest.RaisesExc(MCPError, match="The tools are"), flatten_subgroups=True):
+        mcp.call(project, "main", "nonesuch")
+
+
+@pytest.mark.parametrize("toolbox", [TOOLBOX, lorekit.TOOLBOX, mcp_memory.TOOLBOX])
+def test_every_tool_says_that_it_stays_in_the_store_and_what_it_does_there(toolbox):
+    for tool in toolbox.tools.values():
+        assert tool.annotations["openWorldHint"] is False
+        assert tool.annotations.get("readOnlyHint") or "destructiveHint" in tool.annotations
+
+
+def test_the_instructions_name_every_tool():
+    assert all(name in TOOLBOX.instructions for name in TOOLBOX.tools)
+
+
+@pytest.mark.sqlite_only
+def test_lists_may_come_as_json_in_a_string(project):
+    text, _ = mcp.call(project, "main", "plan", goal="Ship", steps='["Migrate", "Update"]', done="[1]")
+    assert "1. [x] Migrate" in text and "2. [ ] Update" in text
+
+
+@pytest.mark.parametrize(
+    ("value", "schema", "expected"),
+    [
+        ('["a"]', TEXT, '["a"]'),
+        ("[WIP] Migrate", TEXTS, ["[WIP] Migrate"]),
+        ("12", TEXTS, ["12"]),
+        ("[]", TEXTS, []),
+        ("null", TEXTS, None),
+        ("false", {"type": "boolean"}, False),
+        ("2", {"type": "array", "items": {"type": "integer"}}, [2]),
+        ('{"tags": "[\\"a\\"]"}', {"type": "array", "items": object_schema(tags=TEXTS)}, [{"tags": ["a"]}]),
+    ],
+)
+def test_json_in_a_string_is_decoded_only_where_the_schema_wants_no_text(value, schema, expected):
+    assert coerce(value, schema) == expected

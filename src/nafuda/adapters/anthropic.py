@@ -7,24 +7,28 @@ from anthropic.lib.tools import ToolError
 from anthropic.tools.memory import BetaAbstractMemoryTool, BetaAsyncAbstractMemoryTool
 from anthropic.types.beta import BetaCacheControlEphemeralParam
 from anyio.to_thread import run_sync
+from jsonschema import Draft202012Validator
 
 from nafuda.adapters import anthropic_operations, records
 from nafuda.api import Nafuda
 from nafuda.backend.base import Backend
 from nafuda.base.errors import Error
+from nafuda.mcp.toolbox import NUMBER, TEXT, coerce
 from nafuda.memory import render
 from nafuda.memory.shelves import ShelfFull
 
-# command: its operation, and the type of each argument. The SDK passes on whatever the model sent.
-_COMMANDS: dict[str, tuple[Callable[..., str], dict[str, type]]] = {
-    "view": (anthropic_operations.view, {"path": str, "view_range": list}),
-    "create": (anthropic_operations.create, {"path": str, "file_text": str}),
-    "str_replace": (anthropic_operations.str_replace, {"path": str, "old_str": str, "new_str": str}),
-    "insert": (anthropic_operations.insert, {"path": str, "insert_line": int, "insert_text": str}),
-    "delete": (anthropic_operations.delete, {"path": str}),
-    "rename": (anthropic_operations.rename, {"old_path": str, "new_path": str}),
+_RANGE = {"type": "array", "items": NUMBER}
+# command: its operation, and the schema of each argument. The SDK passes on whatever the model sent.
+_COMMANDS: dict[str, tuple[Callable[..., str], dict[str, dict[str, Any]]]] = {
+    "view": (anthropic_operations.view, {"path": TEXT, "view_range": _RANGE}),
+    "create": (anthropic_operations.create, {"path": TEXT, "file_text": TEXT}),
+    "str_replace": (anthropic_operations.str_replace, {"path": TEXT, "old_str": TEXT, "new_str": TEXT}),
+    "insert": (anthropic_operations.insert, {"path": TEXT, "insert_line": NUMBER, "insert_text": TEXT}),
+    "delete": (anthropic_operations.delete, {"path": TEXT}),
+    "rename": (anthropic_operations.rename, {"old_path": TEXT, "new_path": TEXT}),
 }
-_TYPE_NAMES = {str: "a string", int: "an integer", list: "a list of two integers"}
+_DEFAULTS = {"view_range": None, "new_str": ""}
+_TYPE_NAMES = {"string": "a string", "integer": "an integer", "array": "a list of two integers"}
 
 
 class AnthropicMemoryTool(BetaAbstractMemoryTool):
@@ -75,17 +79,18 @@ def _validate_command(command: Any) -> None:
 def _perform(backend: Backend, command: Any) -> str:
     operation, arguments = _COMMANDS[command.command]
     try:
-        return operation(backend, *(_get_argument(command, name, kind) for name, kind in arguments.items()))
+        return operation(backend, *(_get_argument(command, *argument) for argument in arguments.items()))
     except ShelfFull as full:
         raise ToolError(f"Error: {full}\n{render.lines(full.notes)}") from full
     except Error as error:
         raise ToolError(str(error)) from error
 
 
-def _get_argument(command: Any, name: str, kind: type) -> Any:
-    value = getattr(command, name, None)
-    if kind is list and (value is None or (type(value) is list and all(type(n) is int for n in value))):
-        return value
-    if kind is list or type(value) is not kind:
-        raise ToolError(f"Error: `{name}` must be {_TYPE_NAMES[kind]} for the {command.command} command.")
+def _get_argument(command: Any, name: str, schema: dict[str, Any]) -> Any:
+    value = coerce(getattr(command, name, None), schema)
+    if value is None and name in _DEFAULTS:
+        return _DEFAULTS[name]
+    if not Draft202012Validator(schema).is_valid(value):
+        expected = _TYPE_NAMES[schema["type"]]
+        raise ToolError(f"Error: `{name}` must be {expected} for the {command.command} command.")
     return value

@@ -46,6 +46,10 @@ def build(toolbox: Toolbox, backend_for: BackendFor) -> Server[Any]:
     async def call_tool(
         request: ServerRequestContext[Any], call: types.CallToolRequestParams
     ) -> types.CallToolResult:
+        try:
+            toolbox.find(call.name)
+        except Error as error:
+            raise MCPError(types.INVALID_PARAMS, str(error)) from None
         arguments = dict(call.arguments or {})
         session = arguments.pop(SESSION_ARGUMENT, None) or dict(call.meta or {}).get("sessionId")
         backend = backend_for(request, str(session) if session else None)
@@ -77,6 +81,7 @@ def build(toolbox: Toolbox, backend_for: BackendFor) -> Server[Any]:
     return Server(
         "nafuda",
         version=__version__,
+        instructions=toolbox.instructions,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
         on_list_resources=list_resources if toolbox.resources else None,
@@ -90,5 +95,5 @@ def _to_mcp_tool(tool: Tool) -> types.Tool:
         description=tool.description,
         input_schema=tool.schema,
         output_schema=tool.result_schema,
-        annotations=types.ToolAnnotations.model_validate(tool.hints) if tool.hints else None,
+        annotations=types.ToolAnnotations.model_validate(tool.annotations),
     )

@@ -9,7 +9,7 @@ from nafuda.base.text import printable
 from nafuda.mail import operations as mail
 from nafuda.mail.messages import KINDS as MAIL_KINDS
 from nafuda.mail.messages import NewMessage
-from nafuda.mcp.toolbox import FLAG, NUMBER, TEXT, TEXTS, Toolbox, enum_schema
+from nafuda.mcp.toolbox import ADDS, DESTROYS, FLAG, NUMBER, READS, TEXT, TEXTS, Toolbox, enum_schema
 from nafuda.memory import operations as memory
 from nafuda.memory import plans, render
 from nafuda.memory.scopes import ADDRESSES
@@ -18,11 +18,15 @@ from nafuda.review import operations as review
 from nafuda.skills import operations as skills
 from nafuda.store.notes import KINDS
 
-TOOLBOX = Toolbox()
+TOOLBOX = Toolbox(
+    # A client that defers tools may show the model nothing else.
+    instructions="Your memory, skills, mail and plan: remember, recall, keep, forget, skill, send, inbox, plan."
+)
 tool = TOOLBOX.tool
 
 
 @tool(
+    ADDS,
     "Keep a short note for later sessions. The same key supersedes. ttl: 12h, 7d. "
     "cite: FILE:LINE-LINE, hides it once that code changes. replaces: keys that it merges or corrects. "
     "archive: keys that still hold, to make room.",
@@ -42,6 +46,7 @@ def remember(backend: Backend, cite: Sequence[str] = (), **fields: Any) -> str:
 
 
 @tool(
+    READS,
     "Search your notes, their archive and earlier sessions. team: your teammates' too.",
     "query",
     query=TEXT,
@@ -53,18 +58,19 @@ def recall(backend: Backend, query: str, **options: Any) -> str:
     return render.lines(memory.recall(backend, query, turns=True, **options)) or "Nothing found."
 
 
-@tool("Confirm that a note still holds, so it does not lapse.", "key", key=TEXT, at=TEXT)
+@tool(ADDS, "Confirm that a note still holds, so it does not lapse.", "key", key=TEXT, at=TEXT)
 def keep(backend: Backend, key: str, at: str | None = None) -> str:
     note = review.keep_note(backend, key, at=at)
     return f"Kept {note.key}.{render.withheld_notice(note)}"
 
 
-@tool("Drop a note or a turn that no longer holds.", "key", key=TEXT, at=TEXT)
+@tool(DESTROYS, "Drop a note or a turn that no longer holds.", "key", key=TEXT, at=TEXT)
 def forget(backend: Backend, key: str, at: str | None = None) -> str:
     return f"Forgot {memory.forget(backend, key, at=at).key}."
 
 
 @tool(
+    DESTROYS,
     "Load a procedure by name, or find one by query. With name, description and body, save your own.",
     name=TEXT,
     query=TEXT,
@@ -94,6 +100,7 @@ def skill(
 
 
 @tool(
+    ADDS,
     "Mail an agent, human or all; or answer the message reply_to. wake starts the recipient.",
     "text",
     to=TEXT,
@@ -108,7 +115,12 @@ def send(backend: Backend, id: str | None = None, **fields: Any) -> str:
     return str(mail.send(backend, NewMessage(idempotency_key=id, **fields)))
 
 
-@tool("Read your unread mail, or one message by id. done: ids that you have dealt with.", done=TEXTS, id=TEXT)
+@tool(
+    ADDS,
+    "Read your unread mail, or one message by id. done: ids that you have dealt with.",
+    done=TEXTS,
+    id=TEXT,
+)
 def inbox(backend: Backend, done: Sequence[str] = (), id: str | None = None) -> str:
     if done:
         mail.read(backend, list(done))
@@ -116,6 +128,7 @@ def inbox(backend: Backend, done: Sequence[str] = (), id: str | None = None) -> 
 
 
 @tool(
+    ADDS,
     "Show your plan. goal begins a new one, steps adds steps, done ticks step numbers, close gives the outcome.",
     goal=TEXT,
     steps=TEXTS,

@@ -9,7 +9,7 @@ from nafuda.adapters.lorekit.operations import LoreKitEntry, NewEntry
 from nafuda.backend.base import Backend
 from nafuda.base.errors import Error
 from nafuda.base.text import size
-from nafuda.mcp.toolbox import FLAG, NUMBER, TEXT, TEXTS, Toolbox, enum_schema
+from nafuda.mcp.toolbox import ADDS, DESTROYS, FLAG, NUMBER, READS, TEXT, TEXTS, Toolbox, enum_schema
 from nafuda.memory import render
 from nafuda.memory.shelves import ShelfFull
 
@@ -34,6 +34,7 @@ tool = TOOLBOX.tool
 
 
 @tool(
+    DESTROYS,
     "Keep a short lesson under a scope and a key. The same key is rewritten.",
     *("scope", "key", "value"),
     scope=_SCOPE,
@@ -59,13 +60,14 @@ def write(
     return _result(entry=lorekit.write(backend, NewEntry(scope, key, value, list(tags), details, **timing)))
 
 
-@tool("Give one entry, or null.", "scope", "key", scope=_SCOPE, key=TEXT)
+@tool(READS, "Give one entry, or null.", "scope", "key", scope=_SCOPE, key=TEXT)
 def read(backend: Backend, scope: str, key: str) -> str:
     entry = lorekit.read(backend, scope, key)
     return _result(entry=entry and _with_aliases(entry))
 
 
 @tool(
+    READS,
     "Give a scope's entries, newest first.",
     "scope",
     scope=_SCOPE,
@@ -82,7 +84,15 @@ def list_(
     return _result(entries=_limit(list(map(_summarize, found)) if view == "summary" else found, limit))
 
 
-@tool("Find entries whose key, tags or value contain q.", "q", q=TEXT, scopes=TEXTS, tags=TEXTS, limit=_LIMIT)
+@tool(
+    READS,
+    "Find entries whose key, tags or value contain q.",
+    "q",
+    q=TEXT,
+    scopes=TEXTS,
+    tags=TEXTS,
+    limit=_LIMIT,
+)
 def search(
     backend: Backend, q: str, scopes: Sequence[str] = (), tags: Sequence[str] = (), limit: int = 0
 ) -> str:
@@ -94,7 +104,15 @@ def search(
     return _result(entries=_limit(found, limit))
 
 
-@tool("Archive an entry, or with force, forget it.", "scope", "key", scope=_SCOPE, key=TEXT, force=FLAG)
+@tool(
+    DESTROYS,
+    "Archive an entry, or with force, forget it.",
+    "scope",
+    "key",
+    scope=_SCOPE,
+    key=TEXT,
+    force=FLAG,
+)
 def delete(backend: Backend, scope: str, key: str, force: bool = False) -> str:
     if force:
         return _result(deleted=lorekit.forget(backend, scope, key))
@@ -102,19 +120,21 @@ def delete(backend: Backend, scope: str, key: str, force: bool = False) -> str:
     return _result(archived=True, entry=entry) if entry else _result(deleted=False)
 
 
-@tool("Hide an entry, which frees its room. It can be restored.", "scope", "key", scope=_SCOPE, key=TEXT)
+@tool(
+    ADDS, "Hide an entry, which frees its room. It can be restored.", "scope", "key", scope=_SCOPE, key=TEXT
+)
 def archive(backend: Backend, scope: str, key: str) -> str:
     entry = lorekit.archive(backend, scope, key)
     return _result(archived=True, entry=entry) if entry else _result(archived=False)
 
 
-@tool("Bring an archived entry back.", "scope", "key", scope=_SCOPE, key=TEXT)
+@tool(ADDS, "Bring an archived entry back.", "scope", "key", scope=_SCOPE, key=TEXT)
 def restore(backend: Backend, scope: str, key: str) -> str:
     entry = lorekit.restore(backend, scope, key)
     return _result(archived=False, entry=entry) if entry else _result(archived=False)
 
 
-@tool("Give every scope that has entries, with their number.")
+@tool(READS, "Give every scope that has entries, with their number.")
 def scopes(backend: Backend) -> str:
     return _result(
         scopes=[{"scope": scope, "count": count} for scope, count in lorekit.counts(backend).items()]

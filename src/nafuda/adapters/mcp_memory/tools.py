@@ -46,32 +46,46 @@ tool = TOOLBOX.tool
 _ENTITIES = _list_of(name=TEXT, entityType=TEXT, observations=TEXTS)
 _RELATIONS = _list_of(**{"from": TEXT}, to=TEXT, relationType=TEXT)
 
+# The reference server spells out every annotation.
+_ADDS = {"readOnlyHint": False, "destructiveHint": False, "idempotentHint": False, "openWorldHint": False}
+_DELETES = _ADDS | {"destructiveHint": True, "idempotentHint": True}
+_READS = _ADDS | {"readOnlyHint": True, "idempotentHint": True}
 
-def _returns(*, reads: bool = False, deletes: bool = False, **result: Json) -> Callable[[Tool], Tool]:
-    """Return a decorator that gives a tool its output schema and its annotations."""
-    hints = {"readOnlyHint": reads, "destructiveHint": deletes, "idempotentHint": reads or deletes}
-    return TOOLBOX.describe(_object_of(**result), **hints, openWorldHint=False)
+
+def _returns(**result: Json) -> Callable[[Tool], Tool]:
+    return TOOLBOX.returns(_object_of(**result))
 
 
-_reads = _returns(reads=True, entities=_ENTITIES, relations=_RELATIONS)
-_deletes = _returns(deletes=True, success=FLAG, message=TEXT)
+_returns_graph = _returns(entities=_ENTITIES, relations=_RELATIONS)
+_returns_message = _returns(success=FLAG, message=TEXT)
 
 
 @_returns(entities=_ENTITIES)
-@tool("Add entities to the knowledge graph. A name that is there is skipped.", "entities", entities=_ENTITIES)
+@tool(
+    _ADDS,
+    "Add entities to the knowledge graph. A name that is there is skipped.",
+    "entities",
+    entities=_ENTITIES,
+)
 def create_entities(backend: Backend, entities: list[Json]) -> ToolResult:
     wanted = [Entity(each["name"], each["entityType"], each["observations"]) for each in entities]
     return _list_result("entities", mcp_memory.create_entities(backend, wanted))
 
 
 @_returns(relations=_RELATIONS)
-@tool("Link entities by name. Word each relationType as an active verb.", "relations", relations=_RELATIONS)
+@tool(
+    _ADDS,
+    "Link entities by name. Word each relationType as an active verb.",
+    "relations",
+    relations=_RELATIONS,
+)
 def create_relations(backend: Backend, relations: list[Json]) -> ToolResult:
     return _list_result("relations", mcp_memory.create_relations(backend, _parse_relations(relations)))
 
 
 @_returns(results=_list_of(entityName=TEXT, addedObservations=TEXTS))
 @tool(
+    _ADDS,
     "Add short facts to entities that exist.",
     "observations",
     observations=_list_of(entityName=TEXT, contents=TEXTS),
@@ -83,15 +97,16 @@ def add_observations(backend: Backend, observations: list[Json]) -> ToolResult:
     return _list_result("results", results)
 
 
-@_deletes
-@tool("Remove entities, with their observations and relations.", "entityNames", entityNames=TEXTS)
+@_returns_message
+@tool(_DELETES, "Remove entities, with their observations and relations.", "entityNames", entityNames=TEXTS)
 def delete_entities(backend: Backend, entityNames: list[str]) -> ToolResult:
     mcp_memory.delete_entities(backend, entityNames)
     return _deletion_result("Entities")
 
 
-@_deletes
+@_returns_message
 @tool(
+    _DELETES,
     "Remove observations, each given by its exact text.",
     "deletions",
     deletions=_list_of(entityName=TEXT, observations=TEXTS),
@@ -102,27 +117,27 @@ def delete_observations(backend: Backend, deletions: list[Json]) -> ToolResult:
     return _deletion_result("Observations")
 
 
-@_deletes
-@tool("Remove relations.", "relations", relations=_RELATIONS)
+@_returns_message
+@tool(_DELETES, "Remove relations.", "relations", relations=_RELATIONS)
 def delete_relations(backend: Backend, relations: list[Json]) -> ToolResult:
     mcp_memory.delete_relations(backend, _parse_relations(relations))
     return _deletion_result("Relations")
 
 
-@_reads
-@tool("Give the whole knowledge graph.")
+@_returns_graph
+@tool(_READS, "Give the whole knowledge graph.")
 def read_graph(backend: Backend) -> ToolResult:
     return _graph_result(mcp_memory.read(backend))
 
 
-@_reads
-@tool("Find entities whose name, type or observations contain the query.", "query", query=TEXT)
+@_returns_graph
+@tool(_READS, "Find entities whose name, type or observations contain the query.", "query", query=TEXT)
 def search_nodes(backend: Backend, query: str) -> ToolResult:
     return _graph_result(mcp_memory.read(backend, query=query))
 
 
-@_reads
-@tool("Give the entities with these names, and their relations.", "names", names=TEXTS)
+@_returns_graph
+@tool(_READS, "Give the entities with these names, and their relations.", "names", names=TEXTS)
 def open_nodes(backend: Backend, names: list[str]) -> ToolResult:
     return _graph_result(mcp_memory.read(backend, named=names))
 
