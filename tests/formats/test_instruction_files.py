@@ -2,6 +2,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from nafuda.base.errors import BadInput
+from nafuda.transfer.formats.common.identifiers import topic_key
+from nafuda.transfer.importer.context import ALREADY_HERE
 from tests.formats.support import NOTES, SHIPPING, TAX, copy_of, entries, note, save, skipped, states, write
 
 
@@ -45,7 +47,7 @@ def test_passages_keep_what_gives_them_their_meaning(tmp_path):
     found = entries(save(tmp_path / "AGENTS.md", text))
 
     expected = ["Never:\n\n- push\n- rebase", "But", "1. pull\n2. test", "a\n- b", "c", "Be brief"]
-    assert [entry.text for entry in found] == expected
+    assert [entry.text.removeprefix("Git:").strip() for entry in found] == expected
     assert found[0].key.startswith("git-") and found[3].where == "AGENTS.md, line 13"
 
 
@@ -59,7 +61,7 @@ def test_an_export_changes_nothing_outside_its_markers(tmp_path):
     saved = write("agents-md", path, NOTES[1:2]).read_bytes()
 
     assert saved.startswith(before) and saved.endswith(after) and b"\n" not in saved.replace(b"\r\n", b"")
-    assert set(states(path)) == {TAX, "Keep this", "And this"}
+    assert set(states(path)) == {TAX, "Mine: Keep this", "Mine: And this"}
 
 
 def test_an_export_stops_at_a_marker_without_its_partner(tmp_path):
@@ -95,3 +97,69 @@ def test_a_flood_of_imports_is_refused_by_its_limit(tmp_path):
 
     with pytest.raises(BadInput, match="line 1 passes the limit of 1,000 @imports"):
         entries(path)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("## You must never\n\n- Force-push to main", ["You must never: Force-push to main"]),
+        ("# Deprecated\n- The v1 API", ["Deprecated: The v1 API"]),
+        ("禁止事項\n---\n本番で試す", ["禁止事項: 本番で試す"]),
+        ("# Shop\n## Staging\n### DB\n- Wipe it\n## Live\n- Ask", ["Staging > DB: Wipe it", "Live: Ask"]),
+        ("# Never\n## Git\n- Rebase", ["Never > Git: Rebase"]),
+        ("## Testing\n- Tests need a database", ["Tests need a database"]),
+        ("**Never**\n\nIn git\n- Rebase", ["Never > In git: Rebase"]),
+        ("# CLAUDE.md\n- Use pnpm", ["Use pnpm"]),
+        ("**Don't**\n- Rebase\n\n**Do**\n- Merge\n\nAsk.", ["Don't: Rebase", "Do: Merge", "Ask."]),
+        (
+            "Avoid the following.\n- Mocks\n\nBe kind.\n- Test",
+            ["Avoid the following: Mocks", "Be kind.", "Test"],
+        ),
+        ("## Windows only\n```\nmake win\n```", ["Windows only:\n```\nmake win\n```"]),
+    ],
+)
+def test_a_note_begins_with_the_headings_above_it(tmp_path, text, expected):
+    for name in ("CLAUDE.md", "MEMORY.md"):
+        assert list(states(save(tmp_path / name, text))) == expected
+
+
+def test_a_heading_does_not_make_a_note_of_an_import(tmp_path):
+    save(tmp_path / "git.md", "Merge")
+
+    assert list(states(save(tmp_path / "CLAUDE.md", "## Git\n@git.md"))) == ["Merge"]
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("name", ["CLAUDE.md", "MEMORY.md"])
+def test_the_top_of_a_long_file_gets_the_room(project, name):
+    lines = [f"Guide {number} is at https://docs.example.com/guides/{number}" for number in range(60)]
+
+    report = project.json("import", project.write(name, "\n".join(f"- {line}" for line in lines)))
+
+    assert report["archived"]
+    assert {note["text"] for note in project.json("notes")} == set(lines[: report["live"]])
+
+
+@pytest.mark.parametrize("is_forgotten", [False, True])
+def test_a_passage_that_was_imported_without_its_heading_is_not_imported_again(project, is_forgotten):
+    as_released = {"text": "Force-push", "key": topic_key("Never", "Force-push")}
+    project.json("import", save(project.root / "old.jsonl", [as_released]))
+    if is_forgotten:
+        project.json("forget", as_released["key"])
+
+    report = project.json("import", project.write("CLAUDE.md", "## Never\n- Force-push\n- Rebase"))
+
+    assert (report["live"], [skip["why"] for skip in report["skipped"]]) == (1, [ALREADY_HERE])
+
+
+def test_a_named_memory_file_brings_only_what_it_links_to(tmp_path):
+    for name in ("README", "a b", "inline", "wiki", "bare", "deeper", "docs/guide"):
+        save(tmp_path / f"{name}.md", f"In {name}" + "\n\nSee [more](deeper.md)" * (name == "wiki"))
+    index = save(
+        tmp_path / "MEMORY.md", "- [A](a%20b.md)\n- See [it](./inline.md#top), [[wiki]] and `bare.md`"
+    )
+
+    found = {text[3:] for text in states(index) if text.startswith("In ")}
+
+    assert found == {"a b", "inline", "wiki", "bare", "deeper"}
+    assert "In docs/guide" in states(tmp_path)

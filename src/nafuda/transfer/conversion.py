@@ -14,15 +14,16 @@ from nafuda.base.authors import PERSON, Author
 from nafuda.base.text import digest, new_id
 from nafuda.git.citations import MAX_CITATIONS, Citation
 from nafuda.memory import scopes
-from nafuda.store import notes, transfer
+from nafuda.store import transfer
 from nafuda.store.notes import ARCHIVED, JOURNAL, LIVE, VOID, Note
 from nafuda.transfer import sanitize
 from nafuda.transfer.formats.common import envelope
 from nafuda.transfer.formats.common.fields import Fields
+from nafuda.transfer.formats.common.identifiers import CONTENT_ORIGIN_PREFIX as CONTENT_ORIGIN_PREFIX
+from nafuda.transfer.formats.common.identifiers import content_origin
 from nafuda.transfer.records import CitationEntry, NoteEntry
 
 NATIVE_ID = re.compile(r"[nmp][0-9a-hjkmnp-tv-z]{11}")  # of a note, a message or a plan
-CONTENT_ORIGIN_PREFIX = "#"  # starts the origin of a note that its source gave no id
 MAX_COUNTER = 2**30  # for a version or a count of hops, which must fit an integer column
 
 _CITATIONS = "nafuda.citations"
@@ -72,8 +73,7 @@ def _content_origin(note: Note, entry: NoteEntry) -> str:
     author = entry.author if entry.author != entry.agent else None  # an agent may be renamed
     # A journal may say the same thing on two occasions.
     occasion = (entry.created_at, note.session, author) if note.kind == JOURNAL and not key else None
-    identity = (note.kind, key, note.about, occasion, notes.text_digest(note.text))
-    return CONTENT_ORIGIN_PREFIX + digest(ascii(identity))
+    return content_origin(note.kind, key, note.about, occasion, note.text)
 
 
 def _binding_citations(ctx: Context, entry: NoteEntry) -> tuple[Citation, ...]:

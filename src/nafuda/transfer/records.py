@@ -66,6 +66,8 @@ class NoteEntry(Record):
     citations: tuple[CitationEntry, ...] = ()
     attributes: Mapping[str, Any] = _EMPTY  # JSON values; a format's own are named "<format>.<field>"
     injected: bool = False  # the other tool showed it in every session, so its shelf grows to hold it
+    in_reading_order: bool = False  # its source is read from the top, so the first notes get the room
+    former_origin: str | None = None  # by which earlier releases knew it, if they gave it another text
     key_is_made: bool = False  # nafuda generated the key from the text
     history: Mapping[str, Any] = _EMPTY  # the rest of a note's row, which only the `nafuda` format carries
 

@@ -17,7 +17,7 @@ from nafuda.base.files import detect_encoding
 from nafuda.base.text import one_line
 from nafuda.transfer.formats.common import markdown
 from nafuda.transfer.formats.common.fields import Fields, without_nulls
-from nafuda.transfer.formats.common.identifiers import slug, topic_key
+from nafuda.transfer.formats.common.identifiers import slug
 from nafuda.transfer.formats.common.json_files import parse_json
 from nafuda.transfer.formats.common.markdown import CODE_SPAN
 from nafuda.transfer.formats.common.source import Source
@@ -77,10 +77,8 @@ def read(source: Source) -> Iterator[TransferItem]:
         if file is not source and not _DOCUMENT.fullmatch(real_path.name):
             yield Skipped(file.where, "may be code or secrets")
             continue
-        for item in _read_file(file):
-            if isinstance(item, Skipped) or item.id or not (targets := _find_imports(item.text, file)):
-                yield item
-                continue
+        for item, text in _read_file(file):
+            targets = _find_imports(text, file)
             import_count += len(targets)
             if import_count > _MAX_IMPORTS:
                 raise BadInput(f"{item.where} passes the limit of {_MAX_IMPORTS:,} @imports. Remove some.")
@@ -89,7 +87,7 @@ def read(source: Source) -> Iterator[TransferItem]:
                     yield Skipped(item.where, f"imports @{target[:100]}, which {problem}")
                 else:
                     queue.append((file.parent / target, depth + 1))
-            if _IMPORT.sub("", item.text).strip():  # it says something besides its imports
+            if not targets or _IMPORT.sub("", text).strip():  # it says something besides its imports
                 yield item
 
 
@@ -115,29 +113,29 @@ def _import_problem(file: Source, target: str, depth: int) -> str | None:
     return f"is more than {_MAX_IMPORT_DEPTH} imports deep" if depth > _MAX_IMPORT_DEPTH else None
 
 
-def _read_file(file: Source) -> Iterator[NoteEntry | Skipped]:
+def _read_file(file: Source) -> Iterator[tuple[NoteEntry | Skipped, str]]:
+    """Yield each item, with the text in which it may have imports."""
     text = file.text()
     for region in _REGION.finditer(text):
-        yield from _read_region(region[0], file.where, text.count("\n", 0, region.start()) + 1)
+        for entry in _read_region(region[0], file.where, text.count("\n", 0, region.start()) + 1):
+            yield entry, "" if entry.id else entry.text
     # The regions become blank lines, so that line numbers stay true.
     body, first_line = frontmatter.skip(_REGION.sub(lambda region: "\n" * region[0].count("\n"), text))
     header = markdown.read_record(file, lenient=True)[0].rest("agents-md.") if first_line > 1 else {}
     folder = Path(file.where).parent.name if _INSTRUCTION_FILE.fullmatch(file.name) else ""
     is_overridden = file.name.lower() == "agents.md" and (file.parent / "AGENTS.override.md").is_file
     for passage in markdown.split_passages(body, first_line):
-        where = f"{file.where}, line {passage.line}"
         if passage.is_comment:
-            yield Skipped(where, "is a comment, meant for people")
+            yield Skipped(f"{file.where}, line {passage.line}", "is a comment, meant for people"), ""
             continue
         topic = passage.heading if slug(folder) in slug(passage.heading) else f"{folder} {passage.heading}"
-        entry = NoteEntry(
-            text=passage.text,
-            where=where,
-            key=topic_key(topic, passage.text),
+        entry = passage.to_entry(
+            file,
+            topic,
             at="global" if _is_user_level(file) else "agent",
             attributes={"agents-md.file": file.where, "agents-md.heading": passage.heading, **header},
         )
-        yield entry.archived() if is_overridden else entry
+        yield entry.archived() if is_overridden else entry, passage.text
 
 
 def _is_user_level(file: Source) -> bool:

@@ -7,10 +7,10 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from nafuda.base import frontmatter
-from nafuda.base.text import size
+from nafuda.base.text import clip, size
 from nafuda.store.disk_index import DiskIndex
 from nafuda.transfer.formats.common import markdown
-from nafuda.transfer.formats.common.identifiers import topic_key, with_unique_key
+from nafuda.transfer.formats.common.identifiers import with_unique_key
 from nafuda.transfer.formats.common.markdown import Passage
 from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.records import NoteEntry, Skipped, TransferItem
@@ -21,6 +21,11 @@ _INDEX = "MEMORY.md"
 _MAX_LOADED_LINES = 200
 _MAX_LOADED_BYTES = 25_000
 _INDEX_LINK = re.compile(r"\**\[.*?\]\((?P<file>[^):]+\.md)\)\**[\s—–:-]*(?P<hint>.*)", re.DOTALL)
+# A link, a wiki link, or a file's bare name.
+_LINK = re.compile(
+    r"\]\(<?(?P<spaced>[^():<>\n]{1,200}\.md)\b|\[\[(?P<page>[^][|#\n]{1,200}?)(\.md)?[]|#]"
+    r"|(?<![\w./%:-])(?P<file>[\w./%-]{1,200}\.md)\b"
+)
 _TOPIC_HEADER = (r"^name\s*:", r"^\s*(type\s*:\W*(user|feedback|project|reference)\b|originSessionId\s*:)")
 
 
@@ -44,7 +49,7 @@ def read(source: Source) -> Iterator[TransferItem]:
             yield Skipped(folder.where, "is another project's memory")
     with DiskIndex() as keys:
         for folder in selected:
-            for item in _read_folder(folder):
+            for item in _read_folder(folder, _topics(folder, source)):
                 yield with_unique_key(item, folder.where, keys) if isinstance(item, NoteEntry) else item
 
 
@@ -61,7 +66,27 @@ def _memory_folders(source: Source) -> list[Source]:
     return [folder for folder in folders if folder.is_dir]
 
 
-def _read_folder(folder: Source) -> Iterator[TransferItem]:
+def _topics(folder: Source, source: Source) -> list[Source]:
+    """Return the folder's files or, if only its index was named, those that the index leads to."""
+    if folder.is_file or not source.is_file:
+        return list(folder.files())
+    linked, pending = {source.path: source}, [source]
+    while pending:
+        file = pending.pop(0)
+        for link in _LINK.finditer(file.text() if file.suffix == ".md" else ""):
+            target = file.parent / unquote(link["file"] or link["spaced"] or f"{link['page']}.md")
+            if target.is_file and target.path not in linked:
+                linked[target.path] = target
+                pending.append(target)
+    if others := [file.where for file in folder.children("*.md") if file.path not in linked]:
+        source.notices.append(
+            f"{source.where} does not link to {clip(', '.join(others), 200)}. "
+            "To import all that is beside it, name its folder."
+        )
+    return list(linked.values())
+
+
+def _read_folder(folder: Source, topics: list[Source]) -> Iterator[TransferItem]:
     index = folder / _INDEX
     hints: dict[Path, list[str]] = defaultdict(list)  # what the index says beside its links to each topic
     body, first_line = frontmatter.skip(index.text()) if index.is_file else ("", 1)
@@ -82,7 +107,7 @@ def _read_folder(folder: Source) -> Iterator[TransferItem]:
             # Claude Code never showed what is past its limit, so it does not start to be shown here.
             yield entry if passage.line <= last_loaded_line else entry.archived()
 
-    for file in folder.files():
+    for file in topics:
         if file.suffix == ".md" or folder.is_file:
             if file.path != index.path:
                 yield from _read_topic(file, "\n".join(hints[file.path]))
@@ -109,10 +134,9 @@ def _last_loaded_line(body: str, first_line: int, passages: list[Passage]) -> in
 
 
 def _passage_entry(passage: Passage, file: Source, topic: str) -> NoteEntry:
-    return NoteEntry(
-        text=passage.text,
-        where=f"{file.where}, line {passage.line}",
-        key=topic_key(topic, passage.text),
+    return passage.to_entry(
+        file,
+        topic,
         author_type="agent",
         author="claude",
         attributes={f"{_PREFIX}heading": passage.heading} if passage.heading else {},

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import yaml
 
 from nafuda.base import yaml_headers
+from nafuda.transfer.formats.common import markdown
 from nafuda.transfer.formats.common.fields import Fields, as_object
 from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.records import AgentProfile, Export, NoteEntry, Skipped, TransferItem
@@ -117,10 +118,13 @@ def _locate(home: Source, memory: _MemoryFile) -> Source:
 
 
 def _unread_files(home: Source) -> Iterator[Source]:
-    """Yield the files that look like memory and were not read as such."""
-    already_read = {_locate(home, memory).path for memory in _MEMORY_FILES}
-    beside_soul = (home / memory.name for memory in _MEMORY_FILES)
-    for file in (*beside_soul, *(home / "memories").files("*.md"), *(home / "memory").files("*.md")):
+    """Yield the pages that may hold memory or instructions, and were not read."""
+    already_read = {(home / "SOUL.md").path, *(_locate(home, memory).path for memory in _MEMORY_FILES)}
+    for file in (
+        *home.children("*.md"),
+        *(home / "memories").files("*.md"),
+        *(home / "memory").files("*.md"),
+    ):
         if file.is_file and file.path not in already_read:
             yield file
 
@@ -137,7 +141,6 @@ def _section(config: Fields, name: str) -> Fields:
 def _read_profile(name: str, home: Source, config: Fields) -> AgentProfile:
     about, soul_file = _read_yaml(home / "profile.yaml"), home / "SOUL.md"
     soul = soul_file.text().strip() if soul_file.is_file else ""
-    heading = re.match(r"#+ +(.{1,80})$", soul, re.MULTILINE)
     external = _section(config, "skills").texts("external_dirs")
     skill_folders = [
         (home / "skills").path,
@@ -146,7 +149,7 @@ def _read_profile(name: str, home: Source, config: Fields) -> AgentProfile:
     return AgentProfile(
         name=about.text("nafuda_agent") or name,
         where=soul_file.where,
-        role=heading[1].strip() if heading else _DEFAULT_ROLE,
+        role=markdown.title(soul) or _DEFAULT_ROLE,
         purpose=about.text("description") or _DEFAULT_PURPOSE,
         principles=soul,
         rules=_section(config, "agent").text("system_prompt") or "",

@@ -14,6 +14,7 @@ from nafuda.transfer.records import Export, TransferItem
 FORMATS = {
     "nafuda": "native",
     "aipass": "aipass",
+    "openclaw": "openclaw",
     "hermes": "hermes",
     "mem": "mem",
     "cogx": "cogx",

@@ -32,6 +32,7 @@ class IncomingNote(Record):
     note: Note
     changed_at: str  # at the source
     injected: bool
+    in_reading_order: bool
 
 
 def stage_entry(importing: ImportContext, entry: NoteEntry) -> None:
@@ -63,7 +64,7 @@ def stage_entry(importing: ImportContext, entry: NoteEntry) -> None:
 
 def _match_stored(importing: ImportContext, entry: NoteEntry, note: Note) -> str | None:
     """Return why the store makes this note redundant, if it does. A stored copy follows the source's changes."""
-    earlier_ids = filter(None, (entry.history.get("id"), entry.history.get("origin")))
+    earlier_ids = filter(None, (entry.history.get("id"), entry.history.get("origin"), entry.former_origin))
     origins = {str(note.origin), *map(conversion.origin_of, earlier_ids)}
     matches = [stored for origin in origins for stored in importing.find_by_origin(origin, note.scope)]
     if any(stored.state == ERASED for stored in matches):
@@ -132,21 +133,27 @@ def _stage(importing: ImportContext, entry: NoteEntry, note: Note) -> bool:
         note = note.replace(origin=conversion.origin_of(first_origin))
     elif note.origin == note.id:
         note = note.replace(origin=None)
-    return importing.staging.add(row, IncomingNote(note, changed_at, entry.injected))
+    return importing.staging.add(row, IncomingNote(note, changed_at, entry.injected, entry.in_reading_order))
 
 
 class ShelfQueue:
-    """The notes that may become live on one shelf: the newest that would fill it, and all injected ones."""
+    """The notes that may become live on a shelf: the first or newest that would fill it, and injected ones."""
 
     def __init__(self, shelf: Shelf) -> None:
         self.shelf = shelf
         self.injected: list[Note] = []
         self._newest: deque[tuple[Note, int]] = deque()
-        self._bytes = 0
+        self._first: list[Note] = []
+        self._bytes = self._first_bytes = 0
 
-    def add(self, note: Note, size: int, injected: bool) -> None:
-        if injected:
+    def add(self, note: Note, size: int, incoming: IncomingNote) -> None:
+        if incoming.injected:
             self.injected.append(note)
+            return
+        if incoming.in_reading_order:
+            self._first_bytes += size
+            if self._first_bytes <= self.shelf.ceiling:
+                self._first.append(note)
             return
         self._newest.append((note, size))
         self._bytes += size
@@ -154,8 +161,8 @@ class ShelfQueue:
             self._bytes -= self._newest.popleft()[1]
 
     def by_priority(self) -> list[Note]:
-        """Return the injected notes and then the others, each newest first."""
-        return [*reversed(self.injected), *(note for note, _ in reversed(self._newest))]
+        """Return the injected notes, those that their source puts first, and then the newest."""
+        return [*reversed(self.injected), *self._first, *(note for note, _ in reversed(self._newest))]
 
 
 ShelfQueues = dict[tuple[str, str], ShelfQueue]  # by scope and kind
@@ -179,7 +186,7 @@ def insert_staged(importing: ImportContext) -> ShelfQueues:
             note = note.replace(state=ARCHIVED, reason=_NO_ROOM, ended_at=ctx.now)
             counts["no room"] += 1
             if could_fit:
-                queue.add(note, size, incoming.injected)
+                queue.add(note, size, incoming)
         notes.insert(ctx.db, note)
         counts[note.state] += 1
     tombstones.apply_staged_ends(importing)
@@ -219,7 +226,7 @@ def _staged_notes(importing: ImportContext) -> Iterator[IncomingNote]:
             changes |= {"state": VOID, "reason": reason or "superseded", "ended_at": now}
         elif note.state != VOID and note.expires_at and note.expires_at <= now:
             changes |= {"state": VOID, "reason": "expired", "ended_at": note.expires_at}
-        yield IncomingNote(note.replace(**changes), incoming.changed_at, incoming.injected)
+        yield incoming.replace(note=note.replace(**changes))
 
 
 def _generate_key(importing: ImportContext, note: Note) -> str:

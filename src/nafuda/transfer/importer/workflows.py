@@ -34,7 +34,7 @@ from nafuda.transfer.spool import Spool
 # Called with the stage's name, how much of it is done, and its total if that is known.
 ProgressCallback = Callable[[str, int, int | None], None]
 
-_FORMATS_WITH_AGENTS = ("aipass", "hermes", "nafuda")
+_FORMATS_WITH_AGENTS = ("aipass", "hermes", "openclaw", "nafuda")
 _ITEMS_PER_PROGRESS_CALL = 100
 
 

@@ -23,9 +23,9 @@ from nafuda.transfer.records import (
     derive_id,
 )
 
-_PASSPORT = ".trinity/passport.json"
-_LOCAL = ".trinity/local.json"
-_OBSERVATIONS = ".trinity/observations.json"
+_PASSPORT = "passport.json"
+_LOCAL = "local.json"
+_OBSERVATIONS = "observations.json"
 _AGENT_PROMPT = ".aipass/aipass_local_prompt.md"
 _PROJECT_PROMPTS = ("aipass_global_prompt.md", "tier0_kernel.md", "tier1_navmap.md")
 _FOLDER_OF_COPIES = re.compile(r"(^|/)(\.backup|\.archive|processed_plans|templates|fixtures|site-packages)/")
@@ -53,7 +53,7 @@ _METADATA_FIELDS = (
 
 
 def detect(source: Source) -> bool:
-    return (source / _PASSPORT).is_file or bool(_registries(_project_folder(source)))
+    return _is_home(source) or bool(_registries(_project_folder(source)))
 
 
 def read(source: Source) -> Iterator[TransferItem]:
@@ -61,7 +61,7 @@ def read(source: Source) -> Iterator[TransferItem]:
     agents, skipped = _find_agents(project)
     yield from skipped
     if not agents:
-        raise project.wrong_format("an AIPass project", f"agent's folder with {_PASSPORT}")
+        raise project.wrong_format("an AIPass project", f"agent's folder with .trinity/{_PASSPORT}")
     for name in _PROJECT_PROMPTS:
         if (prompt := project / f".aipass/{name}").is_file:
             yield ProjectRules(prompt.text(), prompt.where)
@@ -75,9 +75,24 @@ def read(source: Source) -> Iterator[TransferItem]:
         yield NoteEntry(status.text(), status.where, key="status", at="project").archived()
 
 
+def _trinity(home: Source) -> Source:
+    """Return the folder of an agent's passport and memories, which may have been named by itself."""
+    return home if home.is_top and _is_trinity(home) else home / ".trinity"
+
+
+def _is_trinity(folder: Source) -> bool:
+    """Return whether it is such a folder, or a copy of one under another name."""
+    files = [file for name in (_PASSPORT, _LOCAL, _OBSERVATIONS) if (file := folder / name).is_file]
+    return any(folder.name.lower() == ".trinity" or '"document_metadata"' in file.head() for file in files)
+
+
+def _is_home(folder: Source) -> bool:
+    return (_trinity(folder) / _PASSPORT).is_file or (folder.is_top and _is_trinity(_trinity(folder)))
+
+
 def _project_folder(source: Source) -> Source:
     """Return the source, or the one project that is directly in it."""
-    if _registries(source) or (source / _PASSPORT).is_file:
+    if _registries(source) or _is_home(source):
         return source
     projects = [child for child in source.children(limit=200) if _registries(child)]
     return projects[0] if len(projects) == 1 else source
@@ -100,7 +115,7 @@ def _find_agents(project: Source) -> tuple[dict[str, tuple[Source, Fields]], lis
         name, status = listing.required("name").lower(), str(listing.peek("status")).lower()
         home = _find_home(project, listing.required("path"), name, list(unlisted.values()))
         if not home:
-            skipped.append(Skipped(listing.where, f"{name} has no {_PASSPORT} inside this project"))
+            skipped.append(Skipped(listing.where, f"{name} has no .trinity/{_PASSPORT} inside this project"))
             continue
         home = unlisted.pop(home.path, home)
         if status in _ENDED_STATUSES:
@@ -119,8 +134,11 @@ def _read_registry(registry: Source) -> Iterator[Fields]:
 
 
 def _folders_with_passports(project: Source) -> Iterator[Source]:
-    for file in project.files("passport.json"):
-        if file.parent.name.lower() == ".trinity" and not _FOLDER_OF_COPIES.search(file.where):
+    if _is_home(project):
+        yield project
+    for file in project.files(_PASSPORT):
+        is_below = project.path not in (file.path.parent, file.path.parent.parent)
+        if is_below and file.parent.name.lower() == ".trinity" and not _FOLDER_OF_COPIES.search(file.where):
             yield file.parent.parent
 
 
@@ -128,13 +146,14 @@ def _find_home(project: Source, listed_path: str, name: str, candidates: list[So
     """Return the agent's folder. An absolute path goes stale when the project moves, and then its name decides."""
     relative = os.path.relpath(listed_path, project.path) if os.path.isabs(listed_path) else listed_path
     home = project / relative
-    if (home / _PASSPORT).is_file and home.path.is_relative_to(project.path):
+    if _is_home(home) and home.path.is_relative_to(project.path):
         return home
     return next((candidate for candidate in candidates if candidate.name.lower() == name), None)
 
 
 def _name_in_passport(home: Source) -> str:
-    return (_read_document(home / _PASSPORT).child("branch_info").text("branch_name") or home.name).lower()
+    name = _read_document(_trinity(home) / _PASSPORT).child("branch_info").text("branch_name")
+    return (name or (home.path.parent if home.name.lower() == ".trinity" else home.path).name).lower()
 
 
 def _read_document(file: Source) -> Fields:
@@ -142,8 +161,9 @@ def _read_document(file: Source) -> Fields:
 
 
 def _read_agent(project: Source, name: str, home: Source, listing: Fields) -> Iterator[TransferItem]:
-    profile = passport.to_profile(_read_document(home / _PASSPORT), name, listing.text("description"))
-    local, observations = _read_document(home / _LOCAL), _read_document(home / _OBSERVATIONS)
+    trinity = _trinity(home)
+    profile = passport.to_profile(_read_document(trinity / _PASSPORT), name, listing.text("description"))
+    local, observations = _read_document(trinity / _LOCAL), _read_document(trinity / _OBSERVATIONS)
     # These come first, so that the profile keeps only what they leave.
     memories, todos = list(_read_memories(local, observations, name)), _read_todos(local)
     folder = glob.escape(home.path.relative_to(project.path).as_posix())
@@ -167,7 +187,11 @@ def _read_agent(project: Source, name: str, home: Source, listing: Fields) -> It
     for relative, why in _NOT_IMPORTED.items():
         if (home / relative).children(limit=1):
             yield Skipped((home / relative).where, why)
-    yield from home.skipped_links(_AGENT_PROMPT, _LOCAL, _OBSERVATIONS)
+    yield from home.skipped_links(_AGENT_PROMPT) + trinity.skipped_links(_LOCAL, _OBSERVATIONS)
+    if trinity is home:
+        home.notices.append(
+            "An agent's prompt, mail and plans are beside .trinity, and need the folder above."
+        )
 
 
 def _read_memories(local: Fields, observations: Fields, agent: str) -> Iterator[TransferItem]:

@@ -6,9 +6,13 @@ from urllib.parse import quote
 
 from nafuda.base.errors import BadInput
 from nafuda.base.text import digest
+from nafuda.memory.writing import clean_text
 from nafuda.store.disk_index import DiskIndex
+from nafuda.store.notes import text_digest
+from nafuda.transfer import sanitize
 from nafuda.transfer.records import CitationEntry, NoteEntry
 
+CONTENT_ORIGIN_PREFIX = "#"  # starts the origin of a note that its source gave no id
 UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 _ULID = re.compile(r"[0-7][0-9A-HJKMNP-TV-Z]{25}")
 _NATIVE_OR_PREFIXED = re.compile(r"n[0-9a-hjkmnp-tv-z]{11}|(agent-memory|cogx|mem|mem0|omp)(/[^:]*)?:.+")
@@ -39,6 +43,18 @@ def slug(text: str) -> str:
 def topic_key(topic: str, text: str) -> str | None:
     """Return a key for one of many notes on a topic, which shows the topic and supersedes nothing."""
     return f"{slug(topic)}-{digest(topic + text)[:8]}" if slug(topic) else None
+
+
+def plain_origin(kind: str, key: str | None, text: str) -> str | None:
+    """Return the origin under which an import stores a note that has no id, or None if it would store none."""
+    try:
+        return content_origin(kind, sanitize.key(key), None, None, clean_text(text)[0])
+    except BadInput:
+        return None
+
+
+def content_origin(kind: str, key: str | None, about: str | None, occasion: object, text: str) -> str:
+    return CONTENT_ORIGIN_PREFIX + digest(ascii((kind, key, about, occasion, text_digest(text))))
 
 
 def with_unique_key(entry: NoteEntry, owner: str, keys: DiskIndex) -> NoteEntry:

@@ -1,8 +1,8 @@
 """Markdown in its two shapes: one record with front matter, or free text that is cut into passages.
 
 A passage can stand alone as a note: a paragraph, a table, a code block, a numbered list or one item of a
-bulleted list. A paragraph that ends in a colon stays with what it introduces, since "Never do these:" changes
-what they mean.
+bulleted list. A paragraph that ends in a colon stays with what it introduces, and a passage's note begins with the
+headings above it, since "Never do these" changes what the words below it mean.
 """
 
 import json
@@ -18,10 +18,15 @@ from markdown_it.token import Token
 
 from nafuda.base import frontmatter, yaml_headers
 from nafuda.base.errors import BadInput
+from nafuda.base.negation import is_negated
 from nafuda.base.record import Record
+from nafuda.base.text import clip, one_line, size
+from nafuda.base.words import terms
 from nafuda.transfer.formats.common.fields import Fields
+from nafuda.transfer.formats.common.identifiers import plain_origin, topic_key
 from nafuda.transfer.formats.common.json_files import parse_json
 from nafuda.transfer.formats.common.source import Source
+from nafuda.transfer.records import NoteEntry
 
 _MAX_FILES_SAMPLED = 20
 _PLAIN_KEY = re.compile(r"[A-Za-z_][\w.-]*", re.ASCII)
@@ -32,6 +37,10 @@ _PARSER = MarkdownIt("commonmark").enable("table").disable(["inline", "reference
 _BULLET = re.compile(r"\s*[-*+][ \t]*")
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _ENDS_IN_COLON = re.compile(r"[:：][*_]*\Z")
+_BOLD_LINE = re.compile(r"(\*\*|__)[^*\n]*[^*\n.!。！]\1")
+_LIST_TITLE = re.compile(r".*[^.!。！*_]|.*\b(following|these|below)\b.*")  # no whole sentence, or points on
+_FILE_NAME = re.compile(r"[\w.-]+\.md\b.*", re.IGNORECASE)
+_MAX_HEADING_BYTES = 120
 
 
 def front_matter_matches(source: Source, *patterns: str) -> bool:
@@ -91,35 +100,83 @@ class Passage(Record):
     text: str
     line: int
     heading: str = ""  # the nearest one above it
+    context: tuple[str, ...] = ()  # all the headings that it needs, outermost first
     is_comment: bool = False
+
+    def to_entry(self, file: Source, topic: str, **fields: Any) -> NoteEntry:
+        """Return the passage as a note, which begins with those of its headings that add something to it."""
+        text = self.text
+        if text and (context := [heading for heading in self.context if not _repeats(heading, text)]):
+            text = " > ".join(context) + (":\n" if "\n" in text else ": ") + text
+        entry = NoteEntry(
+            text,
+            f"{file.where}, line {self.line}",
+            key=topic_key(topic, text),
+            in_reading_order=True,
+            **fields,
+        )
+        if text == self.text:
+            return entry
+        return entry.replace(former_origin=plain_origin(entry.kind, topic_key(topic, self.text), self.text))
+
+
+def _repeats(heading: str, text: str) -> bool:
+    wanted = set(terms(heading))
+    return bool(wanted) and wanted <= set(terms(text)) and not is_negated(heading)
 
 
 def split_passages(markdown: str, first_line: int = 1) -> Iterator[Passage]:
     """Yield the passages of a text that starts at `first_line` of its file."""
     lines = [line.rstrip() for line in markdown.split("\n")]
     blocks = list(_top_level_blocks(_PARSER.parse(markdown)))
-    heading, introduction = "", None
+    tags = [block.tag for block, _ in blocks if block.type == "heading_open"]
+    has_title = len(tags) > 1 and tags[0] == "h1" and "h1" not in tags[1:]
+    headings: dict[str, str] = {}  # by tag. A line that serves as one has "p", which sorts after "h6"
+    heading, introduction, is_label = "", None, False
     for (block, children), following in zip_longest(blocks, [block for block, _ in blocks[1:]]):
         start, end = block.map or (0, 0)
-        text, line = "\n".join(lines[start:end]).rstrip(), first_line + start
+        text = "\n".join(lines[start:end]).rstrip()
+        follows_label, is_label = is_label, False
+        if block.type in ("heading_open", "hr"):
+            headings = {tag: title for tag, title in headings.items() if tag < block.tag}
+        passage = Passage(dedent(text), first_line + start, heading, tuple(headings.values()))
         has_content_next = following and following.type not in ("heading_open", "hr", "html_block")
+        is_opening = block.type == "paragraph_open" and has_content_next
         if block.type == "heading_open":
             heading = children[0].content
             if not following or (following.type == "heading_open" and following.tag <= block.tag):
-                yield Passage(heading, line)  # it heads nothing, so it is all that its section says
+                yield passage.replace(text=heading, heading="")  # it is all that its section says
+            is_title = (has_title and block.tag == "h1") or _FILE_NAME.fullmatch(heading)
+            if heading and (not is_title or is_negated(heading)):
+                headings[block.tag] = _to_label(heading)
         elif introduction is not None:
             yield introduction.replace(text="\n".join(lines[introduction.line - first_line : end]).strip())
             introduction = None
-        elif block.type == "paragraph_open" and has_content_next and _ENDS_IN_COLON.search(text):
-            introduction = Passage(text, line, heading)
+        elif is_opening and _ENDS_IN_COLON.search(text):
+            introduction = passage
+        elif is_opening and _serves_as_heading(text, following):
+            outer = f"{headings['p']} > " if follows_label else ""
+            headings["p"], is_label = _to_label(outer + text.strip("*_")), True
         elif block.type == "bullet_list_open":
             for start, end in (item.map for item in children if item.type == "list_item_open" and item.map):
-                yield Passage(_list_item_text(lines[start:end]), first_line + start, heading)
+                yield passage.replace(text=_list_item_text(lines[start:end]), line=first_line + start)
+            headings.pop("p", None)
         elif block.type == "html_block":
             visible = _COMMENT.sub("", text).strip()
-            yield Passage(visible or text, line, heading, is_comment=not visible)
+            yield passage.replace(text=visible or text, is_comment=not visible)
         elif block.type != "hr":
-            yield Passage(dedent(text), line, heading)
+            yield passage
+
+
+def _serves_as_heading(paragraph: str, following: Token) -> bool:
+    is_before_list = following.type == "bullet_list_open"
+    return size(paragraph) <= _MAX_HEADING_BYTES and bool(
+        _BOLD_LINE.fullmatch(paragraph) or (is_before_list and _LIST_TITLE.fullmatch(paragraph))
+    )
+
+
+def _to_label(heading: str) -> str:
+    return clip(one_line(heading).strip("*_:：. "), _MAX_HEADING_BYTES)
 
 
 def _top_level_blocks(tokens: list[Token]) -> Iterator[tuple[Token, list[Token]]]:
@@ -135,6 +192,12 @@ def _top_level_blocks(tokens: list[Token]) -> Iterator[tuple[Token, list[Token]]
 
 def _list_item_text(lines: list[str]) -> str:
     return (_BULLET.sub("", lines[0], count=1) + "\n" + dedent("\n".join(lines[1:]))).strip()
+
+
+def title(markdown: str) -> str:
+    """Return the heading that opens the text, unless it only names its file."""
+    heading = re.match(r"#+ +(.{1,80})$", markdown, re.MULTILINE)
+    return heading[1].strip() if heading and not _FILE_NAME.fullmatch(heading[1].strip()) else ""
 
 
 def strip_code(markdown: str) -> str:

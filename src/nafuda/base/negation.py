@@ -1,0 +1,27 @@
+"""Which parts of a text are negated, as far as the commonest words of some languages show it."""
+
+import re
+from itertools import takewhile
+
+_NEGATION = (
+    r"(?i)n['’]t\b|\bn['’]\w|\b(no|not|never|neither|nor|none|cannot|(do|does|did|is|ca|wo|should|must)nt"
+    r"|avoid\w*|skip|stop|without|except|instead of|rather than"
+    r"|nicht|kein\w*|nie|niemals|ohne|statt|ne|pas|jamais|sans|nunca|sin|n[aã]o|sem|non|senza|niet|geen|zonder"
+    r"|jangan|tidak|tanpa|не|нет|без|нельзя)\b"
+    r"|ない|なく|なし|ません|[せさ]ず|やめ|禁止|不[要用必能需]|别|無需|无需|勿|않|말고|[지진] ?마|없이"
+)
+_CLAUSE_END = r"(?i)[,;:.!?](?=\s|$)|[\n()—–、。，；！？]| - |\b(?:but|aber|sondern|mais|pero|sino)\b"
+# What comes before one of these is not reached by a negation in it or after it.
+_SUBCLAUSE = (
+    r"(?i)\b(?=(?:and|so|because|since|as|that|which|if|when|without|except|instead of|rather than)\b)"
+)
+
+
+def is_negated(text: str) -> bool:
+    return bool(re.search(_NEGATION, text))
+
+
+def affirmed(text: str) -> str:
+    """Return the text without its negated clauses."""
+    clauses = (re.split(_SUBCLAUSE, clause) for clause in re.split(_CLAUSE_END, text))
+    return "\n".join("".join(takewhile(lambda part: not is_negated(part), parts)) for parts in clauses)
