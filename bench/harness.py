@@ -17,6 +17,7 @@ import nafuda
 
 NAFUDA = str(Path(sys.executable).parent / "nafuda")
 BARE = "python -c pass"
+FIRST_RELEASE = "20c6cc5"
 
 _SUBJECTS = "checkout invoice cache webhook migration session cart refund search upload ledger token".split()  # noqa: SIM905
 _FILLER = [
@@ -25,7 +26,7 @@ _FILLER = [
 
 
 @contextmanager
-def scratch_project():
+def scratch_project(variables=()):
     """A git repository with one agent, `main`, as the current folder, in an environment of its own."""
     compileall.compile_dir(Path(nafuda.__file__).parent, quiet=1)
     with tempfile.TemporaryDirectory(prefix="nafuda-bench-") as folder:
@@ -36,11 +37,23 @@ def scratch_project():
             "NAFUDA_HOME": f"{folder}/store",
             "PATH": "/usr/bin:/bin",
             "LANG": "C.UTF-8",
+            **dict(variables),
         }
         with mock.patch.dict(os.environ, {**environment, "NAFUDA_SEMANTIC": "off"}, clear=True), chdir(root):
             run("git", "init", "--quiet")
             run(NAFUDA, "init")
             yield root
+
+
+@contextmanager
+def first_release():
+    """The variables under which NAFUDA runs the first release, with the packages that are installed now."""
+    with tempfile.TemporaryDirectory(prefix="nafuda-release-") as folder:
+        archive = f"{folder}/source.tar"
+        run("git", "-C", Path(__file__).parents[1], "archive", "--output", archive, FIRST_RELEASE, "src")
+        run("tar", "-C", folder, "-xf", archive)
+        compileall.compile_dir(folder, quiet=1)
+        yield {"PYTHONPATH": f"{folder}/src"}
 
 
 def cold_and_warm():

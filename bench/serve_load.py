@@ -1,13 +1,14 @@
-"""A hundred clients of one server at once, beside an empty route of the same server.
+"""A hundred clients of one server at once, beside the same load on the first release.
 
-    python -m bench.serve_load [SECONDS]
+    python -m bench.serve_load [--seconds N] [--stores sqlite,postgres] [--workers N] [--alone]
 
 Each client has a token and a connection of its own, and sends its next request as soon as it has an answer: a note,
-a message, a recall and a briefing in turn, on ten agents. A listener follows the stream of changes. At the end, every
-write that was acknowledged must be in the store, and every note must have reached the listener. The store is the one
-that NAFUDA_DATABASE_URL names, or else a new SQLite file.
+a recall, a message and a briefing in turn, on ten agents. A listener follows the stream of changes. At the end, every
+write that was acknowledged must be in the store, and every note must have reached the listener. PostgreSQL is the
+tests' throwaway server, which does not sync its commits. CPU time is that of the server's own processes.
 """
 
+import argparse
 import asyncio
 import json
 import os
@@ -17,28 +18,42 @@ import sys
 import time
 from collections import Counter, defaultdict
 from contextlib import contextmanager
+from pathlib import Path
 from urllib.parse import urlsplit
 
-import nafuda
 from bench import harness
 from bench.harness import NAFUDA
-from nafuda.agents import passports
-from nafuda.agents import tokens as token_ops
-from nafuda.agents import workflows as agents_workflows
-from nafuda.backend import tokens
-from nafuda.backend.connection import connect
+from tests.support import postgres
 
 CLIENTS, AGENTS = 100, 10
+WRITES = ("remember", "send")
+MIN_RATE_RATIO, MAX_P99_RATIO = 2, 1 / 3
+# Runs many commands in one process, of whichever release is on the path.
+_COMMANDS = "import json, sys; from nafuda.cli.app import run; sys.exit(any(map(run, json.load(sys.stdin))))"
+
+
+@contextmanager
+def server_process(*options):
+    """A server for the present store, and its address."""
+    command = [NAFUDA, "serve", "--port", "0", "--json", *options]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
+        try:
+            yield server, json.loads(server.stdout.readline())["url"]
+        finally:
+            server.terminate()
 
 
 @contextmanager
 def serving():
-    """The address of a server for the present store."""
-    with subprocess.Popen([NAFUDA, "serve", "--port", "0", "--json"], stdout=subprocess.PIPE) as server:
-        try:
-            yield json.loads(server.stdout.readline())["url"]
-        finally:
-            server.terminate()
+    with server_process() as (_, url):
+        yield url
+
+
+def cpu_seconds(pid):
+    """Of a process and its children, so far."""
+    ticks = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK") + sum(map(cpu_seconds, children))
 
 
 class Connection:
@@ -91,11 +106,6 @@ def work(number):
         yield "briefing", "/v1/briefing", None
 
 
-def nothing(_):
-    while True:
-        yield "empty route", "/", None
-
-
 async def listen(url, token, heard):
     connection = await Connection.open(url, token)
     connection.send("/v1/changes/stream")
@@ -104,63 +114,91 @@ async def listen(url, token, heard):
             heard.add(json.loads(line[6:])["id"])
 
 
-async def load(url, holders, requests, seconds):
-    tally, began = Tally(), time.perf_counter()
-    await asyncio.gather(
-        *(tally.drive(url, token, requests(n), began + seconds) for n, token in enumerate(holders))
-    )
-    elapsed, times = time.perf_counter() - began, dict(tally.seconds)
-    if len(times) > 1:
-        times["all four"] = [each for taken in times.values() for each in taken]
-    for name, taken in times.items():
-        middle, high = (sorted(taken)[int(len(taken) * share)] * 1000 for share in (0.5, 0.99))
-        rate = f"{len(taken):7,} requests {len(taken) / elapsed:7.0f} a second"
-        print(f"{name:12} {rate}   p50 {middle:6.0f} ms   p99 {high:6.0f} ms")
-    return tally
-
-
-async def measure(url, holders, person, seconds):
-    await load(url, holders, nothing, seconds / 6)
-    heard = set()
+async def load(url, pid, holders, person, seconds):
+    """Run the clients, print what they saw, and return the requests a second, a write's p99 and the faults."""
+    tally, heard = Tally(), set()
     listener = asyncio.create_task(listen(url, person, heard))
-    tally = await load(url, holders, work, seconds)
+    warming = [await Connection.open(url, token) for token in holders[:AGENTS]]
+    await asyncio.gather(*(each.ask("/v1/recall?query=warm") for each in warming))
+    began, cpu = time.perf_counter(), cpu_seconds(pid)
+    await asyncio.gather(
+        *(tally.drive(url, token, work(n), began + seconds) for n, token in enumerate(holders))
+    )
+    elapsed, cpu = time.perf_counter() - began, cpu_seconds(pid) - cpu
     await asyncio.sleep(2)
     listener.cancel()
-    return tally, heard
+
+    times = dict(tally.seconds)
+    times["writes"] = [each for name in WRITES for each in times[name]]
+    times["all"] = [each for taken in tally.seconds.values() for each in taken]
+    for name, taken in times.items():
+        rate = f"{len(taken):7,} requests {len(taken) / elapsed:7.0f} a second"
+        print(
+            f"  {name:10} {rate}   p50 {percentile(taken, 50):6.0f} ms   p99 {percentile(taken, 99):6.0f} ms"
+        )
+    print(f"  {cpu / len(times['all']) * 1000:.2f} ms of CPU time for each request")
+
+    reader = await Connection.open(url, person)
+    paths = ["/v1/messages", *(f"/v1/notes?all=true&agent=agent-{number}" for number in range(AGENTS))]
+    stored = {each["id"] for path in paths for each in (await reader.ask(path))[1]}
+    written = tally.written["remember"] | tally.written["send"]
+    lost, unheard = len(written - stored), len(tally.written["remember"] - heard)
+    print(f"  {tally.errors.total()} errors; {lost} writes lost, and {unheard} missed by the stream")
+    for error, count in tally.errors.most_common(5):
+        print(f"  {count} x {error}")
+    return len(times["all"]) / elapsed, percentile(times["writes"], 99), tally.errors.total() + lost + unheard
 
 
-def new_token(backend, name):
-    secret = tokens.new_secret()
-    return tokens.format_token(token_ops.add(backend, name, tokens.digest(secret)), secret)
+def percentile(seconds, rank):
+    return sorted(seconds)[len(seconds) * rank // 100] * 1000
+
+
+def run_commands(commands):
+    listed = json.dumps([[*command, "--json"] for command in commands])
+    return harness.run(sys.executable, "-c", _COMMANDS, stdin=listed.encode())
+
+
+def measure(variables, seconds, *options):
+    with harness.scratch_project(variables):
+        names = [f"agent-{number}" for number in range(AGENTS)]
+        run_commands(["agent", "add", name, "--role", "Engineer", "--purpose", "Keep busy"] for name in names)
+        issued = run_commands(["token", "add", name] for name in ("human", *names * (CLIENTS // AGENTS)))
+        person, *holders = (json.loads(line)["token"] for line in issued.splitlines())
+        with server_process(*options) as (server, url):
+            return asyncio.run(load(url, server.pid, holders, person, seconds))
+
+
+@contextmanager
+def empty_store(kind):
+    """The variables that name it."""
+    if kind == "sqlite":
+        yield {}
+        return
+    with postgres.Server() as server:
+        yield {"NAFUDA_DATABASE_URL": server.url(server.new_database(""))}
 
 
 def main():
-    database, seconds = os.environ.get("NAFUDA_DATABASE_URL", ""), float(sys.argv[1]) if sys.argv[1:] else 60
-    with harness.scratch_project():
-        if database:
-            os.environ["NAFUDA_DATABASE_URL"] = database
-            harness.run(NAFUDA, "approve", "--yes")
-        names = [f"agent-{number}" for number in range(AGENTS)]
-        with connect() as backend:
-            for name in names:
-                agents_workflows.add(backend, name, passports.Passport(role="Engineer", purpose="Keep busy"))
-            holders, person = (
-                [new_token(backend, names[n % AGENTS]) for n in range(CLIENTS)],
-                new_token(backend, "human"),
-            )
-        with serving() as url:
-            tally, heard = asyncio.run(measure(url, holders, person, seconds))
-        stored = set()
-        for name in (*names, None):
-            with nafuda.open(agent=name) as me:
-                stored |= {each.id for each in (*me.notes(all=True), *me.inbox())}
-    written = tally.written["remember"] | tally.written["send"]
-    lost, unheard = len(written - stored), len(tally.written["remember"] - heard)
-    print(
-        f"{tally.errors.total()} errors; of {len(written):,} writes, {lost} lost and {unheard} missed by the stream"
-    )
-    print(*(f"{times} x {error}" for error, times in tally.errors.most_common(5)), sep="\n")
-    return int(bool(tally.errors or lost or unheard))
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--seconds", type=float, default=30)
+    parser.add_argument("--stores", default="sqlite,postgres")
+    parser.add_argument("--workers")
+    parser.add_argument("--alone", action="store_true", help="without the first release")
+    given, is_met = parser.parse_args(), True
+    for kind in given.stores.split(","):
+        print(f"{kind}, this checkout:")
+        with empty_store(kind) as store:
+            options = ["--workers", given.workers] if given.workers else []
+            rate, p99, faults = measure(store, given.seconds, *options)
+        is_met &= not faults
+        if given.alone:
+            continue
+        print(f"{kind}, commit {harness.FIRST_RELEASE}:")
+        with empty_store(kind) as store, harness.first_release() as release:
+            old_rate, old_p99, _ = measure(store | release, given.seconds)
+        print(f"{kind}: {rate / old_rate:.2f} x the requests, and {p99 / old_p99:.2f} x a write's p99")
+        is_met &= rate / old_rate >= MIN_RATE_RATIO and p99 / old_p99 <= MAX_P99_RATIO
+    return int(not is_met)
 
 
 if __name__ == "__main__":
