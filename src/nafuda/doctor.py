@@ -12,7 +12,6 @@ from collections.abc import Iterator
 from nafuda.adapters.hermes import installer
 from nafuda.agents import approvals, layout, projects
 from nafuda.agents import operations as agents
-from nafuda.agents.editing import require_own_checkout
 from nafuda.backend.base import Backend
 from nafuda.backend.callers import NO_IDENTITY_ADVICE
 from nafuda.base import clock, events, log
@@ -76,7 +75,6 @@ def run_checks(backend: Backend) -> list[Finding]:
 def _check_project(backend: Backend) -> Iterator[Finding]:
     root = backend.root
     approvals.project_id(backend)  # a server has not been asked yet
-    require_own_checkout(backend)
     yield Finding("project", OK, f"The store knows {root}.")
 
 

@@ -242,7 +242,7 @@ def test_an_address_with_a_path_that_the_server_lacks_is_named(project, served):
 
 
 @pytest.mark.sqlite_only
-def test_another_projects_checkout_cannot_change_the_tokens_team(project, served):
+def test_another_projects_checkout_cannot_use_the_token(project, served):
     clone = served.clone(served.token("human"))
     settings = clone.root / ".nafuda/config.toml"
     before = settings.read_text()
@@ -254,6 +254,8 @@ def test_another_projects_checkout_cannot_change_the_tokens_team(project, served
         ("agent", "add", "new", "--role", "R", "--purpose", "P"),
         ("agent", "retire", "api"),
         ("init",),
+        ("brief",),
+        ("remember", "Orders use cents"),
     ):
         refused = clone.run(*command)
         assert (refused.code, "another project" in refused.err) == (4, True)

@@ -1,7 +1,15 @@
 """Running `nafuda hook` on the payloads that the real clients sent."""
 
 import json
+import math
+import os
+from contextlib import closing
 from pathlib import Path
+from unittest import mock
+
+from nafuda.hook.handler import Handler
+from nafuda.hook.request import Request
+from nafuda.store.connection_cache import ConnectionCache
 
 PAYLOADS = Path(__file__).parents[1] / "data" / "payloads"
 # What each client sends from the start of a session up to its first request to the model.
@@ -39,6 +47,20 @@ class Hooks:
 
     def open(self, *options, env=None):
         return [self.send(name, *options, env=env) for name in OPENING[self.client]]
+
+
+class InProcessHooks(Hooks):
+    """The same session with its hooks handled in this process, which is much quicker."""
+
+    def send_bytes(self, data, *options, env=None):
+        request = Request([self.client, *options], os.getpid(), math.inf)
+        request.payload += data.encode()
+        with mock.patch.dict(
+            os.environ, {**({"NAFUDA_AGENT": self.agent} if self.agent else {}), **(env or {})}
+        ):
+            handler = Handler(request, connections := ConnectionCache())
+            with closing(connections):
+                return json.loads(handler.render(handler.run()) or "{}")
 
 
 def context(*outputs):

@@ -14,7 +14,7 @@ from nafuda.base.text import did_you_mean
 
 _CHOICES = {
     "when_full": ("roll", "refuse"),
-    "guard.scope": ("deny", "warn", "off"),
+    "guard.scope": ("deny", "ask", "warn", "off"),
     "recall.semantic": ("auto", "on", "off"),
 }
 # Below these, nafuda's own words would not fit, or nothing could ever run.

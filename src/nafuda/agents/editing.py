@@ -13,7 +13,6 @@ from typing import Any
 
 from nafuda.agents import approvals, config, layout
 from nafuda.backend.base import Backend
-from nafuda.base.environment import server_url
 from nafuda.base.errors import BadInput
 from nafuda.base.files import write_atomically
 
@@ -34,7 +33,6 @@ def config_edit(change: Callable[[Any], object]) -> dict[str, Edit]:
 def edit_files(backend: Backend, edits: dict[str, Edit]) -> Iterator[dict[str, str | None]]:
     """Write the files and yield the changes to approve. If the block fails, the files are put back."""
     approvals.confirm_person(backend)
-    require_own_checkout(backend)
     with lock_folder(backend.root):
         approved, working = approvals.approved_files(backend), layout.read_files(backend.root)
         if layout.CONFIG not in working:
@@ -44,12 +42,6 @@ def edit_files(backend: Backend, edits: dict[str, Edit]) -> Iterator[dict[str, s
         edited = {path: edit(working.get(path)) for path, edit in edits.items()}
         with write_with_rollback(backend.root, edited):
             yield changes
-
-
-def require_own_checkout(backend: Backend) -> None:
-    """Raise if the server's token is for another project than the one whose files are at hand."""
-    if server_url() and (settings := layout.read_files(backend.root).get(layout.CONFIG)):
-        approvals.project_id(backend.with_project(backend.root, config.parse(settings)["id"]))
 
 
 @contextmanager

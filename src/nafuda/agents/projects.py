@@ -5,7 +5,7 @@ import os
 from nafuda.agents import allowlist, approvals, config, layout, passports
 from nafuda.agents import operations as agents
 from nafuda.agents.approvals import Approved, FileChange
-from nafuda.agents.editing import lock_folder, require_own_checkout, write_files, write_with_rollback
+from nafuda.agents.editing import lock_folder, write_files, write_with_rollback
 from nafuda.backend import names
 from nafuda.backend.base import Backend
 from nafuda.backend.connection import connect
@@ -54,7 +54,6 @@ def init_project(backend: Backend, agent: str | None, *, new_id: bool = False) -
         raise BadInput(
             "NAFUDA_TOKEN names the project, so this folder cannot take a new id. Unset NAFUDA_URL first."
         )
-    require_own_checkout(backend)
     with lock_folder(backend.start):
         return _init_project(backend, agent, new_id)
 
@@ -102,7 +101,7 @@ def _is_root(backend: Backend) -> bool:
 
 def _is_worktree(root: str) -> bool:
     repository = git.find_repository(root)
-    return bool(repository and repository.own != repository.common)
+    return bool(repository and repository.is_linked)
 
 
 def is_joined(backend: Backend) -> bool:

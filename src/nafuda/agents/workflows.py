@@ -6,12 +6,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from nafuda.agents import allowlist, approvals, layout, passports
+from nafuda.agents import allowlist, approvals, config, layout, passports
 from nafuda.agents import operations as agents
 from nafuda.agents.editing import Edit, config_edit, edit_files, replace_with
 from nafuda.backend import names
 from nafuda.backend.base import Backend
 from nafuda.base.errors import BadInput
+from nafuda.base.settings import Settings
 from nafuda.base.text import new_id
 from nafuda.store.agents import Agent
 from nafuda.store.notes import Note
@@ -45,6 +46,15 @@ def change(backend: Backend, name: str, fields: dict[str, Any]) -> Agent:
 def rewrite(backend: Backend, name: str, text: str) -> Agent:
     """Replace the whole text of an agent's passport."""
     return _approve_passport(backend, _resolve_name(backend, name), replace_with(text))
+
+
+def list_denied(backend: Backend, owner: Agent) -> list[str]:
+    """Return the names of the agents whose edits to this agent's files the guard denies."""
+    values = config.parse(approvals.approved_files(backend)[layout.CONFIG])
+    others = [
+        agent for agent in agents.team(backend) if set(owner.owns) - set(agent.owns) and not agent.command
+    ]
+    return [agent.name for agent in others if Settings(values, agent.name).text("guard.scope") == "deny"]
 
 
 def passport_text(backend: Backend, name: str) -> str:

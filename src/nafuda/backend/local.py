@@ -17,7 +17,7 @@ from nafuda.base.errors import Error, NoProject
 from nafuda.base.variables import getenv
 from nafuda.git import project_keys
 from nafuda.git.checkout import Checkout
-from nafuda.store import projects
+from nafuda.store import projects, sessions
 from nafuda.store.connection_cache import ConnectionCache
 from nafuda.store.database import Database, NeedsWrite, Restart
 from nafuda.store.opening import open_store, store_exists
@@ -38,6 +38,7 @@ class LocalBackend(Backend):
         self._lock = threading.RLock()  # threads take turns on the one connection
         self._root: str | None = None
         self._project: str | None = None  # set by `with_project`; otherwise it is found from the folder
+        self._new_key = ""  # of the project's folder, for the next write to record
 
     @property
     def db(self) -> Database:
@@ -58,6 +59,8 @@ class LocalBackend(Backend):
 
     def run(self, operation: Operation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         def work(ctx: Context) -> Any:
+            if self._new_key and ctx.db.writing and not self._project:
+                projects.add_place(ctx.db, self._new_key, ctx.project.id)
             result = operation.perform(ctx, args, kwargs)
             self.before_commit()
             return result
@@ -100,17 +103,19 @@ class LocalBackend(Backend):
             # Tells people apart in a store that they share.
             owner = getenv("NAFUDA_OWNER").strip() or self.db.person
             projects.create(self.db, project, os.path.basename(self.start), owner=owner)
-        for key in project_keys.keys(self.start):
+        for key in (*project_keys.keys(self.start), project_keys.stamped_key(self.start)):
             projects.add_place(self.db, key, project)
 
     def _find_project(self) -> tuple[str, str]:
         """Return the root and the id of the project that the start folder is in."""
-        candidates = project_keys.candidates(self.start)
-        known = projects.find_by_places(self.db, [place.key for place in candidates])
-        for place in candidates:
-            if place.key in known:
-                return place.root, known[place.key]
-        raise self._no_project_error()
+        look_up = partial(projects.find_by_places, self.db)
+        if not (found := project_keys.find_project(self.start, look_up, self._has_session_in)):
+            raise self._no_project_error()
+        self._new_key = found.new_key
+        return found.root, found.project
+
+    def _has_session_in(self, project: str) -> bool:
+        return any(sessions.get(self.db, project, session) for session in self.hints.sessions)
 
     def _no_project_error(self) -> NoProject:
         if getenv("NAFUDA_TOKEN"):  # as in a CI job that was given only one of its two secrets

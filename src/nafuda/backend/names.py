@@ -40,10 +40,19 @@ def find(agents: list[Agent], name: str, error: type[Error] = NotFound, advice: 
     raise error(f"{problem}{did_you_mean(wanted, names)}{listing} {advice}".rstrip())
 
 
-def find_owners(agents: list[Agent], path: str, *, folder: bool = False) -> list[Agent]:
-    """Return the agents whose `owns` covers the path most specifically: one, unless there is a tie or none."""
+def find_owners(
+    agents: list[Agent], path: str, *, folder: bool = False, any_case: bool = False
+) -> list[Agent]:
+    """Return the agents whose `owns` covers the path most specifically: one, unless there is a tie or none.
+
+    With `any_case`, letter case only breaks a tie.
+    """
     owned = [(glob, agent) for agent in agents if not agent.retired_at for glob in agent.owns]
     covers = globs.covers_folder if folder else globs.matches
-    ranked = [(globs.specificity(glob), agent) for glob, agent in owned if covers(glob, path)]
+    ranked = [
+        ((globs.specificity(glob), is_exact), agent)
+        for glob, agent in owned
+        if (is_exact := covers(glob, path)) or (any_case and covers(glob.casefold(), path.casefold()))
+    ]
     best = max((rank for rank, _ in ranked), default=None)
     return list({agent.id: agent for rank, agent in ranked if rank == best}.values())

@@ -85,7 +85,8 @@ class RemoteBackend(Backend):
         except ValueError:
             answers = {}  # the cache is damaged, and the server will ask again
         key = os.urandom(16).hex() if request.operation.writes else None
-        call = wire.Call(self.hints, self.relative_folder(self.root), self._project, key=key)
+        project = self._project or project_keys.configured_id(self.root)  # the token must be this project's
+        call = wire.Call(self.hints, self.relative_folder(self.root), project, key=key)
         for _ in range(_MAX_ROUNDS):
             request.set_call(call.replace(branch=checkout.branch(), answers=answers))
             reply = self._read_reply(self._post(request))

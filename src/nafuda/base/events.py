@@ -46,6 +46,7 @@ class Event(Record):
     has_failed: bool = False  # of a turn or a tool call
     in_subagent: bool = False
     attended: bool = True
+    can_ask: bool = False  # the client can have the person decide whether a tool may run
     takes_context: bool = True  # the reply's context reaches the model; if not, a briefing that is due waits
     keeps_context: bool = True  # if not, the context serves one request, and a briefing stays due
     briefing: str = ""  # one that came in the prompt itself
@@ -61,6 +62,7 @@ class Reply(Record):
     context: str = ""  # for the model
     notice: str = ""  # for the person
     refusal: str = ""  # why the prompt or the tool call may not go ahead
+    question: str = ""  # for the person, who decides whether the tool call goes ahead
 
     def extend(self, *, context: str = "", notice: str = "") -> Self:
         """Return the reply with more context, and with another line of notice."""

@@ -37,6 +37,10 @@ def specificity(glob: str) -> tuple[int, int, int]:
 
 
 def _split(path: str) -> list[str]:
+    if not path.isascii():
+        from unicodedata import normalize  # few paths need it
+
+        path = normalize("NFC", path)  # a Mac may spell é as e and an accent
     return [name for name in path.split("/") if name not in ("", ".")]
 
 

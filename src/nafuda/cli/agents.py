@@ -15,7 +15,7 @@ from nafuda.base.environment import CLIENTS
 from nafuda.base.errors import BadInput, Error
 from nafuda.base.files import write_atomically
 from nafuda.base.home import private_folder
-from nafuda.base.text import count
+from nafuda.base.text import clip, count
 from nafuda.cli import output, tables
 from nafuda.cli.options import complete_agent_names, with_backend, with_common_options
 from nafuda.store.agents import Agent
@@ -74,6 +74,17 @@ def add(backend: Backend, name: str, like: str | None, **options: Any) -> None:
     added = workflows.add(backend, name, passport)
     start = f'nafuda send {added.name} "…" --wake' if added.command else f"nafuda run {added.name}"
     output.show(added, f"Added {added.name}, in .nafuda/agents/{added.name}/passport.md. Start it: {start}")
+    _say_guarded(backend, added)
+
+
+def _say_guarded(backend: Backend, owner: Agent) -> None:
+    """Warn that the person's usual sessions can no longer edit what this agent owns."""
+    if refused := workflows.list_denied(backend, owner):
+        output.say(
+            f"From now on, sessions of {clip(', '.join(refused), 200)} are denied edits to {', '.join(owner.owns)}. "
+            'To be asked instead, set guard.scope = "ask" in .nafuda/config.toml and run `nafuda approve`.',
+            color="yellow",
+        )
 
 
 @agent.command("starters")
@@ -108,6 +119,8 @@ def edit(backend: Backend, name: str, **options: Any) -> None:
     edited = workflows.change(backend, name, fields) if fields else _edit_in_editor(backend, name)
     if edited:
         output.show(edited, f"Approved the passport of {edited.name}. Its next session has it.")
+        if "owns" in fields:
+            _say_guarded(backend, edited)
     else:
         unchanged = names.find(agents.team(backend), name)
         output.show(unchanged, "You changed nothing, so nothing was approved.")

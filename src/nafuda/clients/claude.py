@@ -69,6 +69,7 @@ def parse_event(payload: Json) -> events.Event | None:
         has_failed=has_failed,
         in_subagent=bool(payload.get("agent_id")),
         attended=getenv("CLAUDE_CODE_SESSION_ATTENDED") != "0",
+        can_ask=True,
     )
 
 

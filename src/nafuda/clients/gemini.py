@@ -80,6 +80,7 @@ def parse_event(payload: Json) -> events.Event | None:
         edits=(path,) if path and payload.get("tool_name") in EDIT_TOOLS else (),
         in_subagent=name == "AfterTool" and _is_subagents_call(payload),
         takes_context=name not in ("SessionStart", "PreCompress", "BeforeTool"),
+        can_ask=True,  # with no terminal, it takes the question for a denial
         keeps_context=name != "BeforeModel",
     )
 
@@ -138,6 +139,8 @@ def render_reply(payload: Json, event: events.Event, reply: events.Reply) -> Jso
     output: Json = {"systemMessage": reply.notice} if reply.notice else {}
     if reply.refusal:
         return {**output, "decision": "deny", "reason": reply.refusal}
+    if reply.question:
+        return {"decision": "ask", "systemMessage": f"{reply.notice}\n{reply.question}".strip()}
     specific: Json = {}
     if name == "BeforeModel":
         output = {}  # or the notice would come again with every request

@@ -13,9 +13,10 @@ import time
 from itertools import pairwise
 
 from nafuda.base.clock import DAY
+from nafuda.base.machine import first_host_name
 from nafuda.base.record import Record
 from nafuda.base.text import digest
-from nafuda.git import cache, repository
+from nafuda.git import cache, jj, repository
 from nafuda.git.repository import HEADS, ORIGIN, ReflogEntry, Repository
 
 _TRUNKS = ("main", "master", "trunk", "develop")
@@ -43,23 +44,24 @@ class _Marker(Record):
 
 def make_marker(repo: Repository) -> str:
     """Return the marker of the current branch, or "" if there is none."""
-    if not (name := repository.current_branch(repo)):
+    if not (name := jj.working_branch(repo)):
         return ""
     log = repository.reflog(repo, HEADS + name)
     start = log[0].commit if log and _is_creation(log[0], name) else ""
     tip = repository.tip(repo, HEADS + name)
-    return str(_Marker(_clone_id(repo), tip, start, str(log[0].time if log else 0)))
+    return str(_Marker(_clone_id(repo, first_host_name()), tip, start, str(log[0].time if log else 0)))
 
 
 def find_fate(repo: Repository, name: str, stored_marker: str, budget: cache.TimeBudget) -> str:
     """Return "open", "merged", "deleted" or "renamed NAME". In any doubt, the branch is open."""
     fields = stored_marker.split(".")
-    if len(fields) != 4 or fields[0] != _clone_id(repo):
+    hosts = (first_host_name(), os.uname().nodename)  # an earlier release used the name of the moment
+    if len(fields) != 4 or all(fields[0] != _clone_id(repo, host) for host in hosts):
         return "open"
     marker, default = _Marker(*fields), repository.default_branch(repo)
     is_trunk = name in (*_TRUNKS, default)
     reused_at = 0 if is_trunk else _name_reused_at(repo, name, marker)
-    if name == repository.current_branch(repo) and not reused_at:
+    if name == jj.working_branch(repo) and not reused_at:
         return "open"
     if is_trunk and repository.tip(repo, HEADS + name):
         return "open"
@@ -127,14 +129,10 @@ def _is_creation(entry: ReflogEntry, name: str) -> bool:
     return entry.message.startswith("branch: Created from") and not entry.message.endswith(f"/{name}")
 
 
-def _clone_id(repo: Repository) -> str:
+def _clone_id(repo: Repository, host: str) -> str:
     """Return an id that survives a move, but differs for a copy and for a later clone in the same place."""
-    try:
-        cloned_at = os.stat(f"{repo.common}/description").st_mtime_ns  # git writes this file only once
-    except OSError:
-        cloned_at = 0
     inode = cache.stamp(repo.common).rpartition(" ")[2]
-    return digest(f"{os.uname().nodename} {inode} {cloned_at}")[:16]
+    return digest(f"{host} {inode} {repository.cloned_at(repo)}")[:16]
 
 
 class _MergeDetector:

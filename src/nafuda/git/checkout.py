@@ -6,7 +6,7 @@ Every hook makes a `Checkout`, and few need more than its branch, so the other m
 import os
 from typing import TYPE_CHECKING
 
-from nafuda.git import cache, repository
+from nafuda.git import cache, jj, repository
 from nafuda.git.citations import Citation, create_citation
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ class Checkout:
     def branch(self) -> str | None:
         """Return the current branch, or None if HEAD is detached or there is no repository."""
         repo = self._repository()
-        name = repository.current_branch(repo) if repo else None
+        name = jj.working_branch(repo) if repo else None
         return os.fsencode(name).decode("utf-8", "replace") if name else None
 
     def base_branch(self, *, prefer_current: bool) -> str | None:

@@ -6,10 +6,11 @@ repository keeps its refs in a binary form. There git is asked, and its answer i
 
 import os
 import time
+from collections.abc import Mapping
 
 from nafuda.base.files import read_or_empty
 from nafuda.base.record import Record
-from nafuda.base.variables import environ
+from nafuda.base.variables import absolute_path, environ, getenv
 from nafuda.git import cache
 
 HEADS = "refs/heads/"
@@ -40,6 +41,17 @@ class Repository(Record):
     top: str
     own: str
     common: str
+    is_jj_workspace: bool = False  # git does not know this tree, so HEAD and the index are not its own
+
+    @property
+    def main_top(self) -> str:
+        """The top of the clone's main checkout, if the git folder is in one."""
+        return self.common.removesuffix("/.git").removesuffix("/.jj/repo/store/git")
+
+    @property
+    def is_linked(self) -> bool:
+        """Whether this is a further working tree of its clone."""
+        return self.own != self.common or (self.is_jj_workspace and self.top != self.main_top)
 
 
 class ReflogEntry(Record):
@@ -57,14 +69,46 @@ def find_repository(start: str) -> Repository | None:
 
 def repository_at(folder: str) -> Repository | None:
     """Return the repository whose working tree begins at this very folder."""
-    own = os.path.join(folder, ".git")
+    own, is_jj_workspace = os.path.join(folder, ".git"), False
     if os.path.isfile(own):
         own = os.path.join(folder, read(own).removeprefix("gitdir:").strip())
+    elif not os.path.isdir(own):
+        if store := jj_store(folder):
+            own, is_jj_workspace = os.path.join(store, "store", read(f"{store}/store/git_target")), True
+        elif folder == _named_work_tree():
+            own = absolute_path(getenv("GIT_DIR"))
     if not os.path.isfile(f"{own}/HEAD"):
         return None
     own = os.path.realpath(own)
     common = read(f"{own}/commondir")
-    return Repository(folder, own, os.path.realpath(os.path.join(own, common)) if common else own)
+    common = os.path.realpath(os.path.join(own, common)) if common else own
+    return Repository(folder, own, common, is_jj_workspace)
+
+
+def jj_store(folder: str) -> str | None:
+    """Return jj's repository for the workspace that begins at this folder. A further workspace has a file there."""
+    store = os.path.join(folder, ".jj", "repo")
+    if os.path.isfile(store):
+        store = os.path.join(folder, ".jj", read(store))
+    return store if os.path.isdir(store) else None
+
+
+def _named_work_tree() -> str | None:
+    """Return the working tree of the repository in GIT_DIR: GIT_WORK_TREE, or else its core.worktree."""
+    if not (own := getenv("GIT_DIR")):
+        return None
+    if top := getenv("GIT_WORK_TREE"):
+        return os.path.realpath(absolute_path(top))
+    top = read(f"{absolute_path(own)}/config").partition("\tworktree = ")[2].partition("\n")[0].strip('"')
+    return os.path.realpath(os.path.join(absolute_path(own), top)) if top else None
+
+
+def cloned_at(repo: Repository) -> int:
+    """Return when the clone was made, in nanoseconds, or 0."""
+    try:
+        return os.stat(f"{repo.common}/description").st_mtime_ns  # git writes this file only once
+    except OSError:
+        return 0
 
 
 def ancestors(start: str) -> list[str]:
@@ -81,7 +125,7 @@ def worktrees(repo: Repository) -> list[Repository]:
         linked = [entry.path for entry in os.scandir(f"{repo.common}/worktrees")]
     except OSError:
         linked = []
-    return [repo.replace(own=own) for own in (repo.common, *linked)]
+    return [repo.replace(own=own, is_jj_workspace=False) for own in (repo.common, *linked)]
 
 
 def current_branch(repo: Repository) -> str | None:
@@ -173,24 +217,31 @@ def origin_address(root: str) -> str | None:
     return f"{host.lower()}/{path}" if host and path and scheme != "file" and "@" not in path else None
 
 
-def environment() -> dict[str, str]:
-    """Return the caller's variables, without those that would point git at another repository."""
-    return {name: value for name, value in environ().items() if name not in _REDIRECTING_VARIABLES}
+def environment(variables: Mapping[str, str] | None = None) -> dict[str, str]:
+    """Return these variables or the caller's, without those that would point git at another repository."""
+    return {
+        name: value for name, value in (variables or environ()).items() if name not in _REDIRECTING_VARIABLES
+    }
 
 
 def run(repo: Repository, *arguments: str, deadline: float | None = None, folder: str | None = None) -> str:
     """Run git, taking no locks and fetching nothing, and return what it prints. Raises GitError."""
+    command = ("git", "-c", "core.fsmonitor=", "-c", "log.showSignature=false", f"--git-dir={repo.own}")
+    return run_program(folder or repo.top, *command, f"--work-tree={repo.top}", *arguments, deadline=deadline)
+
+
+def run_program(folder: str, *command: str, deadline: float | None = None) -> str:
+    """Run git or jj in the folder, and return what it prints. Raises GitError."""
     import subprocess  # slow to load, and most hooks start no program
 
     timeout = _TIMEOUT_SECONDS if deadline is None else deadline - time.monotonic()
     if timeout <= 0:
         raise GitTimeout
     settings = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_LITERAL_PATHSPECS": "1"}
-    command = ["git", "-c", "core.fsmonitor=", "-c", "log.showSignature=false", f"--git-dir={repo.own}"]
     try:
         result = subprocess.run(
-            [*command, f"--work-tree={repo.top}", *arguments],
-            cwd=folder or repo.top,
+            command,
+            cwd=folder,
             env=environment() | settings,
             stdin=subprocess.DEVNULL,
             capture_output=True,

@@ -75,7 +75,8 @@ def _update(cache: Cache, name: str, text: str) -> None:
 
 def _briefing_name(root: str, agent: str) -> str:
     # The last key is the one that worktrees share. In remote mode it is the token that names the project.
-    return digest(f"{project_keys.keys(root)[-1]} {_token()} {agent.lower()}")
+    project = project_keys.configured_id(root) or project_keys.stamped_key(root)
+    return digest(f"{project_keys.keys(root)[-1]} {project} {_token()} {agent.lower()}")
 
 
 def _token_name(event: Event) -> str:

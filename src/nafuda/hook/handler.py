@@ -133,8 +133,9 @@ def is_foreign_folder(backend: Backend, wiring: str) -> bool:
 def _respond(backend: Backend, event: Event) -> Reply:
     if is_foreign_folder(backend, event.wiring):
         return Reply()
+    backend = workflows.in_session(backend, event)
     if event.edits:
-        event = event.replace(edits=_project_paths(backend.root, event.cwd, event.edits))
+        event = event.replace(edits=_project_paths(backend.root, event))
     if event.kind in events.BRIEFING_EVENTS:
         result = workflows.handle_event(backend, event)
         cache.save_result(backend.root, event, result)
@@ -155,11 +156,14 @@ def _upgrade_notice(root: str, event: Event) -> str:
     return f"nafuda: {advice}" if advice and cache.is_recent_advice(root, advice) else ""
 
 
-def _project_paths(root: str, cwd: str, paths: tuple[str, ...]) -> tuple[str, ...]:
-    """Return those of the paths that are in the project, from its root, with symbolic links followed."""
-    possible = (path for path in paths if len(path) <= _MAX_PATH_LENGTH)
-    real = (os.path.realpath(os.path.join(cwd, os.path.expanduser(path))) for path in possible)
-    return tuple(dict.fromkeys(filter(None, (project_keys.path_within(root, path) for path in real))))
+def _project_paths(root: str, event: Event) -> tuple[str, ...]:
+    """Return the edited files that are in the project, from its root. The guard also gets each link to them."""
+    possible = (path for path in event.edits if len(path) <= _MAX_PATH_LENGTH)
+    chains = (
+        project_keys.follow_links(os.path.join(event.cwd, os.path.expanduser(path))) for path in possible
+    )
+    paths = (path for chain in chains for path in (chain if event.kind == events.BEFORE_TOOL else chain[-1:]))
+    return tuple(dict.fromkeys(filter(None, (project_keys.path_within(root, path) for path in paths))))
 
 
 def _encode(output: Json) -> bytes:

@@ -21,6 +21,7 @@ import zlib
 
 from nafuda import __version__
 from nafuda.base.home import home
+from nafuda.base.machine import host_id
 from nafuda.base.variables import absolute_path, environ, getcwd, getenv
 from nafuda.hook.request import Request
 
@@ -58,7 +59,7 @@ def find_key(start: str) -> str | None:
                 url,
                 *sorted(f"{name}={text}" for name, text in environ().items() if name.startswith(prefix)),
             ]
-    user = [os.uname().nodename, os.geteuid(), getenv("HOME"), sys.getfilesystemencoding()]
+    user = [host_id(), os.geteuid(), getenv("HOME"), sys.getfilesystemencoding()]
     return ascii([user, [__version__, __file__, sys.version], store, project])
 
 

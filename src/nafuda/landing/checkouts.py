@@ -41,11 +41,12 @@ def require_movable(repo: Repository, branch: str, old: str, new: str) -> None:
 
 def _list_checkouts(repo: Repository, branch: str) -> list[Repository]:
     main = repository.repository_at(os.path.dirname(repo.common))
-    found = {each.own: each for each in (*worktrees.list_linked(repo), main, repo) if each}
+    found = {each.own: each for each in (*worktrees.list_linked(repo), repo, main) if each}
     return [
         each
         for each in found.values()
         if each.common == repo.common
+        and not each.is_jj_workspace
         and repository.current_branch(each) == branch
         and os.path.isdir(each.top)
     ]

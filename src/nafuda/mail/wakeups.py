@@ -11,6 +11,7 @@ from contextlib import suppress
 from nafuda.backend.context import Context
 from nafuda.base import clock
 from nafuda.base.home import home, private_folder
+from nafuda.base.machine import host_id
 from nafuda.base.text import digest, new_id
 from nafuda.store import heartbeats, jobs, key_values, runs
 from nafuda.store.agents import Agent
@@ -24,13 +25,13 @@ LEASE_SECONDS = 30  # a waker elsewhere with no heartbeat for this long is presu
 def machine_id() -> str:
     """Return an id that is the same for exactly those processes that share the pipes and locks in `FOLDER`.
 
-    It joins the host name to a random id kept in that folder, since one host may have several homes and a home
-    may be copied to another host. `base.machine` will not do here: its name travels with a copied home.
+    It joins the host's id to a random one kept in that folder, since one host may have several homes and a home
+    may be copied to another host.
     """
     path = os.path.join(private_folder(FOLDER), "machine")
     with suppress(FileExistsError):
         os.symlink(new_id(""), path)  # unlike a file, a symlink gets its content atomically
-    return f"{os.uname().nodename}/{os.readlink(path)}"
+    return f"{host_id()}/{os.readlink(path)}"
 
 
 def listen(project: str) -> int:

@@ -23,7 +23,9 @@ from typing import Self
 from nafuda.agents import allowlist
 from nafuda.base.errors import NotAllowed
 from nafuda.base.home import home, private_folder
+from nafuda.base.machine import host_id
 from nafuda.base.record import Record
+from nafuda.git import repository
 from nafuda.mail import wakeups
 from nafuda.runs import supervisor
 
@@ -111,7 +113,7 @@ def run(
         with subprocess.Popen(
             [sys.executable, "-I", "-S", supervisor.__file__, *map(str, arguments), *command],
             cwd=cwd,
-            env={**env, "PWD": cwd},
+            env={**_without_foreign_git(env, cwd), "PWD": cwd},
             stdin=input_file,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -128,6 +130,12 @@ def run(
         return ProcessResult(status, 127, "", f"{command[0]} could not be started: {detail}.")
     code = int(detail) if detail else process.returncode
     return ProcessResult(status or supervisor.EXITED, code, stdout, stderr)
+
+
+def _without_foreign_git(env: dict[str, str], cwd: str) -> dict[str, str]:
+    """In a worktree, the person's GIT_DIR would make the program commit to the person's checkout."""
+    repo = repository.find_repository(cwd)
+    return repository.environment(env) if repo and os.path.exists(f"{repo.top}/.git") else env
 
 
 def _communicate(
@@ -230,7 +238,8 @@ class AgentLock:
         if not self._wait_for_group(supervisor.GRACE_SECONDS + 1):
             with suppress(OSError, ValueError), open(self._group_lock_path) as file:
                 host, group = file.read().rsplit(" ", 1)
-                if host == os.uname().nodename and int(group) > 1:
+                # An earlier release wrote the host's name.
+                if host in (host_id(), os.uname().nodename) and int(group) > 1:
                     os.killpg(int(group), signal.SIGKILL)
             self._wait_for_group(supervisor.GRACE_SECONDS)
         # Whatever still holds it has left the group, and is not waited for again.
@@ -242,6 +251,7 @@ class AgentLock:
         descriptor = os.open(self._group_lock_path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600)
         self._descriptors.append(descriptor)
         fcntl.flock(descriptor, fcntl.LOCK_EX)
+        os.write(descriptor, host_id().encode())  # the supervisor adds its group
         return descriptor
 
     def _wait_for_group(self, timeout: float) -> bool:

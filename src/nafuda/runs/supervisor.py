@@ -36,7 +36,7 @@ def main(
 ) -> None:
     os.set_inheritable(control, False)
     if group_lock >= 0:
-        os.write(group_lock, f"{os.uname().nodename} {os.getpid()}".encode())
+        os.write(group_lock, f" {os.getpid()}".encode())
     _become_subreaper()
     signals = _open_signal_pipe()
     try:

@@ -47,7 +47,7 @@ def check_tool_call(ctx: Context, event: Event) -> Reply:
         _ = ctx.caller
     except IdentityUnclear:
         return Reply()  # this was reported at the session's start, and a refusal would hold up the person
-    reply = guard.check(ctx, event.edits) if event.edits else Reply()
+    reply = guard.check(ctx, event) if event.edits else Reply()
     if _is_retry(session, event):
         return reply.extend(context=injection.last_injected(ctx, session))
     if not (reply.refusal or _is_duplicate(ctx, session, event)):
