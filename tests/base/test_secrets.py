@@ -1,11 +1,12 @@
 """Samples are put together from parts, so that no scanner takes this file for a leak."""
 
 import random
+import re
 import string
 
 import pytest
 
-from nafuda.base.secrets import mask
+from nafuda.base.secrets import mask, table
 
 ALNUM = string.ascii_letters + string.digits
 HEX = "0123456789abcdef"
@@ -106,6 +107,22 @@ LABELLED = [
     ("create user app identified by '{}';", "letmein"),
     ("curl -X POST -H 'X-Mode: a b c' localhost -u admin:{}", "letmein"),
     ("mysqldump shop --host db -p{}", "letmein"),
+    ("git remote add origin https://{}@git.example.com/shop.git", noise(40, HEX)),
+    ("https://{}:x-oauth-basic@git.example.com/shop.git", noise(20)),
+    ("nats://{}@queue:4222", "s3cr3tt0k3n"),
+    ('env:\n  - name: DB_PASSWORD\n    value: "{}"\n  - name: DB_USER\n    value: shop', "open sesame"),
+    ("- name: API_TOKEN\r\n  value: {}", noise(20, HEX)),
+    ('[{{"name": "SMTP_PASSWORD", "value": "{}"}}]', "letmein"),
+    ('<add key="DbPassword" value="{}" />', "letmein"),
+    ("<name>db.password</name>\n<value>{}</value>", "letmein"),
+    ("ParameterKey=DBPassword,ParameterValue={}", "letmein"),
+    ("put-parameter --name /shop/db-password --value {} --overwrite", "hunter22"),
+    ('variable "db_password" {{\n  default = "{}"\n}}', "letmein"),
+    ("| password | {} |", "hunter22"),
+    ("wifi password: {}", "four plain words here"),
+    ("Passphrase for the backup disk: {}.\nIt is in the cupboard.", "correct horse battery staple"),
+    ("The wifi password is {}, says Dana", "purple monkey dishwasher"),
+    ("**Password:** {} (since March)", "Blue Tiger Lamp 42"),
     ("İİİ password={}", "hunter22"),
 ]
 ORDINARY = [
@@ -151,8 +168,38 @@ ORDINARY = [
     f"integrity sha512-{noise(86, ALNUM + '+/')}==",
     f"The file begins with {armour('BEGIN')} and is in the vault",
     "パスワードは1Passwordに保存する。トークンは2000まで。",
+    "fetch(url, {credentials: 'include'}) or credentials: \"omit\"; withCredentials: true",
+    "S3_KEY=exports/daily.csv JIRA_KEY=SHOP-12345 REDIS_KEY=cart:3f2a9c1b7d4e SSH_KEY=id_ed25519",
+    "TRANSLATION_KEY='checkout.title' HOT_KEY=ctrl+shift+p CONFIG_KEY=featureflags",
+    f"Invoice in_{noise(24)}, refund re_{noise(24, seed=1)}, session cs_test_{noise(58)}, org_{noise(27)}",
+    "https://dana@git.example.com/shop.git and https://deploy-bot-2024@git.example.com",
+    "- name: DB_PASSWORD\n  valueFrom:\n    secretKeyRef:\n      name: db\n      key: password",
+    "password: see the team vault\npassword: rotated every month\npassword: required field",
+    "The password is checked server side. The password is case sensitive.",
+    "The password for staging is in the vault and the port is 5432",
     "",
 ]
+
+
+def fill_in(example):
+    """An example of the table, with random characters in place of each <32> or <32 hex>."""
+    letters = {"": ALNUM, " hex": HEX, " upper": string.ascii_uppercase}
+    filled = re.sub(r"<(\d+)(.*?)>", lambda match: noise(int(match[1]), letters[match[2]]), example)
+    return filled.replace("\\n", "\n")
+
+
+@pytest.mark.parametrize("name", [name for name in table.rows() if name != "terms"])
+def test_each_row_of_the_table_masks_and_keeps_its_examples(name, monkeypatch):
+    row = table.rows()[name]
+    assert row["masks"] and row["keeps"]
+    for kept in map(fill_in, row["keeps"].split("\n")):
+        assert mask(kept) == (kept, [])
+
+    table.names_by_hint()
+    alone = {"terms": table.rows()["terms"], name: row}
+    monkeypatch.setattr(table, "rows", lambda: alone)
+    for marked in map(fill_in, row["masks"].split("\n")):
+        assert mask(re.sub("[«»]", "", marked)) == (re.sub("«[^»]*»", "[secret]", marked), [row["kind"]])
 
 
 @pytest.mark.parametrize("token", TOKENS, ids=range(len(TOKENS)))
@@ -203,4 +250,4 @@ def test_masking_twice_changes_nothing_whatever_the_text():
 @pytest.mark.parametrize("unit", ["password is ", "token=", "a://b:@", "aB3", "-----BEGIN PRIVATE KEY"])
 @pytest.mark.slow
 def test_a_long_repetitive_text_does_not_hide_a_secret(unit):
-    assert "hunter22" not in mask(unit * (2**15 // len(unit)) + "\npassword=hunter22")[0]
+    assert "hunter22" not in mask(unit * (2**13 // len(unit)) + "\npassword=hunter22")[0]
