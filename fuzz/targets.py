@@ -201,6 +201,7 @@ TARGETS = {
     **_format("transcript", _DATA / "transcripts", whole=False),
     **_format("aipass", _DATA / "aipass-2.8/webshop", "src/*/checkout/**/*"),
     **_format("hermes", _DATA / "hermes/profiles/shop-backend"),
+    **_format("openclaw", _OWN / "openclaw"),
     **_format("mem", _DATA / "portable-memory/webshop.mem"),
     **_format("cogx", _DATA / "cogx/webshop"),
     **_format("omp-2.0", _DATA / "omp-2.0", whole=False),

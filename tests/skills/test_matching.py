@@ -81,6 +81,74 @@ def test_a_weak_match_is_not_sure_and_a_named_skill_is(team):
     assert team.library().match("use /refund-order here")[0].sure
 
 
+@pytest.mark.parametrize(
+    ("prompt", "is_sure"),
+    [
+        ("don't roll back, fix it forward", False),
+        ("Do NOT roll back the bad deploy to production", False),
+        ("fix it forward instead of rolling back", False),
+        ("a roll back isn’t needed", False),
+        ("I never said that we should roll back", False),
+        ("bitte kein roll back", False),
+        ("切り戻しはしないで", False),
+        ("no, roll back", True),
+        ("don't patch it but roll back", True),
+        ("roll back without downtime", True),
+        ("roll back the release that doesn't start", True),
+        ("Don't roll back the database. Roll back the app.", True),
+        ("the site won't load", True),
+    ],
+)
+def test_a_skill_for_what_the_prompt_negates_is_only_pointed_to(checkout, prompt, is_sure):
+    triggers = "triggers: [roll back, 切り戻し, won't load]"
+    checkout.add("undo", "Revert a bad deploy to production.", more=triggers)
+
+    assert [match.sure for match in checkout.library().match(prompt)] == [is_sure]
+
+
+@pytest.mark.parametrize(
+    ("prompt", "expected"),
+    [
+        ("launch the dev server", []),
+        ("launch the debugger on this test", []),
+        ("review the timeout handling in this loop", []),
+        ("help me with the launch", ["launch"]),
+        ("write the announcement for our launch", ["launch"]),
+        ("deploy the api to the staging server", ["deploy"]),
+    ],
+)
+def test_one_common_word_among_others_brings_no_skill(checkout, prompt, expected):
+    checkout.add("launch", "Plan a product's marketing and its announcement.")
+    checkout.add("review", "Write an employee's yearly appraisal.")
+    checkout.add("deploy", "Put a version online.")
+
+    assert checkout.matches(prompt) == expected
+
+
+@pytest.mark.parametrize(
+    ("prompt", "expected"),
+    [
+        ("Bitte ändere die Farbe für eine Schaltfläche", []),
+        ("Kannst du eine Funktion erstellen, die Listen sortiert?", []),
+        ("corrige les liens pour la page contact", []),
+        ("cambia el color de los botones para un cliente", []),
+        ("会議の時間を表示して", []),
+        ("配送の時間を変えたい", ["haiso"]),
+        ("Schick dem Kunden die Rechnung", ["rechnung"]),
+        ("hay que devolver el dinero del pedido", ["reembolsos"]),
+        ("der Pod hängt in CrashLoopBackOff", ["kubernetes"]),
+    ],
+)
+def test_other_languages_match_by_their_subject_and_not_by_an_everyday_word(checkout, prompt, expected):
+    checkout.add("rechnung", "Eine Rechnung für die Kunden erstellen und verschicken.")
+    checkout.add("reembolsos", "Devolver el dinero de los pedidos a un cliente.")
+    checkout.add("tea", "Brew and pour sencha.")
+    checkout.add("haiso", "配送の時間を指定する。")
+    checkout.add("kubernetes", "Find out why a workload is unhealthy.")
+
+    assert checkout.matches(prompt) == expected
+
+
 def test_tags_quoted_examples_and_when_to_use_all_count(checkout):
     checkout.add("photos", "Prepare pictures.", more="tags: [thumbnails, watermark]")
     checkout.add("finder", "'Fix lookups. Triggers: \"no results\".'")

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from nafuda.base.errors import BadInput, NotAllowed
+from tests.support import tools
 
 pytestmark = pytest.mark.sqlite_only
 
@@ -11,13 +12,23 @@ def test_a_saved_skill_reads_back_as_given_and_passes_the_check(checkout):
     library = checkout.library("api")
     description, body = 'Use when: "late" #1\n---\nname: other', "---\nname: forged\n---\n  indented 手順"
 
-    skill = library.save("no", description, body, ["yes: really", "棚卸"])
+    skill = library.save("no", description, body, ["yes: really, now", "棚卸"])
 
     assert skill.path == str(checkout.root / ".nafuda/agents/api/skills/no/SKILL.md")
-    assert (skill.name, skill.triggers) == ("no", ("yes: really", "棚卸"))
+    assert (skill.name, skill.triggers) == ("no", ("yes: really, now", "棚卸"))
     assert skill.description == " ".join(description.split())
     assert library.body(skill.path) == body
     assert library.check() == []
+
+
+@pytest.mark.peer
+@pytest.mark.parametrize("description", ["Count the stock.", "Use when: late --- or [very] late"])
+def test_a_saved_skill_passes_the_validator_of_the_specification(checkout, description):
+    skill = checkout.library().save("stock", description, "Count.", ["stocktake", "count, then order"])
+
+    validator = tools.virtualenv("skills-ref-0.1.1", "skills-ref==0.1.1") / "bin/agentskills"
+
+    assert "Valid skill" in tools.run(validator, "validate", Path(skill.path).parent)
 
 
 def test_saving_again_replaces_the_agents_own_and_never_the_projects(checkout):

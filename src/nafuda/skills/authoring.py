@@ -3,14 +3,21 @@
 import os
 from collections.abc import Sequence
 
-from nafuda.base import yaml_headers
+import yaml
+
 from nafuda.base.errors import BadInput, Error, NotAllowed
 from nafuda.base.files import write_atomically
 from nafuda.base.secrets import mask
 from nafuda.base.text import one_line, printable, size, storable
 from nafuda.base.words import fold, parts
 from nafuda.skills.files import FILE_NAME
-from nafuda.skills.reader import MAX_DESCRIPTION_CHARACTERS, MAX_NAME_CHARACTERS, MAX_TRIGGERS, is_valid_name
+from nafuda.skills.reader import (
+    MAX_DESCRIPTION_CHARACTERS,
+    MAX_NAME_CHARACTERS,
+    MAX_TRIGGERS,
+    is_valid_name,
+    join_items,
+)
 from nafuda.skills.skill import Skill
 
 MAX_BODY_BYTES = 256 * 1024
@@ -60,8 +67,17 @@ def write(path: str, name: str, description: str, body: str, triggers: Sequence[
         )
     fields: dict[str, object] = {"name": name, "description": mask(description)[0]}
     if phrases:
-        fields["triggers"] = [mask(text)[0] for text in phrases]
+        fields["metadata"] = {
+            "triggers": join_items(mask(text)[0] for text in phrases)
+        }  # only text is allowed
     try:
-        write_atomically(path, yaml_headers.dump(fields, f"\n{mask(body)[0]}\n"))
+        write_atomically(path, f"---\n{_dump_header(fields)}---\n\n{mask(body)[0]}\n")
     except OSError as error:
         raise Error(f"{path} cannot be written: {error.strerror}. Check its folder's permissions.") from None
+
+
+def _dump_header(fields: dict[str, object]) -> str:
+    """Return YAML with no --- in it, which the specification's own parser takes for the header's end."""
+    style = '"' if "---" in str(fields) else None
+    text = yaml.safe_dump(fields, allow_unicode=True, sort_keys=False, width=10**6, default_style=style)
+    return text.replace("---", r"--\x2d")

@@ -15,7 +15,7 @@ from nafuda.skills.matching import EXAMPLE, NAME, NOT_FOR, TRIGGER, SkillIndex
 from nafuda.skills.reader import SkillHeader
 from nafuda.skills.subjects import ALIASES, RELATED
 from nafuda.skills.terms import compile_phrase, count_words, pair_terms, word_terms
-from nafuda.skills.vocabulary import CHORES, FALSE_FRIENDS, specificity
+from nafuda.skills.vocabulary import CHORES, COMMON, FALSE_FRIENDS, specificity
 
 # What a term counts for, by where the skill has it.
 _IN_NAME, _IN_TRIGGER, _IN_DESCRIPTION, _IN_HINT = 1.1, 0.7, 1.0, 0.9
@@ -29,6 +29,8 @@ _PRIOR_SKILLS = 30
 # In a title every word counts for something, but "test" or "fix" alone is not much of a title.
 _TITLE_WORD_BASE, _MIN_TITLE_TOTAL = 0.2, 0.8
 _MAX_DESCRIPTION_CHARACTERS = 4000
+
+_KNOWN_TERMS = {*COMMON, *ALIASES, *RELATED, *(term for terms in RELATED.values() for term in terms)}
 
 _SENTENCE_END = re.compile(r"(?<=[.!?。])\s+")
 _CLAUSE_END = re.compile(r"[,;:()]|\. ")
@@ -54,6 +56,7 @@ def build_index(result: files.SearchResult) -> SkillIndex:
             if (pattern := compile_phrase(phrase))
         ],
         chores=CHORES,
+        lexicon=SkillIndex.pack_postings({term: {0: specificity(term)} for term in _KNOWN_TERMS}),
     )
 
 

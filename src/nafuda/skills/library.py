@@ -154,7 +154,7 @@ def _load_index(folders: list[tuple[str, str]], *, refresh: bool) -> SkillIndex:
 
 
 def _empty_index(stamps: dict[str, files.Stamp]) -> SkillIndex:
-    return SkillIndex(stamps, skills=[], postings={}, phrases=[], chores=frozenset())
+    return SkillIndex(stamps, skills=[], postings={}, phrases=[], chores=frozenset(), lexicon={})
 
 
 def _read_cache(key: str, version: bytes) -> SkillIndex | None:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 
 from nafuda.base import yaml_headers
 from nafuda.base.errors import BadInput
@@ -22,6 +23,7 @@ _MAX_HEADER_CHARACTERS = 64 * 1024
 
 _TRIGGER_KEYS = ("triggers", "trigger", "metadata.triggers")
 _HINT_KEYS = ("when-to-use", "tags", "keywords", "metadata.tags", "metadata.keywords", "metadata.hermes.tags")
+_ITEM = re.compile(r'\s*"[^"\n]*"(?= *(?:[,;、\n]|$))|[^,;、\n]+')
 _USE_HEADING = re.compile(r"#+ *(when to use|use when|triggers?|keywords)\b", re.IGNORECASE)
 _NO_HEADER = "there is no front matter, so the folder's name and the first paragraph stand in for it."
 
@@ -120,9 +122,16 @@ def _items(by_key: dict[str, HeaderField], keys: tuple[str, ...]) -> tuple[str, 
     """Return the values under these keys. One that is not written as a list is split at its commas."""
     items: list[str] = []
     for field in filter(None, map(by_key.get, keys)):
-        items += field.values if field.is_list else re.split(r"[,;、\n]", field.values[0])
+        items += field.values if field.is_list else _ITEM.findall(field.values[0])
     cleaned = (one_line(storable(item)).strip("\"' ") for item in items)
     return tuple(dict.fromkeys(item for item in cleaned if item not in ("", "~", "null")))
+
+
+def join_items(items: Iterable[str]) -> str:
+    """Return the items as one line, which `_items` splits again."""
+    return ", ".join(
+        item if _ITEM.fullmatch(item) else '"{}"'.format(item.replace('"', "'")) for item in items
+    )
 
 
 def _first_paragraph(body: str) -> str:

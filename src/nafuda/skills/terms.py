@@ -39,6 +39,24 @@ def pair_terms(text: str) -> dict[str, tuple[str, str]]:
     return terms
 
 
+def pair_specificity(pair: str) -> float:
+    """Rate a pair of CJK characters. Hiragana is mostly grammar, and a word in katakana counts as a whole."""
+    hiragana = sum("ぁ" <= character <= "ゟ" for character in pair)
+    katakana = sum("ァ" <= character <= "ヿ" for character in pair)
+    if hiragana:
+        return 0.05 if hiragana == len(pair) or katakana else 0.15
+    return 0.12 if katakana else 0.8
+
+
+def guess_specificity(word: str) -> float:
+    """Rate a word of a language that the vocabulary lacks. In any language, the commonest words are short."""
+    if not is_unspaced(word):
+        return 0.05 if len(word) < 5 else min(len(word) / 16, 0.55)
+    if word < "\u3005":  # Thai and the like come as pairs of mere letters
+        return 0.15
+    return pair_specificity(word) if len(word) < 3 else 0.8
+
+
 def _loanwords(text: str) -> list[str]:
     """Return the runs of katakana. Each is a word, whose pairs of characters occur in many unrelated ones."""
     if text.isascii():

@@ -10,7 +10,7 @@ import tomllib
 from functools import lru_cache
 
 from nafuda.base.words import STOP_WORDS, is_unspaced
-from nafuda.skills.terms import word_terms
+from nafuda.skills.terms import pair_specificity, word_terms
 
 FAMILIAR, EVERYDAY, FILLER = 0.6, 0.3, 0.08  # the specificity of a word in each list
 
@@ -18,7 +18,7 @@ with open(
     os.path.join(os.path.dirname(__file__), "vocabulary.toml"), "rb"
 ) as _file:  # pathlib is slow to import
     LISTS = tomllib.load(_file)
-_SPECIFICITY = {
+COMMON = {
     term: value
     for name, value in (("familiar", FAMILIAR), ("everyday", EVERYDAY), ("filler", FILLER))
     for term in word_terms(LISTS[name])
@@ -35,13 +35,4 @@ def specificity(term: str) -> float:
     if term.removeprefix("v").isdigit():  # a count, a year or a version far more often than a standard
         return EVERYDAY
     is_character_pair = len(term) < 3 and is_unspaced(term)
-    return _SPECIFICITY.get(term, 1.0) * (_pair_specificity(term) if is_character_pair else 1.0)
-
-
-def _pair_specificity(pair: str) -> float:
-    """Rate a pair of CJK characters. Hiragana is mostly grammar, and a word in katakana counts as a whole."""
-    hiragana = sum("ぁ" <= character <= "ゟ" for character in pair)
-    katakana = sum("ァ" <= character <= "ヿ" for character in pair)
-    if hiragana:
-        return 0.05 if hiragana == len(pair) or katakana else 0.15
-    return 0.12 if katakana else 0.8
+    return COMMON.get(term, 1.0) * (pair_specificity(term) if is_character_pair else 1.0)
