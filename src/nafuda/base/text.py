@@ -34,17 +34,6 @@ def one_line(text: str) -> str:
     return line if line.isprintable() else line.translate(_REPLACE_UNSAFE)
 
 
-def escape_labels(line: str) -> str:
-    """Return the line, at the same size, with nothing that closes like the label of a person's note or mail."""
-    for label in (" by human", "[from human"):
-        head, *tails = line.split(label)
-        tails = [
-            tail.replace("]", ")", 1) if tail.startswith(("]", ":", " about ")) else tail for tail in tails
-        ]
-        line = label.join([head, *tails])
-    return line
-
-
 def quote_lines(text: str) -> str:
     """Return the text with every line marked as someone else's words."""
     return "\n".join(f"> {line}".rstrip() for line in printable(text).split("\n"))

@@ -2,7 +2,8 @@
 
 from nafuda.backend.context import Context
 from nafuda.base import clock
-from nafuda.base.text import clip, escape_labels, first_lines, one_line, quote_lines, size
+from nafuda.base.labels import escape_labels
+from nafuda.base.text import clip, first_lines, one_line, quote_lines, size
 from nafuda.mail import unread
 from nafuda.store import messages
 from nafuda.store.messages import Message

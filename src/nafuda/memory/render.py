@@ -1,7 +1,8 @@
 """Formatting notes and turns for an agent outside the briefing, as in search results."""
 
 from nafuda.base.authors import AGENT, Author
-from nafuda.base.text import clip, escape_labels, one_line, share_bytes, size
+from nafuda.base.labels import escape_labels
+from nafuda.base.text import clip, one_line, share_bytes, size
 from nafuda.memory import shelves
 from nafuda.store import turns
 from nafuda.store.notes import ARCHIVED, LIVE, TURN, Note

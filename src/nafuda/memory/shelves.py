@@ -4,8 +4,9 @@ from nafuda.backend.context import Context
 from nafuda.base import clock
 from nafuda.base.authors import AGENT, PERSON, SERVICE, Author
 from nafuda.base.errors import Error
+from nafuda.base.labels import escape_labels
 from nafuda.base.record import Record
-from nafuda.base.text import escape_labels, one_line, size
+from nafuda.base.text import one_line, size
 from nafuda.memory import scopes
 from nafuda.store import notes, sessions
 from nafuda.store.notes import ARCHIVED, FACT, JOURNAL, OBSERVATION, Note

@@ -9,9 +9,10 @@ from nafuda.backend.context import Context
 from nafuda.base import clock
 from nafuda.base.authors import HUMAN, SERVICE
 from nafuda.base.errors import BadInput, Conflict, NotAllowed
+from nafuda.base.labels import escape_labels
 from nafuda.base.record import Record
 from nafuda.base.secrets import mask
-from nafuda.base.text import count, escape_labels, new_id, one_line, size, storable
+from nafuda.base.text import count, new_id, one_line, size, storable
 from nafuda.git.citations import MAX_CITATIONS, Citation
 from nafuda.memory import journal, keys, lifetimes, overflow, reading, scopes, shelves, turns
 from nafuda.store import notes

@@ -2,7 +2,8 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from nafuda.base.text import escape_labels, size
+from nafuda.base.labels import escape_labels
+from nafuda.base.text import size
 from nafuda.memory import shelves
 from nafuda.memory.recall.passages import excerpt_by_terms
 from nafuda.memory.recall.unasked import Discussion, time_of
