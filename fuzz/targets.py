@@ -189,7 +189,7 @@ _DATA, _OWN = TESTS / "data/samples", HERE / "seeds"
 TARGETS = {
     **{f"hook-{c}": Target(partial(hook, c), TESTS / "data/payloads" / c) for c in clients.CLIENTS},
     "settings": Target(client_settings, _OWN / "settings"),
-    "passport": Target(passport, HERE.parent / "src/nafuda/identity/starters", "*.md"),
+    "passport": Target(passport, HERE.parent / "src/nafuda/agents/starters", "*.md"),
     "config": Target(config_file, _OWN, "config.toml"),
     "skill": Target(skill, _DATA / "skills", "**/SKILL.md"),
     "secrets": Target(secrets, _OWN, "secrets.txt"),

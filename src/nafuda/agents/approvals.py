@@ -52,6 +52,8 @@ class FileChange(Record):
         if self.approved_before:
             day = clock.day(self.approved_before)
             return f"{layout.display_path(self.path)} would go back to an older version, of {day}."
+        if self.proposed and self.path.endswith(layout.PASSPORT):
+            return passports.warn_of_comment(self.proposed, layout.display_path(self.path))
         return None
 
 

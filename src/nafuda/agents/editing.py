@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from nafuda.agents import approvals, config, layout
+from nafuda.agents import approvals, config, layout, passports
 from nafuda.backend.base import Backend
 from nafuda.base.errors import BadInput
 from nafuda.base.files import write_atomically
@@ -42,6 +42,13 @@ def edit_files(backend: Backend, edits: dict[str, Edit]) -> Iterator[dict[str, s
         edited = {path: edit(working.get(path)) for path, edit in edits.items()}
         with write_with_rollback(backend.root, edited):
             yield changes
+
+
+def check_passports(root: str, changes: Mapping[str, str | None]) -> None:
+    """Check the changed passports against the checkout, which the store cannot see."""
+    for path, text in changes.items():
+        if text and path.endswith(layout.PASSPORT):
+            passports.check_owns(text, layout.display_path(path), root)
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from glob import iglob
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,12 @@ from nafuda.base.yaml_headers import HeaderField
 
 _LIST_FIELDS = ("owns", "does", "does_not")
 _TEXT_FIELDS = ("role", "purpose", "client", "command")
+_PROSE_FIELDS = ("role", "purpose", "does", "does_not")
 _NO_PRINCIPLES = "<!-- Principles go here, one to a line. Then run `nafuda approve`. -->"
 _MAX_HEADER_BYTES = 32 * 1024  # PyYAML takes seconds over much more
 _ALTERNATIVES = re.compile(r"\{([^{},]*,[^{}]*)\}")
+# A whole {a,b} or [class], in which nothing separates; a separator; spaces; or other text.
+_GLOB_TOKEN = re.compile(r"\{[^{}]*\}|\[[^][]*\]|([,;，、\n])|(\s+)|[^][{},;，、\s]+|.")
 _MAX_GLOBS = 1000
 _STARTERS = Path(__file__).with_name("starters")
 
@@ -44,7 +48,7 @@ def parse(text: str, where: str) -> Passport:
         raise error_at(parts.header_line, "the front matter is larger than the limit of 32 KiB. Shorten it")
     values: dict[str, Any] = {}
     for field in yaml_headers.parse_flat(parts.header, where, parts.header_line):
-        name = field.key.lower().replace("-", "_").replace(" ", "_")
+        name = _field_name(field)
         if name in values:
             raise error_at(field.line, f"{name} is given twice. Keep one")
         try:
@@ -59,6 +63,10 @@ def parse(text: str, where: str) -> Passport:
     return Passport(**values, principles=compact_markdown(parts.body))
 
 
+def _field_name(field: HeaderField) -> str:
+    return field.key.lower().replace("-", "_").replace(" ", "_")
+
+
 def _parse_field(name: str, field: HeaderField) -> tuple[str, ...] | str | None:
     known = [*_TEXT_FIELDS, *_LIST_FIELDS]
     if name not in known:
@@ -67,7 +75,8 @@ def _parse_field(name: str, field: HeaderField) -> tuple[str, ...] | str | None:
     takes_list = name in _LIST_FIELDS
     if field.is_nested or (field.is_list and not takes_list):
         raise ValueError(f"{name} must be {'a list of texts' if takes_list else 'text'}. Put it in quotes")
-    values = [storable(value).strip() for value in field.values if value.strip() not in ("", "~", "null")]
+    typed = map(_with_hash, field.values, field.comments) if name in _PROSE_FIELDS else field.values
+    values = [storable(value).strip() for value in typed if value.strip() not in ("", "~", "null")]
     if takes_list:
         return tuple(map(one_line, _expand_globs(values) if name == "owns" else values))
     if not values:
@@ -79,10 +88,41 @@ def _parse_field(name: str, field: HeaderField) -> tuple[str, ...] | str | None:
     return values[0].lower() if name == "client" else one_line(values[0])
 
 
+def _with_hash(value: str, comment: str) -> str:
+    """Keep `#12`, `#general` and `# 12` in a sentence, though YAML takes them for a comment, as it does `# this`."""
+    return value + re.split(r"\s#+(?:\s+(?![\d\s])|$)", comment, maxsplit=1)[0]
+
+
+def warn_of_comment(text: str, where: str) -> str | None:
+    """Return a warning if a valid passport has a comment that may be part of a sentence, as in `the # of rows`."""
+    parts = frontmatter.split(text)
+    for field in yaml_headers.parse_flat(parts.header, where, parts.header_line) if parts else ():
+        for comment in field.comments if _field_name(field) in _PROSE_FIELDS else ():
+            if dropped := one_line(comment.removeprefix(_with_hash("", comment))):
+                return (
+                    f"{where}, line {field.line}: {dropped[:60]!r} is a comment. To keep it, quote the value."
+                )
+    return None
+
+
+def _split_globs(value: str) -> list[str]:
+    """Split globs at commas and the like. A name may hold a space, so that separates only beside a * or a /."""
+    globs = [""]
+    for token in _GLOB_TOKEN.finditer(value.replace("\\", "/")):
+        last_name = globs[-1].rpartition("/")[2]
+        if token[1] or (
+            token[2] and (not last_name or "*" in last_name or value.startswith("*", token.end()))
+        ):
+            globs.append("")
+        else:
+            globs[-1] += token[0]
+    return [glob.strip().strip("\"'`“”‘’") for glob in globs]
+
+
 def _expand_globs(values: list[str]) -> list[str]:
     """Split `a/**, b/**` and `{a,b}/**` into two globs each, since as one they would match nothing."""
     globs = list[str]()
-    pending = [glob for value in values for glob in re.split(r",\s+(?![^{}]*+\})", value)][::-1]
+    pending = [glob for value in values for glob in _split_globs(value)][::-1]
     while pending:
         value = pending.pop()
         if braces := _ALTERNATIVES.search(value):
@@ -97,6 +137,17 @@ def _expand_globs(values: list[str]) -> list[str]:
     if any(glob.startswith("!") for glob in globs):
         raise ValueError("owns takes no exceptions. Give that path to another agent: the narrower glob wins")
     return list(dict.fromkeys(filter(None, globs)))
+
+
+def check_owns(text: str, where: str, root: str) -> None:
+    """Raise BadInput if a glob looks like several, or like an item of a list, and the checkout has no such name."""
+    for pattern in parse(text, where).owns:
+        doubtful = re.match(r"(?:.*[\s|]|-)[^/]*", pattern)
+        if doubtful and not any(iglob(doubtful[0], root_dir=root, recursive=True, include_hidden=True)):
+            raise BadInput(
+                f"{where}: owns has {pattern[:80]!r} as one glob, and the project has no {doubtful[0][:80]!r}. "
+                "Put commas between globs; or if that is one name, create it first."
+            )
 
 
 def check_command(command: str) -> str:

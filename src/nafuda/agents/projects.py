@@ -5,7 +5,7 @@ import os
 from nafuda.agents import allowlist, approvals, config, layout, passports
 from nafuda.agents import operations as agents
 from nafuda.agents.approvals import Approved, FileChange
-from nafuda.agents.editing import lock_folder, write_files, write_with_rollback
+from nafuda.agents.editing import check_passports, lock_folder, write_files, write_with_rollback
 from nafuda.backend import names
 from nafuda.backend.base import Backend
 from nafuda.backend.connection import connect
@@ -123,11 +123,13 @@ def propose(backend: Backend) -> Proposal:
     validated = approvals.validate(files)
     project = validated.settings["id"]
     approvals.confirm_approver(backend.with_project(root, project))
+    changes = approvals.pending_changes(backend.with_project(root, project), files)
+    check_passports(root, {change.path: change.proposed for change in changes})
     return Proposal(
         root=root,
         project=project,
         joins=joined != project,
-        changes=approvals.pending_changes(backend.with_project(root, project), files),
+        changes=changes,
         commands=[each for each in validated.commands if not allowlist.is_allowed(project, each)],
     )
 

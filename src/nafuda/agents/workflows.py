@@ -8,7 +8,7 @@ from typing import Any
 
 from nafuda.agents import allowlist, approvals, config, layout, passports
 from nafuda.agents import operations as agents
-from nafuda.agents.editing import Edit, config_edit, edit_files, replace_with
+from nafuda.agents.editing import Edit, check_passports, config_edit, edit_files, replace_with
 from nafuda.backend import names
 from nafuda.backend.base import Backend
 from nafuda.base.errors import BadInput
@@ -90,6 +90,7 @@ def retire(backend: Backend, name: str) -> Path:
 
 def _approve_passport(backend: Backend, name: str, edit: Edit) -> Agent:
     with edit_files(backend, {layout.passport_path(name): edit}) as changes:
+        check_passports(backend.root, changes)
         old_commands = {agent.command for agent in agents.team(backend) if agent.name == name}
         approvals.approve(backend, changes)
     agent = names.find(agents.team(backend), name)

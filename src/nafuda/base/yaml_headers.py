@@ -40,6 +40,9 @@ class HeaderField(Record):
     line: int
     is_list: bool = False
     is_nested: bool = False  # it holds a mapping or a list of lists, which `values` leaves out
+    comments: tuple[
+        str, ...
+    ] = ()  # from `parse_flat`: for each value without quotes, the rest of its line from a #
 
 
 class LineWarning(Record):
@@ -118,8 +121,9 @@ def _check_expansion(value: Any, name: str) -> None:
 
 def parse_flat(header: str, name: str, first_line: int) -> Iterator[HeaderField]:
     """Yield the top-level fields of a header that starts at `first_line` of the file called `name`."""
+    header = header.replace("\xa0", " ")  # as pasted from a web page
     try:
-        root = yaml.compose(header.replace("\xa0", " "), yaml.BaseLoader)  # as pasted from a web page
+        root = yaml.compose(header, yaml.BaseLoader)
     except yaml.reader.ReaderError as error:
         line = first_line + header.count("\n", 0, error.position)
         raise BadInput(f"{name}, line {line}: there is a control character here. Remove it.") from None
@@ -128,7 +132,7 @@ def parse_flat(header: str, name: str, first_line: int) -> Iterator[HeaderField]
         problem = getattr(error, "problem", "it cannot be read")
         raise BadInput(
             f"{name}, line {first_line + (mark.line if mark else 0)}: this is not valid YAML "
-            f"({problem}). Put quotes round a value that has : or * in it."
+            f"({problem}). Put quotes round a value that has : or # or * in it."
         ) from None
     if not isinstance(root, yaml.MappingNode | None):
         raise BadInput(f"{name}, line {first_line}: write the front matter as `name: value` lines.")
@@ -137,9 +141,20 @@ def parse_flat(header: str, name: str, first_line: int) -> Iterator[HeaderField]
             is_list = isinstance(node, yaml.SequenceNode)
             # An alias is the same node again, and could stand for gigabytes.
             items = dict.fromkeys(node.value if is_list else [node])
-            values = tuple(item.value for item in items if isinstance(item, yaml.ScalarNode))
+            scalars = [item for item in items if isinstance(item, yaml.ScalarNode)]
             line = first_line + key.start_mark.line
-            yield HeaderField(key.value, values, line, is_list, is_nested=len(values) < len(items))
+            if any(item.tag.startswith("!") for item in scalars):
+                raise BadInput(
+                    f"{name}, line {line}: YAML drops a first word that begins with !. Put the value in quotes."
+                )
+            values = tuple(item.value for item in scalars)
+            comments = tuple(_comment_after(item, header) for item in scalars)
+            yield HeaderField(key.value, values, line, is_list, len(values) < len(items), comments)
+
+
+def _comment_after(node: yaml.ScalarNode, header: str) -> str:
+    comment = None if node.style else re.compile(r"[ \t]*#.*").match(header, node.end_mark.index)
+    return comment[0] if comment else ""
 
 
 def parse_lenient(header: str, first_line: int) -> tuple[list[HeaderField], list[LineWarning]]:
