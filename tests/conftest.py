@@ -113,6 +113,13 @@ def keeps_turns(project):
 
 
 @pytest.fixture
+def rename_host(monkeypatch):
+    """Gives a function that changes this process's host name, as a laptop's does with its network."""
+    system, name, *rest = os.uname()
+    return lambda: monkeypatch.setattr(os, "uname", lambda: os.uname_result((system, f"not-{name}", *rest)))
+
+
+@pytest.fixture
 def clock():
     """Moves this process's time."""
     with time_machine.travel(Clock.START, tick=True) as traveller:

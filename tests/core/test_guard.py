@@ -92,6 +92,7 @@ def test_a_person_who_is_present_is_asked_and_anyone_else_is_denied(project):
         name, call = CALLS[client]
         return InProcessHooks(project, client, client).send(name, env=env, **call)
 
+    assert notice(send("claude")) == question
     asked = send("claude")["hookSpecificOutput"]
     assert (asked["permissionDecision"], asked["permissionDecisionReason"]) == ("ask", question)
     assert send("gemini") == {"decision": "ask", "systemMessage": question}

@@ -4,6 +4,7 @@ import os
 import signal
 import threading
 from itertools import chain, repeat
+from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -11,12 +12,12 @@ import pytest
 from nafuda.backend.connection import connect
 from nafuda.base.errors import StoreError
 from nafuda.mail import wakeups
-from nafuda.runs import progress, runner, waker_operations
+from nafuda.runs import progress, runner, supervisor, waker_operations
 from nafuda.runs.processes import AgentLock
 from nafuda.runs.service import DaemonContext
 from nafuda.runs.waker_operations import Site
 from nafuda.store import runs
-from tests.support.fleet import is_alive, until
+from tests.support.fleet import is_alive, until, wait_for
 
 # Leaves the numbers of its supervisor, itself, a child, and a child in a session of its own.
 LINGER = 'sleep 60 & a=$!; setsid sleep 60 & echo $PPID $$ $a $! > "$HERE/pids"; wait'
@@ -43,6 +44,23 @@ def test_a_run_ends_at_its_limit_even_if_it_ignores_sigterm(project, fleet):
 
 def test_what_a_run_leaves_in_the_background_ends_with_it(fleet):
     fleet.agent("api", LINGER.removesuffix("; wait"))
+    fleet.send("api")
+
+    assert fleet.settle()["outcomes"] == {"succeeded": 1}
+    assert not any(map(is_alive, pids(fleet)))
+
+
+@pytest.mark.sqlite_only
+def test_where_orphans_cannot_be_adopted_they_are_followed_with_ps(fleet, monkeypatch):
+    # The supervisor as on macOS, which also leaves a file each time that it has run `ps`.
+    script = fleet.folder / "supervisor.py"
+    source = Path(supervisor.__file__).read_text().replace('sys.platform == "linux"', "False")
+    script.write_text(
+        source.replace('("/bin/ps",', f'("sh", "-c", \'ps "$@"; touch {fleet.folder}/seen\', "ps",')
+    )
+    monkeypatch.setattr(supervisor, "__file__", str(script))
+    look = f'rm -f "$HERE/seen"; {wait_for("seen")}'
+    fleet.agent("api", f"{LINGER.removesuffix('; wait')}; {look}; {look}")
     fleet.send("api")
 
     assert fleet.settle()["outcomes"] == {"succeeded": 1}
@@ -85,7 +103,7 @@ def test_killing_the_waker_ends_the_run_and_the_next_waker_waits_for_that(fleet)
 
 @pytest.mark.slow
 @pytest.mark.sqlite_only
-def test_a_run_whose_supervisor_was_killed_with_its_waker_is_ended_before_the_next(fleet):
+def test_a_run_whose_supervisor_was_killed_with_its_waker_is_ended_before_the_next(fleet, rename_host):
     fleet.agent("api", f'{HOLD}; sleep 60 & echo $PPID $$ $! > "$HERE/pids"; wait')
     fleet.send("api")
     waker, started = fleet.start(), pids(fleet)
@@ -97,6 +115,7 @@ def test_a_run_whose_supervisor_was_killed_with_its_waker_is_ended_before_the_ne
     os.kill(started[0], signal.SIGKILL)
     waker.kill(), waker.wait()
     assert is_alive(started[1])
+    rename_host()
     fleet.settle()
 
     assert fleet.outcomes() == ["lost", "succeeded"]

@@ -18,6 +18,16 @@ def watch(writer, reader):
     return lambda: reader.checkout.branch_fate(name, mark)
 
 
+def test_a_branchs_fate_is_known_under_another_host_name(repo, rename_host):
+    fate = begin(repo)
+    repo.commit("a")
+    rename_host()
+    repo.git("switch", "main")
+    repo.git("branch", "--delete", "--force", "feature")
+
+    assert fate() == "deleted"
+
+
 def test_there_is_no_branch_without_git_or_when_detached(folder):
     assert folder.checkout.branch() is None
     assert folder.checkout.branch_fate("feature", folder.checkout.mark_branch()) == "open"

@@ -210,6 +210,7 @@ def test_a_failed_setup_is_reported_once_with_its_output_and_spends_no_run(proje
     assert fleet.task(task)["state"] == "done"
 
 
+@pytest.mark.sqlite_only
 def test_a_worktree_has_the_submodules(project, fleet, tmp_path):
     library = tmp_path / "library"
     project.git("init", "--quiet", library)
@@ -224,6 +225,27 @@ def test_a_worktree_has_the_submodules(project, fleet, tmp_path):
 
     assert (task["summary"], task["files"]) == ("shared", ["api/new"])
     assert "submodule vendor/lib" in fleet.work("api", "echo mine > vendor/lib/lib.py")["reason"]
+    assert "submodule vendor/lib" in fleet.work("api", "touch vendor/lib/new.py")["reason"]
+    committed = fleet.work("api", "git -C vendor/lib commit --allow-empty -m Mine; touch api/more")
+    assert ("submodule vendor/lib" in committed["reason"], committed["files"]) == (True, ["api/more"])
+    project.git("submodule", "deinit", "vendor/lib")
+    assert "submodule vendor/lib" in fleet.work("api", "touch vendor/lib/new.py")["reason"]
+
+
+@pytest.mark.sqlite_only
+def test_a_task_of_a_checkout_named_by_git_dir_leaves_that_checkout_alone(
+    project, fleet, tmp_path, monkeypatch
+):
+    project.commit()
+    monkeypatch.setenv("GIT_DIR", str((project.root / ".git").rename(tmp_path / "shop.git")))
+    monkeypatch.setenv("GIT_WORK_TREE", str(project.root))
+    head = project.git("rev-parse", "HEAD")
+
+    task = fleet.work("api", "touch api/new; git add api; git commit --allow-empty -m New; nafuda whoami")
+
+    assert (task["files"], project.git("rev-parse", "HEAD")) == (["api/new"], head)
+    project.json("land", task["id"])
+    assert (project.root / "api/new").exists()
 
 
 def test_an_edit_outside_the_agents_scope_is_flagged(project, fleet):

@@ -117,6 +117,9 @@ def claude_style_output(payload: Json, event: Event, reply: Reply) -> Json:
         specific |= {"permissionDecision": "deny", "permissionDecisionReason": reply.refusal}
     elif reply.question:
         specific |= {"permissionDecision": "ask", "permissionDecisionReason": reply.question}
+        output["systemMessage"] = (
+            f"{reply.notice}\n{reply.question}".strip()
+        )  # an edit's dialog omits the reason
     elif is_own_tool(text_at(payload, "tool_name"), f"mcp__{SERVER}__"):
         # New arguments count only together with "allow", so no other tool's are ever touched.
         arguments = {**table_at(payload, "tool_input"), events.SESSION_ARGUMENT: event.session}

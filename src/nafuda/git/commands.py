@@ -63,10 +63,10 @@ def git(
         return os.fsdecode(output.read(_MAX_OUTPUT_BYTES))
 
 
-def ask(repo: Repository, *arguments: str) -> str | None:
+def ask(repo: Repository, *arguments: str, env: dict[str, str] | None = None) -> str | None:
     """Return git's answer to a question, or None if it fails, which is how git says no."""
     try:
-        return git(repo, *arguments).strip()
+        return git(repo, *arguments, env=env).strip()
     except CommandError:
         return None
 

@@ -28,7 +28,38 @@ TIMED_OUT = "timed_out"
 STOPPED = "stopped"
 
 _PR_SET_CHILD_SUBREAPER = 36
-_MAX_SELECT_SECONDS = 3600  # select() refuses a huge timeout
+_CAN_ADOPT = sys.platform == "linux"
+_WATCH_SECONDS = 3600 if _CAN_ADOPT else 0.5  # select() refuses a huge timeout
+_PS = ("/bin/ps", "-A", "-o", "pid=", "-o", "ppid=", "-o", "pgid=", "-o", "state=", "-o", "lstart=")
+
+
+class _Descendants:
+    """The processes to end besides the group. Clients start their shells in other groups, which killpg misses.
+
+    On Linux, orphans become this process's children. Elsewhere nothing ties an orphan to its ancestors, so `ps` is
+    read while the program runs, and one that leaves both its parent and its group between two looks is missed.
+    """
+
+    def __init__(self) -> None:
+        self._started: dict[int, str] = {}  # when each began, which tells it from a later one with its pid
+        self._groups: set[int] = set()
+
+    def list_living(self) -> list[int]:
+        self.refresh()
+        return _list_children() if _CAN_ADOPT else list(self._started)
+
+    def refresh(self) -> None:
+        if _CAN_ADOPT or not (table := _read_process_table()):
+            return
+        found = {os.getpid()} | {
+            pid
+            for pid, (_, group, started) in table.items()
+            if self._started.get(pid) == started or group in self._groups
+        }
+        while more := {pid for pid, (parent, _, _) in table.items() if parent in found} - found:
+            found |= more
+        self._started = {pid: table[pid][2] for pid in found - {os.getpid()}}
+        self._groups = {table[pid][1] for pid in self._started}
 
 
 def main(
@@ -38,24 +69,25 @@ def main(
     if group_lock >= 0:
         os.write(group_lock, f" {os.getpid()}".encode())
     _become_subreaper()
+    descendants = _Descendants()
     signals = _open_signal_pipe()
     try:
         pid = os.posix_spawnp(command[0], command, os.environ, setsigdef=(signal.SIGPIPE, signal.SIGXFSZ))
     except OSError as error:
         report = f"{NOT_STARTED} {error.strerror}"
     else:
-        report = _wait(pid, control, signals, timeout, lease)
+        report = _wait(pid, control, signals, timeout, lease, descendants)
+        descendants.refresh()
         if notice and not report.startswith(EXITED):
             _interrupt(pid, notice)
-        _terminate_descendants()
+        _terminate(descendants)
     with suppress(OSError):
         os.write(control, report.encode())
     os.killpg(0, signal.SIGKILL)
 
 
 def _become_subreaper() -> None:
-    """On Linux, adopt orphaned descendants. Clients start their shells in other groups, which killpg misses."""
-    if sys.platform == "linux":
+    if _CAN_ADOPT:
         with suppress(ImportError, OSError, AttributeError):
             import ctypes  # some builds of Python lack it
 
@@ -75,7 +107,9 @@ def _open_signal_pipe() -> int:
     return reader
 
 
-def _wait(pid: int, control: int, signals: int, timeout: float, lease: float) -> str:
+def _wait(
+    pid: int, control: int, signals: int, timeout: float, lease: float, descendants: _Descendants
+) -> str:
     """Wait until the run is over, and return the report."""
     deadline = time.monotonic() + timeout
     lease_end = time.monotonic() + lease
@@ -85,8 +119,10 @@ def _wait(pid: int, control: int, signals: int, timeout: float, lease: float) ->
             return TIMED_OUT
         if now >= lease_end:
             return STOPPED
-        seconds = min(deadline - now, lease_end - now, _MAX_SELECT_SECONDS)
+        seconds = min(deadline - now, lease_end - now, _WATCH_SECONDS)
         readable, _, _ = select.select([control, signals], [], [], seconds)
+        if not readable:
+            descendants.refresh()
         for descriptor in readable:
             try:
                 if not os.read(descriptor, 4096):
@@ -119,15 +155,16 @@ def _interrupt(pid: int, timeout: float) -> None:
         time.sleep(0.02)
 
 
-def _terminate_descendants() -> None:
-    """Send SIGTERM to the group and to each adopted child, and SIGKILL to those that outlast the grace period."""
+def _terminate(descendants: _Descendants) -> None:
+    """Send SIGTERM to the group and to each descendant, and SIGKILL to those that outlast the grace period."""
     os.killpg(0, signal.SIGTERM)
     started = time.monotonic()
     signalled: set[int] = set()
-    while _reap()[1] and (waited := time.monotonic() - started) < 2 * GRACE_SECONDS:
-        children = _list_children()
-        if waited > GRACE_SECONDS and not children:
-            return  # this platform cannot list them, and they die with the group
+    while (waited := time.monotonic() - started) < 2 * GRACE_SECONDS:
+        has_children = _reap()[1]
+        children = descendants.list_living() if has_children or not _CAN_ADOPT else []
+        if not children and (waited > GRACE_SECONDS or not has_children):
+            return  # any that cannot be listed die with the group
         for child in children:
             with suppress(OSError):
                 if waited > GRACE_SECONDS:
@@ -139,7 +176,7 @@ def _terminate_descendants() -> None:
 
 
 def _list_children() -> list[int]:
-    pids = filter(str.isdecimal, os.listdir("/proc") if sys.platform == "linux" else [])
+    pids = filter(str.isdecimal, os.listdir("/proc"))
     children = []
     for pid in pids:
         with suppress(OSError, IndexError), open(f"/proc/{pid}/stat", "rb") as file:
@@ -147,6 +184,20 @@ def _list_children() -> list[int]:
             if parent == os.getpid():
                 children.append(int(pid))
     return children
+
+
+def _read_process_table() -> dict[int, tuple[int, int, str]]:
+    """Return the parent, group and start of each living process, but for the `ps` that lists them."""
+    import subprocess  # slow to import, and Linux has no use for it
+
+    with suppress(OSError, ValueError), subprocess.Popen(_PS, stdout=subprocess.PIPE, text=True) as ps:
+        rows = (line.split(maxsplit=4) for line in ps.communicate()[0].splitlines())
+        return {
+            int(pid): (int(parent), int(group), started)
+            for pid, parent, group, state, started in rows
+            if int(pid) != ps.pid and not state.startswith("Z")
+        }
+    return {}
 
 
 if __name__ == "__main__":

@@ -130,6 +130,7 @@ class _TaskWorktree(Workspace):
         if self.notice and self._claimed.is_sent_back:
             with suppress(MergeConflict):
                 self._take_base(task, base, keep_conflicts=True)
+            worktree.copy_in(self._clone.repo, self._clone.root, [])  # the merge may have moved a submodule
         if conflicts := worktree.list_conflicts():
             self.notice = (
                 f"A merge of {task.base} is under way here, and {MergeConflict(conflicts)} Edit each so that it keeps "

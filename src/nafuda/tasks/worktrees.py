@@ -106,8 +106,12 @@ class Worktree:
 
     def ignore_changes(self) -> None:
         """Keep what a setup command has done out of the commits: exclude new files, and restore changed ones."""
-        self._exclude(self._list_untracked())
-        git(self.repo, "checkout-index", "--all", "--force", "--index")
+        for prefix, repo in (
+            ("", self.repo),
+            *((f"{path}/", module) for path, module in self._list_checked_out()),
+        ):
+            self._exclude(_list_untracked(repo, prefix))
+            git(repo, "checkout-index", "--all", "--force", "--index")
 
     def _exclude(self, paths: set[str]) -> None:
         """Never commit these files. No folder is excluded whole, since an agent may add its work to one."""
@@ -116,8 +120,10 @@ class Worktree:
     def _list_excluded(self) -> set[str]:
         return set(os.fsdecode(read_or_empty(self._excludes)).split("\0"))
 
-    def _list_untracked(self) -> set[str]:
-        return set(list_paths(self.repo, "ls-files", "--others", "--exclude-standard"))
+    def _list_checked_out(self) -> list[tuple[str, Repository]]:
+        """Return the path and repository of each submodule, at any depth, that is checked out here."""
+        modules = _walk_submodules(self.repo) if os.path.isdir(f"{self.repo.own}/modules") else ()
+        return [(os.path.relpath(each.top, self.repo.top), each) for each in modules if _is_checked_out(each)]
 
     def commit(self, message: str, author: str) -> None:
         """Commit every change, and conclude any merge. Raises MergeConflict, and then commits nothing."""
@@ -126,8 +132,8 @@ class Worktree:
         if self.branch and repository.current_branch(self.repo) != self.branch:
             git(self.repo, "symbolic-ref", "HEAD", HEADS + self.branch)  # the agent had switched to another
         excluded = self._list_excluded()
-        git(self.repo, "add", "--update")
-        if new := self._list_untracked() - excluded:
+        self._stage_tracked()
+        if new := _list_untracked(self.repo) - excluded:
             git(self.repo, "add", "--pathspec-from-file=-", "--pathspec-file-nul", stdin="\0".join(new))
         added = list_paths(self.repo, "diff-index", "--cached", "--name-only", "--diff-filter=A", "HEAD")
         if forced := excluded.intersection(added):
@@ -136,11 +142,26 @@ class Worktree:
             command = ("commit", "--quiet", "--cleanup=whitespace", "--file=-")
             git(self.repo, *command, stdin=message, author=author)
 
+    def _stage_tracked(self) -> None:
+        """Stage changes to tracked files. No submodule is pointed at a commit that only this worktree has."""
+        modules = list(_list_submodules(self.repo)) if os.path.isdir(f"{self.repo.own}/modules") else []
+        git(self.repo, "add", "--update")
+        for path, module, commit in modules:
+            if _has_own_commit(module):
+                git(self.repo, "update-index", "--cacheinfo", _GITLINK_MODE, commit, path)
+
     def list_edited_submodules(self) -> list[str]:
-        """Return the submodules with edits, which a commit here does not take."""
-        modules = _list_submodules(self.repo)
-        status = ("status", "--porcelain", "--untracked-files=no", "--ignore-submodules=dirty")
-        return [path for path, module, _ in modules if os.path.isdir(module.own) and ask(module, *status)]
+        """Return the submodules with edits, new files or commits, which a commit here does not take."""
+        modules = {os.path.relpath(each.top, self.repo.top): each for each in _walk_submodules(self.repo)}
+        return [path for path, module in modules.items() if self._is_edited(path, module)]
+
+    def _is_edited(self, path: str, module: Repository) -> bool:
+        if not _is_checked_out(module):  # the person has not checked it out, so it began empty
+            return os.path.isdir(module.top) and bool(os.listdir(module.top))
+        changed = ask(module, "status", "--porcelain", "--untracked-files=no", "--ignore-submodules=dirty")
+        return bool(
+            changed or _list_untracked(module, f"{path}/") - self._list_excluded() or _has_own_commit(module)
+        )
 
     def list_conflicts(self) -> list[str]:
         """Return the files whose conflict nobody has resolved. An agent may not be able to run `git add`."""
@@ -184,6 +205,10 @@ class Worktree:
             raise MergeConflict(conflicts) from None
 
 
+def _list_untracked(repo: Repository, prefix: str = "") -> set[str]:
+    return {prefix + path for path in list_paths(repo, "ls-files", "--others", "--exclude-standard")}
+
+
 def _modified_at(path: str) -> int:
     return os.lstat(path).st_mtime_ns if os.path.lexists(path) else 0
 
@@ -224,6 +249,26 @@ def _list_submodules(repo: Repository) -> Iterator[tuple[str, Repository, str]]:
             yield path, Repository(os.path.join(repo.top, path), git_dir, git_dir), commit
 
 
+def _walk_submodules(repo: Repository) -> Iterator[Repository]:
+    for _, module, _ in _list_submodules(repo):
+        yield module
+        if _is_checked_out(module):
+            yield from _walk_submodules(module)
+
+
+def _is_checked_out(module: Repository) -> bool:
+    return os.path.isdir(module.own) and os.path.isdir(module.top)
+
+
+def _has_own_commit(module: Repository) -> bool:
+    """Return whether a submodule is at a commit that the person's copy, whose objects it borrows, does not have."""
+    head, theirs = repository.tip(module, "HEAD"), repository.read(f"{module.own}/objects/info/alternates")
+    return (
+        bool(head and theirs and _is_checked_out(module))
+        and ask(module, "cat-file", "-e", head, env={"GIT_OBJECT_DIRECTORY": theirs}) is None
+    )
+
+
 def _check_out_submodules(source: Repository, target: Repository) -> None:
     """Check out each submodule that the source has, from the source's own copy, so that nothing is fetched."""
     for path, module, commit in _list_submodules(target):
@@ -236,6 +281,6 @@ def _check_out_submodules(source: Repository, target: Repository) -> None:
             git(module, "init", "--quiet", "--template=")
         write_atomically(f"{module.own}/objects/info/alternates", os.fsencode(f"{origin.common}/objects\n"))
         write_atomically(f"{module.top}/.git", os.fsencode(f"gitdir: {module.own}\n"))
-        if repository.tip(module, "HEAD") != commit:
+        if repository.tip(module, "HEAD") != commit and not _has_own_commit(module):
             git(module, "checkout", "--quiet", "--detach", commit)
         _check_out_submodules(origin, module)
