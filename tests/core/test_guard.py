@@ -83,14 +83,18 @@ def test_a_submodules_file_is_guarded_in_another_worktree(project, tmp_path):
     assert "belongs to lib" in refusal(edit(project, tmp_path / "tree/lib/src/a.py"))
 
 
-def test_a_person_who_is_present_is_asked_and_anyone_else_is_denied(project):
+def test_a_person_who_is_present_is_asked_and_anyone_else_is_denied(project, tmp_path):
     project.add_agent("web", "--owns", "web/**")
     project.configure('[guard]\nscope = "ask"')
     question = "nafuda: web/a.txt belongs to web. May main edit it?"
 
     def send(client, env=None):
         name, call = CALLS[client]
-        return InProcessHooks(project, client, client).send(name, env=env, **call)
+        transcript = {"transcript_path": f"{tmp_path}/chats/one.jsonl"}
+        return InProcessHooks(project, client, client).send(name, env=env, **call, **transcript)
+
+    assert refusal(send("gemini"))  # headless, so it has logged no prompt
+    (tmp_path / "logs.json").write_text('[{"sessionId": "gemini", "type": "user", "message": "Go"}]')
 
     assert notice(send("claude")) == question
     asked = send("claude")["hookSpecificOutput"]

@@ -10,6 +10,7 @@ import os
 import shlex
 
 from nafuda.base import events
+from nafuda.base.files import read_or_empty
 from nafuda.clients import common
 from nafuda.clients.common import dig, hook_group, table_at, text_at
 from nafuda.clients.protocol import (
@@ -80,9 +81,18 @@ def parse_event(payload: Json) -> events.Event | None:
         edits=(path,) if path and payload.get("tool_name") in EDIT_TOOLS else (),
         in_subagent=name == "AfterTool" and _is_subagents_call(payload),
         takes_context=name not in ("SessionStart", "PreCompress", "BeforeTool"),
-        can_ask=True,  # with no terminal, it takes the question for a denial
+        can_ask=name == "BeforeTool" and payload.get("tool_name") in EDIT_TOOLS and _has_interface(payload),
         keeps_context=name != "BeforeModel",
     )
+
+
+def _has_interface(payload: Json) -> bool:
+    """Return whether the session's prompts were typed in the interface, which alone logs them.
+
+    A headless session would wait for ever for the answer to a question.
+    """
+    log = os.path.join(os.path.dirname(os.path.dirname(text_at(payload, "transcript_path"))), "logs.json")
+    return f'"{text_at(payload, "session_id")}"'.encode(errors="replace") in read_or_empty(log)
 
 
 def _is_subagents_call(payload: Json) -> bool:
