@@ -17,6 +17,7 @@ from nafuda.memory import operations as memory
 from nafuda.memory import plans
 from nafuda.memory.writing import NewNote
 from nafuda.review import operations as review
+from nafuda.sessions import deferring
 from nafuda.sessions import operations as sessions
 from nafuda.sessions.briefing import Briefing
 from nafuda.skills import operations as skills
@@ -34,6 +35,7 @@ def open(project: str | os.PathLike[str] | None = None, *, agent: str | None = N
     """
     hints = caller_hints().replace(chosen=agent, acts_as_chosen=True)
     backend = connect(None if project is None else os.fspath(project), hints=hints)
+    backend.prepare = deferring.catch_up
     try:
         agents.whoami(backend)
     except BaseException:

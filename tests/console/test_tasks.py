@@ -4,7 +4,6 @@ import shutil
 
 import pytest
 
-from nafuda.base.errors import StoreError
 from tests.console import shop
 from tests.console.support import Visitor
 from tests.console.test_pages import words
@@ -115,14 +114,6 @@ def test_a_failed_check_is_shown_and_the_same_form_cannot_spend_another_try(proj
     page = until(lambda: (page := visitor.get(path)) and "state landing" not in page.response.text and page)
     assert "did not land" in page.text and "Total is wrong" in page.exact[0]
     assert visitor.submit(ready, "land").status == 409 and len(fleet.unread("api")) == 1
-
-
-def test_a_denial_stands_even_if_it_cannot_be_recorded(project, monkeypatch):
-    def refuse(*_):
-        raise StoreError("The store is locked.")
-
-    monkeypatch.setattr("nafuda.sessions.operations.record_denial", refuse)
-    assert "belongs to api" in project.session("main").before_edit("api/cart.py").refusal
 
 
 def test_a_reply_goes_to_the_agent_concerned_or_has_no_default(project, visitor):

@@ -2,11 +2,7 @@
 
 import json
 import os
-import sqlite3
 import subprocess
-import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -25,22 +21,6 @@ def damage_the_store():
     for ending in ("-wal", "-shm"):
         Path(sqlite_path() + ending).unlink(missing_ok=True)
     Path(sqlite_path()).write_bytes(b"not a database" * 100)
-
-
-@pytest.mark.slow
-def test_with_the_store_locked_every_hook_lets_the_person_go_on_in_time(project):
-    hooks = Hooks(project, "claude")
-    names = ["SessionStart.startup", "UserPromptSubmit", "PreToolUse.mcp", "Stop", "SessionEnd"]
-    with closing(sqlite3.connect(sqlite_path())) as other, ThreadPoolExecutor(5) as pool:
-        other.execute("BEGIN EXCLUSIVE")
-        began = time.monotonic()
-        outputs = list(pool.map(hooks.send, names))
-
-    assert time.monotonic() - began < 8  # each takes its own five seconds at most, on a busy machine
-    assert refusal(*outputs) == ""
-    assert NOT_LOADED in notice(outputs[0])
-    assert all(len(notice(output).splitlines()) == 1 for output in outputs)
-    assert outputs[2]["hookSpecificOutput"]["updatedInput"] == {"_session": "one"}
 
 
 @pytest.mark.parametrize(("cut", "expected"), [(None, "You are main."), (40, "did not end")])

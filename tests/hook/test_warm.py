@@ -218,6 +218,7 @@ def test_mail_is_not_spent_on_a_hook_that_has_been_killed(project):
 import time
 from nafuda.sessions import prompt
 def kill_the_hook(*arguments, gather=prompt.gather):
+    prompt.gather = gather
     os.kill(pid, 9)
     time.sleep(0.5)
     return gather(*arguments)

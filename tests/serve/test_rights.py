@@ -28,7 +28,7 @@ from tests.support.project import Project
 
 PRIVATE = "quince"
 # The writes that a read-only token may make.
-SESSION_ONLY = ("sessions.handle", "sessions.offer_skills", "tool_calls.record_denial")
+SESSION_ONLY = ("sessions.handle", "sessions.record")
 BODIES = {
     "remember": {"text": "A note", "replaces": ["NAME"]},
     "send": {"text": "A reply", "reply_to": "NAME"},

@@ -19,6 +19,8 @@ class Backend(ABC):
         self.hints = hints
         # Called at the end of a local transaction, which it can roll back by raising. A server cannot call it.
         self.before_commit: Callable[[], None] = lambda: None
+        # Called before each operation, and returns the backend to run it on.
+        self.prepare: Callable[[Backend, Operation], Backend] = lambda backend, _: backend
 
     @property
     @abstractmethod
@@ -36,6 +38,9 @@ class Backend(ABC):
     @abstractmethod
     def close(self, *, exiting: bool = False) -> None:
         """Close any connection. `exiting` skips the tidying that a process about to end can do without."""
+
+    def call(self, operation: Operation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return self.prepare(self, operation).run(operation, args, kwargs)
 
     def with_hints(self, hints: CallerHints) -> Self:
         """Return a backend for another caller that shares this one's connection."""

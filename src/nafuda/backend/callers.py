@@ -37,6 +37,12 @@ def identify(ctx: Context) -> Caller:
     return Caller(Author(AGENT, chosen.name) if hints.acts_as_chosen else operator, chosen)
 
 
+def as_session(ctx: Context, session: sessions.Session) -> Context:
+    """Return the context with a session as its caller, which need not be stored yet. Raise IdentityUnclear."""
+    me = _calling_agent(ctx, [agent for agent in ctx.agents if agent.id == session.agent])
+    return ctx.with_caller(Author(AGENT, me.name), me, session.id)
+
+
 def _calling_agent(ctx: Context, bound: list[Agent]) -> Agent:
     """Return the one agent that NAFUDA_AGENT and the caller's sessions agree on."""
     candidates = {agent.name for agent in bound}

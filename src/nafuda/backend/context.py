@@ -60,6 +60,7 @@ class Context:
         self._caller = caller
         self.after_commit: list[Callable[[], object]] = []  # run outside any transaction
         self.after_rollback: list[Callable[[], object]] = []  # run in a new one, if an Error ended this one
+        self.overdue: dict[str, str] = {}  # the state to read each note in whose expiry is not stored yet
         self.invalidated: list[str] = []  # labels of notes to drop from cached briefings after a commit
 
     @property
@@ -104,10 +105,10 @@ class Context:
     def settings_of(self, agent: Agent | None) -> Settings:
         return Settings(self.project.settings, agent.name if agent else None)
 
-    def with_caller(self, author: Author, agent: Agent | None) -> "Context":
+    def with_caller(self, author: Author, agent: Agent | None, session: str | None = None) -> "Context":
         """Return this context with another caller, for nafuda's own work or a person's view of an agent."""
         other = Context.__new__(Context)
-        vars(other).update(vars(self), _caller=Caller(author, agent))
+        vars(other).update(vars(self), _caller=Caller(author, agent, session))
         return other
 
     def in_project(self, project_id: str) -> "Context":

@@ -62,7 +62,7 @@ class Operation(Record):
 class Runner(Protocol):
     """The part of a Backend that calling an operation needs."""
 
-    def run(self, operation: Operation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any: ...
+    def call(self, operation: Operation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any: ...
 
 
 REGISTRY: dict[str, Operation] = {}  # those whose modules have been imported
@@ -83,7 +83,7 @@ def operation(
 
         @wraps(function)
         def call(backend: Runner, /, *args: Any, **kwargs: Any) -> Any:
-            return backend.run(entry, args, kwargs)
+            return backend.call(entry, args, kwargs)
 
         return call
 

@@ -12,6 +12,7 @@ from nafuda.base.errors import BadInput
 MINUTE, HOUR, DAY = 60, 3600, 86400
 _UNIT_SECONDS = {"s": 1, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY}
 _MAX_DURATION_SECONDS = 36500 * DAY
+_MAX_SKEW_SECONDS = 2 * MINUTE
 _reader_zone: ContextVar[timezone | None] = ContextVar("reader_zone", default=None)
 
 
@@ -33,6 +34,16 @@ def shift(timestamp: str, seconds: float) -> str:
 
 def seconds_between(earlier: str, later: str) -> float:
     return (datetime.fromisoformat(later) - datetime.fromisoformat(earlier)).total_seconds()
+
+
+def age(timestamp: str, now: str) -> float:
+    """Return the seconds since a stored time. One in the future came from a wrong clock, and is infinitely old."""
+    return seconds_between(timestamp, now) if timestamp <= horizon(now) else float("inf")
+
+
+def horizon(now: str) -> str:
+    """Return the latest stored time that counts, since the clocks of machines that share a store differ a little."""
+    return shift(now, _MAX_SKEW_SECONDS)
 
 
 def day(timestamp: str) -> str:

@@ -46,6 +46,10 @@ class StoreError(Error):
     code = "store_error"
 
 
+class StoreBusy(StoreError):
+    """Others have the store for now, and nothing is wrong with it."""
+
+
 class BadInput(Error):
     """An argument or a file is malformed, or past a limit."""
 

@@ -12,6 +12,7 @@ SUBAGENT_START = "subagent_start"
 TURN_END = "turn_end"
 SUMMARY = "summary"  # the client has compacted the context, and gives what it kept
 END = "end"
+ADDENDUM = "addendum"  # nafuda's own: no more than a record of something that the session was given
 BRIEFING_EVENTS = (START, PROMPT)  # those whose reply may hold the briefing
 
 # The most that every client takes whole from one hook.
@@ -53,7 +54,12 @@ class Event(Record):
     identity_problem: str = ""  # why the client's environment cannot be trusted to name the agent
     wiring: str = ""  # which of the client's settings ran this hook: user, project or run
     fingerprint: str = ""  # the same when two wirings report one event
-    id: str = ""  # the same when one hook tries again, after the warm process has died
+    id: str = ""  # the same when it is sent again, after a process has died or the store was out of reach
+
+    @property
+    def is_check(self) -> bool:
+        """Whether it only asks what to say about a tool call, so that there is usually nothing to record."""
+        return self.kind == BEFORE_TOOL or (self.kind == AFTER_TOOL and not self.edits)
 
 
 class Reply(Record):

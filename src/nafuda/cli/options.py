@@ -14,6 +14,7 @@ from nafuda.base.environment import caller_hints
 from nafuda.base.errors import BadInput, Error, NotAllowed
 from nafuda.base.files import decode
 from nafuda.cli import output
+from nafuda.sessions import deferring
 
 F = TypeVar("F", bound=Callable[..., Any])
 # The context settings of a command that takes prose, which may well begin with a dash.
@@ -57,6 +58,7 @@ def with_backend(*, agent: bool = False) -> Callable[[Callable[..., Any]], Calla
         def wrapper(**arguments: Any) -> Any:
             agent_option = click.get_current_context().meta.get("nafuda.agent")
             with connect(project_option(), hints=caller_hints().replace(chosen=agent_option)) as backend:
+                backend.prepare = deferring.catch_up
                 return function(backend, **arguments)
 
         return wrapper

@@ -1,8 +1,10 @@
 """What the hook keeps outside the store, mostly for when the store cannot be reached.
 
-That is each agent's latest briefing; for each session, its agent and whether it has been briefed; and since when the
-person has been asked to wire a client again.
+That is each agent's latest briefing and the guard's scope; for each session, its agent and whether it has been briefed;
+and since when the person has been asked to wire a client again.
 """
+
+import json
 
 from nafuda.backend.briefing_cache import BRIEFINGS
 from nafuda.base import clock, events, log
@@ -12,6 +14,7 @@ from nafuda.base.events import Event
 from nafuda.base.text import digest
 from nafuda.base.variables import getenv
 from nafuda.git import project_keys
+from nafuda.sessions.guard import Scope
 from nafuda.sessions.subscribers import EventResult
 
 _SESSIONS = Cache("sessions")
@@ -23,6 +26,8 @@ def save_result(root: str, event: Event, result: EventResult) -> None:
     """Keep the briefing and the session's state from an event that the store has handled, and log its warning."""
     if result.warning:
         log.warn(root, result.warning)
+    if result.agent and result.scope:
+        _update(_SESSIONS, _briefing_name(root, result.agent), json.dumps(result.scope, default=vars))
     if result.agent and result.briefing:
         _update(BRIEFINGS, _briefing_name(root, result.agent), f"{clock.day(clock.now())}\n{result.briefing}")
         if name := _token_name(event):
@@ -35,6 +40,17 @@ def load_briefing(root: str, agent: str) -> tuple[str, str]:
     """Return the day and the text of the agent's cached briefing. Both are empty if there is none."""
     day, _, text = BRIEFINGS.read_text(_briefing_name(root, agent)).partition("\n")
     return day, text
+
+
+def load_scope(root: str, agent: str) -> Scope | None:
+    """Return what the guard last went by for the agent, if that was kept."""
+    from nafuda.backend import codec
+
+    try:
+        scope: Scope = codec.decode(json.loads(_SESSIONS.read_text(_briefing_name(root, agent))), Scope)
+    except ValueError:
+        return None
+    return scope
 
 
 def save_session(session: str, agent: str, state: str) -> None:
@@ -65,7 +81,7 @@ def is_recent_advice(root: str, advice: str) -> bool:
     """Return whether this advice was first given in the project within the last week, or never."""
     now = clock.now()
     since = _ADVICE.set_default(digest(f"{root} {advice}"), now)
-    return clock.seconds_between(since, now) < 7 * clock.DAY
+    return clock.age(since, now) < 7 * clock.DAY
 
 
 def _update(cache: Cache, name: str, text: str) -> None:

@@ -11,7 +11,7 @@ import threading
 from contextlib import suppress
 from typing import NoReturn
 
-from nafuda.base.errors import BadInput, Error
+from nafuda.base.errors import BadInput, Error, StoreBusy
 from nafuda.base.events import Reply
 from nafuda.hook.handler import TIMED_OUT, USAGE, Handler, parse_payload
 from nafuda.hook.request import DEADLINE_SECONDS, Request
@@ -43,7 +43,7 @@ def _answer(request: Request, handler: Handler) -> NoReturn:
     if not read_payload(request):
         finish(Error(f"The hook's input did not end within {DEADLINE_SECONDS} seconds."))
     if request.seconds_left():  # otherwise `run` gives up at once
-        threading.Timer(request.seconds_left(), finish, [Error(TIMED_OUT)]).start()
+        threading.Timer(request.seconds_left(), finish, [StoreBusy(TIMED_OUT)]).start()
     finish(handler.run())
 
 

@@ -1,20 +1,23 @@
-"""What a hook answers when it could not do its work.
+"""What a hook answers when it could not even read the store.
 
-The person gets a notice of one line, and can go on. A session whose agent is certain gets the last copy of that agent's
-briefing. Only one case is stopped: a session that was started under a name, has never had its identity, and
-cannot be given a copy.
+The person gets a notice of one line, and can go on. The event is kept for later. A session whose agent is certain gets
+the last copy of that agent's briefing, and its edits are checked against the last copy of who owns what. Only one
+prompt is stopped: that of a session that was started under a name, has never had its identity, and cannot be given a
+copy, when the store is more than busy.
 """
 
 import os
 
+from nafuda.backend.connection import connect
 from nafuda.base import events, log
 from nafuda.base.environment import caller_hints, server_url
-from nafuda.base.errors import Error, IdentityUnclear, NoProject, NotAllowed
+from nafuda.base.errors import Error, IdentityUnclear, NoProject, NotAllowed, StoreBusy, StoreError
 from nafuda.base.events import Event, Reply
 from nafuda.base.text import clip, one_line
 from nafuda.base.variables import absolute_path, getenv
 from nafuda.git import project_keys
 from nafuda.hook import cache
+from nafuda.sessions import guard, workflows
 
 _NOT_LOADED = "identity and memory could not be loaded"
 _CONSEQUENCES = {
@@ -37,17 +40,48 @@ def reply(event: Event, error: Exception) -> Reply:
         return Reply()
     if event.kind == events.AFTER_TOOL and not event.edits:
         return Reply()  # it only looked for mail, which is kept
-    if (unjoined and not briefs) or (event.fingerprint and not cache.is_first_report(event)):
-        return Reply()  # another hook has reported it
+    if unjoined and not briefs:
+        return Reply()
     root, cause = root or event.cwd, _describe(error)
+    event = workflows.with_project_paths(root, event)
+    verdict = _check_from_cache(root, event) if event.kind == events.BEFORE_TOOL and event.edits else None
+    if event.fingerprint and not cache.is_first_report(event):
+        return (verdict or Reply()).replace(context="", notice="")  # another hook has reported it
+    is_outage = isinstance(error, StoreError) and event.session not in ("", events.DRY_RUN_SESSION)
     if briefs:
         refused = isinstance(error, IdentityUnclear | NotAllowed)  # by a server, for its token
         answer = _brief_from_cache(root, event, cause, unjoined, refused)
+        if answer.refusal and isinstance(error, StoreBusy):
+            answer = Reply(notice=answer.refusal)  # the next prompt brings the briefing
+    elif verdict:
+        answer = verdict
     else:
         answer = Reply(notice=f"nafuda: {_CONSEQUENCES.get(event.kind, _NOT_LOADED)}. {cause}")
+    if is_outage and _keep(event, answer) and not (briefs or event.is_check):
+        answer = Reply(notice=f"nafuda: this is kept on disk, to be recorded later. {cause}")
     if answer.notice and event.session != events.DRY_RUN_SESSION:
         log.warn(root, cause, "warning" if isinstance(error, Error) else "error")
     return answer
+
+
+def _check_from_cache(root: str, event: Event) -> Reply | None:
+    """Return the guard's answer by the last copy of its scope, if the session's agent is known and has one."""
+    agent = cache.load_session(event.session)[1] or caller_hints().named or cache.agent_of_token(event)
+    scope = cache.load_scope(root, agent) if agent else None
+    return guard.check(scope, event) if scope else None
+
+
+def _keep(event: Event, answer: Reply) -> bool:
+    """Keep what is to be recorded of the event, and return whether that was possible."""
+    try:
+        backend = connect(cwd=event.cwd)
+        if not answer.refusal:
+            workflows.keep_unanswered(backend, event)
+        elif event.kind == events.BEFORE_TOOL:
+            workflows.keep_denial(backend, event, answer.refusal)
+    except (OSError, Error):
+        return False
+    return True
 
 
 def _brief_from_cache(root: str, event: Event, cause: str, unjoined: bool, refused: bool) -> Reply:

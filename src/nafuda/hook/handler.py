@@ -1,7 +1,6 @@
 """From a hook's payload to its output. The same code runs in the hook's own process and in a warm one."""
 
 import json
-import os
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -10,9 +9,9 @@ from nafuda.backend.base import Backend
 from nafuda.backend.connection import connect
 from nafuda.base import events
 from nafuda.base.environment import server_url
-from nafuda.base.errors import BadInput, Error, NoProject
+from nafuda.base.errors import BadInput, NoProject, StoreBusy
 from nafuda.base.events import Event, Reply
-from nafuda.base.text import digest
+from nafuda.base.text import digest, new_id
 from nafuda.base.variables import getcwd, getenv
 from nafuda.clients.common import compact_json, upgrade_advice
 from nafuda.clients.protocol import MAIL_JOB, Json
@@ -26,8 +25,7 @@ if TYPE_CHECKING:
 
 USAGE = f"""Usage: nafuda hook {"|".join(clients.CLIENTS)} [--via NAME] [--part N/M] < PAYLOAD"""
 TIMED_OUT = f"The store did not answer within {DEADLINE_SECONDS} seconds."
-_STORE_TIMEOUT = 2.5
-_MAX_PATH_LENGTH = 4096
+_LOCK_TIMEOUT, _SERVER_TIMEOUT = 0.8, 1.5  # seconds, after which a write is kept for later
 
 
 class Handler:
@@ -59,7 +57,7 @@ class Handler:
         text, self._payload = parse_payload(self._request.payload)
         if event := self._client.parse_event(self._payload):
             self._event = _clean(event).replace(
-                wiring=self._wiring, fingerprint=digest(text), id=self._request.id
+                wiring=self._wiring, fingerprint=digest(text), id=self._request.id or new_id("e")
             )
 
     def _handle(self) -> Reply:
@@ -69,7 +67,8 @@ class Handler:
         ):  # an edit has a hook of its own
             return Reply()
         self._require_wanted()  # a warm process may have used up the time
-        backend = connect(cwd=event.cwd, timeout=_STORE_TIMEOUT, cache=self._connections)
+        timeout = _SERVER_TIMEOUT if server_url() else _LOCK_TIMEOUT
+        backend = connect(cwd=event.cwd, timeout=timeout, cache=self._connections)
         backend.before_commit = self._require_wanted
         try:
             return _respond(backend, event)
@@ -95,7 +94,7 @@ class Handler:
     def _require_wanted(self) -> None:
         """Nothing may be recorded as injected unless the hook can still print it."""
         if self._request.is_abandoned():
-            raise Error(TIMED_OUT)
+            raise StoreBusy(TIMED_OUT)
 
 
 def parse_payload(data: bytearray) -> tuple[str, Json]:
@@ -135,7 +134,7 @@ def _respond(backend: Backend, event: Event) -> Reply:
         return Reply()
     backend = workflows.in_session(backend, event)
     if event.edits:
-        event = event.replace(edits=_project_paths(backend.root, event))
+        event = workflows.with_project_paths(backend.root, event)
     if event.kind in events.BRIEFING_EVENTS:
         result = workflows.handle_event(backend, event)
         cache.save_result(backend.root, event, result)
@@ -154,16 +153,6 @@ def _upgrade_notice(root: str, event: Event) -> str:
         return ""
     advice = upgrade_advice(event.client, clients.load(event.client), root)
     return f"nafuda: {advice}" if advice and cache.is_recent_advice(root, advice) else ""
-
-
-def _project_paths(root: str, event: Event) -> tuple[str, ...]:
-    """Return the edited files that are in the project, from its root. The guard also gets each link to them."""
-    possible = (path for path in event.edits if len(path) <= _MAX_PATH_LENGTH)
-    chains = (
-        project_keys.follow_links(os.path.join(event.cwd, os.path.expanduser(path))) for path in possible
-    )
-    paths = (path for chain in chains for path in (chain if event.kind == events.BEFORE_TOOL else chain[-1:]))
-    return tuple(dict.fromkeys(filter(None, (project_keys.path_within(root, path) for path in paths))))
 
 
 def _encode(output: Json) -> bytes:

@@ -54,7 +54,7 @@ def _receive(handoff: str) -> list[str]:
     deadline = time.monotonic() + _TIMEOUT
     while time.monotonic() < deadline:
         sender, sent_at, pieces = json.loads(BRIEFINGS.take(handoff) or "[0,0,[]]")
-        if time.time() - sent_at < _TIMEOUT * 2:  # an older one was left by a hook that was killed
+        if abs(time.time() - sent_at) < _TIMEOUT * 2:  # an older one was left by a hook that was killed
             while pieces and _is_running(sender) and time.monotonic() < deadline:
                 time.sleep(_POLL_SECONDS)
             time.sleep(_HEAD_START_SECONDS if pieces else 0)

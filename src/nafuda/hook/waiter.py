@@ -24,7 +24,7 @@ from nafuda.clients.protocol import WAIT_TIMEOUT_SECONDS
 from nafuda.hook.cold import read_payload
 from nafuda.hook.handler import is_foreign_folder, parse_payload
 from nafuda.hook.request import Request
-from nafuda.sessions import nudges, workflows
+from nafuda.sessions import deferring, nudges, workflows
 
 _POLL_SECONDS, _REMOTE_POLL_SECONDS = 1, 5  # a server limits each token's requests
 _QUEUE_TIMEOUT_SECONDS = 30
@@ -40,6 +40,7 @@ def serve(request: Request) -> int:
         if not event or event.in_subagent or not event.attended or getenv(events.WOKEN_VARIABLE):
             return 0
         with connect(cwd=event.cwd) as backend:
+            backend.prepare = deferring.catch_up  # the turn's end may be in the queue
             in_session = workflows.in_session(backend, event)
             if not is_foreign_folder(backend, request.argv[-1].partition(":")[0]) and _wait(
                 in_session, parent

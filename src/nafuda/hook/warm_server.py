@@ -17,6 +17,7 @@ from nafuda.base.errors import BadInput
 from nafuda.hook import warm
 from nafuda.hook.handler import Handler
 from nafuda.hook.request import DEADLINE_SECONDS, Request
+from nafuda.sessions import deferring
 from nafuda.store.connection_cache import ConnectionCache
 
 MAX_THREADS = 32  # further hooks go to another server, or answer by themselves
@@ -86,6 +87,7 @@ class _Server:
                     self._accept(ready[0])
                 else:
                     self._listen()
+                    threading.Thread(target=deferring.try_drain, args=(self._folder,), daemon=True).start()
         finally:
             self._close()
             self._connections.close()

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from nafuda.backend.briefing_cache import drop_cached_briefings
 from nafuda.backend.context import Caller, Context
-from nafuda.base import log, words
+from nafuda.base import log, spool, words
 from nafuda.base.authors import PERSON
 from nafuda.base.files import write_atomically
 from nafuda.base.home import home
@@ -236,7 +236,8 @@ def _blank_in_plans(ctx: Context, quotations: Quotations) -> None:
 
 
 def _blank_in_files(quotations: Quotations) -> None:
-    """Blank unsaved edits, which hold the shelves as they were, and the log, which may quote a failed run."""
+    """Blank unsaved edits, which hold the shelves as they were, deferred events, and the log."""
+    spool.rewrite(quotations.blank_traces)
     drafts = dict.fromkeys(Path(home(), "drafts").glob("*.md"), quotations.blank)
     logs = dict.fromkeys(map(Path, log.files()), quotations.blank_traces)
     for file, blank in (drafts | logs).items():

@@ -10,7 +10,7 @@ from nafuda.base import clock
 from nafuda.base.authors import SERVICE
 from nafuda.memory import journal, scopes, shelves, turns
 from nafuda.store import key_values, notes
-from nafuda.store.notes import ARCHIVED, JOURNAL, VOID, Note
+from nafuda.store.notes import ARCHIVED, JOURNAL, VOID, WITHHELD, Note
 
 LAPSED = "lease lapsed"
 _WARNING_SHARE = 0.25  # sessions are warned in the last quarter of a lease, and after it
@@ -33,6 +33,18 @@ def expire_due(ctx: Context) -> None:
             _end_branch(ctx, name, merged=fate == "merged")
     for rename in renames:
         _rename_branch(ctx, *rename)
+
+
+def withhold_due(ctx: Context) -> None:
+    """Have the context read notes as `expire_due` would leave them, without writing."""
+    ctx.overdue.update((note.id, ARCHIVED) for note in notes.list_lapsed(ctx.db, ctx.now))
+    for name, marker in notes.branch_markers(ctx.db, ctx.project.id).items():
+        if (fate := ctx.checkout.branch_fate(name, marker)) != "open":
+            ended = notes.list_in_scopes(ctx.db, [scopes.of_branch(ctx, name)])
+            ctx.overdue.update(
+                (note.id, WITHHELD if fate == "deleted" else ARCHIVED) for note in ended if note.state != VOID
+            )
+    ctx.overdue.update((note.id, WITHHELD) for note in notes.list_expired(ctx.db, ctx.now))
 
 
 def track_branch(ctx: Context, scope: str | None = None) -> None:

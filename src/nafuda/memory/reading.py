@@ -30,7 +30,7 @@ def mark_withheld(ctx: Context, found: list[Note]) -> list[Note]:
     """Return the notes, with those that do not hold for this caller marked as withheld."""
     needs_shelves = any(note.state == LIVE or note.kind in (JOURNAL, TURN) for note in found)
     shelved = _load_shelves(ctx) if needs_shelves else {}
-    checked = [shelved.get(n.id, n) if n.state != ARCHIVED else _check_citations(ctx, n) for n in found]
+    checked = [shelved.get(n.id, n) if n.state != ARCHIVED else _check_holds(ctx, n) for n in found]
     return _check_sources(ctx, _check_retention(ctx, checked), shelved)
 
 
@@ -84,7 +84,7 @@ def find(ctx: Context, name: str, at: str | None, prefer: tuple[str, ...] = (LIV
 
 def _load_shelves(ctx: Context) -> dict[str, Note]:
     """Return the caller's live notes by id, with those that are overridden or have lost their code as withheld."""
-    checked = [_check_citations(ctx, note) for note in notes.list_live(ctx.db, scopes.for_briefing(ctx))]
+    checked = [_check_holds(ctx, note) for note in notes.list_live(ctx.db, scopes.for_briefing(ctx))]
     winners: dict[str, Note] = {}
     for note in sorted(checked, key=_precedence):
         if note.state == LIVE and (note.key_given or note.written_by.is_person):
@@ -92,7 +92,9 @@ def _load_shelves(ctx: Context) -> dict[str, Note]:
     return {note.id: _apply_override(winners.get(note.key), note) for note in checked}
 
 
-def _check_citations(ctx: Context, note: Note) -> Note:
+def _check_holds(ctx: Context, note: Note) -> Note:
+    if note.id in ctx.overdue:
+        return note.replace(state=ctx.overdue[note.id], reason="it has ended")
     for citation in note.citations:
         if not ctx.checkout.holds(citation):
             return note.replace(state=WITHHELD, reason=f"the cited lines, {citation}, have changed or gone")
@@ -130,7 +132,7 @@ def _check_sources(ctx: Context, found: list[Note], shelved: dict[str, Note]) ->
             if source.state in (VOID, ERASED):
                 changes[note.id] = {"state": VOID, "reason": f"with {source.id}, {source.reason or ERASED}"}
                 break
-            if (seen := shelved.get(source.id) or _check_citations(ctx, source)).state == WITHHELD:
+            if (seen := shelved.get(source.id) or _check_holds(ctx, source)).state == WITHHELD:
                 changes[note.id] = {"state": WITHHELD, "reason": f"with {source.id}, {seen.reason}"}
     return [note.replace(**changes[note.id]) if note.id in changes else note for note in found]
 

@@ -159,7 +159,8 @@ def claim(ctx: Context, target: WakeTarget, site: Site) -> ClaimedRun | None:
         session = sessions.Session(
             run.id, agent.id, COMMAND, ctx.now, ctx.now, ended_at=ctx.now, attended=False
         )
-        briefing, session = injection.inject_briefing(ctx, session, "startup")
+        briefing, injected, session = injection.compose_briefing(ctx, session, "startup")
+        injection.record(ctx, session, [injected])
         sessions.save(ctx.db, ctx.project.id, session)
         return ClaimedRun(run.id, briefing, prompts.build(ctx, agent, mail, None), task)
     if target.worktree and site.clone:

@@ -1,8 +1,16 @@
-"""Injecting context into a session, and logging it."""
+"""What a session is given, and recording that it was.
+
+Composing a reply only reads: it yields injections, and a session that has them marked as seen. `record` makes the
+writes that follow from them, in the same transaction if the store can be written, and otherwise later.
+"""
+
+from collections.abc import Iterable
 
 from nafuda.backend.context import Context
+from nafuda.memory import scopes
 from nafuda.sessions import mail
 from nafuda.sessions.briefing import Briefing, assemble
+from nafuda.sessions.given import Injection
 from nafuda.store import injections, notes, turns
 from nafuda.store.sessions import Session
 
@@ -12,32 +20,43 @@ WAKE, DENIED, WARNED = "wake", "denied", "warned"  # a run's mail and instructio
 NOT_BRIEFINGS = (PROMPT, TOOL, SKILLS, SUBAGENT, WAKE, DENIED, WARNED, *turns.RECALL_OCCASIONS)
 
 
-def inject_briefing(
+def compose_briefing(
     ctx: Context, session: Session, occasion: str, given: str = ""
-) -> tuple[Briefing, Session]:
-    """Assemble and log a briefing, and return it with the session marked as briefed.
+) -> tuple[Briefing, Injection, Session]:
+    """Return a briefing, its injection, and the session marked as briefed.
 
     `given` is the text of a briefing that the session already has. It is logged in place of the new text.
     """
     briefing = assemble(ctx)
+    injection = Injection(occasion, given or briefing.text, tuple(briefing.notes))
     if not session.briefings:
-        notes.record_warning(ctx.db, briefing.lapsing)
-        session = mail.mark_briefed(ctx, session)
-    log_injection(ctx, session, occasion, given or briefing.text, briefing.notes)
-    return briefing, session.replace(
+        injection, session = (
+            injection.replace(lapsing=tuple(briefing.lapsing)),
+            mail.mark_briefed(ctx, session),
+        )
+    session = session.replace(
         briefings=session.briefings + 1,
         briefing_due=False,
-        notes_seen=tuple(briefing.notes),
+        notes_seen=injection.notes,
         skills_offered=(),
         recalled=(),
         recalled_bytes=0,
         context_after=notes.latest_seq(ctx.db),
     )
+    return briefing, injection, session
 
 
-def log_injection(ctx: Context, session: Session, occasion: str, text: str, note_ids: list[str]) -> None:
-    if text:
-        injections.add(ctx.db, ctx.project.id, session.id, ctx.now, occasion, text, note_ids)
+def record(ctx: Context, session: Session, given: Iterable[Injection]) -> None:
+    """Log the injections, use up their lease warnings, and keep their mail from starting a run."""
+    for each in given:
+        if each.lapsing:  # the ids may come from a client, which has no say in other agents' notes
+            own = notes.list_live(ctx.db, scopes.for_briefing(ctx))
+            notes.record_warning(ctx.db, [note.id for note in own if note.id in each.lapsing])
+        if each.mail:
+            mail.record_handling(ctx, session, each.mail)
+        injections.add(
+            ctx.db, ctx.project.id, session.id, ctx.now, each.occasion, each.text, list(each.notes)
+        )
         injections.prune(ctx.db, ctx.project.id, ctx.settings.number("review.tellings"))
 
 

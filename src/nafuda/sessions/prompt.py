@@ -14,6 +14,7 @@ from nafuda.base.record import Record
 from nafuda.base.text import clip, size
 from nafuda.memory import reading, scopes, shelves
 from nafuda.sessions import injection, mail, recalled
+from nafuda.sessions.given import Injection
 from nafuda.store import notes
 from nafuda.store.notes import JOURNAL, LIVE, VOID, Note
 from nafuda.store.sessions import Session
@@ -41,6 +42,7 @@ class PromptContext(Record):
     session: Session  # with the text marked as seen
     text: str = ""
     note_ids: tuple[str, ...] = ()  # of the notes in the text
+    mail_ids: tuple[str, ...] = ()  # of the messages that it holds whole
     skills: SkillRequest | None = None
 
 
@@ -50,10 +52,12 @@ class Provider(Record):
     occasion: str = injection.PROMPT  # under which its text is logged
 
 
-def gather(ctx: Context, session: Session, event: Event, budget: int) -> PromptContext:
-    """Run every provider, and log and join what they add within `budget` bytes."""
+def gather(
+    ctx: Context, session: Session, event: Event, budget: int
+) -> tuple[PromptContext, list[Injection]]:
+    """Run every provider. Return all that they add within `budget` bytes, and an injection for each occasion."""
     total = PromptContext(session)
-    logged: dict[str, tuple[str, list[str]]] = {}
+    injections = {each.occasion: Injection(each.occasion, "") for each in PROVIDERS}
     for position, provider in enumerate(PROVIDERS, 1):
         reserved = sum(budget * later.reserved_percent // 100 for later in PROVIDERS[position:])
         added = provider.provide(ctx, total.session, event, budget - reserved - size(total.text))
@@ -62,11 +66,11 @@ def gather(ctx: Context, session: Session, event: Event, budget: int) -> PromptC
             total.text + added.text,
             skills=added.skills or total.skills,
         )
-        text, note_ids = logged.get(provider.occasion, ("", []))
-        logged[provider.occasion] = text + added.text, [*note_ids, *added.note_ids]
-    for occasion, (text, note_ids) in logged.items():
-        injection.log_injection(ctx, session, occasion, text, note_ids)
-    return total
+        old = injections[provider.occasion]
+        injections[provider.occasion] = old.replace(
+            text=old.text + added.text, notes=old.notes + added.note_ids, mail=old.mail + added.mail_ids
+        )
+    return total, list(injections.values())
 
 
 def _reminder(ctx: Context, session: Session, event: Event, budget: int) -> PromptContext:
@@ -125,8 +129,8 @@ def _retraction(ctx: Context, ended_ids: set[str], live_keys: set[str]) -> str:
 
 
 def _new_mail(ctx: Context, session: Session, event: Event, budget: int) -> PromptContext:
-    text, session = mail.deliver(ctx, session, budget)
-    return PromptContext(session, text)
+    text, whole, session = mail.deliver(ctx, session, budget)
+    return PromptContext(session, text, mail_ids=whole)
 
 
 def _recalled(ctx: Context, session: Session, event: Event, budget: int) -> PromptContext:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from nafuda.backend.context import Context
 from nafuda.base.text import size
 from nafuda.memory import scopes
-from nafuda.sessions import injection
 from nafuda.store.sessions import Session
 
 if TYPE_CHECKING:
@@ -29,23 +28,23 @@ def for_prompt(ctx: Context, session: Session, prompt: str, budget: int) -> tupl
     return _give(session, unasked.find(ctx, session, prompt), room)
 
 
-def for_edit(ctx: Context, session: Session, paths: tuple[str, ...], budget: int) -> tuple[str, Session]:
-    """Return the archived notes that cite these files, as logged text, and the session with them marked as given."""
+def for_edit(
+    ctx: Context, session: Session, paths: tuple[str, ...], budget: int
+) -> tuple[str, list[str], Session]:
+    """Return the archived notes that cite these files, their ids, and the session with them marked as given."""
     room = _room(ctx, session, budget)
     # A file is marked like a passage, so that only its first edit looks for notes.
     marks = {path: mark for path in paths if (mark := f"file:{path}") not in session.recalled}
     if not (room and marks):
-        return "", session
+        return "", [], session
     from nafuda.store import search
 
     if not (citing := search.list_citing(ctx.db, scopes.for_search(ctx), list(marks), _MAX_CITING_NOTES)):
-        return "", session
+        return "", [], session
     from nafuda.memory.recall import unasked
 
     session = session.replace(recalled=(*session.recalled, *marks.values()))
-    text, note_ids, session = _give(session, unasked.select_notes(ctx, session, citing), room)
-    injection.log_injection(ctx, session, injection.RECALLED, text, note_ids)
-    return text, session
+    return _give(session, unasked.select_notes(ctx, session, citing), room)
 
 
 def _room(ctx: Context, session: Session, budget: int) -> int:

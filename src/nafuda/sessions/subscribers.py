@@ -1,7 +1,8 @@
 """What is done at each event of a session that has an identity.
 
 `SUBSCRIBERS` lists the functions for each kind of event. They run in order, in the event's transaction, and each
-may change the session and add to the result.
+may change the session and add to the result. Those marked `@_composes` make the reply, and only read. The others
+record the event. If the store cannot be written, the first kind run at once and the second later.
 """
 
 from collections.abc import Callable
@@ -13,7 +14,8 @@ from nafuda.base.events import MAX_HOOK_OUTPUT_BYTES, Event, Reply
 from nafuda.base.record import Record
 from nafuda.base.text import size
 from nafuda.memory import journal, lifetimes, turns
-from nafuda.sessions import briefing, injection, mail, notices, prompt, recalled
+from nafuda.sessions import briefing, guard, injection, mail, notices, prompt, recalled
+from nafuda.sessions.given import Given, Injection
 from nafuda.sessions.prompt import SkillRequest
 from nafuda.store import messages, projects, runs
 from nafuda.store.sessions import Session
@@ -28,6 +30,8 @@ class EventResult(Record):
     approved_digests: dict[str, str] | None = None  # to compare with the checkout's files
     skills: SkillRequest | None = None
     warning: str = ""  # for nafuda's log
+    scope: guard.Scope | None = None  # to cache, like the briefing
+    given: Given | None = None  # None if a preview leaves nothing to record
 
 
 class EventState:
@@ -35,24 +39,37 @@ class EventState:
 
     def __init__(self, event: Event, session: Session, result: EventResult) -> None:
         self.event, self.session, self.result = event, session, result
+        self.injections: list[Injection] = []
 
     def add_reply(self, *, context: str = "", notice: str = "") -> None:
         self.result = self.result.replace(reply=self.result.reply.extend(context=context, notice=notice))
 
+    def add_injections(self, *injections: Injection) -> None:
+        self.injections += (each for each in injections if each.text)
 
-def publish(ctx: Context, event: Event, session: Session, reply: Reply) -> EventState:
-    """Run the event's subscribers, which add to the reply. The caller saves the session."""
-    state = EventState(event, session, EventResult(reply, ctx.agent.name))
-    if not (event.kind == events.PROMPT and event.in_subagent):  # that is not the session's own prompt
-        for subscriber in SUBSCRIBERS.get(event.kind, ()):
-            subscriber(ctx, state)
-    return state
+
+Subscriber = Callable[[Context, EventState], None]
+_COMPOSERS: set[Subscriber] = set()
+
+
+def publish(ctx: Context, state: EventState, *, composing: bool = True, recording: bool = True) -> None:
+    """Run the event's subscribers, of one kind or both. The caller records the injections and saves the session."""
+    if not (state.event.kind == events.PROMPT and state.event.in_subagent):  # not the session's own prompt
+        for subscriber in SUBSCRIBERS.get(state.event.kind, ()):
+            if composing if subscriber in _COMPOSERS else recording:
+                subscriber(ctx, state)
+
+
+def _composes(subscriber: Subscriber) -> Subscriber:
+    _COMPOSERS.add(subscriber)
+    return subscriber
 
 
 def _unroll_journal_entry(ctx: Context, state: EventState) -> None:
     state.session = journal.unroll(ctx, state.session)
 
 
+@_composes
 def _brief_at_start(ctx: Context, state: EventState) -> None:
     event = state.event
     if event.takes_context:
@@ -60,24 +77,28 @@ def _brief_at_start(ctx: Context, state: EventState) -> None:
     state.session = state.session.replace(briefing_due=not (event.takes_context and event.keeps_context))
 
 
+@_composes
 def _brief_if_due(ctx: Context, state: EventState) -> None:
     if state.session.briefing_due:
         _brief(ctx, state, "briefing", state.event.briefing)
 
 
 def _brief(ctx: Context, state: EventState, occasion: str, given: str = "") -> None:
-    assembled, state.session = injection.inject_briefing(ctx, state.session, occasion, given)
+    assembled, injected, state.session = injection.compose_briefing(ctx, state.session, occasion, given)
+    state.add_injections(injected)
     state.result = state.result.replace(briefing=briefing.cacheable_text(assembled))
     if not given:
         state.add_reply(context=assembled.text)
 
 
+@_composes
 def _brief_subagent(ctx: Context, state: EventState) -> None:
     text = briefing.for_subagent(ctx)
-    injection.log_injection(ctx, state.session, injection.SUBAGENT, text, [])
+    state.add_injections(Injection(injection.SUBAGENT, text))
     state.add_reply(context=text)
 
 
+@_composes
 def _request_drift_check(ctx: Context, state: EventState) -> None:
     if state.event.source != "compact":
         state.result = state.result.replace(
@@ -85,21 +106,34 @@ def _request_drift_check(ctx: Context, state: EventState) -> None:
         )
 
 
+@_composes
 def _notify_person(ctx: Context, state: EventState) -> None:
     if state.event.source != "compact" and state.session.attended:
         state.add_reply(notice=notices.review_overdue(ctx))
-        state.add_reply(notice=notices.turns_kept(ctx))
+        if ctx.db.writing:  # it is said only once, so it waits for a start that can record that
+            state.add_reply(notice=notices.turns_kept(ctx))
 
 
+@_composes
 def _add_prompt_context(ctx: Context, state: EventState) -> None:
     budget = ctx.settings.number("ceilings.prompt")
     # A briefing in the same reply counts towards the client's limit, unless it is sent in parts anyway.
     if (used := size(state.result.reply.context)) <= MAX_HOOK_OUTPUT_BYTES:
         budget = min(budget, MAX_HOOK_OUTPUT_BYTES - used)
     session = state.session.replace(prompts=state.session.prompts + 1, tool_bytes=0)
-    added = prompt.gather(ctx, session, state.event, budget)
+    added, injections = prompt.gather(ctx, session, state.event, budget)
+    state.add_injections(*injections)
     state.session, state.result = added.session, state.result.replace(skills=added.skills)
     state.add_reply(context=added.text)
+
+
+@_composes
+def _share_scope(ctx: Context, state: EventState) -> None:
+    state.result = state.result.replace(scope=guard.scope_of(ctx))
+
+
+def _report_edits(ctx: Context, state: EventState) -> None:
+    guard.report_edits(ctx, state.event.edits)
 
 
 def _begin_turn(ctx: Context, state: EventState) -> None:
@@ -116,6 +150,7 @@ def _add_files_to_turn(ctx: Context, state: EventState) -> None:
         state.session = turns.add_files(ctx, state.session, state.event.edits)
 
 
+@_composes
 def _add_tool_context(ctx: Context, state: EventState) -> None:
     """Add new mail, and after an edit the notes that cite its files. The events of one call share a budget."""
     event, session = state.event, state.session
@@ -124,11 +159,12 @@ def _add_tool_context(ctx: Context, state: EventState) -> None:
     is_before = event.kind == events.BEFORE_TOOL
     used = size(state.result.reply.context) if is_before else session.tool_bytes
     budget = ctx.settings.number("ceilings.prompt") - used
-    text, session = mail.deliver(ctx, session, budget)
-    injection.log_injection(ctx, session, injection.TOOL, text, [])
+    text, whole, session = mail.deliver(ctx, session, budget)
+    state.add_injections(Injection(injection.TOOL, text, mail=whole))
     state.add_reply(context=text)
     if not is_before:
-        text, session = recalled.for_edit(ctx, session, event.edits, budget - size(text))
+        text, note_ids, session = recalled.for_edit(ctx, session, event.edits, budget - size(text))
+        state.add_injections(Injection(injection.RECALLED, text, tuple(note_ids)))
         state.add_reply(context=text)
     state.session = session.replace(tool_bytes=size(state.result.reply.context) if is_before else 0)
 
@@ -179,10 +215,23 @@ def _follow_branch(ctx: Context, state: EventState) -> None:
     lifetimes.track_branch(ctx)
 
 
-SUBSCRIBERS: dict[str, list[Callable[[Context, EventState], None]]] = {
-    events.START: [_unroll_journal_entry, _brief_at_start, _request_drift_check, _notify_person],
-    events.PROMPT: [_become_busy, _end_session_run, _brief_if_due, _add_prompt_context, _begin_turn],
-    events.BEFORE_TOOL: [_add_tool_context],
+SUBSCRIBERS: dict[str, list[Subscriber]] = {
+    events.START: [
+        _unroll_journal_entry,
+        _brief_at_start,
+        _request_drift_check,
+        _notify_person,
+        _share_scope,
+    ],
+    events.PROMPT: [
+        _become_busy,
+        _end_session_run,
+        _brief_if_due,
+        _add_prompt_context,
+        _begin_turn,
+        _share_scope,
+    ],
+    events.BEFORE_TOOL: [_report_edits, _add_tool_context],
     events.AFTER_TOOL: [_add_files_to_turn, _add_tool_context],
     events.SUBAGENT_START: [_brief_subagent],
     events.TURN_END: [_follow_branch, _finish_turn, _become_idle, _end_session_run, _settle_tasks],

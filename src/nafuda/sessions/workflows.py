@@ -1,78 +1,178 @@
-"""Answering an event: its operation in the store, then the parts that need the caller's own files."""
+"""Answering an event: its operation in the store, then the parts that need the caller's own files.
 
+An event is answered and recorded in one write. If that cannot be made now, it is answered from a read, and
+`deferring` keeps it. A check of a tool call starts with the read, which is usually all that it needs.
+"""
+
+import os
 from contextlib import suppress
 
 from nafuda.agents import layout
 from nafuda.backend.base import Backend
-from nafuda.base import events
-from nafuda.base.errors import BadInput, Error
+from nafuda.base import clock, events, log
+from nafuda.base.environment import server_url
+from nafuda.base.errors import BadInput, StoreBusy, StoreError
 from nafuda.base.events import Event, Reply
-from nafuda.base.text import elide, one_line
-from nafuda.sessions import operations
-from nafuda.sessions.prompt import SkillRequest
+from nafuda.base.text import elide, new_id, one_line
+from nafuda.git import project_keys
+from nafuda.sessions import deferring, injection, operations
+from nafuda.sessions.deferring import Deferred
+from nafuda.sessions.given import Given, Injection
 from nafuda.sessions.subscribers import EventResult
 
-_MAX_TEXT_CHARS = 24_000  # as much as is masked of a turn; the store may be on a server
+_MAX_PATH_LENGTH = 4096
+_DRAIN_SECONDS = 0.7  # that a hook gives to earlier events
+_TURN_SECONDS = 1.0  # that it waits for another hook of its session to defer
 
 
 def respond(backend: Backend, event: Event) -> Reply:
     """Return the reply to any event."""
-    if event.kind != events.BEFORE_TOOL and (event.edits or event.kind != events.AFTER_TOOL):
-        return handle_event(backend, event).reply
-    if not (event.edits and event.is_last_event):
-        return _check_tool_call(backend, event)
-    reply = _check_tool_call(backend, event.replace(takes_context=False))
-    if reply.refusal:
-        return reply
-    # The guard's warning, if there is one, has taken this reply's bytes.
-    after = event.replace(kind=events.AFTER_TOOL, takes_context=event.takes_context and not reply.context)
-    return reply.extend(context=handle_event(backend, after).reply.context)
-
-
-def _check_tool_call(backend: Backend, event: Event) -> Reply:
-    reply = operations.check_tool_call(in_session(backend, event), event)
-    if reply.refusal:
-        with suppress(Error):  # a denial stands even if the store cannot be written
-            operations.record_denial(in_session(backend, event), reply.refusal)
-    return reply
+    return handle_event(backend, event).reply
 
 
 def handle_event(backend: Backend, event: Event) -> EventResult:
-    """Return the whole result of any event but the one before a tool."""
-    backend = in_session(backend, event)
-    if event.summary:
-        # Without the id, or the event itself would be taken for a second try.
-        handle_event(backend, event.replace(kind=events.SUMMARY, text=event.summary, summary="", id=""))
-    text = elide(event.text.strip(), _MAX_TEXT_CHARS)
-    result = operations.handle(backend, event.replace(text=text, summary=""))
-    reply = result.reply
-    if result.skills:
-        reply = reply.extend(context=_offer_skills(backend, result.agent, result.skills, event.text))
+    """Return the whole result of any event. Raise StoreError if the store cannot even be read."""
+    backend, result = in_session(backend, event), EventResult()
+    for step in _split(event.replace(id=event.id or new_id("e"))):
+        before = result.reply
+        # The guard's warning, if there is one, has taken this reply's bytes.
+        result = _handle(backend, step.replace(takes_context=step.takes_context and not before.context))
+        if result.reply.refusal:
+            break
+        if before != Reply():
+            result = result.replace(reply=before.extend(context=result.reply.context))
     if result.approved_digests is not None:
-        reply = reply.extend(notice=_drift_notice(backend, result.approved_digests))
-    return result.replace(reply=reply)
+        return _with_notice(result, _drift_notice(backend, result.approved_digests))
+    return result
+
+
+def keep_unanswered(backend: Backend, event: Event) -> None:
+    """Keep an event to which the store gave no reply. Raise OSError if it cannot be kept."""
+    for step in _split(event):
+        if step.edits or not step.is_check:
+            deferring.keep(in_session(backend, event), step, Given(), None)
+
+
+def keep_denial(backend: Backend, event: Event, refusal: str) -> None:
+    """Keep the record of a denial for later, so that nothing stands between the guard and its answer."""
+    given = Given(None, (Injection(injection.DENIED, refusal),))
+    with suppress(OSError):
+        deferring.keep(in_session(backend, event), _addendum(event), given, None)
 
 
 def in_session(backend: Backend, event: Event) -> Backend:
     return backend.with_hints(backend.hints.replace(sessions=(event.session,), in_client=True))
 
 
-def _offer_skills(backend: Backend, agent: str | None, request: SkillRequest, prompt: str) -> str:
-    """Return the text that offers the skills which the prompt calls for, and record it."""
+def with_project_paths(root: str, event: Event) -> Event:
+    """Return the event with its edits in the project, from the root. The guard also gets each link to them."""
+    possible = (path for path in event.edits if len(path) <= _MAX_PATH_LENGTH)
+    chains = (
+        project_keys.follow_links(os.path.join(event.cwd, os.path.expanduser(path))) for path in possible
+    )
+    paths = (path for chain in chains for path in (chain if event.kind == events.BEFORE_TOOL else chain[-1:]))
+    inside = filter(None, (project_keys.path_within(root, path) for path in paths))
+    return event.replace(edits=tuple(dict.fromkeys(inside)))
+
+
+def _split(event: Event) -> list[Event]:
+    """Return the events that a client has reported as one."""
+    steps = [event]
+    if event.summary:
+        steps.insert(0, event.replace(kind=events.SUMMARY, text=event.summary))
+    if event.kind == events.BEFORE_TOOL and event.edits and event.is_last_event:
+        steps = [event.replace(takes_context=False), event.replace(kind=events.AFTER_TOOL)]
+    return [each.replace(summary="") for each in steps]
+
+
+def _handle(backend: Backend, event: Event) -> EventResult:
+    prompt, event = event.text, event.replace(text=elide(event.text.strip(), deferring.MAX_TEXT_CHARS))
+    if event.is_check:
+        result = _preview(backend, event, deferring.list_pending(backend, event.session))
+        if result.reply.refusal:
+            keep_denial(backend, event, result.reply.refusal)
+        if result.reply.refusal or not result.given:
+            return result
+    try:
+        deferring.drain(backend, seconds=_DRAIN_SECONDS)
+        if deferring.list_pending(backend, event.session):
+            return _defer(backend, event, prompt, None)
+        result = operations.handle(backend, event)
+    except StoreError as error:
+        return _defer(backend, event, prompt, error)
+    result = _offer_skills(backend, result, prompt)
+    if result.given and result.given.injections:
+        _record_addendum(backend, _addendum(event), result.given, result.agent)
+    return result
+
+
+def _preview(backend: Backend, event: Event, pending: list[Deferred]) -> EventResult:
+    # An entry with the same id was left by a process that died before it could answer.
+    others = (
+        each for each in reversed(pending) if (each.event.id, each.event.kind) != (event.id, event.kind)
+    )
+    return operations.preview(
+        backend, event, next(filter(None, (each.given.session for each in others)), None)
+    )
+
+
+def _defer(backend: Backend, event: Event, prompt: str, error: StoreError | None) -> EventResult:
+    """Answer from a read and keep the event. The person hears of it only if the store is more than busy."""
+    with deferring.lock_session(event.session, _TURN_SECONDS):
+        pending = deferring.list_pending(backend, event.session)
+        result = _offer_skills(backend, _preview(backend, event, pending), prompt)
+        if result.reply.refusal or not result.given:
+            return result
+        try:
+            deferring.keep(backend, event, result.given, result.agent)
+        except OSError as failure:
+            cause = f"{error or ''} Nor could it be kept for later ({failure.strerror}).".lstrip()
+            log.warn(backend.root, cause)
+            return _with_notice(result, f"nafuda: this was not recorded in the journal. {cause}")
+    is_stuck = pending and clock.age(pending[0].circumstances.time, clock.now()) > clock.MINUTE
+    is_busy = isinstance(error, StoreBusy) or server_url()  # which has just answered the read
+    if error and event.kind in events.BRIEFING_EVENTS and (is_stuck or not is_busy):
+        log.warn(backend.root, str(error))
+        return _with_notice(result, f"nafuda: this session is kept on disk, to be recorded later. {error}")
+    return result
+
+
+def _addendum(event: Event) -> Event:
+    return event.replace(kind=events.ADDENDUM, text="", summary="", briefing="", edits=())
+
+
+def _record_addendum(backend: Backend, event: Event, given: Given, agent: str | None) -> None:
+    try:
+        operations.record(backend, event, deferring.describe(backend, event), given)
+    except StoreError:
+        with suppress(OSError):
+            deferring.keep(backend, event, given, agent)
+
+
+def _with_notice(result: EventResult, notice: str) -> EventResult:
+    return result.replace(reply=result.reply.extend(notice=notice))
+
+
+def _offer_skills(backend: Backend, result: EventResult, prompt: str) -> EventResult:
+    """Return the result with the skills that the prompt calls for, in its reply and in what it gave."""
+    if not ((request := result.skills) and (given := result.given) and given.session):
+        return result
     from nafuda.skills.library import Library, offer  # slow to import, and only a prompt needs it
 
-    library = Library(backend.root, agent, request.folders)
+    library = Library(backend.root, result.agent, request.folders)
     found = library.match(prompt, refresh=request.refresh)
     if not (matches := [match for match in found if match.path not in request.offered]):
-        return ""
+        return result
     try:
         bodies = {match.path: library.body(match.path) for match in matches if match.sure}
     except BadInput:
-        return ""  # a file has gone since the session began
+        return result  # a file has gone since the session began
     text, offered = offer(matches, bodies, request.budget)
-    if text:
-        operations.record_skills_offered(backend, text, offered)
-    return text
+    if not text:
+        return result
+    session = given.session.replace(skills_offered=(*request.offered, *offered))
+    given = Given(session, (*given.injections, Injection(injection.SKILLS, text)))
+    return result.replace(reply=result.reply.extend(context=text), given=given)
 
 
 def _drift_notice(backend: Backend, approved: dict[str, str]) -> str:

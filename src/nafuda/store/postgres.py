@@ -20,7 +20,7 @@ import psycopg
 from psycopg import errors
 from psycopg.pq import TransactionStatus
 
-from nafuda.base.errors import StoreError
+from nafuda.base.errors import StoreBusy, StoreError
 from nafuda.base.machine import project_key_prefix
 from nafuda.base.text import digest
 from nafuda.store import postgres_connection, postgres_dialect, purging
@@ -249,7 +249,9 @@ class Postgres(Database):
                 advice = f"is damaged ({cause}). Name a new one, and run `nafuda store restore FILE`."
             case _:
                 advice = f"failed: {cause}. Run `nafuda doctor`."
-        return StoreError(f"{self.name} {advice}")
+        return (StoreBusy if isinstance(error, errors.LockNotAvailable) else StoreError)(
+            f"{self.name} {advice}"
+        )
 
 
 def _lock_key(name: str) -> int:

@@ -58,9 +58,21 @@ class Session(Record):
     tool_bytes: int = 0  # added before the tool call that is under way
     is_idle: bool = False  # its last turn has ended, and no other has begun
     waiter: str = ""  # the id of the latest process to wait for its answers
+    handled: tuple[str, ...] = ()  # a key for each of its latest events, so that none is recorded twice
+
+    def with_given(self, other: "Session") -> "Session":
+        """Return the session with the other's account of what has been injected."""
+        return self.replace(**{name: getattr(other, name) for name in _GIVEN_FIELDS})
+
+    def without_turns(self) -> "Session":
+        return self.replace(asked="", files=(), outcome="", handover=(), handled=())
 
 
-_JSON_FIELDS = ("files", "notes_seen", "skills_offered", "recalled", "mail_skipped")
+_JSON_FIELDS = ("files", "notes_seen", "skills_offered", "recalled", "mail_skipped", "handled")
+_GIVEN_FIELDS = (
+    *("briefings", "briefing_due", "context_after", "notes_seen", "mail_seen", "mail_skipped"),
+    *("skills_offered", "recalled", "recalled_bytes", "tool_bytes"),
+)
 _BOOLEAN_FIELDS = ("attended", "briefing_due", "is_idle")
 
 

@@ -13,7 +13,7 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from nafuda.base.errors import StoreError
+from nafuda.base.errors import StoreBusy, StoreError
 from nafuda.store.database import Database, Row
 from nafuda.store.write_lock import WriteLock
 
@@ -203,7 +203,7 @@ class SQLite(Database):
         try:
             self._write_lock.acquire(self._timeout)
         except TimeoutError:
-            raise StoreError(f"{self.name} {_LOCKED}") from None
+            raise StoreBusy(f"{self.name} {_LOCKED}") from None
         except OSError as error:
             raise self._to_store_error(error) from error
 
@@ -226,7 +226,7 @@ class SQLite(Database):
         if isinstance(error, OSError):
             return StoreError(f"{self.name} {_UNWRITABLE} ({error.strerror})")
         advice = _ADVICE.get(error_code(error)) or f"failed: {error}. Run `nafuda doctor`."
-        return StoreError(f"{self.name} {advice}")
+        return (StoreBusy if advice == _LOCKED else StoreError)(f"{self.name} {advice}")
 
 
 def error_code(error: BaseException | None) -> int:

@@ -13,9 +13,10 @@ from nafuda.base.events import Event, Reply
 from nafuda.base.files import read_text
 from nafuda.base.record import Record
 from nafuda.base.secrets import mask
-from nafuda.base.text import storable
+from nafuda.base.text import new_id, storable
 from nafuda.clients.prompts import without_injected
 from nafuda.hook import cache, fallback
+from nafuda.sessions import deferring
 from nafuda.sessions import workflows as sessions_workflows
 
 _TOOL_PREFIX = "nafuda_"
@@ -49,7 +50,7 @@ def handle_request(request: Request) -> dict[str, Any]:
         return _handle_tool_request(request, hints)
     event = Event(request.kind, "hermes", session, os.getcwd(), request.source, request.text)
     event = without_injected(
-        event.replace(summary=request.summary, attended=request.attended, wiring="project")
+        event.replace(summary=request.summary, attended=request.attended, wiring="project", id=new_id("e"))
     )
     try:
         with connect(hints=hints, timeout=_STORE_TIMEOUT_SECONDS) as backend:
@@ -87,6 +88,7 @@ def _handle_tool_request(request: Request, hints: CallerHints) -> dict[str, Any]
         ]
         return {"tools": schemas}
     with connect(hints=hints) as backend:
+        backend.prepare = deferring.catch_up
         result = TOOLBOX.call(backend, request.tool.removeprefix(_TOOL_PREFIX), request.arguments or {})
     return {"success": not result.failed, "error" if result.failed else "result": result.text}
 

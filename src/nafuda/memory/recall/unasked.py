@@ -63,7 +63,8 @@ def find(ctx: Context, session: Session, prompt: str) -> list[Discussion]:
 
     What the session has in its context is among them only if it is later than the rest, which it may overrule.
     """
-    indexing.catch_up(ctx.db)
+    if ctx.db.writing:  # a hook that can only read makes do with the index as it is
+        indexing.catch_up(ctx.db)
     searched = [*scopes.for_search(ctx), *scopes.for_turns(ctx, [ctx.agent])]
     sizes = search.partition_sizes(ctx.db, [search.partition_name(scope, void=False) for scope in searched])
     discussions = _Finder(ctx, session, Index(ctx.db, sizes), prompt).find() if sizes else []

@@ -26,3 +26,6 @@ DROP TABLE turns;
 ALTER TABLE new_turns RENAME TO turns;
 CREATE INDEX turns_by_session ON turns (project, session);
 CREATE INDEX turns_by_age ON turns (project, stored_at);
+
+-- A session's latest events, by which one that was kept for later is recorded only once.
+ALTER TABLE sessions ADD COLUMN handled TEXT NOT NULL DEFAULT '[]';
