@@ -86,7 +86,8 @@ class ServerBackend(Backend):
             return receipts.run_once(ctx, self._key, write, perform)
 
         def attempt(*, write: bool) -> Any:
-            with self._pool.borrow(write=write) as db:
+            # A stream is stored in many transactions, between which the other writers need their connection.
+            with self._pool.borrow(write=write and not operation.reads_stream(args, kwargs)) as db:
                 db.confine()
                 make_context = partial(self._make_context, db, event)
                 can_restart = not operation.reads_stream(args, kwargs)

@@ -28,7 +28,11 @@ class Record:
 
     def replace(self, **changes: Any) -> Self:
         """Return a copy with these fields changed."""
-        return type(self)(**{**self.__dict__, **changes})
+        if not changes.keys() <= self._allowed:
+            raise TypeError(f"{type(self).__name__} has {', '.join(self._fields)}; got {', '.join(changes)}")
+        copy = object.__new__(type(self))
+        copy.__dict__.update(self.__dict__, **changes)
+        return copy
 
     def as_json(self) -> dict[str, Any]:
         """Return the form that `--json` and the HTTP API show. Override this to rename or hide fields."""

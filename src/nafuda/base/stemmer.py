@@ -11,10 +11,10 @@ from functools import lru_cache
 @lru_cache(maxsize=20_000)
 def stem(word: str) -> str:
     """Return the Snowball stem: deploys, deployed and deployment are all deploy."""
-    from Stemmer import Stemmer  # slow to load, and most hooks stem nothing
-
     if not _is_english(word):
         return word
+    from Stemmer import Stemmer  # slow to load, and most hooks stem nothing
+
     if _is_plural_acronym(word):
         word = word[:-1]
     return str(Stemmer("english", 0).stemWord(word))  # a new one each time, since threads cannot share one

@@ -8,7 +8,7 @@ _UNSAFE = (
     *range(0x202A, 0x202F), *range(0x2066, 0x206A), *range(0xE0000, 0xE0080),
 )  # fmt: skip
 _REPLACE_UNSAFE = dict.fromkeys(_UNSAFE, "\ufffd")
-_ID_ALPHABET = "0123456789abcdefghjkmnpqrstvwxyz"
+_BYTE_TO_ID_LETTER = b"0123456789abcdefghjkmnpqrstvwxyz" * 8
 
 
 def size(text: str) -> int:
@@ -102,11 +102,11 @@ def did_you_mean(word: str, choices: list[str]) -> str:
 
 def new_id(prefix: str) -> str:
     """Return the prefix, a letter for the kind of record, followed by 55 random bits."""
-    return prefix + "".join(_ID_ALPHABET[byte % 32] for byte in os.urandom(11))
+    return prefix + os.urandom(11).translate(_BYTE_TO_ID_LETTER).decode()
 
 
 def digest(text: str) -> str:
     """Return a fingerprint of the text, as 32 hex digits."""
-    from hashlib import blake2b  # loads OpenSSL, which not every command needs
+    import hashlib  # loads OpenSSL, which not every command needs
 
-    return blake2b(text.encode("utf-8", "replace"), digest_size=16).hexdigest()
+    return hashlib.blake2b(text.encode("utf-8", "replace"), digest_size=16).hexdigest()

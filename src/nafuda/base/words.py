@@ -10,7 +10,6 @@ The words are in stored indexes, so a change to them needs a migration that rein
 import re
 import unicodedata
 from collections.abc import Callable, Iterator
-from functools import lru_cache
 from itertools import groupby
 
 from nafuda.base.stemmer import stem
@@ -28,6 +27,7 @@ yourself yourselves youve
 STOP_WORDS = frozenset(_STOP_WORDS.split())
 MAX_WORD_CHARS = 64
 
+_MAX_CACHED_CHUNKS = 20_000
 _SEPARATORS = "_-./\\:@"  # within a code name or a path
 _LANGUAGE_NAMES = {"c++": "cpp", "c#": "csharp", "f#": "fsharp"}
 # Accents, Hebrew and Arabic vowel points, and marks that only choose a glyph or a line break.
@@ -56,17 +56,17 @@ def fold(text: str) -> str:
 
 def words(text: str) -> list[str]:
     """Return every word, folded, in order. The compound of a code name or path follows its parts."""
-    return [word for chunk in text.split() for word in _words_in(chunk)]
+    return _words.split(text)
 
 
 def parts(text: str) -> list[str]:
     """Return the words without the compounds: a sequence in which to look for a phrase."""
-    return [part for chunk in text.split() for part in _parts_in(chunk)]
+    return _parts.split(text)
 
 
 def terms(text: str) -> list[str]:
     """Return the stems of the words that are not stop words, in order: what is indexed and looked up."""
-    return [term for chunk in text.split() for term in _terms_in(chunk)]
+    return _terms.split(text)
 
 
 def is_unspaced(word: str) -> bool:
@@ -77,25 +77,25 @@ def is_unspaced(word: str) -> bool:
     return any(low <= first <= high for low, high in _UNSPACED_SCRIPTS)
 
 
-def _cache_short_chunks(split: Callable[[str], list[str]]) -> Callable[[str], list[str]]:
+class _ChunkCache(dict[str, list[str]]):
     """Text repeats itself, so each chunk between spaces is split once. Long ones would only fill memory."""
-    cached = lru_cache(maxsize=20_000)(split)
-    return lambda chunk: cached(chunk) if len(chunk) <= MAX_WORD_CHARS else split(chunk)
+
+    def __init__(self, split: Callable[[str], list[str]]) -> None:
+        self._split = split
+
+    def __missing__(self, chunk: str) -> list[str]:
+        if len(self) >= _MAX_CACHED_CHUNKS:
+            self.clear()
+        found = self._split(chunk)
+        return self.setdefault(chunk, found) if len(chunk) <= MAX_WORD_CHARS else found
+
+    def split(self, text: str) -> list[str]:
+        return [word for chunk in text.split() for word in self[chunk]]
 
 
-@_cache_short_chunks
-def _words_in(chunk: str) -> list[str]:
-    return [word for word, _ in _split_chunk(chunk)]
-
-
-@_cache_short_chunks
-def _parts_in(chunk: str) -> list[str]:
-    return [word for word, is_compound in _split_chunk(chunk) if not is_compound]
-
-
-@_cache_short_chunks
-def _terms_in(chunk: str) -> list[str]:
-    return [stem(word) for word, _ in _split_chunk(chunk) if word not in STOP_WORDS]
+_words = _ChunkCache(lambda chunk: [word for word, _ in _split_chunk(chunk)])
+_parts = _ChunkCache(lambda chunk: [word for word, is_compound in _split_chunk(chunk) if not is_compound])
+_terms = _ChunkCache(lambda chunk: [stem(word) for word in _words[chunk] if word not in STOP_WORDS])
 
 
 def _split_chunk(chunk: str) -> Iterator[tuple[str, bool]]:

@@ -53,7 +53,7 @@ class UndoRecorder:
     ) -> ActionResult:
         """Store the undo record, and return the action's result."""
         ctx, result = self._ctx, ActionResult(new_id("u"), summary, note, list(files))
-        changed = reviews.list_changed_notes(ctx.db, self._last_change)
+        changed = notes.list_changed(ctx.db, self._last_change)
         changes = {
             "notes": [self._diff(each) for each in changed if not self._only_follows(each)],
             "seen": self._waivers_before,

@@ -3,7 +3,8 @@
 import json
 from collections.abc import Callable, Collection, Iterable, Sequence
 
-from nafuda.store import indexing, notes, postings, reviews, search, sessions
+from nafuda.base.text import new_id
+from nafuda.store import indexing, key_values, notes, postings, reviews, search, sessions
 from nafuda.store.database import Database, dump_json, placeholders
 from nafuda.store.notes import Note
 from nafuda.store.sessions import Session
@@ -11,6 +12,7 @@ from nafuda.store.turns import RECALL_OCCASIONS
 
 ERASED = "[erased]"
 _MERGED_PAGES = 200
+_LAST_ERASURE = "last-erasure"
 Blank = Callable[[str], str]  # replaces the quotations in a text with ERASED
 
 # Columns that nafuda fills by itself, and that can quote a note.
@@ -30,6 +32,15 @@ _QUOTING_COLUMNS = (
     ("incidents", "headline"),
 )
 _ID_COLUMNS = {"incidents": "key"}  # where it is not `id`
+
+
+def last_erasure(db: Database, project: str) -> str | None:
+    """Return a value that changes whenever something of the project's is erased."""
+    return key_values.get(db, project, _LAST_ERASURE)
+
+
+def record_erasure(db: Database, project: str) -> None:
+    key_values.put(db, project, _LAST_ERASURE, new_id("e"))
 
 
 def erase_notes(db: Database, to_erase: list[Note]) -> None:

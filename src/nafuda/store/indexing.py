@@ -19,7 +19,7 @@ def catch_up(db: Database) -> None:
     """Index the notes that are new or changed. It needs a write transaction only if there are some."""
     while pending := search.list_pending(db, _BATCH_SIZE):
         db.require_write()
-        search.put(db, pending, [_build_entry(note) for note in pending if note.state != ERASED])
+        search.put(db, pending, [build_entry(note) for note in pending if note.state != ERASED])
         if len(pending) < _BATCH_SIZE:
             break
 
@@ -37,7 +37,7 @@ def date_tags(day: str) -> tuple[str, str]:
     return DATE + digits, DAY_OF_YEAR + digits[4:]
 
 
-def _build_entry(note: search.PendingNote) -> search.IndexEntry:
+def build_entry(note: search.PendingNote) -> search.IndexEntry:
     terms = words.terms(note.text)
     tags = [
         *date_tags(clock.utc_day(note.created_at)),

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 
 from nafuda.store import notes
 from nafuda.store.database import Database, placeholders
-from nafuda.store.notes import Note
+from nafuda.store.notes import VISIBLE, Note
 
 
 def add(db: Database, dependent: str, sources: Iterable[str]) -> None:
@@ -57,7 +57,7 @@ def list_doubtful(db: Database, scopes: Sequence[str], since: str) -> dict[str, 
     """
     select = (
         "SELECT id, CASE WHEN indexed = 1 THEN terms END FROM {} LEFT JOIN search_entries USING (seq)"
-        f" WHERE scope IN ({placeholders(scopes)}) AND kind <> 'journal' AND "
+        f" WHERE scope IN ({placeholders(scopes)}) AND kind <> 'journal' AND {VISIBLE} AND "
     )
     ended = (
         select.format(db.indexed_by("notes", "notes_void"))

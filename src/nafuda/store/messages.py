@@ -76,10 +76,13 @@ def select(db: Database, where: str, *parameters: object) -> list[Message]:
 
 
 def insert(db: Database, project: str, message: Message) -> None:
-    values = dict(zip(_COLUMNS, message.fields().values(), strict=True))
-    del values["seq"]
-    values.update({name: int(values[name]) for name in _BOOLEAN_FIELDS})
-    db.insert("messages", {**values, "project": project})
+    load(db, project, [message])
+
+
+def load(db: Database, project: str, new: Sequence[Message]) -> None:
+    columns = [column for column in _COLUMNS if column != "seq"]
+    rows = [[project, *(value for name, value in each.fields().items() if name != "seq")] for each in new]
+    db.load("messages", ("project", *columns), rows)
 
 
 def update(db: Database, message: Message, **changes: object) -> Message:

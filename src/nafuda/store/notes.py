@@ -6,6 +6,8 @@ out unless they say otherwise. A valid note is one that is live or archived.
 
 import json
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from operator import attrgetter, itemgetter
 from typing import Any
 
 from nafuda.base.authors import Author
@@ -18,6 +20,8 @@ LIVE, ARCHIVED, WITHHELD, VOID, ERASED = "live", "archived", "withheld", "void",
 FACT, OBSERVATION, JOURNAL = "fact", "observation", "journal"
 KINDS = (FACT, OBSERVATION, JOURNAL)  # those that can be written to a shelf
 TURN = "turn"
+# The condition that a `seq` is not that of a note whose import has yet to finish. See `imports`.
+VISIBLE = "NOT EXISTS (SELECT 1 FROM unfinished_imports WHERE seq BETWEEN first_seq AND last_seq)"
 
 _PUBLIC_FIELDS = (
     *("id", "key", "text", "kind", "at", "state", "reason", "written_by", "created_at", "expires_at"),
@@ -75,7 +79,9 @@ class Note(Record):
 _PLAIN_FIELDS = tuple(
     name for name in Note._fields if name not in ("written_by", "citations", "attributes", "agent")
 )
-_COLUMNS = ", ".join((*_PLAIN_FIELDS, "author_type", "author_name", "citations", "attributes"))
+_READ_COLUMNS = (*_PLAIN_FIELDS, "author_type", "author_name", "citations", "attributes")
+_COLUMNS = ", ".join(_READ_COLUMNS)
+_get_plain_fields = attrgetter(*_PLAIN_FIELDS, "written_by.type", "written_by.name")
 _INDEXED_COLUMNS = {
     "scope",
     "kind",
@@ -92,6 +98,7 @@ _MAX_CHANGES_REREAD = 1000
 _NEXT_CHANGE = "(SELECT COALESCE(MAX(changed), 0) + 1 FROM notes)"
 
 
+@lru_cache(maxsize=1)  # each step of a write asks about the same text
 def text_digest(text: str) -> str:
     """Return a digest that ignores spacing and a final full stop."""
     return digest(one_line(text).rstrip(".。"))
@@ -99,7 +106,8 @@ def text_digest(text: str) -> str:
 
 def select(db: Database, where: str, *parameters: object) -> list[Note]:
     """Return the notes that meet a SQL condition. For use within this package."""
-    return [_from_row(row) for row in db.rows(f"SELECT {_COLUMNS} FROM notes WHERE {where}", *parameters)]
+    sql = f"SELECT {_COLUMNS} FROM (SELECT * FROM notes WHERE {VISIBLE}) AS notes WHERE {where}"
+    return [from_values(row) for row in db.rows(sql, *parameters)]
 
 
 def require_lock(db: Database, project: str, scope: str) -> None:
@@ -120,6 +128,16 @@ def insert(db: Database, note: Note, *, in_feed: bool = True) -> None:
     db.execute(
         f"INSERT INTO notes ({', '.join(row)}, changed) VALUES ({placeholders(row)}, {change})", *row.values()
     )
+
+
+def to_loadable(note: Note) -> Row:
+    """Return what `load` needs of a note, which can be worked out before the write lock is taken."""
+    return *to_values(note), text_digest(note.text), 1, 0
+
+
+def load(db: Database, rows: Sequence[Row]) -> None:
+    """Store notes under their own seqs. The caller indexes them, and puts them in the change feed."""
+    db.load("notes", (*_READ_COLUMNS, "digest", "indexed", "changed"), rows)
 
 
 def update(db: Database, note: Note, **changes: Any) -> Note:
@@ -157,7 +175,7 @@ def list_live(db: Database, scopes: Sequence[str]) -> list[Note]:
     source = db.indexed_by("notes", "notes_live")  # SQLite may prefer the index that also holds the archive
     where = f"state = 'live' AND scope IN ({placeholders(scopes)})"
     rows = db.rows(f"SELECT {_COLUMNS} FROM {source} WHERE {where}", *scopes)
-    return _oldest_first(map(_from_row, rows))
+    return _oldest_first(map(from_values, rows))
 
 
 def list_in_scopes(db: Database, scopes: Sequence[str]) -> list[Note]:
@@ -177,12 +195,13 @@ def list_valid_by_key(db: Database, scope: str, key: str) -> list[Note]:
 
 
 def latest_version(db: Database, scope: str, key: str) -> int:
-    return int(db.value("SELECT MAX(version) FROM notes WHERE scope = ? AND key = ?", scope, key) or 0)
+    sql = f"SELECT MAX(version) FROM notes WHERE scope = ? AND key = ? AND {VISIBLE}"
+    return int(db.value(sql, scope, key) or 0)
 
 
 def has_key(db: Database, scopes: Sequence[str], key: str) -> bool:
     """Whether any of the scopes has a note with this key, in any state."""
-    sql = f"SELECT 1 FROM notes WHERE scope IN ({placeholders(scopes)}) AND key = ? LIMIT 1"
+    sql = f"SELECT 1 FROM notes WHERE scope IN ({placeholders(scopes)}) AND key = ? AND {VISIBLE} LIMIT 1"
     return bool(db.row(sql, *scopes, key))
 
 
@@ -223,20 +242,27 @@ def latest_change(db: Database) -> int:
     return int(db.value("SELECT MAX(changed) FROM notes") or 0)
 
 
+def list_changed(db: Database, change: int) -> list[Note]:
+    """Return the notes that changed after the given change number, erased ones too."""
+    return select_in_reach(db, "changed > ?", change)
+
+
 def list_changes(db: Database, scopes: Sequence[str], cursor: int, limit: int) -> list[tuple[int, Note]]:
     """Return the notes changed after `cursor`, erased ones too, in order and each with its change number.
 
     The writes to a project and its global shelf are serialized, so none of theirs commits behind a later one.
     """
     # Appending '' to the scope keeps the planner on the index of changes, and off whole archives.
-    where = f"changed > ? AND scope || '' IN ({placeholders(scopes)})"
-    rows = db.rows(
-        f"SELECT changed, {_COLUMNS} FROM notes WHERE {where} ORDER BY changed LIMIT ?",
-        cursor,
-        *scopes,
-        limit,
-    )
-    return [(row[0], _from_row(row[1:])) for row in rows]
+    in_scopes = f"scope || '' IN ({placeholders(scopes)})"
+    sql = f"SELECT changed, {_COLUMNS} FROM notes WHERE changed > ? AND {in_scopes} ORDER BY changed LIMIT ?"
+    rows = db.rows(sql, cursor, *scopes, limit)
+    sql = f"SELECT seq + ?, {_COLUMNS} FROM notes WHERE seq BETWEEN ? AND ? AND changed = 0 AND {in_scopes}"
+    imports = "SELECT first_seq, last_seq, change_offset FROM imports WHERE last_seq + change_offset > ?"
+    for first, last, offset in db.rows(imports, cursor):
+        rows += db.rows(
+            f"{sql} ORDER BY seq LIMIT ?", offset, max(first, cursor + 1 - offset), last, *scopes, limit
+        )
+    return [(row[0], from_values(row[1:])) for row in sorted(rows, key=itemgetter(0))[:limit]]
 
 
 def advance_cursor(db: Database, cursor: int, latest: int) -> int:
@@ -265,7 +291,8 @@ def delete_branch_marker(db: Database, project: str, name: str) -> None:
     db.execute("DELETE FROM branches WHERE project = ? AND name = ?", project, name)
 
 
-def _from_row(row: Row) -> Note:
+def from_values(row: Row) -> Note:
+    """The reverse of `to_values`."""
     values = dict(zip(_PLAIN_FIELDS, row, strict=False))
     author_type, author_name, citations, attributes = row[len(_PLAIN_FIELDS) :]
     values["key_given"] = bool(values["key_given"])
@@ -276,17 +303,17 @@ def _from_row(row: Row) -> Note:
     return Note(written_by=Author(author_type, author_name), **values)
 
 
+def to_values(note: Note) -> Row:
+    """Return the note as the plain values of its columns."""
+    citations = dump_json([citation.fields() for citation in note.citations]) if note.citations else "[]"
+    attributes = dump_json(note.attributes) if note.attributes else "{}"
+    return *_get_plain_fields(note), citations, attributes
+
+
 def _to_row(note: Note) -> dict[str, object]:
-    row = note.fields()
-    del row["seq"], row["written_by"], row["agent"]
-    return row | {
-        "key_given": int(note.key_given),
-        "author_type": note.written_by.type,
-        "author_name": note.written_by.name,
-        "citations": dump_json([citation.fields() for citation in note.citations]),
-        "attributes": dump_json(note.attributes or {}),
-        "digest": text_digest(note.text),
-    }
+    row = dict(zip(_READ_COLUMNS, to_values(note), strict=True), digest=text_digest(note.text))
+    del row["seq"]
+    return row
 
 
 def _oldest_first(notes: Iterable[Note]) -> list[Note]:

@@ -88,6 +88,10 @@ class Postgres(Database):
             self.connection.cursor().executemany(postgres_dialect.translate(sql), rows)
 
     def load(self, table: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+        if isinstance(rows, Sequence) and len(rows) <= 1:  # COPY costs a round trip more
+            if rows:
+                super().load(table, columns, rows)
+            return
         self.require_write()
         sql = f"COPY {table} ({', '.join(columns)}) FROM STDIN"
         with self._translate_errors(), self.connection.cursor().copy(sql.encode()) as copy:

@@ -8,16 +8,13 @@ import sys
 from collections.abc import Iterable, Sequence
 
 from nafuda.store.database import Database
+from nafuda.store.notes import VISIBLE
 
 # Terms of which a note must hold at least one. A term that ends in `*` is a prefix.
 AnyOf = tuple[str, ...]
 # A note's seq, its partition, and its space-separated terms.
 Posting = tuple[int, str, str]
 
-_ADD = {
-    "sqlite": "INSERT INTO search_postings (rowid, terms) VALUES (?, ?)",
-    "postgres": "INSERT INTO search_postings (seq, terms) VALUES (?, array_to_tsvector(string_to_array(?, ' ')))",
-}
 _MATCH = {
     "sqlite": "SELECT rowid AS seq FROM search_postings WHERE search_postings MATCH ?",
     # OFFSET keeps the planner from walking the whole table backwards in the hope of an early LIMIT.
@@ -30,7 +27,9 @@ _SYNTAX = {  # a term, a prefix, or, and
 
 
 def add(db: Database, postings: Iterable[Posting]) -> None:
-    db.execute_many(_ADD[db.dialect], _prefixed_rows(postings))
+    db.load(
+        "search_postings", ("rowid" if db.dialect == "sqlite" else "seq", "terms"), _prefixed_rows(postings)
+    )
 
 
 def remove(db: Database, postings: Sequence[Posting]) -> None:
@@ -50,13 +49,13 @@ def compact(db: Database) -> None:
 
 def newest(db: Database, partitions: Sequence[str], wanted: Sequence[AnyOf], limit: int) -> list[int]:
     """Return the seqs of the latest notes that match every group of terms in `wanted`."""
-    sql = f"SELECT seq FROM ({_MATCH[db.dialect]}) AS matches ORDER BY seq DESC LIMIT ?"
+    sql = f"SELECT seq FROM ({_MATCH[db.dialect]}) AS matches WHERE {VISIBLE} ORDER BY seq DESC LIMIT ?"
     return [seq for (seq,) in db.rows(sql, _match_expression(db, partitions, wanted), limit)]
 
 
 def count(db: Database, partitions: Sequence[str], wanted: AnyOf, limit: int = sys.maxsize) -> int:
     """Return the number of notes that hold any of the terms, counting no further than `limit`."""
-    sql = f"SELECT COUNT(*) FROM ({_MATCH[db.dialect]} LIMIT ?) AS matches"
+    sql = f"SELECT COUNT(*) FROM (SELECT 1 FROM ({_MATCH[db.dialect]}) AS matches WHERE {VISIBLE} LIMIT ?) AS visible"
     return int(db.value(sql, _match_expression(db, partitions, [wanted]), limit))
 
 

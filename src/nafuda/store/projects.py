@@ -56,6 +56,19 @@ def add_place(db: Database, key: str, project: str) -> None:
     db.execute(sql, db.place_prefix + key, project)
 
 
+def remove_places(db: Database, project: str) -> list[str]:
+    """Remove the project's places, and return them."""
+    keys = [key for (key,) in db.rows("SELECT key FROM places WHERE project = ?", project)]
+    db.execute("DELETE FROM places WHERE project = ?", project)
+    return [key.removeprefix(db.place_prefix) for key in keys]
+
+
+def delete_if_unused(db: Database, project: str) -> None:
+    """Delete a project that was made for an import, and that has had no place and no settings since."""
+    unused = "settings = '{}' AND NOT EXISTS (SELECT 1 FROM places WHERE project = id)"
+    db.execute(f"DELETE FROM projects WHERE id = ? AND {unused}", project)
+
+
 def approved_texts(db: Database, project: str) -> dict[str, str]:
     """Return the approved text of each file, by path."""
     return dict(

@@ -9,7 +9,8 @@ from typing import Any
 
 from nafuda.store import notes
 from nafuda.store.database import Database, dump_json, placeholders
-from nafuda.store.notes import Note
+from nafuda.store.notes import VISIBLE, Note
+from nafuda.store.turns import VISIBLE_TURNS
 
 LAST_REVIEW = "review:last"  # the key-value that says when a person last acted in a review
 _MAX_ACTIONS = 200
@@ -39,7 +40,7 @@ def list_refused(db: Database, project: str, scopes: Sequence[str], limit: int) 
     """Return the newest refused writes that no person has reviewed."""
     sql = (
         f"SELECT seq FROM {db.indexed_by('notes', 'notes_refused')} WHERE scope = ? AND state = 'archived'"
-        f" AND reason = 'refused: the shelf was full' AND {_UNREVIEWED} ORDER BY seq DESC LIMIT ?"
+        f" AND reason = 'refused: the shelf was full' AND {_UNREVIEWED} AND {VISIBLE} ORDER BY seq DESC LIMIT ?"
     )
     newest = sorted(seq for scope in scopes for (seq,) in db.rows(sql, scope, project, limit))[-limit:]
     return notes.select(db, f"seq IN ({placeholders(newest)})", *newest) if newest else []
@@ -49,7 +50,8 @@ def list_latest_prompts(db: Database, project: str, scopes: Sequence[str], limit
     """Return the notes that hold the latest turns that a person prompted, newest first, ended ones too."""
     latest = (
         f"SELECT seq FROM {db.indexed_by('notes', 'notes_prompts')} WHERE project = ? AND kind = 'turn'"
-        f" AND author_type = 'human' AND scope IN ({placeholders(scopes)}) ORDER BY created_at DESC LIMIT ?"
+        f" AND author_type = 'human' AND scope IN ({placeholders(scopes)}) AND {VISIBLE}"
+        " ORDER BY created_at DESC LIMIT ?"
     )
     found = notes.select(db, f"seq IN ({latest})", project, *scopes, limit) if scopes else []
     return sorted(found, key=lambda note: (note.created_at, note.seq), reverse=True)
@@ -57,7 +59,7 @@ def list_latest_prompts(db: Database, project: str, scopes: Sequence[str], limit
 
 def scope_of_prompts(db: Database, project: str, session: str) -> str | None:
     """Return the scope of a session's turns, which tells whose they are, or None if it has none."""
-    one = "SELECT id FROM turns WHERE project = ? AND session = ? LIMIT 1"
+    one = f"{VISIBLE_TURNS} AND turns.session = ? LIMIT 1"
     scope: str | None = db.value(f"SELECT scope FROM notes WHERE id = ({one})", project, session)
     return scope
 
@@ -82,11 +84,6 @@ def is_overdue(db: Database, project: str, scopes: Sequence[str], cutoff: str) -
 def high_water_marks(db: Database) -> tuple[int, int]:
     """Return the number of the latest change to a note, and the seq of the latest note."""
     return notes.latest_change(db), notes.latest_seq(db)
-
-
-def list_changed_notes(db: Database, change: int) -> list[Note]:
-    """Return the notes that changed after the given change number."""
-    return notes.select_in_reach(db, "changed > ?", change)
 
 
 def add_action(db: Database, project: str, action: str, summary: str, changes: dict[str, Any]) -> None:

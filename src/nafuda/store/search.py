@@ -9,12 +9,14 @@ A note's vector is deleted with its entry, whenever that is replaced or erased.
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from typing import NamedTuple
+from functools import lru_cache
+from operator import attrgetter
+from typing import NamedTuple, Self
 
 from nafuda.base.text import digest
 from nafuda.store import notes, postings
 from nafuda.store.database import Database, dump_json, placeholders
-from nafuda.store.notes import Note
+from nafuda.store.notes import VISIBLE, Note
 
 _OPENING_CHARS = 1000  # of a note that ranking reads as text; all of it is read as terms
 _BATCH_SIZE = 500  # values in one statement
@@ -35,6 +37,13 @@ class PendingNote(NamedTuple):
     author_name: str
     session: str | None
     created_at: str
+
+    @classmethod
+    def of(cls, note: Note) -> "PendingNote":
+        return cls(*_get_pending_fields(note))
+
+
+_get_pending_fields = attrgetter(*(name.replace("author_", "written_by.") for name in PendingNote._fields))
 
 
 class IndexEntry(NamedTuple):
@@ -77,6 +86,28 @@ class Candidate(NamedTuple):
         return self[-4:]
 
 
+class Sizes:
+    """Changes to the number of notes and of terms in each partition."""
+
+    def __init__(self) -> None:
+        self._notes: Counter[str] = Counter()
+        self._terms: Counter[str] = Counter()
+
+    def count(self, entries: Iterable[IndexEntry], sign: int) -> Self:
+        for entry in entries:
+            self._notes[entry.partition] += sign
+            self._terms[entry.partition] += sign * (entry.terms.count(" ") + 1)
+        return self
+
+    def store(self, db: Database) -> None:
+        db.execute_many(
+            "INSERT INTO search_parts VALUES (?, ?, ?) ON CONFLICT (part) DO UPDATE "
+            "SET notes = search_parts.notes + excluded.notes, terms = search_parts.terms + excluded.terms",
+            [(partition, count, self._terms[partition]) for partition, count in self._notes.items()],
+        )
+
+
+@lru_cache(maxsize=64)
 def partition_name(scope: str, *, void: bool) -> str:
     return digest(f"{void} {scope}")[:12]
 
@@ -93,19 +124,29 @@ def put(db: Database, pending: Sequence[PendingNote], entries: Sequence[IndexEnt
     if any(note.scope.startswith("global:") for note in pending):
         db.require_owner_lock()
     seqs = [note.seq for note in pending]
-    remove(db, seqs)
-    db.execute_many(f"INSERT INTO search_entries VALUES ({placeholders(IndexEntry._fields)})", entries)
-    postings.add(db, _to_postings(entries))
-    _update_sizes(db, entries, +1)
+    Sizes().count(delete_entries(db, seqs), -1).count(entries, +1).store(db)
+    insert_entries(db, entries)
     db.execute(f"UPDATE notes SET indexed = 1 WHERE seq IN ({placeholders(seqs)})", *seqs)
 
 
 def remove(db: Database, seqs: Sequence[int]) -> None:
+    if old := delete_entries(db, seqs):
+        Sizes().count(old, -1).store(db)
+
+
+def insert_entries(db: Database, entries: Sequence[IndexEntry]) -> None:
+    """Store new entries and their postings. The caller counts them in Sizes."""
+    db.load("search_entries", ("seq", "part", "thread", "terms", "tags"), entries)
+    postings.add(db, _to_postings(entries))
+
+
+def delete_entries(db: Database, seqs: Sequence[int]) -> list[IndexEntry]:
+    """Delete and return the notes' entries, with their postings. The caller counts them in Sizes."""
     source = f"FROM search_entries WHERE seq IN ({placeholders(seqs)})"
     if old := [IndexEntry(*row) for row in db.rows(f"SELECT seq, part, thread, terms, tags {source}", *seqs)]:
         postings.remove(db, _to_postings(old))
-        _update_sizes(db, old, -1)
         db.execute(f"DELETE {source}", *seqs)
+    return old
 
 
 def erase(db: Database, seqs: list[int]) -> None:
@@ -127,13 +168,13 @@ def find_by_key(db: Database, scopes: Sequence[str], key: str, limit: int, *, vo
     """Return the seqs of the latest notes with this key."""
     states = "'live', 'archived', 'void'" if void else "'live', 'archived'"
     sql = f"SELECT seq FROM notes WHERE scope IN ({placeholders(scopes)}) AND key = ? AND state IN ({states})"
-    return sorted((seq for (seq,) in db.rows(sql, *scopes, key)), reverse=True)[:limit]
+    return sorted((seq for (seq,) in db.rows(f"{sql} AND {VISIBLE}", *scopes, key)), reverse=True)[:limit]
 
 
 def load_candidates(db: Database, seqs: Collection[int]) -> list[Candidate]:
     neighbours = ", ".join(
         "(SELECT o.seq FROM search_entries o WHERE o.part = e.part AND o.thread = e.thread "
-        f"AND o.seq {side} e.seq ORDER BY o.seq {order} LIMIT 1 OFFSET {skip})"
+        f"AND {VISIBLE} AND o.seq {side} e.seq ORDER BY o.seq {order} LIMIT 1 OFFSET {skip})"
         for side, order, skip in (("<", "DESC", 1), ("<", "DESC", 0), (">", "ASC", 0), (">", "ASC", 1))
     )
     sql = (
@@ -160,7 +201,7 @@ def list_around(db: Database, entry: DatedEntry, reach: int) -> list[DatedEntry]
         return []
     sides = (
         db.rows(
-            f"{_DATED_ENTRIES} WHERE part = ? AND thread = ? AND seq {side} LIMIT ?",
+            f"{_DATED_ENTRIES} WHERE part = ? AND thread = ? AND {VISIBLE} AND seq {side} LIMIT ?",
             *(entry.partition, entry.thread, entry.seq, reach),
         )
         for side in ("< ? ORDER BY seq DESC", "> ? ORDER BY seq")
@@ -173,7 +214,7 @@ def list_citing(db: Database, scopes: Sequence[str], paths: Sequence[str], limit
     cites = " OR ".join("REPLACE(citations, ?, '') <> citations" for _ in paths)
     citing = (
         f"SELECT seq FROM {db.indexed_by('notes', 'notes_with_citations')} WHERE citations <> '[]'"
-        f" AND scope IN ({placeholders(scopes)}) AND state = 'archived' AND ({cites})"
+        f" AND scope IN ({placeholders(scopes)}) AND state = 'archived' AND ({cites}) AND {VISIBLE}"
         " ORDER BY created_at DESC, seq DESC LIMIT ?"
     )
     return load_notes(db, [seq for (seq,) in db.rows(citing, *scopes, *map(dump_json, paths), limit)])
@@ -183,7 +224,7 @@ def latest_branch_marker(db: Database, project: str, branch: str) -> str:
     """Return the marker that the latest finished turn on a branch has of it, or ""."""
     sql = (
         "SELECT branch_marker FROM notes JOIN turns USING (id) WHERE notes.project = ? AND kind = 'turn'"
-        " AND branch = ? AND branch_marker <> '' ORDER BY seq DESC LIMIT 1"
+        f" AND branch = ? AND branch_marker <> '' AND {VISIBLE} ORDER BY seq DESC LIMIT 1"
     )
     return str(db.value(sql, project, branch) or "")
 
@@ -231,16 +272,3 @@ def _batches(seqs: Collection[int]) -> list[list[int]]:
 
 def _to_postings(entries: Sequence[IndexEntry]) -> list[postings.Posting]:
     return [(entry.seq, entry.partition, f"{entry.terms} {entry.tags}") for entry in entries]
-
-
-def _update_sizes(db: Database, entries: Sequence[IndexEntry], sign: int) -> None:
-    note_counts: Counter[str] = Counter()
-    term_counts: Counter[str] = Counter()
-    for entry in entries:
-        note_counts[entry.partition] += sign
-        term_counts[entry.partition] += sign * (entry.terms.count(" ") + 1)
-    db.execute_many(
-        "INSERT INTO search_parts VALUES (?, ?, ?) ON CONFLICT (part) DO UPDATE "
-        "SET notes = search_parts.notes + excluded.notes, terms = search_parts.terms + excluded.terms",
-        [(partition, note_counts[partition], term_counts[partition]) for partition in note_counts],
-    )

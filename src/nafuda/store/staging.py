@@ -9,19 +9,22 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
 from nafuda.base.errors import StoreError
+from nafuda.store import notes
+from nafuda.store.notes import Note
 
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
 PRAGMA temp_store = FILE;
+PRAGMA cache_size = -8000;
 CREATE TABLE notes (
     position INTEGER PRIMARY KEY, id TEXT, scope TEXT, origin TEXT, digest TEXT,
     lineage TEXT,          -- the notes of one lineage supersede each other
     created_at TEXT,
     rank TEXT,             -- the highest in a lineage wins
     live INTEGER,
-    UNIQUE (scope, origin, digest)
+    payload BLOB,
+    UNIQUE (origin, digest, scope)
 );
-CREATE TABLE payloads (position INTEGER PRIMARY KEY, payload BLOB);
 CREATE TABLE ends (origin TEXT PRIMARY KEY, reason TEXT, successor TEXT, affects_stored INTEGER) WITHOUT ROWID;
 CREATE TABLE claims (space TEXT, name TEXT, owner TEXT, PRIMARY KEY (space, name)) WITHOUT ROWID;
 """
@@ -34,7 +37,7 @@ SELECT payload, version, reason, COALESCE(successor, next_live) FROM (
         ) END AS next_live
     FROM notes LEFT JOIN ends USING (origin)
     ORDER BY created_at, position LIMIT -1
-) CROSS JOIN payloads USING (position)
+) CROSS JOIN notes USING (position)
 """
 
 
@@ -68,17 +71,16 @@ class Staging:
                 f"The import needs temporary space ({error}). Free some, or set TMPDIR."
             ) from error
 
-    def add(self, note: StagedNote, payload: object) -> bool:
+    def add(self, row: StagedNote, note: Note, extras: object) -> bool:
         """Stage a note, and return whether it is new to this import. Of two duplicates, the higher rank stays."""
-        insert = "INSERT OR IGNORE INTO notes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)"
-        cursor = self._db.execute(insert, note)
-        if not (is_new := bool(cursor.rowcount)):
-            same = "scope = ? AND origin = ? AND digest = ? AND (live, rank) <= (?, ?)"
-            self._db.execute(f"DELETE FROM notes WHERE {same}", (*note[1:4], note.live, note.rank))
-            cursor = self._db.execute(insert, note)
-        if cursor.rowcount:
-            self._db.execute("REPLACE INTO payloads VALUES (?, ?)", (cursor.lastrowid, pickle.dumps(payload)))
-        return is_new
+        insert = "INSERT OR IGNORE INTO notes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+        values = (*row, pickle.dumps((notes.to_values(note), extras)))  # far faster than pickling a Note
+        if self._db.execute(insert, values).rowcount:
+            return True
+        same = "scope = ? AND origin = ? AND digest = ? AND (live, rank) <= (?, ?)"
+        self._db.execute(f"DELETE FROM notes WHERE {same}", (*row[1:4], row.live, row.rank))
+        self._db.execute(insert, values)
+        return False
 
     def end(self, origin: str, reason: str, successor: str | None, *, affects_stored: bool) -> None:
         """Record that the source has ended a note. Only with `affects_stored` may that end a stored one."""
@@ -91,10 +93,20 @@ class Staging:
         sql = "SELECT 1 FROM claims WHERE space = ? AND name = ? AND owner = ?"
         return bool(self._db.execute(sql, (space, name, owner)).fetchone())
 
-    def oldest_first(self) -> Iterator[tuple[Any, int, str | None, str | None]]:
-        """Yield each payload with its version, why the source ended it, and the id of its successor."""
+    def is_claimed(self, space: str, name: str) -> bool:
+        return bool(
+            self._db.execute("SELECT 1 FROM claims WHERE space = ? AND name = ?", (space, name)).fetchone()
+        )
+
+    def count(self) -> int:
+        """Return the number of notes and endings."""
+        return int(self._db.execute("SELECT (SELECT COUNT(*) FROM notes) + COUNT(*) FROM ends").fetchone()[0])
+
+    def oldest_first(self) -> Iterator[tuple[Note, Any, int, str | None, str | None]]:
+        """Yield each note with its extras, its version, why the source ended it, and the id of its successor."""
         for payload, version, reason, successor in self._db.execute(_OLDEST_FIRST):
-            yield pickle.loads(payload), version, reason, successor
+            values, extras = pickle.loads(payload)
+            yield notes.from_values(values), extras, version, reason, successor
 
     def list_new_endings(self) -> Iterator[tuple[str, str, str | None]]:
         """Yield (origin, reason, successor) for each ending that applies to stored notes."""

@@ -6,13 +6,14 @@
 import json
 import sqlite3
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import starmap
 from typing import NamedTuple
 
 from nafuda.store import key_values, messages, notes
 from nafuda.store.database import Database, placeholders
 from nafuda.store.messages import Message
-from nafuda.store.notes import ARCHIVED, ERASED, JOURNAL, VOID, Note
+from nafuda.store.notes import ARCHIVED, ERASED, JOURNAL, VISIBLE, VOID, Note
 from nafuda.store.runs import IN_SESSION
 
 
@@ -61,14 +62,16 @@ class TurnLog:
             yield from self._db.execute(sql, (conversation, state, moment, most))
 
 
-def roll_back(db: Database) -> None:
-    """Undo everything that this transaction has done, and leave an empty one in its place."""
-    db.finish(commit=False)
-    db.begin(write=False)
+@contextmanager
+def rolled_back(db: Database) -> Iterator[None]:
+    """Undo what the block writes, and nothing before it."""
+    db.execute("SAVEPOINT trial")
+    yield
+    db.execute("ROLLBACK TO trial")
 
 
 def has_notes(db: Database, scope: str) -> bool:
-    return bool(db.row("SELECT 1 FROM notes WHERE scope = ? LIMIT 1", scope))
+    return bool(db.row(f"SELECT 1 FROM notes WHERE scope = ? AND {VISIBLE} LIMIT 1", scope))
 
 
 def has_id(db: Database, table: str, row_id: str) -> bool:
@@ -103,7 +106,7 @@ def has_duplicate(db: Database, note: Note, scopes: list[str], *, day: str | Non
     if note.kind == JOURNAL and day:
         sql += " AND SUBSTR(created_at, 1, 10) = ?"
         parameters.append(day)
-    return bool(db.row(f"{sql} LIMIT 1", *parameters))
+    return bool(db.row(f"{sql} AND {VISIBLE} LIMIT 1", *parameters))
 
 
 def list_by_key(db: Database, scope: str, key: str, *, up_to: int) -> list[Note]:
@@ -119,12 +122,12 @@ def notes_after(db: Database, scopes: list[str], after: int, limit: int) -> list
 
 def owns_origin(db: Database, note: Note) -> bool:
     """Whether the note may be exported under its origin: no later note has that origin, and none has it as id."""
-    rival = "((origin = ? AND seq > ?) OR id = ?) AND project = ? AND state <> 'erased'"
+    rival = f"((origin = ? AND seq > ?) OR id = ?) AND project = ? AND state <> 'erased' AND {VISIBLE}"
     return not db.row(f"SELECT 1 FROM notes WHERE {rival}", note.origin, note.seq, note.origin, note.project)
 
 
 def has_turns(db: Database, scopes: list[str]) -> bool:
-    sql = f"SELECT 1 FROM notes WHERE scope IN ({placeholders(scopes)}) AND state <> 'erased' LIMIT 1"
+    sql = f"SELECT 1 FROM notes WHERE scope IN ({placeholders(scopes)}) AND state <> 'erased' AND {VISIBLE} LIMIT 1"
     return bool(scopes and db.row(sql, *scopes))
 
 
@@ -148,7 +151,7 @@ def list_opening_turns(
         "SELECT id, ROW_NUMBER() OVER (PARTITION BY turns.session ORDER BY created_at, seq) AS place"
         " FROM turns JOIN notes USING (id)"
         f" WHERE turns.project = ? AND turns.session IN ({placeholders(sessions)}) AND is_summary = 0"
-        f" AND state || '' = 'archived' AND scope || '' IN ({placeholders(scopes)})"
+        f" AND state || '' = 'archived' AND scope || '' IN ({placeholders(scopes)}) AND {VISIBLE}"
     )
     where = f"id IN (SELECT id FROM ({numbered}) AS numbered WHERE place = ?)"
     return notes.select(db, where, project, *sessions, *scopes, position) if sessions and scopes else []
@@ -181,7 +184,7 @@ def set_turn_end(
 def list_linked(db: Database, turn_id: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """Return a turn's own sources and dependents, each by the name under which an import finds it."""
     name = "CASE WHEN kind = 'turn' THEN id ELSE COALESCE(origin, id) END"
-    sql = f"SELECT {name} FROM links JOIN notes ON id = {{}} WHERE {{}} = ? ORDER BY seq"
+    sql = f"SELECT {name} FROM links JOIN notes ON id = {{}} WHERE {{}} = ? AND {VISIBLE} ORDER BY seq"
     sources = db.rows(sql.format("source", "dependent"), turn_id)
     dependents = db.rows(sql.format("dependent", "source"), turn_id)
     return tuple(name for (name,) in sources), tuple(name for (name,) in dependents)

@@ -14,7 +14,7 @@ from nafuda.base.record import Record
 from nafuda.base.text import digest, one_line, quote_lines
 from nafuda.store import key_values, notes
 from nafuda.store.database import Database, dump_json, placeholders
-from nafuda.store.notes import ARCHIVED, TURN, Note
+from nafuda.store.notes import ARCHIVED, TURN, VISIBLE, Note
 
 # Before a session's id, the name under which the time of its erasure is kept.
 ERASED_SESSION = "erased-session."
@@ -43,6 +43,7 @@ class Turn(Record):
     reason: str | None = None
 
 
+VISIBLE_TURNS = f"SELECT id FROM turns JOIN notes USING (id) WHERE {VISIBLE} AND turns.project = ?"
 _OWN_COLUMNS = ("id", "agent", "session", "stored_at", "files", "is_summary", "run", "branch_marker")
 
 
@@ -62,20 +63,21 @@ def origin_of(turn: Turn) -> str:
     return f"{TURN}:{digest(f'{turn.session} {one_line(turn.prompt or turn.answer)}')}"
 
 
-def insert(db: Database, project: str, scope: str, turn: Turn, origin: str | None = None) -> None:
+def to_note(project: str, scope: str, turn: Turn, origin: str | None = None) -> Note:
+    """Return the note that holds a turn."""
     text = join_text(turn.prompt, turn.answer)
     note = Note(turn.id, project, scope, TURN, turn.id, text, turn.speaker, turn.created_at, key_given=False)
-    notes.insert(
-        db,
-        note.replace(
-            state=turn.state,
-            reason=turn.reason,
-            branch=turn.branch,
-            session=turn.session,
-            origin=origin or origin_of(turn),
-        ),
-        in_feed=False,
-    )
+    shared = {name: getattr(turn, name) for name in ("state", "reason", "branch", "session")}
+    return note.replace(origin=origin or origin_of(turn), **shared)
+
+
+def insert(db: Database, project: str, scope: str, turn: Turn, origin: str | None = None) -> None:
+    notes.insert(db, to_note(project, scope, turn, origin), in_feed=False)
+    insert_own_row(db, project, turn)
+
+
+def insert_own_row(db: Database, project: str, turn: Turn) -> None:
+    """Store the rest of a turn whose note is stored."""
     db.insert("turns", {"project": project, **_to_row(turn)})
 
 
@@ -118,7 +120,7 @@ def list_ids_before(db: Database, project: str, session: str, moment: str) -> li
     """Return the ids of a session's turns up to a moment, back to its last summary."""
     sql = (
         "SELECT id, is_summary FROM turns JOIN notes USING (id) WHERE turns.project = ? AND turns.session = ?"
-        " AND created_at <= ? ORDER BY created_at DESC, seq DESC"
+        f" AND created_at <= ? AND {VISIBLE} ORDER BY created_at DESC, seq DESC"
     )
     ids = []
     for turn_id, is_summary in db.rows(sql, project, session, moment):
@@ -130,19 +132,19 @@ def list_ids_before(db: Database, project: str, session: str, moment: str) -> li
 
 def list_latest_notes(db: Database, project: str, since: str, limit: int) -> list[Note]:
     """Return the notes that hold the project's latest turns after a moment, newest first."""
-    latest = "SELECT id FROM turns WHERE project = ? AND stored_at > ? ORDER BY stored_at DESC LIMIT ?"
+    latest = f"{VISIBLE_TURNS} AND stored_at > ? ORDER BY stored_at DESC LIMIT ?"
     found = notes.select(db, f"id IN ({latest}) ORDER BY seq DESC", project, since, limit)
     return [note for note in found if note.created_at > since]
 
 
 def has_origin(db: Database, origin: str) -> bool:
     """Whether a turn with this origin is stored, or has left a tombstone."""
-    return bool(db.row("SELECT 1 FROM notes WHERE origin = ? LIMIT 1", origin))
+    return bool(db.row(f"SELECT 1 FROM notes WHERE origin = ? AND {VISIBLE} LIMIT 1", origin))
 
 
 def latest_answer(db: Database, project: str, session: str) -> str:
     """Return the answer of a session's latest turn that is no summary."""
-    latest = "SELECT id FROM turns WHERE project = ? AND session = ? AND is_summary = 0 ORDER BY stored_at DESC LIMIT 1"
+    latest = f"{VISIBLE_TURNS} AND turns.session = ? AND is_summary = 0 ORDER BY stored_at DESC LIMIT 1"
     return split_text(db.value(f"SELECT text FROM notes WHERE id = ({latest})", project, session) or "")[1]
 
 
@@ -157,7 +159,7 @@ def list_recalls(db: Database, project: str, session: str, limit: int) -> list[t
 
 def list_notes_stored_before(db: Database, project: str, moment: str, limit: int) -> list[Note]:
     """Return the notes that hold the turns whose lifetime began at or before the moment."""
-    sql = "SELECT id FROM turns WHERE project = ? AND stored_at <= ? ORDER BY stored_at LIMIT ?"
+    sql = f"{VISIBLE_TURNS} AND stored_at <= ? ORDER BY stored_at LIMIT ?"
     ids = [turn_id for (turn_id,) in db.rows(sql, project, moment, limit)]
     return notes.select(db, f"id IN ({placeholders(ids)})", *ids) if ids else []
 

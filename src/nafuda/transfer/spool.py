@@ -4,11 +4,11 @@ import os
 import pickle
 import tempfile
 from collections.abc import Iterator
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
-from nafuda.transfer.records import TransferItem
+from nafuda.base.record import Record
 
-T = TypeVar("T", bound=TransferItem)
+T = TypeVar("T", bound=Record)
 
 _BATCH_CHARACTERS = 200_000
 _RECORD_OVERHEAD = 1000  # the characters that a record counts for besides its text
@@ -22,7 +22,7 @@ class Spool:
         self.count = 0
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self._pickle_sizes: list[int] = []
-        self._batch: list[TransferItem] = []
+        self._batch: list[Any] = []
         self._batch_characters = 0
 
     def __enter__(self) -> Self:
@@ -31,14 +31,14 @@ class Spool:
     def __exit__(self, *_: object) -> None:
         self._file.close()
 
-    def __iter__(self) -> Iterator[TransferItem]:
+    def __iter__(self) -> Iterator[Any]:
         offset = 0
         for size in self._pickle_sizes:
             yield from pickle.loads(os.pread(self._file.fileno(), size, offset))
             offset += size
         yield from self._batch
 
-    def add(self, item: TransferItem) -> None:
+    def add(self, item: Record) -> None:
         self.count += 1
         self._batch.append(item)
         self._batch_characters += _RECORD_OVERHEAD + sum(

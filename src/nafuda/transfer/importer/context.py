@@ -12,6 +12,7 @@ from nafuda.store.agents import Agent
 from nafuda.store.notes import ERASED, FACT, LIVE, Note
 from nafuda.store.staging import Staging
 from nafuda.transfer import sanitize
+from nafuda.transfer.importer.transaction import ImportTransaction
 from nafuda.transfer.records import NoteEntry, Skipped
 
 ALREADY_HERE = "already here"
@@ -93,8 +94,16 @@ class Tally:
 class ImportContext:
     """What the steps of one import share. `agent`, if given, receives every agent's notes."""
 
-    def __init__(self, ctx: Context, staging: Staging, agent: str | None, as_person: bool) -> None:
+    def __init__(
+        self,
+        ctx: Context,
+        transaction: ImportTransaction,
+        staging: Staging,
+        agent: str | None,
+        as_person: bool,
+    ) -> None:
         self.ctx = ctx
+        self.transaction = transaction
         self.staging = staging
         self.as_person = as_person
         self.tally = Tally()

@@ -5,12 +5,14 @@ from typing import Any
 
 from nafuda.backend import names
 from nafuda.backend.context import Context
+from nafuda.base.errors import Conflict
 from nafuda.base.record import Record
 from nafuda.base.text import digest, new_id
 from nafuda.memory import turns
 from nafuda.store import agents, key_values, projects
 from nafuda.store.agents import Agent
 from nafuda.transfer import sanitize
+from nafuda.transfer.importer.transaction import ImportTransaction
 from nafuda.transfer.records import AgentProfile, ProjectFile, ProjectRules
 
 _AGENT_PREFIX = "imported.agent."
@@ -50,20 +52,28 @@ def record_text(ctx: Context, item: ProjectRules | ProjectFile) -> None:
     key_values.put(ctx.db, ctx.project.id, _TEXT_PREFIX + content_digest(item), ctx.now)
 
 
-def record_agent(ctx: Context, profile: AgentProfile) -> Agent:
-    """Remember that the agent was imported, and return it."""
+def stage_agent(ctx: Context, transaction: ImportTransaction, profile: AgentProfile) -> Agent:
+    """Return the agent, which will be remembered as imported."""
     agent = next((agent for agent in ctx.agents if agent.name == profile.name), None)
     if not agent:  # it arrives retired, or approving its passport would have created it
         role, purpose = sanitize.prose(profile.role), sanitize.prose(profile.purpose)
         name = names.validate(profile.name)
         agent = Agent(new_id("a"), name, role, purpose, [], None, None, "", "", retired_at=ctx.now)
-        agents.save(ctx.db, ctx.project.id, agent)
+        transaction.defer(add_agent, ctx, agent)
         ctx.agents = [*ctx.agents, agent]
-    key_values.put(ctx.db, ctx.project.id, _AGENT_PREFIX + agent.name, agent.id)
+    values = {_AGENT_PREFIX + agent.name: agent.id}
     if profile.attributes:
-        attributes = json.dumps(sanitize.attributes(profile.attributes))
-        key_values.put(ctx.db, ctx.project.id, _ATTRIBUTES_PREFIX + agent.id, attributes)
+        values[_ATTRIBUTES_PREFIX + agent.id] = json.dumps(sanitize.attributes(profile.attributes))
+    for name, value in values.items():
+        transaction.defer(key_values.put, ctx.db, ctx.project.id, name, value)
     return agent
+
+
+def add_agent(ctx: Context, agent: Agent) -> None:
+    if any(other.name == agent.name for other in ctx.agents):
+        raise Conflict(f"{agent.name} was added during the import, so nothing was imported. Import again.")
+    agents.save(ctx.db, ctx.project.id, agent)
+    ctx.agents = [*ctx.agents, agent]
 
 
 def agent_attributes(ctx: Context, agent: Agent) -> dict[str, Any]:

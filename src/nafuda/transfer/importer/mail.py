@@ -1,5 +1,7 @@
 """Importing messages and plans. One that is already here is left as it is, since it may have changed."""
 
+from itertools import islice
+
 from nafuda.backend.context import Context
 from nafuda.base.authors import AGENT, HUMAN, PERSON, UNKNOWN
 from nafuda.base.text import clip, digest, one_line, size
@@ -11,12 +13,18 @@ from nafuda.transfer import sanitize
 from nafuda.transfer.conversion import MAX_COUNTER, NATIVE_ID
 from nafuda.transfer.importer.context import ALREADY_HERE, ImportContext
 from nafuda.transfer.records import MessageEntry, PlanEntry
+from nafuda.transfer.spool import Spool
+
+_BATCH_SIZE = 200
 
 
-def import_message(importing: ImportContext, entry: MessageEntry) -> None:
-    """Store the message, or count it as skipped."""
+def stage_message(importing: ImportContext, entry: MessageEntry, later: Spool) -> None:
+    """Put the message in the spool as it will be stored, or count it as skipped."""
     ctx, tally = importing.ctx, importing.tally
-    if messages.get(ctx.db, ctx.project.id, _message_id(ctx, entry.id)):
+    message_id = _message_id(ctx, entry.id)
+    if messages.get(ctx.db, ctx.project.id, message_id) or importing.staging.is_claimed(
+        "messages", message_id
+    ):
         tally.skip(entry.where, ALREADY_HERE)
     elif entry.to != PERSON.name and entry.to not in importing.agents:
         tally.skip(entry.where, "is addressed to no agent of this project")
@@ -24,8 +32,15 @@ def import_message(importing: ImportContext, entry: MessageEntry) -> None:
         tally.skip(entry.where, "is over the limit of 256 KiB for a message")
     else:
         message = _to_message(importing, entry)
-        messages.insert(ctx.db, ctx.project.id, message)
+        importing.staging.claim("messages", message_id, "")
+        later.add(message)
         tally.counts.update(messages=1, masked=message.text != entry.text.strip())
+
+
+def store_staged(importing: ImportContext, later: Spool) -> None:
+    staged = later.of_type(Message)
+    while batch := list(islice(staged, _BATCH_SIZE)):
+        messages.load(importing.ctx.db, importing.ctx.project.id, batch)
 
 
 def _to_message(importing: ImportContext, entry: MessageEntry) -> Message:
@@ -33,10 +48,14 @@ def _to_message(importing: ImportContext, entry: MessageEntry) -> Message:
     sender, text = sanitize.key(entry.sender) or UNKNOWN, sanitize.prose(entry.text).strip()
     inferred_type = AGENT if sender in importing.agents else HUMAN if sender == PERSON.name else UNKNOWN
     once = sanitize.label(entry.once, 200)
-    if once and any(
-        sent.to == entry.to for sent in messages.list_by_idempotency_key(ctx.db, ctx.project.id, sender, once)
+    if once and (
+        any(
+            sent.to == entry.to
+            for sent in messages.list_by_idempotency_key(ctx.db, ctx.project.id, sender, once)
+        )
+        or not importing.staging.claim("once", f"{sender} {entry.to} {once}", entry.id)
     ):
-        once = None  # a message that is here has used this idempotency key
+        once = None  # another message has used this idempotency key
     return Message(
         id=_message_id(ctx, entry.id),
         sender_type=entry.sender_type or inferred_type,

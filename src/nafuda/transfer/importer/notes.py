@@ -7,12 +7,12 @@
 3. `fill_shelves` makes the queued notes live, as far as there is room.
 """
 
-from collections import deque
 from collections.abc import Iterator
+from itertools import chain
+from typing import NamedTuple
 
 from nafuda.base import clock
 from nafuda.base.errors import BadInput
-from nafuda.base.record import Record
 from nafuda.memory import keys, lifetimes, scopes, shelves, writing
 from nafuda.memory.shelves import Shelf
 from nafuda.store import erasing, notes, sessions, transfer
@@ -21,18 +21,20 @@ from nafuda.store.staging import StagedNote
 from nafuda.transfer import conversion, sanitize
 from nafuda.transfer.importer import tombstones
 from nafuda.transfer.importer.context import ALREADY_HERE, ImportContext, RaisedCeiling
+from nafuda.transfer.importer.shelf_queue import ShelfQueue, ShelfQueues
 from nafuda.transfer.records import NoteEntry
 
 _NO_ROOM = "too much for an import"
+_CHANGED_LATER = "superseded by a later change here"
 
 
-class IncomingNote(Record):
-    """A staged note, with what the later steps need to know of its entry."""
+class Source(NamedTuple):
+    """What the later steps need to know of a staged note's entry."""
 
-    note: Note
-    changed_at: str  # at the source
+    changed_at: str
     injected: bool
     in_reading_order: bool
+    end: str | None  # see `tombstones`
 
 
 def stage_entry(importing: ImportContext, entry: NoteEntry) -> None:
@@ -133,64 +135,45 @@ def _stage(importing: ImportContext, entry: NoteEntry, note: Note) -> bool:
         note = note.replace(origin=conversion.origin_of(first_origin))
     elif note.origin == note.id:
         note = note.replace(origin=None)
-    return importing.staging.add(row, IncomingNote(note, changed_at, entry.injected, entry.in_reading_order))
-
-
-class ShelfQueue:
-    """The notes that may become live on a shelf: the first or newest that would fill it, and injected ones."""
-
-    def __init__(self, shelf: Shelf) -> None:
-        self.shelf = shelf
-        self.injected: list[Note] = []
-        self._newest: deque[tuple[Note, int]] = deque()
-        self._first: list[Note] = []
-        self._bytes = self._first_bytes = 0
-
-    def add(self, note: Note, size: int, incoming: IncomingNote) -> None:
-        if incoming.injected:
-            self.injected.append(note)
-            return
-        if incoming.in_reading_order:
-            self._first_bytes += size
-            if self._first_bytes <= self.shelf.ceiling:
-                self._first.append(note)
-            return
-        self._newest.append((note, size))
-        self._bytes += size
-        while self._bytes > self.shelf.ceiling:
-            self._bytes -= self._newest.popleft()[1]
-
-    def by_priority(self) -> list[Note]:
-        """Return the injected notes, those that their source puts first, and then the newest."""
-        return [*reversed(self.injected), *self._first, *(note for note, _ in reversed(self._newest))]
-
-
-ShelfQueues = dict[tuple[str, str], ShelfQueue]  # by scope and kind
+    source = Source(changed_at, entry.injected, entry.in_reading_order, tombstones.source_end(note))
+    return importing.staging.add(row, note, tuple(source))
 
 
 def insert_staged(importing: ImportContext) -> ShelfQueues:
-    """Insert every staged note as archived or void, and return those that could be made live."""
-    ctx, counts = importing.ctx, importing.tally.counts
+    """Store every staged note as archived or void, and return those that could be made live."""
+    ctx, transaction, counts = importing.ctx, importing.transaction, importing.tally.counts
     queues: ShelfQueues = {}
-    for incoming in _staged_notes(importing):
-        note = incoming.note
-        if (note.scope, note.kind) not in queues:
-            queues[note.scope, note.kind] = ShelfQueue(shelves.load(ctx, note.scope, note.kind))
-            _track_branch(importing, note.scope)
-        queue = queues[note.scope, note.kind]
-        size = queue.shelf.size(note)
-        could_fit = incoming.injected or size <= queue.shelf.ceiling
+    for note, source in _staged_notes(importing):
+        transaction.pause(write=False)
+        if not (queue := queues.get((note.scope, note.kind))):
+            queue = queues[note.scope, note.kind] = ShelfQueue(shelves.load(ctx, note.scope, note.kind))
+            transaction.defer(_track_branch, importing, note.scope)
         if note.scope in importing.occupied_scopes:
-            note = _resolve_conflicts(importing, incoming, may_supersede=could_fit)
+            note = _resolve_conflicts(importing, note, source, queue.shelf)
         if note.state == LIVE:
             note = note.replace(state=ARCHIVED, reason=_NO_ROOM, ended_at=ctx.now)
             counts["no room"] += 1
-            if could_fit:
-                queue.add(note, size, incoming)
-        notes.insert(ctx.db, note)
+            queue.add(note, injected=source.injected, in_reading_order=source.in_reading_order)
+        transaction.add(note, source.end)
         counts[note.state] += 1
+    transaction.flush()
     tombstones.apply_staged_ends(importing)
     return queues
+
+
+def give_way(importing: ImportContext, changed: list[Note]) -> None:
+    """Settle the imported notes with those that others wrote or ended during the import, which are the later."""
+    ctx = importing.ctx
+    for other in changed:
+        rivals = notes.list_valid_by_key(ctx.db, other.scope, other.key)
+        if other.origin:
+            rivals += importing.find_by_origin(other.origin, other.scope)
+        for note in {each.id: each for each in rivals if importing.transaction.has_added(each)}.values():
+            if not (note.key_given or note.origin == other.origin):
+                notes.update(ctx.db, note, key=f"{note.key}-{note.id[-6:]}")
+            elif note.state == ARCHIVED and _last_change(other) >= ctx.now:
+                notes.update(ctx.db, note, state=VOID, reason=_CHANGED_LATER, ended_at=ctx.now)
+                importing.tally.counts.update({VOID: 1, ARCHIVED: -1, "no room": -(note.reason == _NO_ROOM)})
 
 
 def required_ceilings(importing: ImportContext, queues: ShelfQueues) -> Iterator[RaisedCeiling]:
@@ -207,18 +190,19 @@ def fill_shelves(importing: ImportContext, queues: ShelfQueues) -> None:
     """Make the queued notes live, as far as there is room."""
     ctx = importing.ctx
     for (scope, kind), queue in queues.items():
-        for note in _notes_that_fit(importing, shelves.load(ctx, scope, kind), queue.by_priority()):
+        stored = (notes.get(ctx.db, note.id) for note in queue.by_priority())  # some have given way since
+        taken = {note.key for note in notes.list_live(ctx.db, [scope])}
+        candidates = [note for note in stored if note and note.state == ARCHIVED and note.key not in taken]
+        for note in _notes_that_fit(importing, shelves.load(ctx, scope, kind), candidates):
             lease = lifetimes.new_lease(ctx, note)
             notes.update(ctx.db, note, state=LIVE, reason=None, ended_at=None, **lease)
             importing.tally.counts.update({LIVE: 1, ARCHIVED: -1, "no room": -1})
 
 
-def _staged_notes(importing: ImportContext) -> Iterator[IncomingNote]:
+def _staged_notes(importing: ImportContext) -> Iterator[tuple[Note, Source]]:
     """Yield each note with its key and version, and void if it is superseded, deleted or expired."""
     now = importing.ctx.now
-    for incoming, version, reason, successor in importing.staging.oldest_first():
-        note: Note = incoming.note
-        tombstones.record_source_end(importing.ctx, note)
+    for note, source, version, reason, successor in importing.staging.oldest_first():
         changes = {"version": note.version or version, "superseded_by": successor}
         if not note.key_given:
             changes["key"] = _generate_key(importing, note)
@@ -226,7 +210,7 @@ def _staged_notes(importing: ImportContext) -> Iterator[IncomingNote]:
             changes |= {"state": VOID, "reason": reason or "superseded", "ended_at": now}
         elif note.state != VOID and note.expires_at and note.expires_at <= now:
             changes |= {"state": VOID, "reason": "expired", "ended_at": note.expires_at}
-        yield incoming.replace(note=note.replace(**changes))
+        yield note.replace(**changes), Source._make(source)
 
 
 def _generate_key(importing: ImportContext, note: Note) -> str:
@@ -237,7 +221,7 @@ def _generate_key(importing: ImportContext, note: Note) -> str:
         for scope in importing.occupied_scopes
         if scope in (note.scope, *importing.shared_scopes) or note.at != scopes.AGENT
     ]
-    for key in (base, *(f"{base}-{note.id[-length:]}" for length in range(3, len(note.id)))):
+    for key in chain([base], (f"{base}-{note.id[-length:]}" for length in range(3, len(note.id)))):
         is_stored = visible_scopes and notes.has_key(importing.ctx.db, visible_scopes, key)
         if not is_stored and importing.staging.claim(note.scope, key, note.id):
             break
@@ -253,23 +237,23 @@ def _track_branch(importing: ImportContext, scope: str) -> None:
         lifetimes.track_branch(ctx, scope)
 
 
-def _resolve_conflicts(importing: ImportContext, incoming: IncomingNote, *, may_supersede: bool) -> Note:
+def _resolve_conflicts(importing: ImportContext, note: Note, source: Source, shelf: Shelf) -> Note:
     """Decide between a note and those stored under its key or origin, and return it in its final state."""
-    note, now, last_old_seq = incoming.note, importing.ctx.now, importing.last_old_seq
+    now, last_old_seq = importing.ctx.now, importing.last_old_seq
     same_key = transfer.list_by_key(importing.ctx.db, note.scope, note.key, up_to=last_old_seq)
     same_origin = importing.find_by_origin(note.origin or note.id, note.scope)
     earlier = {old.id: old for old in same_key + same_origin if old.seq <= last_old_seq}.values()
     note = note.replace(version=note.version + max((old.version for old in earlier), default=0))
     if note.state != LIVE:
         return note
-    if any(_last_change(old) > incoming.changed_at for old in earlier):
-        return note.replace(state=VOID, reason="superseded by a later change here", ended_at=now)
+    if any(_last_change(old) > source.changed_at for old in earlier):
+        return note.replace(state=VOID, reason=_CHANGED_LATER, ended_at=now)
     current = [old for old in earlier if old.state != VOID]
     if not note.written_by.is_person and any(old.written_by.is_person for old in current):
         return note.replace(state=ARCHIVED, reason="a person's note has its key", ended_at=now)
-    if may_supersede:
+    if current and (source.injected or shelf.size(note) <= shelf.ceiling):
         for old in current:
-            tombstones.void_stored(importing, old, "superseded", note.id)
+            tombstones.void_later(importing, old, "superseded", note.id)
     return note
 
 

@@ -1,17 +1,21 @@
 """The store's side of an import. These operations see only records, never files or formats."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
 
 from nafuda.agents.approvals import apply_changes
 from nafuda.backend.context import Context
 from nafuda.backend.operation import PERSON, operation
 from nafuda.base.record import Record
 from nafuda.memory.lifetimes import expire_due
-from nafuda.store import indexing, transfer
+from nafuda.store import imports, transfer
 from nafuda.store.staging import Staging
 from nafuda.transfer.importer import import_state, mail, notes, tombstones, turns
 from nafuda.transfer.importer.context import ImportContext, ImportReport, RaisedCeiling
 from nafuda.transfer.importer.import_state import ImportState
+from nafuda.transfer.importer.shelf_queue import ShelfQueues
+from nafuda.transfer.importer.transaction import ImportTransaction, begin
 from nafuda.transfer.records import (
     AgentProfile,
     MessageEntry,
@@ -37,7 +41,8 @@ class ImportOptions(Record):
 
 @operation("transfer.survey", who=PERSON)
 def get_import_state(ctx: Context) -> ImportState:
-    """Return the project's approved files, and what earlier imports brought."""
+    """Return the project's approved files, and what earlier imports brought. Delete what killed ones left."""
+    ctx.after_commit.append(partial(imports.delete_abandoned, ctx.db))
     return import_state.load(ctx)
 
 
@@ -46,58 +51,72 @@ def ceilings_needed(
     ctx: Context, items: Iterable[TransferItem], options: ImportOptions
 ) -> list[RaisedCeiling]:
     """Return the lowest ceilings under which the injected entries would all be live, and change nothing."""
-    with Staging() as staging:
-        importing = _stage_items(ctx, staging, items, options)
-        needed = list(notes.required_ceilings(importing, notes.insert_staged(importing)))
-    transfer.roll_back(ctx.db)
-    return needed
+    with _import(ctx, items, options) as (importing, queues):
+        return list(notes.required_ceilings(importing, queues))
 
 
 @operation("transfer.take_in", writes=True, who=PERSON, before=expire_due)
 def import_items(ctx: Context, items: Iterable[TransferItem], options: ImportOptions) -> ImportReport:
-    """Import the items, which are read once and never held in memory together."""
-    with Staging() as staging, Spool() as turn_spool:
-        importing = _stage_items(ctx, staging, _set_turns_aside(items, turn_spool), options)
-        notes.fill_shelves(importing, notes.insert_staged(importing))
-        if turn_spool.count:
-            turns.import_turns(importing, turn_spool)
-    if options.dry_run:
-        transfer.roll_back(ctx.db)
-    else:
-        indexing.catch_up(ctx.db)
+    """Import the items, which are read once and never held in memory together.
+
+    Raises Conflict, with nothing imported, if another import or an erasure gets in its way.
+    """
+    with _import(ctx, items, options) as (importing, queues):
+        notes.fill_shelves(importing, queues)
+        if not options.dry_run:
+            importing.transaction.keep()
     return importing.tally.report().replace(dry_run=options.dry_run)
 
 
-def _set_turns_aside(items: Iterable[TransferItem], spool: Spool) -> Iterator[TransferItem]:
-    """Yield the other items. Turns come last, because they are linked to notes."""
-    for item in items:
-        if isinstance(item, TurnEntry | SessionTombstone):
-            spool.add(item)
-        else:
-            yield item
+@contextmanager
+def _import(
+    ctx: Context, items: Iterable[TransferItem], options: ImportOptions
+) -> Iterator[tuple[ImportContext, ShelfQueues]]:
+    """Do all of an import but fill the shelves, and run the block in its last transaction."""
+    with begin(ctx) as transaction, Staging() as staging, Spool() as turn_spool, Spool() as mail_spool:
+        displaced = _approve_later(ctx, transaction, options.files) if options.files else 0
+        importing = ImportContext(ctx, transaction, staging, options.agent, options.as_person)
+        importing.tally.counts["displaced"] = displaced
+        for item in items:
+            transaction.pause(write=False)
+            _stage_item(importing, item, turn_spool, mail_spool)
+        transaction.reserve(staging.count() + turn_spool.count)
+        queues = notes.insert_staged(importing)
+        if turn_spool.count:
+            turns.import_turns(importing, turn_spool)
+        notes.give_way(importing, transaction.finish())
+        mail.store_staged(importing, mail_spool)
+        yield importing, queues
 
 
-def _stage_items(
-    ctx: Context, staging: Staging, items: Iterable[TransferItem], options: ImportOptions
-) -> ImportContext:
-    """Stage notes and tombstones, which depend on each other, and store everything else at once."""
-    displaced = apply_changes(ctx, {**options.files}).archived if options.files else []
-    importing = ImportContext(ctx, staging, options.agent, options.as_person)
-    importing.tally.counts["displaced"] = len(displaced)
-    for item in items:
-        match item:
-            case NoteEntry():
-                notes.stage_entry(importing, item)
-            case Tombstone():
-                tombstones.stage_tombstone(importing, item)
-            case MessageEntry():
-                mail.import_message(importing, item)
-            case PlanEntry():
-                mail.import_plan(importing, item)
-            case AgentProfile():
-                importing.agents[item.name] = import_state.record_agent(ctx, item)
-            case ProjectRules() | ProjectFile():
-                import_state.record_text(ctx, item)
-            case Skipped():
-                importing.tally.skip(item.where, item.why)
-    return importing
+def _approve_later(ctx: Context, transaction: ImportTransaction, files: dict[str, str]) -> int:
+    """Give the context the agents and settings that the files will bring, and count the notes that they displace."""
+    known = {agent.id for agent in ctx.agents}
+    with transfer.rolled_back(ctx.db):
+        displaced = apply_changes(ctx, {**files}).archived
+    for agent in ctx.agents:
+        if agent.id not in known:
+            transaction.defer(import_state.add_agent, ctx, agent)  # under the id that its notes have
+    transaction.defer(apply_changes, ctx, files)
+    return len(displaced)
+
+
+def _stage_item(importing: ImportContext, item: TransferItem, turn_spool: Spool, mail_spool: Spool) -> None:
+    """Work out what to do with an item, and write nothing. Turns wait for the notes, since they are linked to them."""
+    match item:
+        case NoteEntry():
+            notes.stage_entry(importing, item)
+        case Tombstone():
+            tombstones.stage_tombstone(importing, item)
+        case TurnEntry() | SessionTombstone():
+            turn_spool.add(item)
+        case MessageEntry():
+            mail.stage_message(importing, item, mail_spool)
+        case PlanEntry():
+            importing.transaction.defer(mail.import_plan, importing, item)
+        case AgentProfile():
+            importing.agents[item.name] = import_state.stage_agent(importing.ctx, importing.transaction, item)
+        case ProjectRules() | ProjectFile():
+            importing.transaction.defer(import_state.record_text, importing.ctx, item)
+        case Skipped():
+            importing.tally.skip(item.where, item.why)

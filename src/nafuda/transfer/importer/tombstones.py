@@ -11,14 +11,13 @@ from nafuda.base import clock
 from nafuda.base.authors import NAFUDA
 from nafuda.base.text import new_id
 from nafuda.memory import lifetimes, shelves
-from nafuda.store import key_values, notes
+from nafuda.store import imports, notes
 from nafuda.store.notes import ARCHIVED, ERASED, FACT, LIVE, VOID, Note
 from nafuda.transfer import conversion
 from nafuda.transfer.importer.context import ImportContext
 from nafuda.transfer.records import Tombstone
 
 _DELETED = "deleted at its source"
-_SOURCE_END_PREFIX = "imported.end."
 
 
 def stage_tombstone(importing: ImportContext, tombstone: Tombstone) -> None:
@@ -27,20 +26,19 @@ def stage_tombstone(importing: ImportContext, tombstone: Tombstone) -> None:
     importing.staging.end(origin, _DELETED, None, affects_stored=is_new)
 
 
-def record_source_end(ctx: Context, incoming: Note) -> None:
-    """Remember how a new note ends at its source.
+def source_end(incoming: Note) -> str | None:
+    """Return what to remember of how a new note ends at its source.
 
     A note that keeps its own id has no origin, so this record is also what shows that it was imported.
     """
     end = _describe_end(incoming)
-    if end or not incoming.origin:
-        key_values.put(ctx.db, ctx.project.id, _SOURCE_END_PREFIX + incoming.id, end)
+    return end if end or not incoming.origin else None
 
 
 def follow_source(importing: ImportContext, stored: Note, incoming: Note) -> None:
     """Void or archive a stored note, or shorten its life, if its source has done so since the last import."""
     ctx, end = importing.ctx, _describe_end(incoming)
-    last_end = key_values.get(ctx.db, stored.project, _SOURCE_END_PREFIX + stored.id)
+    last_end = imports.get_source_end(ctx.db, stored.project, stored.id)
     if last_end is None and not stored.origin:  # it was written here, and is meeting its own export
         if _ended_since_renewal(ctx, stored, incoming):
             _stage_end(importing, stored, str(incoming.reason))
@@ -48,16 +46,22 @@ def follow_source(importing: ImportContext, stored: Note, incoming: Note) -> Non
     if end == (last_end or ""):
         return
 
-    key_values.put(ctx.db, stored.project, _SOURCE_END_PREFIX + stored.id, end)
+    importing.transaction.defer(imports.put_source_ends, ctx.db, stored.project, [(stored.id, end)])
     if incoming.state == VOID:
         _stage_end(importing, stored, str(incoming.reason))
     elif incoming.expires_at and incoming.expires_at <= ctx.now:
         _stage_end(importing, stored, "expired")
     else:
-        if incoming.expires_at and incoming.expires_at < (stored.expires_at or "9999"):
-            stored = notes.update(ctx.db, stored, expires_at=incoming.expires_at)
-        if incoming.state == ARCHIVED and stored.state == LIVE:
-            shelves.archive(ctx, stored, str(incoming.reason))
+        importing.transaction.defer(_shorten_life, ctx, stored.id, incoming)
+
+
+def _shorten_life(ctx: Context, note_id: str, incoming: Note) -> None:
+    if not (stored := notes.get(ctx.db, note_id)):
+        return
+    if incoming.expires_at and incoming.expires_at < (stored.expires_at or "9999"):
+        stored = notes.update(ctx.db, stored, expires_at=incoming.expires_at)
+    if incoming.state == ARCHIVED and stored.state == LIVE:
+        shelves.archive(ctx, stored, str(incoming.reason))
 
 
 def apply_staged_ends(importing: ImportContext) -> None:
@@ -67,20 +71,27 @@ def apply_staged_ends(importing: ImportContext) -> None:
     with_successor = ((origin, reason, successor) for origin, reason, successor in staged_ends() if successor)
     without = ((origin, reason, None) for origin, reason, successor in staged_ends() if not successor)
     for origin, reason, successor in chain(with_successor, without):
+        importing.transaction.pause(write=True)  # only a writer sees what the import has stored
         matches = importing.find_by_origin(origin)
         for note in matches:
             if note.state in (LIVE, ARCHIVED) and note.seq <= importing.last_old_seq:
-                void_stored(importing, note, reason, successor)
+                void_later(importing, note, reason, successor)
         if reason == _DELETED or not (matches or conversion.NATIVE_ID.fullmatch(origin)):
             blank = Note(new_id("n"), ctx.project.id, importing.project_scope, FACT, "", "", NAFUDA, ctx.now)
-            notes.insert(ctx.db, blank.replace(state=ERASED, origin=origin))
+            importing.transaction.add(blank.replace(state=ERASED, origin=origin))
+            importing.transaction.flush()
 
 
-def void_stored(importing: ImportContext, note: Note, reason: str, successor: str | None) -> None:
-    """Void a note that was here before the import."""
+def void_later(importing: ImportContext, note: Note, reason: str, successor: str | None) -> None:
+    """Void a note that was here before the import, when that finishes, unless it has ended by then."""
+    importing.transaction.defer(_void, importing, note.id, reason, successor)
+
+
+def _void(importing: ImportContext, note_id: str, reason: str, successor: str | None) -> None:
     ctx = importing.ctx
-    notes.update(ctx.db, note, state=VOID, reason=reason, ended_at=ctx.now, superseded_by=successor)
-    importing.tally.counts["ended"] += 1
+    if (note := notes.get(ctx.db, note_id)) and note.state != VOID:
+        notes.update(ctx.db, note, state=VOID, reason=reason, ended_at=ctx.now, superseded_by=successor)
+        importing.tally.counts["ended"] += 1
 
 
 def _stage_end(importing: ImportContext, stored: Note, reason: str) -> None:

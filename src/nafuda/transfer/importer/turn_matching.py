@@ -35,6 +35,7 @@ def pair_with_stored(
         for find in rounds:
             unmatched = spools.enter_context(Spool())
             for entry in entries:
+                importing.transaction.pause(write=False)
                 candidates = find(importing, entry)
                 claimed = (
                     each

@@ -31,15 +31,20 @@ _SUMMARIZES_ERASED = "summarizes a turn that was erased here"
 def import_turns(importing: ImportContext, spool: Spool) -> None:
     """Store the spool's turns that are new here."""
     ctx = importing.ctx
+    erased_until = key_values.get_by_prefix(ctx.db, ctx.project.id, turns.ERASED_SESSION)
     for tombstone in spool.of_type(SessionTombstone):
-        session = _label(tombstone.session)
-        if tombstone.erased_at > turns.erased_until(ctx.db, ctx.project.id, session):
-            key_values.put(ctx.db, ctx.project.id, turns.ERASED_SESSION + session, tombstone.erased_at)
+        session, moment = _label(tombstone.session), tombstone.erased_at
+        if moment > erased_until.get(session, ""):
+            erased_until[session] = moment
+            importing.transaction.defer(
+                key_values.put, ctx.db, ctx.project.id, turns.ERASED_SESSION + session, moment
+            )
     with closing(TurnLog()) as log:
         earlier = EarlierTurns(importing, log)
         writer = _TurnWriter(importing, earlier)
-        entries = _drop_unwanted(importing, earlier, map(_sanitize, spool.of_type(TurnEntry)))
+        entries = _drop_unwanted(importing, earlier, erased_until, map(_sanitize, spool.of_type(TurnEntry)))
         for entry, match in turn_matching.pair_with_stored(importing, entries):
+            importing.transaction.pause(write=True)
             if match:
                 writer.follow_source(entry, match)
                 importing.tally.skip(entry.where, _ERASED_HERE if match.state == ERASED else ALREADY_HERE)
@@ -70,12 +75,14 @@ def _label(text: str) -> str:
 
 
 def _drop_unwanted(
-    importing: ImportContext, earlier: EarlierTurns, entries: Iterable[TurnEntry]
+    importing: ImportContext,
+    earlier: EarlierTurns,
+    erased_until: dict[str, str],
+    entries: Iterable[TurnEntry],
 ) -> Iterator[TurnEntry]:
-    ctx = importing.ctx
-    erased_until = key_values.get_by_prefix(ctx.db, ctx.project.id, turns.ERASED_SESSION)
-    is_kept = are_kept(ctx)
+    is_kept = are_kept(importing.ctx)
     for entry in entries:
+        importing.transaction.pause(write=False)
         if not is_kept:
             importing.tally.skip(entry.where, NOT_KEPT)
         elif entry.state == ERASED:
@@ -89,11 +96,19 @@ def _drop_unwanted(
             importing.tally.skip(entry.where, "has no text")
 
 
+def _is_unreported(session: Session) -> bool:
+    """Whether only imports have told of the session."""
+    return bool(session.ended_at and not session.last_event)
+
+
 class _TurnWriter:
     """Stores new turns, with their sessions and their links, and what is new of stored ones."""
 
     def __init__(self, importing: ImportContext, earlier: EarlierTurns) -> None:
         self._importing, self._ctx, self._earlier = importing, importing.ctx, earlier
+        self._transaction = importing.transaction
+        self._sessions: dict[str, Session] = {}
+        self._transaction.defer(self._save_sessions)
         self._erased_digests = transfer.list_erased_digests(self._ctx.db, self._ctx.project.id)
         self._notes_by_session = defaultdict(list)
         for session, *note in transfer.list_session_notes(self._ctx.db, self._ctx.project.id):
@@ -111,7 +126,9 @@ class _TurnWriter:
         agent = self._record_session(entry)
         turn = self._to_turn(entry, agent)
         scope = scopes.of_turns(agent, None if entry.is_woken else ctx.person)
-        turns.insert(ctx.db, ctx.project.id, scope, turn, entry.origin)
+        self._transaction.add(turns.to_note(ctx.project.id, scope, turn, entry.origin))
+        self._transaction.flush()
+        turns.insert_own_row(ctx.db, ctx.project.id, turn)
         self._earlier.add(entry, turn.id, entry.state)
         if entry.state != ARCHIVED:
             transfer.set_turn_end(ctx.db, turn.id, entry.ended_at, entry.ended_by, entry.digest)
@@ -126,26 +143,32 @@ class _TurnWriter:
 
     def follow_source(self, entry: TurnEntry, match: TurnMatch) -> None:
         """End a stored turn that its source has ended, or complete one that was stored while it went on."""
-        ctx = self._ctx
         self._earlier.add(entry, match.id, match.state)
         self._link_new_entries(entry, match)
         has_news = entry.state != ARCHIVED or match.digest != turn_matching.digest_of(entry)
-        if not (has_news and match.state == ARCHIVED and (note := notes.get(ctx.db, match.id))):
-            return
-        if entry.state == ARCHIVED:
-            self._complete(entry, note)
-        else:
-            reason = entry.reason or "deleted at its source"
-            notes.update(ctx.db, note, state=VOID, reason=reason, ended_at=ctx.now)
+        if has_news and match.state == ARCHIVED:
+            if entry.state != ARCHIVED:
+                self._transaction.defer(self._end, match.id, entry.reason or "deleted at its source")
+            elif self._find_incomplete(entry, match.id):
+                self._transaction.defer(self._complete, entry, match.id)
+
+    def _end(self, turn_id: str, reason: str) -> None:
+        if (note := notes.get(self._ctx.db, turn_id)) and note.state == ARCHIVED:
+            notes.update(self._ctx.db, note, state=VOID, reason=reason, ended_at=self._ctx.now)
             self._importing.tally.counts["ended turns"] += 1
 
-    def _complete(self, entry: TurnEntry, note: Note) -> None:
-        """Give the entry's answer to a stored turn that has none, or one that only seemed final."""
-        [turn] = turns.from_notes(self._ctx.db, [note])
+    def _find_incomplete(self, entry: TurnEntry, turn_id: str) -> Turn | None:
+        """Return the stored turn, if the entry has its answer and it has none, or one that only seemed final."""
+        turn = turns.get(self._ctx.db, turn_id)
+        if not turn or entry.answer in ("", turn.answer):
+            return None
         was_early = (
             turn.created_at == entry.created_at and notes.text_digest(turn.answer) in entry.earlier_answers
         )
-        if entry.answer in ("", turn.answer) or (turn.answer and not was_early):
+        return turn if was_early or not turn.answer else None
+
+    def _complete(self, entry: TurnEntry, turn_id: str) -> None:
+        if not (turn := self._find_incomplete(entry, turn_id)):  # its own hook may have come since
             return
         written = self._written_in(entry)
         if ERASED not in written.values() and not self._quotes_erased_note(entry.answer):
@@ -157,10 +180,10 @@ class _TurnWriter:
     def _link_new_entries(self, entry: TurnEntry, match: TurnMatch) -> None:
         """Make the journal entries that this import brought follow a turn that was already here."""
         for dependent in self._find(entry.dependents):
-            if dependent.kind == JOURNAL and dependent.seq > self._importing.last_old_seq:
+            if dependent.kind == JOURNAL and self._transaction.has_added(dependent):
                 links.add(self._ctx.db, dependent.id, [match.id])
                 if match.state == ERASED and dependent.state != ERASED:
-                    erasing.erase_notes(self._ctx.db, [dependent])
+                    self._transaction.defer(erasing.erase_notes, self._ctx.db, [dependent])
 
     def _written_in(self, entry: TurnEntry) -> dict[str, str]:
         """Return the id and the state of each note that was written while the turn went on."""
@@ -176,21 +199,25 @@ class _TurnWriter:
     def _record_session(self, entry: TurnEntry) -> Agent:
         """Return the agent of the entry's session. One that no hook has reported is stored, as one that has ended."""
         ctx, start, end = self._ctx, entry.created_at, entry.answered_at or entry.created_at
-        session = sessions.get(ctx.db, ctx.project.id, entry.session)
+        session = self._sessions.get(entry.session) or sessions.get(ctx.db, ctx.project.id, entry.session)
         bound = next((agent for agent in ctx.agents if session and agent.id == session.agent), None)
         agent = bound or self._importing.agent_for(entry.agent)
         session = session or Session(
             entry.session, agent.id, entry.client, start, end, end, not entry.is_woken
         )
-        if session.ended_at and not session.last_event:
-            start, end = min(start, session.started_at), max(end, session.ended_at)
+        if _is_unreported(session):
+            start, end = min(start, session.started_at), max(end, str(session.ended_at))
             prompts = session.prompts + bool(entry.prompt)
-            sessions.save(
-                ctx.db,
-                ctx.project.id,
-                session.replace(started_at=start, seen_at=end, ended_at=end, prompts=prompts),
+            self._sessions[session.id] = session.replace(
+                started_at=start, seen_at=end, ended_at=end, prompts=prompts
             )
         return agent
+
+    def _save_sessions(self) -> None:
+        ctx = self._ctx
+        for session in self._sessions.values():
+            if _is_unreported(sessions.get(ctx.db, ctx.project.id, session.id) or session):
+                sessions.save(ctx.db, ctx.project.id, session)
 
     def _to_turn(self, entry: TurnEntry, agent: Agent) -> Turn:
         ctx = self._ctx

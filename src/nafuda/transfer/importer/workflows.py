@@ -1,14 +1,17 @@
 """Importing a path. The source is read to its end before the store is locked or any file is touched."""
 
 import os
+import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
+from typing import TypeVar
 
 from nafuda.agents import layout
 from nafuda.agents.editing import write_with_rollback
 from nafuda.backend.base import Backend
-from nafuda.base.errors import BadInput, NoProject
+from nafuda.base.errors import BadInput, Conflict, NoProject
 from nafuda.base.text import new_id
 from nafuda.git import project_keys, repository
 from nafuda.transfer.formats import agents_md, claude_memory, registry, transcript
@@ -31,11 +34,13 @@ from nafuda.transfer.records import (
 )
 from nafuda.transfer.spool import Spool
 
+T = TypeVar("T")
 # Called with the stage's name, how much of it is done, and its total if that is known.
 ProgressCallback = Callable[[str, int, int | None], None]
 
 _FORMATS_WITH_AGENTS = ("aipass", "hermes", "openclaw", "nafuda")
 _ITEMS_PER_PROGRESS_CALL = 100
+_RETRY_SECONDS = 300
 
 
 def import_path(
@@ -85,11 +90,14 @@ def import_path(
         setup = list(mapping.apply(setup))
         changes = _plan_file_changes(backend, state, mapping, setup, options, new_project)
 
-        items = chain(changes.skipped, mapping.apply(_replay(spool, progress)))
-        if not state.keeps_turns and layout.CONFIG not in changes.to_approve:
-            items = _without_turns(items)  # so that they do not even reach a server
+        def import_spooled() -> ImportReport:
+            items: Iterable[TransferItem] = chain(changes.skipped, mapping.apply(_replay(spool, progress)))
+            if not state.keeps_turns and layout.CONFIG not in changes.to_approve:
+                items = _without_turns(items)  # so that they do not even reach a server
+            return operations.import_items(backend, items, options.replace(files=changes.to_approve))
+
         with write_with_rollback(backend.root, {} if dry_run else changes.to_write):
-            report = operations.import_items(backend, items, options.replace(files=changes.to_approve))
+            report = _retry_on_conflict(import_spooled)
 
     notices = [*report.notices, *sorted(changes.notices), *source.notices]
     if new_project:
@@ -109,6 +117,16 @@ def import_path(
         ceilings=tuple(changes.raised_ceilings),
         notices=tuple(notices),
     )
+
+
+def _retry_on_conflict(attempt: Callable[[], T]) -> T:
+    """Wait out another import into the project, and start again after an erasure."""
+    deadline, pause = time.monotonic() + _RETRY_SECONDS, 0.1
+    while time.monotonic() < deadline:
+        with suppress(Conflict):
+            return attempt()
+        time.sleep(pause := min(pause * 2, 5))
+    return attempt()
 
 
 def _new_project_root(backend: Backend, source: Source, format: str, no_project: NoProject) -> str:
@@ -189,6 +207,7 @@ def _plan_file_changes(
         )
     changes.add(setup)
     if any(isinstance(item, NoteEntry) for item in setup):
-        for needed in operations.ceilings_needed(backend, setup, options.replace(files=changes.to_approve)):
+        options = options.replace(files=changes.to_approve)
+        for needed in _retry_on_conflict(lambda: operations.ceilings_needed(backend, setup, options)):
             changes.raise_ceiling(needed)
     return changes

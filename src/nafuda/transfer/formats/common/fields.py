@@ -49,8 +49,8 @@ class Fields:
 
     def take(self, name: str) -> Any:
         """Return the value, whatever its type."""
-        self.drop(name)
-        return self.peek(name)
+        self._taken.add(spelling := self._spelling(name))
+        return self.raw.get(spelling)
 
     def drop(self, *names: str) -> None:
         """Leave these out of `rest`."""
@@ -59,9 +59,11 @@ class Fields:
     def text(self, name: str) -> str | None:
         """Return a string or a number as text, or None if it is empty."""
         value = self.take(name)
+        if value is None or value == "":
+            return None
         if isinstance(value, bool | dict | list):
             raise self._type_error(name, "text")
-        return None if value is None or value == "" else str(value)
+        return str(value)
 
     def first_text(self, *names: str) -> str | None:
         """Return the text of a field that writers name in several ways."""
