@@ -176,7 +176,8 @@ class _MergeDetector:
             head_logs = [[entry for entry in log if entry.time <= until] for log in head_logs]
         published = [ref for ref in refs if ref not in branch_logs and ref.split("/", 3)[-1] in names]
 
-        tips = {tip, *(_tip_when_left(names[-1], log, created_at) for log in head_logs)} - {""}
+        left_at = (_tip_when_left(names[-1], log, created_at) for log in head_logs)
+        tips = {tip, jj.last_tip(self._repo, name), *left_at} - {""}
         if not tips:
             return "open"  # it never had a commit, so nothing was deleted
         tips = (tips | {repository.tip(self._repo, ref) for ref in published}) - {start}

@@ -1,9 +1,10 @@
 """The branch of a checkout that Jujutsu (jj) manages. jj keeps git's HEAD detached, and calls a branch a bookmark."""
 
+import re
+from contextlib import suppress
+
 from nafuda.git import cache, repository
 from nafuda.git.repository import HEADS, TASK_BRANCHES, Repository
-
-_WORKING_COMMIT = ("jj", "log", "--ignore-working-copy", "--no-graph", "--color=never", "-r@", "-Tcommit_id")
 
 
 def working_branch(repo: Repository) -> str | None:
@@ -24,9 +25,26 @@ def working_branch(repo: Repository) -> str | None:
     return name or None
 
 
+def last_tip(repo: Repository, name: str) -> str:
+    """Return the commit that a bookmark was last set to, or "". git's reflogs do not keep that under jj."""
+    log = ""
+    if repository.jj_store(repo.top):
+        with suppress(repository.GitError):
+            log = _jj(repo, "operation", "log", "--limit=500", '-Tdescription.first_line() ++ "\\n"')
+    moves = re.findall(r"(?m)^(?:create|point) bookmark (.+?)(?: pointing)? to commit ([0-9a-f]+)$", log)
+    return next((commit for names, commit in moves if name in names.split(", ")), "")
+
+
+def _jj(repo: Repository, *arguments: str) -> str:
+    """Run one of jj's logs without changing anything, and return what it prints."""
+    return repository.run_program(
+        repo.top, "jj", *arguments, "--ignore-working-copy", "--no-graph", "--color=never"
+    )
+
+
 def _nearest_bookmark(repo: Repository) -> str:
     try:
-        start = repository.run_program(repo.top, *_WORKING_COMMIT).strip()
+        start = _jj(repo, "log", "-r@", "-Tcommit_id").strip()
     except repository.GitError:
         if repo.is_jj_workspace:
             raise
