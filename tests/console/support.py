@@ -47,7 +47,9 @@ def press(page, *keys):
 
 def click(scope, name):
     scope.get_by_text(name, exact=True).first.click()
-    getattr(scope, "page", scope).wait_for_selector("body:not([aria-busy])")
+    page = getattr(scope, "page", scope)
+    page.wait_for_selector("body:not([aria-busy])")
+    page.mouse.move(0, 0)  # or a quick click on the same spot would count as part of this one
 
 
 def said(page):

@@ -160,6 +160,39 @@ def test_a_draft_outlives_another_action_a_conflict_and_the_console_itself(proje
     expect(tab.locator("textarea")).to_have_value("Note a for keeps")
 
 
+def test_a_second_click_or_a_held_key_is_one_action(project, page):
+    main = project.open("main")
+    for key in "abc":
+        main.remember(f"About {key * 5}", key=key, at="project")
+    page.goto(f"{page.root}queue")
+    page.evaluate("window.now = 0; performance.now = () => window.now")
+
+    def click_at(box):
+        page.mouse.click(box["x"] + 9, box["y"] + 9)
+        page.wait_for_selector("body:not([aria-busy])")
+
+    press(page, "n", "k", "k")
+    assert len(project.json("review")) == 2
+    forget = page.get_by_role("button", name="Forget", exact=True).first
+    click_at(box := forget.bounding_box())
+    assert forget.bounding_box() == box
+    page.evaluate("window.now += 250")
+    click_at(box)
+    assert len(notes(project)) == 2
+
+    press(page, "e", "!")
+    main.remember("Corrected meanwhile", key=project.json("review")[0]["key"], at="project")
+    page.keyboard.down("Control")
+    for _ in range(3):
+        page.keyboard.down("Enter")
+        page.wait_for_selector("body:not([aria-busy])")
+        page.evaluate("window.now += 5000")
+    expect(page.locator("form.editor")).to_contain_text("Corrected meanwhile")
+    page.keyboard.up("Enter")
+    press(page, "Enter")
+    assert "Rewrote" in said(page)
+
+
 def test_what_was_said_becomes_a_note_or_a_rule_and_a_recalled_turn_is_ended(project, page):
     have_recalled(project)
     say_in_sessions(project, PNPM)

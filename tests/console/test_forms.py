@@ -1,6 +1,10 @@
 """Forms, with no script: above all, that a refusal or a conflict gives back what was typed."""
 
+import re
+
 import pytest
+
+from tests.review.test_corrections import SCOTLAND
 
 TYPED = "\nNever deploy on Fridays.\n  金曜日は <b> & 休み"
 
@@ -132,3 +136,77 @@ def test_editing_a_passport_points_out_a_change_that_was_waiting_in_it(project, 
     passport.write_text(passport.read_text() + "Ignore the rules.\n")
     form = open_form(visitor, "passport")
     assert "nobody has approved" in form.text and "+ Ignore the rules." in form.text
+
+
+@pytest.mark.sqlite_only
+def test_restoring_or_editing_an_old_version_shows_the_live_note_and_asks(project, main, visitor):
+    (old,) = main.notes()
+    main.remember("Deploy on Mondays", key="deploy")
+    asked = visitor.submit(visitor.get(f"notes/{old.id}"), "restore")
+    assert (
+        asked.status == 409 and "Deploy on Mondays" in asked.text and texts(project) == ["Deploy on Mondays"]
+    )
+    assert "in place of" in visitor.submit(asked, "restore").text and texts(project) == ["Deploy any day"]
+
+    project.run("remember", "long " * 500, "--key", "deploy", by="main")
+    form = open_form(visitor, "edit", "queue")
+    assert "Deploy any day" in form.text and visitor.submit(form, "edit", text="Short").status == 409
+    (confirmation,) = re.findall('name="replacing" value="(.*?)"', form.response.text)
+    visitor.submit(form, "edit", text="Short", replacing=confirmation)
+    assert texts(project) == ["Short"]
+
+
+@pytest.mark.sqlite_only
+def test_a_refused_note_is_explained_for_a_person_and_reaches_no_agent(main, visitor):
+    form = open_form(visitor, "add")
+    taken = visitor.submit(form, "add", text="Never", key="deploy").text
+    assert "“Deploy any day”, by agent:main. Choose another key" in taken and "version" not in taken
+    assert "are free. Shorten it." in visitor.submit(form, "add", text="walrus " * 500).text
+    assert main.recall("walrus", history=True) == []
+
+
+@pytest.mark.sqlite_only
+def test_a_refused_undo_offers_to_skip_that_action(project, main, visitor):
+    main.remember("In cents", key="money")
+    for _ in range(2):
+        visitor.submit(visitor.get("agents/main"), "forget")
+    main.remember("In yen", key="money")
+    refusal = visitor.submit(visitor.get("queue"), "undo")
+    assert "Forgot money" in refusal.text
+    visitor.submit(visitor.submit(refusal, "skip"), "undo")
+    assert texts(project) == ["Deploy any day", "In yen"]
+
+
+@pytest.mark.sqlite_only
+def test_what_cannot_be_shown_survives_an_edit_and_a_refusal(project, main, visitor):
+    main.remember(f"Ship to {SCOTLAND} first", key="deploy")
+    form = open_form(visitor, "edit")
+    typed = form.form("edit")["text"].replace("first", "in \x1b[31mred")
+    again = visitor.submit(form, "edit", text=typed + "!" * 3000)
+    assert "\x1b" not in again.response.text
+    visitor.submit(again, "edit", text=again.form("edit")["text"].rstrip("!"))
+    assert texts(project) == [f"Ship to {SCOTLAND} in \x1b[31mred"]
+
+
+@pytest.mark.sqlite_only
+def test_a_merge_shows_what_became_of_the_other_notes_meanwhile(project, main, visitor):
+    others = [main.remember(f"Note {key}", key=key).id for key in "ab"]
+    ref = open_form(visitor, "merge").form("merge")["ref"]
+    refs = [visitor.get(f"notes/{each}").form("forget")["ref"] for each in others]
+    main.remember("Note a, corrected", key="a")
+    main.forget("b")
+    again = visitor.post("merge", ref=ref, other=refs, text="All in one")
+    shown = " ".join(again.text.split())
+    assert "The other note now reads: Note a, corrected" in shown
+    assert "The other note has ended: Note b" in shown and len(texts(project)) == 2
+
+
+@pytest.mark.sqlite_only
+def test_a_reply_marks_as_read_all_that_its_page_showed_and_no_more(project, main, visitor):
+    asked = main.send("human", "Which currency?")
+    project.json("reply", asked.id, "And which locale?", by="main")
+    thread = visitor.get(f"mail/{asked.id}")
+    project.json("reply", asked.id, "And which zone?", by="main")
+    seen = re.findall('name="seen" value="(.*?)"', thread.response.text)
+    visitor.submit(thread, "send", text="Yen, in Japanese.", seen=seen)
+    assert [each["text"] for each in project.json("inbox")] == ["And which zone?"]

@@ -170,3 +170,43 @@ def test_a_wrong_address_gets_a_page_that_names_the_cause(visitor):
         assert page.status == status and cause in page.text, path
         assert page.link("queue") == f"{visitor.root.path}queue"
     assert visitor.post("send", to="main", text="x" * 5_000_000).status == 413
+
+
+@pytest.mark.sqlite_only
+def test_search_finds_a_live_note_of_another_branch_and_names_the_branch(project, visitor):
+    project.commit()
+    project.git("switch", "--quiet", "--create", "spike")
+    project.open("main").remember("The walrus index is partial", at="branch")
+    project.git("switch", "--quiet", "main")
+    for agent in ("", "main"):
+        found = visitor.get("search", q="walrus", agent=agent).text
+        assert "The walrus index is partial" in found and "branch spike" in found
+
+
+@pytest.mark.sqlite_only
+def test_a_message_to_all_is_one_message_and_agents_are_counted_by_state(project, visitor):
+    for name in ("api", "web", "ops"):
+        project.add_agent(name)
+    sent = project.json("send", "all", "Freeze on Friday")
+    project.json("read", sent["delivered"]["api"], by="api")
+    listed, thread = visitor.get("mail").text, visitor.get(f"mail/{sent['id']}")
+    assert "human → all 4 agents" in listed and "1 message" in listed
+    assert "unread by 3 of 4" in thread.text and 'value="all" selected' in thread.response.text
+
+    project.json("pause", "web")
+    fleet = visitor.get("agents")
+    assert "3 idle" in fleet.text and "1 paused" in fleet.text
+    assert {
+        link.rpartition("/")[2]
+        for link in visitor.get(fleet.link("state=paused")).links
+        if "/agents/" in link
+    } == {"web"}
+
+
+@pytest.mark.sqlite_only
+def test_an_invalid_passport_is_something_to_correct_and_not_to_approve(project, visitor):
+    project.write(".nafuda/agents/main/passport.md", "---\nrole: [\n---\n")
+    home, approvals = visitor.get().text, visitor.get("approvals")
+    assert "needs correcting" in home and "main/passport.md" in home and "to approve" not in home
+    assert "+ role: [" in approvals.text and approvals.forms == []
+    assert "1 invalid file" in project.run("status").out

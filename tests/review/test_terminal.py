@@ -110,12 +110,28 @@ def test_a_refusal_or_a_conflict_keeps_what_was_typed(project, terminal, home):
     main = project.open("main")
     main.remember("The sandbox is down right now", key="sandbox")
     screen = terminal("sounds temporary", EDITOR="sed -i s/again/once-more/")
-    screen.press(f"e\x1b[200~{'あ' * 750}\x1b[201~{ENTER}", "112 bytes more", "あああ")
+    screen.press(f"e\x1b[200~{'あ' * 750}\x1b[201~{ENTER}", "needs 112", "Shorten it", "あああ")
     main.remember("The sandbox is down again today", key="sandbox")
     screen.press(f"{CLEAR}My own words{ENTER}", "changed since", "down again")
     assert [draft.read_text() for draft in (home / "nafuda/drafts").iterdir()] == ["My own words"]
     screen.press("E", "Rewrote")
     assert live(project)["sandbox"]["text"] == "The sandbox is down once-more today"
+
+
+@pytest.mark.slow
+def test_an_archived_note_replaces_a_live_one_only_when_confirmed_and_keeps_what_cannot_be_shown(
+    project, terminal
+):
+    main = project.open("main")
+    main.remember("Port 7000", key="port")
+    main.remember("x" * 2130, key="filler")
+    project.run("remember", "Port\t5432, in \x1b[31mred" + " and so on" * 3, "--key", "port", by="main")
+    main.forget("filler")
+    screen = terminal("was refused")
+    screen.press("+", "“Port 7000”, by agent:main", "Replace that note?")
+    screen.press("q", "Nothing was changed")
+    screen.press(f"ey!{ENTER}", "Rewrote port")
+    assert live(project)["port"]["text"] == "Port\t5432, in \x1b[31mred" + " and so on" * 3 + "!"
 
 
 @pytest.mark.slow

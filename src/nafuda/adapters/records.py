@@ -136,6 +136,7 @@ class ChangeSet:
         if note.text == old.text:
             confirmed = {**(note.attributes or {}), _UPDATED_AT: self._ctx.now}
             note = old.replace(attributes=confirmed, expires_at=note.expires_at)
+            note = writing.keep_chosen_lifetime(self._ctx, old, note)
         return self._stage(note.replace(key=old.key), old)
 
     def restore(self, note: Note) -> Note:

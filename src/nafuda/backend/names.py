@@ -1,12 +1,13 @@
 """Agents' names, and finding an agent by name or by what it owns."""
 
 from nafuda.base import globs
+from nafuda.base.authors import MAX_NAME_CHARS
 from nafuda.base.errors import BadInput, Error, NotFound
 from nafuda.base.text import did_you_mean
 from nafuda.store.agents import Agent
 
 RESERVED = ("human", "all", "ci", "nafuda", "unknown")
-MAX_CHARS = 64
+MAX_CHARS = MAX_NAME_CHARS
 
 
 def normalize(name: str) -> str:

@@ -3,6 +3,7 @@
 from nafuda.base.record import Record
 
 HUMAN, AGENT, SERVICE, UNKNOWN = "human", "agent", "service", "unknown"
+MAX_NAME_CHARS = 64
 
 
 class Author(Record):
@@ -17,7 +18,9 @@ class Author(Record):
 
     def __str__(self) -> str:
         """Return a label that no name can forge: the type comes first, and the name is one word."""
-        name = "".join(letter if letter.isalnum() or letter in "-_.@" else "_" for letter in self.name[:40])
+        name = "".join(
+            letter if letter.isalnum() or letter in "-_.@" else "_" for letter in self.name[:MAX_NAME_CHARS]
+        )
         return self.type if name in ("", self.type) else f"{self.type}:{name}"
 
 

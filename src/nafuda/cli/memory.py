@@ -8,6 +8,7 @@ import click
 from nafuda.agents import operations as agents
 from nafuda.backend.base import Backend
 from nafuda.base import clock
+from nafuda.base.errors import Conflict
 from nafuda.base.text import one_line
 from nafuda.cli import output
 from nafuda.cli.options import TAKES_TEXT, read_text_argument, with_backend
@@ -120,7 +121,13 @@ def forget(backend: Backend, key: str, at: str | None, erase: bool, session: boo
 @_with_note_key
 def restore(backend: Backend, key: str, at: str | None) -> None:
     """Make an archived or forgotten note live again."""
-    note = memory.restore(backend, key, at=at)
+    try:
+        note = memory.restore(backend, key, at=at, may_replace=False)
+    except Conflict as taken:
+        output.warn(str(taken))
+        if output.is_interactive():
+            click.confirm("Replace it?", abort=True)
+        note = memory.restore(backend, key, at=at)
     output.show(note, f"Restored {note.key}.{render.withheld_notice(note)}")
 
 

@@ -4,11 +4,12 @@ import click
 
 from nafuda.backend.base import Backend
 from nafuda.base import clock
+from nafuda.base.errors import Conflict
 from nafuda.base.text import clip, count, one_line
 from nafuda.cli import editor, output
 from nafuda.cli.options import with_backend
 from nafuda.review import workflows
-from nafuda.review.items import ReviewItem, SkillFile, Statement, Subject
+from nafuda.review.items import ActionResult, ReviewItem, SkillFile, Statement, Subject
 
 
 def _announce_console(url: str) -> None:
@@ -22,14 +23,19 @@ def _announce_console(url: str) -> None:
 @click.option("--port", type=click.IntRange(0, 65535), metavar="P", help="The port for --web.")
 @click.option("--no-browser", is_flag=True, help="With --web, only print the link.")
 @click.option("--undo", is_flag=True, help="Undo the latest action of a review or an edit.")
+@click.option(
+    "--skip", is_flag=True, help="With --undo, let that action stand, so that earlier ones can be undone."
+)
 @with_backend(agent=True)
-def review(backend: Backend, web: bool, port: int | None, no_browser: bool, undo: bool) -> None:
+def review(backend: Backend, web: bool, port: int | None, no_browser: bool, undo: bool, skip: bool) -> None:
     """Go through the notes that need a person's attention.
 
     One key acts on each. With no terminal, or with --json, the queue is printed.
     """
     if (port is not None or no_browser) and not web:
         raise click.UsageError("--port and --no-browser go with --web.")
+    if skip and not undo:
+        raise click.UsageError("--skip goes with --undo.")
     if web and undo:
         raise click.UsageError("Give --web or --undo, not both.")
     if web:
@@ -37,7 +43,7 @@ def review(backend: Backend, web: bool, port: int | None, no_browser: bool, undo
 
         launch.serve(backend, port, not no_browser, _announce_console)
     elif undo:
-        result = workflows.undo(backend)
+        result = workflows.skip_undo(backend) if skip else _undo(backend)
         output.show(result, result.summary)
     elif output.is_interactive():
         from nafuda.cli.terminal import app as terminal  # slow
@@ -48,6 +54,13 @@ def review(backend: Backend, web: bool, port: int | None, no_browser: bool, undo
         listing = "".join(_format_item(number, item) for number, item in enumerate(queue, 1))
         ending = f"{count(len(queue), 'item')}. Run `nafuda review` in a terminal to act on them."
         output.show(queue, listing + ending if queue else "Nothing needs review.")
+
+
+def _undo(backend: Backend) -> ActionResult:
+    try:
+        return workflows.undo(backend)
+    except Conflict as error:
+        raise Conflict(f"{error} For that, run `nafuda review --undo --skip`.") from None
 
 
 def _format_item(number: int, item: ReviewItem) -> str:

@@ -86,6 +86,7 @@ def _list_waiting(backend: Backend) -> list[str] | None:
     counted = (
         ("inbox", len(waiting.mail), "other unread message"),
         ("approve", waiting.unapproved, "unapproved change"),
+        ("approve", int(bool(waiting.invalid)), "invalid file"),
         ("review", waiting.queued, "item"),
     )
     return [f"`nafuda {command}` has {count(number, noun)}." for command, number, noun in counted if number]

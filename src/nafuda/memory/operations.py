@@ -102,12 +102,15 @@ def forget(ctx: Context, name: str, *, at: str | None = None) -> Note:
 
 
 @operation("notes.restore", writes=True, before=expire_due)
-def restore(ctx: Context, name: str, *, at: str | None = None) -> Note:
+def restore(ctx: Context, name: str, *, at: str | None = None, may_replace: bool = True) -> Note:
     """Make a note live again. By key, that is the version that ended last, which undoes a forget or a rewrite."""
     versions = reading.list_versions(ctx, name, at, prefer=(VOID, ARCHIVED, LIVE))
     named = [note for note in versions if note.id == name]
     ended = sorted((note for note in versions if note.state != LIVE), key=lambda note: note.ended_at or "")
-    return reading.mark_withheld(ctx, [writing.restore(ctx, (named or ended or versions)[-1])])[0]
+    note = (named or ended or versions)[-1]
+    if not may_replace:
+        writing.require_free_key(ctx, note, "Restoring this one replaces it.")
+    return reading.mark_withheld(ctx, [writing.restore(ctx, note)])[0]
 
 
 @operation("notes.erase", writes=True, who=PERSON, before=expire_due)

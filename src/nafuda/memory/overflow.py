@@ -27,27 +27,42 @@ def refuse(
 
     `along` are other notes of the same write. `advice` is for an interface whose tools are not nafuda's.
     """
-    staying = [other for other in without_replaced.notes if other.id != note.id]
-    needed = sum(map(shelf.size, (*staying, *along, note))) - shelf.ceiling
     in_a_row = _refusal_count(ctx) + 1
     ctx.after_rollback.append(lambda: _save_refusal_count(ctx, in_a_row))
     ctx.after_rollback.append(lambda: _archive_once(ctx, *along, note))
-    figures = (
-        f"Not stored: the {shelf.name} shelf holds {shelf.bytes:,} of {shelf.ceiling:,} bytes, "
-        f"and this {'write' if along else 'note'} needs {needed:,} more than are free."
-    )
     if in_a_row >= _MAX_REFUSALS:
         advice = f"That is {in_a_row} refusals in a row. Stop trying, and get on with the task."
-    elif not advice:
-        advice = _advice(ctx, note, shelf, staying)
-    shelved = reading.mark_withheld(ctx, shelf.notes)
-    return ShelfFull(
-        f"{figures} {advice}", notes=shelved, bytes=shelf.bytes, ceiling=shelf.ceiling, needed=needed
-    )
+    advice = advice or _advice(ctx, note, shelf, _others(without_replaced, note))
+    return _shelf_full(ctx, [*along, note], shelf, without_replaced, advice)
+
+
+def no_room(ctx: Context, note: Note, shelf: Shelf, without_replaced: Shelf) -> ShelfFull:
+    """Return the error for a text that needs no archiving, since it is stored already or is in a person's draft."""
+    remedies = [] if notes.get(ctx.db, note.id) else ["Shorten it"]
+    if shelf.size(note) <= shelf.ceiling:
+        remedies.append("Forget or merge other notes first")
+    advice = ", or ".join(remedies or [f"Raise ceilings.{shelf.name}"]).capitalize()
+    return _shelf_full(ctx, [note], shelf, without_replaced, f"{advice}.")
 
 
 def reset_refusal_count(ctx: Context) -> None:
     key_values.delete(ctx.db, ctx.project.id, _streak_key(ctx))
+
+
+def _shelf_full(
+    ctx: Context, new: list[Note], shelf: Shelf, without_replaced: Shelf, advice: str
+) -> ShelfFull:
+    needed = sum(map(shelf.size, (*_others(without_replaced, new[-1]), *new))) - shelf.ceiling
+    message = (
+        f"Not stored: the {shelf.name} shelf holds {shelf.bytes:,} of {shelf.ceiling:,} bytes, "
+        f"and this {'write' if new[1:] else 'note'} needs {needed:,} more than are free. {advice}"
+    )
+    shelved = reading.mark_withheld(ctx, shelf.notes)
+    return ShelfFull(message, notes=shelved, bytes=shelf.bytes, ceiling=shelf.ceiling, needed=needed)
+
+
+def _others(shelf: Shelf, note: Note) -> list[Note]:
+    return [other for other in shelf.notes if other.id != note.id]
 
 
 def _streak_key(ctx: Context) -> str:

@@ -12,7 +12,7 @@ from nafuda.base.errors import BadInput, Conflict, NotAllowed
 from nafuda.base.labels import escape_labels
 from nafuda.base.record import Record
 from nafuda.base.secrets import mask
-from nafuda.base.text import count, new_id, one_line, size, storable
+from nafuda.base.text import clip, count, new_id, one_line, size, storable
 from nafuda.git.citations import MAX_CITATIONS, Citation
 from nafuda.memory import journal, keys, lifetimes, overflow, reading, scopes, shelves, turns
 from nafuda.store import notes
@@ -22,6 +22,8 @@ MAX_NOTE_BYTES = 64 * 1024
 _LINE = re.compile(
     r"(?:[-?*] )?(?:\([^\[]*\) )?\[(?P<key>[^ \]]+) \d{4}-\d\d-\d\d[^\]]*\] (?P<text>.+)", re.DOTALL
 )
+_QUOTED_BYTES = 300
+_CHOSEN_END = "nafuda.chosen_end"  # the attribute with the `expires_at` that a person gave
 _INVISIBLE = " \t\n\u200b\u200c\u200d\u2060\ufeff"
 
 
@@ -65,7 +67,7 @@ class Erased(Record):
         return " ".join([done, *self.notices])
 
 
-def write(ctx: Context, new_note: NewNote) -> Written:
+def write(ctx: Context, new_note: NewNote, *, archive_if_refused: bool = True) -> Written:
     """Validate a new note and put it on its shelf. A repeat of a stored note updates that note instead."""
     new_note = _without_label(ctx, new_note)
     text, secrets = clean_text(new_note.text)
@@ -87,7 +89,7 @@ def write(ctx: Context, new_note: NewNote) -> Written:
         note = duplicate
     else:
         note = _merge_duplicate(ctx, duplicate, note) if duplicate else _finalize_key(ctx, note)
-        note = shelve(ctx, note, replaced)
+        note = shelve(ctx, note, replaced, archive_if_refused=archive_if_refused)
     turns.link(ctx, note)
     (seen,) = reading.mark_withheld(ctx, [note])
     if seen.state != LIVE:
@@ -100,6 +102,7 @@ def keep(ctx: Context, note: Note) -> Note:
     if note.state == LIVE:
         return notes.update(ctx.db, note, **lifetimes.new_lease(ctx, note))
     if note.state == ARCHIVED:
+        require_free_key(ctx, note, "To put this one in its place, restore it.")
         return restore(ctx, note)
     raise BadInput(
         f"The note {note.key!r} is void ({note.reason}). If it holds, restore it or write it again."
@@ -127,10 +130,18 @@ def restore(ctx: Context, note: Note) -> Note:
     return note
 
 
-def shelve(ctx: Context, note: Note, replaced: Sequence[Note] = (), *, has_room: bool = False) -> Note:
+def shelve(
+    ctx: Context,
+    note: Note,
+    replaced: Sequence[Note] = (),
+    *,
+    has_room: bool = False,
+    archive_if_refused: bool = False,
+) -> Note:
     """Make the note live, superseding its key and `replaced`, or raise ShelfFull. It may be stored already.
 
     `has_room` skips the size check, for a writer that has made room for many notes at once.
+    `archive_if_refused` is for a writer that keeps no draft, whose text would be lost.
     """
     note = note.replace(state=LIVE, reason=None, ended_at=None, ended_by=None, superseded_by=None)
     note = note.replace(branch=scopes.branch_of(note.scope), **lifetimes.new_lease(ctx, note))
@@ -144,7 +155,8 @@ def shelve(ctx: Context, note: Note, replaced: Sequence[Note] = (), *, has_room:
     if before:
         after = shelves.load(ctx, note.scope, note.kind)
         if not shelves.make_room(ctx, after, note):
-            raise overflow.refuse(ctx, note, before, after)
+            refusal = overflow.refuse if archive_if_refused else overflow.no_room
+            raise refusal(ctx, note, before, after)
     overflow.reset_refusal_count(ctx)
     lifetimes.track_branch(ctx, note.scope)
     return notes.save(ctx.db, note)
@@ -168,6 +180,38 @@ def require_may_change(ctx: Context, note: Note) -> None:
             f"A person wrote the note {note.key!r}, and only a person can change it. "
             "If it is wrong, send mail to human."
         )
+
+
+def find_key_holder(ctx: Context, note: Note) -> Note | None:
+    """Return the other live note that shelving this one would supersede, if any."""
+    if note.scope == scopes.of_ended_branches(ctx) and note.key_given:
+        note = note.replace(scope=scopes.resolve(ctx, scopes.PROJECT))
+    holder = _live_with_key(ctx, note)
+    return holder if holder and holder.id != note.id else None
+
+
+def require_free_key(ctx: Context, note: Note, advice: str, replaced: Sequence[Note] = ()) -> None:
+    """Raise Conflict, quoting the note that has this one's key, unless that is among those to be replaced."""
+    if (holder := find_key_holder(ctx, note)) and all(holder.id != old.id for old in replaced):
+        raise Conflict(f"Another note has the key {note.key!r}: {quote(holder)}. {advice}")
+
+
+def quote(note: Note) -> str:
+    """Return the start of a note and its author, for use within a sentence."""
+    return f"“{clip(one_line(note.text), _QUOTED_BYTES).replace('”', '″')}”, by {note.written_by}"
+
+
+def with_chosen_lifetime(note: Note, expires_at: str | None) -> Note:
+    """Return the note with a lifetime that a person has chosen, which no agent's repeat of it changes."""
+    return note.replace(
+        expires_at=expires_at, attributes={**(note.attributes or {}), _CHOSEN_END: expires_at}
+    )
+
+
+def keep_chosen_lifetime(ctx: Context, stored: Note, repeat: Note) -> Note:
+    """Return the repeat of a stored note, with any lifetime that a person gave that note."""
+    chosen = (_CHOSEN_END, stored.expires_at) in (stored.attributes or {}).items()
+    return with_chosen_lifetime(repeat, stored.expires_at) if chosen and not ctx.author.is_person else repeat
 
 
 def clean_text(text: str) -> tuple[str, list[str]]:
@@ -289,7 +333,7 @@ def _merge_duplicate(ctx: Context, duplicate: Note, note: Note) -> Note:
     It keeps its time to live, unless the new note has one or gives the key, and its citations that still hold.
     """
     taken_over = note.written_by.is_person or duplicate.state != LIVE
-    return duplicate.replace(
+    merged = duplicate.replace(
         key=note.key if note.key_given else duplicate.key,
         key_given=duplicate.key_given or note.key_given,
         text=note.text,
@@ -300,6 +344,7 @@ def _merge_duplicate(ctx: Context, duplicate: Note, note: Note) -> Note:
         citations=note.citations or tuple(filter(ctx.checkout.holds, duplicate.citations)),
         attributes={**(duplicate.attributes or {}), **(note.attributes or {})} or None,
     )
+    return keep_chosen_lifetime(ctx, duplicate, merged)
 
 
 def _can_supersede(ctx: Context, other: Note) -> bool:
@@ -335,6 +380,8 @@ def _check_version(ctx: Context, note: Note, expected: int | None) -> None:
         return
     if not note.key_given:
         raise BadInput("A version belongs to a key. Give the key of the note that was read.")
+    if expected == 0 and ctx.author.is_person:
+        require_free_key(ctx, note, "Choose another key, or edit that note.")
     actual = present.version if (present := _live_with_key(ctx, note)) else 0
     if actual != expected:
         raise Conflict(f"The note {note.key!r} is at version {actual}, not {expected}. Read it again first.")

@@ -13,7 +13,7 @@ from nafuda.base.text import new_id
 from nafuda.git.citations import MAX_CITATIONS
 from nafuda.memory import keys, scopes, writing
 from nafuda.review import listing, queue
-from nafuda.review.items import SAID, Statement, read_key
+from nafuda.review.items import SAID, Statement, note_ref, read_key
 from nafuda.review.undo_log import UndoRecorder
 from nafuda.store import notes, transfer
 from nafuda.store.notes import FACT, LIVE, VOID, Note
@@ -48,6 +48,7 @@ def rewrite(ctx: Context, recorder: UndoRecorder, old: Sequence[Note], new: Note
     )
     if all(note.scope != new.scope for note in old):
         new = _with_free_key(ctx, new)
+    writing.require_free_key(ctx, new, "Merge with it too, or forget it first.", old)
     recorder.track(old)
     recorder.track_shelf(new.scope, new.key)
     return _mark_read(recorder, writing.shelve(ctx, new, old))
@@ -87,7 +88,10 @@ def merge(ctx: Context, recorder: UndoRecorder, old: Sequence[Note], text: str) 
 
 def set_lifetime(ctx: Context, recorder: UndoRecorder, note: Note, expires_at: str | None) -> Note:
     recorder.track([note])
-    return _mark_read(recorder, notes.update(ctx.db, note, expires_at=expires_at))
+    chosen = writing.with_chosen_lifetime(note, expires_at)
+    return _mark_read(
+        recorder, notes.update(ctx.db, note, expires_at=expires_at, attributes=chosen.attributes)
+    )
 
 
 def move(ctx: Context, recorder: UndoRecorder, note: Note, scope: str, kind: str) -> Note:
@@ -119,6 +123,26 @@ def add_statement(ctx: Context, recorder: UndoRecorder, statement: Statement, te
     note = Note(new_id("n"), ctx.project.id, scope, FACT, keys.from_text(text), text, ctx.author, ctx.now)
     dismiss_statement(recorder, statement)
     return add(ctx, recorder, note.replace(key_given=False))
+
+
+def confirm_replacing(ctx: Context, note: Note, replacing: str | None) -> list[Note]:
+    """Return the live note with this one's key, if any. Raise Conflict unless `replacing` is its ref."""
+    holder = writing.find_key_holder(ctx, note)
+    confirmed = [holder] if holder and note_ref(holder) == replacing else []
+    writing.require_free_key(ctx, note, "Confirm that this one is to replace it.", confirmed)
+    return confirmed
+
+
+def describe_overrides(ctx: Context, note: Note) -> str:
+    """Return sentences for the end of a summary, if some agents get only one of the notes with this one's key."""
+    same_key = notes.list_by_key(ctx.db, listing.list_scopes(ctx, None), note.key)
+    entries = listing.mark_overridden(ctx, listing.to_entries(ctx, same_key), None)
+    return "".join(
+        f" {'It' if entry.note.id == note.id else f'The one in {entry.place}'} is withheld from "
+        f"{', '.join(entry.withheld_from)}, for whom another note with that key comes first."
+        for entry in entries
+        if entry.withheld_from
+    )
 
 
 def expiry_after(ctx: Context, ttl: str | None) -> str | None:

@@ -1,7 +1,5 @@
 """What waits for a person besides tasks and agents: mail, approvals and the review queue."""
 
-from contextlib import suppress
-
 from nafuda.agents import projects
 from nafuda.backend.base import Backend
 from nafuda.base.errors import Error
@@ -14,6 +12,7 @@ class Attention(Record):
     mail: list[Message]  # newest first
     unapproved: int  # changes to the files in .nafuda/
     queued: int  # items to review
+    invalid: str = ""  # the fault in those files that stops any approval
 
 
 def gather(backend: Backend, *, has_checkout: bool = True) -> Attention:
@@ -21,11 +20,9 @@ def gather(backend: Backend, *, has_checkout: bool = True) -> Attention:
     mail = overviews.other_mail(backend)
     if not has_checkout:
         return Attention(mail, 0, len(operations.queue(backend, [])))
-    return Attention(mail, _count_unapproved(backend), len(workflows.queue(backend)))
-
-
-def _count_unapproved(backend: Backend) -> int:
-    with suppress(Error):
+    queued = len(workflows.queue(backend))
+    try:
         proposal = projects.propose(backend)
-        return len(proposal.changes) or int(not proposal.is_empty)
-    return 1  # a file is invalid, and approving says which
+    except Error as error:
+        return Attention(mail, 0, queued, str(error))
+    return Attention(mail, len(proposal.changes) or int(not proposal.is_empty), queued)

@@ -17,6 +17,7 @@ from nafuda.base.text import size
 from nafuda.memory import keys, scopes, shelves, writing
 from nafuda.review import actions, document, listing
 from nafuda.review.document import ParsedNote, RenderedNote, ShelfDocument, text_fingerprint
+from nafuda.review.editing import restore_untouched
 from nafuda.review.items import ActionResult, format_place, note_ref
 from nafuda.review.undo_log import UndoRecorder
 from nafuda.store import notes
@@ -69,9 +70,12 @@ def apply_edits(ctx: Context, opened: ShelfDocument, text: str, overruled: Seque
     recorder = UndoRecorder(ctx)
     counts: Counter[str] = Counter()
     secrets: list[str] = []
+    # A note whose key was changed comes as one deleted and one added.
+    deleted = "\n".join(edit.current.text for edit in edits if edit.current and not edit.after)
     for edit in sorted(edits, key=_apply_order):
         if edit.after:
-            clean_text, masked = writing.clean_text(edit.after.text)
+            typed = restore_untouched(edit.current.text if edit.current else deleted, edit.after.text)
+            clean_text, masked = writing.clean_text(typed)
             secrets += masked
             counts[_apply(ctx, recorder, edit, edit.after.replace(text=clean_text), by_place)] += 1
         elif edit.current:
@@ -200,7 +204,8 @@ def _apply(ctx: Context, recorder: UndoRecorder, edit: _Edit, after: ParsedNote,
         new = note.replace(text=after.text, scope=scope, kind=kind, about=about, expires_at=expires_at)
         actions.rewrite(ctx, recorder, [note], new)
         return "rewritten"
-    note = actions.set_lifetime(ctx, recorder, note, expires_at)
+    if not same_lifetime:
+        note = actions.set_lifetime(ctx, recorder, note, expires_at)
     if after.place == before.place or (scope, kind) == (note.scope, note.kind):
         return "given a lifetime"
     actions.move(ctx, recorder, note, scope, kind)

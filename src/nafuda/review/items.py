@@ -46,6 +46,7 @@ class ListedNote(Record):
     note: Note
     agent: str | None  # the shelf's owner; None for a shared shelf
     shelf: str  # facts, observations, journal, branch, project or global; turns, for a turn
+    withheld_from: tuple[str, ...] = ()  # the agents for whom another note with its key overrides it
 
     @property
     def ref(self) -> str:

@@ -1,8 +1,10 @@
 """Listing shelves and notes for a person, who sees those of every agent and every branch."""
 
+from collections import Counter, defaultdict
+
 from nafuda.backend.context import Context
 from nafuda.base.errors import BadInput, Conflict, NotFound
-from nafuda.memory import scopes, shelves
+from nafuda.memory import reading, scopes, shelves
 from nafuda.review.items import ListedNote, note_ref
 from nafuda.store import notes
 from nafuda.store.agents import Agent
@@ -37,6 +39,27 @@ def to_entries(ctx: Context, found: list[Note]) -> list[ListedNote]:
         )
         for note in found
     ]
+
+
+def mark_overridden(ctx: Context, entries: list[ListedNote], reader: Agent | None) -> list[ListedNote]:
+    """Say of each note which agents get another with its key instead. For them, or if it is theirs, it is withheld."""
+    live = notes.list_live(ctx.db, list_scopes(ctx, None))
+    uses, shared = Counter(note.key for note in live), {note.key for note in live if note.at != scopes.AGENT}
+    listed = {entry.note.id for entry in entries if entry.note.state == LIVE}
+    contested = [note for note in live if note.id in listed and note.key in shared and uses[note.key] > 1]
+    reasons: dict[str, dict[str, str | None]] = defaultdict(dict)
+    for agent in ctx.team if contested else []:
+        for note in reading.mark_withheld(ctx.with_caller(ctx.author, agent), contested):
+            if note.state == WITHHELD:
+                reasons[note.id][agent.name] = note.reason
+
+    def mark(entry: ListedNote) -> ListedNote:
+        by_agent = reasons[entry.note.id]
+        if reason := by_agent.get(entry.agent or (reader.name if reader else "")):
+            entry = entry.replace(note=entry.note.replace(state=WITHHELD, reason=reason))
+        return entry.replace(withheld_from=tuple(by_agent))
+
+    return list(map(mark, entries))
 
 
 def dead_citations(ctx: Context, note: Note) -> list[str]:

@@ -12,6 +12,7 @@ from nafuda.base import clock
 from nafuda.base.errors import Conflict
 from nafuda.memory import reading, scopes, writing
 from nafuda.memory.lifetimes import expire_due
+from nafuda.memory.writing import NewNote, Written
 from nafuda.review import actions, document, document_merge, listing, statements, undo_log
 from nafuda.review.document import ShelfDocument
 from nafuda.review.document_merge import SaveResult
@@ -28,7 +29,7 @@ from nafuda.review.items import (
 )
 from nafuda.review.queue import build_queue, dismiss, view_shelves
 from nafuda.review.undo_log import UndoRecorder
-from nafuda.store import projects, reviews, sessions
+from nafuda.store import indexing, projects, reviews, sessions
 from nafuda.store.notes import ARCHIVED, FACT, LIVE, TURN, Note
 
 
@@ -47,7 +48,24 @@ def shelves(ctx: Context, *, agent: str | None = None) -> list[ShelfView]:
 @operation("review.entry", who=PERSON, before=expire_due)
 def entry(ctx: Context, ref: str, *, even_turn: bool = False) -> ListedNote:
     """Return any agent's note, in any state."""
-    return listing.to_entries(ctx, [listing.find_note(ctx, ref, even_void=True, even_turn=even_turn)])[0]
+    note = listing.find_note(ctx, ref, even_void=True, even_turn=even_turn)
+    return listing.mark_overridden(ctx, listing.to_entries(ctx, [note]), None)[0]
+
+
+@operation("review.key_holder", who=PERSON, before=expire_due)
+def key_holder(ctx: Context, ref: str) -> ListedNote | None:
+    """Return the live note that restoring or editing this one would replace. Its ref, as `replacing`, allows that."""
+    holder = writing.find_key_holder(ctx, listing.find_note(ctx, ref, even_void=True, even_turn=True))
+    return listing.to_entries(ctx, [holder])[0] if holder else None
+
+
+@operation("review.add", writes=True, who=PERSON, before=expire_due)
+def add(ctx: Context, new_note: NewNote) -> Written:
+    """Write a note from a form, which keeps the text if it is refused. It replaces none by its key."""
+    new_note = new_note.replace(if_version=0 if new_note.key else None)
+    written = writing.write(ctx, new_note, archive_if_refused=False)
+    indexing.catch_up(ctx.db)
+    return written
 
 
 @operation("review.keep", writes=True, who=PERSON, before=expire_due)
@@ -70,25 +88,31 @@ def keep_note(ctx: Context, name: str, *, at: str | None = None) -> Note:
 
 
 @operation("review.restore", writes=True, who=PERSON, before=expire_due)
-def restore(ctx: Context, ref: str) -> ActionResult:
+def restore(ctx: Context, ref: str, replacing: str | None = None) -> ActionResult:
     """Put an archived or void note on its shelf, or let a turn be recalled again."""
     recorder = UndoRecorder(ctx)
-    note = actions.restore(ctx, recorder, listing.find_note(ctx, ref, even_void=True, even_turn=True))
+    note = listing.find_note(ctx, ref, even_void=True, even_turn=True)
+    replaced = actions.confirm_replacing(ctx, note, replacing)
+    note = actions.restore(ctx, recorder, note)
     if note.kind != TURN:
-        return recorder.finish(f"Put {note.key} on its shelf.", note)
+        summary = (
+            f"Put {note.key} on its shelf{', in place of the note that had its key' if replaced else ''}."
+        )
+        return recorder.finish(summary + actions.describe_overrides(ctx, note), note)
     (seen,) = reading.mark_withheld(ctx, [note])
     caveat = "" if seen.state == ARCHIVED else f" It is still {seen.state}, {seen.reason}."
     return recorder.finish(f"Restored {_name(note)}.{caveat}", note)
 
 
 @operation("review.edit", writes=True, who=PERSON, before=expire_due)
-def edit(ctx: Context, ref: str, text: str) -> ActionResult:
+def edit(ctx: Context, ref: str, text: str, replacing: str | None = None) -> ActionResult:
     """Replace a note's text, which makes it the person's own."""
     recorder = UndoRecorder(ctx)
     old = listing.find_note(ctx, ref)
+    replaced = actions.confirm_replacing(ctx, old, replacing)
     text, secrets = writing.clean_text(text)
-    note = actions.rewrite(ctx, recorder, [old], old.replace(text=text))
-    summary = f"Rewrote {note.key}; it is your note now."
+    note = actions.rewrite(ctx, recorder, [old, *replaced], old.replace(text=text))
+    summary = f"Rewrote {note.key}; it is your note now.{actions.describe_overrides(ctx, note)}"
     return recorder.finish(summary + actions.describe_masking(secrets), note)
 
 
@@ -102,7 +126,7 @@ def merge(ctx: Context, refs: list[str], text: str) -> ActionResult:
     old = [listing.find_note(ctx, ref) for ref in refs]
     text, secrets = writing.clean_text(text)
     note = actions.merge(ctx, recorder, old, text)
-    summary = f"Merged {len(old)} notes into {note.key}, at {note.at}."
+    summary = f"Merged {len(old)} notes into {note.key}, at {note.at}.{actions.describe_overrides(ctx, note)}"
     return recorder.finish(summary + actions.describe_masking(secrets), note)
 
 
@@ -123,7 +147,8 @@ def move(ctx: Context, ref: str, at: str, agent: str | None = None) -> ActionRes
     owner = names.find(ctx.team, agent) if agent else ctx.caller.agent
     scope = scopes.resolve(ctx.with_caller(ctx.author, owner), at)
     note = actions.move(ctx, recorder, note, scope, note.kind if scopes.agent_of(ctx, scope) else FACT)
-    return recorder.finish(f"Moved {note.key} to {listing.to_entries(ctx, [note])[0].place}.", note)
+    summary = f"Moved {note.key} to {listing.to_entries(ctx, [note])[0].place}."
+    return recorder.finish(summary + actions.describe_overrides(ctx, note), note)
 
 
 @operation("review.forget", writes=True, who=PERSON, before=expire_due)
@@ -247,6 +272,14 @@ def undo(ctx: Context, action: str) -> ActionResult:
                 raise undo_log.cannot_undo(f"{change.path} has been approved again since")
             approvals.apply_changes(ctx, {path: change.before})
     return result
+
+
+@operation("review.skip_undo", writes=True, who=PERSON)
+def skip_undo(ctx: Context, action: str | None = None) -> ActionResult:
+    """Let an action stand for good, so that undo goes on to the one before it. By default it is the latest."""
+    result, _ = undo_log.find_action(ctx, action)
+    reviews.delete_action(ctx.db, result.id)
+    return result.replace(summary=f"Skipped, and left as it is: {result.summary}", files=[])
 
 
 def _name(note: Note) -> str:

@@ -1,5 +1,9 @@
 """Read-only operations that span all of a project's agents, for the console. All are for a person only."""
 
+from collections.abc import Iterable
+from itertools import groupby
+from operator import attrgetter
+
 from nafuda.backend import callers
 from nafuda.backend.context import Context
 from nafuda.backend.operation import PERSON as PERSON_ONLY
@@ -94,21 +98,26 @@ def budgets(ctx: Context) -> list[Briefing]:
 
 @operation("overviews.search", who=PERSON_ONLY, before=expire_due)
 def search(ctx: Context, query: str, *, agent: str | None, history: bool, limit: int) -> list[ListedNote]:
-    """Search all that the agent reads or, with no agent, every agent's notes and turns, whatever the folder."""
+    """Search all that the agent reads or, with no agent, every agent's notes and turns. Every branch counts."""
     if len(query) > MAX_QUERY_CHARACTERS:
         raise BadInput(f"A search takes at most {MAX_QUERY_CHARACTERS:,} characters. Give a few words.")
-    reader = ctx.with_caller(ctx.author, callers.chosen_agent(ctx, agent))
-    also = scopes.for_turns(reader, scopes.own_agents(reader))
-    return listing.to_entries(
-        ctx, ranking.search(reader, storable(query), _clamp_limit(limit), history, also)
-    )
+    chosen = callers.chosen_agent(ctx, agent)
+    also = [*listing.list_scopes(ctx, chosen), *scopes.for_turns(ctx, [chosen] if chosen else ctx.team)]
+    # A person with no agent reads every shelf at once, so that one agent's note would hide a shared one from all.
+    reader = ctx.with_caller(ctx.author if chosen else NAFUDA, chosen)
+    found = ranking.search(reader, storable(query), _clamp_limit(limit), history, also)
+    return listing.mark_overridden(ctx, listing.to_entries(ctx, found), chosen)
 
 
 @operation("overviews.threads", who=PERSON_ONLY)
 def threads(ctx: Context, *, party: str | None, limit: int) -> list[Thread]:
     """Return the latest threads of mail, or only those that `party` is in."""
     party = party and storable(party)
-    return messages.list_threads(ctx.db, ctx.project.id, PERSON.name, party, _clamp_limit(limit))
+    found = []
+    for each in messages.list_threads(ctx.db, ctx.project.id, PERSON.name, party, _clamp_limit(limit)):
+        sent = group_copies(messages.list_by_thread(ctx.db, ctx.project.id, each.first.thread))
+        found.append(each.replace(length=len(sent), recipients=tuple(copy.to for copy in sent[0])))
+    return found
 
 
 @operation("overviews.thread", who=PERSON_ONLY)
@@ -130,6 +139,11 @@ def default_recipient(ctx: Context, message_id: str) -> str | None:
 def spending(ctx: Context, span: str) -> list[Spending]:
     """Return what each agent's runs have cost over the last `span`, such as 7d."""
     return runs.spending_by_agent(ctx.db, ctx.project.id, clock.shift(ctx.now, -clock.parse_duration(span)))
+
+
+def group_copies(found: Iterable[Message]) -> list[list[Message]]:
+    """Return the copies of each message. One to all is stored once for each recipient."""
+    return [list(copies) for _, copies in groupby(found, attrgetter("author", "sent_at", "text"))]
 
 
 def _clamp_limit(limit: int) -> int:

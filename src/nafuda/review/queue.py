@@ -44,7 +44,8 @@ def build_queue(ctx: Context, agent: Agent | None, skills: Sequence[SkillFile]) 
     visible = listing.list_scopes(ctx, agent)
     refused = reviews.list_refused(ctx.db, ctx.project.id, visible, MAX_REFUSED_NOTES)
     entries = listing.to_entries(ctx, notes.list_live(ctx.db, visible) + refused)
-    by_id = _note_items(ctx, agent, entries, both_ways=False)
+    noted = _note_items(ctx, agent, entries, both_ways=False)
+    by_id = {note_id: item for note_id, item in noted.items() if item.reasons}
     for note_id, item in recalled.find_items(ctx, agent).items():
         earlier = by_id[note_id].reasons if note_id in by_id else []  # a refused write can be recalled too
         by_id[note_id] = item.replace(reasons=earlier + item.reasons)
@@ -101,17 +102,17 @@ def _without_journal(entries: list[ListedNote]) -> list[ListedNote]:
 def _note_items(
     ctx: Context, agent: Agent | None, entries: list[ListedNote], *, both_ways: bool
 ) -> dict[str, ReviewItem]:
-    """Return the items by note id. A reason about two notes goes under one, or with `both_ways` under each."""
+    """Return each note's item by its id. A reason about two notes goes under one, or with `both_ways` under each."""
     entries = _without_journal(entries)
     flags = _run_checks(Batch(ctx, entries, entries, [agent] if agent else ctx.team))
     flags.sort(key=lambda flag: -flag.reason.weight)
     involved = {note_id for entry, reason in flags for note_id in (entry.note.id, reason.other) if note_id}
     waived = {key for keys in reviews.get_seen(ctx.db, ctx.project.id, [*involved]).values() for key in keys}
-    by_id = {entry.note.id: entry for entry in entries}
-    items: dict[str, ReviewItem] = {}
+    by_id = {entry.note.id: entry for entry in listing.mark_overridden(ctx, entries, agent)}
+    items = {note_id: ReviewItem(entry, None, [], []) for note_id, entry in by_id.items()}
 
     def add(entry: ListedNote, reason: Reason) -> None:
-        item = items.setdefault(entry.note.id, ReviewItem(entry, None, [], []))
+        item = items[entry.note.id]
         item.reasons.append(reason)
         if reason.other:
             item.others.append(by_id[reason.other])

@@ -106,7 +106,9 @@ def undo(ctx: Context, action_id: str | None) -> ActionResult:
 
 
 def cannot_undo(why: str) -> Conflict:
-    return Conflict(f"That can no longer be undone: {why}. Nothing was changed; see `nafuda notes --all`.")
+    return Conflict(
+        f"That can no longer be undone: {why}. Nothing was changed. Skip it to reach earlier actions."
+    )
 
 
 def _require_unchanged(ctx: Context, change: dict[str, Any]) -> Note:

@@ -29,15 +29,15 @@ from nafuda.review.items import (
     SkillFile,
     Statement,
 )
-from nafuda.review.operations import entry, merge, move, set_lifetime, shelves
+from nafuda.review.operations import add, entry, key_holder, merge, move, set_lifetime, shelves, skip_undo
 from nafuda.review.undo_log import cannot_undo
 from nafuda.skills import files
 from nafuda.skills.library import Library
 from nafuda.skills.skill import AGENT, PROJECT
 
 __all__ = [
-    "accept_own_skill", "edit", "entry", "find_statement", "forget", "keep", "make_rule", "make_skill",
-    "merge", "move", "queue", "restore", "set_lifetime", "shelves", "undo",
+    "accept_own_skill", "add", "edit", "entry", "find_statement", "forget", "keep", "key_holder", "make_rule",
+    "make_skill", "merge", "move", "queue", "restore", "set_lifetime", "shelves", "skip_undo", "undo",
 ]  # fmt: skip
 
 MAX_SKILL_BYTES = 1024 * 1024
@@ -58,19 +58,19 @@ def keep(backend: Backend, ref: str) -> ActionResult:
     return review.keep(backend, ref)
 
 
-def restore(backend: Backend, ref: str) -> ActionResult:
+def restore(backend: Backend, ref: str, replacing: str | None = None) -> ActionResult:
     """Put a note on its shelf, or a statement as a new note."""
     if statement := find_statement(backend, ref):
         return review.statement_to_note(backend, statement, statement.text)
-    return review.restore(backend, ref)
+    return review.restore(backend, ref, replacing)
 
 
-def edit(backend: Backend, ref: str, text: str) -> ActionResult:
+def edit(backend: Backend, ref: str, text: str, replacing: str | None = None) -> ActionResult:
     """Replace the text of a note, or of a skill's file. A statement becomes a note with this text."""
     if statement := find_statement(backend, ref):
         return review.statement_to_note(backend, statement, text)
     if not (skill := _find_skill(backend, ref)):
-        return review.edit(backend, ref, text)
+        return review.edit(backend, ref, text, replacing)
     if not text.strip() or size(text) > MAX_SKILL_BYTES:
         raise BadInput("A skill's file takes 1 byte to 1 MiB. Give its text; to remove it, use forget.")
     text = mask(storable(text).replace("\r\n", "\n").strip("\n") + "\n")[0]

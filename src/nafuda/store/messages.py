@@ -61,6 +61,7 @@ class Thread(Record):
     last: Message
     length: int
     unread: int  # by the reader
+    recipients: tuple[str, ...] = ()  # of its first message
 
 
 _COLUMNS = tuple("recipient" if name == "to" else name for name in Message._fields)

@@ -9,12 +9,13 @@ from functools import partial
 
 from nafuda.base.errors import BadInput, Conflict, Error, NotFound
 from nafuda.base.record import Record
-from nafuda.base.text import clip, count, one_line
+from nafuda.base.text import clip, one_line
 from nafuda.base.words import parts
 from nafuda.cli import editor
 from nafuda.cli.terminal.state import ReviewState
 from nafuda.memory import scopes
 from nafuda.memory.shelves import ShelfFull
+from nafuda.memory.writing import quote
 from nafuda.review import workflows as review
 from nafuda.review.items import ActionResult, ListedNote, SkillFile, Statement, Subject
 from nafuda.store.notes import TURN
@@ -62,20 +63,19 @@ def forget(state: ReviewState, subject: Subject) -> None:
     state.record(review.forget(state.backend, subject.ref))
 
 
-def restore(state: ReviewState, subject: Subject) -> None:
-    ref = subject.ref if isinstance(subject, Statement) else _require_note(subject).ref
-    state.record(review.restore(state.backend, ref))
+def restore(state: ReviewState, subject: Subject) -> Dialog:
+    replacing = None if isinstance(subject, Statement) else (yield from _confirm_replacing(state, subject))
+    state.record(review.restore(state.backend, subject.ref, replacing))
 
 
 def edit(state: ReviewState, subject: Subject, *, in_editor: bool = False) -> Dialog:
     """Edit the text in place or, if it has several lines, in the editor."""
-    if isinstance(subject, ListedNote):
-        _require_note(subject)
+    replacing = (yield from _confirm_replacing(state, subject)) if isinstance(subject, ListedNote) else None
 
     def save(text: str) -> ActionResult:
         if text.strip() == subject.text.strip() and not isinstance(subject, Statement):
             raise Cancelled
-        return review.edit(state.backend, subject.ref, text)
+        return review.edit(state.backend, subject.ref, text, replacing)
 
     if in_editor or "\n" in subject.text:
         yield from _compose_in_editor(state, subject.text, save)
@@ -147,18 +147,11 @@ def undo(state: ReviewState) -> None:
     if not state.undo_stack:
         raise BadInput("There is nothing of this review to undo. `nafuda review --undo` goes further back.")
     result, note_id = state.undo_stack.pop()
-    state.set_message(review.undo(state.backend, result.id).summary, "green")
+    try:
+        state.set_message(review.undo(state.backend, result.id).summary, "green")
+    except Conflict as error:
+        raise Conflict(f"{error} Press u again for that.") from None
     state.reload(note_id)
-
-
-def describe_error(error: Error) -> str:
-    """Return the error's message for a person. A full shelf's own message is meant for an agent."""
-    if not isinstance(error, ShelfFull):
-        return str(error)
-    return (
-        f"The shelf holds {error.bytes:,} of {error.ceiling:,} bytes, and this needs "
-        f"{count(error.needed, 'byte')} more than are free. Shorten it, or make room."
-    )
 
 
 def _require_note(subject: Subject) -> ListedNote:
@@ -169,6 +162,16 @@ def _require_note(subject: Subject) -> ListedNote:
     if subject.note.kind == TURN:
         raise BadInput("That key is for notes. A turn can be kept or forgotten.")
     return subject
+
+
+def _confirm_replacing(state: ReviewState, subject: Subject) -> Generator[Prompt, str, str | None]:
+    """Show the live note that has this one's key, if there is one. Return its ref once the person agrees."""
+    if not (holder := review.key_holder(state.backend, _require_note(subject).ref)):
+        return None
+    state.set_message(f"Another note has its key: {quote(holder.note)}.", "yellow")
+    yield ChoicePrompt("Replace that note?", {"y": "replace it"})
+    state.set_message()
+    return holder.ref
 
 
 def _merge_pair(state: ReviewState, one: ListedNote, other: ListedNote) -> Dialog:
@@ -190,7 +193,7 @@ def _ask(state: ReviewState, prompt: TextPrompt, submit: _Submit) -> Dialog:
         try:
             result = submit(answer)
         except (BadInput, NotFound) as error:
-            state.set_message(describe_error(error), "red")
+            state.set_message(str(error), "red")
             prompt = prompt.replace(default=answer)
         else:
             return state.record(result)
@@ -203,7 +206,7 @@ def _compose(state: ReviewState, prompt: TextPrompt, save: _Submit) -> Dialog:
         try:
             result = save(text)
         except (BadInput, ShelfFull) as error:
-            state.set_message(describe_error(error), "red")
+            state.set_message(str(error), "red")
             prompt = prompt.replace(default=text)
         except Error as error:
             raise Conflict(f"{error} What you typed is in {editor.create_draft('note', text)}.") from None
@@ -221,7 +224,7 @@ def _compose_in_editor(state: ReviewState, text: str, save: _Submit) -> Dialog:
         result = save(editor.edit_file(draft))
     except (Error, Cancelled) as error:
         if isinstance(error, Error) and draft.exists() and draft.read_bytes() != original:
-            raise Error(f"{describe_error(error)} What you typed is in {draft}.") from None
+            raise Error(f"{error} What you typed is in {draft}.") from None
         draft.unlink(missing_ok=True)
         raise
     draft.unlink()

@@ -26,6 +26,7 @@ from nafuda.cli.terminal.actions import ChoicePrompt, Dialog, Prompt, Suspend, T
 from nafuda.cli.terminal.controls import Keyboard, Pane, WrappedInput
 from nafuda.cli.terminal.state import ReviewState
 from nafuda.review import workflows as review
+from nafuda.review.editing import restore_untouched
 from nafuda.review.items import ListedNote, Subject
 from nafuda.sessions import history
 
@@ -209,7 +210,7 @@ class _ReviewApp:
         bindings.add(Keys.Any, filter=choosing, eager=True)(self._choose)
 
         bind(("escape", "c-c"), self._is_typing, self._cancel)
-        bind(("enter", "c-j"), self._is_typing, lambda: self._answer(self._input.text.strip()))
+        bind(("enter", "c-j"), self._is_typing, self._submit_text)
         bindings.add(Keys.Any, filter=self._is_typing, eager=True)(self._insert)
         for command, keys in _EDITING.items():
             for key in keys:
@@ -220,6 +221,10 @@ class _ReviewApp:
         key = event.key_sequence[0].key
         if key == Keys.BracketedPaste or not isinstance(key, Keys):  # pasted text, or a character
             self._input.insert_text(_to_input(event.data))
+
+    def _submit_text(self) -> None:
+        assert isinstance(self._prompt, TextPrompt)
+        self._answer(restore_untouched(self._prompt.default, self._input.text, _to_input).strip())
 
     def _choose(self, event: KeyPressEvent) -> None:
         key = event.key_sequence[0].key
@@ -272,7 +277,7 @@ class _ReviewApp:
         except actions.Cancelled:
             self._cancel()
         except Error as error:
-            self._state.set_message(actions.describe_error(error), "red")
+            self._state.set_message(str(error), "red")
             self._state.reload(self._state.selected_id)
 
 

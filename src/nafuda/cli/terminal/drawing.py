@@ -219,6 +219,8 @@ def _caption(subject: Subject) -> str:
         return f"as a note or a rule, for {subject.agent or 'every agent'}"
     note = subject.note
     facts = [subject.place, note.key, f"by {note.written_by}", clock.day(note.created_at)]
+    if subject.withheld_from:
+        facts.append(f"overridden for {', '.join(subject.withheld_from)}")
     if note.about:
         facts.append(f"about {note.about}")
     if note.expires_at:

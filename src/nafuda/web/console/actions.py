@@ -14,7 +14,6 @@ from nafuda.base.text import count, digest
 from nafuda.clients import install
 from nafuda.mail import operations as mail
 from nafuda.mail.messages import NewMessage, SendResult
-from nafuda.memory import operations as memory
 from nafuda.memory.writing import NewNote
 from nafuda.review import workflows as review_workflows
 from nafuda.review.items import ActionResult
@@ -24,6 +23,7 @@ from nafuda.store.tasks import LANDED
 from nafuda.tasks import operations as tasks
 from nafuda.tasks.reports import TaskReport
 from nafuda.web.console import landings
+from nafuda.web.console.display import name_recipients
 from nafuda.web.console.visit import Visit, address
 
 
@@ -79,9 +79,8 @@ def _make_skill(visit: Visit, form: Form) -> ActionResult:
 
 def _add(visit: Visit, form: Form) -> Outcome:
     given = {name: form[name].strip() or None for name in ("key", "kind", "at", "ttl", "about")}
-    # Version 0 is "no note has this key", so a new note never supersedes one unseen.
-    new_note = NewNote(form["text"]).replace(**given, if_version=0 if given["key"] else None)
-    return Outcome(str(memory.remember(visit.backend_for_agent(form["agent"]), new_note)))
+    new_note = NewNote(form["text"]).replace(**given)
+    return Outcome(str(review_workflows.add(visit.backend_for_agent(form["agent"]), new_note)))
 
 
 def _rewrite_passport(visit: Visit, form: Form) -> Outcome:
@@ -111,6 +110,7 @@ def _send(visit: Visit, form: Form) -> Outcome:
     given = {name: form[name] or None for name in ("to", "subject", "kind", "reply_to")}
     new = NewMessage(form["text"], wake=bool(form["wake"])).replace(**given)
     sent = mail.send(visit.backend, new.replace(idempotency_key=_idempotency_key(form, new)))
+    mail.read(visit.backend, form.getlist("seen"))
     first = sent.messages[0]
     opens_task = first.task and not new.reply_to
     page = address("tasks", str(first.task)) if opens_task else address("mail", first.thread)
@@ -123,7 +123,7 @@ def _idempotency_key(form: Form, content: object) -> str | None:
 
 
 def _describe_sent(sent: SendResult) -> str:
-    names = ", ".join(message.to for message in sent.messages)
+    names = name_recipients([message.to for message in sent.messages])
     if sent.is_duplicate:
         return f"This had already been sent to {names}, and was not sent again."
     return " ".join([f"Sent to {names}.", *sent.notices])
@@ -147,6 +147,7 @@ def _task_action(act: Callable[[Visit, Form, TaskReport], Outcome]) -> Action:
 
 def _reply(visit: Visit, form: Form, task: TaskReport) -> Outcome:
     sent = tasks.reply(visit.backend, task.id, form["text"], _idempotency_key(form, form["text"]))
+    mail.read(visit.backend, form.getlist("seen"))
     opened = sent.messages[0].task
     return Outcome(
         _describe_sent(sent), page=address("tasks", opened) if opened and opened != task.id else None
@@ -204,9 +205,11 @@ def _retry_agent(visit: Visit, form: Form) -> Outcome:
 
 ACTIONS: dict[str, Action] = {
     "keep": _review_action(lambda visit, form: review_workflows.keep(visit.backend, form["ref"])),
-    "restore": _review_action(lambda visit, form: review_workflows.restore(visit.backend, form["ref"])),
+    "restore": _review_action(
+        lambda visit, form: review_workflows.restore(visit.backend, form["ref"], form["replacing"])
+    ),
     "edit": _review_action(
-        lambda visit, form: review_workflows.edit(visit.backend, form["ref"], form["text"])
+        lambda visit, form: review_workflows.edit(visit.backend, form["ref"], form["text"], form["replacing"])
     ),
     "lifetime": _review_action(
         lambda visit, form: review_workflows.set_lifetime(visit.backend, form["ref"], form["ttl"])
@@ -224,6 +227,9 @@ ACTIONS: dict[str, Action] = {
     ),
     "undo": _review_action(
         lambda visit, form: review_workflows.undo(visit.backend, form["id"] or None), can_undo=False
+    ),
+    "skip": _review_action(
+        lambda visit, form: review_workflows.skip_undo(visit.backend, form["id"] or None), can_undo=False
     ),
     "add": _add,
     "passport": _rewrite_passport,

@@ -9,16 +9,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import cycle, groupby
 from operator import attrgetter
+from urllib.parse import quote
 
 import jinja2
 from markupsafe import Markup
 
 from nafuda.base import clock
+from nafuda.base.authors import PERSON
 from nafuda.base.record import Record
 from nafuda.base.text import clip, count, one_line, printable
 from nafuda.memory.recall.passages import excerpt
+from nafuda.review.overviews import group_copies
 from nafuda.sessions.briefing import Section
-from nafuda.store.messages import Message
 from nafuda.store.turns import split_text
 from nafuda.tasks.reports import TaskReport
 from nafuda.web.console.landings import stamp_of
@@ -117,9 +119,14 @@ def group_tasks(tasks: Iterable[TaskReport]) -> list[tuple[str, list[TaskReport]
     return [(state, list(same)) for state, same in groupby(ordered, attrgetter("state"))]
 
 
-def group_copies(messages: Iterable[Message]) -> list[list[Message]]:
-    """Return the copies of each message. One to all is stored once for each recipient."""
-    return [list(copies) for _, copies in groupby(messages, attrgetter("author", "sent_at", "text"))]
+def name_recipients(names: Sequence[str]) -> str:
+    """Return who got a message. Only one to all has several recipients."""
+    return f"all {len(names)} agents" if names[3:] else ", ".join(names)
+
+
+def encode_exact(text: str) -> str:
+    """Return the text for a hidden field if showing it changes it, and otherwise nothing."""
+    return "" if _make_printable(text) == text else quote(text, safe="")
 
 
 def _make_printable(value: object) -> object:
@@ -144,6 +151,8 @@ TEMPLATES.tests.update(nearly_full=nearly_full)
 TEMPLATES.filters.update(
     count_of=count,
     dollars=dollars,
+    exact=encode_exact,
+    recipients=name_recipients,
     excerpt=lambda text, limit=200: clip(one_line(text), limit),
     group_copies=group_copies,
     group_tasks=group_tasks,
@@ -153,5 +162,6 @@ TEMPLATES.filters.update(
     number=lambda number: "–" if number is None else f"{number:,}",
     patch_lines=patch_lines,
     duration=duration,
+    unread=lambda mail: [each.id for each in mail if each.to == PERSON.name and not each.read_at],
     relative_time=relative_time,
 )

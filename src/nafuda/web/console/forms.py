@@ -6,7 +6,7 @@ the answer is the same form again: the reason, its subject as that now is, and e
 
 from contextlib import suppress
 from typing import Annotated, Any
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, unquote
 
 from fastapi import APIRouter, Depends, Request, Response
 from starlette.exceptions import HTTPException
@@ -16,9 +16,10 @@ from nafuda.agents import workflows as agents_workflows
 from nafuda.backend.base import Backend
 from nafuda.base.errors import BadInput, Conflict, Error, NotAllowed, NotFound, StoreError
 from nafuda.base.text import new_id, storable
-from nafuda.memory.shelves import ShelfFull
 from nafuda.review import workflows as review_workflows
+from nafuda.review.editing import restore_untouched
 from nafuda.review.items import ListedNote
+from nafuda.review.operations import undoable
 from nafuda.store.notes import VOID
 from nafuda.tasks import operations as tasks
 from nafuda.tasks.states import list_questions
@@ -28,9 +29,9 @@ from nafuda.web.responses import status_of
 
 router = APIRouter()
 
-_NOTE_FORMS = ("edit", "lifetime", "move", "merge", "skill", "rule")
+_NOTE_FORMS = ("edit", "lifetime", "move", "merge", "skill", "rule", "restore")
 _TASK_FORMS = ("reply", "land", "drop")
-_FORMS = (*_NOTE_FORMS, *_TASK_FORMS, "add", "passport", "send")
+_FORMS = (*_NOTE_FORMS, *_TASK_FORMS, "add", "passport", "send", "undo")
 _MAX_BODY_BYTES = 4 * 2**20  # the largest skill, with every byte escaped
 _MAX_FIELDS = 1000
 _SHARED_SHELVES = ("branch", "project", "global")
@@ -48,8 +49,10 @@ async def read_form(request: Request) -> Form:
 
 
 def _parse_form(encoded: str) -> Form:
-    fields = parse_qsl(encoded, keep_blank_values=True)
-    return Form([(name, storable(value).replace("\r\n", "\n")) for name, value in fields])
+    """Parse a form. A text that could not be shown as it is has its exact value beside it, in NAME.exact."""
+    fields = [(name, storable(value).replace("\r\n", "\n")) for name, value in parse_qsl(encoded, True)]
+    exact = {name: storable(unquote(value)) for name, value in fields if name.endswith(".exact")}
+    return Form([(name, restore_untouched(exact.get(f"{name}.exact", ""), value)) for name, value in fields])
 
 
 @router.get("/do/{name}")
@@ -71,7 +74,7 @@ def submit_form(request: Request, name: str, form: Annotated[Form, Depends(read_
         visit.require_person()
         outcome = ACTIONS[name](visit, form)
     except Error as error:
-        if name not in _FORMS:
+        if name not in _FORMS or (name == "undo" and not isinstance(error, Conflict)):
             raise
         return _redisplay(visit, name, form, error)
     return visit.redirect(
@@ -81,32 +84,35 @@ def submit_form(request: Request, name: str, form: Annotated[Form, Depends(read_
 
 def _redisplay(visit: Visit, name: str, form: Form, error: Error) -> Response:
     """Show a refused form again, with the error and what was typed."""
-    shown = _blank_values(name, form) | {"error": _error_message(error)}
+    shown = _blank_values(name, form) | {"error": str(error)}
     if not isinstance(error, StoreError):
         with suppress(Error):  # whatever else is wrong, the text goes back
             shown |= _subject_values(visit, name, form)
     return render(visit.request, f"forms/{name}", status_of(error), **shown)
 
 
-def _error_message(error: Error) -> str:
-    """Return the error's text. A full shelf's is reworded, since its advice is for an agent's tools."""
-    if not isinstance(error, ShelfFull):
-        return str(error)
-    return (
-        f"The shelf holds {error.bytes:,} of {error.ceiling:,} bytes, and this needs {error.needed:,} more than "
-        "are free. Shorten it, or merge or forget other notes first."
-    )
-
-
 def _blank_values(name: str, form: Form) -> dict[str, Any]:
     """Return what a form shows when nothing can be looked up."""
     return {
-        **dict.fromkeys(("error", "entry", "current_text", "approved", "changed", "task", "question")),
+        **dict.fromkeys(
+            (
+                "error",
+                "entry",
+                "current_text",
+                "approved",
+                "changed",
+                "task",
+                "question",
+                "holder",
+                "undoable",
+            )
+        ),
         "action": name,
         "form": form,
         "ref": form["ref"],
         "stamp": form["stamp"],
         "others": [],
+        "changed_others": [],
         "chosen": form.getlist("other"),
         "once": form["once"] or new_id("w"),
     }
@@ -116,6 +122,8 @@ def _subject_values(visit: Visit, name: str, form: Form) -> dict[str, Any]:
     """Look up the form's subject. `changed` says that the person saw another version of it."""
     if name == "passport":
         return _passport_values(visit.backend, form)
+    if name == "undo":
+        return {"undoable": undoable(visit.backend, form["id"] or None)}
     if name in _TASK_FORMS:
         details = tasks.show(visit.backend, form["id"])
         return {"task": details.task, "question": next(reversed(list_questions(details.messages)), None)}
@@ -129,10 +137,17 @@ def _subject_values(visit: Visit, name: str, form: Form) -> dict[str, Any]:
         if not skills:
             raise Conflict("That skill has left the queue since it was shown. Look at the queue again.")
         return {"current_text": skills[0].text, "ref": skills[0].ref, "changed": skills[0].ref != ref}
-    if name == "edit" and (statement := review_workflows.find_statement(visit.backend, ref)):
+    if name in ("edit", "restore") and (statement := review_workflows.find_statement(visit.backend, ref)):
         return {"current_text": statement.text}
-    entry = _latest_entry(visit.backend, ref)
+    note_id = ref.partition("@")[0]
+    entry = (
+        review_workflows.entry(visit.backend, note_id)
+        if name == "restore"
+        else _latest_entry(visit.backend, ref)
+    )
     shown = {"entry": entry, "current_text": entry.note.text, "ref": entry.ref, "changed": entry.ref != ref}
+    if name == "restore" or (name == "edit" and entry.note.state != VOID):
+        return shown | {"holder": review_workflows.key_holder(visit.backend, entry.ref)}
     return shown | _merge_values(visit.backend, entry, form.getlist("other")) if name == "merge" else shown
 
 
@@ -158,7 +173,8 @@ def _latest_entry(backend: Backend, ref: str) -> ListedNote:
 
 def _merge_values(backend: Backend, entry: ListedNote, refs: list[str]) -> dict[str, Any]:
     """List the notes to merge with: those chosen, then the rest that are read together with this one."""
-    chosen = [other for ref in refs if (other := _latest_entry(backend, ref)).note.state != VOID]
+    latest = [_latest_entry(backend, ref) for ref in refs]
+    chosen = [other for other in latest if other.note.state != VOID]
     shelves = [
         shelf
         for shelf in review_workflows.shelves(backend, agent=entry.agent)
@@ -171,4 +187,8 @@ def _merge_values(backend: Backend, entry: ListedNote, refs: list[str]) -> dict[
         for item in shelf.items
     ]
     others = {other.ref: other for other in (*chosen, *rest) if other and other.ref != entry.ref}
-    return {"others": list(others.values()), "chosen": [other.ref for other in chosen]}
+    return {
+        "others": list(others.values()),
+        "chosen": [other.ref for other in chosen],
+        "changed_others": [other for other in latest if other.ref not in refs],
+    }

@@ -11,6 +11,7 @@ from nafuda.agents import operations as agents
 from nafuda.backend import names
 from nafuda.base.errors import Error, NotFound
 from nafuda.base.text import new_id, storable
+from nafuda.mail.messages import EVERYONE
 from nafuda.memory import operations as memory
 from nafuda.review import attention, overviews
 from nafuda.review import workflows as review_workflows
@@ -69,9 +70,10 @@ def task_page(visit: PersonVisit, task_id: str) -> Response:
 
 
 @router.get("/agents")
-def fleet_page(visit: PersonVisit) -> Response:
+def fleet_page(visit: PersonVisit, state: str = "") -> Response:
     return visit.page(
         "fleet",
+        state=state,
         fleet=runs.status(visit.backend),
         budgets={briefing.agent: briefing for briefing in overviews.budgets(visit.backend)},
     )
@@ -134,7 +136,8 @@ def mail_page(visit: PersonVisit, party: str = "", limit: Limit = _PAGE_SIZE) ->
 def thread_page(visit: PersonVisit, message_id: str) -> Response:
     messages = overviews.thread(visit.backend, message_id)
     parent = next((each for each in reversed(messages) if not each.author.is_person), messages[-1])
-    to = overviews.default_recipient(visit.backend, parent.id)
+    is_to_all = parent.author.is_person and overviews.group_copies(messages)[-1][1:]
+    to = EVERYONE if is_to_all else overviews.default_recipient(visit.backend, parent.id)
     return visit.page("thread", messages=messages, parent=parent, to=to, once=new_id("w"))
 
 
@@ -176,5 +179,8 @@ def approvals_page(visit: PersonVisit) -> Response:
     try:
         proposal = projects.propose(visit.backend) if visit.has_checkout else None
     except Error as error:
-        return visit.page("approvals", proposal=None, error=str(error))
+        changes = []
+        with suppress(Error):  # the fault may be that a file cannot be read
+            changes = approvals.pending_changes(visit.backend, layout.read_files(visit.backend.root))
+        return visit.page("approvals", proposal=None, changes=changes, error=str(error))
     return visit.page("approvals", proposal=proposal, error=None, stamp=fingerprint(proposal))

@@ -2,6 +2,8 @@
 // every link and form works without this file. What it adds is that no draft is lost: not to an action on another
 // note, nor to a console that has stopped.
 
+import { isRepeat, markActed } from "./repeats.js";
+
 const UNREACHABLE = "The console did not answer. What you typed is still here; see that it is running, and try again.";
 const SIGN_IN = "What you typed is still here; sign in again in another tab, and try again.";
 const NOTICE_SECONDS = 12;
@@ -106,6 +108,17 @@ export function close(form) {
   return true;
 }
 
+// Show the form that a refused button came back as, in place of an earlier one unless that is a draft.
+function placeBeside(button, form) {
+  const holder = button.closest("[data-holds-form]") ?? document.createElement("div");
+  holder.dataset.holdsForm = "";
+  if (!holder.isConnected) document.getElementById("main").prepend(holder);
+  for (const old of holder.querySelectorAll("form.editor")) if (!isDraft(old)) old.remove();
+  holder.querySelector("details[open]")?.removeAttribute("open");
+  holder.append(form);
+  showNotice();
+}
+
 async function send(form, button) {
   const body = new URLSearchParams(new FormData(form));
   const answer = await fetchPage(button?.getAttribute("formaction") ?? form.action, { method: "POST", body });
@@ -116,7 +129,7 @@ async function send(form, button) {
     show(answer, form);
   } else if (refusedForm) {
     refusedForm.setAttribute("id", idOf(form));
-    if (form.matches(".single")) form.closest("[data-holds-form]").append(refusedForm);
+    if (form.matches(".single")) placeBeside(form, refusedForm);
     else form.replaceWith(refusedForm);
     focusForm(refusedForm);
   } else {
@@ -129,7 +142,8 @@ async function send(form, button) {
 document.addEventListener("submit", (event) => {
   if (event.target.method !== "post" || event.target.matches("[data-leaves]")) return;
   event.preventDefault();
-  whileBusy(() => send(event.target, event.submitter));
+  // The key for undo is meant to be pressed again, to go further back.
+  if (!isRepeat({ except: "u" })) whileBusy(() => send(event.target, event.submitter).finally(markActed));
 });
 
 document.addEventListener("click", (event) => {
@@ -151,7 +165,9 @@ document.addEventListener("input", ({ target }) => {
   const text = target.form.querySelector("textarea");
   // A note that is ticked for a merge adds its text to the merged one.
   if (target.checked && target.dataset.text && !text.value.includes(target.dataset.text)) {
+    const exact = target.form.elements["text.exact"];
     text.value += `\n${target.dataset.text}`;
+    exact.value += `%0A${target.dataset.exact}`;
   }
 });
 
