@@ -234,6 +234,7 @@ def test_search_leads_to_a_turn_deep_in_its_session_where_it_is_forgotten_and_re
 
 def test_every_page_is_accessible_in_light_and_dark_and_fits_a_phone(project, page, visitor):
     shop.fill_with(project, shop.HOSTILE + "long" * 15)
+    project.add_agent("w" * 64).send("human", "Wide")
     have_recalled(project)
     say_in_sessions(project, [f"Use <i>pnpm</i>.\n{shop.HOSTILE}"] * 3)
     axe = tools.npm_package("axe-core-4.10.3", "axe-core@4.10.3") / "node_modules/axe-core/axe.min.js"

@@ -210,3 +210,13 @@ def test_an_invalid_passport_is_something_to_correct_and_not_to_approve(project,
     assert "needs correcting" in home and "main/passport.md" in home and "to approve" not in home
     assert "+ role: [" in approvals.text and approvals.forms == []
     assert "1 invalid file" in project.run("status").out
+
+
+@pytest.mark.sqlite_only
+def test_the_longest_name_cuts_nothing_short_in_a_list_of_runs(project, visitor):
+    project.add_agent(name := "a" * 63 + "z", "--command", "true")
+    project.json("send", name, "Go", "--wake")
+    shop.begin_run(project, name)(cost=0.25)
+    (run,) = project.json("runs")
+    assert {run["id"], name, "succeeded", "$0.25"} <= set(project.run("runs").out.split())
+    assert name in visitor.get("runs").text

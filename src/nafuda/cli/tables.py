@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable, Sequence
 
+from rich.cells import cell_len
 from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
@@ -11,6 +12,7 @@ from nafuda.base.text import one_line, printable
 from nafuda.cli import output
 
 _PIPE_WIDTH = 120
+_MIN_CLIPPED_WIDTH = 5
 _STATE_COLORS = {
     **dict.fromkeys(("running", "open", "succeeded", "working", "ready"), "green"),
     **dict.fromkeys(("paused", "resting", "spent", "rate_limited", "stopped"), "yellow"),
@@ -24,7 +26,7 @@ def show(
     """Print a table or, if it has no rows, the text `empty`. It is left out with --json.
 
     Long cells wrap. If `clipped` names some columns, those are cut short instead and each row takes one line, so
-    that the names and ids in the other columns stay whole.
+    that the names and ids in the other columns stay whole. If those alone are too wide, the terminal wraps them.
     """
     if output.wants_json():
         return
@@ -36,13 +38,19 @@ def show(
     if empty and not table.rows:
         output.say(empty)
     else:
-        draw(table)
+        widths = (
+            _MIN_CLIPPED_WIDTH
+            if each.header in clipped
+            else max(cell_len(str(cell)) for cell in (each.header, *each.cells))
+            for each in table.columns
+        )
+        draw(table, sum(width + 2 for width in widths) - 2 if clipped else 0)
 
 
-def draw(renderable: RenderableType) -> None:
+def draw(renderable: RenderableType, min_width: int = 0) -> None:
     """Print anything that rich can draw. It is left out with --json."""
     if not output.wants_json():
-        width = None if sys.stdout.isatty() else _PIPE_WIDTH
+        width = max(min_width, Console().width if sys.stdout.isatty() else _PIPE_WIDTH)
         Console(markup=False, highlight=False, emoji=False, width=width).print(renderable)
 
 
