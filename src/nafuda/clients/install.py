@@ -5,7 +5,6 @@ nothing, and uninstalling gives back the bytes that were there. For that, a mani
 files changed on this machine, with their old text. A `root` of None means the user's settings.
 """
 
-import fcntl
 import json
 import os
 import shutil
@@ -14,6 +13,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import product
 
+from nafuda.base import locks
 from nafuda.base.errors import BadInput, Error
 from nafuda.base.files import write_atomically
 from nafuda.base.home import home, private_folder
@@ -236,8 +236,7 @@ def read_manifest() -> dict[str, InstalledFile]:
 @contextmanager
 def _edit_manifest() -> Iterator[dict[str, InstalledFile]]:
     """Yield the entries, to be changed in place, under a lock. They are saved even if the block fails."""
-    with open(os.open(os.path.join(private_folder(), "wiring.lock"), os.O_CREAT | os.O_RDWR, 0o600)) as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with locks.hold(os.path.join(private_folder(), "wiring.lock")):
         entries = read_manifest()
         try:
             yield entries

@@ -1,19 +1,21 @@
 """Erasing: removing notes and turns, and whatever repeats them, from every file of the store.
 
 A note is looked for by its words, since anyone may have quoted it. A turn's traces are found by its id, so another
-session that says the same is left alone.
+session that says the same is left alone. The slow parts, which are rewriting backups and reading every note, are done
+before the one write transaction, so that other writers do not wait for them.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 from nafuda.backend.briefing_cache import drop_cached_briefings
 from nafuda.backend.context import Caller, Context
-from nafuda.base import log, spool, words
+from nafuda.base import locks, log, spool, words
 from nafuda.base.authors import PERSON
 from nafuda.base.files import write_atomically
-from nafuda.base.home import home
+from nafuda.base.home import home, private_folder
+from nafuda.base.record import Record
 from nafuda.memory import journal, keys, repeats, scopes, shelves
 from nafuda.memory.quotations import Quotations
 from nafuda.memory.turns import ErasedSession, find_session
@@ -26,51 +28,74 @@ from nafuda.store.notes import JOURNAL, TURN, Note
 _MAX_LISTED_IDS = 10
 
 
+class _Scan(Record):
+    """What reading a project's notes and turns found."""
+
+    ids: list[str]  # of those that may have to be blanked
+    cursor: int  # what changes after this has not been read
+
+
 def erase(ctx: Context, versions: list[Note]) -> Erased:
     """Permanently remove a turn, or these notes with their copies and every quotation of them."""
     ids = [note.id for note in versions]
     if all(note.kind == TURN for note in versions):
         work = partial(_erase_turns, ids=ids)
-        return Erased(*_erase_everywhere(ctx, partial(_in_project, ctx, ctx.project.id, work), ids))
-    erased, notices = _erase_everywhere(
-        ctx, partial(_erase_notes, ctx, versions), ids, [n.text for n in versions]
-    )
-    quotations = Quotations(note.text for note in versions)
-    if notice := _chance_match_notice(ctx, quotations):
-        notices.append(notice)
+        erase_in = partial(_in_project, ctx, ctx.project.id, work)
+        with ctx.db.outside_transaction(), ctx.db.step_aside():
+            notices = _erase_in_backups(ctx, erase_in, ids)
+        return Erased(_erase_in_store(ctx, erase_in), notices)
+    texts = [note.text for note in versions]
+    quotations = Quotations(texts)
+    with ctx.db.outside_transaction(), ctx.db.step_aside():
+        notices = _erase_in_backups(ctx, partial(_erase_notes, ctx, versions, {}), ids, texts)
+        with ctx.db.transaction(write=False):
+            erased = [*versions, *_list_with_copies(ctx, versions, ctx.db)]
+            scans = {each: _scan(ctx.db, each, erased) for each in _list_readers(ctx, erased, ctx.db)}
+            notices += filter(None, [_chance_match_notice(ctx, quotations)])
     ctx.after_commit.insert(0, partial(_blank_in_files, quotations))
-    return Erased(erased, notices)
+    return Erased(_erase_in_store(ctx, partial(_erase_notes, ctx, versions, scans)), notices)
 
 
 def erase_session(ctx: Context, name: str) -> ErasedSession:
     """Permanently remove a session's turns and their traces. The notes that it wrote stay."""
     session = find_session(ctx, name).id
-    work = partial(_in_project, ctx, ctx.project.id, partial(_erase_session, session_id=session))
-    erased, notices = _erase_everywhere(ctx, work, [session])
-    return ErasedSession(erased, session, notices)
+    erase_in = partial(_in_project, ctx, ctx.project.id, partial(_erase_session, session_id=session))
+    with ctx.db.outside_transaction(), ctx.db.step_aside():
+        notices = _erase_in_backups(ctx, erase_in, [session])
+    return ErasedSession(_erase_in_store(ctx, erase_in), session, notices)
 
 
-def _erase_everywhere(
+def _erase_in_store(ctx: Context, erase_in: Callable[[Database], int]) -> int:
+    def purge() -> None:
+        with ctx.db.step_aside():
+            ctx.db.purge()
+
+    erased = erase_in(ctx.db)
+    erasing.clean_index(ctx.db)
+    ctx.after_commit += [drop_cached_briefings, purge]
+    return erased
+
+
+def _erase_in_backups(
     ctx: Context, erase_in: Callable[[Database], int], ids: list[str], texts: Sequence[str] = ()
-) -> tuple[int, list[str]]:
-    """Erase in the store and its automatic backups. Return the number removed from the store, and any notices."""
+) -> list[str]:
+    """Erase in the automatic backups, and return any notices. If one fails, the note is still there to erase again."""
     notices = []
-    # The backups come first: if one fails, the note is still there to be erased again.
-    for file in backups.automatic_copies():
-        holds_it = backups.contains_any(file, [*ids, *texts])
-        # A note's words may also be there in another form.
-        if (holds_it or texts) and not _erase_in_backup(file, erase_in) and holds_it:
-            file.unlink()
-            notices.append(f"Removed {file}, which held it, and was too old or too damaged to be rewritten.")
+    with locks.hold(f"{private_folder()}/backups.lock"):  # or one rewrite could undo another
+        for file in backups.automatic_copies():
+            holds_it = backups.contains_any(file, [*ids, *texts])
+            # A note's words may also be there in another form.
+            if (holds_it or texts) and not _erase_in_backup(file, erase_in) and holds_it:
+                file.unlink()
+                notices.append(
+                    f"Removed {file}, which held it, and was too old or too damaged to be rewritten."
+                )
     unused = backups.unused_store_files(ctx.db)
     if any(backups.contains_any(file, ids) for file in unused):
         notices.append(
             f"The SQLite store {unused[0]}, which is not in use, has a copy. Delete it, or erase there too."
         )
-    erased = erase_in(ctx.db)
-    erasing.clean_index(ctx.db)
-    ctx.after_commit += [drop_cached_briefings, ctx.db.purge]
-    return erased, notices
+    return notices
 
 
 def _erase_in_backup(file: Path, erase_in: Callable[[Database], int]) -> bool:
@@ -156,31 +181,58 @@ def _chance_match_notice(ctx: Context, quotations: Quotations) -> str | None:
     return f"The same words may be chance in other notes and mail, and were left there: {listed}."
 
 
-def _erase_notes(ctx: Context, versions: list[Note], db: Database) -> int:
-    """Erase in the store or in a backup of it, and return the number of notes removed."""
+def _list_with_copies(ctx: Context, versions: list[Note], db: Database) -> list[Note]:
+    """Return the notes as the store or a backup has them, and those with the same text on the caller's shelves."""
     accessible = scopes.accessible(ctx)
     copies = [
         copy for note in versions for copy in notes.list_by_text(db, note.text) if copy.scope in accessible
     ]
     same = filter(None, (notes.get(db, note.id) for note in versions))
-    to_erase = list({note.id: note for note in (*same, *copies)}.values())
+    return list({note.id: note for note in (*same, *copies)}.values())
+
+
+def _list_readers(ctx: Context, erased: list[Note], db: Database) -> set[str]:
+    """Return the projects that could read the notes."""
+    is_global = any(note.at == scopes.GLOBAL for note in erased)
+    return {ctx.project.id, *(projects.ids_by_owner(db, ctx.project.owner) if is_global else [])}
+
+
+def _scan(db: Database, project: str, erased: list[Note]) -> _Scan:
+    """Read all of a project's notes and turns, for those that may repeat the erased notes or name their keys."""
+    cursor, texts = notes.latest_change(db), [note.text for note in erased]
+    blank = Quotations(texts).blank
+    ids = [each for each, *parts in erasing.scan_notes(db, project) if parts != list(map(blank, parts))]
+    quoting = filter(None, (notes.get(db, each) for each in ids))
+    traces = Quotations(texts + [note.key for note in (*erased, *quoting) if not note.key_given])
+    stated = [frozenset(words.terms(note.text)) for note in erased if note.kind != JOURNAL]
+    for turn, text, terms in erasing.scan_turns(db, project):
+        said = frozenset(words.terms(text) if terms is None else terms.split())
+        if any(repeats.may_repeat(said, each) for each in stated) or traces.blank_traces(text) != text:
+            ids.append(turn)
+    return _Scan(ids, cursor)
+
+
+def _erase_notes(ctx: Context, versions: list[Note], scans: Mapping[str, _Scan], db: Database) -> int:
+    """Erase in the store or in a backup of it, and return the number of notes removed."""
+    to_erase = _list_with_copies(ctx, versions, db)
     erasing.erase_notes(db, to_erase)
     erased = list({note.id: note for note in (*versions, *to_erase)}.values())
-    readers = (
-        projects.ids_by_owner(db, ctx.project.owner) if any(n.at == scopes.GLOBAL for n in erased) else []
-    )
-    for project_id in {ctx.project.id, *readers}:
-        _in_project(ctx, project_id, partial(_blank_in_project, erased=erased), db)
+    for project in _list_readers(ctx, erased, db):
+        scan = scans.get(project) or _scan(db, project, erased)
+        _in_project(ctx, project, partial(_blank_in_project, erased=erased, scan=scan), db)
     return len(to_erase)
 
 
-def _blank_in_project(ctx: Context, erased: list[Note]) -> int:
+def _blank_in_project(ctx: Context, erased: list[Note], scan: _Scan) -> int:
     """Remove the words of the erased notes from a project, and return the number of turns that went with them."""
     texts = [note.text for note in erased]
     quotations = Quotations(texts)
     erased_turns = _erase_turns(ctx, [], erased)
-    traces = texts + [note.key for note in erased if not note.key_given] + _blank_in_notes(ctx, quotations)
-    traces += _blank_in_turns(ctx, erased, Quotations(traces))
+    ids = dict.fromkeys(scan.ids + erasing.list_changed_ids(ctx.db, ctx.project.id, scan.cursor))
+    found = [note for each in ids if (note := notes.get(ctx.db, each))]
+    traces = texts + [note.key for note in erased if not note.key_given]
+    traces += _blank_in_notes(ctx, [note for note in found if note.kind != TURN], quotations)
+    traces += _blank_in_turns(ctx, [note for note in found if note.kind == TURN], erased, Quotations(traces))
     _blank_in_plans(ctx, quotations)
     erasing.blank_in_mail(ctx.db, ctx.project.id, quotations.blank)
     erasing.blank_in_records(ctx.db, ctx.project.id, erased, Quotations(traces).blank_traces)
@@ -188,16 +240,10 @@ def _blank_in_project(ctx: Context, erased: list[Note]) -> int:
     return erased_turns
 
 
-def _blank_in_turns(ctx: Context, erased: list[Note], traces: Quotations) -> list[str]:
+def _blank_in_turns(ctx: Context, found: list[Note], erased: list[Note], traces: Quotations) -> list[str]:
     """Blank the notes' traces in turns, and then the sentences that repeat one in other words. Return those."""
-    stated = [frozenset(words.terms(note.text)) for note in erased if note.kind != JOURNAL]
-
-    def is_affected(text: str, terms: str) -> bool:
-        said = frozenset(terms.split())
-        return any(repeats.may_repeat(said, each) for each in stated) or traces.blank_traces(text) != text
-
     removed = []
-    for turn in erasing.list_turns(ctx.db, ctx.project.id, is_affected):
+    for turn in found:
         parts = [traces.blank_traces(part) for part in turns.split_text(turn.text)]
         blanked = turn.replace(text=turns.join_text(*parts))
         for sentence in (
@@ -209,10 +255,10 @@ def _blank_in_turns(ctx: Context, erased: list[Note], traces: Quotations) -> lis
     return removed
 
 
-def _blank_in_notes(ctx: Context, quotations: Quotations) -> list[str]:
+def _blank_in_notes(ctx: Context, found: list[Note], quotations: Quotations) -> list[str]:
     """Blank quotations in other notes. A key generated from one is generated again; return the old keys."""
     old_keys = []
-    for note in erasing.list_quoting_notes(ctx.db, ctx.project.id, quotations.blank):
+    for note in found:
         text, key = quotations.blank(note.text), note.key
         is_generated = not note.key_given and key.startswith(keys.from_text(note.text))
         if is_generated and not key.startswith(keys.from_text(text)):

@@ -5,7 +5,6 @@ releases them however their last holder ends. A waker holds the *agent lock* fro
 has recorded the end. The run's processes inherit a *process-group lock*, whose file names their group.
 """
 
-import fcntl
 import math
 import os
 import selectors
@@ -17,10 +16,11 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import Self
 
 from nafuda.agents import allowlist
+from nafuda.base import locks
 from nafuda.base.errors import NotAllowed
 from nafuda.base.home import home, private_folder
 from nafuda.base.machine import host_id
@@ -250,7 +250,7 @@ class AgentLock:
         self.kill_orphans()
         descriptor = os.open(self._group_lock_path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600)
         self._descriptors.append(descriptor)
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        locks.lock(descriptor, self._group_lock_path)
         os.write(descriptor, host_id().encode())  # the supervisor adds its group
         return descriptor
 
@@ -274,9 +274,9 @@ class AgentLock:
 
 def _try_lock(path: str) -> int | None:
     descriptor = os.open(path, os.O_CREAT | os.O_RDWR, 0o600)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        os.close(descriptor)
-        return None
+    with ExitStack() as cleanup:
+        cleanup.callback(os.close, descriptor)
+        if not locks.lock(descriptor, path, wait=False):
+            return None
+        cleanup.pop_all()
     return descriptor

@@ -8,7 +8,7 @@ SQLite locks the whole store for that, and PostgreSQL one project.
 import json
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
@@ -42,6 +42,7 @@ class Database(ABC):
     name: str  # for messages; never holds a password
     writing = False
     can_restart = False  # whether this transaction's caller catches Restart
+    give_up_turn: Callable[[], AbstractContextManager[None]] | None = None  # set by the pool that lends it
     format = 0  # the schema version that this connection's queries assume; 0 until `opening.upgrade`
     # Whose paths and whose global shelf this connection means. A SQLite store is one person's, and needs neither.
     place_prefix = person = ""
@@ -109,6 +110,20 @@ class Database(ABC):
     def notes_in_reach(self) -> tuple[str, tuple[str, ...]]:
         """Return a SQL condition, with its parameters, for the notes that this transaction may change."""
         return "1 = 1", ()
+
+    @contextmanager
+    def outside_transaction(self) -> Iterator[None]:
+        """Commit, so that the block holds no lock, and afterwards begin another transaction of the same kind."""
+        was_writing = self.writing
+        self.finish(commit=True)
+        try:
+            yield
+        finally:
+            self.begin(write=was_writing)
+
+    def step_aside(self) -> AbstractContextManager[None]:
+        """Let a server's other requests go ahead during long work. Call it outside any transaction."""
+        return self.give_up_turn() if self.give_up_turn else nullcontext()
 
     def without_timeout(self) -> AbstractContextManager[None]:
         """Lift the connection's timeout, for statements whose duration grows with the store."""

@@ -1,7 +1,9 @@
 """Removing the words of a note or a turn from every table that may repeat them."""
 
 import json
-from collections.abc import Callable, Collection, Iterable, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import chain
 
 from nafuda.base.text import new_id
 from nafuda.store import indexing, key_values, notes, postings, reviews, search, sessions
@@ -13,6 +15,7 @@ from nafuda.store.turns import RECALL_OCCASIONS
 ERASED = "[erased]"
 _MERGED_PAGES = 200
 _LAST_ERASURE = "last-erasure"
+_LABEL = re.compile(r" \[\S+(?= )")
 Blank = Callable[[str], str]  # replaces the quotations in a text with ERASED
 
 # Columns that nafuda fills by itself, and that can quote a note.
@@ -91,10 +94,10 @@ def clean_index(db: Database) -> None:
 def remove_traces(db: Database, project: str, erased: Sequence[Note]) -> None:
     """Remove what shows these notes under their labels: lines of the injection log and of runs, and saved replies."""
     blank_injected_lines(db, project, erased)
-    labels = {f" [{note.key} " for note in erased}
-    for label in labels:
-        _blank_run_lines(db, project, label)  # a run may print its briefing
-    markers = [*labels, *(note.id for note in erased)]
+    labels = {f" [{note.key}" for note in erased}
+    for column in ("summary", "output", "diff", "answer", "activity"):  # a run may print its briefing
+        _blank_column(db, project, "runs", column, lambda text: _blank_labelled_lines(text, labels))
+    markers = [*(f"{label} " for label in labels), *(note.id for note in erased)]
     _delete_replayable(db, project, lambda text: any(marker in text for marker in markers))
 
 
@@ -146,27 +149,32 @@ def list_sessions_with_turns(
     return [found for session in ids if (found := sessions.get(db, project, session))]
 
 
-def list_turns(db: Database, project: str, matches: Callable[[str, str], bool]) -> list[Note]:
-    """Return the notes that hold the turns whose text and terms pass the test."""
-    indexing.catch_up(db)
-    sql = "SELECT id, text, terms FROM notes JOIN search_entries USING (seq) WHERE project = ? AND kind = 'turn'"
-    ids = [turn for turn, text, terms in db.stream(sql, project) if matches(text, terms)]
-    return [note for turn in ids if (note := notes.get(db, turn))]
+def scan_notes(db: Database, project: str) -> Iterator[tuple[str, str, str]]:
+    """Yield the id, text and attributes of each of the project's notes, turns aside."""
+    return db.stream("SELECT id, text, attributes FROM notes WHERE project = ? AND kind <> 'turn'", project)
 
 
-def list_quoting_notes(db: Database, project: str, blank: Blank) -> list[Note]:
-    """Return the notes whose text or attributes `blank` would change, turns aside."""
-    rows = db.stream("SELECT id, text, attributes FROM notes WHERE project = ? AND kind <> 'turn'", project)
-    ids = [note_id for note_id, *texts in rows if any(blank(text) != text for text in texts)]
-    return [note for note_id in ids if (note := notes.get(db, note_id))]
+def scan_turns(db: Database, project: str) -> Iterator[tuple[str, str, str | None]]:
+    """Yield the id, text and terms of each of the project's turns. One that is yet to be indexed has no terms."""
+    sql = (
+        "SELECT id, text, terms FROM notes n LEFT JOIN search_entries e ON e.seq = n.seq AND indexed = 1"
+        " WHERE project = ? AND kind = 'turn' AND state <> 'erased'"
+    )
+    return db.stream(sql, project)
+
+
+def list_changed_ids(db: Database, project: str, cursor: int) -> list[str]:
+    """Return the ids of the project's notes and turns that have changed since `notes.latest_change` gave `cursor`."""
+    rows = db.rows("SELECT id, project FROM notes WHERE changed > ?", cursor)
+    return [note_id for note_id, each in rows if each == project]
 
 
 def find_matching_ids(db: Database, project: str, matches: Callable[[str], bool]) -> list[str]:
-    """Return the ids of the notes and messages whose text passes the test."""
-    queries = (
-        f"SELECT id, text FROM {table} WHERE project = ? ORDER BY seq" for table in ("notes", "messages")
-    )
-    return [row_id for sql in queries for row_id, text in db.stream(sql, project) if matches(text)]
+    """Return the ids of the notes and messages that someone wrote, and whose text passes the test."""
+    journal = {entry for (entry,) in db.rows("SELECT journal_entry FROM sessions WHERE project = ?", project)}
+    sources = ("notes WHERE kind <> 'turn' AND", "messages WHERE")
+    rows = (db.stream(f"SELECT id, text FROM {each} project = ? ORDER BY seq", project) for each in sources)
+    return [row_id for row_id, text in chain.from_iterable(rows) if matches(text) and row_id not in journal]
 
 
 def rewrite_note(db: Database, note: Note, text: str, key: str) -> None:
@@ -243,10 +251,7 @@ def _remove_key_from_reasons(db: Database, note: Note) -> None:
     db.update("notes", replaced, {"reason": "superseded"})
 
 
-def _blank_run_lines(db: Database, project: str, marker: str) -> None:
-    """Blank each line that contains `marker`, in whatever runs printed or changed."""
-    for column in ("summary", "output", "diff", "answer", "activity"):
-        sql = f"SELECT id, {column} FROM runs WHERE project = ? AND REPLACE({column}, ?, '') <> {column}"
-        for run_id, text in db.rows(sql, project, marker):
-            lines = (ERASED if marker in line else line for line in text.split("\n"))
-            db.update("runs", {"id": run_id}, {column: "\n".join(lines)})
+def _blank_labelled_lines(text: str, labels: set[str]) -> str:
+    if labels.isdisjoint(_LABEL.findall(text)):
+        return text
+    return "\n".join(line if labels.isdisjoint(_LABEL.findall(line)) else ERASED for line in text.split("\n"))

@@ -10,6 +10,7 @@ immutable file, and is reopened under the lock for each transaction so that it i
 import os
 import sqlite3
 import threading
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
@@ -21,6 +22,7 @@ SIDE_FILES = ("-wal", "-shm")
 _PRAGMAS = ("synchronous = FULL", "foreign_keys = ON", "secure_delete = ON", "mmap_size = 0")
 # The next process can replay this much faster than this one could checkpoint it.
 _SMALL_WAL_BYTES = 512 * 1024
+_READER_WAIT_MS = 200  # for which writers are held at a time, while a checkpoint waits for readers
 
 _CANNOT_CREATE_WAL = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR)
 
@@ -135,19 +137,18 @@ class SQLite(Database):
             source.backup(self._connection)
 
     def purge(self) -> None:
-        with self._locked():
-            try:
-                self.rows("VACUUM")
-            except StoreError as error:  # it needs room for a second copy
-                self.rows("PRAGMA wal_checkpoint(TRUNCATE)")
-                raise StoreError(
-                    f"The note is erased, but traces may linger in the file until another is erased. {error}"
-                ) from error
-            if self.value("PRAGMA wal_checkpoint(TRUNCATE)"):
-                raise StoreError(
-                    f"{self.name} is being read by another process, so erased text may linger in its "
-                    "write-ahead log. It goes when every nafuda process has ended."
-                )
+        try:
+            self._vacuum()
+        except StoreError as error:  # it needs room for a second copy
+            self._empty_wal()
+            raise StoreError(
+                f"The note is erased, but traces may linger in the file until another is erased. {error}"
+            ) from error
+        if not self._empty_wal():
+            raise StoreError(
+                f"{self.name} is being read by another process, so erased text may linger in its "
+                "write-ahead log. It goes when every nafuda process has ended."
+            )
 
     def has_file_changed(self) -> bool:
         """Whether the file was replaced, removed or written to since it was opened. A commit writes only the WAL."""
@@ -162,6 +163,33 @@ class SQLite(Database):
                 _left_open.append(self._connection)
                 return
         self._connection.close()
+
+    def _vacuum(self) -> None:
+        # It changes no content, so syncing and checkpointing are left for another turn of the lock.
+        with self._locked(), self._pragmas(synchronous="NORMAL", wal_autocheckpoint=0):
+            self.rows("VACUUM")
+
+    def _empty_wal(self) -> bool:
+        """Checkpoint and truncate the WAL. Return False if a reader needed it for longer than the timeout."""
+        deadline = time.monotonic() + self._timeout
+        while True:
+            with self._locked(), self._pragmas(busy_timeout=_READER_WAIT_MS):
+                if not self.value("PRAGMA wal_checkpoint(TRUNCATE)"):
+                    return True
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(_READER_WAIT_MS / 1000)
+
+    @contextmanager
+    def _pragmas(self, **values: object) -> Iterator[None]:
+        before = {name: self.value(f"PRAGMA {name}") for name in values}
+        try:
+            for name, value in values.items():
+                self.rows(f"PRAGMA {name} = {value}")
+            yield
+        finally:
+            for name, value in before.items():
+                self.rows(f"PRAGMA {name} = {value}")
 
     def _connect(self, *, allow_immutable: bool = True) -> None:
         try:

@@ -6,11 +6,12 @@ on it until the holder wakes the first in the queue. Only fairness rests on the 
 """
 
 import errno
-import fcntl
 import os
 import select
 import time
 from contextlib import suppress
+
+from nafuda.base import locks
 
 # How often a waiter looks for itself, in case the holder or the first in the queue was killed or stopped.
 _POLL_MS = 50
@@ -29,7 +30,7 @@ class WriteLock:
         """Take the lock after those who are already waiting, or raise TimeoutError."""
         self._descriptor = descriptor = os.open(self._path, os.O_CREAT | os.O_RDONLY, 0o600)
         try:
-            if self._tickets() or not _try_lock(descriptor):
+            if self._tickets() or not locks.lock(descriptor, self._path, wait=False):
                 self._wait(descriptor, time.monotonic() + timeout)
         except BaseException:
             self.release()
@@ -51,7 +52,9 @@ class WriteLock:
                     self._join(ticket)
                     tickets = self._tickets()
                 first, is_late = min([ticket, *tickets]), time.monotonic() > deadline
-                if (first in (ticket, previous) or is_late) and _try_lock(descriptor):
+                if (first in (ticket, previous) or is_late) and locks.lock(
+                    descriptor, self._path, wait=False
+                ):
                     self._remove(first)  # if it was only slow, it joins again in the same place
                     return
                 if is_late:
@@ -103,11 +106,3 @@ class WriteLock:
         if self._pipe is not None:
             os.close(self._pipe)
             self._pipe = None
-
-
-def _try_lock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True

@@ -1,6 +1,5 @@
 """Tasks' branches in one clone: what each changes, whether it was merged, and the branch nafuda-AGENT."""
 
-import fcntl
 import glob
 import os
 import shutil
@@ -9,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Self
 
+from nafuda.base import locks
 from nafuda.base.text import digest, new_id, storable
 from nafuda.git import repository
 from nafuda.git.commands import (
@@ -68,9 +68,8 @@ class Clone:
     def lock(self, name: str = "branches", *, wait: bool = True) -> Iterator[int]:
         """Lock out this clone's other threads and processes, or raise BlockingIOError. It is not reentrant."""
         os.makedirs(self.folder, exist_ok=True)
-        with open(f"{self.folder}/{name}.lock", "w") as file:
-            fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-            yield file.fileno()
+        with locks.hold(f"{self.folder}/{name}.lock", wait=wait) as descriptor:
+            yield descriptor
 
     @property
     def scratch_prefix(self) -> str:

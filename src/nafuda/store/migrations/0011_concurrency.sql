@@ -29,3 +29,6 @@ CREATE INDEX turns_by_age ON turns (project, stored_at);
 
 -- A session's latest events, by which one that was kept for later is recorded only once.
 ALTER TABLE sessions ADD COLUMN handled TEXT NOT NULL DEFAULT '[]';
+
+-- Erasing a note looks for those that it superseded.
+CREATE INDEX notes_by_successor ON notes (superseded_by) WHERE superseded_by IS NOT NULL;
