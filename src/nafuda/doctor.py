@@ -63,6 +63,8 @@ def run_checks(backend: Backend) -> list[Finding]:
     }
     findings: list[Finding] = []
     for name, check in checks.items():
+        if name == "clients" and not any((each.check, each.level) == ("store", OK) for each in findings):
+            continue  # every hook would fail too, and wiring it again would mend nothing
         try:
             findings.extend(check(backend))
         except Error as error:

@@ -2,13 +2,19 @@
 
 import json
 import sqlite3
+import time
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
 from nafuda.backend.connection import connect
 from nafuda.base import log
+from nafuda.memory import operations
+from nafuda.memory.quotations import Quotations
 from nafuda.review import workflows as review_workflows
+from nafuda.store import erasing, purging, sqlite
+from nafuda.store.opening import open_store
 from tests.support.project import Project
 
 WORDS = 'Zanzibarquux keeps the "xylophönium" ledger'
@@ -71,6 +77,50 @@ def test_a_key_made_from_the_text_goes_wherever_it_was_named(project, home, cloc
     assert_gone(home, "zanzibar")
     assert [(n.key, n.text) for n in me.notes()] == [("erased-slow", "[erased], and is slow about it")]
     assert me.recall("slow")
+
+
+def test_others_write_while_notes_and_backups_are_read_and_their_quotations_go_too(
+    project, home, monkeypatch
+):
+    project.json("remember", WORDS, "--key", "who")
+    project.json("backup", home / "nafuda/store.db.replaced-1")
+    scan, written = erasing.scan_turns, []
+
+    def write_meanwhile(db, project_id):
+        with connect(timeout=5) as other:
+            written.append(operations.remember(other, f"Quote {len(written)}: {WORDS}"))
+        return scan(db, project_id)
+
+    monkeypatch.setattr(erasing, "scan_turns", write_meanwhile)
+    erase(project, "who")
+    assert [note["text"] for note in project.json("notes")] == ["Quote 0: [erased]", "Quote 1: [erased]"]
+    assert_gone(home, "zanzibar", "xyloph")
+
+
+def test_others_write_while_erasing_waits_for_a_long_reader(project, home, monkeypatch):
+    project.json("remember", WORDS, "--key", "who")
+    with closing(open_store()) as reader:
+        reader.begin(write=False)
+        reader.rows("SELECT id FROM notes")
+
+        def write_meanwhile(_):
+            if reader.rows("SELECT id FROM notes WHERE key = 'who'"):
+                with connect(timeout=5) as other:
+                    operations.remember(other, "Meanwhile")
+                reader.finish(commit=False)
+
+        for module in (sqlite, purging):
+            monkeypatch.setattr(
+                module, "time", SimpleNamespace(monotonic=time.monotonic, sleep=write_meanwhile)
+            )
+        erase(project, "who")
+    assert [note["text"] for note in project.json("notes")] == ["Meanwhile"]
+    assert_gone(home, "zanzibar", "xyloph")
+
+
+@pytest.mark.parametrize("quoted", ["IŞIK İZMİR'DE YANAR", "ışık izmir'de\n> yanar"])
+def test_a_quotation_is_found_in_any_letter_case(quoted):
+    assert Quotations(["Işık İzmir'de yanar"]).blank(f"So: {quoted}!") == "So: [erased]!"
 
 
 def test_words_that_only_happen_to_be_the_same_are_left(project):

@@ -1,9 +1,18 @@
+import errno
+import fcntl
 import json
+import os
+import sqlite3
 import stat
 import threading
+from contextlib import closing
+from unittest import mock
 
 import pytest
 
+from nafuda.base.errors import StoreError
+from nafuda.store import schema
+from nafuda.store.opening import open_store
 from tests.faults.mounts import in_own_mounts
 from tests.support.project import NAFUDA
 
@@ -97,6 +106,76 @@ def test_a_damaged_store_is_named_and_a_backup_brings_it_back(project, home, tmp
         assert "nafuda store restore" in refused.out + refused.err
     assert project.json("store", "restore", tmp_path / "backup.db")["kept"]
     assert [note["text"] for note in project.json("recall", "before")] == ["Before"]
+
+
+@pytest.mark.parametrize(("size", "has_wal"), [(0, False), (0, True), (1, True), (4096, True), (9000, False)])
+def test_a_store_that_was_cut_short_is_refused_until_a_backup_is_restored(project, home, size, has_wal):
+    store, wal = home / "nafuda/store.db", home / "nafuda/store.db-wal"
+    project.json("remember", "Before")
+    project.json("backup", "../backup.db")
+    with project.open("main") as me:
+        me.remember("In the log alone")
+        log = wal.read_bytes()
+    os.truncate(store, size)
+    if has_wal:
+        wal.write_bytes(log)
+
+    for command in (["remember", "After"], ["doctor"]):
+        refused = project.run(*command)
+        assert (refused.code, "nafuda store restore" in refused.out + refused.err) == (1, True)
+    assert "nafuda init" not in refused.out
+    project.json("store", "restore", "../backup.db")
+    assert [note["text"] for note in project.json("notes")] == ["Before"]
+
+
+def test_a_running_process_writes_nothing_to_a_store_that_was_emptied(project, home):
+    me = project.open("main")
+    me.remember("Before")
+    os.truncate(home / "nafuda/store.db", 0)
+    with pytest.raises(StoreError, match="has been emptied"):
+        me.remember("After")
+
+
+def test_a_first_start_works_after_one_that_died_and_beside_an_old_log(project, home):
+    with project.open("main") as me:
+        me.remember("Of the store that was deleted")
+        log = (home / "nafuda/store.db-wal").read_bytes()
+    (home / "nafuda/store.db").rename(home / "nafuda/store.db.new")
+    (home / "nafuda/store.db-wal").write_bytes(log)
+    with mock.patch.object(schema, "apply_migrations", side_effect=StoreError("It died.")):
+        assert project.run("approve", "--yes").code == 1
+    project.json("approve", "--yes")
+    assert project.json("notes") == []
+
+
+@pytest.mark.parametrize("number", [errno.ENOLCK, errno.EOPNOTSUPP])
+def test_a_disk_without_locks_is_named_with_the_way_out(project, monkeypatch, number):
+    monkeypatch.setattr(fcntl, "flock", mock.Mock(side_effect=OSError(number, os.strerror(number))))
+    for command in (["remember", "x"], ["init", "--client", "claude"], ["doctor"]):
+        refused = project.run(*command)
+        said = refused.out + refused.err
+        assert (refused.code, os.strerror(number) in said, "Set NAFUDA_HOME" in said) == (1, True, True)
+    assert "nafuda init" not in said
+
+
+def test_every_sync_asks_macos_to_flush_the_drive(project):
+    with closing(open_store()) as db:
+        assert (db.value("PRAGMA fullfsync"), db.value("PRAGMA checkpoint_fullfsync")) == (1, 1)
+
+
+def test_a_python_without_fts5_is_named(project, home, tmp_path, monkeypatch):
+    statements = schema.statements
+    with closing(sqlite3.connect(home / "nafuda/store.db", isolation_level=None)) as db:
+        db.execute("PRAGMA writable_schema = ON")
+        db.execute("UPDATE sqlite_master SET sql = REPLACE(sql, 'fts5', 'absent')")
+    assert "without FTS5" in project.run("doctor").out
+
+    monkeypatch.setattr(
+        schema, "statements", lambda *a: [s.replace("fts5", "absent") for s in statements(*a)]
+    )
+    assert "without FTS5" in project.run("approve", "--yes", env={"NAFUDA_HOME": str(tmp_path)}).err
+    with pytest.raises(StoreError, match="without FTS5"):
+        schema.tables.__wrapped__(2)
 
 
 def test_doctor_finds_damage_that_no_command_has_met(project, home):

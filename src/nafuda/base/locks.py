@@ -16,7 +16,12 @@ def lock(descriptor: int, path: str, *, wait: bool = True) -> bool:
     except BlockingIOError:
         return False
     except OSError as error:
-        raise unsupported(path, error.strerror) from error
+        is_in_home = path.startswith(os.path.join(home(), ""))
+        advice = "Set NAFUDA_HOME to a folder" if is_in_home else "Keep this folder, and NAFUDA_HOME,"
+        raise StoreError(
+            f"{path} cannot be locked ({error.strerror}): its file system has no working locks, as can happen "
+            f"on NFS. {advice} on a local disk."
+        ) from error
     return True
 
 
@@ -30,13 +35,3 @@ def hold(path: str, *, wait: bool = True) -> Iterator[int]:
         yield descriptor
     finally:
         os.close(descriptor)
-
-
-def unsupported(path: str, cause: str | None) -> StoreError:
-    """Return the error for a file system that cannot lock."""
-    is_in_home = path.startswith(os.path.join(home(), ""))
-    advice = "Set NAFUDA_HOME to a folder on" if is_in_home else "Keep the repository and NAFUDA_HOME on"
-    return StoreError(
-        f"{path} cannot be locked ({cause}). Its file system has no working locks, as some network file systems "
-        f"do not. {advice} a local disk."
-    )

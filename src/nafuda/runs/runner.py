@@ -13,7 +13,7 @@ from typing import TypeVar
 
 from nafuda.agents import allowlist, layout
 from nafuda.base import environment, events, log
-from nafuda.base.errors import Error, StoreError
+from nafuda.base.errors import Error, StoreBusy, StoreError
 from nafuda.base.secrets import mask_and_elide
 from nafuda.base.text import count, one_line, quote_lines
 from nafuda.clients import common, launching
@@ -32,7 +32,7 @@ from nafuda.tasks import states
 R = TypeVar("R")
 
 _MAX_SETUP_OUTPUT_CHARS = 4000
-_MAX_TRIES_UNTIL_IDLE = 20  # ten minutes of a locked store, or twenty seconds of one that is down
+_MAX_TRIES_UNTIL_IDLE = 20  # to reach a store that is down; a busy one is waited for
 
 
 def find_problem(target: WakeTarget) -> str | None:
@@ -250,7 +250,7 @@ def _save(context: DaemonContext, record: Callable[..., R], *arguments: object) 
             return record(context.backend, *arguments)
         except StoreError as error:
             context.report_error(error)
-            tries += 1
+            tries += not isinstance(error, StoreBusy)
             if (context.until_idle and tries == _MAX_TRIES_UNTIL_IDLE) or context.stopping.wait(1):
                 raise
 

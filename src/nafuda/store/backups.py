@@ -15,7 +15,7 @@ from nafuda.base.errors import BadInput, StoreError
 from nafuda.base.home import home, private_folder
 from nafuda.store import copying, schema
 from nafuda.store.database import SCHEMA_VERSION, TIMEOUT, Database, sqlite_path
-from nafuda.store.sqlite import SIDE_FILES, SQLite, error_code
+from nafuda.store.sqlite import SIDE_FILES, Damaged, SQLite
 
 
 class NotUpgradable(StoreError):
@@ -24,8 +24,10 @@ class NotUpgradable(StoreError):
 
 def find_faults(db: Database) -> list[str]:
     """Check the store's pages and references, and describe what is wrong."""
-    if db.dialect != "sqlite":
+    if not isinstance(db, SQLite):
         return _postgres_faults(db)
+    if os.path.getsize(db.path) % db.value("PRAGMA page_size"):  # SQLite reads what is missing as zeros
+        return ["its file has been cut short"]
     pages = [text for (text,) in db.rows("PRAGMA integrity_check(5)") if text != "ok"]
     return pages or [
         f"a row of {row[0]} refers to none in {row[2]}" for row in db.rows("PRAGMA foreign_key_check")[:5]
@@ -198,10 +200,8 @@ def _copy_if_intact(path: str, kept: str) -> bool:
                 return False
             db.copy_to(kept)
             return True
-    except StoreError as error:
-        if error_code(error.__cause__) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
-            return False
-        raise
+    except Damaged:
+        return False
 
 
 def _open_read_only(file: Path) -> sqlite3.Connection:

@@ -13,7 +13,9 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 from typing import NamedTuple
 
+from nafuda.base.errors import StoreError
 from nafuda.store.database import Database
+from nafuda.store.sqlite import NO_FTS5, is_fts5_missing
 
 FOLDER = Path(__file__).parent / "migrations"
 
@@ -68,7 +70,10 @@ def tables(version: int) -> tuple[Table, ...]:
     with closing(sqlite3.connect(":memory:")) as scratch:
         for number in range(1, version + 1):
             for statement in statements(number, "sqlite"):
-                scratch.execute(statement)
+                try:
+                    scratch.execute(statement)
+                except sqlite3.OperationalError as error:
+                    raise StoreError(NO_FTS5 if is_fts5_missing(error) else str(error)) from error
         ddl = dict(scratch.execute("SELECT name, sql FROM sqlite_master WHERE type = 'table' ORDER BY name"))
         # A virtual table keeps its data in tables whose names begin with its own.
         internal = ("sqlite_", *(f"{name}_" for name, sql in ddl.items() if sql.startswith("CREATE VIRTUAL")))

@@ -9,17 +9,25 @@ immutable file, and is reopened under the lock for each transaction so that it i
 
 import os
 import sqlite3
-import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 
+from nafuda.base import locks
 from nafuda.base.errors import StoreBusy, StoreError
 from nafuda.store.database import Database, Row
 from nafuda.store.write_lock import WriteLock
 
 SIDE_FILES = ("-wal", "-shm")
-_PRAGMAS = ("synchronous = FULL", "foreign_keys = ON", "secure_delete = ON", "mmap_size = 0")
+_PRAGMAS = (
+    "synchronous = FULL",
+    "fullfsync = ON",  # on macOS, a plain fsync leaves the data in the drive's cache
+    "checkpoint_fullfsync = ON",
+    "foreign_keys = ON",
+    "secure_delete = ON",
+    "mmap_size = 0",
+)
+_MIN_PAGE_BYTES = 512
 # The next process can replay this much faster than this one could checkpoint it.
 _SMALL_WAL_BYTES = 512 * 1024
 _READER_WAIT_MS = 200  # for which writers are held at a time, while a checkpoint waits for readers
@@ -29,6 +37,10 @@ _CANNOT_CREATE_WAL = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.
 _LOCKED = "is locked by another process. Wait for that one to finish, then try again."
 _DAMAGED = "is damaged. Run `nafuda doctor`, or put a backup in its place with `nafuda store restore FILE`."
 _UNWRITABLE = "cannot be written. Check the permissions of the file and its folder; in a sandbox, use MCP."
+NO_FTS5 = (
+    "This Python's SQLite was built without FTS5, which nafuda needs for its search index. Install nafuda with a "
+    "Python that has it, such as one from python.org or from `uv python install`."
+)
 _ADVICE = {
     sqlite3.SQLITE_BUSY: _LOCKED,
     sqlite3.SQLITE_LOCKED: _LOCKED,
@@ -42,8 +54,10 @@ _ADVICE = {
 
 # Connections of an exiting process. Garbage collection would close them, which checkpoints.
 _left_open: list[sqlite3.Connection] = []
-# Closing any descriptor of a file drops the process's locks on it, so no thread connects while another creates it.
-_creation_lock = threading.Lock()
+
+
+class Damaged(StoreError):
+    """The store's file is not a whole database."""
 
 
 class SQLite(Database):
@@ -56,6 +70,7 @@ class SQLite(Database):
         self.name = f"The store {path}"
         self._timeout = timeout
         self._write_lock = WriteLock(path)
+        self._create_if_missing()
         self._connect()
 
     def rows(self, sql: str, *parameters: object) -> list[Row]:
@@ -85,6 +100,7 @@ class SQLite(Database):
             if write and self.format:  # another process may have upgraded the store since it was opened
                 self.refuse_newer(self.schema_version(), self.format)
             if write:
+                self._refuse_if_emptied()
                 self.rows("PRAGMA journal_mode = WAL")
             self.rows("BEGIN IMMEDIATE" if write else "BEGIN")
         except BaseException:
@@ -191,9 +207,38 @@ class SQLite(Database):
             for name, value in before.items():
                 self.rows(f"PRAGMA {name} = {value}")
 
+    def _create_if_missing(self) -> None:
+        """Create the file with its first page, in one step, so that an empty file always means damage."""
+        if os.path.exists(self.path):
+            return
+        temporary = f"{os.path.realpath(self.path)}.new"
+        try:
+            os.makedirs(os.path.dirname(self.path), 0o700, exist_ok=True)
+            with self._locked():
+                if os.path.exists(self.path):
+                    return
+                for stale in (temporary, *(self.path + suffix for suffix in SIDE_FILES)):
+                    with suppress(FileNotFoundError):
+                        os.unlink(stale)
+                os.close(os.open(temporary, os.O_CREAT, 0o600))  # SQLite gives its other files the same mode
+                with closing(sqlite3.connect(temporary)) as empty:
+                    empty.executescript("PRAGMA journal_mode = OFF; PRAGMA user_version = 0")
+                os.replace(temporary, temporary.removesuffix(".new"))
+        except (OSError, sqlite3.Error) as error:
+            raise self._to_store_error(error) from error
+
+    def _refuse_if_emptied(self) -> None:
+        """SQLite would take such a file for a new database, and delete its WAL."""
+        with suppress(OSError):
+            if os.path.getsize(self.path) < _MIN_PAGE_BYTES:
+                raise Damaged(
+                    f"{self.name} is damaged: the file has been emptied. Put a backup in its place with "
+                    "`nafuda store restore FILE`, or delete it to start afresh."
+                )
+
     def _connect(self, *, allow_immutable: bool = True) -> None:
         try:
-            _create_if_missing(self.path)
+            self._refuse_if_emptied()
             _fix_side_file_modes(self.path)
             self._stamp = _read_stamp(self.path)
             try:
@@ -206,6 +251,9 @@ class SQLite(Database):
                 quoted = "".join(f"%{byte:02x}" for byte in os.fsencode(os.path.abspath(self.path)))
                 self._open(f"file:{quoted}?immutable=1", immutable=True)
         except (OSError, sqlite3.Error) as error:
+            if isinstance(error, sqlite3.OperationalError):  # SQLite calls a missing lock a busy one
+                with suppress(OSError), locks.hold(f"{self.path}.lock", wait=False):
+                    pass
             raise self._to_store_error(error) from error
 
     def _open(self, name: str, *, immutable: bool) -> None:
@@ -253,8 +301,14 @@ class SQLite(Database):
     def _to_store_error(self, error: OSError | sqlite3.Error) -> StoreError:
         if isinstance(error, OSError):
             return StoreError(f"{self.name} {_UNWRITABLE} ({error.strerror})")
+        if is_fts5_missing(error):
+            return StoreError(NO_FTS5)
         advice = _ADVICE.get(error_code(error)) or f"failed: {error}. Run `nafuda doctor`."
-        return (StoreBusy if advice == _LOCKED else StoreError)(f"{self.name} {advice}")
+        return {_LOCKED: StoreBusy, _DAMAGED: Damaged}.get(advice, StoreError)(f"{self.name} {advice}")
+
+
+def is_fts5_missing(error: sqlite3.Error) -> bool:
+    return "no such module" in str(error)  # the schema uses no other
 
 
 def error_code(error: BaseException | None) -> int:
@@ -273,13 +327,6 @@ def _bind(parameters: Sequence[object]) -> list[object]:
 def _read_stamp(path: str) -> tuple[int, int]:
     status = os.stat(path)
     return status.st_ino, status.st_ctime_ns
-
-
-def _create_if_missing(path: str) -> None:
-    with _creation_lock:
-        if not os.path.exists(path):
-            os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
-            os.close(os.open(path, os.O_CREAT, 0o600))  # SQLite gives its other files the same mode
 
 
 def _fix_side_file_modes(path: str) -> None:

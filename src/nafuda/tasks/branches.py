@@ -5,10 +5,11 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Self
 
 from nafuda.base import locks
+from nafuda.base.errors import StoreError
 from nafuda.base.text import digest, new_id, storable
 from nafuda.git import repository
 from nafuda.git.commands import (
@@ -68,7 +69,11 @@ class Clone:
     def lock(self, name: str = "branches", *, wait: bool = True) -> Iterator[int]:
         """Lock out this clone's other threads and processes, or raise BlockingIOError. It is not reentrant."""
         os.makedirs(self.folder, exist_ok=True)
-        with locks.hold(f"{self.folder}/{name}.lock", wait=wait) as descriptor:
+        with ExitStack() as stack:
+            try:
+                descriptor = stack.enter_context(locks.hold(f"{self.folder}/{name}.lock", wait=wait))
+            except StoreError as error:  # the fault is the repository's
+                raise CommandError(str(error)) from error
             yield descriptor
 
     @property

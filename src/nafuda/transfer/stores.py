@@ -11,7 +11,7 @@ from nafuda.base.environment import CallerHints, server_url
 from nafuda.base.errors import BadInput, Conflict, Error, NotAllowed
 from nafuda.base.record import Record
 from nafuda.base.text import count
-from nafuda.store import backups, copying, indexing, projects
+from nafuda.store import backups, copying, indexing, postings, projects
 from nafuda.store.database import SCHEMA_VERSION, Database, sqlite_path
 from nafuda.store.opening import URL_VARIABLE, connect, database_url, open_store, store_exists, upgrade
 from nafuda.store.sqlite import SIDE_FILES
@@ -80,13 +80,17 @@ def move(hints: CallerHints, url: str, *, replace: bool) -> MoveReport:
 
 
 def find_faults() -> list[str]:
-    """Check the store's integrity, and describe each fault."""
+    """Describe each fault in the store's integrity. Raise if it cannot be locked, written or searched."""
     if not store_exists():
         raise Error(
             f"There is no store at {sqlite_path()}. Check NAFUDA_HOME, or make one with `nafuda init`."
         )
     with closing(open_store()) as db:
-        return backups.find_faults(db)
+        if not (faults := backups.find_faults(db)):
+            db.confine()
+            with db.transaction(write=True):
+                postings.count(db, ["any"], ("word",))
+        return faults
 
 
 def _copy_store(source: Database, target: Database, *, replace: bool) -> MoveReport:

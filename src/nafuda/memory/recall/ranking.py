@@ -70,7 +70,9 @@ def _rank(ctx: Context, searched: Sequence[str], text: str, limit: int, history:
     # The model would take an author's name for the subject.
     authors = set(query.authors.values())
     subject = " ".join(chunk for chunk in text.split() if authors.isdisjoint(words.terms(chunk)))
-    matches = semantic.compare(ctx.db, model, partitions, subject or text, by_words[:_MAX_COMPARED] + live)
+    matches = semantic.compare(
+        ctx.db, ctx.project, model, partitions, subject or text, by_words[:_MAX_COMPARED] + live
+    )
     if matches is None:
         return by_words
     candidates = _choose_candidates(ctx.db, query, limit, also=live + matches.nearest)

@@ -3,11 +3,15 @@
 Notes are embedded here, as they are searched for, so that writing one never waits for a model. A query is compared
 with the latest notes and with those that its words found, and embeds a bounded number that lack a vector, so its
 cost does not grow with the archive. The model is fetched, loaded and run outside any transaction.
+
+A server's requests share a few connections, so there a query embeds only a handful of notes, and leaves a larger
+backlog to a thread. Until that is done, those notes are found by their words.
 """
 
 import logging
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+import threading
+from collections.abc import Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from heapq import nlargest
 from importlib.util import find_spec
@@ -18,6 +22,8 @@ from nafuda.base.settings import Settings
 from nafuda.base.variables import getenv
 from nafuda.store import search
 from nafuda.store.database import Database
+from nafuda.store.opening import open_store
+from nafuda.store.projects import Project
 
 if TYPE_CHECKING:  # `model` needs the extra
     from nafuda.memory.recall.model import Model, QueryEmbedding
@@ -26,11 +32,15 @@ DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 WINDOW = 10_000  # the latest notes, which meaning alone can find
 MAX_BACKLOG = 1000  # notes without a vector that one query embeds in full
 BACKLOG_BATCH_SIZE = 100  # notes that each query embeds of a larger backlog
+_MAX_BACKLOG_IF_SERVING = 10
 _NEAREST = 30  # notes, added to the candidates
 _MIN_COSINE = 0.35  # for a note to be found by meaning alone
 _EXTRA = ("onnxruntime", "tokenizers", "numpy", "huggingface_hub")
 
 log = logging.getLogger(__name__)
+
+_loaded: set[str] = set()  # the names of the models that are in memory
+_loading, _embedding_backlog = threading.Lock(), threading.Lock()
 
 
 @dataclass
@@ -62,41 +72,83 @@ def chosen_model(settings: Settings) -> str | None:
 
 
 def compare(
-    db: Database, model_name: str, partitions: Sequence[str], query: str, found: Sequence[int]
+    db: Database,
+    project: Project,
+    model_name: str,
+    partitions: Sequence[str],
+    query: str,
+    found: Sequence[int],
 ) -> SemanticMatches | None:
     """Compare the query with the latest notes and with `found`, or return None if the model cannot.
 
     `found` are the best notes by words, best first. This commits the caller's transaction and begins another.
     """
     try:
-        with _outside_transaction(db):
-            from nafuda.memory.recall import model  # optional, and slow to import
-
-            embedder = model.load(model_name)
+        embedder = _load(db, model_name)
     except StoreError:
         raise
     except (Error, ImportError, OSError) as error:
         _warn_words_only(f"{error}. Check the setting recall.model")
         return None
-    if not embedder.can_embed(query):
+    if not (embedder and embedder.can_embed(query)):
         return None
 
     stored = search.get_vectors(db, embedder.fingerprint, found)
     vectors = {seq: stored.get(seq) for seq in found} | _load_window(db, embedder, partitions)
     missing = [seq for seq, vector in vectors.items() if vector is None]
-    if len(missing) > MAX_BACKLOG:
+    if db.give_up_turn and len(missing) > _MAX_BACKLOG_IF_SERVING:
+        if not _embedding_backlog.locked():
+            threading.Thread(target=_embed_backlog, args=(embedder, project, missing), daemon=False).start()
+        missing = []
+    elif len(missing) > MAX_BACKLOG:
         missing = missing[:BACKLOG_BATCH_SIZE]
     notes = search.load_candidates(db, missing)
-    with _outside_transaction(db):
-        fresh = {note.seq: embedder.embed(note.opening) for note in notes}
-        if fresh:
-            with suppress(StoreError), db.transaction(write=True):
-                search.put_vectors(db, embedder.fingerprint, [(n.seq, n.terms, fresh[n.seq]) for n in notes])
+    with db.outside_transaction():
+        fresh = _embed(db, embedder, notes)
         query_embedding = embedder.embed_query(query)
         similarity = query_embedding.similarities({seq: v for seq, v in vectors.items() if v} | fresh)
     nearest = nlargest(_NEAREST, similarity, key=similarity.__getitem__)
     similar = {seq for seq, cosine in similarity.items() if cosine >= _MIN_COSINE}
     return SemanticMatches(query_embedding, embedder.fingerprint, fresh, nearest, similar)
+
+
+def _load(db: Database, name: str) -> "Model | None":
+    """Return the model, or None if another of the server's requests is waiting for it to be fetched and loaded."""
+    if name in _loaded:
+        return _import_and_load(name)
+    if db.give_up_turn and _loading.locked():
+        return None
+    with db.outside_transaction(), db.step_aside(), _loading:
+        return _import_and_load(name)
+
+
+def _import_and_load(name: str) -> "Model":
+    from nafuda.memory.recall import model  # optional, and slow to import
+
+    embedder = model.load(name)
+    _loaded.add(name)
+    return embedder
+
+
+def _embed(db: Database, embedder: "Model", notes: Sequence[search.Candidate]) -> dict[int, bytes]:
+    """Embed the notes, and store their vectors if the store can be written. Call it outside any transaction."""
+    vectors = {note.seq: embedder.embed(note.opening) for note in notes}
+    if vectors:
+        with suppress(StoreError), db.transaction(write=True):
+            search.put_vectors(db, embedder.fingerprint, [(n.seq, n.terms, vectors[n.seq]) for n in notes])
+    return vectors
+
+
+def _embed_backlog(embedder: "Model", project: Project, seqs: list[int]) -> None:
+    """Embed notes batch by batch on a connection of its own, until they are done or the process is ending."""
+    with _embedding_backlog, suppress(StoreError), closing(open_store()) as db:
+        db.confine(project.id, project.owner)
+        while seqs and threading.main_thread().is_alive():
+            batch, seqs = seqs[:BACKLOG_BATCH_SIZE], seqs[BACKLOG_BATCH_SIZE:]
+            with db.transaction(write=False):
+                done = search.get_vectors(db, embedder.fingerprint, batch)  # by another process
+                notes = search.load_candidates(db, set(batch) - done.keys())
+            _embed(db, embedder, notes)
 
 
 def _load_window(db: Database, embedder: "Model", partitions: Sequence[str]) -> dict[int, bytes | None]:
@@ -107,16 +159,6 @@ def _load_window(db: Database, embedder: "Model", partitions: Sequence[str]) -> 
         share = (WINDOW - len(window)) // (len(sizes) - done)
         window |= search.latest_vectors(db, embedder.fingerprint, partition, share, width=embedder.width)
     return window
-
-
-@contextmanager
-def _outside_transaction(db: Database) -> Iterator[None]:
-    was_writing = db.writing
-    db.finish(commit=True)
-    try:
-        yield
-    finally:
-        db.begin(write=was_writing)
 
 
 def _warn_words_only(reason: str) -> None:
