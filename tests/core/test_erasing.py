@@ -10,7 +10,6 @@ import pytest
 
 from nafuda.backend.connection import connect
 from nafuda.base import log
-from nafuda.memory import operations
 from nafuda.memory.quotations import Quotations
 from nafuda.review import workflows as review_workflows
 from nafuda.store import erasing, purging, sqlite
@@ -84,11 +83,10 @@ def test_others_write_while_notes_and_backups_are_read_and_their_quotations_go_t
 ):
     project.json("remember", WORDS, "--key", "who")
     project.json("backup", home / "nafuda/store.db.replaced-1")
-    scan, written = erasing.scan_turns, []
+    scan, other, written = erasing.scan_turns, project.open("main"), []
 
     def write_meanwhile(db, project_id):
-        with connect(timeout=5) as other:
-            written.append(operations.remember(other, f"Quote {len(written)}: {WORDS}"))
+        written.append(other.remember(f"Quote {len(written)}: {WORDS}"))
         return scan(db, project_id)
 
     monkeypatch.setattr(erasing, "scan_turns", write_meanwhile)
@@ -99,14 +97,14 @@ def test_others_write_while_notes_and_backups_are_read_and_their_quotations_go_t
 
 def test_others_write_while_erasing_waits_for_a_long_reader(project, home, monkeypatch):
     project.json("remember", WORDS, "--key", "who")
+    other = project.open("main")
     with closing(open_store()) as reader:
         reader.begin(write=False)
         reader.rows("SELECT id FROM notes")
 
         def write_meanwhile(_):
-            if reader.rows("SELECT id FROM notes WHERE key = 'who'"):
-                with connect(timeout=5) as other:
-                    operations.remember(other, "Meanwhile")
+            if not other.notes():
+                other.remember("Meanwhile")
                 reader.finish(commit=False)
 
         for module in (sqlite, purging):
