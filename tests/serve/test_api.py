@@ -16,7 +16,7 @@ from nafuda.backend import codec, wire
 from nafuda.backend.operation import REGISTRY
 from nafuda.store import tokens
 from nafuda.store.opening import open_store
-from nafuda.web.v1 import changes
+from nafuda.web import limits
 from tests.support.serving import Served
 
 
@@ -182,7 +182,7 @@ def test_changes_come_by_the_page(served, token):
 
 @pytest.mark.slow
 def test_streams_are_limited_and_end_with_the_server(served, token, monkeypatch):
-    monkeypatch.setattr(changes, "MAX_STREAMS", 1)
+    monkeypatch.setattr(limits, "MAX_STREAMS", 1)
     write(served, token, "A note")
     with listening(served, token) as events:
         next(events)

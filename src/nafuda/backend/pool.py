@@ -1,15 +1,16 @@
-"""A server's connections to the store: a few for readers, and one for writers, who take turns in any case."""
+"""A server's connections to the store: a few for readers, and a few for writers, who wait in order of arrival."""
 
 import threading
+import time
 from collections import deque
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 
 from nafuda.base.errors import StoreError
 from nafuda.store.database import Database
-from nafuda.store.opening import open_store
+from nafuda.store.opening import database_url, open_store
 
-MAX_READERS = 4
+MAX_READERS = MAX_WRITERS = 4
 # The wait for a connection, and again for another process's lock. Together they are less than a client waits.
 TIMEOUT_SECONDS = 10.0
 
@@ -18,13 +19,22 @@ class Pool:
     """Connections that threads borrow. They are opened as they are needed."""
 
     def __init__(self) -> None:
-        self._readers, self._writers = _FairSemaphore(MAX_READERS), _FairSemaphore(1)
+        self._readers, self._writers = _FairSemaphore(MAX_READERS), _FairSemaphore(MAX_WRITERS)
+        self._projects: dict[str, _FairSemaphore] = {}
         self._idle: list[Database] = []
 
     @contextmanager
-    def borrow(self, *, write: bool) -> Iterator[Database]:
-        """Lend a connection, or raise StoreError if none comes free in time."""
-        with self._writers if write else self._readers:
+    def borrow(self, *, write: bool, project: str = "") -> Iterator[Database]:
+        """Lend a connection, or raise StoreError if none comes free in time.
+
+        Writers who would wait for one lock in the store wait here instead, and leave the connections to others.
+        """
+        deadline = time.monotonic() + TIMEOUT_SECONDS
+        with ExitStack() as turns:
+            if write:
+                queue = self._projects.setdefault(project if database_url() else "", _FairSemaphore(1))
+                turns.enter_context(queue.hold(deadline))
+            turns.enter_context((self._writers if write else self._readers).hold(deadline))
             db = self._take()
             try:
                 yield db
@@ -59,19 +69,27 @@ class _FairSemaphore:
         self._free, self._lock = size, threading.Lock()
         self._waiting: deque[threading.Event] = deque()
 
-    def __enter__(self) -> None:
+    @contextmanager
+    def hold(self, deadline: float) -> Iterator[None]:
+        self._acquire(deadline)
+        try:
+            yield
+        finally:
+            self._release()
+
+    def _acquire(self, deadline: float) -> None:
         with self._lock:
             if self._free:
                 self._free -= 1
                 return
             self._waiting.append(turn := threading.Event())
-        turn.wait(TIMEOUT_SECONDS)
+        turn.wait(deadline - time.monotonic())
         with self._lock:
             if not turn.is_set():
                 self._waiting.remove(turn)
                 raise StoreError("The server is too busy to take this now, and has done nothing. Try again.")
 
-    def __exit__(self, *_: object) -> None:
+    def _release(self) -> None:
         with self._lock:
             if self._waiting:
                 self._waiting.popleft().set()

@@ -16,7 +16,7 @@ from nafuda.backend.local import run_transaction
 from nafuda.backend.operation import Operation
 from nafuda.backend.pool import Pool
 from nafuda.backend.remote_checkout import RemoteCheckout
-from nafuda.backend.tokens import TokenContext
+from nafuda.backend.tokens import Bearer, TokenContext
 from nafuda.base.authors import AGENT, SERVICE
 from nafuda.base.environment import CallerHints
 from nafuda.base.errors import BadInput, Error, IdentityUnclear, NotAllowed
@@ -37,7 +37,7 @@ class ServerBackend(Backend):
     def __init__(
         self,
         pool: Pool,
-        token: str,
+        bearer: Bearer,
         hints: CallerHints,
         *,
         checkout: RemoteCheckout | None = None,
@@ -49,7 +49,7 @@ class ServerBackend(Backend):
         """A caller has a `checkout`, or at most names a `branch`. A write is done once for each `key`."""
         super().__init__("", "", hints)
         self._pool = pool
-        self._token = token
+        self._bearer = bearer
         self._checkout = checkout
         self._branch = branch
         self._folder = folder
@@ -75,6 +75,7 @@ class ServerBackend(Backend):
 
     def run(self, operation: Operation, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         arguments = operation.name_arguments(args, kwargs)
+        is_streamed = operation.reads_stream(args, kwargs)
         event = next((value for value in arguments.values() if isinstance(value, Event)), None)
 
         def work(ctx: TokenContext) -> Any:
@@ -87,11 +88,10 @@ class ServerBackend(Backend):
 
         def attempt(*, write: bool) -> Any:
             # A stream is stored in many transactions, between which the other writers need their connection.
-            with self._pool.borrow(write=write and not operation.reads_stream(args, kwargs)) as db:
+            with self._pool.borrow(write=write and not is_streamed, project=self._bearer.token.project) as db:
                 db.confine()
                 make_context = partial(self._make_context, db, event)
-                can_restart = not operation.reads_stream(args, kwargs)
-                return run_transaction(db, make_context, work, write=write, can_restart=can_restart)
+                return run_transaction(db, make_context, work, write=write, can_restart=not is_streamed)
 
         if not operation.writes:
             with suppress(NeedsWrite):
@@ -99,7 +99,7 @@ class ServerBackend(Backend):
         return attempt(write=True)
 
     def _make_context(self, db: Database, event: Event | None) -> TokenContext:
-        token = tokens.authenticate(db, self._token)
+        token = tokens.authenticate(db, self._bearer.text)
         if self._project not in (None, token.project):
             raise NotAllowed(
                 "NAFUDA_TOKEN is for another project than this checkout's. Use a token of this one."

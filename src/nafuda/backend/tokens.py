@@ -15,6 +15,7 @@ from nafuda.base import clock
 from nafuda.base.authors import AGENT, HUMAN, SERVICE, Author
 from nafuda.base.environment import CallerHints
 from nafuda.base.errors import IdentityUnclear, NotAllowed
+from nafuda.base.record import Record
 from nafuda.store import projects, tokens
 from nafuda.store.agents import Agent
 from nafuda.store.database import Database
@@ -27,6 +28,13 @@ _NEW_TOKEN_ADVICE = "Ask a person of the project for a new one, from `nafuda tok
 
 class TokenRefused(IdentityUnclear):
     """The token is missing, unknown, revoked or expired."""
+
+
+class Bearer(Record):
+    """A token as a request gave it, and what it stood for when the request came in."""
+
+    text: str
+    token: Token
 
 
 def new_secret() -> str:

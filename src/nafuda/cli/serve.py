@@ -38,15 +38,22 @@ DEFAULT_REQUESTS_PER_MINUTE = 6000
     show_default=True,
     help="Requests a minute, for each token.",
 )
+@click.option(
+    "--workers",
+    metavar="N",
+    type=click.IntRange(1, 64),
+    help="How many processes answer. By default, on Linux, one for each core, up to four.",
+)
 @with_common_options(agent=False)
-def serve(host: str, port: int, rate_limit: int) -> None:
+def serve(host: str, port: int, rate_limit: int, workers: int | None) -> None:
     """Serve this machine's store to holders of tokens.
 
     It offers remote mode, a JSON API, MCP and the console, for every project in the store.
     """
     from nafuda.web.server import HttpServer  # slow, and no other command here needs it
+    from nafuda.web.workers import default_count
 
-    server = HttpServer(host, port, rate_limit)
+    server = HttpServer(host, port, rate_limit, workers or default_count())
     output.show({"url": server.url}, f"Serving at {server.url}. To let a caller in: nafuda token add NAME")
     if not ipaddress.ip_address(server.address).is_loopback:
         output.warn(

@@ -21,6 +21,7 @@ from nafuda.mcp import server as mcp_server
 from nafuda.mcp.tools import TOOLBOX
 from nafuda.web import rpc, v1
 from nafuda.web.console import app as console
+from nafuda.web.limits import Limits
 from nafuda.web.middleware import CONSOLE_PATH, AccessMiddleware
 from nafuda.web.responses import EXCEPTION_HANDLERS, reply
 from nafuda.web.v1 import changes, routes, schemas
@@ -54,6 +55,7 @@ def build(pool: Pool, rate: int, is_stopping: Callable[[], bool]) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.pool, app.state.change_poller = pool, changes.ChangePoller(pool, is_stopping)
+    app.state.limits = Limits(rate)
     app.add_route(wire.ROUTE + "{operation}", rpc.call_operation, ["POST"])
     app.add_route("/mcp", StreamableHTTPASGIApp(mcp))  # type: ignore[arg-type]
     app.add_api_route("/", about, tags=["server"], response_model=schemas.About)
@@ -75,7 +77,7 @@ def build(pool: Pool, rate: int, is_stopping: Callable[[], bool]) -> FastAPI:
         app.include_router(router)
     app.add_route(CONSOLE_PATH, lambda _: RedirectResponse(f"{CONSOLE_PATH}/"))
     app.mount(CONSOLE_PATH, console.build(console_backend, has_sign_in=True))
-    app.add_middleware(AccessMiddleware, pool, rate)
+    app.add_middleware(AccessMiddleware, pool, app.state.limits)
     return app
 
 

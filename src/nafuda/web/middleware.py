@@ -6,8 +6,6 @@ decided further down, in backend/server.py.
 
 import base64
 import logging
-import math
-import time
 from contextlib import suppress
 
 from anyio import move_on_after, to_thread
@@ -21,6 +19,7 @@ from nafuda.base.authors import HUMAN
 from nafuda.base.errors import Error, StoreError
 from nafuda.store.tokens import Token
 from nafuda.web.console import sign_in
+from nafuda.web.limits import Limits
 from nafuda.web.responses import error_response
 
 PUBLIC_PATHS = ("/", "/health", "/openapi.json")
@@ -30,10 +29,10 @@ _DISCARD_SECONDS = 1
 
 
 class AccessMiddleware:
-    """Checks a request, and leaves the token's text in `state.bearer` and its record in `state.token`."""
+    """Checks a request, and leaves its token in `state.bearer`."""
 
-    def __init__(self, app: ASGIApp, pool: Pool, rate: int) -> None:
-        self._app, self._pool, self._limiter = app, pool, RateLimiter(rate)
+    def __init__(self, app: ASGIApp, pool: Pool, limits: Limits) -> None:
+        self._app, self._pool, self._limits = app, pool, limits
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan" or _is_public(scope["path"]):
@@ -42,7 +41,7 @@ class AccessMiddleware:
         try:
             bearer = _read_token(request)
             token = await to_thread.run_sync(_authenticate, self._pool, bearer)
-            self._limiter.spend(token.id)
+            self._limits.spend(token.id)
             if _is_console(request):
                 sign_in.require_person(token)
             limit = _max_body_bytes(scope["path"], token)
@@ -53,7 +52,7 @@ class AccessMiddleware:
             if _is_console(request):
                 return await sign_in.refusal_page(request, error, CONSOLE_PATH)(scope, receive, send)
             return await error_response(error)(scope, receive, send)
-        request.state.bearer, request.state.token = bearer, token
+        request.state.bearer = tokens.Bearer(bearer, token)
         return await self._app(scope, _limit_body(receive, limit), send)
 
 
@@ -72,27 +71,6 @@ def _authenticate(pool: Pool, bearer: str) -> Token:
         raise StoreError(
             "The server's store is busy or out of reach; its log has the cause. Try again."
         ) from None
-
-
-class RateLimiter:
-    """A token bucket for each caller: it may spend a minute's requests at once, and gets them back evenly."""
-
-    def __init__(self, rate: int) -> None:
-        self._rate = rate
-        self._left: dict[str, tuple[float, float]] = {}  # by token: the requests left, and when
-
-    def spend(self, token: str) -> None:
-        """Count one request, or raise a 429 that says how long to wait."""
-        now = time.monotonic()
-        left, then = self._left.get(token, (self._rate, now))
-        left = min(self._rate, left + (now - then) * self._rate / 60)
-        if left < 1:
-            wait = math.ceil((1 - left) * 60 / self._rate)
-            message = (
-                f"This token is past the limit of {self._rate:,} requests a minute. Try again in {wait} s."
-            )
-            raise HTTPException(429, message, {"Retry-After": str(wait)})
-        self._left[token] = left - 1, now
 
 
 def _read_token(request: HTTPConnection) -> str:

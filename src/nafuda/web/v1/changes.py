@@ -5,13 +5,12 @@ be resumed on any server. All of a server's streams share one poll of the store'
 """
 
 import time
-from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from typing import Annotated
 
 import anyio
 from anyio import to_thread
-from fastapi import Header, HTTPException, Query, Request, Response
+from fastapi import Depends, Header, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from nafuda.backend import wire
@@ -25,7 +24,6 @@ from nafuda.web.responses import reply
 from nafuda.web.v1 import schemas
 from nafuda.web.v1.dependencies import Reader, router_for
 
-MAX_STREAMS = 100  # of one token
 _POLL_SECONDS = 0.2
 _MAX_QUIET_SECONDS = 5  # then a stream checks its token, expires the notes that are due, and sends a comment
 
@@ -34,12 +32,11 @@ _After = Annotated[int, Query(ge=0, description="The last cursor that was dealt 
 
 
 class ChangePoller:
-    """Polls the store's change counter for all streams, and counts each token's open ones."""
+    """Polls the store's change counter for all streams."""
 
     def __init__(self, pool: Pool, is_stopping: Callable[[], bool]) -> None:
         self._pool, self.is_stopping = pool, is_stopping
         self._latest, self._polled_at = 0, 0.0
-        self.streams: Counter[str] = Counter()
 
     async def wait(self, seen: int) -> int:
         """Wait until the counter is no longer at `seen`, or it has been quiet for long enough. Return it."""
@@ -66,8 +63,14 @@ def list_changes(
     return reply(memory.list_changes(backend, after, limit=limit))
 
 
+async def _count_stream(request: Request) -> AsyncIterator[None]:
+    with request.app.state.limits.stream(request.state.bearer.token.id):
+        yield
+
+
 @router.get(
     "/changes/stream",
+    dependencies=[Depends(_count_stream)],
     response_class=StreamingResponse,
     responses={
         200: {
@@ -87,20 +90,16 @@ def stream_changes(
     A `note` event has the cursor as its id and the note as its data. If the token is revoked or the store fails,
     an `error` event with the usual JSON ends the stream.
     """
-    poller, token = request.app.state.change_poller, request.state.token.id
-    if poller.streams[token] >= MAX_STREAMS:
-        raise HTTPException(
-            429, f"A token may have {MAX_STREAMS} streams open. Close one.", {"Retry-After": "5"}
-        )
     first = memory.list_changes(backend, after if last_event_id is None else last_event_id)
     unbuffered = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
     return StreamingResponse(
-        _events(poller, token, backend, first), headers=unbuffered, media_type="text/event-stream"
+        _events(request.app.state.change_poller, backend, first),
+        headers=unbuffered,
+        media_type="text/event-stream",
     )
 
 
-async def _events(poller: ChangePoller, token: str, backend: Backend, page: Changes) -> AsyncIterator[str]:
-    poller.streams[token] += 1
+async def _events(poller: ChangePoller, backend: Backend, page: Changes) -> AsyncIterator[str]:
     seen = page.cursor
     try:
         while not poller.is_stopping():
@@ -113,5 +112,3 @@ async def _events(poller: ChangePoller, token: str, backend: Backend, page: Chan
             page = await to_thread.run_sync(memory.list_changes, backend, page.cursor)
     except Error as error:
         yield f"event: error\ndata: {wire.dumps(error.as_json())}\n\n"
-    finally:
-        poller.streams[token] -= 1
