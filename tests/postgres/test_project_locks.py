@@ -7,6 +7,7 @@ from contextlib import ExitStack, contextmanager, suppress
 import pytest
 
 from nafuda.backend.connection import connect
+from nafuda.backend.pool import MAX_WRITERS
 from nafuda.base.errors import StoreError
 from nafuda.memory import operations as memory
 from nafuda.memory.shelves import ShelfFull
@@ -14,6 +15,7 @@ from nafuda.memory.writing import NewNote
 from nafuda.sessions import operations as sessions
 from nafuda.store import notes
 from tests.support.project import Project
+from tests.support.serving import Served
 
 pytestmark = pytest.mark.postgres_only
 
@@ -113,3 +115,19 @@ def test_a_quiet_projects_cursor_passes_many_changes_of_another(project, other, 
 def test_a_write_to_the_whole_store_waits_for_every_project(project, backend_of, connections):
     with held_open(backend_of(project), NewNote("Under way")), pytest.raises(StoreError, match="locked"):
         connections(timeout=0.05).begin(write=True)
+
+
+def test_a_server_writes_to_one_project_while_anothers_writers_queue(project, other, backend_of):
+    with Served(project) as served, ThreadPoolExecutor(2 * MAX_WRITERS) as threads:
+        shop, blog = served.token("main"), served.token("main", of=other)
+
+        def write(token):
+            return served.request(
+                token, "POST", "/v1/messages", json={"to": "human", "text": "Hi"}
+            ).status_code
+
+        with held_open(backend_of(project), NewNote("Under way")):
+            queued = [threads.submit(write, shop) for _ in range(2 * MAX_WRITERS)]
+            assert [write(blog) for _ in range(3)] == [201] * 3
+            assert not any(each.done() for each in queued)
+        assert {each.result() for each in queued} == {201}

@@ -26,6 +26,7 @@ from nafuda.web.middleware import PUBLIC_PATHS
 from nafuda.web.registry import OPERATIONS
 from tests.support.project import Project
 
+pytestmark = pytest.mark.sqlite_only  # rights are decided above the store, by the same queries on both
 PRIVATE = "quince"
 # The writes that a read-only token may make.
 SESSION_ONLY = ("sessions.handle", "sessions.record")
@@ -174,11 +175,14 @@ def attempts(backend, operation, names):
 def test_without_a_good_token_everything_is_refused(project, served, names, clock):
     revoked, expired = served.token("human"), served.token("api", "--ttl", "1h")
     good = served.token("main")
+    for token in (revoked, expired):
+        served.json(token, "GET", "/v1/whoami")  # the server now knows them
     project.json("token", "revoke", "human")
     clock.advance(hours=2)
     before = stored(*RECORDS, "sessions")
     others = [f"{wire.ROUTE}{name}" for name in OPERATIONS] + ["/mcp", "/console/", "/no-such-path"]
 
+    assert served.request(revoked, "POST", "/v1/notes", json={"malformed": 1}).status_code == 401
     for token in (None, revoked, expired):
         assert {ask(served, token, route, "orchard")[0] for route in routes(served.app)} == {401}
         assert {served.request(token, "POST", path, json={}).status_code for path in others} == {401}

@@ -89,7 +89,7 @@ class ServerBackend(Backend):
         def attempt(*, write: bool) -> Any:
             # A stream is stored in many transactions, between which the other writers need their connection.
             with self._pool.borrow(write=write and not is_streamed, project=self._bearer.token.project) as db:
-                db.confine()
+                db.confine(self._bearer.token.project, self._bearer.owner)
                 make_context = partial(self._make_context, db, event)
                 return run_transaction(db, make_context, work, write=write, can_restart=not is_streamed)
 

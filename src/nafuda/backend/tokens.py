@@ -31,10 +31,11 @@ class TokenRefused(IdentityUnclear):
 
 
 class Bearer(Record):
-    """A token as a request gave it, and what it stood for when the request came in."""
+    """A token as a request gave it, and what it stood for when it was last looked up."""
 
     text: str
     token: Token
+    owner: str  # of its project
 
 
 def new_secret() -> str:

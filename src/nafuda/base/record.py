@@ -8,11 +8,13 @@ class Record:
     """An immutable value. Annotate its fields in the class body; a value given there is the default."""
 
     _fields: ClassVar[tuple[str, ...]] = ()
+    _defaults: ClassVar[dict[str, Any]] = {}  # of every field, in order; None for a required one
     _allowed: ClassVar[frozenset[str]] = frozenset()
     _required: ClassVar[frozenset[str]] = frozenset()
 
     def __init_subclass__(cls) -> None:
         cls._fields += tuple(name for name in cls.__annotations__ if name not in cls._fields)
+        cls._defaults = {name: getattr(cls, name, None) for name in cls._fields}
         cls._allowed = frozenset(cls._fields)
         cls._required = frozenset(name for name in cls._fields if not hasattr(cls, name))
 
@@ -24,7 +26,7 @@ class Record:
 
     def fields(self) -> dict[str, Any]:
         """Return every field by name, in the order of declaration."""
-        return {name: getattr(self, name) for name in self._fields}
+        return self._defaults | self.__dict__
 
     def replace(self, **changes: Any) -> Self:
         """Return a copy with these fields changed."""
@@ -42,7 +44,7 @@ class Record:
         raise AttributeError(f"{type(self).__name__} is frozen; use replace({name}=...)")
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, type(self)) and self.fields() == other.fields()
+        return self is other or (isinstance(other, type(self)) and self.fields() == other.fields())
 
     def __hash__(self) -> int:
         return hash(tuple(self.fields().values()))
@@ -53,6 +55,8 @@ class Record:
 
 def to_json(value: Any) -> Any:
     """Convert records, and collections of them, to plain JSON values."""
+    if value is None or isinstance(value, str):  # most are
+        return value
     if isinstance(value, Record):
         return value.as_json()
     if isinstance(value, dict):

@@ -15,8 +15,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from nafuda.backend import tokens, wire
 from nafuda.backend.pool import Pool
+from nafuda.backend.tokens import Bearer
 from nafuda.base.authors import HUMAN
 from nafuda.base.errors import Error, StoreError
+from nafuda.store import projects
 from nafuda.store.tokens import Token
 from nafuda.web.console import sign_in
 from nafuda.web.limits import Limits
@@ -33,14 +35,19 @@ class AccessMiddleware:
 
     def __init__(self, app: ASGIApp, pool: Pool, limits: Limits) -> None:
         self._app, self._pool, self._limits = app, pool, limits
+        self._known: dict[str, Bearer] = {}  # by text
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan" or _is_public(scope["path"]):
             return await self._app(scope, receive, send)
         request = HTTPConnection(scope)
         try:
-            bearer = _read_token(request)
-            token = await to_thread.run_sync(_authenticate, self._pool, bearer)
+            text = _read_token(request)
+            if _runs_small_operation(request) and (bearer := self._known.get(text)):
+                send = self._checking_on_refusal(text, scope, receive, send)
+            else:
+                bearer = await self._look_up(text)
+            token = bearer.token
             self._limits.spend(token.id)
             if _is_console(request):
                 sign_in.require_person(token)
@@ -52,14 +59,49 @@ class AccessMiddleware:
             if _is_console(request):
                 return await sign_in.refusal_page(request, error, CONSOLE_PATH)(scope, receive, send)
             return await error_response(error)(scope, receive, send)
-        request.state.bearer = tokens.Bearer(bearer, token)
+        request.state.bearer = bearer
         return await self._app(scope, _limit_body(receive, limit), send)
 
+    async def _look_up(self, text: str) -> Bearer:
+        self._known.pop(text, None)
+        self._known[text] = bearer = await to_thread.run_sync(_authenticate, self._pool, text)
+        return bearer
 
-def _authenticate(pool: Pool, bearer: str) -> Token:
-    def look_up() -> Token:
-        with pool.borrow(write=False) as db:  # one statement, which needs no transaction
-            return tokens.authenticate(db, bearer)
+    def _checking_on_refusal(self, text: str, scope: Scope, receive: Receive, send: Send) -> Send:
+        """Look the token up if the request is refused, perhaps before its operation could find that it has ended."""
+        is_replaced = False
+
+        async def checking(message: Message) -> None:
+            nonlocal is_replaced
+            if 400 <= message.get("status", 0) < 500:
+                try:
+                    with suppress(StoreError):
+                        await self._look_up(text)
+                except tokens.TokenRefused as error:
+                    is_replaced = True
+                    await error_response(error)(scope, receive, send)
+            if not is_replaced:
+                await send(message)
+
+        return checking
+
+
+def _runs_small_operation(request: HTTPConnection) -> bool:
+    """Whether a token that was good before need not be looked up: an operation checks it in its transaction."""
+    return (
+        request.scope["path"].startswith(("/v1/", wire.ROUTE))
+        and "transfer-encoding" not in request.headers
+        and int(request.headers.get("content-length", 0)) <= wire.MAX_BODY_BYTES
+    )
+
+
+def _authenticate(pool: Pool, text: str) -> Bearer:
+    def look_up() -> Bearer:
+        with pool.borrow(write=False) as db, db.transaction(write=False):
+            token = tokens.authenticate(db, text)
+            project = projects.get(db, token.project)
+            assert project
+            return Bearer(text, token, project.owner)
 
     with suppress(StoreError):
         return look_up()

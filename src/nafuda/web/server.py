@@ -54,6 +54,7 @@ class HttpServer:
                 self._serve(*self._listeners)
             else:
                 self._pool.close()  # a connection must not cross a fork
+                self.app.openapi()  # made once here, and not by each worker
                 workers.supervise(self._serve, self._listeners, grace=_GRACE_SECONDS + 1)
 
     def stop(self) -> None:
