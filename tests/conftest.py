@@ -1,10 +1,15 @@
 import os
+import shutil
 
 import pytest
 import time_machine
 from hypothesis import HealthCheck, settings
 
 from nafuda.base import environment
+from nafuda.base.home import private_folder
+from nafuda.store import opening
+from nafuda.store.database import TIMEOUT
+from nafuda.store.sqlite import SQLite
 from tests.support import tools  # noqa: F401  (it notes the real environment before any test changes it)
 from tests.support.fleet import Fleet
 from tests.support.project import Clock, Project
@@ -90,9 +95,19 @@ def store(request, home, monkeypatch):
         yield "postgres"
 
 
+@pytest.fixture(scope="session")
+def empty_sqlite_store(tmp_path_factory):
+    """Copying this is far quicker than running the migrations."""
+    path = tmp_path_factory.mktemp("template") / "store.db"
+    opening.upgrade(SQLite(str(path), TIMEOUT)).close()
+    return path
+
+
 @pytest.fixture
-def project(tmp_path, monkeypatch, store):
+def project(tmp_path, monkeypatch, store, empty_sqlite_store):
     """A git repository that is a project with one agent, `main`, and no client wired. It is the current folder."""
+    if not opening.store_exists():
+        shutil.copy(empty_sqlite_store, private_folder())
     made = Project.create(tmp_path / "shop")
     monkeypatch.chdir(made.root)
     yield made

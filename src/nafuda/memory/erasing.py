@@ -113,8 +113,10 @@ def _erase_in_backup(file: Path, erase_in: Callable[[Database], int]) -> bool:
 
 def _in_project(ctx: Context, project_id: str, work: Callable[[Context], int], db: Database) -> int:
     """Do the work as a person, in the store or in a backup, if that has the project."""
-    project = projects.get(db, project_id)
-    return work(Context(db, project, ctx.hints, ctx.checkout, None, Caller(PERSON, None))) if project else 0
+    if not (project := projects.get(db, project_id)):
+        return 0
+    erasing.record_erasure(db, project_id)  # so that an import under way cannot bring it back
+    return work(Context(db, project, ctx.hints, ctx.checkout, None, Caller(PERSON, None)))
 
 
 def _erase_session(ctx: Context, session_id: str) -> int:
@@ -228,8 +230,8 @@ def _blank_in_project(ctx: Context, erased: list[Note], scan: _Scan) -> int:
     texts = [note.text for note in erased]
     quotations = Quotations(texts)
     erased_turns = _erase_turns(ctx, [], erased)
-    ids = dict.fromkeys(scan.ids + erasing.list_changed_ids(ctx.db, ctx.project.id, scan.cursor))
-    found = [note for each in ids if (note := notes.get(ctx.db, each))]
+    changed = (note.id for note in notes.list_changed(ctx.db, scan.cursor) if note.project == ctx.project.id)
+    found = [note for each in dict.fromkeys([*scan.ids, *changed]) if (note := notes.get(ctx.db, each))]
     traces = texts + [note.key for note in erased if not note.key_given]
     traces += _blank_in_notes(ctx, [note for note in found if note.kind != TURN], quotations)
     traces += _blank_in_turns(ctx, [note for note in found if note.kind == TURN], erased, Quotations(traces))

@@ -163,12 +163,6 @@ def scan_turns(db: Database, project: str) -> Iterator[tuple[str, str, str | Non
     return db.stream(sql, project)
 
 
-def list_changed_ids(db: Database, project: str, cursor: int) -> list[str]:
-    """Return the ids of the project's notes and turns that have changed since `notes.latest_change` gave `cursor`."""
-    rows = db.rows("SELECT id, project FROM notes WHERE changed > ?", cursor)
-    return [note_id for note_id, each in rows if each == project]
-
-
 def find_matching_ids(db: Database, project: str, matches: Callable[[str], bool]) -> list[str]:
     """Return the ids of the notes and messages that someone wrote, and whose text passes the test."""
     journal = {entry for (entry,) in db.rows("SELECT journal_entry FROM sessions WHERE project = ?", project)}
