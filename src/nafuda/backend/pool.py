@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 
-from nafuda.base.errors import StoreError
+from nafuda.base.errors import StoreBusy, StoreError
 from nafuda.store.database import Database
 from nafuda.store.opening import database_url, open_store
 
@@ -25,7 +25,7 @@ class Pool:
 
     @contextmanager
     def borrow(self, *, write: bool, project: str = "") -> Iterator[Database]:
-        """Lend a connection, or raise StoreError if none comes free in time.
+        """Lend a connection, or raise StoreBusy if none comes free in time.
 
         Writers who would wait for one lock in the store wait here instead, and leave the connections to others.
         """
@@ -87,7 +87,7 @@ class _FairSemaphore:
         with self._lock:
             if not turn.is_set():
                 self._waiting.remove(turn)
-                raise StoreError("The server is too busy to take this now, and has done nothing. Try again.")
+                raise StoreBusy("The server is too busy to take this now, and has done nothing. Try again.")
 
     def _release(self) -> None:
         with self._lock:
