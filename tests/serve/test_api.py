@@ -181,6 +181,7 @@ def test_changes_come_by_the_page(served, token):
 
 
 @pytest.mark.slow
+@pytest.mark.sqlite_only
 def test_streams_are_limited_and_end_with_the_server(served, token, monkeypatch):
     monkeypatch.setattr(limits, "MAX_STREAMS", 1)
     write(served, token, "A note")
@@ -191,6 +192,7 @@ def test_streams_are_limited_and_end_with_the_server(served, token, monkeypatch)
         assert list(events) == []
 
 
+@pytest.mark.sqlite_only
 def test_official_mcp_client_uses_the_tools_over_http(served, token):
     async def converse():
         async with (
@@ -209,6 +211,7 @@ def test_official_mcp_client_uses_the_tools_over_http(served, token):
 
 
 @pytest.mark.parametrize("path", ["/v1/notes", "/mcp", f"{wire.ROUTE}notes.remember"])
+@pytest.mark.sqlite_only
 def test_body_past_the_limit_is_refused(served, token, path):
     headers = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
     body = json.dumps({"text": "x" * wire.MAX_BODY_BYTES}).encode()
@@ -217,6 +220,7 @@ def test_body_past_the_limit_is_refused(served, token, path):
         assert (refused.status_code, "2 MiB" in refused.text) == (413, True)
 
 
+@pytest.mark.sqlite_only
 def test_each_token_has_its_own_rate_limit(project):
     with Served(project, rate=3) as served:
         eager, calm = served.token("eager"), served.token("calm")
@@ -245,6 +249,7 @@ def test_store_that_fails_is_reported_without_its_name(served, token, monkeypatc
 
 
 @pytest.mark.slow
+@pytest.mark.sqlite_only
 def test_malformed_calls_of_operations_are_refused(served, token):
     route = f"{wire.ROUTE}notes.remember"
     name, *_ = list(codec.annotations_of(REGISTRY["notes.remember"].function))[1:]

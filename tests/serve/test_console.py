@@ -9,6 +9,7 @@ from tests.support.project import Project
 
 
 @pytest.mark.slow
+@pytest.mark.sqlite_only
 def test_browser_is_asked_for_a_token_which_opens_only_the_console(project, served):
     note = project.json("remember", "Orders use integer cents", by="api")
     login = ("anyone", served.token("alice", "--person"))
@@ -25,6 +26,7 @@ def test_browser_is_asked_for_a_token_which_opens_only_the_console(project, serv
 
 
 @pytest.mark.slow
+@pytest.mark.sqlite_only
 def test_no_other_token_sees_or_changes_anything_there(project, served):
     note = project.json("remember", "Orders use integer cents", by="api")
     other = Project.create(project.root.with_name("other"))

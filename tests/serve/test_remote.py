@@ -85,6 +85,7 @@ def test_mcp_server_works_from_the_clone(served):
 
 
 @pytest.mark.slow
+@pytest.mark.sqlite_only
 def test_hooks_brief_bring_news_and_fall_back_on_the_last_briefing(project, served):
     clone = served.clone(served.token("api"))
     clone.json("remember", "Orders use integer cents")
@@ -125,6 +126,7 @@ def test_hook_imports_no_slow_third_party_package(served):
     assert not imported & {"pydantic", "pydantic_core", "fastapi", "mcp", "click", "rich", "yaml", "tomlkit"}
 
 
+@pytest.mark.sqlite_only
 def test_citations_are_checked_in_each_callers_checkout(project, served, trips):
     token = served.token("api")
     mine, theirs = served.clone(token), served.clone(token)
@@ -146,6 +148,7 @@ def test_citations_are_checked_in_each_callers_checkout(project, served, trips):
 
 @pytest.mark.parametrize(("merge", "state"), [(True, "archived"), (False, "void")])
 @pytest.mark.slow
+@pytest.mark.sqlite_only
 def test_only_the_clone_that_had_a_branch_ends_its_notes(served, merge, state):
     token = served.token("api")
     mine, theirs = served.clone(token), served.clone(token)
@@ -216,6 +219,7 @@ def test_forgetting_takes_a_note_out_of_the_clones_cached_briefing(served):
 
 
 @pytest.mark.slow
+@pytest.mark.sqlite_only
 def test_erasing_takes_the_clones_cached_briefing(served):
     clone = served.clone(served.token("human"))
     clone.json("remember", "The customer is Ada Example", "--key", "who")

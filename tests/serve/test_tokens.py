@@ -21,6 +21,7 @@ def test_token_is_shown_once_and_never_stored(project, home):
     assert not any(token[-30:].encode() in file.read_bytes() for file in home.rglob("*") if file.is_file())
 
 
+@pytest.mark.sqlite_only
 def test_mistyped_agent_is_pointed_out(project):
     assert "service mian" in (warning := project.run("token", "add", "mian").err)
     assert "Did you mean 'main'?" in warning
@@ -37,11 +38,13 @@ def test_mistyped_agent_is_pointed_out(project):
         "revoke nobody",
     ],
 )
+@pytest.mark.sqlite_only
 def test_bad_request_makes_no_token(project, arguments):
     assert project.run("token", *arguments.split()).code == 2
     assert project.json("token", "list", "--all") == []
 
 
+@pytest.mark.sqlite_only
 def test_only_a_person_manages_tokens(project):
     for command in ("add main", "list", "revoke main"):
         assert project.run("token", *command.split(), by="main").code == 4
@@ -56,6 +59,7 @@ def test_token_is_revoked_by_id_by_itself_or_by_name(project):
     assert all(token["revoked_at"] for token in project.json("token", "list", "--all"))
 
 
+@pytest.mark.sqlite_only
 def test_refused_token_exits_4(project, served, clock):
     revoked, expiring = served.token("main"), served.token("api", "--ttl", "1h")
     clone = served.clone(expiring)
@@ -76,6 +80,7 @@ def test_refused_token_exits_4(project, served, clock):
         assert cause in refused.json["message"]
 
 
+@pytest.mark.sqlite_only
 def test_token_decides_who_is_calling(served):
     agent, service = served.clone(served.token("api")), served.clone(served.token("review-bot"))
 
@@ -88,6 +93,7 @@ def test_token_decides_who_is_calling(served):
     assert service.run("remember", "Mine", "--at", "agent").code == service.run("brief").code == 4
 
 
+@pytest.mark.sqlite_only
 def test_persons_token_is_never_the_person_inside_a_client(project, served):
     token = served.token("alice", "--person")
     clone = served.clone(token)
@@ -105,6 +111,7 @@ def test_persons_token_is_never_the_person_inside_a_client(project, served):
     assert project.json("notes", by="api")[0]["written_by"] == {"type": "agent", "name": "api"}
 
 
+@pytest.mark.sqlite_only
 def test_named_person_has_a_persons_mail_and_last_word(project, served):
     alice = served.clone(served.token("alice", "--person"))
     project.json("send", "human", "May I deploy?", by="main")
@@ -115,6 +122,7 @@ def test_named_person_has_a_persons_mail_and_last_word(project, served):
     assert project.run("restore", "deploys", by="main").code == 4
 
 
+@pytest.mark.sqlite_only
 def test_token_cannot_make_one_that_outlasts_it(served):
     clone = served.clone(served.token("human", "--ttl", "1h"))
     assert clone.json("token", "add", "bot")["expires_at"] == clone.json("token", "list")[0]["expires_at"]
@@ -133,6 +141,7 @@ def test_token_follows_a_rename_and_ends_at_retirement(project, served):
 
 
 @pytest.mark.slow
+@pytest.mark.sqlite_only
 def test_service_does_not_inherit_the_mail_of_a_later_agent(project, served):
     token = served.token("bot")
     project.add_agent("bot")
