@@ -271,7 +271,7 @@ def notify_once(
     """Notify the person once for each topic and key, or at most once in `repeat_after` seconds."""
     sent_at = json.loads(key_values.get(ctx.db, ctx.project.id, f"told.{topic}") or "{}")
     last = sent_at.get(digest(key))
-    if last and (repeat_after is None or clock.seconds_between(last, ctx.now) < repeat_after):
+    if last and (repeat_after is None or clock.age(last, ctx.now) < repeat_after):
         return
     sent_at[digest(key)] = ctx.now
     key_values.put(ctx.db, ctx.project.id, f"told.{topic}", json.dumps(sent_at, separators=(",", ":")))

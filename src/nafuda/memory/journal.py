@@ -7,6 +7,7 @@ they are whole again. `handover` is imported where it is used, because a session
 from collections.abc import Collection
 
 from nafuda.backend.context import Context
+from nafuda.base import clock
 from nafuda.base.authors import AGENT, Author
 from nafuda.base.text import clip, new_id, one_line, size, storable
 from nafuda.memory import keys, reading, scopes, shelves
@@ -177,7 +178,7 @@ def _share_out(ctx: Context, shelf: Shelf, session: Session) -> tuple[int, dict[
     short = max(shelf.ceiling - room, _MIN_ENTRY_BYTES)
     floors = dict.fromkeys(others, short)
     # Sessions that run side by side take equal shares, or each would shrink the others at every turn.
-    active = sessions.list_active_since(ctx.db, ctx.agent.id, session.started_at)
+    active = sessions.list_active(ctx.db, ctx.agent.id, session.started_at, clock.horizon(ctx.now))
     beside = [each.journal_entry for each in active if each.attended and each.journal_entry in others]
     if beside:
         room = max(shelf.ceiling // (len(beside) + 1), _MIN_ENTRY_BYTES)

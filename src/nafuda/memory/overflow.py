@@ -77,7 +77,8 @@ def _save_refusal_count(ctx: Context, in_a_row: int) -> None:
 def _refusal_count(ctx: Context) -> int:
     """Count the caller's refusals in a row. A new session or a later task starts at 0, and gets advice again."""
     number, until, session = (key_values.get(ctx.db, ctx.project.id, _streak_key(ctx)) or "0  ").split(" ", 2)
-    return int(number) if ctx.now < until and session == (ctx.caller.session or "") else 0
+    is_current = ctx.now < until <= clock.shift(clock.horizon(ctx.now), _STREAK_SECONDS)
+    return int(number) if is_current and session == (ctx.caller.session or "") else 0
 
 
 def _advice(ctx: Context, note: Note, shelf: Shelf, staying: list[Note]) -> str:

@@ -120,9 +120,7 @@ def _due_mail(ctx: Context, agent: Agent, site: Site) -> Iterator[Message]:
     for message in budgets.waking_mail(ctx, agent):
         if agent.command or _clone_of(ctx, message) in (None, site.clone):
             yield message
-        elif clock.seconds_between(message.sent_at, ctx.now) > _ABSENT_CLONE_SECONDS and _check_due(
-            ctx, agent
-        ):
+        elif clock.age(message.sent_at, ctx.now) > _ABSENT_CLONE_SECONDS and _check_due(ctx, agent):
             text = (
                 f"Task {message.task} is waiting for the clone that has its branch.\n"
                 f"Start `nafuda up` there, or run `nafuda task drop {message.task}`."

@@ -90,4 +90,4 @@ def _may_start_turn(ctx: Context, cause: Message) -> bool:
 
 def _is_heartbeat_due(ctx: Context, session: Session) -> bool:
     every = min(_HEARTBEAT_SECONDS, ctx.settings.seconds("wake.open_for") / 4)
-    return clock.seconds_between(session.seen_at, ctx.now) >= every
+    return clock.age(session.seen_at, ctx.now) >= every

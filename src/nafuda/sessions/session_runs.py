@@ -34,9 +34,7 @@ def end_abandoned(ctx: Context) -> None:
         agent = next(agent for agent in ctx.agents if agent.id == run.agent)
         if run.stop_requested_at:
             end(ctx, run, STOPPED, "Only its client can interrupt it.")
-        elif clock.seconds_between(run.started_at, ctx.now) > ctx.settings_of(agent).seconds(
-            "wake.run_limit"
-        ):
+        elif clock.age(run.started_at, ctx.now) > ctx.settings_of(agent).seconds("wake.run_limit"):
             end(ctx, run, STOPPED, "Its client reported no end within wake.run_limit.")
 
 

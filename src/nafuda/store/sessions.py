@@ -122,9 +122,9 @@ def list_by_prefix(db: Database, project: str, prefix: str) -> list[Session]:
     return select(db, "project = ? AND SUBSTR(id, 1, ?) = ? LIMIT 2", project, len(prefix), prefix)
 
 
-def list_active_since(db: Database, agent: str, moment: str) -> list[Session]:
-    """Return the agent's open sessions that were last seen at or after the given time."""
-    return select(db, "agent = ? AND seen_at >= ? AND ended_at IS NULL", agent, moment)
+def list_active(db: Database, agent: str, since: str, until: str) -> list[Session]:
+    """Return the agent's open sessions that were last seen between the two times."""
+    return select(db, "agent = ? AND seen_at BETWEEN ? AND ? AND ended_at IS NULL", agent, since, until)
 
 
 def latest_work_entry(db: Database, agent: str) -> str | None:

@@ -108,7 +108,7 @@ def explain_state(ctx: Context, agent: Agent) -> WakeState:
 def open_until(ctx: Context, agent: Agent) -> str | None:
     """Return how long the agent counts as having an open session, or None if it has none."""
     open_for = ctx.settings_of(agent).seconds("wake.open_for")
-    active = sessions.list_active_since(ctx.db, agent.id, clock.shift(ctx.now, -open_for))
+    active = sessions.list_active(ctx.db, agent.id, clock.shift(ctx.now, -open_for), clock.horizon(ctx.now))
     return clock.shift(max(session.seen_at for session in active), open_for) if active else None
 
 
@@ -181,7 +181,8 @@ def daily_cost(ctx: Context) -> float:
 
 
 def _costs_of_last_day(ctx: Context) -> list[tuple[str, float]]:
-    return runs.costs_since(ctx.db, ctx.project.id, clock.shift(ctx.now, -clock.DAY))
+    costs = runs.costs_since(ctx.db, ctx.project.id, clock.shift(ctx.now, -clock.DAY))
+    return [(start, cost) for start, cost in costs if clock.age(start, ctx.now) < clock.DAY]
 
 
 def _dollars_left(ctx: Context, setting: str, spent: float) -> float:
@@ -216,6 +217,7 @@ def daily_quota(ctx: Context) -> Quota:
 
 def _quota(ctx: Context, agent_id: str | None, window: int, limit: int) -> Quota:
     starts = runs.start_times_since(ctx.db, ctx.project.id, agent_id, clock.shift(ctx.now, -window))
+    starts = [start for start in starts if clock.age(start, ctx.now) < window]
     free_at = clock.shift(starts[-limit], window) if 0 < limit <= len(starts) else None
     return Quota(len(starts), limit, free_at)
 
@@ -234,13 +236,13 @@ def report_spent(ctx: Context, agent: Agent) -> None:
 def start_backoff(ctx: Context, agent: Agent, base_seconds: int, failures: int) -> None:
     """Hold the agent back for `base_seconds` after one failure, and three times as long after each further one."""
     seconds = min(base_seconds * 3 ** min(failures - 1, 10), max(base_seconds, _MAX_BACKOFF_SECONDS))
-    key_values.put(ctx.db, ctx.project.id, _backoff_key(agent), clock.shift(ctx.now, seconds))
+    key_values.put(ctx.db, ctx.project.id, _backoff_key(agent), f"{clock.shift(ctx.now, seconds)} {ctx.now}")
 
 
 def backoff_until(ctx: Context, agent: Agent) -> str | None:
     """Return when the agent's backoff ends, or None if it is not backing off."""
-    until = key_values.get(ctx.db, ctx.project.id, _backoff_key(agent))
-    return until if until and until > ctx.now else None
+    until, _, since = (key_values.get(ctx.db, ctx.project.id, _backoff_key(agent)) or "").partition(" ")
+    return until if until > ctx.now and since <= clock.horizon(ctx.now) else None
 
 
 def is_held_by_failures(ctx: Context, agent: Agent) -> bool:

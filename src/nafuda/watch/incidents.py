@@ -80,7 +80,7 @@ def _count_if_repeat(ctx: Context, error: ErrorGroup, owner: Agent | None) -> bo
     """Add the error to its incident, and to the report if that is unread. Return False if it has no open incident."""
     known = watches.get_incident(ctx.db, ctx.project.id, _incident_key(error, owner))
     quiet = ctx.settings_of(None).seconds("watch.quiet")
-    if not known or clock.seconds_between(known.seen_at, ctx.now) >= quiet:
+    if not known or clock.age(known.seen_at, ctx.now) >= quiet:
         return False
     updated = known.replace(count=known.count + error.count, total=known.total + error.count, seen_at=ctx.now)
     watches.save_incident(ctx.db, ctx.project.id, updated)
