@@ -35,16 +35,21 @@ def expire_due(ctx: Context) -> None:
         _rename_branch(ctx, *rename)
 
 
-def withhold_due(ctx: Context) -> None:
-    """Have the context read notes as `expire_due` would leave them, without writing."""
+def withhold_due(ctx: Context) -> bool:
+    """Have the context read notes as `expire_due` would leave them, without writing.
+
+    Return False if that leaves out the notes of a renamed branch, which only `expire_due` can move.
+    """
     ctx.overdue.update((note.id, ARCHIVED) for note in notes.list_lapsed(ctx.db, ctx.now))
+    is_whole = True
     for name, marker in notes.branch_markers(ctx.db, ctx.project.id).items():
-        if (fate := ctx.checkout.branch_fate(name, marker)) != "open":
-            ended = notes.list_in_scopes(ctx.db, [scopes.of_branch(ctx, name)])
-            ctx.overdue.update(
-                (note.id, WITHHELD if fate == "deleted" else ARCHIVED) for note in ended if note.state != VOID
-            )
+        if (fate := ctx.checkout.branch_fate(name, marker)).startswith("renamed"):
+            is_whole = False
+        elif fate != "open":
+            ended = notes.list_live(ctx.db, [scopes.of_branch(ctx, name)])
+            ctx.overdue.update((note.id, ARCHIVED if fate == "merged" else WITHHELD) for note in ended)
     ctx.overdue.update((note.id, WITHHELD) for note in notes.list_expired(ctx.db, ctx.now))
+    return is_whole
 
 
 def track_branch(ctx: Context, scope: str | None = None) -> None:

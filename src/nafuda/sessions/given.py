@@ -4,7 +4,7 @@ from nafuda.base.record import Record
 from nafuda.store.sessions import Session
 
 
-class Injection(Record):
+class GivenText(Record):
     """One text that a session was given."""
 
     occasion: str
@@ -18,7 +18,7 @@ class Given(Record):
     """What the reply to an event gave its session."""
 
     session: Session | None = None  # as that left it, without its turns
-    injections: tuple[Injection, ...] = ()
+    injections: tuple[GivenText, ...] = ()
 
 
 class Circumstances(Record):

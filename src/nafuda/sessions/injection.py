@@ -10,7 +10,7 @@ from nafuda.backend.context import Context
 from nafuda.memory import scopes
 from nafuda.sessions import mail
 from nafuda.sessions.briefing import Briefing, assemble
-from nafuda.sessions.given import Injection
+from nafuda.sessions.given import GivenText
 from nafuda.store import injections, notes, turns
 from nafuda.store.sessions import Session
 
@@ -22,13 +22,13 @@ NOT_BRIEFINGS = (PROMPT, TOOL, SKILLS, SUBAGENT, WAKE, DENIED, WARNED, *turns.RE
 
 def compose_briefing(
     ctx: Context, session: Session, occasion: str, given: str = ""
-) -> tuple[Briefing, Injection, Session]:
+) -> tuple[Briefing, GivenText, Session]:
     """Return a briefing, its injection, and the session marked as briefed.
 
     `given` is the text of a briefing that the session already has. It is logged in place of the new text.
     """
     briefing = assemble(ctx)
-    injection = Injection(occasion, given or briefing.text, tuple(briefing.notes))
+    injection = GivenText(occasion, given or briefing.text, tuple(briefing.notes))
     if not session.briefings:
         injection, session = (
             injection.replace(lapsing=tuple(briefing.lapsing)),
@@ -46,7 +46,7 @@ def compose_briefing(
     return briefing, injection, session
 
 
-def record(ctx: Context, session: Session, given: Iterable[Injection]) -> None:
+def record(ctx: Context, session: Session, given: Iterable[GivenText]) -> None:
     """Log the injections, use up their lease warnings, and keep their mail from starting a run."""
     for each in given:
         if each.lapsing:  # the ids may come from a client, which has no say in other agents' notes

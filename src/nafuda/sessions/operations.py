@@ -12,7 +12,7 @@ from nafuda.memory import lifetimes, reading
 from nafuda.memory.lifetimes import expire_due
 from nafuda.sessions import briefing, guard, injection, notices, subscribers
 from nafuda.sessions.briefing import Briefing
-from nafuda.sessions.given import Circumstances, Given, Injection
+from nafuda.sessions.given import Circumstances, Given, GivenText
 from nafuda.sessions.subscribers import EventResult, EventState
 from nafuda.store import notes, sessions, turns
 from nafuda.store.agents import Agent
@@ -91,9 +91,11 @@ def agent_for_new_session(ctx: Context) -> str | None:
     return agent.name if agent else None
 
 
-@operation("agents.brief", before=expire_due)
+@operation("agents.brief")
 def brief(ctx: Context) -> Briefing:
     """Return the caller's briefing, outside any hook."""
+    if ctx.db.writing or not lifetimes.withhold_due(ctx):
+        expire_due(ctx)
     assembled = briefing.assemble(ctx)
     if assembled.lapsing and ctx.author.type == AGENT and not ctx.caller.session:
         lifetimes.record_warning_day(ctx, reading.list_visible(ctx))
@@ -130,7 +132,7 @@ def _reply(ctx: Context, event: Event, stored: Session | None, *, recording: boo
     state = EventState(
         event, marked := _mark_handled(ctx, session, event), EventResult(verdict, ctx.agent.name)
     )
-    state.add_injections(Injection(injection.WARNED, verdict.context))
+    state.add_injections(GivenText(injection.WARNED, verdict.context))
     subscribers.publish(ctx, state, recording=recording)
     has_news = state.session != marked or state.result.reply != Reply() or session != stored
     if event.is_check and not (has_news or clock.age(session.seen_at, ctx.now) > _ACTIVITY_SECONDS):
@@ -239,7 +241,7 @@ def _go_back(ctx: Context, circumstances: Circumstances) -> None:
     ctx.folder, ctx.checkout = circumstances.folder, _EarlierCheckout(ctx.checkout, circumstances)
 
 
-def _without_erased(ctx: Context, given: Injection) -> Injection:
+def _without_erased(ctx: Context, given: GivenText) -> GivenText:
     """Return the injection, with no text if one of its notes has been erased since it was given."""
     found = (notes.get(ctx.db, note_id) for note_id in given.notes)
     is_erased = any(note and note.state == notes.ERASED for note in found)

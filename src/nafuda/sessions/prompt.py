@@ -14,7 +14,7 @@ from nafuda.base.record import Record
 from nafuda.base.text import clip, size
 from nafuda.memory import reading, scopes, shelves
 from nafuda.sessions import injection, mail, recalled
-from nafuda.sessions.given import Injection
+from nafuda.sessions.given import GivenText
 from nafuda.store import notes
 from nafuda.store.notes import JOURNAL, LIVE, VOID, Note
 from nafuda.store.sessions import Session
@@ -54,10 +54,10 @@ class Provider(Record):
 
 def gather(
     ctx: Context, session: Session, event: Event, budget: int
-) -> tuple[PromptContext, list[Injection]]:
+) -> tuple[PromptContext, list[GivenText]]:
     """Run every provider. Return all that they add within `budget` bytes, and an injection for each occasion."""
     total = PromptContext(session)
-    injections = {each.occasion: Injection(each.occasion, "") for each in PROVIDERS}
+    injections = {each.occasion: GivenText(each.occasion, "") for each in PROVIDERS}
     for position, provider in enumerate(PROVIDERS, 1):
         reserved = sum(budget * later.reserved_percent // 100 for later in PROVIDERS[position:])
         added = provider.provide(ctx, total.session, event, budget - reserved - size(total.text))

@@ -15,7 +15,7 @@ from nafuda.base.record import Record
 from nafuda.base.text import size
 from nafuda.memory import journal, lifetimes, turns
 from nafuda.sessions import briefing, guard, injection, mail, notices, prompt, recalled
-from nafuda.sessions.given import Given, Injection
+from nafuda.sessions.given import Given, GivenText
 from nafuda.sessions.prompt import SkillRequest
 from nafuda.store import messages, projects, runs
 from nafuda.store.sessions import Session
@@ -39,12 +39,12 @@ class EventState:
 
     def __init__(self, event: Event, session: Session, result: EventResult) -> None:
         self.event, self.session, self.result = event, session, result
-        self.injections: list[Injection] = []
+        self.injections: list[GivenText] = []
 
     def add_reply(self, *, context: str = "", notice: str = "") -> None:
         self.result = self.result.replace(reply=self.result.reply.extend(context=context, notice=notice))
 
-    def add_injections(self, *injections: Injection) -> None:
+    def add_injections(self, *injections: GivenText) -> None:
         self.injections += (each for each in injections if each.text)
 
 
@@ -94,7 +94,7 @@ def _brief(ctx: Context, state: EventState, occasion: str, given: str = "") -> N
 @_composes
 def _brief_subagent(ctx: Context, state: EventState) -> None:
     text = briefing.for_subagent(ctx)
-    state.add_injections(Injection(injection.SUBAGENT, text))
+    state.add_injections(GivenText(injection.SUBAGENT, text))
     state.add_reply(context=text)
 
 
@@ -160,11 +160,11 @@ def _add_tool_context(ctx: Context, state: EventState) -> None:
     used = size(state.result.reply.context) if is_before else session.tool_bytes
     budget = ctx.settings.number("ceilings.prompt") - used
     text, whole, session = mail.deliver(ctx, session, budget)
-    state.add_injections(Injection(injection.TOOL, text, mail=whole))
+    state.add_injections(GivenText(injection.TOOL, text, mail=whole))
     state.add_reply(context=text)
     if not is_before:
         text, note_ids, session = recalled.for_edit(ctx, session, event.edits, budget - size(text))
-        state.add_injections(Injection(injection.RECALLED, text, tuple(note_ids)))
+        state.add_injections(GivenText(injection.RECALLED, text, tuple(note_ids)))
         state.add_reply(context=text)
     state.session = session.replace(tool_bytes=size(state.result.reply.context) if is_before else 0)
 

@@ -17,7 +17,7 @@ from nafuda.base.text import elide, new_id, one_line
 from nafuda.git import project_keys
 from nafuda.sessions import deferring, injection, operations
 from nafuda.sessions.deferring import Deferred
-from nafuda.sessions.given import Given, Injection
+from nafuda.sessions.given import Given, GivenText
 from nafuda.sessions.subscribers import EventResult
 
 _MAX_PATH_LENGTH = 4096
@@ -55,7 +55,7 @@ def keep_unanswered(backend: Backend, event: Event) -> None:
 
 def keep_denial(backend: Backend, event: Event, refusal: str) -> None:
     """Keep the record of a denial for later, so that nothing stands between the guard and its answer."""
-    given = Given(None, (Injection(injection.DENIED, refusal),))
+    given = Given(None, (GivenText(injection.DENIED, refusal),))
     with suppress(OSError):
         deferring.keep(in_session(backend, event), _addendum(event), given, None)
 
@@ -171,7 +171,7 @@ def _offer_skills(backend: Backend, result: EventResult, prompt: str) -> EventRe
     if not text:
         return result
     session = given.session.replace(skills_offered=(*request.offered, *offered))
-    given = Given(session, (*given.injections, Injection(injection.SKILLS, text)))
+    given = Given(session, (*given.injections, GivenText(injection.SKILLS, text)))
     return result.replace(reply=result.reply.extend(context=text), given=given)
 
 

@@ -95,9 +95,9 @@ def save_incident(db: Database, project: str, incident: Incident) -> None:
     db.upsert("incidents", {"project": project, "key": values.pop("key")}, values)
 
 
-def count_reports_since(db: Database, project: str, recipient: str, moment: str) -> int:
-    sql = "SELECT COUNT(*) FROM incidents WHERE project = ? AND recipient = ? AND reported_at > ?"
-    return int(db.value(sql, project, recipient, moment))
+def count_reports_since(db: Database, project: str, recipient: str, moment: str, until: str) -> int:
+    sql = "SELECT COUNT(*) FROM incidents WHERE project = ? AND recipient = ? AND reported_at > ? AND reported_at <= ?"
+    return int(db.value(sql, project, recipient, moment, until))
 
 
 def prune_incidents(db: Database, project: str, keep: int) -> None:

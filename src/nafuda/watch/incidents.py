@@ -57,7 +57,9 @@ def record_errors(ctx: Context, errors: list[ErrorGroup], since: str) -> list[In
         owner = find_owner(ctx, error.file, fallbacks[error.watch]) if error.watch in fallbacks else None
         if _count_if_repeat(ctx, error, owner):
             continue
-        recent = watches.count_reports_since(ctx.db, ctx.project.id, _recipient(owner), hour_ago)
+        recent = watches.count_reports_since(
+            ctx.db, ctx.project.id, _recipient(owner), hour_ago, clock.horizon(ctx.now)
+        )
         if recent >= MAX_REPORTS_PER_HOUR:
             error = error.replace(fingerprint=OVERFLOW)
             if _count_if_repeat(ctx, error, owner):

@@ -63,8 +63,9 @@ def list_jobs(ctx: Context) -> list[ScheduledJob]:
 def _load_job(ctx: Context, cron: str, description: str) -> ScheduledJob:
     """Return a job's state. A new job counts from when config.toml was approved."""
     key = f"cron.{digest(f'{cron} {description}')}"
-    if not (last := key_values.get(ctx.db, ctx.project.id, key)):
-        last = last_approved_at(ctx.db, ctx.project.id, layout.CONFIG) or ctx.now
+    last = key_values.get(ctx.db, ctx.project.id, key)
+    if not last or last > clock.horizon(ctx.now):
+        last = min(last or last_approved_at(ctx.db, ctx.project.id, layout.CONFIG) or ctx.now, ctx.now)
         key_values.put(ctx.db, ctx.project.id, key, last)
     return ScheduledJob(key, cron, last)
 
