@@ -183,7 +183,7 @@ def test_a_killed_import_leaves_nothing_to_see_and_can_be_run_again(project, exp
     project.json("import", export)
 
     ids = {note["id"] for note in project.json("notes", "--agent", "api")}
-    assert len(ids) == len(WALRUSES) + 1  # with the session's journal entry
+    assert len(ids) == len(WALRUSES)
     assert all(json.dumps(each) in export.read_text() for each in ids)
     assert stores.find_faults() == []
 

@@ -19,10 +19,11 @@ class Record:
         cls._required = frozenset(name for name in cls._fields if not hasattr(cls, name))
 
     def __init__(self, *values: Any, **named: Any) -> None:
-        given = self.__dict__
-        given.update(zip(self._fields, values, strict=False), **named)
-        if len(given) != len(values) + len(named) or not self._required <= given.keys() <= self._allowed:
+        given = dict(zip(self._fields, values, strict=False)) | named if values else named
+        is_whole = len(given) == len(values) + len(named) and given.keys() >= self._required
+        if not (is_whole and self._allowed.issuperset(named)):
             raise TypeError(f"{type(self).__name__} takes {', '.join(self._fields)}; got {', '.join(given)}")
+        object.__setattr__(self, "__dict__", given)
 
     def fields(self) -> dict[str, Any]:
         """Return every field by name, in the order of declaration."""
@@ -30,10 +31,10 @@ class Record:
 
     def replace(self, **changes: Any) -> Self:
         """Return a copy with these fields changed."""
-        if not changes.keys() <= self._allowed:
+        if not self._allowed.issuperset(changes):
             raise TypeError(f"{type(self).__name__} has {', '.join(self._fields)}; got {', '.join(changes)}")
         copy = object.__new__(type(self))
-        copy.__dict__.update(self.__dict__, **changes)
+        object.__setattr__(copy, "__dict__", self.__dict__ | changes)
         return copy
 
     def as_json(self) -> dict[str, Any]:
