@@ -1,4 +1,7 @@
 import contextlib
+import os
+import time
+from unittest import mock
 
 import pytest
 
@@ -182,3 +185,16 @@ def test_a_retraction_that_has_no_room_waits_for_the_next_prompt(project):
     project.json("remember", "A long story. " * 20, "--at", "project")
     told = [session.prompt().context for _ in range(3)]
     assert ["No longer true: frozen" in text for text in told] == [False, True, False]
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize(("zone", "day"), [("LINT-14", "2027-03-02"), ("UTC0", "2027-03-01")])
+def test_a_note_is_dated_by_the_readers_own_day(project, clock, zone, day):
+    clock.advance(hours=9)
+    project.json("remember", "The port is 8080")
+    try:
+        with mock.patch.dict(os.environ, TZ=zone):
+            time.tzset()
+            assert day in project.session().start().context
+    finally:
+        time.tzset()

@@ -109,6 +109,7 @@ def test_a_flood_of_imports_is_refused_by_its_limit(tmp_path):
         ("# Never\n## Git\n- Rebase", ["Never > Git: Rebase"]),
         ("## Testing\n- Tests need a database", ["Tests need a database"]),
         ("**Never**\n\nIn git\n- Rebase", ["Never > In git: Rebase"]),
+        ("##\xa0Never\n-\xa0Rebase\n-\xa0Squash", ["Never: Rebase", "Never: Squash"]),
         ("# CLAUDE.md\n- Use pnpm", ["Use pnpm"]),
         ("**Don't**\n- Rebase\n\n**Do**\n- Merge\n\nAsk.", ["Don't: Rebase", "Do: Merge", "Ask."]),
         (
@@ -121,6 +122,12 @@ def test_a_flood_of_imports_is_refused_by_its_limit(tmp_path):
 def test_a_note_begins_with_the_headings_above_it(tmp_path, text, expected):
     for name in ("CLAUDE.md", "MEMORY.md"):
         assert list(states(save(tmp_path / name, text))) == expected
+
+
+def test_other_spaces_or_accents_give_the_same_key(tmp_path):
+    spellings = ("caf\xe9 first", "cafe\u0301\xa0first")
+
+    assert len({entries(save(tmp_path / "CLAUDE.md", f"## Day\n- {text}"))[0].key for text in spellings}) == 1
 
 
 def test_a_heading_does_not_make_a_note_of_an_import(tmp_path):

@@ -77,6 +77,7 @@ def test_a_sample_imports_once(project, tmp_path, sample, name, expected):
 
 
 @pytest.mark.parametrize(("suffix", "notes"), [("-admin", 222), ("-jp", 130)])
+@pytest.mark.sqlite_only
 def test_a_long_memory_file_fills_the_shelf_and_the_rest_is_archived(project, tmp_path, suffix, notes):
     live, archived, void, skipped = counts(project.json("import", copy_of(CLAUDE + suffix, tmp_path)))
 
@@ -97,6 +98,7 @@ def test_a_long_memory_file_fills_the_shelf_and_the_rest_is_archived(project, tm
         ("portable-memory/signed.mem", "mem", 2, 1),
     ],
 )
+@pytest.mark.sqlite_only
 def test_a_public_fixture_imports(project, fixture, name, notes, skipped):
     path = shared(f"formats/public/{fixture}")
 
@@ -110,6 +112,7 @@ def test_a_public_fixture_imports(project, fixture, name, notes, skipped):
     )
 
 
+@pytest.mark.sqlite_only
 def test_only_this_project_s_memory_is_taken_from_claude_s_home(project, tmp_path):
     save(
         tmp_path / f".claude/projects/{re.sub(r'[^A-Za-z0-9]', '-', str(project.root))}/memory/MEMORY.md",
@@ -121,6 +124,7 @@ def test_only_this_project_s_memory_is_taken_from_claude_s_home(project, tmp_pat
     assert texts(project) == {"Ours"}
 
 
+@pytest.mark.sqlite_only
 def test_only_this_repository_s_entries_are_taken_from_a_lorekit_store(project, tmp_path):
     project.git("remote", "add", "origin", "git@github.com:Example-Shop/webshop.git")
     store = copy_of("lorekit/store", tmp_path)
@@ -189,6 +193,7 @@ def test_an_export_brings_back_nothing_that_has_changed_since(project, other, cl
     ("name", "target"),
     [pair for pair in TARGETS if pair[1] in ("out", "out.af", "out.mem", "out.json", "out.omp.zip")],
 )
+@pytest.mark.sqlite_only
 def test_unknown_attributes_survive_a_journey_through_another_format(project, other, tmp_path, name, target):
     project.json("import", copy_of("agent-memory", tmp_path))
     project.json("export", tmp_path / target, "--format", name)

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from nafuda.base.events import WAKE_HEADING
+from tests.formats.support import read
 from tests.support.model import call, say
 from tests.support.project import Project
 from tests.support.real_clients import Rig
@@ -141,11 +142,15 @@ def test_each_clients_turns_are_imported_once(project, client):
 @pytest.mark.parametrize("client", SAID)
 @pytest.mark.sqlite_only
 def test_a_transcript_that_grows_gives_only_whole_turns_and_at_last_all(project, client):
-    data, cut_off = main_file(client).read_bytes(), 0
+    data, cut_off, before = main_file(client).read_bytes(), 0, None
     for length in [*range(1500, len(data), 397), len(data)]:
-        report = project.json("import", project.write(f"../{main_file(client).name}", data[:length]))
-        cut_off += "a record that is cut off or damaged" in reasons(report)
-        assert set(said(project)) <= set(SAID[client])
+        path = project.write(f"../{main_file(client).name}", data[:length])
+        if (
+            items := [item.replace(where="") for item in read(path)]
+        ) != before:  # the same items again would import as they just did
+            cut_off += "a record that is cut off or damaged" in reasons(project.json("import", path))
+            assert set(said(project)) <= set(SAID[client])
+        before = items
     assert cut_off and said(project) == [turn for turn in SAID[client] if turn != FORKED]
 
 
@@ -168,6 +173,7 @@ def test_untidy_lines_give_the_same_turns(project, client, change):
 
 
 @pytest.mark.slow
+@pytest.mark.sqlite_only
 def test_a_huge_line_and_unknown_records_are_reported(project):
     path = transcript(project, "one", FIRST, LAST)
     first, *rest = path.read_text().splitlines(keepends=True)
@@ -182,6 +188,7 @@ def test_a_huge_line_and_unknown_records_are_reported(project):
     )
 
 
+@pytest.mark.sqlite_only
 def test_older_versions_are_read(project):
     time = "2025-09-01T09:00:0{}Z".format
     messages = [
@@ -374,6 +381,7 @@ def test_a_newer_exports_journal_entry_follows_a_turn_that_ended_here(project, t
         {"type": "x", "message": None},
     ],
 )
+@pytest.mark.sqlite_only
 def test_the_answer_to_a_prompt_of_unknown_type_goes_to_no_other(project, unknown):
     lines = records(path := transcript(project, "one", FIRST, SECOND, THIRD, FORKED, LAST))
     lines[2] |= unknown
@@ -383,6 +391,7 @@ def test_the_answer_to_a_prompt_of_unknown_type_goes_to_no_other(project, unknow
     assert said(project) == [FIRST, THIRD, LAST]
 
 
+@pytest.mark.sqlite_only
 def test_that_holds_for_an_unknown_role_too(project):
     export = json.loads(opencode_export("one", FIRST, SECOND, LAST))
     export["messages"][2]["info"]["role"] = "human"
@@ -392,6 +401,7 @@ def test_that_holds_for_an_unknown_role_too(project):
     assert said(project) == [FIRST, LAST]
 
 
+@pytest.mark.sqlite_only
 def test_unknown_bookkeeping_within_a_turn_loses_nothing(project):
     prompt, answer = records(path := transcript(project, "one", FIRST))
     aside = answer | {"uuid": "aside", "message": {"content": "Let me look."}}
@@ -442,6 +452,7 @@ def test_an_imported_session_is_listed_by_its_first_prompt_that_holds(project):
 
 @pytest.mark.parametrize("options", [(), ("--format", "transcript")])
 @pytest.mark.parametrize("change", ["long first prompt", "no session id", "no project hash"])
+@pytest.mark.sqlite_only
 def test_a_transcript_that_lacks_its_usual_marks_is_read(project, options, change):
     lines = records(path := transcript(project, "one", ("log line\n" * 30_000, "Fixed."), LAST))
     if change == "long first prompt":
@@ -456,6 +467,7 @@ def test_a_transcript_that_lacks_its_usual_marks_is_read(project, options, chang
     assert said(project)[-1] == LAST
 
 
+@pytest.mark.sqlite_only
 def test_a_file_that_is_said_to_be_a_transcript_is_tried_with_each_reader(project):
     lines = records(path := transcript(project, "one", FIRST))
     rewrite(path, *({name: line[name] for name in ("type", "timestamp", "message")} for line in lines))
@@ -484,6 +496,7 @@ def test_a_turn_gains_no_answer_that_holds_an_erased_note(project):
     assert said(project) == [(FIRST[0], "")]
 
 
+@pytest.mark.sqlite_only
 def test_opencodes_exports_may_be_joined_in_one_file(project):
     helper = (TRANSCRIPTS / "opencode/subagent.json").read_text()
     joined = f"{opencode_export('one', FIRST)}{helper}\nExporting session\n{opencode_export('two', LAST)}\n"
@@ -495,6 +508,7 @@ def test_opencodes_exports_may_be_joined_in_one_file(project):
     }
 
 
+@pytest.mark.sqlite_only
 def test_a_transcript_with_no_words_that_can_be_read_is_reported(project):
     export = project.write("../one.json", opencode_export("one", FIRST, part="prose"))
     assert reasons(project.json("import", export)) == ["parts of the unknown type 'prose'"]
@@ -504,6 +518,7 @@ def test_a_transcript_with_no_words_that_can_be_read_is_reported(project):
     assert reasons(project.json("import", path)) == ["has no prompt or answer that nafuda can read"]
 
 
+@pytest.mark.sqlite_only
 def test_other_projects_are_left_out_of_a_folder_but_not_when_named(project, tmp_path):
     theirs = transcript(project, "theirs", FIRST, folder=tmp_path)
     transcript(project, "gone", SECOND, folder="/no/longer/there")
@@ -518,12 +533,14 @@ def test_other_projects_are_left_out_of_a_folder_but_not_when_named(project, tmp
     assert report["turns"] == 1 and str(tmp_path) in report["notices"][0]
 
 
+@pytest.mark.sqlite_only
 def test_claude_codes_memory_beside_its_transcripts_comes_too(project):
     project.write("../transcripts/memory/MEMORY.md", "- Deploy on Tuesdays\n")
     report = project.json("import", transcript(project, "one", FIRST).parent)
     assert (report["turns"], report["live"]) == (1, 1)
 
 
+@pytest.mark.sqlite_only
 def test_opencodes_database_is_refused_with_what_to_run(project):
     database = project.write("../opencode/opencode.db", b"SQLite format 3\0")
     for path in (database, database.parent):

@@ -12,6 +12,7 @@ from contextlib import suppress
 from itertools import islice, zip_longest
 from textwrap import dedent
 from typing import Any
+from unicodedata import normalize
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
@@ -35,6 +36,7 @@ _UNSAFE_IN_YAML = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 CODE_SPAN = re.compile(r"(?<![`\\])(`++).{1,2000}?(?<!`)\1(?!`)", re.DOTALL)
 _PARSER = MarkdownIt("commonmark").enable("table").disable(["inline", "reference"])
 _BULLET = re.compile(r"\s*[-*+][ \t]*")
+_PASTED_MARKER = re.compile(r"(?m)^( *(?:[-*+]|#+|\d+[.)]))\xa0")  # as copied from a web page
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _ENDS_IN_COLON = re.compile(r"[:：][*_]*\Z")
 _BOLD_LINE = re.compile(r"(\*\*|__)[^*\n]*[^*\n.!。！]\1")
@@ -108,16 +110,12 @@ class Passage(Record):
         text = self.text
         if text and (context := [heading for heading in self.context if not _repeats(heading, text)]):
             text = " > ".join(context) + (":\n" if "\n" in text else ": ") + text
-        entry = NoteEntry(
-            text,
-            f"{file.where}, line {self.line}",
-            key=topic_key(topic, text),
-            in_reading_order=True,
-            **fields,
-        )
-        if text == self.text:
+        # A file that is saved again with other spaces or accents keeps its keys, and so is not doubled.
+        key, former_key = topic_key(topic, normalize("NFKC", text)), topic_key(topic, self.text)
+        entry = NoteEntry(text, f"{file.where}, line {self.line}", key=key, in_reading_order=True, **fields)
+        if key == former_key and text == self.text:
             return entry
-        return entry.replace(former_origin=plain_origin(entry.kind, topic_key(topic, self.text), self.text))
+        return entry.replace(former_origin=plain_origin(entry.kind, former_key, self.text))
 
 
 def _repeats(heading: str, text: str) -> bool:
@@ -128,7 +126,7 @@ def _repeats(heading: str, text: str) -> bool:
 def split_passages(markdown: str, first_line: int = 1) -> Iterator[Passage]:
     """Yield the passages of a text that starts at `first_line` of its file."""
     lines = [line.rstrip() for line in markdown.split("\n")]
-    blocks = list(_top_level_blocks(_PARSER.parse(markdown)))
+    blocks = list(_top_level_blocks(_PARSER.parse(_PASTED_MARKER.sub(r"\1 ", markdown))))
     tags = [block.tag for block, _ in blocks if block.type == "heading_open"]
     has_title = len(tags) > 1 and tags[0] == "h1" and "h1" not in tags[1:]
     headings: dict[str, str] = {}  # by tag. A line that serves as one has "p", which sorts after "h6"
