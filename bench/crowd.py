@@ -1,10 +1,10 @@
 """Thirty sessions start at once and go on working, beside a woken run, while 100,000 notes are imported.
 
-    python -m bench.crowd [--notes N] [--sessions N] [--stores sqlite,postgres]
+    python -m bench.crowd [--notes N] [--sessions N] [--stores sqlite,postgres] [--cold]
 
-Every hook is a process of its own, with no `nafuda mcp` to answer for it, and is killed after a client's five seconds.
-A writer in this process sends mail ten times a second, and times its wait for the write lock. The PostgreSQL server is
-the tests' own, with fsync off.
+Every hook is a process of its own, and is killed after the five seconds that the manual promises. No `nafuda mcp` runs,
+so `up` answers the hooks, or with --cold, each answers by itself. A writer in this process sends mail ten times a
+second, and times its wait for the write lock. The PostgreSQL server is the tests' own, with fsync off.
 """
 
 import argparse
@@ -156,10 +156,10 @@ def time_writes(stop):
     return waits, list(stays.values())
 
 
-def crowd(url, size, notes):
+def crowd(url, size, notes, is_cold):
     names = [f"agent{number:02}" for number in range(size)]
     with scratch_project() as root:
-        os.environ["NAFUDA_DATABASE_URL"] = url
+        os.environ.update(NAFUDA_DATABASE_URL=url, NAFUDA_WARM="off" if is_cold else "")
         set_up(root, names, notes)
         sessions = [Session(number, name, names[number - 1]) for number, name in enumerate(names)]
         barrier, imported, stop = threading.Barrier(size + 1), threading.Event(), threading.Event()
@@ -210,13 +210,14 @@ def main():
     parser.add_argument(
         "--stores", default="sqlite,postgres", choices=("sqlite", "postgres", "sqlite,postgres")
     )
+    parser.add_argument("--cold", action="store_true")
     options, results = parser.parse_args(), []
     for store in options.stores.split(","):
         print(f"{store}, with {options.sessions} sessions:")
         with ExitStack() as stack:
             server = stack.enter_context(Server()) if store == "postgres" else None
             url = server.url(server.new_database()) if server else ""
-            results.append(crowd(url, options.sessions, options.notes))
+            results.append(crowd(url, options.sessions, options.notes, options.cold))
     return all(results)
 
 

@@ -48,7 +48,7 @@ _VARIABLES = """
 | `NAFUDA_HOME` | the folder of the store, caches and log; by default `nafuda` in the user's data folder |
 | `NAFUDA_DATABASE_URL` | a PostgreSQL store |
 | `NAFUDA_URL`, `NAFUDA_TOKEN` | a `nafuda serve` elsewhere |
-| `NAFUDA_WARM` | `off` stops `nafuda mcp` from answering hooks |
+| `NAFUDA_WARM` | `off` stops `nafuda mcp` and `nafuda up` from answering hooks |
 | `NAFUDA_SEMANTIC` | `recall.semantic`, for this process |
 """
 

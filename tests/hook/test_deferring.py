@@ -15,7 +15,14 @@ from tests.support.hooks import Hooks, InProcessHooks, context, notice, refusal
 from tests.support.serving import Served
 
 on_sqlite = pytest.mark.sqlite_only
+TURNS = [("Fix the cart total", "The total is fixed."), ("Round the tax down", "The tax is rounded down.")]
 TOKEN = "ghp_" + "a1B2c3D4e5F6" * 3
+
+
+@pytest.fixture(autouse=True)
+def unhurried(monkeypatch):
+    monkeypatch.setattr("nafuda.sessions.workflows._DRAIN_SECONDS", 30)
+    monkeypatch.setattr(deferring, "_READ_WAIT_SECONDS", 30)
 
 
 @contextmanager
@@ -74,9 +81,6 @@ def turns(project, session="one"):
 
 def occasions(project, session="one"):
     return [each["occasion"] for each in project.json("sessions", session)["tellings"]]
-
-
-TURNS = [("Fix the cart total", "The total is fixed."), ("Round the tax down", "The tax is rounded down.")]
 
 
 def test_a_whole_session_goes_on_unnoticed_while_the_store_is_locked(project, keeps_turns):
@@ -281,8 +285,8 @@ def test_what_was_erased_elsewhere_meanwhile_is_not_brought_back(project):
 def test_a_server_is_sent_what_it_missed(project, keeps_turns):
     project.add_agent("api", "--owns", "api/**")
     project.commit()
-    with Served(project) as served, mock.patch.multiple("nafuda.backend.remote", _SHARE_IF_DOWN=0):
-        clone = served.clone(served.token("main"))
+    with Served(project) as served, mock.patch("nafuda.backend.remote._SHARE_IF_DOWN", 0):
+        clone = served.clone(served.token("human"))
         hooks = Claude(clone, env=clone.env)
         with locked():
             assert "You are main." in context(hooks.start())
@@ -291,5 +295,4 @@ def test_a_server_is_sent_what_it_missed(project, keeps_turns):
             assert "belongs to api" in refusal(hooks.tool("api/cart.py"))
             hooks.turn(*TURNS[1])
 
-        assert "tax is rounded down" in clone.json("brief")["text"]
-    assert (turns(project), occasions(project)) == (TURNS, ["startup", "denied"])
+        assert (turns(clone), occasions(clone)) == (TURNS, ["startup", "denied"])

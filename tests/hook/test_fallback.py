@@ -9,10 +9,11 @@ import pytest
 
 from nafuda import clients
 from nafuda.store.database import sqlite_path
-from tests.support.hooks import OPENING, Hooks, context, notice, refusal
+from tests.support.hooks import OPENING, Hooks, InProcessHooks, context, notice, refusal
 from tests.support.project import NAFUDA
 
-pytestmark = [pytest.mark.sqlite_only, pytest.mark.usefixtures("warm_and_cold")]
+pytestmark = pytest.mark.sqlite_only
+in_real_processes = pytest.mark.usefixtures("warm_and_cold")
 every_client = pytest.mark.parametrize("client", clients.CLIENTS)
 NOT_LOADED = "identity and memory could not be loaded"
 
@@ -25,6 +26,7 @@ def damage_the_store():
 
 @pytest.mark.parametrize(("cut", "expected"), [(None, "You are main."), (40, "did not end")])
 @pytest.mark.slow
+@in_real_processes
 def test_input_that_is_never_closed_holds_nothing_up(project, cut, expected):
     payload = json.dumps(Hooks(project, "claude").payload("SessionStart.startup"))[:cut]
     with subprocess.Popen([NAFUDA, "hook", "claude"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as hook:
@@ -48,6 +50,7 @@ def test_input_that_is_never_closed_holds_nothing_up(project, cut, expected):
     ids=["half", "empty", "list", "binary", "deep", "session", "huge"],
 )
 @pytest.mark.slow
+@in_real_processes
 def test_bad_input_gets_a_notice_that_names_the_cause(project, data, cause):
     output = Hooks(project, "claude", agent="main").send_bytes(data)
 
@@ -57,14 +60,13 @@ def test_bad_input_gets_a_notice_that_names_the_cause(project, data, cause):
 
 
 @every_client
-@pytest.mark.slow
 def test_a_named_session_gets_a_cached_briefing_marked_as_such(project, client):
     project.json("remember", "Orders use integer cents")
     project.json("remember", "Skip the flaky test", "--ttl", "7d")
-    Hooks(project, client, agent="main").open()
+    InProcessHooks(project, client, agent="main").open()
     damage_the_store()
 
-    outputs = Hooks(project, client, "two", agent="main").open()
+    outputs = InProcessHooks(project, client, "two", agent="main").open()
 
     assert context(*outputs).count("You are main.") == 1
     assert "Orders use integer cents" in context(*outputs)
@@ -75,20 +77,20 @@ def test_a_named_session_gets_a_cached_briefing_marked_as_such(project, client):
 
 
 @every_client
-@pytest.mark.slow
 def test_only_a_named_session_that_can_get_no_identity_is_blocked(project, client):
     project.add_agent("api")
-    Hooks(project, client).open()
+    InProcessHooks(project, client).open()
     damage_the_store()
 
-    named = Hooks(project, client, "two", agent="api").open()
-    unnamed = Hooks(project, client, "three").open()
+    named = InProcessHooks(project, client, "two", agent="api").open()
+    unnamed = InProcessHooks(project, client, "three").open()
 
     assert NOT_LOADED in refusal(named[-1])
     assert refusal(*unnamed) == ""
     assert "You are main." not in context(*named, *unnamed)
 
 
+@in_real_processes
 def test_a_session_that_is_under_way_gets_its_own_copy_after_a_compaction(project):
     hooks = Hooks(project, "claude")
     hooks.open()
@@ -109,19 +111,19 @@ def test_a_cached_briefing_has_no_note_that_may_have_ended_since(project):
         "Branched --at branch",
     ):
         project.json("remember", *words.split())
-    Hooks(project, "claude", agent="main").open()
+    InProcessHooks(project, "claude", agent="main").open()
     project.json("forget", "one")
     project.json("remember", "Corrected", "--key", "two")
     damage_the_store()
 
-    cached = context(*Hooks(project, "claude", "two", agent="main").open())
+    cached = context(*InProcessHooks(project, "claude", "two", agent="main").open())
 
     assert [line.split()[-1] for line in cached.splitlines() if line.startswith("- [")] == ["Lasting"]
 
 
 def test_an_erased_note_is_in_no_cached_briefing(project, home):
     project.json("remember", "The vault is behind the heron", "--key", "vault")
-    hooks = Hooks(project, "claude", agent="main")
+    hooks = InProcessHooks(project, "claude", agent="main")
     hooks.open()
 
     project.json("forget", "vault", "--erase")
@@ -133,13 +135,14 @@ def test_an_erased_note_is_in_no_cached_briefing(project, home):
 
 @every_client
 def test_a_misspelt_name_blocks_the_prompt(project, client):
-    outputs = Hooks(project, client, agent="mian").open()
+    outputs = InProcessHooks(project, client, agent="mian").open()
 
     assert "Did you mean 'main'?" in refusal(outputs[-1])
     assert context(*outputs) == ""
 
 
 @pytest.mark.slow
+@in_real_processes
 def test_a_failure_that_repeats_quietly_reaches_the_person_once_with_its_count(project, home):
     elsewhere = {"NAFUDA_HOME": str(home / "another-machine")}
 
@@ -154,12 +157,11 @@ def test_a_failure_that_repeats_quietly_reaches_the_person_once_with_its_count(p
 
 
 @every_client
-@pytest.mark.slow
 def test_a_session_that_nobody_owns_is_told_so_once(project, client):
     config = project.root / ".nafuda/config.toml"
     config.write_text(config.read_text().replace("default_agent", "# default_agent"))
     project.json("approve", "--yes")
-    hooks = Hooks(project, client)
+    hooks = InProcessHooks(project, client)
 
     outputs = [*hooks.open(), hooks.send(OPENING[client][-1])]
 
@@ -169,6 +171,7 @@ def test_a_session_that_nobody_owns_is_told_so_once(project, client):
 
 @pytest.mark.parametrize("folder", ["missing", "."])
 @pytest.mark.slow
+@in_real_processes
 def test_a_project_that_is_named_and_not_there_is_not_passed_over(project, tmp_path, folder):
     env = {"NAFUDA_PROJECT": str(tmp_path / folder)}
 

@@ -55,8 +55,14 @@ class InProcessHooks(Hooks):
     def send_bytes(self, data, *options, env=None):
         request = Request([self.client, *options], os.getpid(), math.inf)
         request.payload += data.encode()
-        with mock.patch.dict(
-            os.environ, {**({"NAFUDA_AGENT": self.agent} if self.agent else {}), **(env or {})}
+        with (
+            mock.patch.dict(
+                os.environ, {**({"NAFUDA_AGENT": self.agent} if self.agent else {}), **(env or {})}
+            ),
+            # So that a busy machine is not taken for a busy store.
+            mock.patch.multiple(
+                "nafuda.hook.handler", _LOCK_TIMEOUT=30, _SERVER_WRITE_TIMEOUT=30, _SERVER_TIMEOUT=30
+            ),
         ):
             handler = Handler(request, connections := ConnectionCache())
             with closing(connections):

@@ -13,6 +13,8 @@ from nafuda.git.citations import MAX_CITATIONS, Citation
 class Backend(ABC):
     """Runs operations for one caller in one project."""
 
+    write_timeout = float("inf")  # a shorter wait for a server's writes, for a caller who can send them later
+
     def __init__(self, start: str, cwd: str, hints: CallerHints) -> None:
         self.start = start  # the folder from which the project is looked for
         self.cwd = cwd  # the caller's folder, which may be outside the project

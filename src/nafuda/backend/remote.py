@@ -112,7 +112,8 @@ class RemoteBackend(Backend):
             wire.UTC_OFFSET_HEADER: str(clock.utc_offset()),
         }
         began = time.monotonic()
-        deadline = began + (_MAX_STREAM_SECONDS if request.stream else self._timeout)
+        timeout = min(self._timeout, self.write_timeout) if operation.writes else self._timeout
+        deadline = began + (_MAX_STREAM_SECONDS if request.stream else timeout)
         pause = 0.05
         unsure = False  # whether some attempt may have been carried out
         while True:
@@ -132,7 +133,7 @@ class RemoteBackend(Backend):
                 share, pause = 1, max(pause, _retry_after(response))
             elif unsure and operation.writes:
                 share = _SHARE_IF_UNSURE
-            if time.monotonic() + pause > began + self._timeout * share:
+            if time.monotonic() + pause > began + timeout * share:
                 if response and response.status in (429, 503) and not unsure:
                     return response
                 raise self._unreachable_error(request, cause, unsure)

@@ -1,6 +1,7 @@
 """Commands that wake agents, pause them, and show their state and their runs."""
 
 import time
+from contextlib import nullcontext
 from datetime import datetime
 
 import click
@@ -33,12 +34,15 @@ _agent_argument = click.argument(
 @with_backend()
 def up(backend: Backend, until_idle: bool) -> None:
     """Wake agents, follow logs and run schedules."""
-    from nafuda import daemon  # slow, and no other command here needs it
+    from nafuda import daemon  # slow, as is the next, and no other command here needs them
+    from nafuda.hook import warm_server
 
     def say(text: str) -> None:
         output.say(f"{_local_time(clock.now(), '%H:%M:%S')}  {text}")
 
-    ended = daemon.run(backend, until_idle=until_idle, say=say)
+    # A session's first hook comes before its own `nafuda mcp` is ready to answer it.
+    with nullcontext() if until_idle else warm_server.serving(backend.start):
+        ended = daemon.run(backend, until_idle=until_idle, say=say)
     agents = operations.status(backend).agents if until_idle else []
     waiting = [agent for agent in agents if agent.unread and agent.state != "idle"]
     done = f"{'Nothing is left to do now' if until_idle else 'Stopped'}, after {count(ended.total(), 'run')}."

@@ -25,7 +25,8 @@ if TYPE_CHECKING:
 
 USAGE = f"""Usage: nafuda hook {"|".join(clients.CLIENTS)} [--via NAME] [--part N/M] < PAYLOAD"""
 TIMED_OUT = f"The store did not answer within {DEADLINE_SECONDS} seconds."
-_LOCK_TIMEOUT, _SERVER_TIMEOUT = 0.8, 1.5  # seconds, after which a write is kept for later
+_LOCK_TIMEOUT, _SERVER_WRITE_TIMEOUT = 0.8, 1.2  # seconds, after which a write is kept for later
+_SERVER_TIMEOUT = 2.5
 
 
 class Handler:
@@ -69,7 +70,7 @@ class Handler:
         self._require_wanted()  # a warm process may have used up the time
         timeout = _SERVER_TIMEOUT if server_url() else _LOCK_TIMEOUT
         backend = connect(cwd=event.cwd, timeout=timeout, cache=self._connections)
-        backend.before_commit = self._require_wanted
+        backend.before_commit, backend.write_timeout = self._require_wanted, _SERVER_WRITE_TIMEOUT
         try:
             return _respond(backend, event)
         finally:

@@ -1,4 +1,4 @@
-"""The server's side of the warm path: threads of `nafuda mcp` that answer hooks. `warm` describes the protocol.
+"""The server's side of the warm path (see `warm`): threads of `nafuda mcp` or `nafuda up` that answer hooks.
 
 Nothing of the server's own identity is used. Each request is answered with the hook's variables and folder.
 """

@@ -22,7 +22,7 @@ _DEFAULTS = {
     "keepalives_interval": "5",
     "keepalives_count": "3",
 }
-GRACE_SECONDS = 0.5  # by which the server's own lock timeout may be late
+GRACE_SECONDS = 1.5  # by which the server's own lock timeout may be late
 _MAX_CONNECT_SECONDS = 10  # for one host to answer
 # A failure to connect has no error code, only a message.
 _TRANSIENT = re.compile("system is (starting up|shutting down|in recovery|not yet)|too many (clients|conn)")
