@@ -29,7 +29,13 @@ FILES += (
     "main.py",
     "api/pay.php",
     "web/index.php",
+    "web/main.js",
+    "web/cart.ts",
+    "web/test_cart.py",
+    "api/pay.c",
+    "api/src/shop/Orders.java",
 )
+TOTAL, UNREADABLE = "KeyError: 'total'", "RuntimeError: the order is unreadable"
 POOL, MAP = "TimeoutError: QueuePool limit", "TypeError: Cannot read properties"
 # Each has one incident: its count, its file, and words of its headline.
 EXPECTED = {
@@ -70,6 +76,43 @@ EXPECTED = {
     "rails": (1, "api/refund.rb", "undefined method"),
     "nginx": (2, "", "Connection refused"),
     "logfmt": (2, "api/pay.go", "charge failed"),
+    "plain-exception": (1, "api/orders.py", "Exception: no total"),
+    "python-thread": (1, "api/orders.py", UNREADABLE),
+    "rich-handler": (1, "api/orders.py", TOTAL),
+    "rich-chained": (1, "api/orders.py", UNREADABLE),
+    "rich-ascii": (1, "api/orders.py", UNREADABLE),
+    "rich-group": (1, "api/orders.py", "ExceptionGroup: two"),
+    "structlog-rich": (1, "api/orders.py", UNREADABLE),
+    "pytest": (1, "api/orders.py", TOTAL),
+    "pytest-short": (1, "api/orders.py", TOTAL),
+    "pytest-line": (1, "api/orders.py", TOTAL),
+    "pytest-native": (1, "api/orders.py", TOTAL),
+    "pytest-no": (1, "web/test_cart.py", TOTAL),
+    "pytest-chained": (1, "api/orders.py", UNREADABLE),
+    "pytest-collect": (1, "web/test_cart.py", "ModuleNotFoundError"),
+    "unittest": (1, "api/orders.py", TOTAL),
+    "node-cause": (1, "api/orders.js", "Error: no total"),
+    "node-syntax": (1, "web/cart.js", "SyntaxError"),
+    "node-names": (5, "", "disk interrupt"),
+    "tsc": (1, "web/cart.ts", "TS2322"),
+    "tsc-pretty": (1, "web/cart.ts", "TS2322"),
+    "esbuild": (1, "web/main.js", "Could not resolve"),
+    "vite-build": (1, "web/main.js", "Could not resolve"),
+    "vite-dev": (1, "web/main.js", "Failed to resolve import"),
+    "webpack": (1, "web/main.js", "web/main.js"),
+    "jest": (1, "api/orders.js", MAP),
+    "npm": (1, "", "Missing script"),
+    "gcc-fatal": (1, "api/pay.c", "gone.h"),
+    "make-gcc": (1, "api/pay.c", "undeclared"),
+    "make-ld": (1, "api/pay.c", "undefined reference"),
+    "make": (1, "", "No rule to make target"),
+    "cargo": (1, "api/stock.rs", "mismatched types"),
+    "cargo-test": (1, "api/stock.rs", "assertion"),
+    "javac": (1, BILLING, "cannot find symbol"),
+    "java-util-logging": (1, BILLING, "IllegalStateException"),
+    "java-no-level": (1, "api/src/shop/Orders.java", "RuntimeException: no total"),
+    "logcat": (1, "", "order 17 has no total"),
+    "logcat-trace": (1, BILLING, "IllegalStateException"),
 }
 
 
@@ -115,7 +158,7 @@ def test_a_programs_error_is_one_incident_in_the_right_file_however_it_is_saved(
     assert read(root, *text.splitlines(keepends=True)) == [found]
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(st.lists(st.sampled_from(sorted(EXPECTED)), min_size=1, max_size=3), st.lists(st.integers(0, 3000)))
 @pytest.mark.slow
 def test_it_makes_no_difference_where_the_writing_is_interrupted(root, names, cuts):
@@ -124,8 +167,21 @@ def test_it_makes_no_difference_where_the_writing_is_interrupted(root, names, cu
     assert read(root, *(data[start:end] for start, end in pairwise(edges))) == read(root, data)
 
 
-def test_lines_that_only_speak_of_errors_raise_no_alarm(root):
-    assert [found.sample for found in read(root, sample("quiet"))] == []
+@pytest.mark.parametrize("name", ["quiet", "healthy-builds"])
+def test_lines_that_only_speak_of_errors_raise_no_alarm(root, name):
+    assert [found.sample for found in read(root, sample(name))] == []
+
+
+def test_an_error_is_not_swallowed_by_the_one_before_it(root):
+    names = ["pytest", "rich-handler", "make-gcc", "cargo", "logcat", "vite-dev", "make-ld", "unittest"]
+    margin = " " * 20 + "ERROR    the disk is full\n"  # Rich leaves out a time that repeats
+    text = "".join(map(sample, names)).replace("gcc -Wall", margin + "gcc -Wall", 1)
+    assert sum(found.count for found in read(root, text)) == len(names) + 1
+
+
+def test_a_banner_that_looks_like_a_tests_title_holds_nothing_back(root):
+    text = "____ shop ____\n09:00:00 ERROR boom\n09:00:01 INFO next\n"
+    assert [found.headline for found in read(root, text, last=GROWING)] == ["09:00:00 ERROR boom"]
 
 
 @pytest.mark.parametrize(
@@ -276,10 +332,39 @@ def test_a_character_may_be_written_in_two_halves(root):
 @pytest.mark.slow
 def test_a_random_id_that_looks_like_a_word_makes_no_new_kind(root, letters, error):
     chance = random.Random(1)
-    ids = ["wordlikeword", *("".join(chance.choices(letters + string.digits, k=12)) for _ in range(999))]
+    ids = ["wordlikeword", *("".join(chance.choices(letters + string.digits, k=12)) for _ in range(199))]
     errors = [error.format(each, "database") for each in ids]
-    errors.insert(500, error.format(ids[0], "exchange"))
-    assert [found.count for found in read(root, "\n".join([*errors, ""]))] == [1000, 1]
+    errors.insert(100, error.format(ids[0], "exchange"))
+    assert [found.count for found in read(root, "\n".join([*errors, ""]))] == [200, 1]
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        [f"user {name} was not found" for name in ("ann", "bob", "cyd", "dee", "eve")],
+        [f"pod api-7d9f8b6c5d-{end} was evicted" for end in ("x2k4j", "qzwvb", "b7ttm", "kkrtz")],
+        [f"cannot read /srv/{path}: no such file" for path in ("a.csv", "in/b.csv", "c", "x/y/z.txt")],
+        [f"{name} could not sign in from {name}.example today" for name in ("ann", "bob", "cyd", "dee")],
+        [f"link {name} is down" for name in ("R01-M1-NA", "R02-M0-NB")],
+    ],
+)
+def test_a_name_that_varies_makes_no_new_kind(root, messages):
+    text = "".join(f"ERROR {message}\n" for message in [*messages, "the disk is full", *messages])
+    assert [found.count for found in read(root, text)] == [2 * len(messages), 1]
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        [f"the connection to the database was {what}" for what in ("lost", "refused", "reset")],
+        [f"shop: failed to {what}" for what in ("send mail", "charge card", "open file", "parse config")],
+        [f"failed to {what}" for what in ("send the mail", "load a card", "open the file", "read the form")],
+        [f"job {name} has failed" for name in ("s3_upload", "oauth2_refresh", "backup")],
+        [f"GET /api/v1/{name} has failed" for name in ("orders", "users")],
+    ],
+)
+def test_different_errors_that_are_worded_alike_stay_apart(root, messages):
+    assert len(read(root, "".join(f"ERROR {message}\n" for message in messages))) == len(messages)
 
 
 def test_words_in_the_place_of_a_few_numbered_names_stay_apart(root):

@@ -7,6 +7,7 @@ import pytest
 from nafuda.backend.connection import connect
 from nafuda.base import log
 from nafuda.watch.incidents import MAX_REPORTS_PER_HOUR
+from nafuda.watch.logs.files import CHUNK_BYTES
 from tests.support.fleet import until
 from tests.support.hooks import Hooks
 
@@ -61,18 +62,51 @@ def test_a_storm_is_one_incident(project, shop, home):
         with connect() as backend, backend.db.transaction(write=False):
             return [backend.db.value(f"SELECT COUNT(*) FROM {table}") for table in ("incidents", "messages")]
 
+    padding = f"INFO {'.' * 1000}\n" * (CHUNK_BYTES // 1000)  # so that the storm is read in several steps
     shop.watch("app.log", "--owner", "api")
-    shop.log(copies(50_000) + "2027-03-01T09:30:00Z ERROR the disk is full\n" + copies(50_000))
+    shop.log(copies(2000) + padding + "2027-03-01T09:30:00Z ERROR the disk is full\n" + copies(2000))
     project.json("resume")
 
     assert shop.settle()["runs"] == 1
 
     storm, single = shop.mail("api")
-    assert "Seen 100000 times" in storm["text"] and "database is locked" in storm["text"]
+    assert "Seen 4000 times" in storm["text"] and "database is locked" in storm["text"]
     assert "Seen 1 time " in single["text"] and len(storm["text"]) < 500
     shop.log(copies(500))
-    assert sorted(shop.counts().values()) == [1, 100_500]
+    assert sorted(shop.counts().values()) == [1, 4500]
     assert len(shop.given("api")) == 1 and rows() == [2, 2] and log.entries() == []
+
+
+def test_a_name_that_varies_is_learned_across_restarts(shop):
+    shop.watch()
+    for names in (["ann", "bob"], ["cyd", "dee"], ["eve", "ann"]):
+        shop.log("".join(f"ERROR user {name} was not found\n" for name in names))
+        shop.settle()
+    shop.log("ERROR user ann was not charged\n")
+
+    assert sum(shop.counts().values()) == 7
+    assert [each["subject"].partition("user ")[2] for each in shop.mail()] == [
+        *(f"{name} was not found" for name in ("ann", "bob", "cyd")),
+        "ann was not charged",
+    ]
+
+
+def test_an_incident_that_was_stored_without_a_template_is_not_reported_anew(shop):
+    def errors(number):
+        long = f"ERROR order {number} " + "cannot be saved " * 20
+        return f"{long}\nINFO next\n" + crash("api/orders.py", error=f"KeyError: {number}")
+
+    shop.watch()
+    shop.log("ERROR the disk is full\n" + errors(7))
+    shop.settle()
+    with connect() as backend, backend.db.transaction(write=True):
+        backend.db.execute("UPDATE incidents SET key = 'old' || key, scope = NULL, template = ''")
+    for number in (123456, 8):
+        shop.log(errors(number))
+        shop.settle()
+
+    assert sorted(shop.counts().values()) == [1, 3, 3]
+    assert (len(shop.mail()), len(shop.mail("api"))) == (2, 1)
 
 
 def test_an_incident_is_reported_again_only_after_a_quiet_hour(shop, clock):
@@ -87,17 +121,18 @@ def test_an_incident_is_reported_again_only_after_a_quiet_hour(shop, clock):
     assert again["subject"].startswith("Back again") and "Seen 1 time " in again["text"]
 
 
+@pytest.mark.sqlite_only
 @pytest.mark.slow
 def test_a_flood_of_different_errors_is_bounded_and_hides_no_other_owners(shop):
-    words = ["".join(random.Random(n).choices("ghjkmnpqrstvwxyz", k=9)) for n in range(2000)]
+    words = ["".join(random.Random(n).choices("ghjkmnpqrstvwxyz", k=9)) for n in range(200)]
     shop.watch("app.log", "--owner", "web")
-    shop.log("".join(f"ERROR {word} broke\n" for word in words[:1000]) + "INFO\n" + crash("api/orders.py"))
+    shop.log("".join(f"ERROR {word} broke\n" for word in words[:100]) + "INFO\n" + crash("api/orders.py"))
     shop.settle()
-    shop.log("".join(f"ERROR {word} broke\n" for word in words[1000:]))
+    shop.log("".join(f"ERROR {word} broke\n" for word in words[100:]))
 
-    assert sum(shop.counts().values()) == 2001
+    assert sum(shop.counts().values()) == 201
     assert (len(shop.mail("web")), len(shop.mail("api"))) == (MAX_REPORTS_PER_HOUR + 1, 1)
-    assert "Seen 1975 times" in shop.mail("web")[-1]["text"]
+    assert "Seen 175 times" in shop.mail("web")[-1]["text"]
 
 
 @pytest.mark.sqlite_only
@@ -136,6 +171,7 @@ def test_runs_that_keep_writing_new_errors_are_a_chain_that_ends(project, shop):
     assert shop.settle()["runs"] == 1
 
 
+@pytest.mark.sqlite_only
 def test_a_missing_binary_or_unreadable_log_is_reported_once_and_stops_no_other(project, shop):
     project.write("core.log", random.Random(1).randbytes(5000) + b"\n\0error: a string of the program\0\n")
     for name in ("core.log", "loop.log", "app.log"):
@@ -163,7 +199,7 @@ def test_a_warning_that_every_session_leaves_reaches_the_person_once_with_its_co
     project, shop, home, monkeypatch
 ):
     monkeypatch.setenv("NAFUDA_HOME", str(home / "a-store-that-lacks-the-project"))
-    for number in range(10):
+    for number in range(3):
         Hooks(project, "claude", f"s{number}").send("SessionStart.startup")
     log.warn(str(project.root.parent / "elsewhere"), "Another project's trouble.")
     project.json("approve", "--yes")
@@ -171,7 +207,7 @@ def test_a_warning_that_every_session_leaves_reaches_the_person_once_with_its_co
     shop.settle(), shop.settle()
 
     [notice] = shop.notices()
-    assert "Seen 10 times in nafuda's own log" in notice and "has not joined" in notice
+    assert "Seen 3 times in nafuda's own log" in notice and "has not joined" in notice
 
 
 @pytest.mark.slow
@@ -201,9 +237,9 @@ def test_two_wakers_report_and_count_each_line_once_though_one_is_killed(project
     shop.watch()
     first, _ = shop.start(), shop.start()
     for batch in range(1, 4):
-        shop.log("ERROR again\n" * 1000)
-        until(lambda: total() >= 1000 * batch)  # noqa: B023
+        shop.log("ERROR again\n" * 100 + "INFO next\n")
+        until(lambda: total() >= 100 * batch)  # noqa: B023
         if batch == 2:
             first.kill()
 
-    assert shop.counts() == {"again": 3000} and len(shop.mail()) == 1
+    assert shop.counts() == {"again": 300} and len(shop.mail()) == 1

@@ -33,6 +33,7 @@ _QUOTING_COLUMNS = (
     ("tasks", "reason"),
     ("tasks", "summary"),
     ("incidents", "headline"),
+    ("incidents", "template"),
 )
 _ID_COLUMNS = {"incidents": "key"}  # where it is not `id`
 

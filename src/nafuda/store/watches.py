@@ -42,6 +42,14 @@ class Incident(Record):
     message: str
 
 
+class Grouping(Record):
+    """Which errors an incident counts: those that have its scope and come under its template."""
+
+    key: str
+    scope: str  # a digest of the owner, the file, the innermost frames and the error codes
+    template: str
+
+
 _READER = "project = ? AND reader = ?"
 
 
@@ -79,6 +87,17 @@ def get_incident(db: Database, project: str, key: str) -> Incident | None:
     return next(iter(_select_incidents(db, "project = ? AND key = ?", project, key)), None)
 
 
+def get_keys_by_template(db: Database, project: str, scope: str) -> dict[str, str]:
+    """Return the keys of a scope's incidents, the most recently seen first."""
+    sql = "SELECT template, key FROM incidents WHERE project = ? AND scope = ? ORDER BY seen_at DESC, key"
+    return dict(db.rows(sql, project, scope))
+
+
+def list_without_template(db: Database, project: str, recipient: str) -> list[Incident]:
+    where = "project = ? AND scope IS NULL AND recipient = ? ORDER BY seen_at DESC, key"
+    return _select_incidents(db, where, project, recipient)
+
+
 def list_incidents(db: Database, project: str, limit: int) -> list[Incident]:
     """Return the incidents that were seen most recently."""
     return _select_incidents(db, "project = ? ORDER BY seen_at DESC, total DESC, key LIMIT ?", project, limit)
@@ -90,8 +109,8 @@ def list_logs_of_task(db: Database, project: str, task: str) -> list[str]:
     return [log for (log,) in db.rows(sql, project, task)]
 
 
-def save_incident(db: Database, project: str, incident: Incident) -> None:
-    values = incident.fields()
+def save_incident(db: Database, project: str, incident: Incident, grouping: Grouping) -> None:
+    values = incident.fields() | grouping.fields()
     db.upsert("incidents", {"project": project, "key": values.pop("key")}, values)
 
 

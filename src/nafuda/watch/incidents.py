@@ -13,7 +13,8 @@ from nafuda.store import runs, watches
 from nafuda.store.agents import Agent
 from nafuda.store.messages import replace_in_unread
 from nafuda.store.runs import FAILED, LOST, SUCCEEDED, TIMED_OUT
-from nafuda.store.watches import Incident
+from nafuda.store.watches import Grouping, Incident
+from nafuda.watch.logs import templates
 
 MAX_REPORTS_PER_HOUR = 25  # to one recipient; all further errors make one incident
 OVERFLOW = ""  # the fingerprint of that incident
@@ -27,7 +28,7 @@ _MTIME_LAG_SECONDS = 0.02  # files are stamped by a coarser clock
 class ErrorGroup(Record):
     """Occurrences of one error, described by the first of them."""
 
-    fingerprint: str
+    fingerprint: str  # what they have exactly in common, besides their file
     watch: str
     log: str
     file: str  # the innermost of the project's files in the trace, if it has one
@@ -36,6 +37,7 @@ class ErrorGroup(Record):
     sample: str
     written_at: str
     count: int = 1
+    template: str = ""
 
 
 def find_owner(ctx: Context, file: str, fallback: str | None) -> Agent | None:
@@ -50,77 +52,75 @@ def find_owner(ctx: Context, file: str, fallback: str | None) -> Agent | None:
 def record_errors(ctx: Context, errors: list[ErrorGroup], since: str) -> list[Incident]:
     """Count errors that were logged after `since`. Report those that are new, and return their incidents."""
     fallbacks = {watch["path"]: watch.get("owner") for watch in ctx.settings_of(None).items("watches")}
-    hour_ago = clock.shift(ctx.now, -clock.HOUR)
+    last_hour = clock.shift(ctx.now, -clock.HOUR), clock.horizon(ctx.now)
     reported = []
     for error in errors:
         # An error in nafuda's own log goes to the person, whatever file it names.
         owner = find_owner(ctx, error.file, fallbacks[error.watch]) if error.watch in fallbacks else None
-        if _count_if_repeat(ctx, error, owner):
-            continue
-        recent = watches.count_reports_since(
-            ctx.db, ctx.project.id, _recipient(owner), hour_ago, clock.horizon(ctx.now)
-        )
-        if recent >= MAX_REPORTS_PER_HOUR:
+        known, grouping = _find_incident(ctx, error, owner)
+        recent = watches.count_reports_since(ctx.db, ctx.project.id, (owner or PERSON).name, *last_hour)
+        if not _is_open(ctx, known) and recent >= MAX_REPORTS_PER_HOUR:
             error = error.replace(fingerprint=OVERFLOW)
-            if _count_if_repeat(ctx, error, owner):
-                continue
-        reported.append(_open_incident(ctx, error, owner, since))
+            known, grouping = _find_incident(ctx, error, owner)
+        if known and _is_open(ctx, known):
+            latest = known.replace(count=known.count + error.count, total=known.total + error.count)
+            replace_in_unread(ctx.db, known.message, _format_count(known.count), _format_count(latest.count))
+        else:
+            reported.append(latest := _report(ctx, error, owner, grouping.key, known, since))
+        watches.save_incident(ctx.db, ctx.project.id, latest.replace(seen_at=ctx.now), grouping)
     if reported:
         watches.prune_incidents(ctx.db, ctx.project.id, _MAX_INCIDENTS_KEPT)
     return reported
 
 
-def _recipient(owner: Agent | None) -> str:
-    return owner.name if owner else PERSON.name
-
-
-def _incident_key(error: ErrorGroup, owner: Agent | None) -> str:
-    return digest(f"{owner.id if owner else ''} {error.fingerprint}")
-
-
-def _count_if_repeat(ctx: Context, error: ErrorGroup, owner: Agent | None) -> bool:
-    """Add the error to its incident, and to the report if that is unread. Return False if it has no open incident."""
-    known = watches.get_incident(ctx.db, ctx.project.id, _incident_key(error, owner))
+def _is_open(ctx: Context, incident: Incident | None) -> bool:
     quiet = ctx.settings_of(None).seconds("watch.quiet")
-    if not known or clock.age(known.seen_at, ctx.now) >= quiet:
-        return False
-    updated = known.replace(count=known.count + error.count, total=known.total + error.count, seen_at=ctx.now)
-    watches.save_incident(ctx.db, ctx.project.id, updated)
-    replace_in_unread(ctx.db, known.message, _format_count(known.count), _format_count(updated.count))
-    return True
+    return incident is not None and clock.age(incident.seen_at, ctx.now) < quiet
+
+
+def _find_incident(ctx: Context, error: ErrorGroup, owner: Agent | None) -> tuple[Incident | None, Grouping]:
+    """Return the incident that an error belongs to, if it has one yet, and how that is grouped from now on."""
+    prefix = f"{owner.id if owner else ''} "
+    grouping = Grouping(digest(prefix), OVERFLOW, "")
+    if error.fingerprint != OVERFLOW:
+        scope = digest(f"{prefix}{error.file} {error.fingerprint}")
+        keys = watches.get_keys_by_template(ctx.db, ctx.project.id, scope)
+        template, covered = templates.merge(error.template, list(keys))
+        key = keys[covered[0]] if covered else _find_by_headline(ctx, error, owner)
+        grouping = Grouping(key or digest(f"{scope} {template}"), scope, template)
+    return watches.get_incident(ctx.db, ctx.project.id, grouping.key), grouping
+
+
+def _find_by_headline(ctx: Context, error: ErrorGroup, owner: Agent | None) -> str | None:
+    """Return the key of the error's incident among those that were stored before incidents had templates."""
+    headline = templates.from_message(error.headline).split()
+    for known in watches.list_without_template(ctx.db, ctx.project.id, (owner or PERSON).name):
+        other = templates.from_message(known.headline).split()
+        end = min(len(headline), len(other)) - 1 if known.headline.endswith("…") else None
+        if templates.merge(" ".join(headline[:end]), [" ".join(other[:end])])[1]:
+            return known.key
+    return None
 
 
 def _format_count(times: int) -> str:
     return f"\nSeen {times} {'time' if times == 1 else 'times'} in "
 
 
-def _open_incident(ctx: Context, error: ErrorGroup, owner: Agent | None, since: str) -> Incident:
-    key = _incident_key(error, owner)
-    previous = watches.get_incident(ctx.db, ctx.project.id, key)
+def _report(
+    ctx: Context, error: ErrorGroup, owner: Agent | None, key: str, previous: Incident | None, since: str
+) -> Incident:
     headline = _OVERFLOW_HEADLINE if error.fingerprint == OVERFLOW else error.headline
-    message = NewMessage(
-        _format_report(error, headline, previous), _recipient(owner), kind="bug", wake=bool(owner)
-    )
+    recipient = (owner or PERSON).name
+    message = NewMessage(_format_report(error, headline, previous), recipient, kind="bug", wake=bool(owner))
     position = _find_chain_position(ctx, error, owner, since) if owner else ChainPosition()
-    sent = messages.send(ctx.with_caller(WATCHER, None), message, position)
-    incident = Incident(
-        key=key,
-        recipient=_recipient(owner),
-        log=error.log,
-        headline=headline,
-        count=error.count,
-        total=error.count + (previous.total if previous else 0),
-        reported_at=ctx.now,
-        seen_at=ctx.now,
-        message=sent.messages[0].id,
-    )
-    watches.save_incident(ctx.db, ctx.project.id, incident)
-    return incident
+    sent = messages.send(ctx.with_caller(WATCHER, None), message, position).messages[0]
+    total = error.count + (previous.total if previous else 0)
+    return Incident(key, recipient, error.log, headline, error.count, total, ctx.now, ctx.now, sent.id)
 
 
 def _format_report(error: ErrorGroup, headline: str, previous: Incident | None) -> str:
     subject = f"{'Back again' if previous else 'Error'} in {clip(one_line(error.log), 60)}: {headline}"
-    origin = f", from {one_line(error.file)}:{error.line}" if error.file else ""
+    origin = f", from {one_line(error.file)}:{error.line}".removesuffix(":0") if error.file else ""
     history = f" It had been quiet since {previous.seen_at[:16].replace('T', ' ')} UTC." if previous else ""
     sample = "\n".join(f"    {line}" for line in error.sample.split("\n"))
     return (

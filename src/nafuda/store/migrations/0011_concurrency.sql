@@ -32,3 +32,8 @@ ALTER TABLE sessions ADD COLUMN handled TEXT NOT NULL DEFAULT '[]';
 
 -- Erasing a note looks for those that it superseded.
 CREATE INDEX notes_by_successor ON notes (superseded_by) WHERE superseded_by IS NOT NULL;
+
+-- Errors are grouped by the template of their message. An older incident gets one when its error is next seen.
+ALTER TABLE incidents ADD COLUMN scope TEXT;
+ALTER TABLE incidents ADD COLUMN template TEXT NOT NULL DEFAULT '';
+CREATE INDEX incidents_by_scope ON incidents (project, scope);

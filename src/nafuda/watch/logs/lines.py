@@ -24,6 +24,7 @@ _NUMERIC_ERROR_LEVELS = range(50, 100)  # pino's and bunyan's
 _LEVELS = "|".join(KEYWORDS["error_levels"] + KEYWORDS["other_levels"])
 _ERROR_LEVELS = frozenset([*KEYWORDS["error_levels"], "fail", "e", "f"])  # with .NET's, and klog's letters
 _KNOWN_LEVELS = _ERROR_LEVELS.union(KEYWORDS["other_levels"])
+_ERROR_FIELDS = KEYWORDS["json_error_fields"]
 
 _JSON_DECODER = json.JSONDecoder(strict=False)
 _ESCAPED_TRACE = re.compile(r"\\n(?:  File |    at |\\t)|#012(?:  File |    at |\t|#011)")
@@ -38,6 +39,7 @@ _COLLECTOR_PREFIX = re.compile(
       | {_ISO_TIME}\ std(?:out|err)\ [FP]\ ?                                 # Kubernetes
       | (?:\d\d:\d\d:\d\d\ )?[a-z][\w.-]*[-_.]\d+\ +\|\ ?                    # Compose, foreman
       | \[[0-9a-f]{{8}}-[0-9a-f-]{{27}}\]\ ?                                 # a Rails request
+      | \ {{9,}}(?=(?:DEBUG|INFO|WARNING|ERROR)\ \ |CRITICAL\ ) | \ \ (?=●)     # the margins of Rich and Jest
     """,
     re.X,
 )
@@ -45,29 +47,27 @@ _LEVEL_FIELD = re.compile(r"""(?<![^\s"{,.])(?:level|lvl|severity|levelname|at)"
 _BARE_LEVEL = re.compile(
     rf"""(?<![\w/=?&'-])(?<!\b[Nn]o\ )(?<!\ 0\ )({_LEVELS.upper()})(?![\w=.'-]|/[A-Z]{{2}})  # ERROR
       | [\[<(|\t](?:\w+:)?\ *((?i:{_LEVELS}))\ *[\]>|\t]                                   # [error]
-      | (?:^|(?<=[\dZ\]:-]\ ))((?i:{_LEVELS})|fail)(?:\[\w+\])?(?::|\ -\ |\ \ |\ \[)       # error:
+      | (?:^|(?<=[\dZ\]:-]\ ))(?:fatal\ )?((?i:{_LEVELS})|fail)(?:\[\w+\]|\ [A-Z]+\d+)?(?::|\ -\ |\ \ |\ \[)  # error:
       | (?<=:\d\d)(?:[.,]\d+)?Z?\]?\ ({_LEVELS})\ (?!rate|count)                           # 09:00:00 error
+      | (?<=[a-z])(Warning):                                                               # UserWarning:
       | ^([IWEF])[01]\d{{3}}\ \d\d:                                                        # klog
+      | ^(?:[\d-]{{5,10}}\ [\d:.]+(?:\ +\d+){{0,2}}\ )?([VDIWEF])(?:/|(?<=\d\ .)\ )[\w.$-]+[\ (\d)]*:\   # logcat
     """,
     re.X,
 )
-_EMPTY_VALUE = re.compile(r":? *(?:0|none|null|nil|<nil>|false)?\s*(?:$|,)", re.I)
+_EMPTY_VALUE = re.compile(r":? *(?:0|none|null|nil|<nil>|false|compilation error :)?\s*(?:$|,)", re.I)
 
 EXCEPTION = re.compile(
     r"(?:Uncaught |Unhandled exception\. )?(?:[\w$]+(?:\.|::))*(?:[A-Z][\w$]*)?(?:Error|Exception)"
     r"(?: \[\w+\])?(?::(?! *(?:0|None)$)| \(.*\):$|$)"
 )
 _ANY_EXCEPTION = re.compile(r"(?:[\w<>]+\.)*([A-Z]\w*[a-z]\w*): ")  # whatever its name ends in
-_CRASH = re.compile(
-    r"^(?:Exception in thread |Unhandled(?:PromiseRejection| [Rr]ejection| [Ee]xception)|Fatal (?:Python )?error)"
-    r"|^fatal (?:runtime )?error: |^thread '.*panicked at |\bpanic serving |\bPHP (?:Fatal|Parse) error"
-    r"|^\S+\.rb:\d+:in .*\([A-Z][\w:]+\)$|Segmentation fault|\bsegfault at |\bOut of memory: Kill"
-    r"|^[\d\[][\d:.,/TZ\]+ -]{7,40}(?:[\w$]+\.)*[A-Z]\w*(?:Error|Exception): "
-    r'|^[^"]{1,200}: [A-Z]\w*Error(?: \[\w+\])?: '  # as console.error("It failed:", error) prints
-)
-_STACK_FRAME = re.compile(r"(?:    |\t)at .*(?::\d+\)?|\((?:<anonymous>|Native Method)\))$")
-_LEADING_TIME = re.compile(
-    r"\W{0,2}(?:\d{4}[-/]\d\d[-/]\d\d|\d\d:\d\d:\d\d|\d\d?[-/]\w{3}[-/]\d{4}|[A-Z][a-z]{2} [ \d]\d )"
+_CRASH = re.compile("|".join(KEYWORDS["crashes"]))
+BUILD_SUMMARY = re.compile("|".join(KEYWORDS["build_summaries"]))
+_STACK_FRAME = re.compile(r"\s+at .*(?::(?:line )?\d+\)?|\((?:<anonymous>|Native Method|Unknown Source)\))$")
+_BOX = re.compile(r" *(?:([╭┌+][─-]+ Trace.*[╮┐+])|[╭┌│╰└].*[╮┐│╯┘]|\| .* \||\+-.*-\+)")
+LEADING_TIME = re.compile(
+    r"\W{0,2}(?:\d{4}[-/]\d\d[-/]\d\d|(?:\d\d-\d\d )?\d\d?:\d\d:\d\d|\d\d?[-/]\w{3}[-/]\d{4}|[A-Z][a-z]{2} [ \d]\d )"
 )
 
 
@@ -80,6 +80,8 @@ def unwrap(line: str) -> str:
         line = _ANSI_ESCAPE.sub("", line)
     if prefix := _COLLECTOR_PREFIX.match(line):
         line = line[prefix.end() :].replace("#011", "\t")
+    if line.endswith(tuple("╮┐│╯┘|+")) and (box := _BOX.fullmatch(line[:MAX_LINE_CHARS])):
+        return TRACEBACK if box[1] else f"  {box[0].lstrip()}"  # as Rich draws one
     if line.startswith('> File "'):
         line = f" {line[1:]}"  # loguru points at the frame that caught the exception
     return line if line.startswith("{") or _ESCAPED_TRACE.search(line) else line[:MAX_LINE_CHARS]
@@ -111,20 +113,21 @@ def find_level(line: str) -> str | None:
 def begins_error(line: str) -> bool:
     if line.endswith(TRACEBACK):
         return True
+    line = line[:MAX_LINE_CHARS]
     if level := find_level(line):
         return level.lower() in _ERROR_LEVELS
-    return bool(EXCEPTION.match(line) or _CRASH.search(line))
+    return bool(EXCEPTION.match(line) or _CRASH.search(line) or BUILD_SUMMARY.match(line))
 
 
-def begins_stack(line: str, next_line: str) -> bool:
-    """Return whether a line with no level has a stack under it, which is how Node prints an error of any name."""
+def may_begin_error(line: str, next_line: str) -> bool:
+    """Return whether a line with no level begins an error, provided that the lines under it name a place in code."""
     is_bare = bool(line[:1].strip()) and "Warning: " not in line and not find_level(line)
-    return is_bare and bool(_STACK_FRAME.match(next_line))
+    return is_bare and bool(_STACK_FRAME.match(next_line) or re.search(r"(?i)\berror\b[\w ]{0,20}:", line))
 
 
 def begins_record(line: str) -> bool:
     """Return whether a logger began this line, so that it cannot continue the line before."""
-    if _LEADING_TIME.match(line) or line.startswith('{"'):
+    if LEADING_TIME.match(line) or line.startswith('{"'):
         return True
     if (exception := _ANY_EXCEPTION.match(line)) and exception[1].lower() not in _KNOWN_LEVELS:
         return False
@@ -133,26 +136,21 @@ def begins_record(line: str) -> bool:
 
 def parse_json(line: str) -> dict[str, Any] | None:
     """Return the JSON object that the line begins with, if any."""
-    if not line.startswith("{"):
-        return None
     try:
-        record: dict[str, Any] = _JSON_DECODER.raw_decode(line)[0]
+        return _JSON_DECODER.raw_decode(line)[0] if line.startswith("{") else None
     except (ValueError, RecursionError):
         return None
-    return record
 
 
 def json_error_lines(record: dict[str, Any]) -> list[str] | None:
     """Return the lines that a plain log would have for a JSON record, or None if it is not an error."""
     fields = _flatten(record)
     messages = [text for name in KEYWORDS["json_message_fields"] for text in _extract_texts(fields.get(name))]
-    errors = [text for name in KEYWORDS["json_error_fields"] for text in _extract_texts(fields.get(name))]
+    errors = [text for name in _ERROR_FIELDS for text in _extract_texts(fields.get(name))]
     errors += [text for text in fields.values() if isinstance(text, str) and TRACEBACK in text]
     if not _is_json_error(fields, messages, errors):
         return None
-    texts = list(dict.fromkeys(filter(None, messages[:1] + errors))) or [
-        json.dumps(record, ensure_ascii=False)
-    ]
+    texts = list(dict.fromkeys(messages[:1] + errors)) or [json.dumps(record, ensure_ascii=False)]
     # A stack begins by repeating the message.
     texts = [text for text in texts if not any(text in other and text != other for other in texts)]
     if len(texts) > 1 and "\n" not in texts[0] + texts[1]:
@@ -170,22 +168,16 @@ def _flatten(record: dict[str, Any]) -> dict[str, Any]:
         if isinstance(fields.get(parent), dict):
             fields = {name.lower(): value for name, value in fields[parent].items()} | fields
     for name, value in list(fields.items()):
-        parent, dot, child = name.partition(".")
-        if dot and parent == "log":
+        parent, _, child = name.partition(".")
+        if child and parent == "log":
             fields.setdefault(child, value)
-        elif (
-            dot
-            and parent in KEYWORDS["json_error_fields"]
-            and isinstance(fields.setdefault(parent, {}), dict)
-        ):
+        elif child and parent in _ERROR_FIELDS and isinstance(fields.setdefault(parent, {}), dict):
             fields[parent][child] = value
     return fields
 
 
 def _is_json_error(fields: dict[str, Any], messages: list[str], errors: list[str]) -> bool:
-    level = next(
-        (fields[name] for name in KEYWORDS["json_level_fields"] if fields.get(name) is not None), None
-    )
+    level = next((each for each in map(fields.get, KEYWORDS["json_level_fields"]) if each is not None), None)
     if isinstance(level, dict):
         level = level.get("name")
     if isinstance(level, str) and level.isdecimal():
@@ -195,7 +187,7 @@ def _is_json_error(fields: dict[str, Any], messages: list[str], errors: list[str
     if isinstance(level, str):
         return level.strip().lower() in _ERROR_LEVELS
     has_trace = any("\n" in text or EXCEPTION.match(text) for text in errors)
-    return has_trace or any(begins_error(text[:MAX_LINE_CHARS]) for text in messages)
+    return has_trace or any(map(begins_error, messages))
 
 
 def _extract_texts(value: Any, depth: int = 0) -> Iterator[str]:
@@ -217,7 +209,7 @@ def _extract_texts(value: Any, depth: int = 0) -> Iterator[str]:
         kind = value.get("type") or value.get("name") or value.get("class") or value.get("kind")
         parts = [part for part in (kind, value.get("message") or value.get("value")) if isinstance(part, str)]
         yield from _extract_texts(": ".join(parts))
-        for name in KEYWORDS["json_error_fields"]:
+        for name in _ERROR_FIELDS:
             yield from _extract_texts(value.get(name), depth + 1)
 
 
