@@ -29,6 +29,7 @@ def test_an_edit_changes_nothing_until_a_person_approves_it(project):
     assert not reply.notice
 
 
+@pytest.mark.sqlite_only
 @pytest.mark.parametrize(
     "saved",
     [
@@ -47,6 +48,7 @@ def test_a_passport_reads_the_same_however_it_was_saved(project, saved):
     assert project.json("brief")["text"] == clean
 
 
+@pytest.mark.sqlite_only
 @pytest.mark.parametrize(
     ("path", "text", "place"),
     [

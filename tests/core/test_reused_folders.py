@@ -70,6 +70,12 @@ def test_the_same_project_cloned_again_in_its_place_has_its_memory(project, tmp_
     assert "Orders use cents" in context(start(project))
 
 
+@pytest.mark.parametrize(("newline", "encoding"), [("\r", "utf-8-sig"), ("\r\n", "utf-16")])
+def test_the_id_is_read_however_the_file_was_saved(project, newline, encoding):
+    project.write(CONFIG, f"# id = 'pold'{newline} ID='pother' # new{newline}".encode(encoding))
+    assert "has not joined" in project.run("notes").err
+
+
 def test_a_session_that_changes_the_id_keeps_its_identity_and_its_guard(project):
     project.add_agent("web", "--owns", "web/**")
     hooks = InProcessHooks(project, "claude")

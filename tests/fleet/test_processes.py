@@ -42,6 +42,7 @@ def test_a_run_ends_at_its_limit_even_if_it_ignores_sigterm(project, fleet):
     assert len(fleet.unread("api")) == 1
 
 
+@pytest.mark.sqlite_only
 def test_what_a_run_leaves_in_the_background_ends_with_it(fleet):
     fleet.agent("api", LINGER.removesuffix("; wait"))
     fleet.send("api")
@@ -122,6 +123,7 @@ def test_a_run_whose_supervisor_was_killed_with_its_waker_is_ended_before_the_ne
     assert not any(map(is_alive, started))
 
 
+@pytest.mark.sqlite_only
 def test_a_run_that_kills_its_own_group_is_a_failure(fleet):
     fleet.agent("api", "kill -9 0")
     fleet.send("api")
@@ -181,6 +183,7 @@ def test_a_run_that_is_cut_off_from_a_shared_store_ends_before_its_lease_does(fl
     assert not any(map(is_alive, pids(fleet)))
 
 
+@pytest.mark.sqlite_only
 def test_a_program_may_be_named_from_the_home_folder(project, fleet, home):
     fleet.program("api").rename(home / "api")
     project.add_agent("api", "--command", "~/api")

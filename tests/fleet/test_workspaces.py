@@ -114,6 +114,18 @@ def test_without_a_commit_a_client_works_in_a_copy_and_leaves_a_patch(project, f
     assert wake(fleet)["output"] == "Done\nreworked"
 
 
+@pytest.mark.sqlite_only
+def test_a_copy_has_no_work_of_an_earlier_project_in_the_same_place(project, fleet, client):
+    client("touch old.py")
+    wake(fleet)
+    project.json("init", "--new-id", "--client", "claude")
+    project.json("approve", "--yes")
+
+    client("ls >&2")
+    listing = wake(fleet)["output"].split()
+    assert ("cart.py" in listing, "old.py" in listing) == (True, False)
+
+
 @pytest.mark.slow
 def test_a_copy_lacks_what_git_ignores_and_ends_with_the_first_commit(project, fleet, client):
     project.write(".git/info/exclude", "cart.py\n")

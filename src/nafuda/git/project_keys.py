@@ -19,7 +19,7 @@ from nafuda.base.record import Record
 from nafuda.git import repository
 
 _CONFIG = "/.nafuda/config.toml"
-_ID_LINE = r"""(?im)^[ \t]*["']?id["']?[ \t]*=[ \t]*["']+([\w.-]{1,64})["']"""
+_ID_LINE = r"""(?i)(?<![^\r\n])[ \t]*["']?id["']?[ \t]*=[ \t]*["']+([\w.-]{1,64})["']"""
 _MAX_LINKS = 40  # in one path, as in Linux
 
 

@@ -76,7 +76,7 @@ def open_workspace(
         if claimed.task.clone and (clone := Clone.find(root)):
             yield _TaskWorktree(clone, target, claimed, set_up)
         else:
-            yield _Copy(repo.top if repo else root, root, target.name, claimed)
+            yield _Copy(repo.top if repo else root, root, target.project, target.name, claimed)
     elif repo is None:
         yield Workspace(root)
     else:
@@ -216,8 +216,8 @@ class _Copy(Workspace):
 
     needs_registering = True
 
-    def __init__(self, top: str, root: str, agent: str, claimed: ClaimedRun) -> None:
-        parent = os.path.realpath(private_folder("copies", f"{os.path.basename(top)}-{digest(root)[:8]}"))
+    def __init__(self, top: str, root: str, project: str, agent: str, claimed: ClaimedRun) -> None:
+        parent = _folder_for_copies(f"{os.path.basename(top)}-{digest(root)[:8]}", project)
         git_dir = os.path.join(parent, "files.git")  # no agent's name has a dot
         repo = Repository(top, git_dir, git_dir)
         folder, branch = os.path.join(parent, agent), agent_branch(agent)
@@ -253,6 +253,16 @@ class _Copy(Workspace):
             self.notice += notice
             result = result.replace(answer=f"{result.answer}\n{notice}".strip())
         return result.replace(diff=git(repo, *DIFF, self._start, "HEAD"))
+
+
+def _folder_for_copies(name: str, project: str) -> str:
+    """Return the project's folder of copies. The plain name is for the first project that was in its place."""
+    first = os.path.join(private_folder("copies", name), "project.id")
+    with suppress(FileExistsError):
+        os.symlink(project, first)
+    return os.path.realpath(
+        private_folder("copies", name if os.readlink(first) == project else f"{name}-{project}")
+    )
 
 
 def _commit_project_files(repo: Repository, agent: str) -> str:
