@@ -63,9 +63,9 @@ def test_load_refuses(header, message):
 
 
 def test_parse_flat_keeps_text_and_marks_nesting():
-    assert list(yaml_headers.parse_flat("a: no\nb: [&x one, *x]\nc: {d: e}\n", "a.md", 2)) == [
-        HeaderField("a", ("no",), 2),
-        HeaderField("b", ("one",), 3, is_list=True),
+    assert list(yaml_headers.parse_flat("a: no #1\nb: [&x one, *x]\nc: {d: e}\n", "a.md", 2)) == [
+        HeaderField("a", ("no",), 2, comments=(" #1",)),
+        HeaderField("b", ("one",), 3, is_list=True, comments=("",)),
         HeaderField("c", (), 4, is_nested=True),
     ]
 

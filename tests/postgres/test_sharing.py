@@ -20,9 +20,11 @@ def test_the_same_path_on_another_machine_may_be_another_project(project, machin
     project.json("approve", "--yes", env=machine("laptop"))
     assert texts(project.json("notes", env=machine("laptop"))) == ["Of the shop"]
 
+    settings = (project.root / ".nafuda/config.toml").read_text()
     shutil.rmtree(project.root / ".nafuda")
     project.json("init", env=machine("desktop"))
     assert project.json("notes", env=machine("desktop")) == []
+    project.write(".nafuda/config.toml", settings)  # the first machine's files
     assert texts(project.json("notes")) == ["Of the shop"]
 
 

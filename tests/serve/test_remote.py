@@ -246,6 +246,7 @@ def test_an_address_with_a_path_that_the_server_lacks_is_named(project, served):
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.sqlite_only
 def test_another_projects_checkout_cannot_use_the_token(project, served):
     clone = served.clone(served.token("human"))
     settings = clone.root / ".nafuda/config.toml"
@@ -253,6 +254,8 @@ def test_another_projects_checkout_cannot_use_the_token(project, served):
     assert clone.run("init", "--new-id").code == 2
     assert settings.read_text() == before
 
+    project.json("agent", "edit", "api", "--owns", "api/**")
+    clone.hook("SessionStart", "one", source="startup")
     settings.write_text(before.replace(clone.json("whoami")["project"], "p00000000000"))
     for command in (
         ("agent", "add", "new", "--role", "R", "--purpose", "P"),
@@ -264,6 +267,8 @@ def test_another_projects_checkout_cannot_use_the_token(project, served):
         refused = clone.run(*command)
         assert (refused.code, "another project" in refused.err) == (4, True)
     assert "another project" in clone.run("doctor").out
+    edit = clone.hook("PreToolUse", "one", tool_name="Write", tool_input={"file_path": "api/a.py"})
+    assert edit["hookSpecificOutput"]["permissionDecision"] == "deny"
     assert [agent["name"] for agent in project.json("agent", "list")] == ["api", "main"]
 
 

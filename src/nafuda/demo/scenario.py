@@ -80,7 +80,8 @@ def _make_programs(folder: Path) -> str:
 def _run_scenario() -> dict[str, Any]:
     """Run the scenario in the current folder, and return the report. With no git, the agents edit in place."""
     shop.build()
-    repo, has_git = Repository(os.getcwd(), *[os.path.abspath(".git")] * 2), bool(shutil.which("git"))
+    git_dir = os.path.abspath(".git")
+    repo, has_git = Repository(os.getcwd(), git_dir, git_dir), bool(shutil.which("git"))
     if has_git:
         git(repo, "init", "--quiet", "--template=", "--initial-branch=main")
     with connect() as backend:

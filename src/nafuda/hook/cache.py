@@ -27,7 +27,7 @@ def save_result(root: str, event: Event, result: EventResult) -> None:
     if result.warning:
         log.warn(root, result.warning)
     if result.agent and result.scope:
-        _update(_SESSIONS, _briefing_name(root, result.agent), json.dumps(result.scope, default=vars))
+        _update(_SESSIONS, _scope_name(root, result.agent), json.dumps(result.scope, default=vars))
     if result.agent and result.briefing:
         _update(BRIEFINGS, _briefing_name(root, result.agent), f"{clock.day(clock.now())}\n{result.briefing}")
         if name := _token_name(event):
@@ -47,7 +47,7 @@ def load_scope(root: str, agent: str) -> Scope | None:
     from nafuda.backend import codec
 
     try:
-        scope: Scope = codec.decode(json.loads(_SESSIONS.read_text(_briefing_name(root, agent))), Scope)
+        scope: Scope = codec.decode(json.loads(_SESSIONS.read_text(_scope_name(root, agent))), Scope)
     except ValueError:
         return None
     return scope
@@ -87,6 +87,11 @@ def is_recent_advice(root: str, advice: str) -> bool:
 def _update(cache: Cache, name: str, text: str) -> None:
     if text != cache.read_text(name):
         cache.write(name, text)
+
+
+def _scope_name(root: str, agent: str) -> str:
+    # Not by the id in config.toml, which an agent could change to be rid of the guard.
+    return digest(f"{project_keys.stamped_key(root)} {_token()} {agent.lower()}")
 
 
 def _briefing_name(root: str, agent: str) -> str:

@@ -113,6 +113,7 @@ def _move(repo: Repository, branch: str, old: str, new: str, reason: str) -> Non
 
 if __name__ == "__main__":
     try:
-        _move(Repository(*sys.argv[1:4]), *sys.argv[4:])
+        _, top, own, common, *arguments = sys.argv
+        _move(Repository(top, own, common), *arguments)
     except Error as error:
         sys.exit(str(error))

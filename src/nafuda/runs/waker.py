@@ -141,6 +141,7 @@ class ProjectService(Service):
             ""  # the last on which the project had its .nafuda/, which another may lack
         )
         self._present_at = time.monotonic()
+        self._id = project_keys.configured_id(context.root)
 
     def tick(self) -> TickResult:
         if not (missing := self._find_missing()):
@@ -158,6 +159,8 @@ class ProjectService(Service):
             return f"The project's folder {root}"
         if not (server_url() or store_exists()):
             return "The store"
+        if self._id and project_keys.configured_id(root) not in (None, self._id):
+            return f"The project {self._id} in {root}"
         if project_keys.find_configured_root(root) == root:
             self._branch = Checkout(root).branch()
         elif self._branch == Checkout(root).branch():
