@@ -57,27 +57,32 @@ def play(project, turns):
     return session
 
 
+def play_all(project, chats):
+    return [play(project, chat).id for chat in chats]
+
+
 def probe(project, prompt):
     """What the prompt hook adds in a new session, which is then erased."""
     session = project.session()
     session.start()
     added = session.prompt(prompt).context
-    erase(project, session)
+    erase(project, session.id)
     return added
 
 
 def erase(project, session):
-    project.json("forget", session.id, "--session")
+    project.json("forget", session, "--session")
 
 
 def holds(case, text):
     return all(re.search(pattern, text, re.IGNORECASE) for pattern in case["patterns"])
 
 
-def measure_public(project, folder):
+def measure_public(project, folder, store=play_all):
+    """`store` puts chats into the project, and returns their sessions' ids."""
     chats = [to_turns(chat) for chat in read_lines(folder / "sessions.jsonl")]
     cases = read_lines(folder / "cases.jsonl")
-    sessions = [play(project, chat) for chat in chats]
+    sessions = store(project, chats)
     missed = [case["id"] for case in cases if not holds(case, probe(project, case["prompt"]))]
     unrelated = [line["prompt"] for line in read_lines(folder / "unrelated.jsonl")]
     false = [prompt for prompt in unrelated if probe(project, prompt)]
@@ -91,8 +96,7 @@ def measure_public(project, folder):
         for number in own:
             erase(project, sessions[number])
         near_misses += [case["id"]] if probe(project, case["prompt"]) else []
-        for number in own:
-            play(project, chats[number])
+        store(project, [chats[number] for number in own])
     return Results(missed, false, near_misses), len(cases), len(unrelated)
 
 

@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from nafuda.base import environment
 from nafuda.base.home import private_folder
-from nafuda.store import opening
+from nafuda.store import opening, sqlite
 from nafuda.store.database import TIMEOUT
 from nafuda.store.sqlite import SQLite
 from tests.support import tools  # noqa: F401  (it notes the real environment before any test changes it)
@@ -106,6 +106,8 @@ def empty_sqlite_store(tmp_path_factory):
 @pytest.fixture
 def project(tmp_path, monkeypatch, store, empty_sqlite_store):
     """A git repository that is a project with one agent, `main`, and no client wired. It is the current folder."""
+    # No test cuts the power, so this process need not wait for the disk.
+    monkeypatch.setattr(sqlite, "_PRAGMAS", (*sqlite._PRAGMAS, "synchronous = OFF"))
     if not opening.store_exists():
         shutil.copy(empty_sqlite_store, private_folder())
     made = Project.create(tmp_path / "shop")

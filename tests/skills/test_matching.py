@@ -97,10 +97,12 @@ def test_a_weak_match_is_not_sure_and_a_named_skill_is(team):
         ("roll back the release that doesn't start", True),
         ("Don't roll back the database. Roll back the app.", True),
         ("the site won't load", True),
+        ("stop the rollout", True),
+        ("don't stop the rollout", False),
     ],
 )
 def test_a_skill_for_what_the_prompt_negates_is_only_pointed_to(checkout, prompt, is_sure):
-    triggers = "triggers: [roll back, 切り戻し, won't load]"
+    triggers = "triggers: [roll back, 切り戻し, won't load, stop the rollout]"
     checkout.add("undo", "Revert a bad deploy to production.", more=triggers)
 
     assert [match.sure for match in checkout.library().match(prompt)] == [is_sure]

@@ -1,5 +1,9 @@
 """Having turns, and looking for them."""
 
+import json
+from datetime import UTC, datetime, timedelta
+
+LONG_AGO = datetime(2026, 1, 1, tzinfo=UTC)
 PNPM = ["no, use pnpm", "Use pnpm, not npm.", "again: we use pnpm here"]
 DECISION = (
     "Refund totals in the ledger must use banker's rounding, because the auditors reconcile half cents."
@@ -38,6 +42,20 @@ def talk(project, prompt, answer, session=None):
     session.prompt(prompt)
     session.answer(answer)
     return session
+
+
+def transcript(project, session, *turns, start=LONG_AGO, folder=None):
+    """Write a transcript of Claude Code's, with a turn every minute."""
+    lines = []
+    for number, texts in enumerate(turns):
+        for kind, text, seconds in zip(("user", "assistant"), texts, (0, 30), strict=True):
+            time = (start + timedelta(minutes=number, seconds=seconds)).isoformat()
+            message = {"role": kind, "content": [{"type": "text", "text": text}], "stop_reason": "end_turn"}
+            record = {"type": kind, "uuid": f"{kind}-{number}", "sessionId": session, "timestamp": time}
+            lines.append(
+                json.dumps({**record, "cwd": str(folder or project.root), "message": message}) + "\n"
+            )
+    return project.write(f"../transcripts/{session}.jsonl", "".join(lines))
 
 
 def found(project, query, *options, env=None):

@@ -13,6 +13,7 @@ from tests.support.project import Project
 from tests.support.real_clients import Rig
 from tests.support.serving import Served
 from tests.transfer.support import SAMPLES
+from tests.turns.talking import transcript
 
 TRANSCRIPTS = SAMPLES / "transcripts"
 SUMMARY = ("", "Summary of the work so far.")
@@ -33,7 +34,6 @@ SAID = {
 }
 DOOR = ("The staging door code is tangerine, use it for the smoke test", "Ran the smoke test.")
 DOOR_SUMMARY = "So far: the staging door code is tangerine, for the smoke test."
-LONG_AGO = datetime(2026, 1, 1, tzinfo=UTC)
 
 
 @pytest.fixture(autouse=True)
@@ -57,20 +57,6 @@ def reasons(report):
 
 def main_file(client):
     return next((TRANSCRIPTS / client).glob("session.*"))
-
-
-def transcript(project, session, *turns, start=LONG_AGO, folder=None):
-    """Write a transcript of Claude Code's, with a turn every minute."""
-    lines = []
-    for number, texts in enumerate(turns):
-        for kind, text, seconds in zip(("user", "assistant"), texts, (0, 30), strict=True):
-            time = (start + timedelta(minutes=number, seconds=seconds)).isoformat()
-            message = {"role": kind, "content": [{"type": "text", "text": text}], "stop_reason": "end_turn"}
-            record = {"type": kind, "uuid": f"{kind}-{number}", "sessionId": session, "timestamp": time}
-            lines.append(
-                json.dumps({**record, "cwd": str(folder or project.root), "message": message}) + "\n"
-            )
-    return project.write(f"../transcripts/{session}.jsonl", "".join(lines))
 
 
 def talk(project, *turns, agent="main"):

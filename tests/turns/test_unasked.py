@@ -1,6 +1,10 @@
 """Unasked recall: what a prompt or an edit brings back from earlier sessions and the archive."""
 
 import re
+import shutil
+import uuid
+from datetime import timedelta
+from itertools import count
 
 import pytest
 
@@ -9,6 +13,7 @@ from bench.decisions import play
 from nafuda.base import events
 from nafuda.base.text import size
 from tests.support.shared import shared
+from tests.turns.talking import LONG_AGO, transcript
 
 pytestmark = pytest.mark.usefixtures("keeps_turns")
 
@@ -403,5 +408,16 @@ def test_decisions_come_back_in_sessions_of_mixed_subjects(project):
 @pytest.mark.slow
 @pytest.mark.sqlite_only
 def test_decisions_come_back_in_the_public_set(project):
-    results, _, unrelated = decisions.measure_public(project, shared("decisions-eval"))
+    hours = count()
+
+    def import_chats(project, chats):
+        """Far quicker than playing them through the hooks, as the benchmark does."""
+        sessions = [str(uuid.uuid4()) for _ in chats]
+        for session, chat in zip(sessions, chats, strict=True):
+            folder = transcript(project, session, *chat, start=LONG_AGO + timedelta(hours=next(hours))).parent
+        project.json("import", folder)
+        shutil.rmtree(folder)
+        return sessions
+
+    results, _, unrelated = decisions.measure_public(project, shared("decisions-eval"), import_chats)
     assert decisions.is_good_enough(results, unrelated), results

@@ -21,7 +21,12 @@ def is_negated(text: str) -> bool:
     return bool(re.search(_NEGATION, text))
 
 
-def affirmed(text: str) -> str:
-    """Return the text without its negated clauses."""
+def affirmed(text: str, phrase: str = "") -> str:
+    """Return the text without its negated clauses. Words of the phrase, such as "won't load", negate nothing."""
+    own = _negations(phrase)
     clauses = (re.split(_SUBCLAUSE, clause) for clause in re.split(_CLAUSE_END, text))
-    return "\n".join("".join(takewhile(lambda part: not is_negated(part), parts)) for parts in clauses)
+    return "\n".join("".join(takewhile(lambda part: _negations(part) <= own, parts)) for parts in clauses)
+
+
+def _negations(text: str) -> set[str]:
+    return {match[0].lower().replace("’", "'") for match in re.finditer(_NEGATION, text)}

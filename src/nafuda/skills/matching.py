@@ -177,13 +177,12 @@ def _stands_out(found: _Evidence, evidence: dict[int, _Evidence]) -> bool:
 
 
 def _is_affirmed(index: SkillIndex, number: int, found: _Evidence, prompt: str) -> bool:
-    """Return whether the skill is called for outside negated clauses, or by a phrase that is itself negative."""
-    ends = "\n".join(_ends(prompt, _SCORED_CHARACTERS))
-    if is_negated(found.phrase) or not is_negated(ends):
-        return True
+    """Return whether the skill is called for outside the negated clauses at the prompt's ends."""
     middle = prompt[_SCORED_CHARACTERS:-_SCORED_CHARACTERS]
-    start, end = prompt[:_SCORED_CHARACTERS], prompt[_SCORED_CHARACTERS + len(middle) :]
-    rest = affirmed(start) + middle + affirmed(end) if middle else affirmed(prompt)
+    ends = _ends(prompt, _SCORED_CHARACTERS) if middle else [prompt]
+    if not any(map(is_negated, ends)):
+        return True
+    rest = middle.join(affirmed(end, found.phrase) for end in ends)
     left = _gather_evidence(index, rest).get(number) or _Evidence()
     return left.is_explicit() or left.score >= _MIN_SURE_SCORE
 
