@@ -65,6 +65,7 @@ def names(project, served):
 @pytest.fixture
 def other_project(project):
     other = Project.create(project.root.with_name("other"), agent="api")
+    other.commit()
     yield other
     other.close()
 
@@ -205,11 +206,11 @@ def test_read_only_token_changes_nothing(served, names):
         result = served.tool(agent, tool, with_name(arguments, "orchard")).json()["result"]
         assert result["isError"] == (tool != "recall"), tool
     for token in (agent, person):
-        with served.clone(token).backend() as backend:
-            for operation in OPERATIONS.values():
-                results = list(attempts(backend, operation, names[:2]))
-                if operation.writes and operation.name not in SESSION_ONLY:
-                    assert "read-only" in str(results[0]), operation.name
+        backend = served.backend(token)
+        for operation in OPERATIONS.values():
+            results = list(attempts(backend, operation, names[:2]))
+            if operation.writes and operation.name not in SESSION_ONLY:
+                assert "read-only" in str(results[0]), operation.name
     assert stored(*RECORDS) == before
 
 
@@ -250,19 +251,22 @@ def test_nobody_else_reaches_an_agents_things(served, names, other_project, hold
                 token, tool, {**with_name(arguments, "orchard"), events.SESSION_ARGUMENT: names[-1]}
             ).text
         ]
-    with served.clone(token).backend(hints=CallerHints(in_ci=True)) as backend:
-        disguises = (
-            CallerHints(named="api"),
-            CallerHints(chosen="api", acts_as_chosen=True),
-            CallerHints(sessions=(names[-1],)),
-        )
+    disguises = (
+        CallerHints(named="api"),
+        CallerHints(chosen="api", acts_as_chosen=True),
+        CallerHints(sessions=(names[-1],)),
+    )
+    direct = served.backend(token, CallerHints(in_ci=True))
+    clone = served.clone(token, of=other_project if "project" in holder else None)
+    with clone.backend(hints=direct.hints) as remote:
         for operation in OPERATIONS.values():
-            results = list(attempts(backend, operation, [*names, events.DRY_RUN_SESSION]))
+            results = [next(attempts(remote, operation, ["orchard"]))]
+            results += attempts(direct, operation, [*names, events.DRY_RUN_SESSION])
             if operation.who == ops.PERSON and "person" not in holder:
-                assert [error.exit_code for error in results] == [4], operation.name
+                assert [error.exit_code for error in results] == [4, 4], operation.name
             elif "project" not in holder:
                 results += [
-                    next(attempts(backend.with_hints(hints), operation, ["orchard"])) for hints in disguises
+                    next(attempts(direct.with_hints(hints), operation, ["orchard"])) for hints in disguises
                 ]
             said += map(on_the_wire, results)
 
@@ -280,9 +284,9 @@ def test_the_same_calls_do_reach_them_for_their_owner(served, names):
         route[2] for route in reading for name in names[1:4] if PRIVATE in ask(served, token, route, name)[1]
     }
     assert found == {route[2] for route in reading} - {"whoami", "list_agents"}
-    with served.clone(token).backend() as backend:
-        for name in ("notes.history", "mail.read", "plans.show", "sessions.handle", "transfer.notes_page"):
-            assert PRIVATE in str([on_the_wire(each) for each in attempts(backend, OPERATIONS[name], names)])
+    backend = served.backend(token)
+    for name in ("notes.history", "mail.read", "plans.show", "sessions.handle", "transfer.notes_page"):
+        assert PRIVATE in str([on_the_wire(each) for each in attempts(backend, OPERATIONS[name], names)])
 
 
 def test_service_is_never_a_waker(served):

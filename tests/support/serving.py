@@ -11,6 +11,9 @@ import httpx
 
 import nafuda
 from nafuda.backend.connection import connect
+from nafuda.backend.server import ServerBackend
+from nafuda.base.environment import CallerHints
+from nafuda.web import middleware
 from nafuda.web.server import HttpServer
 from tests.support.project import Project
 
@@ -57,11 +60,16 @@ class Served:
         headers = {"Accept": "application/json, text/event-stream", **options.pop("headers", {})}
         return self.request(token, "POST", "/mcp", json=call, headers=headers, **options)
 
-    def clone(self, token):
+    def backend(self, token, hints=None):
+        """What a route calls operations on. It decides the token's rights, and is quicker than a request."""
+        pool = self.app.state.pool
+        return ServerBackend(pool, middleware._authenticate(pool, token), hints or CallerHints())
+
+    def clone(self, token, of=None):
         """A plain clone that has never joined a store, and is used with the two variables."""
         self._clones += 1
         root = self.project.root.with_name(f"clone-{self._clones}")
-        subprocess.run(["git", "clone", "--quiet", self.project.root, root], check=True)
+        subprocess.run(["git", "clone", "--quiet", (of or self.project).root, root], check=True)
         return Clone(root, {"NAFUDA_URL": self.url, "NAFUDA_TOKEN": token})
 
     def __enter__(self):
