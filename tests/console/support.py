@@ -7,6 +7,7 @@ from html.parser import HTMLParser
 import httpx
 
 from nafuda.backend.connection import connect
+from nafuda.sessions import deferring
 from nafuda.web.console.launch import Console
 from tests.support import tools
 
@@ -15,6 +16,7 @@ from tests.support import tools
 def running(root, *, wait=False):
     """Gives the guard of a console in a thread of this process. It takes 0.2 s to stop, if one must `wait`."""
     with connect(str(root), cwd=str(root)) as backend:
+        backend.prepare = deferring.catch_up  # as every command does
         console = Console(backend)
         thread = threading.Thread(target=console.run)
         thread.start()

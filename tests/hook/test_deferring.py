@@ -10,6 +10,7 @@ import pytest
 from nafuda.base import spool
 from nafuda.base.errors import StoreBusy, StoreError
 from nafuda.sessions import deferring
+from nafuda.store import sessions
 from nafuda.store.database import Database, sqlite_path
 from tests.support.hooks import Hooks, InProcessHooks, context, notice, refusal
 from tests.support.serving import Served
@@ -233,6 +234,24 @@ def test_an_event_is_recorded_once_though_drainers_are_killed_or_race(project, k
         list(pool.map(deferring.try_drain, [str(project.root)] * 3, [30] * 3))
 
     assert (spool.names(), turns(project), occasions(project)) == ([], TURNS, ["startup"])
+
+
+@on_sqlite
+def test_an_event_that_the_store_refuses_holds_up_only_its_own_session(project, monkeypatch):
+    def save(db, project_id, session, save=sessions.save):
+        if session.id == "one":
+            raise StoreError("The store failed.")
+        save(db, project_id, session)
+
+    monkeypatch.setattr(deferring, "_REFUSAL_SECONDS", 30)
+    one, two = Claude(project), Claude(project, "two")
+    with mock.patch.object(sessions, "save", save):
+        assert "The store failed" in notice(one.turn(*TURNS[0])[0])
+        with locked():
+            two.turn(*TURNS[1])
+
+        assert turns(project, "two") == TURNS[1:]
+    assert turns(project) == TURNS[:1]
 
 
 @on_sqlite

@@ -7,6 +7,7 @@ number is one more than the last in its queue, so the order does not depend on t
 import fcntl
 import json
 import os
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -16,6 +17,7 @@ from nafuda.base.cache import Cache
 from nafuda.base.home import home, private_folder
 
 _FOLDER = "spool"
+_NAME = r"\w+-\d+-\w+-\w+\.json"
 _LOCKS = Cache("locks")
 _POLL_SECONDS = 0.01
 
@@ -26,7 +28,13 @@ def names(queue: str = "", tag: str = "") -> list[str]:
         found = os.listdir(_path())
     except OSError:
         return []
-    return sorted(name for name in found if name.startswith(queue) and tag in name and name.endswith(".json"))
+    return sorted(
+        name for name in found if re.fullmatch(_NAME, name) and name.startswith(queue) and tag in name
+    )
+
+
+def tag_of(name: str) -> str:
+    return name.split("-")[2]
 
 
 def append(queue: str, tag: str, value: Any) -> None:

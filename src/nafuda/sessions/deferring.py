@@ -13,7 +13,7 @@ from nafuda.backend.connection import connect
 from nafuda.backend.operation import Operation
 from nafuda.base import clock, events, log, spool
 from nafuda.base.environment import CallerHints, server_url
-from nafuda.base.errors import Error, IdentityUnclear, NoProject, StoreError
+from nafuda.base.errors import Error, IdentityUnclear, NoProject, StoreBusy, StoreError
 from nafuda.base.events import Event
 from nafuda.base.record import Record
 from nafuda.base.text import digest, strip_ansi
@@ -25,6 +25,7 @@ from nafuda.sessions.given import Circumstances, Given
 MAX_TEXT_CHARS = 24_000  # as much as is masked of a turn; the store may be on a server
 # How long an operation waits for the write lock on behalf of earlier events. A write would wait for it anyway.
 _READ_WAIT_SECONDS, _WRITE_WAIT_SECONDS = 0.8, 10.0
+_REFUSAL_SECONDS = 0.7  # a failure that takes longer is a timeout, which the next event would meet too
 
 
 class Deferred(Record):
@@ -65,23 +66,23 @@ def lock_session(session: str, timeout: float) -> AbstractContextManager[bool]:
     return spool.lock(digest(session)[:2], timeout)  # sessions share 256 files, which need no clearing up
 
 
-def drain(backend: Backend, *, wait: float = 0, seconds: float = float("inf")) -> None:
-    """Record the events in the queue, for up to so many `seconds`. Raise StoreError if the store refuses one.
+def drain(backend: Backend, *, wait: float = 0, seconds: float = float("inf")) -> StoreError | None:
+    """Record the events in the queue, for up to so many `seconds`. Raise StoreError if the store is busy or silent.
 
-    If another process is at it, `wait` is how long it may go without progress.
+    An event that it refuses at once holds up only its own session, and the refusal is returned. If another process is
+    draining, `wait` is how long that may go without progress.
     """
     if not spool.names():
-        return
+        return None
     queue, deadline = _queue(backend), time.monotonic() + seconds
     names = spool.names(queue)
     while names:
         with spool.lock(queue, wait) as is_my_turn:
-            while is_my_turn and names and time.monotonic() < deadline:
-                _record(backend, names.pop(0))
+            if is_my_turn:
+                return _record_all(backend, names, deadline)
         left = sorted({*names} & {*spool.names(queue)})
-        if is_my_turn or not wait or left == names:
-            return
-        names = left
+        names = left if wait and left != names else []
+    return None
 
 
 def try_drain(folder: str, wait: float = _READ_WAIT_SECONDS) -> None:
@@ -108,6 +109,18 @@ def catch_up(backend: Backend, operation: Operation) -> Backend:
             "Start a new session with `nafuda run AGENT`."
         )
     return backend.with_hints(backend.hints.replace(named=named))
+
+
+def _record_all(backend: Backend, names: list[str], deadline: float) -> StoreError | None:
+    refusal = None
+    while names and (began := time.monotonic()) < deadline:
+        try:
+            _record(backend, name := names.pop(0))
+        except StoreError as error:
+            if isinstance(error, StoreBusy) or time.monotonic() - began > _REFUSAL_SECONDS:
+                raise
+            refusal, names = error, [each for each in names if spool.tag_of(each) != spool.tag_of(name)]
+    return refusal
 
 
 def _record(backend: Backend, name: str) -> None:

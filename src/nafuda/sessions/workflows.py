@@ -94,9 +94,9 @@ def _handle(backend: Backend, event: Event) -> EventResult:
         if result.reply.refusal or not result.given:
             return result
     try:
-        deferring.drain(backend, seconds=_DRAIN_SECONDS)
+        refusal = deferring.drain(backend, seconds=_DRAIN_SECONDS)
         if deferring.list_pending(backend, event.session):
-            return _defer(backend, event, prompt, None)
+            return _defer(backend, event, prompt, refusal)
         result = operations.handle(backend, event)
     except StoreError as error:
         return _defer(backend, event, prompt, error)
