@@ -20,7 +20,7 @@ from nafuda.base.environment import server_url
 from nafuda.base.errors import BadInput, Error, NotAllowed
 from nafuda.base.record import Record
 from nafuda.base.text import count, one_line
-from nafuda.clients import CLIENTS, common, install, load, settings
+from nafuda.clients import CLIENTS, common, install, load, settings, worktrees
 from nafuda.git import project_keys
 from nafuda.sessions import operations as sessions
 from nafuda.store.opening import database_url
@@ -135,6 +135,7 @@ def _check_clients(backend: Backend) -> Iterator[Finding]:
             findings.append(Finding(name, FAILED, str(error)))
     profiles = list(_check_hermes(backend))
     yield from findings + profiles
+    yield from (Finding("clients", WARNING, advice) for advice in worktrees.upgrade_advice(root))
     if not (findings or profiles):
         yield Finding(
             "clients", WARNING, "No client is installed or wired. Install one, then run `nafuda init`."
@@ -168,6 +169,9 @@ def _check_client(name: str, root: str, briefing_bytes: int) -> Iterator[Finding
             yield Finding(name, FAILED, f"{hook} gives no briefing: {failure} {fix}")
         else:
             yield Finding(name, OK, f"{hook} gives the briefing.")
+    if version := install.find_untested_version(name):
+        newer = f"Its version, {version}, is newer than any tested with this nafuda ({load(name).TESTED_VERSION})."
+        yield Finding(name, WARNING, f"{newer} If a session misbehaves, upgrade nafuda.")
     if advice := common.upgrade_advice(name, load(name), root):
         yield Finding(name, WARNING, advice)
     for problem in load(name).find_problems(root) if scopes else ():

@@ -1,6 +1,7 @@
 import json
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -72,3 +73,26 @@ def test_a_change_that_waits_for_approval_is_a_warning(project):
 
     assert result.code == 0
     assert ".nafuda/rules.md. Run `nafuda approve`." in result.out
+
+
+def test_a_client_newer_than_the_tested_release_is_a_warning(project, tmp_path, monkeypatch):
+    printed = {
+        "claude": "2.1.1000 (Claude Code)",
+        "codex": f"codex-cli {load('codex').TESTED_VERSION}",
+        "gemini": "0.9.0",
+        "opencode": "no version",
+    }
+    for name, text in printed.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\necho '{text}'\n")
+        (tmp_path / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:/usr/bin:/bin")
+
+    [newer] = [it for it in project.json("doctor")["findings"] if "newer than any tested" in it["message"]]
+
+    assert (newer["check"], newer["level"], "2.1.1000" in newer["message"]) == ("claude", "warning", True)
+
+
+def test_the_manual_names_the_tested_releases():
+    manual = " ".join((Path(__file__).parents[2] / "docs/clients.md").read_text().split())
+
+    assert all(f"{client.TITLE} {client.TESTED_VERSION}" in manual for client in map(load, CLIENTS))

@@ -124,6 +124,56 @@ def test_claude_code_is_given_the_lower_limit_of_money_last(project, ours, their
     assert launch.command[-2:] == ["--max-budget-usd", limit]
 
 
+def codex_failure(message):
+    return {"type": "turn.failed", "error": {"message": message}}
+
+
+def gemini_failure(message):
+    return {"type": "result", "status": "error", "error": {"message": message}}
+
+
+RETRY = {"type": "system", "subtype": "api_retry", "error_status": None}
+INTERRUPTED = {"type": "result", "is_error": True, "terminal_reason": "aborted_streaming"}
+
+
+@pytest.mark.parametrize(
+    ("client", "code", "records", "stderr", "is_outage"),
+    [
+        ("claude", 1, [{"type": "result", "is_error": True, "api_error_status": 529}], "", True),
+        (
+            "claude",
+            1,
+            [{"type": "result", "is_error": True, "result": "API Error: Connection refused"}],
+            "",
+            True,
+        ),
+        ("claude", 130, [RETRY, INTERRUPTED], "", True),
+        ("claude", 130, [RETRY, assistant(1), INTERRUPTED], "", False),
+        ("claude", 1, [{"type": "result", "is_error": True, "api_error_status": 401}], "", False),
+        ("codex", 1, [codex_failure("unexpected status 503 Service Unavailable")], "", True),
+        ("codex", 130, [{"type": "error", "message": "Reconnecting... 1/5 (Connection failed)"}], "", True),
+        ("codex", 1, [codex_failure("unexpected status 400 Bad Request")], "mcp: connection refused", False),
+        ("gemini", 247, [gemini_failure("[API Error: Try again]")], "", True),
+        ("gemini", 1, [gemini_failure("[API Error: exception TypeError: fetch failed]")], "", True),
+        ("gemini", 130, [gemini_failure("Cancelled.")], "Attempt 2 failed with status 503. Retrying", True),
+        ("gemini", 130, [{"type": "tool_use"}], "Attempt 2 failed with status 503. Retrying", False),
+        ("opencode", 1, [{"type": "error", "error": {"data": {"statusCode": 502}}}], "", True),
+        (
+            "opencode",
+            1,
+            [{"type": "error", "error": {"data": {"message": "Cannot connect to API"}}}],
+            "",
+            True,
+        ),
+        ("opencode", 1, [], "psql: connection refused", False),
+    ],
+)
+def test_an_outage_of_the_models_server_is_told_from_other_failures(client, code, records, stderr, is_outage):
+    outcome = launching.parse_outcome(client, code, printed(*records), stderr)
+
+    assert (outcome.succeeded, outcome.unavailable) == (False, is_outage)
+
+
 def test_the_pieces_of_a_message_are_joined():
     reader = launching.read_progress("gemini")
     pieces = [{"type": "message", "role": "assistant", "content": text} for text in ("The ca", "rt works.")]

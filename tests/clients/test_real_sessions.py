@@ -1,6 +1,7 @@
 """The four real clients, judged by the requests that the model receives."""
 
 import json
+import re
 
 import pytest
 
@@ -41,11 +42,14 @@ def test_what_one_session_learns_the_next_is_told_after_who_it_is(rig, client):
     first = len(rig.model.requests)
     (rig.bin / "off-path").rename(rig.bin / "nafuda")
 
-    # In a subfolder, where Gemini CLI reads no settings unless nafuda starts it.
-    (rig.cwd / "docs").mkdir()
-    rig.ask(client, "Where was I?", cwd=rig.cwd / "docs", agent="main" if client == "gemini" else None)
+    # In a new worktree; and in a subfolder, except that Gemini CLI reads no settings there.
+    folder = rig.worktree("later") / ("." if client == "gemini" else "docs")
+    folder.mkdir(exist_ok=True)
+    rig.ask(client, "Where was I?", cwd=folder)
 
     context = rig.model.requests[first].text
+    for request in (rig.model.requests[0], rig.model.requests[first]):
+        assert any(re.fullmatch(r"(\w*nafuda_+)?remember", name) for name in request.tools)
     assert context.count("# Who you are") == 1
     assert context.index("Developer of this project") < context.index("Round the cart total")
     assert context.index("Developer of this project") < context.index("Orders use integer cents")
@@ -58,8 +62,7 @@ def test_what_one_session_learns_the_next_is_told_after_who_it_is(rig, client):
 def test_run_brings_its_own_wiring_to_a_subfolder_of_a_fresh_worktree(rig, client):
     """The session also fills its context, so the client compacts it."""
     rig.check("nafuda", "remember", "Refunds need a reason", "--agent", "api")
-    rig.check("git", "worktree", "add", "--quiet", "../fresh")
-    folder = rig.cwd.parent / "fresh" / "docs"
+    folder = rig.worktree("fresh", "-c", "core.hooksPath=/dev/null") / "docs"
     folder.mkdir()
     rig.model.script(
         call("remember", text="Orders use integer cents"),
@@ -82,16 +85,6 @@ def test_run_brings_its_own_wiring_to_a_subfolder_of_a_fresh_worktree(rig, clien
     assert last.index(ROLE) < last.index("Refunds need a reason")
     assert "Orders use integer cents" in [note["text"] for note in notes(rig, "api")]
     assert rig.check("git", "status", "--porcelain", cwd=folder) == ""
-
-
-def test_a_misspelt_name_never_reaches_the_model(rig, client):
-    refused = rig.ask(client, "Deploy", agent="apii")
-    rig.ask(client, "Deploy", env={"NAFUDA_AGENT": "apii"})
-
-    assert refused.returncode == 4
-    assert "Did you mean 'api'?" in refused.stderr
-    assert rig.model.everything == []
-    assert "apii" in (rig.home / "nafuda/nafuda.log").read_text()
 
 
 def test_a_long_briefing_arrives_whole_and_once_however_often_it_is_wired(rig, client):

@@ -7,7 +7,7 @@ import pytest
 from nafuda.clients import CLIENTS
 from tests.support.fleet import until
 from tests.support.model import call, delegate, edit, say, shell
-from tests.support.real_clients import KEY, MAY_WORK, Rig
+from tests.support.real_clients import MAY_WORK, Rig
 
 pytestmark = pytest.mark.real_client
 
@@ -43,12 +43,11 @@ def test_mail_reaches_the_model_after_any_tool_but_not_in_a_subagent(tmp_path, c
 
 
 def open_session(rig, client):
-    root = rig.project("--client", client)
+    rig.project("--client", client)
     rig.check(
         "nafuda", "agent", "add", "web", "--role", "Pages", "--purpose", "Keep pages", "--client", "claude"
     )
-    approved = {"customApiKeyResponses": {"approved": [KEY]}, "hasCompletedOnboarding": True}
-    rig.write(".claude.json", approved | {"projects": {str(root): {"hasTrustDialogAccepted": True}}})
+    rig.trust_in_claude()
     manual = ["--", "--permission-mode", "manual"] if client == "claude" else []
     terminal = rig.terminal("nafuda", "run", "main", "--client", client, *manual)
     if client == "codex":

@@ -1,9 +1,10 @@
-"""What happens only in a client's full-screen interface."""
+"""What happens only in a client's full-screen interface, or in its background service."""
 
 import pytest
 
+from tests.support.fleet import until
 from tests.support.model import call, say
-from tests.support.real_clients import KEY, Rig
+from tests.support.real_clients import Rig
 
 pytestmark = pytest.mark.real_client
 IDENTITY = "You are main."
@@ -75,9 +76,8 @@ def test_codex_is_never_given_the_name_that_its_daemon_kept(tmp_path):
 
 def test_claude_code_is_briefed_again_after_clear_and_asks_no_leave_for_nafudas_tools(tmp_path):
     with Rig(tmp_path, "claude") as rig:
-        root = rig.project("--client", "claude")
-        approved = {"customApiKeyResponses": {"approved": [KEY]}, "hasCompletedOnboarding": True}
-        rig.write(".claude.json", approved | {"projects": {str(root): {"hasTrustDialogAccepted": True}}})
+        rig.project("--client", "claude")
+        rig.trust_in_claude()
         rig.model.script(say("Good morning"), call("remember", text="Orders use cents"), say("It is noted"))
         terminal = rig.terminal("claude", "--permission-mode", "manual")
         terminal.wait_for("❯")
@@ -92,3 +92,19 @@ def test_claude_code_is_briefed_again_after_clear_and_asks_no_leave_for_nafudas_
         assert "Asked: Round the cart total" in rig.model.requests[-1].text
         assert rig.model.requests[-1].text.count(IDENTITY) == 1
         assert "Orders use cents" in rig.check("nafuda", "notes")
+
+
+def test_claude_codes_background_sessions_each_have_their_own_identity(tmp_path):
+    with Rig(tmp_path, "claude") as rig:
+        rig.project("--client", "claude")
+        rig.check("nafuda", "agent", "add", "api", "--role", "Orders", "--purpose", "Keep orders")
+        rig.trust_in_claude()
+
+        def identity(prompt, *start):
+            rig.check(*start, "--permission-mode", "manual", "--bg", prompt)
+            until(lambda: any(prompt in request.text for request in rig.model.requests), 120)
+            seen = next(request.text for request in rig.model.requests if prompt in request.text)
+            return [name for name in ("main", "api") if f"You are {name}." in seen]
+
+        assert identity("Start the service", "nafuda", "run", "api", "--client", "claude", "--") == ["api"]
+        assert identity("Use it plainly", "claude") == ["main"]

@@ -4,11 +4,15 @@ import json
 import os
 import sys
 from pathlib import Path
+from unittest import mock
 
+import click
 import pexpect
 import pytest
 
+import nafuda
 from nafuda.clients import launching
+from nafuda.clients.protocol import Job
 from tests.support.project import NAFUDA
 
 pytestmark = pytest.mark.sqlite_only
@@ -75,7 +79,6 @@ def test_a_number_out_of_range_in_the_persons_settings_is_passed_on_as_null(proj
         (["mian"], 4, "Did you mean 'main'?"),
         ([""], 4, "no identity"),
         (["main", "--client", "gemini"], 1, "not on PATH"),
-        (["main", "--", "--bare"], 2, "without its identity"),
     ],
 )
 def test_a_run_that_cannot_have_its_identity_is_refused(project, arguments, code, cause):
@@ -92,7 +95,7 @@ def test_at_a_terminal_it_offers_to_approve_first(project):
     terminal = pexpect.spawn(NAFUDA, ["run", "main"])
     terminal.expect("Approve")
     terminal.sendline("y")
-    terminal.expect("NAFUDA_AGENT")
+    terminal.expect("--settings")
 
     assert "Never deploy on Fridays" in project.json("brief")["text"]
 
@@ -118,9 +121,69 @@ def test_a_count_or_a_cost_that_is_no_amount_is_left_out(odd):
         assert (outcome.succeeded, outcome.tokens, outcome.cost or 0) == (True, 5, 0)
 
 
-def test_a_client_whose_settings_turn_hooks_off_is_not_started(project):
-    project.write(".claude/settings.json", '{"disableAllHooks": true}')
+def test_claude_code_has_its_name_only_in_its_settings_which_its_background_service_does_not_keep(project):
+    given = '{"env": {"NAFUDA_AGENT": "web", "TZ": "UTC"}}'
 
-    result = project.spawn("run", "main")
+    arguments, env = project.spawn("run", "main", "--", "--bg", "--settings", given, by="main").json
 
-    assert (result.code, result.out, "disableAllHooks" in result.err) == (1, "", True)
+    settings = json.loads(Path(arguments[arguments.index("--settings") + 1]).read_text())
+    assert settings["env"].items() >= {"NAFUDA_AGENT": "main", "TZ": "UTC"}.items()
+    assert "NAFUDA_AGENT" not in env
+
+
+@pytest.fixture
+def start(project, monkeypatch):
+    """Runs `nafuda run` in this process, where the client is taken to have exited with 7."""
+    monkeypatch.setattr(os, "execvpe", mock.Mock(side_effect=click.exceptions.Exit(7)))
+    return lambda client, *words, **options: project.run(
+        "run", "main", "--client", client, "--", *words, **options
+    )
+
+
+def test_arguments_that_would_skip_the_hooks_are_refused(start, home):
+    (home / ".codex").mkdir()
+    (home / ".codex/quiet.config.toml").write_text("[features]\nhooks = false\n")
+    refused = """
+        claude --bare
+        claude --cloud=fix
+        claude --desktop
+        claude attach 44be3577
+        claude --settings {"disableAllHooks":true}
+        claude --settings={"env":{"CLAUDE_CODE_SIMPLE":"1"}}
+        codex --cloud
+        codex exec --disable hooks
+        codex --disable=codex_hooks
+        codex -c features.hooks=false
+        codex -cfeatures={hooks=false}
+        codex --config hooks.PreToolUse=[]
+        codex --profile quiet
+        opencode attach
+    """
+    allowed = ["codex --disable memories -c model=big -p other", "opencode run attach the file"]
+
+    for line in refused.strip().splitlines():
+        result = start(*line.split())
+        assert (result.code, "without its identity" in result.err) == (2, True), line
+    assert [start(*line.split()).code for line in allowed] == [7, 7]
+
+
+@pytest.mark.parametrize(
+    ("client", "file", "text", "cause"),
+    [
+        ("claude", ".claude/settings.json", '{"disableAllHooks": true}', "disableAllHooks"),
+        ("claude", ".claude/settings.json", '{"env": {"CLAUDE_CODE_SIMPLE": "1"}}', "CLAUDE_CODE_SIMPLE"),
+        ("claude", None, "CLAUDE_CODE_SAFE_MODE", "CLAUDE_CODE_SAFE_MODE"),
+        ("codex", ".codex/config.toml", "features.hooks = false", "[features]"),
+        ("opencode", None, "OPENCODE_PURE", "OPENCODE_PURE"),
+    ],
+)
+def test_a_client_whose_hooks_are_off_is_neither_started_nor_woken(
+    project, start, monkeypatch, client, file, text, cause
+):
+    project.write(file, text) if file else monkeypatch.setenv(text, "true")
+
+    result = start(client)
+
+    assert (result.code, result.out, cause in result.err) == (1, "", True)
+    with pytest.raises(nafuda.Error, match="without its identity"):
+        launching.prepare_job(client, project.open("main").brief(), Job(str(project.root), "Go on"))

@@ -81,3 +81,11 @@ def test_a_hook_of_the_persons_own_does_not_stand_in_for_nafudas(project):
     project.write(HOOK_FILES[0], json.dumps(settings))
 
     assert "claude" in asks_for_init(project)
+
+
+def test_a_server_entry_without_an_added_option_asks_for_init(project):
+    released = (project.root / ".codex/config.toml").read_text()
+    project.json("init", *EVERY_CLIENT)
+    project.write(".codex/config.toml", released)
+
+    assert asks_for_init(project) == ["codex"]

@@ -132,3 +132,21 @@ def test_a_woken_client_may_edit_its_worktree_run_the_audit_and_send_mail_and_no
             ("api", "The cart is fixed")
         ]
         assert [agent["state"] for agent in run_json(rig, "status")["agents"]] == ["idle", "idle"]
+
+
+def test_an_outage_ends_a_woken_codex_and_spends_none_of_its_tries(tmp_path):
+    with Rig(tmp_path, "codex") as rig:
+        root = rig.project("--client", "codex")
+        add_agent(rig, "api", "codex")
+        with open(root / ".nafuda/config.toml", "a") as config:
+            config.write("[wake]\ntries = 1\n")
+        rig.check("nafuda", "approve", "--yes")
+        rig.check("nafuda", "send", "api", "Totals are wrong", "--wake")
+        rig.model.close()
+
+        rig.check("nafuda", "up", "--until-idle")
+
+        [run], [notice] = run_json(rig, "runs"), run_json(rig, "inbox")
+        assert (run["outcome"], "Connection failed" in run["summary"]) == ("unavailable", True), run
+        assert "outage" in notice["text"]
+        assert "resting" in [agent["state"] for agent in run_json(rig, "status")["agents"]]

@@ -85,7 +85,7 @@ def edit(path, old, new):
     strings = {"file_path": path, "old_string": old, "new_string": new}
     change = {
         "claude": ("Edit", strings),
-        "codex": ("exec_command", {"cmd": f"apply_patch <<'EOF'\n{patch}\nEOF"}),
+        "codex": ("apply_patch", patch),
         "gemini": ("replace", {**strings, "instruction": "Change the line"}),
         "opencode": ("edit", {"filePath": path, "oldString": old, "newString": new}),
     }
@@ -98,7 +98,10 @@ def delegate(task):
     return Step(
         tools={
             "claude": ("Agent", {**job, "subagent_type": "general-purpose", "run_in_background": False}),
-            "codex": ("multi_agent_v1__spawn_agent", {"message": task}),
+            "codex": (
+                "collaboration__spawn_agent",
+                {"task_name": "help", "message": task, "fork_turns": "none"},
+            ),
             "gemini": ("invoke_agent", {"agent_name": "generalist", "prompt": task}),
             "opencode": ("task", {**job, "subagent_type": "general"}),
         }
@@ -117,9 +120,19 @@ class Request:
         return "\n".join(_strings([self.body.get(name) for name in fields]))
 
     @property
+    def tools(self):
+        """The names of the tools on offer, and the words of their schemas. Codex lists them among its input."""
+        listed = [item["tools"] for item in self.body.get("input", []) if _lists_tools(item)]
+        return list(_strings([self.body.get("tools"), listed]))
+
+    @property
     def is_side(self):
         last = "\n".join(_strings((self.body.get("messages") or self.body.get("input") or [])[-2:]))
-        return not self.body.get("tools") or any(words in last for words in _ASKS_FOR_SUMMARY)
+        return not self.tools or any(words in last for words in _ASKS_FOR_SUMMARY)
+
+
+def _lists_tools(item):
+    return isinstance(item, dict) and item.get("type") == "additional_tools"
 
 
 def _strings(value):
@@ -127,7 +140,7 @@ def _strings(value):
         yield value
     elif isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from _strings(item)
+            yield from () if _lists_tools(item) else _strings(item)
 
 
 class Model:
@@ -227,10 +240,15 @@ def _responses(step, tool, arguments):
     if step.text or not tool:
         content = [{"type": "output_text", "text": step.text}]
         items.append({"type": "message", "role": "assistant", "id": _new_id("msg"), "content": content})
-    if tool:
+    if tool and "__" in tool:
         namespace, _, name = tool.rpartition("__")
-        item = {"type": "function_call", "call_id": _new_id("call"), "name": name}
-        items.append(item | {"arguments": json.dumps(arguments), "namespace": namespace or None})
+        item = {"type": "function_call", "call_id": _new_id("call"), "name": name, "namespace": namespace}
+        items.append(item | {"arguments": json.dumps(arguments)})
+    elif tool:  # its models reach the shell and the editor only from JavaScript
+        script = f"const done = await tools.{tool}({json.dumps(arguments)}); text(done?.output ?? done)"
+        items.append(
+            {"type": "custom_tool_call", "call_id": _new_id("call"), "name": "exec", "input": script}
+        )
     response = {"id": _new_id("resp")}
     usage = {"input_tokens": step.tokens, "output_tokens": 10, "total_tokens": step.tokens + 10}
     yield {"type": "response.created", "response": response}

@@ -13,15 +13,16 @@ import shutil
 import sys
 from pathlib import Path
 
+from nafuda.clients import load
 from tests.support import tools
 from tests.support.model import Model
 from tests.support.sandbox import Sandbox
 
 PACKAGES = {
-    "claude": ("@anthropic-ai/claude-code", "2.1.328"),
-    "codex": ("@openai/codex", "0.169.0"),
-    "gemini": ("@google/gemini-cli", "0.61.0"),
-    "opencode": ("opencode-ai", "1.18.33"),
+    "claude": "@anthropic-ai/claude-code",
+    "codex": "@openai/codex",
+    "gemini": "@google/gemini-cli",
+    "opencode": "opencode-ai",
 }
 # What a person types after the client's name to ask one thing. The prompt comes last.
 HEADLESS = {
@@ -64,7 +65,7 @@ class Rig(Sandbox):
             self.add_client(client)
 
     def add_client(self, client):
-        package, version = PACKAGES[client]
+        package, version = PACKAGES[client], load(client).TESTED_VERSION
         folder = tools.npm_package(f"{client}-{version}", f"{package}@{version}")
         self.install(folder / "node_modules" / ".bin" / client)
         if not (self.bin / "node").exists():
@@ -82,6 +83,19 @@ class Rig(Sandbox):
         if (self.cwd / ".opencode").exists():
             _skip_opencodes_install(self.cwd / ".opencode")
         return self.cwd
+
+    def worktree(self, name, *git_options):
+        """A linked worktree of the project, beside it."""
+        folder = self.cwd.parent / name
+        self.check("git", *git_options, "worktree", "add", "--quiet", folder)
+        if (folder / ".opencode").exists():
+            _skip_opencodes_install(folder / ".opencode")
+        return folder
+
+    def trust_in_claude(self):
+        """Answer what Claude Code's interface asks on first use."""
+        approved = {"customApiKeyResponses": {"approved": [KEY]}, "hasCompletedOnboarding": True}
+        self.write(".claude.json", approved | {"projects": {str(self.cwd): {"hasTrustDialogAccepted": True}}})
 
     def commit(self):
         self.check("git", "add", "--all")
@@ -146,7 +160,7 @@ def _claude(rig):
 def _codex(rig):
     rig.write(
         ".codex/config.toml",
-        'model = "mock"\nmodel_provider = "mock"\nmodel_auto_compact_token_limit = 50000\n'
+        'model = "gpt-6.3-astra"\nmodel_provider = "mock"\nmodel_auto_compact_token_limit = 50000\n'
         "check_for_update_on_startup = false\n[analytics]\nenabled = false\n[features]\nplugins = false\n"
         f'[model_providers.mock]\nname = "mock"\nbase_url = "{rig.model.url}/v1"\n'
         'env_key = "MOCK_KEY"\nwire_api = "responses"\nrequest_max_retries = 0\nstream_max_retries = 0\n',
@@ -189,7 +203,9 @@ def _opencode(rig):
     settings |= {"lsp": False, "formatter": False}  # or an edit has it try to download them
     rig.write(".config/opencode/opencode.json", settings)
     _skip_opencodes_install(rig.home / ".config/opencode")
+    rig.write("models.json", {})
     return {
+        "OPENCODE_MODELS_PATH": str(rig.home / "models.json"),  # reading its own list takes half of a run
         "OPENCODE_DISABLE_MODELS_FETCH": "1",
         "npm_config_offline": "true",
         "BUN_JSC_useDFGJIT": "0",  # a short run never earns back the optimiser's time

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.model import edit, say, write
-from tests.support.real_clients import PACKAGES, Rig
+from tests.support.real_clients import PACKAGES, RESUME, Rig
 
 pytestmark = pytest.mark.real_client
 
@@ -40,28 +40,35 @@ CONVERSATION = {
 
 @pytest.mark.parametrize("client", PACKAGES)
 def test_the_next_session_picks_up_where_the_last_one_stopped(tmp_path, client):
+    """Each prompt starts the client anew, so only the quickest to start has the whole conversation."""
+    is_whole = client == "claude"
+    conversation = [turn for number, turn in enumerate(CONVERSATION.items()) if is_whole or number in (1, 4)]
     with Rig(tmp_path, client) as rig:
         root = rig.project("--client", client)
         (root / "src/app.py").write_text("import report\nprint('shop')\n")
         rig.check("nafuda", "remember", CITED, "--key", "tax", "--cite", "src/app.py:1")
         rig.check("nafuda", "remember", "Pages are in English", "--archive", "tax")
-        steps = list(map(say, CONVERSATION.values()))
-        steps.insert(2, write(root / "src/export.py", "pass").after_saying("Let me write the module first."))
+        steps, editing = [say(answer) for _, answer in conversation], 2 if is_whole else 1
+        steps.insert(editing, write(root / "src/export.py", "pass").after_saying("Let me write it first."))
         rig.model.script(*steps)
 
-        turns = rig.converse(client, CONVERSATION)
+        turns = rig.converse(client, dict(conversation))
 
-        assert [(turn["prompt"], turn["answer"]) for turn in turns] == list(CONVERSATION.items())
-        assert [turn["files"] for turn in turns] == [[], [], ["src/export.py"], [], [], []]
+        assert [(turn["prompt"], turn["answer"]) for turn in turns] == conversation
+        assert [(n, turn["files"]) for n, turn in enumerate(turns) if turn["files"]] == [
+            (editing, ["src/export.py"])
+        ]
 
+        if is_whole:
+            rig.converse(client, ["Make the footer blue"])
+            unrelated = rig.model.requests[-1].text
+            assert not any(words in unrelated for words in ("good evening", "Traceback", "pnpm for", CITED))
         first = len(rig.model.requests)
-        rig.model.script(
-            say("It is blue now."), *edit(root / "src/app.py", "print('shop')", "print('store')")
-        )
-        rig.converse(client, ["Make the footer blue", "Add lodash to the storefront dependencies"])
+        rig.model.script(*edit(root / "src/app.py", "print('shop')", "print('store')"))
+        resume = RESUME[client] if is_whole else []
+        rig.converse(client, ["Add lodash to the storefront dependencies"], *resume)
 
-        unrelated, related, *_, edited = (request.text for request in rig.model.requests[first:])
-        assert "refunds are missing from the export" in unrelated
-        assert not any(words in unrelated for words in ("good evening", "Traceback", "pnpm for", CITED))
+        related, *_, edited = (request.text for request in rig.model.requests[first:])
+        assert "refunds are missing from the export" in related
         assert "no, use pnpm for the storefront dependencies" in related
         assert (related.count(CITED), edited.count(CITED)) == (0, 1)

@@ -15,7 +15,7 @@ CLIENTS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
 SESSION_VARIABLES = ("NAFUDA_SESSION", *(name for ids, _ in CLIENTS.values() for name in ids))
 CLIENT_VARIABLES = tuple(name for _, others in CLIENTS.values() for name in others)
 # These also belong to one session, but do not show that there is one: people set the second themselves.
-_OTHER_SESSION_VARIABLES = ("NAFUDA_WOKEN", "CLAUDE_PROJECT_DIR")
+_OTHER_SESSION_VARIABLES = ("NAFUDA_WOKEN", "CLAUDE_PROJECT_DIR", "CLAUDE_JOB_DIR")
 
 
 class CallerHints(Record):

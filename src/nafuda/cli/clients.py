@@ -9,7 +9,7 @@ from nafuda.base.errors import BadInput, Error, NoProject
 from nafuda.cli import output
 from nafuda.cli.options import complete_agent_names, refuse_agents, with_backend
 from nafuda.cli.projects import offer_to_approve
-from nafuda.clients import CLIENTS, install, launching
+from nafuda.clients import CLIENTS, install, launching, worktrees
 from nafuda.git import project_keys
 
 _CLIENT = click.Choice(list(CLIENTS), case_sensitive=False)
@@ -71,6 +71,8 @@ def uninstall(backend: Backend, clients: tuple[str, ...], user: bool) -> None:
     refuse_agents()
     root = None if user else project_keys.default_root(backend.start)
     files = install.uninstall_clients(root, clients or CLIENTS)
+    if root:
+        worktrees.sync(root)
     if root and not clients:
         files += [
             f"{change.home}/config.yaml" for change in installer.remove(installer.installed_profiles(root))

@@ -20,7 +20,7 @@ from nafuda.cli import output
 from nafuda.cli.agents import say_archived
 from nafuda.cli.options import project_option, with_backend, with_common_options
 from nafuda.cli.sessions import show_usage
-from nafuda.clients import install
+from nafuda.clients import install, worktrees
 from nafuda.sessions import operations as sessions
 
 MAX_DIFF_LINES = 2000  # difflib can take minutes over many more
@@ -95,6 +95,8 @@ def init(
         if not (created or had_files) and layout.CONFIG in layout.locate(root):
             output.say(_FROM_SERVER if server_url() else _RESTORED, color="yellow")
         _report_installations(installations)
+        for warning in worktrees.sync(root) if chosen and not user else ():
+            output.warn(warning)
         if not joined:
             output.say(_NEW_ID_PENDING if new_id else _NOT_JOINED, color="yellow")
         elif created:

@@ -15,7 +15,7 @@ _PIPE_WIDTH = 120
 _MIN_CLIPPED_WIDTH = 5
 _STATE_COLORS = {
     **dict.fromkeys(("running", "open", "succeeded", "working", "ready"), "green"),
-    **dict.fromkeys(("paused", "resting", "spent", "rate_limited", "stopped"), "yellow"),
+    **dict.fromkeys(("paused", "resting", "spent", "rate_limited", "unavailable", "stopped"), "yellow"),
     **dict.fromkeys(("stuck", "failed", "timed_out", "lost", "needs_you"), "red"),
 }
 

@@ -2,7 +2,8 @@
 
 Each of `claude`, `codex`, `gemini` and `opencode` implements `protocol.Client`, with help from `common`. To
 add a client, write such a module and one in `jobs`, and list it in `base.environment.CLIENTS`. `install` puts
-nafuda into a client's settings, and `launching` starts a client as an agent.
+nafuda into a client's settings, `worktrees` repeats that in other worktrees, and `launching` starts a client as
+an agent.
 
 A hook imports this package and one client's module. Those therefore import what only installing and launching
 need (`settings`, tomlkit and the like) inside the functions that use it.

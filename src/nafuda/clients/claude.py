@@ -1,15 +1,18 @@
 """Claude Code.
 
 It cuts one hook's context at `CONTEXT_LIMIT`, so a longer briefing is installed as several hooks that each
-give one part.
+give one part. Its background sessions all have the environment of the first, so a run's name goes in its settings.
 """
 
 import os
 import shlex
+from collections import ChainMap
+from contextlib import suppress
 
 from nafuda.base import events
+from nafuda.base.errors import BadInput
 from nafuda.base.files import read_text
-from nafuda.base.variables import getenv
+from nafuda.base.variables import environ, getenv
 from nafuda.clients import common
 from nafuda.clients.common import hook_group, text_at
 from nafuda.clients.protocol import (
@@ -27,8 +30,16 @@ from nafuda.clients.protocol import (
 )
 
 TITLE = "Claude Code"
+TESTED_VERSION = "2.1.358"
 CONTEXT_LIMIT: int | None = 10_000
-HOOKLESS_OPTIONS: tuple[str, ...] = ("--bare", "--safe-mode")
+HOOKLESS_OPTIONS: tuple[str, ...] = (
+    "--bare",
+    "--safe-mode",
+    "--cloud",
+    "--environment",
+    "--desktop",
+    "attach",
+)
 SETTINGS_PER_RUN = True
 ADDED_HOOKS = {
     "PostCompact": "keep the summaries of compactions",
@@ -36,6 +47,7 @@ ADDED_HOOKS = {
     f"PostToolUseFailure:{MAIL_JOB}": common.MAIL_FEATURE,
     f"Stop:{WAIT_JOB}": common.WAIT_FEATURE,
 }
+ADDED_OPTIONS: dict[str, str] = {}
 QUEUE_COMMAND: tuple[str, ...] = ()
 
 _EVENT_KINDS = {**common.CLAUDE_STYLE_EVENTS, "StopFailure": events.TURN_END, "PostCompact": events.SUMMARY}
@@ -50,6 +62,12 @@ _MATCHERS = {
     "PreToolUse": "|".join([*EDIT_TOOLS, "Bash", f"mcp__{SERVER}__.*"]),
     "PostToolUse": "|".join(EDIT_TOOLS),
 }
+_HOOKLESS_VARIABLES = ("CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE")
+_SHARED_AGENT_WARNING = (
+    "Claude Code's background service gives every session the NAFUDA_AGENT of whoever started it, so it is "
+    "unclear who this one is. Name agents with `nafuda run AGENT --client claude -- --bg`, or stop the service "
+    "with `claude daemon stop --any`."
+)
 
 
 def parse_event(payload: Json) -> events.Event | None:
@@ -58,11 +76,12 @@ def parse_event(payload: Json) -> events.Event | None:
         return None
     has_failed = name.endswith("Failure")
     path = text_at(payload, "tool_input", "file_path") or text_at(payload, "tool_input", "notebook_path")
+    folder = _session_folder(text_at(payload, "cwd"))
     return common.new_event(
         kind,
         "claude",
         text_at(payload, "session_id"),
-        _session_folder(text_at(payload, "cwd")),
+        folder,
         source=text_at(payload, "source"),
         text=text_at(payload, _TEXT_FIELDS[name]) if name in _TEXT_FIELDS else "",
         edits=(path,) if path and payload.get("tool_name") in EDIT_TOOLS and not has_failed else (),
@@ -70,7 +89,22 @@ def parse_event(payload: Json) -> events.Event | None:
         in_subagent=bool(payload.get("agent_id")),
         attended=getenv("CLAUDE_CODE_SESSION_ATTENDED") != "0",
         can_ask=True,
+        identity_problem=_SHARED_AGENT_WARNING if _agent_is_from_service(folder) else "",
     )
+
+
+def _agent_is_from_service(folder: str) -> bool:
+    """Return whether this is a background session with a NAFUDA_AGENT that none of its own settings gave it."""
+    agent, job = getenv("NAFUDA_AGENT"), getenv("CLAUDE_JOB_DIR")
+    if not (agent and job):
+        return False
+    if not (state := common.peek_settings(os.path.join(job, "state.json"))):
+        return not getenv(events.WIRED_VARIABLE)  # its arguments are not on record
+    layers = _layers(getenv("CLAUDE_PROJECT_DIR") or folder)
+    with suppress(BadInput):
+        flags = [text_at(flag) for flag in common.items_at(state, "respawnFlags")]
+        layers += map(_read_given_settings, common.option_values(flags, "--settings"))
+    return agent not in (text_at(layer, "env", "NAFUDA_AGENT") for layer in layers)
 
 
 def _session_folder(cwd: str) -> str:
@@ -125,11 +159,15 @@ def _server_settings(spec: InstallSpec) -> Json:
     return {"mcpServers": {SERVER: {**spec.server_entry(), "alwaysLoad": True}}}
 
 
+def _layers(root: str) -> list[Json]:
+    """Return the local, project and user settings. The first to have a value takes effect."""
+    local = [f"{folder}/.claude/settings.local.json" for folder in (common.in_main_worktree(root), root)]
+    paths = dict.fromkeys([*local, f"{root}/.claude/settings.json", _user_settings_path()])
+    return [*map(common.peek_settings, paths)]
+
+
 def _list_values(root: str, name: str) -> list[object]:
-    """Return a setting's values in the local, project and user files. The first takes effect."""
-    paths = [os.path.join(root, ".claude", file) for file in ("settings.local.json", "settings.json")]
-    layers = map(common.peek_settings, [*paths, _user_settings_path()])
-    return [layer[name] for layer in layers if name in layer]
+    return [layer[name] for layer in _layers(root) if name in layer]
 
 
 def _effective_setting(root: str, name: str) -> object:
@@ -144,7 +182,7 @@ def has_persons_status_line(root: str) -> bool:
 
 def advice(root: str) -> list[str]:
     lines = ["If it asks whether to trust this folder, say yes: the default is no, and no hook runs before."]
-    switched_off = getenv("CLAUDE_CODE_DISABLE_AUTO_MEMORY").lower() in ("1", "true")
+    switched_off = common.is_on(getenv("CLAUDE_CODE_DISABLE_AUTO_MEMORY"))
     if not switched_off and _effective_setting(root, "autoMemoryEnabled") is not False:
         lines.append(
             "Its own memory is on, has no ceiling, and is shared by all your agents. To turn it off, put "
@@ -155,17 +193,36 @@ def advice(root: str) -> list[str]:
     return lines
 
 
+def _find_hooks_switch(layers: list[Json]) -> str:
+    """Return the name of a setting or variable in these settings that turns hooks off, or ""."""
+    if next((layer["disableAllHooks"] for layer in layers if "disableAllHooks" in layer), False):
+        return "disableAllHooks"
+    variables = ChainMap(*(common.table_at(layer, "env") for layer in layers))
+    return next((name for name in _HOOKLESS_VARIABLES if common.is_on(variables.get(name))), "")
+
+
 def find_problems(root: str) -> list[ClientProblem]:
     from nafuda.clients.settings import is_own_status_line  # slow to import
 
-    if _effective_setting(root, "disableAllHooks"):
-        return [ClientProblem('Its settings have "disableAllHooks". Remove that.')]
+    if switch := _find_hooks_switch(_layers(root)):
+        return [ClientProblem(f'Its settings have "{switch}". Remove that.')]
+    if switch := _find_hooks_switch([{"env": environ()}]):
+        return [ClientProblem(f"{switch} keeps it from running hooks. Unset that.")]
     if is_own_status_line(_effective_setting(root, STATUS_LINE)) and has_persons_status_line(root):
         hidden = (
             f'nafuda\'s status line hides yours. Remove "{STATUS_LINE}" from .claude/settings.local.json.'
         )
         return [ClientProblem(hidden, expected=True)]
     return []
+
+
+def _read_given_settings(value: str) -> Json:
+    """Return the settings in the value of --settings, which is JSON or a file's path."""
+    from nafuda.clients import settings  # slow to import
+
+    if value.lstrip().startswith("{"):
+        return settings.parse("--settings", value)
+    return settings.parse(value, read_text(value, settings.MAX_FILE_BYTES))
 
 
 def interactive_launch(spec: InstallSpec, arguments: list[str], allow: list[str] | None = None) -> Launch:
@@ -180,11 +237,11 @@ def interactive_launch(spec: InstallSpec, arguments: list[str], allow: list[str]
             theirs = value or next(words, "{}")
         else:
             rest.append(word)
-    if theirs.lstrip().startswith("{"):
-        given = settings.parse("--settings", theirs)
-    else:
-        given = settings.parse(theirs, read_text(theirs, settings.MAX_FILE_BYTES))
+    given = _read_given_settings(theirs)
+    if switch := _find_hooks_switch([given]):
+        common.refuse_hookless(TITLE, f'"{switch}" in --settings')
     merged = settings.merge_entries(given, _hook_settings(spec))
+    merged["env"] = common.table_at(given, "env") | (spec.variables or {})
     merged["permissions"]["allow"] += allow or []
     path = common.write_launch_file("settings.json", common.compact_json(merged))
     servers = common.compact_json(_server_settings(spec))

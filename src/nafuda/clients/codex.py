@@ -3,11 +3,15 @@
 It runs a hook only if it has a hash of the hook's settings on record, and otherwise skips it in silence. A
 person's review records the hashes of a project's hooks, so those settings must not change between versions of
 nafuda. A run that nafuda starts passes the hashes of its own hooks, which vouches for no others.
+
+A run's settings go in `--config`, which Codex calls deprecated but has no equal for: a profile yields to the
+project's settings, and would displace the person's own profile.
 """
 
 import json
 import os
 import re
+from contextlib import suppress
 
 from nafuda.base import events
 from nafuda.base.variables import getenv
@@ -27,14 +31,17 @@ from nafuda.clients.protocol import (
 )
 
 TITLE = "Codex"
+TESTED_VERSION = "0.177.4"
 CONTEXT_LIMIT: int | None = None  # lifted in the hook's settings
-HOOKLESS_OPTIONS: tuple[str, ...] = ("--remote",)
+HOOKLESS_OPTIONS: tuple[str, ...] = ("--remote", "--cloud")
 SETTINGS_PER_RUN = True
 ADDED_HOOKS = {f"PostToolUse:{MAIL_JOB}": common.MAIL_FEATURE, f"Stop:{WAIT_JOB}": common.WAIT_FEATURE}
+ADDED_OPTIONS = dict.fromkeys(("omit_tools_from", "startup_timeout_sec"), "show nafuda's tools to the model")
 QUEUE_COMMAND: tuple[str, ...] = ("codex", "queue", "--thread={session}", "--message={prompt}")
 
 _EVENT_KINDS = common.CLAUDE_STYLE_EVENTS
 _EDIT_TOOLS = ("apply_patch", "Bash")  # a patch may come through the shell
+_HOOKS_FEATURE = ("hooks", "codex_hooks")  # the second is its former name
 _NO_CONTEXT_LIMIT = {"additionalContextLimit": 250_000}
 _HOOK_OPTIONS: dict[str, Json] = {
     "SessionStart": _NO_CONTEXT_LIMIT,
@@ -130,6 +137,8 @@ def _server_entry(spec: InstallSpec) -> Json:
         **spec.server_entry(),
         "env_vars": list(_SERVER_VARIABLES),
         "default_tools_approval_mode": "approve",
+        "omit_tools_from": ["deferred", "code_mode"],  # or most models see only the server's name
+        "startup_timeout_sec": 60,  # for a busy machine
     }
     # Codex begins without the tools of a server that is slow to start, unless it is required. But then it
     # does not begin at all where nafuda is missing, which must not happen to a teammate or another project.
@@ -160,11 +169,17 @@ def advice(root: str) -> list[str]:
     return lines
 
 
+def _turns_hooks_off(config: Json) -> bool:
+    return any(dig(config, "features", name) is False for name in _HOOKS_FEATURE)
+
+
 def find_problems(root: str) -> list[ClientProblem]:
     config = common.peek_settings(os.path.join(_home(), "config.toml"))
-    if dig(config, "features", "hooks") is False:
+    if _turns_hooks_off(config):
         return [ClientProblem("Its hooks are turned off. Run: codex features enable hooks")]
-    for path in (os.path.join(root, ".codex", "hooks.json"), os.path.join(_home(), "hooks.json")):
+    if _turns_hooks_off(common.peek_settings(path := os.path.join(root, ".codex", "config.toml"))):
+        return [ClientProblem(f"[features] in {path} turns its hooks off. Remove that.")]
+    for path in (settings_files(scope)[0].path for scope in (common.in_main_worktree(root), None)):
         hashes = _trust_hashes(path, common.table_at(common.peek_settings(path), "hooks"))
         states = {key: common.table_at(config, "hooks", "state", key) for key in hashes}
         if states and all(
@@ -195,7 +210,24 @@ def _config_arguments(spec: InstallSpec) -> list[str]:
     return arguments
 
 
+def _check_arguments(arguments: list[str]) -> None:
+    """Refuse the person's arguments if they would turn hooks off, or replace those of the run."""
+    from nafuda.base import toml  # slow to import
+
+    for feature in {*common.option_values(arguments, "--disable")} & {*_HOOKS_FEATURE}:
+        common.refuse_hookless(TITLE, f"--disable {feature}")
+    for profile in common.option_values(arguments, "--profile", "-p"):
+        if _turns_hooks_off(common.peek_settings(os.path.join(_home(), f"{profile}.config.toml"))):
+            common.refuse_hookless(TITLE, f"--profile {profile}")
+    for override in common.option_values(arguments, "--config", "-c"):
+        with suppress(toml.TomlError):  # Codex takes such a value for a string
+            config = toml.loads(override)
+            if _turns_hooks_off(config) or common.table_at(config, "hooks").keys() & {*_EVENT_KINDS, "state"}:
+                common.refuse_hookless(TITLE, f"--config {override.partition('=')[0]}")
+
+
 def interactive_launch(spec: InstallSpec, arguments: list[str]) -> Launch:
+    _check_arguments(arguments)
     # The shared daemon keeps the environment of whoever started it first, and with it their NAFUDA_AGENT.
     no_daemon = [] if "--no-daemon" in arguments else ["--no-daemon"]
-    return Launch(["codex", *no_daemon, *_config_arguments(spec), *arguments], {})
+    return Launch(["codex", *no_daemon, *_config_arguments(spec), *arguments], spec.variables or {})

@@ -6,8 +6,9 @@ Claude Code's hook protocol is the pattern, and the other clients vary it.
 import json
 import os
 import re
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NoReturn
 
 from nafuda.base import events
 from nafuda.base.errors import BadInput
@@ -17,6 +18,7 @@ from nafuda.base.home import private_folder
 from nafuda.base.text import digest, size, storable, strip_ansi
 from nafuda.base.variables import absolute_path, getcwd, getenv
 from nafuda.clients.protocol import SERVER, Client, Json
+from nafuda.git import repository
 
 CLAUDE_STYLE_EVENTS = {
     "SessionStart": events.START,
@@ -157,18 +159,30 @@ def missing_hooks(client: Client, text: str) -> list[str]:
     return [name for name in client.ADDED_HOOKS if name not in wired]
 
 
+def missing_options(client: Client, text: str) -> list[str]:
+    """Return the client's added options that nafuda's server lacks in the text of a settings file."""
+    return [name for name in client.ADDED_OPTIONS if name not in text.partition(SERVER)[2]]
+
+
 def upgrade_advice(name: str, client: Client, root: str) -> str:
-    """Return a line that asks for `init` again, if no wiring for this project has the hooks that a feature needs."""
+    """Return a line that asks for `init` again, if no wiring for this project has all that the features need."""
     advice = []
-    for scope in (root, None) if client.ADDED_HOOKS else ():
-        text = read_or_empty(client.settings_files(scope)[0].path).decode("utf-8-sig", "replace")
-        if f" hook {name}{_OWN_HOOK_OPTION}" not in text:
+    for scope in (root, None):
+        files = client.settings_files(scope)
+        hooks = _peek_text(files[0].path)
+        if f" hook {name}{_OWN_HOOK_OPTION}" not in hooks:
             continue
-        if not (features := dict.fromkeys(client.ADDED_HOOKS[hook] for hook in missing_hooks(client, text))):
+        server = _peek_text(files[-1].path) if client.ADDED_OPTIONS else ""
+        missing = [*missing_hooks(client, hooks), *missing_options(client, server)]
+        if not (features := dict.fromkeys((client.ADDED_HOOKS | client.ADDED_OPTIONS)[it] for it in missing)):
             return ""
         command = f"nafuda init --client {name}{'' if scope else ' --user'}"
         advice.append(f"{client.TITLE} needs newer wiring to {' and '.join(features)}. Run `{command}`.")
     return advice[0] if advice else ""
+
+
+def _peek_text(path: str) -> str:
+    return read_or_empty(path).decode("utf-8-sig", "replace")
 
 
 def count_parts(briefing_bytes: int, limit: int | None) -> int:
@@ -202,6 +216,33 @@ def _cut_into_pieces(text: str, room: int, slack: int) -> list[str]:
 def user_folder(variable: str, default: str) -> str:
     """Return the folder that the environment variable names, or else the default."""
     return getenv(variable) or os.path.expanduser(default)
+
+
+def in_main_worktree(folder: str) -> str:
+    """Return the folder's place in the clone's main worktree, from which clients take some of their settings."""
+    repo = repository.find_repository(folder)
+    if not repo or os.path.basename(repo.common) != ".git":
+        return folder
+    return os.path.normpath(os.path.join(repo.common, "..", os.path.relpath(folder, repo.top)))
+
+
+def is_on(value: object) -> bool:
+    """Return whether a client takes this value of a variable for true."""
+    return str(value).strip().lower() in ("1", "true", "yes", "on")
+
+
+def option_values(arguments: Sequence[str], *names: str) -> Iterator[str]:
+    """Yield each value of an option, given as `--name VALUE`, `--name=VALUE` or `-nVALUE`."""
+    for word, following in zip(arguments, [*arguments[1:], ""], strict=False):
+        for name in names:
+            if word == name:
+                yield following
+            elif word.startswith(f"{name}=" if name.startswith("--") else name):
+                yield word.removeprefix(name).removeprefix("=")
+
+
+def refuse_hookless(title: str, given: str) -> NoReturn:
+    raise BadInput(f"With {given}, {title} would run without its identity. Leave that out.")
 
 
 def peek_settings(path: str) -> Json:
@@ -246,6 +287,16 @@ def stderr_tail(stderr: str, exit_code: int) -> str:
     """Return the last lines of a failed client's standard error, or else its exit status."""
     lines = strip_ansi(stderr).strip().splitlines()
     return "\n".join(lines[-5:]) or f"The client ended with status {exit_code}."
+
+
+def is_outage(error: str, status: object = None) -> bool:
+    """Return whether a client's error, or its HTTP status, says that the model's server is down or out of reach."""
+    phrases = (
+        r"(status|error)\W{1,3}5\d\d\b|overloaded|high demand|at capacity|request timed out",
+        r"connection (error|failed|refused|reset)|(cannot|unable to) connect|fetch failed",
+        r"error sending request|stream disconnected|waiting for network",
+    )
+    return status in range(500, 600) or bool(re.search("|".join(phrases), error, re.IGNORECASE))
 
 
 def is_rate_limit_error(error: str) -> bool:

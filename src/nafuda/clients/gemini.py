@@ -3,14 +3,18 @@
 It loses what a hook says at session start (after /clear, or on resuming), so a briefing goes in with the next
 prompt. It also compresses its history in mid-turn with no event to say so. Each request is therefore checked
 on its way to the model, and one that has lost the briefing gets it back. A subagent, which has no event
-either, gets the passport in the same way.
+either, gets the passport in the same way. Its editing tools correct a path after the hook has seen it, so the
+same corrections are made here.
 """
 
 import os
+import re
 import shlex
+from contextlib import suppress
 
 from nafuda.base import events
 from nafuda.base.files import read_or_empty
+from nafuda.base.variables import absolute_path, getenv
 from nafuda.clients import common
 from nafuda.clients.common import dig, hook_group, table_at, text_at
 from nafuda.clients.protocol import (
@@ -25,10 +29,12 @@ from nafuda.clients.protocol import (
 )
 
 TITLE = "Gemini CLI"
+TESTED_VERSION = "0.72.0"
 CONTEXT_LIMIT: int | None = None
-HOOKLESS_OPTIONS: tuple[str, ...] = ("--skip-trust",)
+HOOKLESS_OPTIONS: tuple[str, ...] = ("--skip-trust", "--skipTrust")
 SETTINGS_PER_RUN = False  # it takes a settings file from elsewhere only if root owns it
 ADDED_HOOKS = {f"AfterTool:{MAIL_JOB}": common.MAIL_FEATURE}
+ADDED_OPTIONS: dict[str, str] = {}
 QUEUE_COMMAND: tuple[str, ...] = ()  # nothing starts a turn in it, so it has no waiter
 
 _EVENT_KINDS = {
@@ -69,7 +75,7 @@ def parse_event(payload: Json) -> events.Event | None:
             kind, text, summary = events.SUMMARY, summary, ""
         else:
             return None
-    path = "" if dig(payload, "tool_response", "error") else text_at(payload, "tool_input", "file_path")
+    path = "" if dig(payload, "tool_response", "error") else _edited_path(payload)
     return common.new_event(
         kind,
         "gemini",
@@ -78,7 +84,7 @@ def parse_event(payload: Json) -> events.Event | None:
         source="compact" if name in ("PreCompress", "BeforeModel") else text_at(payload, "source"),
         text=text,
         summary=summary,
-        edits=(path,) if path and payload.get("tool_name") in EDIT_TOOLS else (),
+        edits=(path,) if path else (),
         in_subagent=name == "AfterTool" and _is_subagents_call(payload),
         takes_context=name not in ("SessionStart", "PreCompress", "BeforeTool"),
         can_ask=name == "BeforeTool" and payload.get("tool_name") in EDIT_TOOLS and _has_interface(payload),
@@ -93,6 +99,46 @@ def _has_interface(payload: Json) -> bool:
     """
     log = os.path.join(os.path.dirname(os.path.dirname(text_at(payload, "transcript_path"))), "logs.json")
     return f'"{text_at(payload, "session_id")}"'.encode(errors="replace") in read_or_empty(log)
+
+
+def _edited_path(payload: Json) -> str:
+    """Return the absolute path that an editing tool takes its argument for, or "" for any other call."""
+    path, folder = text_at(payload, "tool_input", "file_path"), absolute_path(text_at(payload, "cwd"))
+    if not path or payload.get("tool_name") not in EDIT_TOOLS:
+        return ""
+    if path.startswith("@"):  # a mention, unless a file or folder has that very name
+        bare = path[1:].lstrip("/\\")
+        name = re.split(r"[/\\]", path)[0]
+        is_literal = os.path.exists(os.path.join(folder, path if name == "@" else name))
+        path = path if is_literal else bare
+    return os.path.normpath(_unquote(os.path.normpath(os.path.join(folder, path))))
+
+
+def _unquote(path: str) -> str:
+    """Decode the path's percent escapes; or, as in JavaScript, none if any is malformed."""
+    if "%" in path and not re.search("%(?![0-9a-fA-F]{2})|%00", path):
+        from urllib.parse import unquote  # slow to import
+
+        with suppress(UnicodeDecodeError):
+            return unquote(path, errors="strict")
+    return path
+
+
+def _refuse_edit(payload: Json, event: events.Event) -> str:
+    """Return why an edit may not go ahead whoever owns the file, or ""."""
+    if event.kind != events.BEFORE_TOOL or not event.edits:
+        return ""
+    given, path = table_at(payload, "tool_input"), os.path.realpath(event.edits[0])
+    # For such a path it would search the project, and edit any one file whose name ends the same.
+    is_loose = given.get("old_string") and not os.path.isabs(text_at(given, "file_path"))
+    if is_loose and not (os.path.exists(path) and _unquote(path) == path):
+        return "nafuda: there is no file at that relative path. Give the file's absolute path."
+    # A woken run's folder is trusted, so settings written now would run in the next.
+    own = (settings_folder(event.cwd), settings_files(event.cwd)[0].path)
+    is_settings = any(f"{path}/".lower().startswith(f"{os.path.realpath(each)}/".lower()) for each in own)
+    if is_settings and getenv(events.WOKEN_VARIABLE):
+        return "nafuda: a woken run may not edit Gemini CLI's settings. Ask the person for the change."
+    return ""
 
 
 def _is_subagents_call(payload: Json) -> bool:
@@ -147,8 +193,8 @@ def _has_briefing(contents: list[str]) -> bool:
 def render_reply(payload: Json, event: events.Event, reply: events.Reply) -> Json:
     name = text_at(payload, "hook_event_name")
     output: Json = {"systemMessage": reply.notice} if reply.notice else {}
-    if reply.refusal:
-        return {**output, "decision": "deny", "reason": reply.refusal}
+    if refusal := reply.refusal or _refuse_edit(payload, event):
+        return {**output, "decision": "deny", "reason": refusal}
     if reply.question:
         return {"decision": "ask", "systemMessage": f"{reply.notice}\n{reply.question}".strip()}
     specific: Json = {}
@@ -225,4 +271,4 @@ def find_problems(root: str) -> list[ClientProblem]:
 
 
 def interactive_launch(spec: InstallSpec, arguments: list[str]) -> Launch:
-    return Launch(["gemini", *arguments], {})
+    return Launch(["gemini", *arguments], spec.variables or {})

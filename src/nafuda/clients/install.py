@@ -7,7 +7,9 @@ files changed on this machine, with their old text. A `root` of None means the u
 
 import json
 import os
+import re
 import shutil
+import subprocess
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -20,10 +22,11 @@ from nafuda.base.home import home, private_folder
 from nafuda.base.record import Record, to_json
 from nafuda.base.text import digest
 from nafuda.clients import CLIENTS, claude, common, gitignore, load, settings
-from nafuda.clients.protocol import STATUS_LINE, InstallSpec, SettingsFile
+from nafuda.clients.protocol import STATUS_LINE, InstallSpec, Json, SettingsFile
 from nafuda.git import project_keys, repository
 
 DEFAULT_BRIEFING_BYTES = 9400
+_VERSION_SECONDS = 20
 
 
 class Installation(Record):
@@ -49,18 +52,25 @@ class SettingsChange(Record):
 
     @property
     def is_upgrade(self) -> bool:
-        """Whether the file is as an earlier release wired it: it lacks added hooks, and is otherwise in order."""
-        entries, old = self.file.entries(self.spec), self.old or ""
-        if not (missing := common.missing_hooks(load(self.client), old)):
-            return False
+        """Whether the file is as an earlier release wired it: it lacks what was added, and is otherwise in order."""
+        client, entries, old = load(self.client), self.file.entries(self.spec), self.old or ""
+        missing = [*common.missing_hooks(client, old), *common.missing_options(client, old)]
         if isinstance(entries, str):
-            return common.compact_json(self.spec.hook_command(self.client)) in old
-        hooks = {
-            event: kept
-            for event, groups in entries.get("hooks", {}).items()
-            if (kept := [group for group in groups if common.hook_name(event, group) not in missing])
-        }
-        return bool(hooks) and settings.with_entries(self.file.path, old, {**entries, "hooks": hooks}) == old
+            return bool(missing) and common.compact_json(self.spec.hook_command(self.client)) in old
+        return settings.with_entries(self.file.path, old, _without(entries, missing)) == old
+
+
+def _without(entries: Json, names: list[str]) -> Json:
+    """Return nafuda's entries without the hooks and options that have these names."""
+    kept: Json = {}
+    for key, value in entries.items():
+        if isinstance(value, dict):
+            value = _without(value, names)
+        elif isinstance(value, list):
+            value = [item for item in value if common.hook_name(key, item) not in names]
+        if value != [] and key not in names:
+            kept[key] = value
+    return kept
 
 
 class InstalledFile(Record):
@@ -77,6 +87,19 @@ class InstalledFile(Record):
 def available_clients() -> list[str]:
     """Return the clients that are on PATH."""
     return [name for name in CLIENTS if shutil.which(name)]
+
+
+def find_untested_version(name: str) -> str:
+    """Return the version of the client on PATH if it is newer than the one that nafuda was tested with, or ""."""
+    try:
+        done = subprocess.run(
+            [name, "--version"], cwd="/", input=b"", capture_output=True, timeout=_VERSION_SECONDS
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
+    found = re.search(r"\d{1,9}(\.\d{1,9})+", done.stdout.decode(errors="replace"))
+    installed, tested = found[0] if found else "0", load(name).TESTED_VERSION
+    return installed if [*map(int, installed.split("."))] > [*map(int, tested.split("."))] else ""
 
 
 def nafuda_command() -> tuple[str, ...]:
@@ -130,6 +153,15 @@ def refresh(root: str, briefing_bytes: int) -> None:
             with suppress(Error):  # the hook and `doctor` both say so if parts are missing
                 if is_installed(entry.root, entry.client):
                     _install(entry.root, [entry.client], briefing_bytes)
+
+
+def install_like(source: str, target: str) -> None:
+    """Give another worktree the files that were installed at `source`. Those that git shares are left to git."""
+    entries = {path: entry for path, entry in read_manifest().items() if entry.root == source}
+    private = [path for path in entries if os.path.exists(path) and not gitignore.may_be_shared(path)]
+    names = list(dict.fromkeys(entries[path].client for path in private))
+    size = max((entry.briefing_bytes for entry in entries.values()), default=0)
+    _install(target, names, size, only={target + path.removeprefix(source) for path in private})
 
 
 def upgrade_advice(root: str) -> list[str]:
@@ -198,13 +230,23 @@ def plan(
 
 
 def _install(
-    root: str | None, names: list[str], briefing_bytes: int, status_line: bool = False
+    root: str | None,
+    names: list[str],
+    briefing_bytes: int,
+    status_line: bool = False,
+    only: set[str] | None = None,
 ) -> list[SettingsChange]:
     with _edit_manifest() as entries:
         if root is None:  # the user's own settings serve other projects too, so they never shrink
             sizes = [entry.briefing_bytes for entry in entries.values() if not entry.root]
             briefing_bytes = max([briefing_bytes, *sizes])
         changes = plan(root, names, briefing_bytes, status_line)
+        if only is not None:
+            changes = [change for change in changes if change.file.path in only and not change.spec.shared]
+            for path in [
+                path for path, it in entries.items() if not (it.before or os.path.exists(it.root or "/"))
+            ]:
+                del entries[path]  # its worktree was removed
         for change in changes:
             path, entry = change.file.path, entries.get(change.file.path)
             if not entry or change.old is None:

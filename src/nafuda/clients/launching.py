@@ -11,9 +11,10 @@ from nafuda.agents import operations as agents
 from nafuda.backend import names
 from nafuda.backend.base import Backend
 from nafuda.base import environment, events
-from nafuda.base.errors import BadInput, Error
+from nafuda.base.errors import Error
 from nafuda.base.home import home
-from nafuda.clients import CLIENTS, gitignore, install, jobs, load
+from nafuda.base.variables import getenv
+from nafuda.clients import CLIENTS, common, gitignore, install, jobs, load
 from nafuda.clients.jobs.progress import ProgressReader
 from nafuda.clients.protocol import InstallSpec, Job, Launch, Outcome
 from nafuda.git import project_keys
@@ -28,16 +29,17 @@ def exec_client(backend: Backend, agent: str, name: str | None, arguments: list[
     briefing = sessions.brief(backend.with_hints(hints))
     name = name or names.find(agents.team(backend), briefing.agent).client or _default_client(backend.root)
     folder = os.path.join(backend.root, backend.relative_folder(backend.root)).rstrip("/")
-    client, spec = load(name), _prepare(name, folder, arguments, briefing.ceiling)
-    for problem in client.find_problems(project_keys.default_root(folder)):
-        if not problem.expected:  # a run brings what is needed for those that are
-            raise Error(f"{client.TITLE} would run without its identity. {problem.message}")
+    client = load(name)
+    wired = {events.WIRED_VARIABLE: "1"} if client.SETTINGS_PER_RUN else {}
+    project = backend.root if getenv("NAFUDA_PROJECT") else ""
+    spec = _prepare(name, folder, arguments, briefing, wired | {"NAFUDA_PROJECT": project})
     launch = client.interactive_launch(spec, arguments)
-    env = environment.agent_environment(briefing.agent) | launch.env | {"PWD": folder}
-    env |= {events.WIRED_VARIABLE: "1"} if client.SETTINGS_PER_RUN else {}
+    env = environment.agent_environment(briefing.agent)
+    # The launch names the agent. A client's shared service would keep a name from here for later sessions.
+    env = {key: env[key] for key in env.keys() - {"NAFUDA_AGENT", *wired}} | launch.env | {"PWD": folder}
     # Either may have been relative to the folder that is about to be left.
     absolute = {"NAFUDA_PROJECT": backend.root, "NAFUDA_HOME": home()}
-    env |= {variable: path for variable, path in absolute.items() if variable in env}
+    env |= {variable: path for variable, path in absolute.items() if env.get(variable)}
     backend.close()
     try:
         os.chdir(folder)
@@ -60,7 +62,7 @@ def prepare_job(name: str, briefing: Briefing, job: Job) -> Launch:
     opens the prompt itself, and the hooks give it again only after a compaction.
     """
     client = load(name)
-    spec = _prepare(name, job.folder, list(job.arguments), briefing.ceiling)
+    spec = _prepare(name, job.folder, list(job.arguments), briefing, {})
     if not client.SETTINGS_PER_RUN:
         for file in client.settings_files(job.folder):
             gitignore.skip_worktree(file.path)
@@ -85,15 +87,23 @@ def reports_cost(name: str) -> bool:
     return jobs.load(name).REPORTS_COST
 
 
-def _prepare(name: str, folder: str, arguments: list[str], briefing_bytes: int) -> InstallSpec:
+def _prepare(
+    name: str, folder: str, arguments: list[str], briefing: Briefing, variables: dict[str, str]
+) -> InstallSpec:
     """Check that the client can run with nafuda, and install for one that takes no settings per run."""
     client = load(name)
     if not shutil.which(name):
         raise Error(
             f"{client.TITLE} is not installed: `{name}` is not on PATH. Install it, or choose another."
         )
-    for option in {word.partition("=")[0] for word in arguments} & {*client.HOOKLESS_OPTIONS}:
-        raise BadInput(f"With {option}, {client.TITLE} would run without its identity. Leave that out.")
+    options = {*arguments[:1], *(word.partition("=")[0] for word in arguments if word.startswith("-"))}
+    for option in options & {*client.HOOKLESS_OPTIONS}:
+        common.refuse_hookless(client.TITLE, option)
+    for place in {folder, project_keys.default_root(folder)}:
+        for problem in client.find_problems(place):
+            if not problem.expected:  # a run brings what is needed for those that are
+                raise Error(f"{client.TITLE} would run without its identity. {problem.message}")
     if not client.SETTINGS_PER_RUN and not install.is_installed(None, name):
-        install.install_clients(folder, [name], briefing_bytes=briefing_bytes)
-    return InstallSpec(install.nafuda_command(), "run", briefing_bytes)
+        install.install_clients(folder, [name], briefing_bytes=briefing.ceiling)
+    variables = {"NAFUDA_AGENT": briefing.agent, **variables}
+    return InstallSpec(install.nafuda_command(), "run", briefing.ceiling, variables=variables)

@@ -20,14 +20,16 @@ from nafuda.clients.protocol import (
 )
 
 TITLE = "opencode"
+TESTED_VERSION = "1.19.5"
 CONTEXT_LIMIT: int | None = None
-HOOKLESS_OPTIONS: tuple[str, ...] = ("--pure", "--attach")
+HOOKLESS_OPTIONS: tuple[str, ...] = ("--pure", "--attach", "attach")
 SETTINGS_PER_RUN = True
 ADDED_HOOKS = {
     "message.updated": "keep the summaries of compactions and recall notes on an edit",
     "tool.execute.after:mail": common.MAIL_FEATURE,
     "session.idle:wait": common.WAIT_FEATURE,
 }
+ADDED_OPTIONS: dict[str, str] = {}
 QUEUE_COMMAND: tuple[str, ...] = ()
 
 _EVENT_KINDS = {
@@ -132,7 +134,7 @@ def advice(root: str) -> list[str]:
 
 
 def find_problems(root: str) -> list[ClientProblem]:
-    if getenv("OPENCODE_PURE").lower() in ("1", "true"):
+    if common.is_on(getenv("OPENCODE_PURE")):
         return [ClientProblem("OPENCODE_PURE keeps it from loading plugins. Unset that.")]
     return []
 
@@ -145,4 +147,4 @@ def interactive_launch(spec: InstallSpec, arguments: list[str]) -> Launch:
     name = "OPENCODE_CONFIG_CONTENT"
     plugin = Path(common.write_launch_file("nafuda.js", _plugin_source(spec))).as_uri()
     config = settings.merge_entries(settings.parse(name, getenv(name)), {"plugin": [plugin]})
-    return Launch(["opencode", *arguments], {name: common.compact_json(config)})
+    return Launch(["opencode", *arguments], {**(spec.variables or {}), name: common.compact_json(config)})

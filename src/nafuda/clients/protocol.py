@@ -25,6 +25,7 @@ class InstallSpec(Record):
     briefing_bytes: int
     shared: bool = False  # teammates get these settings too
     status_line: bool = False  # in a client that has a status bar
+    variables: dict[str, str] | None = None  # of a run: those that say who its session is
 
     def hook_command(self, client: str, *options: str, job: str = "") -> str:
         """Return the hook's command line, for a shell.
@@ -84,6 +85,7 @@ class Outcome(Record):
     tokens: int | None = None
     cost: float | None = None  # in US dollars
     rate_limited: bool = False
+    unavailable: bool = False  # the model's server failed, or could not be reached
     blocked: bool = False  # a hook stopped the prompt, so no model saw it
     over_budget: bool = False  # the client ended the job at its limit of money
     denied: tuple[str, ...] = ()  # the calls that it refused, such as "Bash: npm install"
@@ -103,12 +105,13 @@ class Client(Protocol):
     """A coding client: its hook protocol, its settings files, and how to start it."""
 
     TITLE: str
+    TESTED_VERSION: str  # the release that the tests run
     CONTEXT_LIMIT: int | None  # the bytes of one hook's context that reach the model whole
-    HOOKLESS_OPTIONS: tuple[str, ...]  # options with which the client would run without nafuda
+    HOOKLESS_OPTIONS: tuple[str, ...]  # options and subcommands with which it would run without nafuda
     SETTINGS_PER_RUN: bool  # if not, a run needs settings files in the folder where it starts
-    ADDED_HOOKS: dict[
-        str, str
-    ]  # those that an earlier release did not wire, as EVENT[:JOB], and what each is for
+    # What an earlier release did not wire, and what each is for: hooks as EVENT[:JOB], and the server's options.
+    ADDED_HOOKS: dict[str, str]
+    ADDED_OPTIONS: dict[str, str]
     # What starts a turn in an idle {session} with a {prompt}. Without it, the waiter's exit code does, if anything.
     QUEUE_COMMAND: tuple[str, ...]
 
@@ -131,7 +134,10 @@ class Client(Protocol):
         """Return whatever would keep nafuda's hooks from running in this project."""
 
     def interactive_launch(self, spec: InstallSpec, arguments: list[str]) -> Launch:
-        """Return how to start the client for a person. `env` holds only the variables to add."""
+        """Return how to start the client for a person. `env` holds only the variables to add.
+
+        The session must get `spec.variables`. Raises BadInput if the arguments' settings would turn hooks off.
+        """
 
 
 class HeadlessClient(Protocol):

@@ -14,7 +14,7 @@ from nafuda.mail.messages import clear_notice, notify_once
 from nafuda.store import jobs, messages, runs, tasks
 from nafuda.store.agents import Agent
 from nafuda.store.messages import Message
-from nafuda.store.runs import COMMAND, LOST, RATE_LIMITED, STOPPED, SUCCEEDED, Run
+from nafuda.store.runs import COMMAND, LOST, RATE_LIMITED, STOPPED, SUCCEEDED, UNAVAILABLE, Run
 from nafuda.store.tasks import Task
 from nafuda.tasks import budgets, states
 from nafuda.tasks.operations import BranchState
@@ -28,6 +28,7 @@ _MAX_OUTPUT_CHARS = 16_000
 _MAX_DIFF_CHARS = 64_000
 _MAX_DENIED_CHARS = 2000
 _MAX_RUNS_KEPT = 1000  # besides those of the last day, which the budgets count
+_PROVIDER_TROUBLE = {RATE_LIMITED: "a rate limit", UNAVAILABLE: "an outage of its model's server"}
 _RATE_LIMIT_BACKOFF_FACTOR = 10  # compared with the backoff after a failure
 _NOTICE_TOPICS = ("failing", "limited", "obstacle")  # stored, each with an agent's id
 
@@ -148,8 +149,8 @@ def finish(ctx: Context, run: Run, result: RunResult) -> Run:
         _clear_notices(ctx, agent)
     elif run.program != COMMAND:  # a model marks its mail as read long before it has done what that asks
         messages.mark_unread(ctx.db, run.mail)
-    if run.outcome == RATE_LIMITED:
-        _handle_rate_limit(ctx, agent, run)
+    if run.outcome in _PROVIDER_TROUBLE:
+        _handle_provider_trouble(ctx, agent, run)
     elif run.outcome not in (SUCCEEDED, STOPPED) and not result.over_budget:
         _handle_failure(ctx, agent, run)
     for task in list_tasks(ctx, run):
@@ -211,14 +212,14 @@ def _clear_notices(ctx: Context, agent: Agent) -> None:
         clear_notice(ctx, f"{topic}.{agent.id}")
 
 
-def _handle_rate_limit(ctx: Context, agent: Agent, run: Run) -> None:
+def _handle_provider_trouble(ctx: Context, agent: Agent, run: Run) -> None:
     """Back off without using up a try."""
     latest = runs.list_latest(ctx.db, ctx.project.id, agent.id, 10)
-    in_a_row = len(list(takewhile(lambda each: each.outcome == RATE_LIMITED, latest)))
+    in_a_row = len(list(takewhile(lambda each: each.outcome in _PROVIDER_TROUBLE, latest)))
     base_seconds = ctx.settings_of(agent).seconds("wake.retry_after") * _RATE_LIMIT_BACKOFF_FACTOR
     budgets.start_backoff(ctx, agent, base_seconds, in_a_row or 1)
     text = (
-        f"{agent.name} has met a rate limit, and will be tried again later.\n{run.summary}\n"
+        f"{agent.name} has met {_PROVIDER_TROUBLE[run.outcome]}, and will be tried again later.\n{run.summary}\n"
         f"Its mail is kept. `nafuda resume {agent.name}` tries at once."
     )
     notify_once(ctx, f"limited.{agent.id}", text, about=agent, task=run.task)

@@ -26,7 +26,7 @@ from nafuda.runs.progress import Progress, lease_of
 from nafuda.runs.service import DaemonContext
 from nafuda.runs.waker_operations import ClaimedRun, WakeTarget
 from nafuda.runs.workspaces import Unprepared, Workspace
-from nafuda.store.runs import FAILED, RATE_LIMITED, STOPPED, SUCCEEDED, TIMED_OUT, Run
+from nafuda.store.runs import FAILED, RATE_LIMITED, STOPPED, SUCCEEDED, TIMED_OUT, UNAVAILABLE, Run
 from nafuda.tasks import states
 
 R = TypeVar("R")
@@ -198,7 +198,8 @@ def _parse_result(target: WakeTarget, process: ProcessResult, *, is_stopping: bo
         result = _parse_client_result(target.client, process)
     else:
         result = _parse_command_result(process)
-    if process.status == supervisor.TIMED_OUT:
+    was_retrying = target.client and result.outcome in (RATE_LIMITED, UNAVAILABLE)
+    if process.status == supervisor.TIMED_OUT and not was_retrying:
         summary = f"It was ended at its limit of {count(target.run_limit, 'second')} (wake.run_limit)."
         return result.replace(outcome=TIMED_OUT, summary=summary)
     # A service manager signals the program together with the waker, which would look like a failure.
@@ -209,7 +210,7 @@ def _parse_result(target: WakeTarget, process: ProcessResult, *, is_stopping: bo
 
 def _parse_client_result(client: str, process: ProcessResult) -> RunResult:
     outcome = launching.parse_outcome(client, process.code, process.stdout, process.stderr)
-    failure = RATE_LIMITED if outcome.rate_limited else FAILED
+    failure = RATE_LIMITED if outcome.rate_limited else UNAVAILABLE if outcome.unavailable else FAILED
     return RunResult(
         SUCCEEDED if outcome.succeeded else failure,
         summary=f"Its prompt was blocked. {outcome.text}" if outcome.blocked else outcome.text,

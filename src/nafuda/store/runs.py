@@ -14,6 +14,7 @@ SUCCEEDED = "succeeded"
 FAILED = "failed"
 TIMED_OUT = "timed_out"
 RATE_LIMITED = "rate_limited"
+UNAVAILABLE = "unavailable"  # the model's server was down
 STOPPED = "stopped"  # by `nafuda stop`, or with its daemon
 LOST = "lost"  # its daemon died
 IN_SESSION = "session"  # the machine of a run that is a turn of an open session, and so has no waker

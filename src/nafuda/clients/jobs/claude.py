@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import pairwise
 
 from nafuda.clients import common
 from nafuda.clients.claude import interactive_launch
@@ -44,14 +43,26 @@ def _rule(tool: str, content: str) -> str:
 
 def _own_budgets(job: Job) -> Iterator[float]:
     """Yield the limits of money in the person's own arguments."""
-    for option, value in pairwise(part for word in job.arguments for part in word.split("=", 1)):
-        if option == _BUDGET_OPTION:
-            with suppress(ValueError):  # the client will say what is wrong
-                yield float(value)
+    for value in common.option_values(job.arguments, _BUDGET_OPTION):
+        with suppress(ValueError):  # the client will say what is wrong
+            yield float(value)
 
 
 def parse_outcome(exit_code: int, stdout: str, stderr: str) -> Outcome:
     lines = common.json_lines(stdout)
+    outcome = _read_outcome(exit_code, lines, stderr)
+    replies = [
+        line for line in lines if line.get("type") == "assistant" or line.get("subtype") == "api_retry"
+    ]
+    if outcome.succeeded or not replies or replies[-1].get("type") == "assistant":
+        return outcome
+    # It was ended while it retried a request.
+    status = common.amount_at(replies[-1], "error_status")
+    text = f"Its requests to the model failed with {f'status {status}' if status else 'a connection error'}."
+    return outcome.replace(text=text, rate_limited=status == 429, unavailable=common.is_outage(text))
+
+
+def _read_outcome(exit_code: int, lines: list[Json], stderr: str) -> Outcome:
     activities = [activity for line in lines for activity in parse_activities(line)]
     results = [line for line in lines if line.get("type") == "result"]
     if not results:
@@ -76,6 +87,7 @@ def parse_outcome(exit_code: int, stdout: str, stderr: str) -> Outcome:
         tokens=(tokens or None) if failed else tokens,
         cost=cost,
         rate_limited=failed and (result.get("api_error_status") == 429 or common.is_rate_limit_error(text)),
+        unavailable=failed and common.is_outage(text, result.get("api_error_status")),
         blocked=blocked,
         over_budget=result.get("subtype") == "error_max_budget_usd",
         denied=list_denied(activities),

@@ -25,6 +25,9 @@ def job_launch(spec: InstallSpec, job: Job) -> Launch:
     if not {"-s", "--sandbox"} & {word.partition("=")[0] for word in job.arguments}:
         arguments += ["--sandbox", "workspace-write"]
     arguments += ["--config", "sandbox_workspace_write.exclude_slash_tmp=true"]
+    # Or a reviewing model, if the person's settings name one, may let a command out of the sandbox.
+    arguments += ["--config", 'approval_policy="never"']
+    arguments += ["--disable", "unbounded_connection_retries"]
     arguments += ["--config", 'web_search="disabled"']
     arguments += [*job.arguments, *(["resume", job.resume] if job.resume else []), "-"]
     scratch = private_folder("scratch", digest(job.folder)[:12])
@@ -43,9 +46,11 @@ def parse_outcome(exit_code: int, stdout: str, stderr: str) -> Outcome:
         activities.append(Activity("denial", id=reason, tool="apply_patch", arguments={"reason": reason}))
     denied = list_denied(activities)
     if exit_code or "turn.completed" not in last:
-        error = text_at(last, "turn.failed", "error", "message") or common.stderr_tail(stderr, exit_code)
-        limited = common.is_rate_limit_error(error)
-        return Outcome(False, error, session, tokens or None, rate_limited=limited, denied=denied)
+        # A run that was ended while it retried a request has that error last.
+        cause = text_at(last, "turn.failed", "error", "message") or text_at(lines and lines[-1], "message")
+        error = cause or common.stderr_tail(stderr, exit_code)
+        limited, down = common.is_rate_limit_error(error), common.is_outage(cause)
+        return Outcome(False, error, session, tokens or None, None, limited, down, denied=denied)
     if not tokens and "agent_message" not in last:
         return Outcome(False, "A hook blocked the prompt. Run `nafuda doctor`.", session, 0, blocked=True)
     return Outcome(True, text_at(last, "agent_message", "item", "text"), session, tokens, denied=denied)

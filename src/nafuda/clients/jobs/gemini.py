@@ -18,6 +18,7 @@ _SETTINGS_PATH_PATTERN = r'"file_path":"[^"]*\.gemini/'
 _SIMPLE_COMMAND_PATTERN = r"""(?:'[^']*'|"(?:\\.|[^"\\])*"|\\.|[^'"&|;\n])+"""
 _REFUSAL_PATTERN = "^(policy_violation|tool_not_registered)|Path not in workspace|requires user confirmation"
 _RATE_LIMIT_EXIT_CODE = 429 % 256  # its exit code is the HTTP status
+_OUTAGE_EXIT_CODES = [status % 256 for status in (500, 502, 503, 504)]
 
 
 def job_launch(spec: InstallSpec, job: Job) -> Launch:
@@ -26,7 +27,7 @@ def job_launch(spec: InstallSpec, job: Job) -> Launch:
     edits = {"toolName": list(EDIT_TOOLS)}
     rules: list[Json] = [
         {**edits, "decision": "allow", "priority": 100},
-        # The folder is trusted for this run, so settings written now would run in the next.
+        # Settings written now would run in the next job. The hook denies them under other spellings.
         {**edits, "argsPattern": _SETTINGS_PATH_PATTERN, "decision": "deny", "priority": 200},
         {"toolName": ["google_web_search", "web_fetch"], "decision": "deny", "priority": 100},
     ]
@@ -64,9 +65,14 @@ def parse_outcome(exit_code: int, stdout: str, stderr: str) -> Outcome:
     tokens = common.sum_amounts(table_at(last, "result", "stats"), "total_tokens")
     denied = list_denied(activity for line in lines for activity in parse_activities(line))
     if exit_code or text_at(last, "result", "status") != "success":
-        error = text_at(last, "result", "error", "message") or common.stderr_tail(stderr, exit_code)
+        cause = text_at(last, "result", "error", "message")
+        has_answered = "tool_use" in last or text_at(last, "message", "role") == "assistant"
+        if not has_answered and (retries := re.findall(r"(?m)^Attempt \d+ failed.*", stderr)):
+            cause = retries[-1]  # it may have been ended before its last attempt
+        error = cause or common.stderr_tail(stderr, exit_code)
         limited = exit_code == _RATE_LIMIT_EXIT_CODE or common.is_rate_limit_error(error)
-        return Outcome(False, error, session, tokens or None, rate_limited=limited, denied=denied)
+        down = exit_code in _OUTAGE_EXIT_CODES or common.is_outage(cause)
+        return Outcome(False, error, session, tokens or None, None, limited, down, denied=denied)
     answer = ""
     for line in lines:
         if line.get("role") == "assistant":

@@ -51,7 +51,8 @@ def parse_outcome(exit_code: int, stdout: str, stderr: str) -> Outcome:
         error = table_at(last, "error", "error", "data")
         text = text_at(error, "message") or common.stderr_tail(stderr, exit_code)
         limited = error.get("statusCode") == 429 or common.is_rate_limit_error(text)
-        return Outcome(False, text, session, tokens or None, cost or None, limited, denied=denied)
+        down = common.is_outage(text_at(error, "message"), error.get("statusCode"))
+        return Outcome(False, text, session, tokens or None, cost or None, limited, down, denied=denied)
     return Outcome(True, text_at(last, "text", "part", "text"), session, tokens, cost, denied=denied)
 
 
