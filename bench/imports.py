@@ -1,4 +1,7 @@
-"""Peak memory and time of `import` and `export` as the file grows. Give other sizes as arguments."""
+"""Peak memory of `import` and `export` as the file grows, and an import's time beside the first release's.
+
+Give other sizes as arguments. The largest is timed on both databases.
+"""
 
 import json
 import os
@@ -7,9 +10,10 @@ import subprocess
 import sys
 import time
 
-from bench.harness import NAFUDA, sample_text, scratch_project
+from bench.harness import NAFUDA, first_release, sample_text, scratch_project
 
 MAX_GROWTH = 1.5  # of peak memory, from the smallest size to the largest
+MAX_SHARE = 1 / 3  # of the first release's time
 
 
 def measure(*arguments):
@@ -30,7 +34,7 @@ def write_notes(path, count):
             print(json.dumps({**key, "text": sample_text(chance)}), file=file)
 
 
-def main(sizes):
+def check_memory(sizes):
     cases = {
         "import": ("import", "notes.jsonl"),
         "import again": ("import", "notes.jsonl"),
@@ -52,5 +56,25 @@ def main(sizes):
     return max(growth.values()) <= MAX_GROWTH
 
 
+def check_time(kind, size):
+    from bench.serve_load import empty_store  # large, and a child's peak memory starts from its parent's
+
+    def seconds(variables):
+        with empty_store(kind) as store, scratch_project(store | variables):
+            write_notes("notes.jsonl", size)
+            return measure("import", "notes.jsonl")[1]
+
+    with first_release() as release:
+        now, then = seconds({}), seconds(release)
+    verdict = "within" if now / then <= MAX_SHARE else "OVER"
+    print(
+        f"{kind:14} {size:>10,} notes {now:7.1f} s, {now / then:.2f} of the first release's {then:.1f} s  {verdict}"
+    )
+    return now / then <= MAX_SHARE
+
+
 if __name__ == "__main__":
-    sys.exit(not main([int(size) for size in sys.argv[1:]] or [10_000, 100_000]))
+    sizes = [int(size) for size in sys.argv[1:]] or [10_000, 100_000]
+    sys.exit(
+        not all([check_memory(sizes), *(check_time(kind, sizes[-1]) for kind in ("sqlite", "postgres"))])
+    )

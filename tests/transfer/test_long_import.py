@@ -161,7 +161,9 @@ def test_a_reader_of_the_change_feed_misses_none_of_it(project, meanwhile):
     assert sorted(seen[1:]) == [note["key"] for note in WALRUSES]
 
 
-def test_a_second_import_into_the_project_is_told_to_wait_and_one_into_another_is_not(project, other, meanwhile):
+def test_a_second_import_into_the_project_is_told_to_wait_and_one_into_another_is_not(
+    project, other, meanwhile
+):
     def import_too():
         with connect() as backend, pytest.raises(Conflict, match="Another import"):
             operations.import_items(backend, iter(()), ImportOptions({}))
@@ -205,7 +207,9 @@ def test_a_dry_run_leaves_no_row_behind_even_in_a_new_project(project, export, m
     (tmp_path / "new").mkdir()
     new = Project(tmp_path / "new")
 
-    assert new.json("import", export, "--dry-run")["live"] == project.json("import", export, "--dry-run")["live"]
+    assert (
+        new.json("import", export, "--dry-run")["live"] == project.json("import", export, "--dry-run")["live"]
+    )
 
     assert row_counts() == before
     assert new.run("notes").code == 1

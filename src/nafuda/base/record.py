@@ -19,7 +19,7 @@ class Record:
         cls._required = frozenset(name for name in cls._fields if not hasattr(cls, name))
 
     def __init__(self, *values: Any, **named: Any) -> None:
-        given = dict(zip(self._fields, values, strict=False)) | named if values else named
+        given = dict(zip(self._fields, values), **named) if values else named  # noqa: B905, since `strict` is slow
         is_whole = len(given) == len(values) + len(named) and given.keys() >= self._required
         if not (is_whole and self._allowed.issuperset(named)):
             raise TypeError(f"{type(self).__name__} takes {', '.join(self._fields)}; got {', '.join(given)}")

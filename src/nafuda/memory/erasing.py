@@ -20,7 +20,7 @@ from nafuda.memory import journal, keys, repeats, scopes, shelves
 from nafuda.memory.quotations import Quotations
 from nafuda.memory.turns import ErasedSession, find_session
 from nafuda.memory.writing import Erased
-from nafuda.store import backups, erasing, key_values, links, notes, plans, projects, sessions, turns
+from nafuda.store import backups, erasing, imports, key_values, links, notes, plans, projects, sessions, turns
 from nafuda.store.database import Database, dump_json
 from nafuda.store.erasing import ERASED
 from nafuda.store.notes import JOURNAL, TURN, Note
@@ -46,6 +46,7 @@ def erase(ctx: Context, versions: list[Note]) -> Erased:
         return Erased(_erase_in_store(ctx, erase_in), notices)
     texts = [note.text for note in versions]
     quotations = Quotations(texts)
+    erasing.record_erasure(ctx.db, ctx.project.id)  # or an import could finish behind the scan
     with ctx.db.outside_transaction(), ctx.db.step_aside():
         notices = _erase_in_backups(ctx, partial(_erase_notes, ctx, versions, {}), ids, texts)
         with ctx.db.transaction(write=False):
@@ -72,6 +73,7 @@ def _erase_in_store(ctx: Context, erase_in: Callable[[Database], int]) -> int:
 
     erased = erase_in(ctx.db)
     erasing.clean_index(ctx.db)
+    erasing.record_erasure(ctx.db, ctx.project.id)
     ctx.after_commit += [drop_cached_briefings, purge]
     return erased
 
@@ -80,6 +82,7 @@ def _erase_in_backups(
     ctx: Context, erase_in: Callable[[Database], int], ids: list[str], texts: Sequence[str] = ()
 ) -> list[str]:
     """Erase in the automatic backups, and return any notices. If one fails, the note is still there to erase again."""
+    imports.delete_abandoned(ctx.db)  # what a killed import left may hold it too
     notices = []
     with locks.hold(f"{private_folder()}/backups.lock"):  # or one rewrite could undo another
         for file in backups.automatic_copies():

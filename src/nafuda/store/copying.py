@@ -14,10 +14,12 @@ from nafuda.base.machine import project_key_prefix
 from nafuda.base.variables import getenv
 from nafuda.store import key_values, schema
 from nafuda.store.database import TIMEOUT, Database, placeholders
+from nafuda.store.notes import VISIBLE
 from nafuda.store.schema import Table
 from nafuda.store.sqlite import SQLite
 from nafuda.store.turns import RECALL_OCCASIONS
 
+_FORMAT_WITH_IMPORTS = 11
 _MAKER = "backup.person"  # in a backup of a shared store, who made it
 _NOT_RECALLED = f"(occasion NOT IN {RECALL_OCCASIONS} OR project NOT IN ({{}}))"
 # For each table that holds the words of turns, the rows to copy when some projects' turns are left out.
@@ -26,6 +28,12 @@ _WITHOUT_TURNS = {
     "turns": "project NOT IN ({})",
     "tellings": _NOT_RECALLED,
     "told_texts": f"digest IN (SELECT digest FROM tellings WHERE {_NOT_RECALLED})",
+}
+# What an unfinished import has stored is left behind.
+_FINISHED = {
+    "notes": VISIBLE,
+    "turns": f"id IN (SELECT id FROM notes WHERE {VISIBLE})",
+    "unfinished_imports": "FALSE",
 }
 
 
@@ -160,7 +168,10 @@ def _stream_rows(
 ) -> Iterator[tuple[object, ...]]:
     columns = ("0" if (table.name, column) == ("notes", "indexed") else column for column in table.columns)
     projects = without_turns_of if table.name in _WITHOUT_TURNS else ()
-    where = f" WHERE {_WITHOUT_TURNS[table.name].format(placeholders(projects))}" if projects else ""
+    has_imports = db.schema_version() >= _FORMAT_WITH_IMPORTS
+    where = f" WHERE {_FINISHED.get(table.name, 'TRUE') if has_imports else 'TRUE'}"
+    if projects:
+        where += f" AND ({_WITHOUT_TURNS[table.name].format(placeholders(projects))})"
     return db.stream(
         f"SELECT {', '.join(columns)} FROM {table.name}{where} ORDER BY {', '.join(table.key)}", *projects
     )

@@ -44,6 +44,7 @@ def last_erasure(db: Database, project: str) -> str | None:
 
 
 def record_erasure(db: Database, project: str) -> None:
+    """Tell a running import that it may have stored what is now erased."""
     key_values.put(db, project, _LAST_ERASURE, new_id("e"))
 
 
@@ -167,7 +168,7 @@ def scan_turns(db: Database, project: str) -> Iterator[tuple[str, str, str | Non
 def find_matching_ids(db: Database, project: str, matches: Callable[[str], bool]) -> list[str]:
     """Return the ids of the notes and messages that someone wrote, and whose text passes the test."""
     journal = {entry for (entry,) in db.rows("SELECT journal_entry FROM sessions WHERE project = ?", project)}
-    sources = ("notes WHERE kind <> 'turn' AND", "messages WHERE")
+    sources = (f"notes WHERE kind <> 'turn' AND {notes.VISIBLE} AND", "messages WHERE")
     rows = (db.stream(f"SELECT id, text FROM {each} project = ? ORDER BY seq", project) for each in sources)
     return [row_id for row_id, text in chain.from_iterable(rows) if matches(text) and row_id not in journal]
 

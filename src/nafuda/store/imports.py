@@ -5,15 +5,16 @@ An import reserves a range of seqs for its notes. While `unfinished_imports` lis
 has stored, and it ends by not putting the row back. The notes of an import that was killed stay hidden until deleted.
 """
 
-import fcntl
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 
+from nafuda.base import locks
 from nafuda.base.errors import StoreError
+from nafuda.base.home import private_folder
 from nafuda.base.text import digest
 from nafuda.store import key_values, notes, opening, projects, search
-from nafuda.store.database import Database, placeholders, sqlite_path
+from nafuda.store.database import Database, placeholders
 
 _SOURCE_END_PREFIX = "imported.end."
 _DELETE_BATCH_SIZE = 1000
@@ -35,15 +36,8 @@ def try_lock(db: Database, project: str) -> Iterator[bool]:
                 with suppress(StoreError):
                     holder.rows("ROLLBACK")  # closing would free the lock only a moment later
         return
-    folder = os.path.join(os.path.dirname(sqlite_path()), "locks")
-    os.makedirs(folder, 0o700, exist_ok=True)
-    with open(os.path.join(folder, name), "wb") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            yield False
-        else:
-            yield True
+    with open(os.path.join(private_folder("locks"), name), "wb") as file:
+        yield locks.lock(file.fileno(), file.name, wait=False)
 
 
 def reserve_seqs(db: Database, count: int) -> range:

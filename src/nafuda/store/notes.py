@@ -81,6 +81,7 @@ _PLAIN_FIELDS = tuple(
 )
 _READ_COLUMNS = (*_PLAIN_FIELDS, "author_type", "author_name", "citations", "attributes")
 _COLUMNS = ", ".join(_READ_COLUMNS)
+_author = lru_cache(maxsize=64)(Author)  # there are few
 _get_plain_fields = attrgetter(*_PLAIN_FIELDS, "written_by.type", "written_by.name")
 _INDEXED_COLUMNS = {
     "scope",
@@ -300,7 +301,7 @@ def from_values(row: Row) -> Note:
         values["citations"] = tuple(Citation(**citation) for citation in json.loads(citations))
     if attributes != "{}":
         values["attributes"] = json.loads(attributes)
-    return Note(written_by=Author(author_type, author_name), **values)
+    return Note(written_by=_author(author_type, author_name), **values)
 
 
 def to_values(note: Note) -> Row:

@@ -26,6 +26,7 @@ _PRAGMAS = (
     "foreign_keys = ON",
     "secure_delete = ON",
     "mmap_size = 0",
+    "cache_size = -8000",
 )
 _MIN_PAGE_BYTES = 512
 # The next process can replay this much faster than this one could checkpoint it.

@@ -50,7 +50,7 @@ class ImportTransaction:
         self._buffer_bytes = 0
         self._sizes = search.Sizes()
         self._scopes: set[str] = set()
-        self._is_kept = False
+        self._is_kept = self._met_erasure = False
         if not ctx.project.settings:  # it is new, and no folder may lead to it yet
             for place in projects.remove_places(ctx.db, ctx.project.id):
                 self.defer(projects.add_place, ctx.db, place, ctx.project.id)
@@ -130,6 +130,10 @@ class ImportTransaction:
             with suppress(StoreError):  # what is left stays hidden, and a later import deletes it
                 self._db.finish(commit=False)
                 imports.delete_unfinished(self._db, self._ctx.project.id, self._seqs)
+                if self._met_erasure:  # so that it too leaves no trace in the files
+                    with self._db.transaction(write=True):
+                        erasing.clean_index(self._db)
+                    self._db.purge()
                 self._db.begin(write=False)
 
     def _commit_and_begin(self, *, write: bool) -> None:
@@ -144,4 +148,5 @@ class ImportTransaction:
         if write and self._seqs and not imports.unhide(db, self._seqs):
             raise Conflict("The store was replaced during the import, so nothing was imported. Import again.")
         if erasing.last_erasure(db, project) != self._last_erasure:
+            self._met_erasure = True
             raise Conflict("Something was erased during the import, so nothing was imported. Import again.")
