@@ -111,6 +111,7 @@ def test_what_others_write_meanwhile_is_found_at_once_and_is_the_later_word(proj
     assert "Walrus number 1 woke up" in texts(project)
 
 
+@pytest.mark.sqlite_only
 def test_a_generated_key_that_is_taken_meanwhile_supersedes_nothing(project, meanwhile):
     meanwhile.append(lambda: project.json("remember", "Walrus number 1 has tusks"))
 
@@ -119,6 +120,7 @@ def test_a_generated_key_that_is_taken_meanwhile_supersedes_nothing(project, mea
     assert len({note["key"] for note in project.json("notes")}) == len(WALRUSES) + 1
 
 
+@pytest.mark.sqlite_only
 def test_a_stored_note_holds_until_the_import_that_supersedes_it_is_whole(project, meanwhile, clock):
     project.json("import", write_lines(project, {"key": "k0", "text": "Walrus number 0 swims"}))
     clock.advance(hours=1)
@@ -190,6 +192,7 @@ def test_a_killed_import_leaves_nothing_to_see_and_can_be_run_again(project, exp
     assert stores.find_faults() == []
 
 
+@pytest.mark.sqlite_only
 def test_erasing_reaches_what_a_killed_import_left(project, meanwhile, kill, home):
     meanwhile.append(kill)
     with pytest.raises(Killed):

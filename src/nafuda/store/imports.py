@@ -31,7 +31,8 @@ def try_lock(db: Database, project: str) -> Iterator[bool]:
         with closing(opening.connect(opening.database_url())) as holder:
             holder.rows("BEGIN")  # a pooler may hand on a connection that is in no transaction
             try:
-                yield holder.value("SELECT pg_try_advisory_xact_lock(?)", int(name, 16))
+                # With a parameter, the statement would keep its snapshot, and hold up every vacuum.
+                yield holder.value(f"SELECT pg_try_advisory_xact_lock({int(name, 16)})")
             finally:
                 with suppress(StoreError):
                     holder.rows("ROLLBACK")  # closing would free the lock only a moment later
