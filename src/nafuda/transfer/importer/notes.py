@@ -2,9 +2,10 @@
 
 1. `stage_entry` drops a note that is already here, and stages the rest. A note is recognized by its origin (see
    `conversion`), which outlives forgetting and even erasing, so nothing that was ended here ever returns.
-2. `insert_staged` stores them oldest first. Every note that may be true goes into the archive, and for each
+2. `insert_staged` stores them oldest first, hidden. Every note that may be true goes into the archive, and for each
    shelf the newest that could fit under its ceiling are queued.
-3. `fill_shelves` makes the queued notes live, as far as there is room.
+3. In the last transaction, `give_way` settles them with what others wrote meanwhile, and `fill_shelves` makes the
+   queued notes live, as far as there is room.
 """
 
 from collections.abc import Iterator
@@ -35,6 +36,7 @@ class Source(NamedTuple):
     injected: bool
     in_reading_order: bool
     end: str | None  # see `tombstones`
+    was_here: bool  # with another text
 
 
 def stage_entry(importing: ImportContext, entry: NoteEntry) -> None:
@@ -49,10 +51,11 @@ def stage_entry(importing: ImportContext, entry: NoteEntry) -> None:
 
     scope = importing.scope_for(entry)
     note = conversion.to_note(importing.ctx, entry, text, scope, as_person=importing.as_person)
-    skip_reason = _match_stored(importing, entry, note) if importing.occupied_scopes else None
+    matches = _find_stored(importing, entry, note) if importing.occupied_scopes else None
+    skip_reason = None if matches is None else _why_redundant(importing, entry, note, matches)
     if not skip_reason:
         note = _reserve_id_and_key(importing, entry, note)
-        skip_reason = None if _stage(importing, entry, note) else "repeats an earlier record"
+        skip_reason = None if _stage(importing, entry, note, bool(matches)) else "repeats an earlier record"
     if skip_reason:
         importing.tally.skip(entry.where, skip_reason)
     elif secrets:
@@ -64,11 +67,15 @@ def stage_entry(importing: ImportContext, entry: NoteEntry) -> None:
             importing.staging.end(superseded, "superseded", successor, affects_stored=not skip_reason)
 
 
-def _match_stored(importing: ImportContext, entry: NoteEntry, note: Note) -> str | None:
-    """Return why the store makes this note redundant, if it does. A stored copy follows the source's changes."""
+def _find_stored(importing: ImportContext, entry: NoteEntry, note: Note) -> list[Note]:
+    """Return the stored notes that have any of the origins by which this one was ever known."""
     earlier_ids = filter(None, (entry.history.get("id"), entry.history.get("origin"), entry.former_origin))
     origins = {str(note.origin), *map(conversion.origin_of, earlier_ids)}
-    matches = [stored for origin in origins for stored in importing.find_by_origin(origin, note.scope)]
+    return [stored for origin in origins for stored in importing.find_by_origin(origin, note.scope)]
+
+
+def _why_redundant(importing: ImportContext, entry: NoteEntry, note: Note, matches: list[Note]) -> str | None:
+    """Return why the store makes this note redundant, if it does. A stored copy follows the source's changes."""
     if any(stored.state == ERASED for stored in matches):
         return "was erased here, or ended at its source"
     if copies := [stored for stored in matches if _has_same_text(stored, note)]:
@@ -118,7 +125,7 @@ def _reserve_id_and_key(importing: ImportContext, entry: NoteEntry, note: Note) 
     return note
 
 
-def _stage(importing: ImportContext, entry: NoteEntry, note: Note) -> bool:
+def _stage(importing: ImportContext, entry: NoteEntry, note: Note, was_here: bool) -> bool:
     """Stage the note, and return whether it is new to this import."""
     changed_at = entry.updated_at or note.created_at
     row = StagedNote(
@@ -135,7 +142,7 @@ def _stage(importing: ImportContext, entry: NoteEntry, note: Note) -> bool:
         note = note.replace(origin=conversion.origin_of(first_origin))
     elif note.origin == note.id:
         note = note.replace(origin=None)
-    source = Source(changed_at, entry.injected, entry.in_reading_order, tombstones.source_end(note))
+    source = Source(changed_at, entry.injected, entry.in_reading_order, tombstones.source_end(note), was_here)
     return importing.staging.add(row, note, tuple(source))
 
 
@@ -148,7 +155,7 @@ def insert_staged(importing: ImportContext) -> ShelfQueues:
         if not (queue := queues.get((note.scope, note.kind))):
             queue = queues[note.scope, note.kind] = ShelfQueue(shelves.load(ctx, note.scope, note.kind))
             transaction.defer(_track_branch, importing, note.scope)
-        if note.scope in importing.occupied_scopes:
+        if note.scope in importing.occupied_scopes and (note.key_given or source.was_here):
             note = _resolve_conflicts(importing, note, source, queue.shelf)
         if note.state == LIVE:
             note = note.replace(state=ARCHIVED, reason=_NO_ROOM, ended_at=ctx.now)
@@ -169,7 +176,7 @@ def give_way(importing: ImportContext, changed: list[Note]) -> None:
         if other.origin:
             rivals += importing.find_by_origin(other.origin, other.scope)
         for note in {each.id: each for each in rivals if importing.transaction.has_added(each)}.values():
-            if not (note.key_given or note.origin == other.origin):
+            if not (note.key_given or (other.origin and note.origin == other.origin)):
                 notes.update(ctx.db, note, key=f"{note.key}-{note.id[-6:]}")
             elif note.state == ARCHIVED and _last_change(other) >= ctx.now:
                 notes.update(ctx.db, note, state=VOID, reason=_CHANGED_LATER, ended_at=ctx.now)
@@ -241,7 +248,7 @@ def _resolve_conflicts(importing: ImportContext, note: Note, source: Source, she
     """Decide between a note and those stored under its key or origin, and return it in its final state."""
     now, last_old_seq = importing.ctx.now, importing.last_old_seq
     same_key = transfer.list_by_key(importing.ctx.db, note.scope, note.key, up_to=last_old_seq)
-    same_origin = importing.find_by_origin(note.origin or note.id, note.scope)
+    same_origin = importing.find_by_origin(note.origin or note.id, note.scope) if source.was_here else []
     earlier = {old.id: old for old in same_key + same_origin if old.seq <= last_old_seq}.values()
     note = note.replace(version=note.version + max((old.version for old in earlier), default=0))
     if note.state != LIVE:
