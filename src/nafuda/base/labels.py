@@ -7,7 +7,6 @@ complete, so any character outside ASCII may stand for any letter of a label.
 import re
 
 _BRACKETS = "］﹈】〕〗〙〛⟧⟭⦌⦎⦐⦘❳⁆⌉⌋⸣⸥⎤⎦"  # three bytes each, as is what replaces them
-_CLOSING = f"[]{_BRACKETS}]"
 _FOREIGN, _LATIN = (
     "\x01",
     "\x02",
@@ -31,7 +30,7 @@ _OPENING = r"(?:\d{4}-\d\d-\d\d \S+|\[from) \S+$"
 
 def escape_labels(line: str) -> str:
     """Return the line, at the same size, with a round bracket in place of each that would close a label."""
-    if not re.search(_CLOSING, line):
+    if "]" not in line and (line.isascii() or not any(each in line for each in _BRACKETS)):
         return line
     skeleton, origins = (line.lower(), range(len(line))) if line.isascii() else _skeleton(line)
     characters = list(line)
