@@ -132,12 +132,14 @@ def test_a_shared_note_is_marked_for_the_agent_whose_own_overrides_it(project, b
 
 
 @pytest.mark.sqlite_only
-@pytest.mark.parametrize("repeat", [{}, {"key": "flaky"}, {"key": "flaky", "ttl": "90d"}, {"ttl": "1h"}])
-def test_the_lifetime_that_a_person_gave_outlasts_an_agents_repeat(backend, main, repeat):
-    note = main.remember("Skip the flaky test", key="flaky", ttl="30d")
-    for ttl in ("2d", None):
+def test_the_lifetime_that_a_person_gave_outlasts_an_agents_repeat_but_not_a_correction(backend, main):
+    note = main.remember("The sandbox is down on port 80", key="sandbox", ttl="30d")
+    for ttl in (None, "2d"):
         chosen = review.set_lifetime(backend, ref(backend, note), ttl).note.expires_at
-        assert main.remember("skip the flaky test.", **repeat).expires_at == chosen
+        for repeat in ({}, {"key": "sandbox"}, {"key": "sandbox", "ttl": "90d"}, {"ttl": "1h"}):
+            assert main.remember("the sandbox is down on port 80.", **repeat).expires_at == chosen
+    assert main.remember("On port 80 the sandbox is still down", key="sandbox").expires_at == chosen
+    assert main.remember("The sandbox has moved to port 81", key="sandbox").expires_at is None
 
 
 @pytest.mark.parametrize(

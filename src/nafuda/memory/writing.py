@@ -90,6 +90,8 @@ def write(ctx: Context, new_note: NewNote, *, archive_if_refused: bool = True) -
     else:
         note = _merge_duplicate(ctx, duplicate, note) if duplicate else _finalize_key(ctx, note)
         note = shelve(ctx, note, replaced, archive_if_refused=archive_if_refused)
+    if new_note.ttl and _is_lifetime_fixed(ctx, note):
+        notices.append("A person has set its lifetime, which stays.")
     turns.link(ctx, note)
     (seen,) = reading.mark_withheld(ctx, [note])
     if seen.state != LIVE:
@@ -208,10 +210,14 @@ def with_chosen_lifetime(note: Note, expires_at: str | None) -> Note:
     )
 
 
-def keep_chosen_lifetime(ctx: Context, stored: Note, repeat: Note) -> Note:
-    """Return the repeat of a stored note, with any lifetime that a person gave that note."""
-    chosen = (_CHOSEN_END, stored.expires_at) in (stored.attributes or {}).items()
-    return with_chosen_lifetime(repeat, stored.expires_at) if chosen and not ctx.author.is_person else repeat
+def keep_chosen_lifetime(ctx: Context, stored: Note, new: Note) -> Note:
+    """Return the new note with the lifetime that a person gave the stored one, if it only says that again."""
+    if not _is_lifetime_fixed(ctx, stored):
+        return new
+    from nafuda.memory import repeats  # slow to import
+
+    is_repeat = new.id == stored.id or repeats.find(new, stored)
+    return with_chosen_lifetime(new, stored.expires_at) if is_repeat else new
 
 
 def clean_text(text: str) -> tuple[str, list[str]]:
@@ -222,6 +228,11 @@ def clean_text(text: str) -> tuple[str, list[str]]:
     if not text.strip(_INVISIBLE):
         raise BadInput("The note is empty. Give its text; to remove a note, use forget.")
     return mask(text)
+
+
+def _is_lifetime_fixed(ctx: Context, note: Note) -> bool:
+    """Whether a person chose the note's present lifetime, and the caller is not one."""
+    return not ctx.author.is_person and (_CHOSEN_END, note.expires_at) in (note.attributes or {}).items()
 
 
 def _shelve_again(ctx: Context, note: Note) -> Note:
@@ -287,12 +298,14 @@ def _finalize_key(ctx: Context, note: Note) -> Note:
     """Make a generated key unique. A given key inherits other tools' attributes, unless the note has its own."""
     if not note.key_given:
         return note.replace(key=keys.make_unique(ctx, note.scope, note.key, note.id))
-    if note.attributes is None and (earlier := _live_with_key(ctx, note)) and earlier.attributes:
+    if not (earlier := _live_with_key(ctx, note)):
+        return note
+    if note.attributes is None and earlier.attributes:
         foreign = {
             name: value for name, value in earlier.attributes.items() if not name.startswith("nafuda.")
         }
-        return note.replace(attributes=foreign or None)
-    return note
+        note = note.replace(attributes=foreign or None)
+    return keep_chosen_lifetime(ctx, earlier, note)
 
 
 def _find_duplicate(ctx: Context, note: Note) -> Note | None:

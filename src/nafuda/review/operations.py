@@ -65,7 +65,8 @@ def add(ctx: Context, new_note: NewNote) -> Written:
     new_note = new_note.replace(if_version=0 if new_note.key else None)
     written = writing.write(ctx, new_note, archive_if_refused=False)
     indexing.catch_up(ctx.db)
-    return written
+    overrides = actions.describe_overrides(ctx, written.note).strip()
+    return written.replace(notices=[*written.notices, overrides]) if overrides else written
 
 
 @operation("review.keep", writes=True, who=PERSON, before=expire_due)
