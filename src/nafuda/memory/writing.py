@@ -153,9 +153,10 @@ def shelve(
     if not notes.get(ctx.db, note.id):
         note = note.replace(version=notes.latest_version(ctx.db, note.scope, note.key) + 1)
     before = None if has_room else shelves.load(ctx, note.scope, note.kind)
-    _supersede(ctx, [*replaced, *(other for other in earlier if _can_supersede(ctx, other))], note)
+    superseded = [*replaced, *(other for other in earlier if _can_supersede(ctx, other))]
+    _supersede(ctx, superseded, note)
     if before:
-        after = shelves.load(ctx, note.scope, note.kind)
+        after = shelves.load(ctx, note.scope, note.kind) if superseded else before
         if not shelves.make_room(ctx, after, note):
             refusal = overflow.refuse if archive_if_refused else overflow.no_room
             raise refusal(ctx, note, before, after)
@@ -316,10 +317,11 @@ def _find_duplicate(ctx: Context, note: Note) -> Note | None:
         *notes.list_valid_by_key(ctx.db, note.scope, keys.from_text(note.text)),
         *notes.list_live(ctx.db, [note.scope]),
     ]
+    folded = _fold(note.text)
     duplicates = [
         other
         for other in candidates
-        if _fold(other.text) == _fold(note.text)
+        if _fold(other.text) == folded
         and (other.scope, other.kind, other.about) == (note.scope, note.kind, note.about)
         and (other.key == note.key or not (other.key_given and note.key_given))
         and (

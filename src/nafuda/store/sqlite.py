@@ -75,8 +75,10 @@ class SQLite(Database):
         self._connect()
 
     def rows(self, sql: str, *parameters: object) -> list[Row]:
-        with self._translate_errors():
+        try:  # `_translate_errors` would take as long as most queries
             return self._connection.execute(sql, _bind(parameters)).fetchall()
+        except sqlite3.Error as error:
+            raise self._to_store_error(error) from error
 
     def stream(self, sql: str, *parameters: object) -> Iterator[Row]:
         with self._translate_errors():

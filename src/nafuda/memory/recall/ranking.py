@@ -49,9 +49,9 @@ def _mark_withheld(ctx: Context, page: list[Note]) -> list[Note]:
     """Judge each note as its own agent would see it, since a teammate's is on none of the caller's shelves."""
     owners = [find_owner(ctx, note) or ctx.caller.agent for note in page]
     judged: dict[str, Note] = {}
-    for agent in (*ctx.agents, None):
-        if owned := [note for note, owner in zip(page, owners, strict=True) if owner == agent]:
-            judged |= {n.id: n for n in reading.mark_withheld(ctx.with_caller(ctx.author, agent), owned)}
+    for agent in {owner and owner.id: owner for owner in owners}.values():
+        owned = [note for note, owner in zip(page, owners, strict=True) if owner == agent]
+        judged |= {n.id: n for n in reading.mark_withheld(ctx.with_caller(ctx.author, agent), owned)}
     return [judged[note.id] for note in page]
 
 

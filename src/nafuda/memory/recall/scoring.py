@@ -7,7 +7,7 @@ credit for what only its neighbours, its passage or its session hold. That reord
 """
 
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -127,13 +127,13 @@ class Scorer:
         self._similarities = similarities
         self._similar = similar
         self._matches = _match_notes(query, notes)
-        self._tags = {tag for note in notes for tag in note.tags.split()}
+        self._tags = set(" ".join(note.tags for note in notes).split())
         self._weights = [word.weight for word in query.words]
         self._wanted = {position for position, word in enumerate(query.words) if not word.is_facet}
         self._whole = {position for position in self._wanted if query.words[position].is_whole}
-        self._sessions: defaultdict[str | int, Counter[int]] = defaultdict(Counter)
+        self._sessions: defaultdict[str | int, dict[int, int]] = defaultdict(dict)  # notes with each word
         for seq, match in self._matches.items():
-            self._sessions[match.note.thread or seq].update(match.matched)
+            _count(match.matched, self._sessions[match.note.thread or seq])
         credit = {seq: match.credit for seq, match in self._matches.items() if any(match.credit)}
         self._word_scores = {
             n.seq: sum(map(mul, self._weights, self._with_neighbours(n, credit))) for n in notes
@@ -157,7 +157,7 @@ class Scorer:
         note, passage = match.note, self._passage(match.note)
         min_meaning = _FULL_MATCH_MEANING * self._weight(match.matched)
         passage_similarities = _column_maxima(
-            self._similarities[seq] for seq in passage if seq in self._similarities
+            [self._similarities[s] for s in passage if s in self._similarities]
         )
         session = sorted(self._sessions[note.thread or note.seq].items())
         return Signals(
@@ -166,7 +166,7 @@ class Scorer:
             session=sum(self._weights[position] * count / (count + 1) for position, count in session),
             phrases=min(match.phrases, 2),
             meaning=max(self._meaning(note), min_meaning),
-            passage_meaning=max(fmean(passage_similarities or [0]), min_meaning),
+            passage_meaning=max(fmean(passage_similarities) if passage_similarities else 0, min_meaning),
             author=bool(match.authors),
             first_author=next(iter(self._query.authors), None) in match.authors,
             near_period=match.near_period,
@@ -223,6 +223,8 @@ class Scorer:
 
     def _passage(self, note: Candidate) -> set[int]:
         """Return the seqs of the note, its neighbours and theirs."""
+        if not note.thread:
+            return {note.seq}
         near = [note, *(self._matches[seq].note for seq in note.neighbours if seq in self._matches)]
         return {seq for other in near for seq in (other.seq, *other.neighbours) if seq in self._matches}
 
@@ -230,22 +232,22 @@ class Scorer:
         return self._weight({position for seq in passage for position in self._matches[seq].matched})
 
     def _weight(self, positions: Iterable[int]) -> float:
-        return sum(self._weights[position] for position in sorted(positions))
+        return sum(map(self._weights.__getitem__, sorted(positions)))
 
 
 def _match_notes(query: Query, notes: list[Candidate]) -> dict[int, Match]:
     """Match each candidate against the query, with BM25 credit for each word."""
     split = [(note, note.terms.split(), note.tags.split()) for note in notes]
-    vocabulary = {term for _, terms, tags in split for term in (*terms, *tags)}
+    vocabulary = set[str]().union(*(terms + tags for _, terms, tags in split))
     exact, by_prefix = _classify_terms(query, vocabulary)
     period = query.period or dates.Period("", ())
     period_tags = tuple(tag.removesuffix("*") for tag in period.tags)
-    period_terms = set(words.terms(period.phrase))
+    period_terms, days_after = set(words.terms(period.phrase)), set(period.days_after)
 
     found = {}
     for note, terms, tags in split:
         hits = [(at, exact[term]) for at, term in enumerate(terms) if term in exact]
-        counts = Counter([position for _, position in hits] + [exact[tag] for tag in tags if tag in exact])
+        counts = _count([position for _, position in hits] + [exact[tag] for tag in tags if tag in exact], {})
         damping = _BM25_K1 * (1 - _BM25_B + _BM25_B * len(terms) / query.mean_length)
         credit, matched = [0.0] * len(query.words), set(counts)
         for position, count in counts.items():
@@ -259,7 +261,7 @@ def _match_notes(query: Query, notes: list[Candidate]) -> dict[int, Match]:
         mentions = () if note.before or note.after else (*terms, *tags)
         days = indexing.date_tags(clock.day(note.created_at)) if query.period else ()  # the reader's
         names_period = bool(period_terms and period_terms.issubset(terms))
-        in_period = names_period or any(day.startswith(period_tags) for day in days)
+        in_period = names_period or bool(days and any(day.startswith(period_tags) for day in days))
         found[note.seq] = Match(
             note,
             credit,
@@ -267,7 +269,7 @@ def _match_notes(query: Query, notes: list[Candidate]) -> dict[int, Match]:
             phrases=len({a for (i, a), (j, b) in pairwise(hits) if j - i == b - a == 1}),
             authors=[tag for tag, term in query.authors.items() if tag in tags or term in mentions],
             in_period=in_period,
-            near_period=in_period or any(day in period.days_after for day in days),
+            near_period=in_period or not days_after.isdisjoint(days),
             asks=_question_share(note.opening),
         )
     return found
@@ -283,6 +285,11 @@ def _is_specific(text: str, tags: Collection[str]) -> bool:
 def _classify_terms(query: Query, vocabulary: set[str]) -> tuple[dict[str, int], dict[str, int]]:
     """Map the notes' terms that match a query word, exactly and by prefix, to that word's position."""
     exact = {term: position for position, word in enumerate(query.words) for term in word.exact.terms}
+    # One pass over the whole vocabulary, and then one for each word over what is left of it.
+    vocabulary = (
+        _expand_patterns(tuple(term for word in query.words for term in word.by_prefix.terms), vocabulary)
+        & vocabulary
+    )
     by_prefix = {
         term: position
         for position, word in enumerate(query.words)
@@ -306,5 +313,12 @@ def _question_share(text: str) -> float:
     return sum(len(s) for s in _SENTENCE_END.split(text) if s.endswith(("?", "？"))) / len(text)
 
 
-def _column_maxima(rows: Iterable[Sequence[float]]) -> list[float]:
-    return list(map(max, zip(*rows, strict=True)))
+def _count(positions: Iterable[int], counts: dict[int, int]) -> dict[int, int]:
+    """Add the positions to the counts. A Counter takes longer to make than this takes for a few."""
+    for position in positions:
+        counts[position] = counts.get(position, 0) + 1
+    return counts
+
+
+def _column_maxima(rows: Sequence[Sequence[float]]) -> list[float]:
+    return list(rows[0] if len(rows) == 1 else map(max, zip(*rows, strict=True)))
