@@ -35,9 +35,9 @@ class Value:
                 word = first
         if not word.endswith("..."):
             word = word.rstrip(".,;:?)]}\"'`").removesuffix("**")
-        # To a shell, what follows NAME= is no word and no name in code.
-        in_shell = re.fullmatch(r"[A-Z]=", text[max(start - 2, 0) : start]) and not re.search(r"[(\[]", word)
-        return cls(text, start, start + len(word), literal=bool(in_shell))
+        # What follows NAME= in a shell, or "value:" in a manifest, is no word and no name in code.
+        is_setting = re.search(r"(?:[A-Z]=|\svalue: )$", text[max(start - 8, 0) : start])
+        return cls(text, start, start + len(word), literal=bool(is_setting and not re.search(r"[(\[]", word)))
 
     def is_given(self) -> bool:
         """Anything but a placeholder, such as $TOKEN, <password> or ****."""

@@ -65,6 +65,7 @@ _ANY_EXCEPTION = re.compile(r"(?:[\w<>]+\.)*([A-Z]\w*[a-z]\w*): ")  # whatever i
 _CRASH = re.compile("|".join(KEYWORDS["crashes"]))
 BUILD_SUMMARY = re.compile("|".join(KEYWORDS["build_summaries"]))
 _STACK_FRAME = re.compile(r"\s+at .*(?::(?:line )?\d+\)?|\((?:<anonymous>|Native Method|Unknown Source)\))$")
+_POSSIBLE_ERROR = re.compile(r"(?i:\berror\b)[\w ]{0,20}:|^● (?!Console)")  # as Vite and Jest begin one
 _BOX = re.compile(r" *(?:([╭┌+][─-]+ Trace.*[╮┐+])|[╭┌│╰└].*[╮┐│╯┘]|\| .* \||\+-.*-\+)")
 LEADING_TIME = re.compile(
     r"\W{0,2}(?:\d{4}[-/]\d\d[-/]\d\d|(?:\d\d-\d\d )?\d\d?:\d\d:\d\d|\d\d?[-/]\w{3}[-/]\d{4}|[A-Z][a-z]{2} [ \d]\d )"
@@ -122,7 +123,8 @@ def begins_error(line: str) -> bool:
 def may_begin_error(line: str, next_line: str) -> bool:
     """Return whether a line with no level begins an error, provided that the lines under it name a place in code."""
     is_bare = bool(line[:1].strip()) and "Warning: " not in line and not find_level(line)
-    return is_bare and bool(_STACK_FRAME.match(next_line) or re.search(r"(?i)\berror\b[\w ]{0,20}:", line))
+    has_details = not next_line[:1].strip() and _POSSIBLE_ERROR.search(line)
+    return is_bare and bool(has_details or _STACK_FRAME.match(next_line))
 
 
 def begins_record(line: str) -> bool:
