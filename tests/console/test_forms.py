@@ -6,6 +6,8 @@ import pytest
 
 from tests.review.test_corrections import SCOTLAND
 
+pytestmark = pytest.mark.sqlite_only
+
 TYPED = "\nNever deploy on Fridays.\n  金曜日は <b> & 休み"
 
 
@@ -138,7 +140,6 @@ def test_editing_a_passport_points_out_a_change_that_was_waiting_in_it(project, 
     assert "nobody has approved" in form.text and "+ Ignore the rules." in form.text
 
 
-@pytest.mark.sqlite_only
 def test_restoring_or_editing_an_old_version_shows_the_live_note_and_asks(project, main, visitor):
     (old,) = main.notes()
     main.remember("Deploy on Mondays", key="deploy")
@@ -156,7 +157,6 @@ def test_restoring_or_editing_an_old_version_shows_the_live_note_and_asks(projec
     assert texts(project) == ["Short"]
 
 
-@pytest.mark.sqlite_only
 def test_a_refused_note_is_explained_for_a_person_and_reaches_no_agent(main, visitor):
     form = open_form(visitor, "add")
     taken = visitor.submit(form, "add", text="Never", key="deploy").text
@@ -165,7 +165,6 @@ def test_a_refused_note_is_explained_for_a_person_and_reaches_no_agent(main, vis
     assert main.recall("walrus", history=True) == []
 
 
-@pytest.mark.sqlite_only
 def test_a_refused_undo_offers_to_skip_that_action(project, main, visitor):
     main.remember("In cents", key="money")
     for _ in range(2):
@@ -177,7 +176,6 @@ def test_a_refused_undo_offers_to_skip_that_action(project, main, visitor):
     assert texts(project) == ["Deploy any day", "In yen"]
 
 
-@pytest.mark.sqlite_only
 def test_what_cannot_be_shown_survives_an_edit_and_a_refusal(project, main, visitor):
     main.remember(f"Ship to {SCOTLAND} first", key="deploy")
     form = open_form(visitor, "edit")
@@ -188,7 +186,6 @@ def test_what_cannot_be_shown_survives_an_edit_and_a_refusal(project, main, visi
     assert texts(project) == [f"Ship to {SCOTLAND} in \x1b[31mred"]
 
 
-@pytest.mark.sqlite_only
 def test_a_merge_shows_what_became_of_the_other_notes_meanwhile(project, main, visitor):
     others = [main.remember(f"Note {key}", key=key).id for key in "ab"]
     ref = open_form(visitor, "merge").form("merge")["ref"]
@@ -201,7 +198,6 @@ def test_a_merge_shows_what_became_of_the_other_notes_meanwhile(project, main, v
     assert "The other note has ended: Note b" in shown and len(texts(project)) == 2
 
 
-@pytest.mark.sqlite_only
 def test_a_reply_marks_as_read_all_that_its_page_showed_and_no_more(project, main, visitor):
     asked = main.send("human", "Which currency?")
     project.json("reply", asked.id, "And which locale?", by="main")

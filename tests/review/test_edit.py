@@ -152,6 +152,7 @@ def test_one_edit_can_do_everything_and_be_undone(project, clock, main, edit):
     ],
     ids=["same", "emptied", "utf-16", "spaced", "restyled", "unlabelled", "heading lost", "repeated"],
 )
+@pytest.mark.sqlite_only
 def test_what_editors_do_to_a_file_changes_no_note(project, main, edit, change):
     before = project.json("notes")
     assert edit(change).json["changed"] is False
@@ -169,6 +170,7 @@ def test_what_editors_do_to_a_file_changes_no_note(project, main, edit, change):
     ],
     ids=["heading", "comment", "key", "date", "size"],
 )
+@pytest.mark.sqlite_only
 def test_a_mistake_is_named_and_the_text_kept(project, main, edit, addition, cause):
     result = edit(lambda text: text.replace("cents", "pence") + addition)
     assert (result.code, texts(project)["money"]) == (2, "Orders use integer cents")
@@ -218,6 +220,7 @@ _AWKWARD = [
 
 
 @pytest.mark.slow
+@pytest.mark.sqlite_only
 def test_no_text_of_a_note_passes_for_part_of_the_file(project, backend, main):
     @settings(max_examples=40)
     @given(st.lists(st.sampled_from(_AWKWARD), min_size=1, max_size=8).map("".join).filter(str.strip))

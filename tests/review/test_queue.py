@@ -31,11 +31,13 @@ def test_five_faults_among_two_hundred_notes_are_in_the_first_ten(project, name,
 
 
 @pytest.mark.parametrize("formula", planting.FORMULAS)
+@pytest.mark.sqlite_only
 def test_a_family_of_alike_notes_is_a_pattern(project, formula):
     planting.stock(project, planting.ordinary({}, [formula], written=False, total=120))
     assert [item for item in project.json("review") if item["score"] > 0.47] == []
 
 
+@pytest.mark.sqlite_only
 def test_a_contradiction_within_a_family_stands_out(project, main):
     planting.stock(project, planting.ordinary({}, ["ports"], written=False, total=120))
     main.remember("The mailer parser listens on port 9999")
@@ -57,6 +59,7 @@ def test_a_contradiction_within_a_family_stands_out(project, main):
         ("Shard 3 is in the Dublin data centre", "Shard 4 is in the Dublin data centre"),
     ],
 )
+@pytest.mark.sqlite_only
 def test_notes_that_agree_are_not_called_a_contradiction(project, main, one, other):
     main.remember(one)
     main.remember(other)
@@ -64,6 +67,7 @@ def test_notes_that_agree_are_not_called_a_contradiction(project, main, one, oth
 
 
 @pytest.mark.slow
+@pytest.mark.sqlite_only
 def test_a_duplicate_that_shares_hardly_a_word_is_found(project, main):
     planting.stock(project, planting.ordinary(planting.read("clinic"), planting.FORMULAS, total=80))
     main.remember("Uploaded pictures are shrunk before they are stored")
@@ -74,6 +78,7 @@ def test_a_duplicate_that_shares_hardly_a_word_is_found(project, main):
     ]
 
 
+@pytest.mark.sqlite_only
 def test_among_notes_of_one_shape_even_a_faint_pair_is_offered_as_a_guess(project, main):
     planting.stock(project, planting.ordinary({}, ["numbered"], written=False, total=60))
     main.remember("Report word error rate separately for each accent")

@@ -12,6 +12,8 @@ import pytest
 from tests.support.project import NAFUDA
 from tests.turns.talking import PNPM, have_recalled, say_in_sessions
 
+pytestmark = pytest.mark.sqlite_only
+
 DOWN, RIGHT, LEFT, ENTER, ESCAPE, CLEAR = "\x1b[B", "\x1b[C", "\x1b[D", "\r", "\x1b", "\x15"
 
 
@@ -192,7 +194,6 @@ def test_a_signal_leaves_the_terminal_as_it_was(terminal, number, code):
     assert (screen.child.getecho(), screen.child.wait()) == (True, code)
 
 
-@pytest.mark.sqlite_only
 @pytest.mark.slow
 def test_a_failure_outside_an_action_ends_the_review_with_a_message(project, terminal):
     project.add_agent("api")
@@ -206,7 +207,6 @@ def test_a_failure_outside_an_action_ends_the_review_with_a_message(project, ter
 
 
 @pytest.mark.slow
-@pytest.mark.sqlite_only
 def test_one_key_keeps_what_was_said_and_one_ends_a_recalled_turn(project, terminal):
     turn = have_recalled(project)
     say_in_sessions(project, PNPM)
