@@ -3,12 +3,15 @@
 import socket
 import sqlite3
 import sys
+import threading
 from contextlib import closing
 
 import pytest
 
 from nafuda.memory.recall import model, semantic
 from tests.support import tools
+from tests.support.fleet import until
+from tests.support.serving import Served
 
 NOTES = {
     "one": "The staging database is PostgreSQL 15",
@@ -106,6 +109,24 @@ def test_a_large_backlog_is_embedded_bit_by_bit_from_the_best_match(me, embedded
 
     assert keys(me.recall("integer")) == ["three"]
     assert embedded == [NOTES["three"]]
+
+
+@pytest.mark.slow
+def test_a_server_answers_by_words_while_a_thread_embeds_its_backlog(project, me, embedded, monkeypatch):
+    may_embed, embed = threading.Event(), semantic._embed
+    monkeypatch.setattr(semantic, "_MAX_BACKLOG_IF_SERVING", 2)
+    monkeypatch.setattr(
+        semantic,
+        "_embed",
+        lambda db, model, notes: (notes and may_embed.wait(30), embed(db, model, notes))[1],
+    )
+    project.commit()
+    with Served(project) as served, served.clone(served.token("main")).open() as remote:
+        assert (keys(remote.recall("integer")), embedded) == (["three"], [])
+        may_embed.set()
+        until(lambda: len(embedded) == len(NOTES) and not semantic._embedding_backlog.locked())
+        assert keys(remote.recall("which db do we run")) == ["one"]
+    assert len(embedded) == len(NOTES)
 
 
 @pytest.mark.slow

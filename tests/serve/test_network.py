@@ -5,6 +5,7 @@ import ssl
 import threading
 import time
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -247,6 +248,16 @@ def test_write_whose_commit_got_no_answer_is_sent_again_until_it_is_known(projec
     monkeypatch.setattr("nafuda.backend.remote._SHARE_IF_DOWN", 0)  # the store is away for longer than that
     sent = clone.json("send", "main", "Hello")
     assert [message["id"] for message in project.json("inbox", by="main")] == [sent["id"]]
+
+
+@pytest.mark.sqlite_only
+def test_a_server_takes_other_writes_while_it_purges_erased_text(served, monkeypatch):
+    token = served.token("main")
+    note = served.json(token, "POST", "/v1/notes", json={"text": "To be erased"})
+    write = partial(served.json, token, "POST", "/v1/notes", json={"text": "Meanwhile"})
+    monkeypatch.setattr(SQLite, "purge", lambda _: write())
+    served.clone(served.token("me", "--person")).json("forget", note["id"], "--erase", "--agent", "main")
+    assert [note["text"] for note in served.project.json("notes", "--agent", "main")] == ["Meanwhile"]
 
 
 def test_erased_text_that_may_linger_is_reported_and_not_retried_away(served, monkeypatch):

@@ -29,13 +29,27 @@ class Pool:
 
         Writers who would wait for one lock in the store wait here instead, and leave the connections to others.
         """
-        deadline = time.monotonic() + TIMEOUT_SECONDS
-        with ExitStack() as turns:
+        turns = ExitStack()
+
+        def take_turn() -> None:
+            deadline = time.monotonic() + TIMEOUT_SECONDS
             if write:
                 queue = self._projects.setdefault(project if database_url() else "", _FairSemaphore(1))
                 turns.enter_context(queue.hold(deadline))
             turns.enter_context((self._writers if write else self._readers).hold(deadline))
+
+        @contextmanager
+        def give_up_turn() -> Iterator[None]:
+            turns.close()
+            try:
+                yield
+            finally:
+                take_turn()
+
+        with turns:
+            take_turn()
             db = self._take()
+            db.give_up_turn = give_up_turn
             try:
                 yield db
             except StoreError:
