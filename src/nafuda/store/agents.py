@@ -29,7 +29,8 @@ def list_by_project(db: Database, project: str) -> list[Agent]:
     """Return the project's agents, retired ones too, sorted by name."""
     rows = db.rows(f"SELECT {', '.join(Agent._fields)} FROM agents WHERE project = ?", project)
     owns = Agent._fields.index("owns")
-    agents = [Agent(*row[:owns], json.loads(row[owns]), *row[owns + 1 :]) for row in rows]
+    decoded = ((*row[:owns], json.loads(row[owns]), *row[owns + 1 :]) for row in rows)
+    agents = [Agent(*row) for row in decoded]
     return sorted(agents, key=lambda agent: agent.name)
 
 

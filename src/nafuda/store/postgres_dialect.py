@@ -11,8 +11,7 @@ from psycopg.adapt import AdaptersMap, Dumper, Loader
 _TOKEN = re.compile(r"""'[^']*'|"[^"]*"|--.*|\bLIKE \?(?! ESCAPE)|\?""")
 
 # PostgreSQL's text cannot hold NUL. It is escaped with the next control character, which keeps the order.
-_ESCAPE = b"\1"
-_ESCAPED = re.compile(b"\1([\1\2])")
+_ESCAPED = re.compile("\1([\1\2])")
 
 
 @lru_cache(maxsize=256)
@@ -40,15 +39,13 @@ def register_adapters(adapters: AdaptersMap) -> None:
 class _TextDumper(Dumper):
     def dump(self, obj: str) -> bytes:
         data = obj.encode("utf-8", "replace")  # a lone surrogate, from a broken argument or file name
-        return data.replace(_ESCAPE, b"\1\2").replace(b"\0", b"\1\1")
+        return data.replace(b"\1", b"\1\2").replace(b"\0", b"\1\1")
 
 
 class _TextLoader(Loader):
     def load(self, data: Buffer) -> str:
-        raw = bytes(data)
-        if _ESCAPE in raw:
-            raw = _ESCAPED.sub(lambda pair: bytes([pair[1][0] - 1]), raw)
-        return raw.decode("utf-8", "ignore")
+        text = str(data, "utf-8", "ignore")
+        return _ESCAPED.sub(lambda pair: chr(ord(pair[1]) - 1), text) if "\1" in text else text
 
 
 class _BoolDumper(Dumper):
