@@ -10,6 +10,7 @@ from nafuda.base.events import Event, Reply
 from nafuda.base.text import digest
 from nafuda.memory import lifetimes, reading
 from nafuda.memory.lifetimes import expire_due
+from nafuda.memory.turns import delete_old
 from nafuda.sessions import briefing, guard, injection, notices, subscribers
 from nafuda.sessions.briefing import Briefing
 from nafuda.sessions.given import Circumstances, Given, GivenText
@@ -96,6 +97,7 @@ def brief(ctx: Context) -> Briefing:
     """Return the caller's briefing, outside any hook."""
     if ctx.db.writing or not lifetimes.withhold_due(ctx):
         expire_due(ctx)
+    delete_old(ctx)  # hiding those turns would not do: they are to be gone
     assembled = briefing.assemble(ctx)
     if assembled.lapsing and ctx.author.type == AGENT and not ctx.caller.session:
         lifetimes.record_warning_day(ctx, reading.list_visible(ctx))
