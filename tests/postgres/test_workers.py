@@ -149,7 +149,7 @@ def test_nothing_is_lost_or_run_twice_at_once_whichever_process_dies(
         assert fleet.outcomes("--agent", "api") == ["running"]
 
         servers.processes[0].kill()
-        assert servers.write() == 2
+        until(lambda: servers.write() == 2)  # its worker processes end a moment after it
 
         until(lambda: not fleet.unread("docs") and fleet.state("docs") == "idle")
         wakers[first].kill()
