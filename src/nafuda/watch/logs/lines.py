@@ -81,7 +81,7 @@ def unwrap(line: str) -> str:
         line = _ANSI_ESCAPE.sub("", line)
     if prefix := _COLLECTOR_PREFIX.match(line):
         line = line[prefix.end() :].replace("#011", "\t")
-    if line.endswith(tuple("╮┐│╯┘|+")) and (box := _BOX.fullmatch(line[:MAX_LINE_CHARS])):
+    if line[-1:] in "╮┐│╯┘|+" and (box := _BOX.fullmatch(line[:MAX_LINE_CHARS])):
         return TRACEBACK if box[1] else f"  {box[0].lstrip()}"  # as Rich draws one
     if line.startswith('> File "'):
         line = f" {line[1:]}"  # loguru points at the frame that caught the exception

@@ -63,11 +63,11 @@ def scan(text: str, state: int) -> tuple[list[ErrorEntry], int]:
             if end > len(chunk) and state == GROWING:
                 return entries, chunk.length_from(number)
         elif (is_sure := lines.begins_error(line)) or lines.may_begin_error(line, chunk[end]):
-            error = _MultilineError(chunk, number)
+            error, top = _MultilineError(chunk, number), max(number - _MAX_EXCERPT_LINES, consumed)
             if error.may_grow and state < (ENDED if error.is_unfinished else PAUSED):
-                return entries, chunk.length_from(max(number - _MAX_EXCERPT_LINES, consumed))
+                return entries, chunk.length_from(top)
             if is_sure or error.has_trace or traces.parse_frames(["", *error.lines[1:]]):
-                above = [chunk[each] for each in range(max(number - _MAX_EXCERPT_LINES, consumed), number)]
+                above = (chunk[each] for each in range(top, number))
                 excerpt = dropwhile(lambda line: not _SOURCE_EXCERPT.match(line), filter(None, above))
                 found, end = [*excerpt, *error.lines] if error.has_exception else error.lines, error.end
         if found:
@@ -172,9 +172,10 @@ class _MultilineError:
         return list(takewhile(self._may_continue, ahead))
 
     def _may_continue(self, line: str) -> bool:
-        is_first_exception = lines.EXCEPTION.match(line) and self._prefix and not self.has_exception
-        is_new = lines.begins_record(line) or lines.begins_error(line)
-        return bool(not is_new or is_first_exception or BUILD_SUMMARY.match(line))
+        if lines.begins_record(line):
+            return bool(BUILD_SUMMARY.match(line))
+        is_first_exception = self._prefix and not self.has_exception and lines.EXCEPTION.match(line)
+        return bool(is_first_exception or BUILD_SUMMARY.match(line) or not lines.begins_error(line))
 
     def _line(self, number: int) -> str:
         line, length = self._chunk[number], len(self._prefix)
