@@ -112,9 +112,8 @@ def find_level(line: str) -> str | None:
 
 
 def begins_error(line: str) -> bool:
-    if line.endswith(TRACEBACK):
+    if (line := line[:MAX_LINE_CHARS]).endswith(TRACEBACK):
         return True
-    line = line[:MAX_LINE_CHARS]
     if level := find_level(line):
         return level.lower() in _ERROR_LEVELS
     return bool(EXCEPTION.match(line) or _CRASH.search(line) or BUILD_SUMMARY.match(line))
