@@ -6,8 +6,8 @@ import pytest
 
 from nafuda.backend.connection import connect
 from nafuda.base import log
-from nafuda.watch.incidents import MAX_REPORTS_PER_HOUR
 from nafuda.watch.logs.files import CHUNK_BYTES
+from nafuda.watch.logs.grouping import MAX_REPORTS_PER_HOUR
 from tests.support.fleet import until
 from tests.support.hooks import Hooks
 

@@ -73,7 +73,6 @@ def _erase_in_store(ctx: Context, erase_in: Callable[[Database], int]) -> int:
 
     erased = erase_in(ctx.db)
     erasing.clean_index(ctx.db)
-    erasing.record_erasure(ctx.db, ctx.project.id)
     ctx.after_commit += [drop_cached_briefings, purge]
     return erased
 

@@ -4,7 +4,6 @@ from nafuda.backend import names
 from nafuda.backend.context import Context
 from nafuda.base import clock
 from nafuda.base.authors import PERSON, WATCHER
-from nafuda.base.record import Record
 from nafuda.base.text import clip, count, digest, one_line
 from nafuda.mail import messages
 from nafuda.mail.chains import ChainPosition, trace_chain
@@ -15,29 +14,13 @@ from nafuda.store.messages import replace_in_unread
 from nafuda.store.runs import FAILED, LOST, SUCCEEDED, TIMED_OUT
 from nafuda.store.watches import Grouping, Incident
 from nafuda.watch.logs import templates
+from nafuda.watch.logs.grouping import MAX_REPORTS_PER_HOUR, OVERFLOW, ErrorGroup
 
-MAX_REPORTS_PER_HOUR = 25  # to one recipient; all further errors make one incident
-OVERFLOW = ""  # the fingerprint of that incident
 _OVERFLOW_HEADLINE = "More kinds of error than can be reported one by one"
 _MAX_INCIDENTS_KEPT = 2000
 _MAX_LISTED_LOGS = 20
 _MIN_FLAKY_RUNS = 3  # in a day
 _MTIME_LAG_SECONDS = 0.02  # files are stamped by a coarser clock
-
-
-class ErrorGroup(Record):
-    """Occurrences of one error, described by the first of them."""
-
-    fingerprint: str  # what they have exactly in common, besides their file
-    watch: str
-    log: str
-    file: str  # the innermost of the project's files in the trace, if it has one
-    line: int
-    headline: str
-    sample: str
-    written_at: str
-    count: int = 1
-    template: str = ""
 
 
 def find_owner(ctx: Context, file: str, fallback: str | None) -> Agent | None:

@@ -11,7 +11,7 @@ from nafuda.store.watches import Incident, Progress
 from nafuda.watch import audits, incidents, schedules
 from nafuda.watch.audits import Audit, AuditResult
 from nafuda.watch.findings import Finding
-from nafuda.watch.incidents import ErrorGroup
+from nafuda.watch.logs.grouping import ErrorGroup
 from nafuda.watch.schedules import ScheduledJob
 
 

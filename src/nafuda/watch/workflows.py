@@ -20,8 +20,8 @@ from nafuda.runs import processes, supervisor
 from nafuda.store.watches import Incident, Progress
 from nafuda.watch import findings, operations
 from nafuda.watch.audits import Audit, AuditResult
-from nafuda.watch.incidents import ErrorGroup
 from nafuda.watch.logs.following import Follower
+from nafuda.watch.logs.grouping import ErrorGroup
 from nafuda.watch.operations import Checkpoint, Watch, WatchConfig
 
 _MAX_PATH_CHARS = 1000

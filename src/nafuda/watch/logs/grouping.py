@@ -10,14 +10,16 @@ from datetime import UTC, datetime
 from functools import cache
 
 from nafuda.base import clock
+from nafuda.base.record import Record
 from nafuda.base.secrets import mask
 from nafuda.base.text import clip, one_line, printable, storable
-from nafuda.watch.incidents import MAX_REPORTS_PER_HOUR, OVERFLOW, ErrorGroup
 from nafuda.watch.logs import templates, traces
 from nafuda.watch.logs.lines import begins_record
 from nafuda.watch.logs.scanning import ErrorEntry
 from nafuda.watch.logs.traces import Frame, SourceResolver
 
+MAX_REPORTS_PER_HOUR = 25  # to one recipient; all further errors make one incident
+OVERFLOW = ""  # the fingerprint of that incident
 _MAX_GROUPS = 500
 _MAX_GROUPS_PER_FILE = 2 * MAX_REPORTS_PER_HOUR
 _MAX_COMPARED_FRAMES = 3
@@ -43,6 +45,21 @@ _ERROR_CODE = re.compile(
 _LEADING_TIMESTAMP = re.compile(
     r"(?:time=|ts=|[\[(])?\d{4}[-/]\d\d[-/]\d\d[T ][\d:.,]+(?:Z| UTC| ?[+-]\d\d:?\d\d)?[\])]?[ :|-]*"
 )
+
+
+class ErrorGroup(Record):
+    """Occurrences of one error, described by the first of them."""
+
+    fingerprint: str  # what they have exactly in common, besides their file
+    watch: str
+    log: str
+    file: str  # the innermost of the project's files in the trace, if it has one
+    line: int
+    headline: str
+    sample: str
+    written_at: str
+    count: int = 1
+    template: str = ""
 
 
 class ErrorGrouper:
