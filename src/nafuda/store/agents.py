@@ -1,11 +1,12 @@
 """Agents, as their files were last approved."""
 
 import json
+from functools import lru_cache
 from typing import Any
 
 from nafuda.base.authors import AGENT
 from nafuda.base.record import Record
-from nafuda.store.database import Database, dump_json
+from nafuda.store.database import Database, Row, dump_json
 
 
 class Agent(Record):
@@ -28,10 +29,12 @@ class Agent(Record):
 def list_by_project(db: Database, project: str) -> list[Agent]:
     """Return the project's agents, retired ones too, sorted by name."""
     rows = db.rows(f"SELECT {', '.join(Agent._fields)} FROM agents WHERE project = ?", project)
-    owns = Agent._fields.index("owns")
-    decoded = ((*row[:owns], json.loads(row[owns]), *row[owns + 1 :]) for row in rows)
-    agents = [Agent(*row) for row in decoded]
-    return sorted(agents, key=lambda agent: agent.name)
+    return sorted(map(_from_row, rows), key=lambda agent: agent.name)
+
+
+@lru_cache(maxsize=256)  # every operation loads the team, which seldom changes
+def _from_row(row: Row) -> Agent:
+    return Agent(*row).replace(owns=json.loads(row[Agent._fields.index("owns")]))
 
 
 def save(db: Database, project: str, agent: Agent) -> None:

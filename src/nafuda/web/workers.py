@@ -29,14 +29,15 @@ def supervise(serve: Serve, listeners: Sequence[socket.socket], *, grace: float)
     """Serve each listener in a process of its own until a signal, and then give them `grace` seconds to end."""
     gc.freeze()  # or a worker's collections would copy every page that it shares
     workers: dict[int, BaseProcess] = {}
-    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    usual = {number: signal.signal(number, signal.default_int_handler) for number in _STOP_SIGNALS}
     try:
         while True:
             _start_missing(workers, serve, listeners)
             wait([worker.sentinel for worker in workers.values()])
             time.sleep(_RESTART_SECONDS)
     finally:
-        signal.signal(signal.SIGTERM, usual)
+        for number, handler in usual.items():
+            signal.signal(number, handler)
         for listener in listeners:
             listener.close()
         _stop(list(workers.values()), time.monotonic() + grace)
