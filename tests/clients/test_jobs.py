@@ -1,12 +1,15 @@
 """How a job is started, and how its output is read, without the real clients."""
 
 import json
+from types import SimpleNamespace
 
 import pytest
 
 from nafuda.clients import CLIENTS, jobs, launching
 from nafuda.clients.common import is_rate_limit_error
 from nafuda.clients.protocol import InstallSpec, Job
+from nafuda.runs import runner, supervisor
+from nafuda.runs.processes import ProcessResult
 
 LIMITS = """
 HTTP 429
@@ -172,6 +175,14 @@ def test_an_outage_of_the_models_server_is_told_from_other_failures(client, code
     outcome = launching.parse_outcome(client, code, printed(*records), stderr)
 
     assert (outcome.succeeded, outcome.unavailable) == (False, is_outage)
+
+
+@pytest.mark.parametrize(("records", "outcome"), [([RETRY], "unavailable"), ([assistant(1)], "timed_out")])
+def test_a_run_that_reaches_its_limit_while_it_retries_is_an_outage(records, outcome):
+    target = SimpleNamespace(client="claude", run_limit=60)
+    process = ProcessResult(supervisor.TIMED_OUT, -9, printed(*records), "")
+
+    assert runner._parse_result(target, process, is_stopping=False).outcome == outcome
 
 
 def test_the_pieces_of_a_message_are_joined():

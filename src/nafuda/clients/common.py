@@ -221,9 +221,9 @@ def user_folder(variable: str, default: str) -> str:
 def in_main_worktree(folder: str) -> str:
     """Return the folder's place in the clone's main worktree, from which clients take some of their settings."""
     repo = repository.find_repository(folder)
-    if not repo or os.path.basename(repo.common) != ".git":
+    if not (repo and repo.is_linked) or repo.main_top == repo.common:  # a bare clone has none
         return folder
-    return os.path.normpath(os.path.join(repo.common, "..", os.path.relpath(folder, repo.top)))
+    return os.path.normpath(os.path.join(repo.main_top, os.path.relpath(folder, repo.top)))
 
 
 def is_on(value: object) -> bool:
