@@ -3,7 +3,7 @@
     python -m bench.crowd [--notes N] [--sessions N] [--stores sqlite,postgres] [--cold]
 
 Every hook is a process of its own, and is killed after the five seconds that the manual promises. No `nafuda mcp` runs,
-so `up` answers the hooks, or with --cold, each answers by itself. A writer in this process sends mail ten times a
+so `up` answers the hooks, or with --cold, nothing does. A writer in this process sends mail ten times a
 second, and times its wait for the write lock. The PostgreSQL server is the tests' own, with fsync off.
 """
 
@@ -110,9 +110,10 @@ def set_up(root, names, notes):
 
 
 @contextmanager
-def woken_run(folder):
+def woken_run(folder, is_cold):
     """Have `up` start a run, and let that end after the block."""
-    with subprocess.Popen([NAFUDA, "up"], stdout=subprocess.DEVNULL) as waker:
+    env = {**os.environ, "NAFUDA_WARM": "off" if is_cold else ""}
+    with subprocess.Popen([NAFUDA, "up"], stdout=subprocess.DEVNULL, env=env) as waker:
         try:
             run(NAFUDA, "send", "worker", "Keep working", "--wake")
             wait_until((folder / "starts").exists)
@@ -159,11 +160,11 @@ def time_writes(stop):
 def crowd(url, size, notes, is_cold):
     names = [f"agent{number:02}" for number in range(size)]
     with scratch_project() as root:
-        os.environ.update(NAFUDA_DATABASE_URL=url, NAFUDA_WARM="off" if is_cold else "")
+        os.environ["NAFUDA_DATABASE_URL"] = url
         set_up(root, names, notes)
         sessions = [Session(number, name, names[number - 1]) for number, name in enumerate(names)]
         barrier, imported, stop = threading.Barrier(size + 1), threading.Event(), threading.Event()
-        with woken_run(root.parent), ThreadPoolExecutor(size + 1) as pool:
+        with woken_run(root.parent, is_cold), ThreadPoolExecutor(size + 1) as pool:
             writer = pool.submit(time_writes, stop)
             working = [pool.submit(session.work, barrier, imported) for session in sessions]
             try:

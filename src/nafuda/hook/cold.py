@@ -13,8 +13,11 @@ from typing import NoReturn
 
 from nafuda.base.errors import BadInput, Error, StoreBusy
 from nafuda.base.events import Reply
+from nafuda.hook import warm
 from nafuda.hook.handler import TIMED_OUT, USAGE, Handler, parse_payload
 from nafuda.hook.request import DEADLINE_SECONDS, Request
+
+_LINGER_SECONDS = 0.5  # past its own deadline, for the sake of other hooks
 
 
 def serve(request: Request) -> int:
@@ -37,6 +40,7 @@ def _answer(request: Request, handler: Handler) -> NoReturn:
         answering.acquire()
         try:
             request.write_output(handler.render(outcome))
+            _serve_queue(request)
         finally:
             os._exit(0)  # the other thread may be stuck
 
@@ -45,6 +49,14 @@ def _answer(request: Request, handler: Handler) -> NoReturn:
     if request.seconds_left():  # otherwise `run` gives up at once
         threading.Timer(request.seconds_left(), finish, [StoreBusy(TIMED_OUT)]).start()
     finish(handler.run())
+
+
+def _serve_queue(request: Request) -> None:
+    """Answer the hooks that started while this one was loading. See `warm`."""
+    if request.queue and (waiting := warm.close_queue(*request.queue)) and request.seconds_left():
+        from nafuda.hook import warm_server  # most hooks are alone
+
+        warm_server.serve_queue(waiting, request.queue[0], request.deadline + _LINGER_SECONDS)
 
 
 def read_payload(request: Request) -> bool:

@@ -18,6 +18,7 @@ class Request:
         self.payload = bytearray()
         self.input_ended = False
         self.id = ""  # set once a warm process has been given the payload
+        self.queue: tuple[str, int] | None = None  # the key and the pipe of hooks that wait for this one
 
     def seconds_left(self) -> float:
         return max(self.deadline - time.monotonic(), 0)

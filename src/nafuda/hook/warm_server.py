@@ -38,6 +38,18 @@ def serving(start: str) -> Iterator[None]:
         server.stop()
 
 
+def serve_queue(request_ids: list[str], key: str, deadline: float) -> None:
+    """Answer the hooks that have waited for this one, or as many as there is time for."""
+    connections = ConnectionCache()
+    threads = [
+        threading.Thread(target=_serve, args=(each, key, connections), daemon=True) for each in request_ids
+    ]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join(max(deadline - time.monotonic(), 0))
+
+
 class _ForwardedRequest(Request):
     """A request that a hook has sent through `pipe`, which it keeps open for as long as it waits."""
 
@@ -101,14 +113,8 @@ class _Server:
         with suppress(OSError):
             if not (key := warm.find_key(self._folder)):
                 return
-            with suppress(FileExistsError):
-                os.mkdir(warm.folder(), 0o700)
-            if not warm.is_private(warm.folder()):
-                return
             self._key, self._path = key, warm.servers_pipe(key)
-            with suppress(FileExistsError):
-                os.mkfifo(self._path, 0o600)
-            self._pipe = os.open(self._path, os.O_RDWR | os.O_NONBLOCK)  # as a writer too, so it never ends
+            self._pipe = warm.listen(self._path)
 
     def _close(self) -> None:
         """Stop listening, and remove the pipe unless another server reads it."""
@@ -137,21 +143,27 @@ class _Server:
         threading.Thread(target=self._serve, args=(request_id,), daemon=True).start()
 
     def _serve(self, request_id: str) -> None:
-        """Answer one hook. Closing its pipes with no reply makes it answer by itself."""
-        request_path, reply_path = warm.request_pipes(request_id)
-        with suppress(OSError, EOFError, BadInput), ExitStack() as stack:
-            stack.callback(self._slots.release)
-            stack.callback(os.close, requests := os.open(request_path, os.O_RDONLY | os.O_NONBLOCK))
-            stack.callback(os.close, replies := os.open(reply_path, os.O_WRONLY | os.O_NONBLOCK))
-            os.write(replies, warm.ACCEPTED)
-            request = _ForwardedRequest(requests)
-            if request.environ.get("TZ") != os.environ.get("TZ"):
-                return  # dates are in the caller's time zone, and a process has only one
-            variables.override(request.environ, request.cwd)
-            handler = Handler(request, self._connections)
-            # A later part of a long briefing only waits for the part before it, perhaps past the deadline.
-            if request.key != self._key or handler.part > 1:
-                return
-            outcome = handler.run()
-            if not request.is_abandoned():
-                warm.send(replies, handler.render(outcome), request.deadline)
+        try:
+            _serve(request_id, self._key, self._connections)
+        finally:
+            self._slots.release()
+
+
+def _serve(request_id: str, key: str, connections: ConnectionCache) -> None:
+    """Answer one hook. Closing its pipes with no reply makes it answer by itself."""
+    request_path, reply_path = warm.request_pipes(request_id)
+    with suppress(OSError, EOFError, BadInput), ExitStack() as stack:
+        stack.callback(os.close, requests := os.open(request_path, os.O_RDONLY | os.O_NONBLOCK))
+        stack.callback(os.close, replies := os.open(reply_path, os.O_WRONLY | os.O_NONBLOCK))
+        os.write(replies, warm.ACCEPTED)
+        request = _ForwardedRequest(requests)
+        if request.environ.get("TZ") != os.environ.get("TZ"):
+            return  # dates are in the caller's time zone, and a process has only one
+        variables.override(request.environ, request.cwd)
+        handler = Handler(request, connections)
+        # A later part of a long briefing only waits for the part before it, perhaps past the deadline.
+        if request.key != key or handler.part > 1:
+            return
+        outcome = handler.run()
+        if not request.is_abandoned():
+            warm.send(replies, handler.render(outcome), request.deadline)
