@@ -3,6 +3,7 @@
 import pytest
 
 from nafuda.agents import passports
+from nafuda.backend.connection import connect
 from nafuda.base.errors import BadInput
 
 PASSPORT = ".nafuda/agents/main/passport.md"
@@ -69,3 +70,14 @@ def test_approval_refuses_a_doubtful_glob_and_points_out_a_doubtful_comment(proj
     approved = project.run("approve", "--yes")
     assert "line 3: '# of queries low' is a comment" in approved.out + approved.err
     assert project.json("agent", "list")[0]["owns"] == ["My Docs/**"]
+
+
+@pytest.mark.sqlite_only
+def test_globs_that_an_earlier_release_misread_wait_for_approval(project):
+    project.add_agent("api", "--owns", "api/**,docs/**")
+    with connect() as backend, backend.db.transaction(write=True):
+        backend.db.update("agents", {"name": "api"}, {"owns": '["api/**,docs/**"]'})
+
+    assert "misread its globs" in project.json("approve", "--yes")["warnings"][0]
+    assert project.json("agent", "list")[0]["owns"] == ["api/**", "docs/**"]
+    assert project.json("approve", "--yes")["warnings"] == []

@@ -49,6 +49,8 @@ class FileChange(Record):
         """What the person should know before approving this, if anything."""
         if self.proposed is None and self.path.endswith(layout.PASSPORT):
             return f"{self.path.split('/')[1]} has no passport in this checkout, and would be retired."
+        if self.proposed == self.approved:
+            return f"{layout.display_path(self.path)} is unchanged, but an earlier release misread its globs."
         if self.approved_before:
             day = clock.day(self.approved_before)
             return f"{layout.display_path(self.path)} would go back to an older version, of {day}."
@@ -79,13 +81,28 @@ def approved_files(ctx: Context) -> dict[str, str]:
 def pending_changes(ctx: Context, files: dict[str, str]) -> list[FileChange]:
     """Return how a checkout's files differ from the approved copies."""
     approved = projects.approved_texts(ctx.db, ctx.project.id)
-    return [
+    misread = [
+        FileChange(path, text, text, None)
+        for agent in ctx.team
+        if (text := files.get(path := layout.passport_path(agent.name)))
+        and text == approved.get(path)
+        and _owns_otherwise(agent, text)
+    ]
+    return misread + [
         FileChange(
             path, approved.get(path), text, text and projects.approved_at(ctx.db, ctx.project.id, path, text)
         )
         for path in sorted(files.keys() | approved.keys())
         if (text := files.get(path)) != approved.get(path)
     ]
+
+
+def _owns_otherwise(agent: Agent, passport: str) -> bool:
+    """Return whether the release that approved this passport read other globs in it than this one does."""
+    try:
+        return list(passports.parse(passport, agent.name).owns) != agent.owns
+    except BadInput:
+        return False
 
 
 @operation("approvals.create", writes=True, who=ANYONE, before=expire_due)
