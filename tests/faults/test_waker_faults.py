@@ -79,6 +79,18 @@ def test_a_waker_stops_once_another_project_has_taken_its_place(project, monkeyp
 
 
 @pytest.mark.sqlite_only
+def test_a_waker_stops_once_nothing_but_its_projects_folder_is_left(project, monkeypatch):
+    monkeypatch.setattr(waker, "_PROJECT_POLL_SECONDS", 0)
+    with connect() as backend, closing(DaemonContext(backend, until_idle=False, say=print)) as context:
+        service = waker.ProjectService(context)
+        service.tick()
+        for name in (".nafuda", ".git"):
+            shutil.rmtree(project.root / name)
+        with pytest.raises(NoProject, match="was deleted or moved"):
+            service.tick()
+
+
+@pytest.mark.sqlite_only
 def test_a_waker_goes_on_while_a_branch_without_the_projects_files_is_checked_out(project, monkeypatch):
     monkeypatch.setattr(waker, "_PROJECT_POLL_SECONDS", 0)
     with connect() as backend, closing(DaemonContext(backend, until_idle=False, say=print)) as context:

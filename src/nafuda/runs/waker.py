@@ -142,6 +142,7 @@ class ProjectService(Service):
         )
         self._present_at = time.monotonic()
         self._id = project_keys.configured_id(context.root)
+        self._stamp = project_keys.stamped_key(context.root)
 
     def tick(self) -> TickResult:
         if not (missing := self._find_missing()):
@@ -162,8 +163,8 @@ class ProjectService(Service):
         if self._id and project_keys.configured_id(root) not in (None, self._id):
             return f"The project {self._id} in {root}"
         if project_keys.find_configured_root(root) == root:
-            self._branch = Checkout(root).branch()
-        elif self._branch == Checkout(root).branch():
+            self._branch, self._stamp = Checkout(root).branch(), project_keys.stamped_key(root)
+        elif self._branch == Checkout(root).branch() or self._stamp != project_keys.stamped_key(root):
             return f"{root}/.nafuda/config.toml"
         return None
 
