@@ -315,3 +315,13 @@ def test_a_server_is_sent_what_it_missed(project, keeps_turns):
             hooks.turn(*TURNS[1])
 
         assert (turns(clone), occasions(clone)) == (TURNS, ["startup", "denied"])
+
+
+@on_sqlite
+def test_a_command_that_reads_many_times_waits_only_once_for_a_locked_store(project, monkeypatch):
+    monkeypatch.setattr(deferring, "_RETRY_SECONDS", 3600)
+    with locked(), mock.patch.object(deferring, "try_drain") as try_drain:
+        Claude(project).start()
+        project.json("status")
+
+    assert try_drain.call_count == 1

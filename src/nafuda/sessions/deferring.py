@@ -7,6 +7,7 @@ events, so one that is sent again after a kill changes nothing. A session's even
 
 import time
 from contextlib import AbstractContextManager, suppress
+from weakref import WeakKeyDictionary
 
 from nafuda.backend.base import Backend
 from nafuda.backend.connection import connect
@@ -26,6 +27,9 @@ MAX_TEXT_CHARS = 24_000  # as much as is masked of a turn; the store may be on a
 # How long an operation waits for the write lock on behalf of earlier events. A write would wait for it anyway.
 _READ_WAIT_SECONDS, _WRITE_WAIT_SECONDS = 0.8, 10.0
 _REFUSAL_SECONDS = 0.7  # a failure that takes longer is a timeout, which the next event would meet too
+_RETRY_SECONDS = 5.0  # before a backend's reads wait again, since one command makes many
+
+_last_waited = WeakKeyDictionary[Backend, float]()  # when each last waited in vain
 
 
 class Deferred(Record):
@@ -98,7 +102,10 @@ def catch_up(backend: Backend, operation: Operation) -> Backend:
     """
     if not (spool.names() and spool.names(_queue(backend))):
         return backend
-    try_drain(backend.start, _WRITE_WAIT_SECONDS if operation.writes else _READ_WAIT_SECONDS)
+    if operation.writes or time.monotonic() - _last_waited.get(backend, -_RETRY_SECONDS) >= _RETRY_SECONDS:
+        try_drain(backend.start, _WRITE_WAIT_SECONDS if operation.writes else _READ_WAIT_SECONDS)
+        if spool.names(_queue(backend)):
+            _last_waited[backend] = time.monotonic()
     pending = (entry for session in backend.hints.sessions for entry in list_pending(backend, session))
     if not (bound := {entry.agent for entry in pending if entry.agent}):
         return backend
