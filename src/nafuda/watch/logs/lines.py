@@ -60,6 +60,7 @@ _EMPTY_VALUE = re.compile(r":? *(?:0|none|null|nil|<nil>|false|compilation error
 EXCEPTION = re.compile(
     r"(?:Uncaught |Unhandled exception\. )?(?:[\w$]+(?:\.|::))*(?:[A-Z][\w$]*)?(?:Error|Exception)"
     r"(?: \[\w+\])?(?::(?! *(?:0|None)$)| \(.*\):$|$)"
+    r"|\*\* \([\w.]+Error\) "  # Elixir's
 )
 _ANY_EXCEPTION = re.compile(r"(?:[\w<>]+\.)*([A-Z]\w*[a-z]\w*): ")  # whatever its name ends in
 _CRASH = re.compile("|".join(KEYWORDS["crashes"]))

@@ -24,6 +24,7 @@ _VARIABLE = re.compile(
     """,
     re.X,
 )
+_QUOTED = re.compile(r"""(['"`]).+\1\W?|#""")  # as in KeyError: 'ann', where few other words stay the same
 _RUN = re.compile(r"-?#(?:[-_:.,/+ ]*#| ?(?:[mµun]?s|[kKMG]i?B)\b)*")
 
 
@@ -46,7 +47,9 @@ def merge(template: str, known: list[str]) -> tuple[str, list[str]]:
         pairs = list(zip(words, other, strict=True))
         places = tuple(at for at, (a, b) in enumerate(pairs) if not (_covers(a, b) or _covers(b, a)))
         fixed = sum(a == b and any(map(str.isalpha, a)) for a, b in pairs)
-        if fixed >= _MIN_FIXED_WORDS * max(len(places), 1) and all(b - a > 1 for a, b in pairwise(places)):
+        is_value = all(a == b or (_QUOTED.fullmatch(a) and _QUOTED.fullmatch(b)) for a, b in pairs)
+        needed = 1 if is_value else _MIN_FIXED_WORDS * max(len(places), 1)
+        if fixed >= needed and all(b - a > 1 for a, b in pairwise(places)):
             rivals[places].append(other)
     for places, others in sorted(rivals.items()):
         if not places:

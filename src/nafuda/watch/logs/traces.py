@@ -23,7 +23,7 @@ _NODE_FRAME = re.compile(
 )
 FRAME = re.compile(r'[\s|]+(?:at |from |File "|\S+\.\w+:\d+)|\S+\.rb:\d+:in [`\']')
 _FILE_AND_LINE = re.compile(
-    r"(?<![\w./\\@~+-])([\w./\\@~+-]+\.[a-z]{1,5})(?::(?:line |\[)?|\(| on line )(\d+)"
+    r"(?<![\w./\\@~+-])([\w./\\@~+-]+\.[a-z]{1,5})(?::(?:line |\[)?|\(|(?: on)? line )(\d+)"
 )
 _FILE_ALONE = re.compile(r"(?:FAILED |ERROR\S* in |(?=\S+:\(\.text))([^\s:]+\.[a-z]{1,5})\b")
 _NAMES_INNERMOST_FRAME = re.compile(r":in [`']|panicked at |\bPHP \w+ error|^\S+\.\w+[:(]\d")
