@@ -143,6 +143,8 @@ def test_lists_may_come_as_json_in_a_string(project):
     [
         ('["a"]', TEXT, '["a"]'),
         ("[WIP] Migrate", TEXTS, ["[WIP] Migrate"]),
+        ("['Migrate', \"It's done\"]", TEXTS, ["Migrate", "It's done"]),
+        ("'Migrate' first", TEXTS, ["'Migrate' first"]),
         ("12", TEXTS, ["12"]),
         ("[]", TEXTS, []),
         ("null", TEXTS, None),

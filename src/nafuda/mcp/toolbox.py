@@ -1,5 +1,6 @@
 """Tools, each a schema and a function of a backend and arguments. This module needs no MCP library."""
 
+import ast
 import json
 from collections.abc import Callable
 from contextlib import suppress
@@ -131,12 +132,13 @@ class Toolbox:
 def coerce(value: Any, schema: dict[str, Any]) -> Any:
     """Return a model's argument in the schema's type, where its meaning is plain. Text is never changed.
 
-    Models send JSON in a string for any other type, one item for a list of one, and 2.0 for 2.
+    Models send JSON or a Python list in a string for any other type, one item for a list of one, and 2.0 for 2.
     """
     kind = schema.get("type", "string")
     if isinstance(value, str) and kind != "string":
-        with suppress(ValueError, RecursionError):
-            decoded = json.loads(value, strict=False)
+        with suppress(ValueError, RecursionError, SyntaxError, TypeError, MemoryError):
+            is_python = kind == "array" and value.lstrip("[ \n").startswith("'")
+            decoded = ast.literal_eval(value.strip()) if is_python else json.loads(value, strict=False)
             if kind != "array" or isinstance(decoded, list | None):
                 value = decoded
     if kind == "array" and value is not None:
