@@ -89,6 +89,7 @@ def test_a_weak_match_is_not_sure_and_a_named_skill_is(team):
         ("fix it forward instead of rolling back", False),
         ("a roll back isn’t needed", False),
         ("I never said that we should roll back", False),
+        ("hold off on the roll back", False),
         ("bitte kein roll back", False),
         ("切り戻しはしないで", False),
         ("no, roll back", True),

@@ -5,7 +5,7 @@ from itertools import takewhile
 
 _NEGATION = (
     r"(?i)n['’]t\b|\bn['’]\w|\b(no|not|never|neither|nor|none|cannot|(do|does|did|is|ca|wo|should|must)nt"
-    r"|avoid\w*|skip|stop|without|except|instead of|rather than"
+    r"|avoid\w*|skip|stop|refrain|hold off|without|except|instead of|rather than"
     r"|nicht|kein\w*|nie|niemals|ohne|statt|ne|pas|jamais|sans|nunca|sin|n[aã]o|sem|non|senza|niet|geen|zonder"
     r"|jangan|tidak|tanpa|не|нет|без|нельзя)\b"
     r"|ない|なく|なし|ません|[せさ]ず|やめ|禁止|不[要用必能需]|别|無需|无需|勿|않|말고|[지진] ?마|없이"
