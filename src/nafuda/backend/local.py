@@ -152,11 +152,15 @@ def run_transaction(
             _transact(db, lambda: [step() for step in steps], write=True, can_restart=True)
         raise
     assert ctx
+    run_after_commit(ctx)
+    return result
+
+
+def run_after_commit(ctx: Context) -> None:
     if ctx.invalidated:
         briefing_cache.invalidate(ctx.invalidated)
     for step in ctx.after_commit:
         step()
-    return result
 
 
 def _transact(db: Database, work: Callable[[], R], *, write: bool, can_restart: bool) -> R:

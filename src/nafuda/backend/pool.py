@@ -3,16 +3,22 @@
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from typing import TypeVar, cast
 
+from nafuda.backend.context import Context
+from nafuda.backend.group_commit import Write, WriteQueue
 from nafuda.base.errors import StoreBusy, StoreError
 from nafuda.store.database import Database
 from nafuda.store.opening import database_url, open_store
 
-MAX_READERS = MAX_WRITERS = 4
+MAX_READERS, MAX_WRITERS = 2, 4
 # The wait for a connection, and again for another process's lock. Together they are less than a client waits.
 TIMEOUT_SECONDS = 10.0
+_TOO_BUSY = "The server is too busy to take this now, and has done nothing. Try again."
+
+R = TypeVar("R")
 
 
 class Pool:
@@ -21,10 +27,11 @@ class Pool:
     def __init__(self) -> None:
         self._readers, self._writers = _FairSemaphore(MAX_READERS), _FairSemaphore(MAX_WRITERS)
         self._projects: dict[str, _FairSemaphore] = {}
+        self._queues: dict[str, WriteQueue] = {}
         self._idle: list[Database] = []
 
     @contextmanager
-    def borrow(self, *, write: bool, project: str = "") -> Iterator[Database]:
+    def borrow(self, *, write: bool, project: str = "", owner: str = "") -> Iterator[Database]:
         """Lend a connection, or raise StoreBusy if none comes free in time.
 
         Writers who would wait for one lock in the store wait here instead, and leave the connections to others.
@@ -34,9 +41,11 @@ class Pool:
         def take_turn() -> None:
             deadline = time.monotonic() + TIMEOUT_SECONDS
             if write:
-                queue = self._projects.setdefault(project if database_url() else "", _FairSemaphore(1))
+                queue = self._projects.setdefault(_lock_name(project), _FairSemaphore(1))
                 turns.enter_context(queue.hold(deadline))
             turns.enter_context((self._writers if write else self._readers).hold(deadline))
+            if not write:
+                self._queue(project).wait_for_group()
 
         @contextmanager
         def give_up_turn() -> Iterator[None]:
@@ -51,6 +60,7 @@ class Pool:
             db = self._take()
             db.give_up_turn = give_up_turn
             try:
+                db.confine(project, owner)
                 yield db
             except StoreError:
                 # If the database has restarted, every other connection is dead too.
@@ -62,6 +72,31 @@ class Pool:
                 raise
             self._idle.append(db)
 
+    def write(
+        self,
+        project: str,
+        owner: str,
+        in_group: Callable[[Database], tuple[Context, R]],
+        alone: Callable[[Database], R],
+    ) -> R:
+        """Do a write within a group's transaction, or if that cannot be, alone."""
+        queue, write = self._queue(project), Write(in_group)
+        if not queue.join(write, TIMEOUT_SECONDS):
+            raise StoreBusy(_TOO_BUSY)
+        with ExitStack() as turn:
+            db = None
+            if not write.is_taken:
+                with queue.leading():
+                    db = turn.enter_context(self.borrow(write=True, project=project, owner=owner))
+                    queue.run_group(db)
+            if write.error:
+                raise write.error
+            if write.ctx:
+                return cast(R, write.result)
+            if not db:
+                db = turn.enter_context(self.borrow(write=True, project=project, owner=owner))
+            return alone(db)
+
     def close(self) -> None:
         """Close the idle connections. The pool can still be used."""
         with suppress(IndexError):
@@ -69,11 +104,19 @@ class Pool:
                 with suppress(StoreError):
                     self._idle.pop().close()
 
+    def _queue(self, project: str) -> WriteQueue:
+        name = _lock_name(project)
+        return self._queues.get(name) or self._queues.setdefault(name, WriteQueue())
+
     def _take(self) -> Database:
         try:
             return self._idle.pop()
         except IndexError:
             return open_store(timeout=TIMEOUT_SECONDS)
+
+
+def _lock_name(project: str) -> str:
+    return project if database_url() else ""
 
 
 class _FairSemaphore:
@@ -101,7 +144,7 @@ class _FairSemaphore:
         with self._lock:
             if not turn.is_set():
                 self._waiting.remove(turn)
-                raise StoreBusy("The server is too busy to take this now, and has done nothing. Try again.")
+                raise StoreBusy(_TOO_BUSY)
 
     def _release(self) -> None:
         with self._lock:

@@ -86,17 +86,19 @@ class ServerBackend(Backend):
             write = receipts.Write(operation, arguments, self.hints, self._branch)
             return receipts.run_once(ctx, self._key, write, perform)
 
-        def attempt(*, write: bool) -> Any:
-            # A stream is stored in many transactions, between which the other writers need their connection.
-            with self._pool.borrow(write=write and not is_streamed, project=self._bearer.token.project) as db:
-                db.confine(self._bearer.token.project, self._bearer.owner)
-                make_context = partial(self._make_context, db, event)
-                return run_transaction(db, make_context, work, write=write, can_restart=not is_streamed)
+        def run_alone(db: Database, *, write: bool = True) -> Any:
+            make_context = partial(self._make_context, db, event)
+            return run_transaction(db, make_context, work, write=write, can_restart=not is_streamed)
 
-        if not operation.writes:
-            with suppress(NeedsWrite):
-                return attempt(write=False)
-        return attempt(write=True)
+        def run_in_group(db: Database) -> tuple[Context, Any]:
+            return (ctx := self._make_context(db, event)), work(ctx)
+
+        project, owner = self._bearer.token.project, self._bearer.owner
+        # A stream is stored in many transactions, between which the other writers need their connection.
+        if is_streamed or not operation.writes:
+            with suppress(NeedsWrite), self._pool.borrow(write=False, project=project, owner=owner) as db:
+                return run_alone(db, write=operation.writes)
+        return self._pool.write(project, owner, run_in_group, run_alone)
 
     def _make_context(self, db: Database, event: Event | None) -> TokenContext:
         token = tokens.authenticate(db, self._bearer.text)

@@ -43,6 +43,7 @@ class Database(ABC):
     writing = False
     can_restart = False  # whether this transaction's caller catches Restart
     give_up_turn: Callable[[], AbstractContextManager[None]] | None = None  # set by the pool that lends it
+    _is_shared = False  # see `attempt`
     format = 0  # the schema version that this connection's queries assume; 0 until `opening.upgrade`
     # Whose paths and whose global shelf this connection means. A SQLite store is one person's, and needs neither.
     place_prefix = person = ""
@@ -97,6 +98,19 @@ class Database(ABC):
             raise
         self.finish(commit=True)
 
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        """Run the block within a transaction that it shares. If it raises, undo it and go on."""
+        self.rows("SAVEPOINT attempt")
+        self._is_shared = True
+        try:
+            yield
+        except Exception:
+            self.rows("ROLLBACK TO attempt")
+        finally:
+            self._is_shared = False
+        self.rows("RELEASE attempt")
+
     def confine(self, project: str = "", owner: str = "") -> bool:
         """Confine this transaction and later ones to a project, or with none, to one that is yet to be found.
 
@@ -114,6 +128,8 @@ class Database(ABC):
     @contextmanager
     def outside_transaction(self) -> Iterator[None]:
         """Commit, so that the block holds no lock, and afterwards begin another transaction of the same kind."""
+        if self._is_shared:
+            raise Restart
         was_writing = self.writing
         self.finish(commit=True)
         try:

@@ -1,0 +1,101 @@
+"""Group commit: the writes that wait for one lock in a server share a transaction, and so one sync of the disk.
+
+The first in the queue gets the lock, and runs itself and those behind it, each under a savepoint. One that raises
+anything is rolled back, and its own thread runs it again alone. So only plain successes are shared.
+"""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import copy_context
+from functools import partial
+from typing import Any
+
+from nafuda.backend.context import Context
+from nafuda.backend.local import run_after_commit
+from nafuda.store.database import Database
+
+_MAX_SECONDS = 0.05  # after which a group takes on no more
+
+
+class Write:
+    """A queued write. `work` may run in another thread, within that one's transaction."""
+
+    def __init__(self, work: Callable[[Database], tuple[Context, Any]]) -> None:
+        self.work = partial(copy_context().run, work)
+        self.signal = threading.Event()  # set when it is first in the queue, or its group has ended
+        self.is_taken = False
+        self.ctx: Context | None = None  # set, with the result, if it succeeds in its group
+        self.result: Any = None
+        self.error: BaseException | None = None  # from the commit, or after it
+
+
+class WriteQueue:
+    """The writes that wait for one lock."""
+
+    def __init__(self) -> None:
+        self._writes: deque[Write] = deque()
+        self._changing = threading.Lock()
+        self._running = threading.Lock()
+
+    def join(self, write: Write, timeout: float) -> bool:
+        """Wait until the write is first in the queue, or a group has dealt with it. Return False if neither came."""
+        with self._changing:
+            self._writes.append(write)
+            self._writes[0].signal.set()
+        write.signal.wait(timeout)
+        with self._changing:
+            if not (write.is_taken or write.signal.is_set()):
+                self._writes.remove(write)
+                return False
+        return write.signal.wait()
+
+    @contextmanager
+    def leading(self) -> Iterator[None]:
+        """Act as the first in the queue. Afterwards, wake those that were taken, and the next first."""
+        try:
+            yield
+        finally:
+            with self._changing:
+                self._writes.popleft()
+                while self._writes and self._writes[0].is_taken:
+                    self._writes.popleft().signal.set()
+                if self._writes:
+                    self._writes[0].signal.set()
+
+    def run_group(self, db: Database) -> None:
+        """Run the first writes in one transaction, unless there is only one."""
+        if len(self._writes) == 1:
+            return
+        group: list[Write] = []
+        try:
+            with db.transaction(write=True), self._running:
+                db.can_restart, deadline = True, time.monotonic() + _MAX_SECONDS
+                while time.monotonic() < deadline and (write := self._take(len(group))):
+                    group.append(write)
+                    with db.attempt():
+                        write.ctx, write.result = write.work(db)
+        except BaseException as error:
+            for write in group:
+                write.error = error  # it may have been stored, so it is not run again
+            raise
+        for write in group:
+            try:
+                if write.ctx:
+                    run_after_commit(write.ctx)
+            except Exception as error:
+                write.error = error
+
+    def wait_for_group(self) -> None:
+        """Let a running group end. Every process waits for its lock, and other threads would only slow it down."""
+        if self._running.acquire(timeout=2 * _MAX_SECONDS):
+            self._running.release()
+
+    def _take(self, position: int) -> Write | None:
+        with self._changing:
+            if position == len(self._writes):
+                return None
+            self._writes[position].is_taken = True
+            return self._writes[position]
