@@ -13,7 +13,8 @@ from nafuda.base.errors import StoreBusy, StoreError
 from nafuda.store.database import Database
 from nafuda.store.opening import database_url, open_store
 
-MAX_READERS, MAX_WRITERS = 2, 4
+MAX_READERS = MAX_WRITERS = 4
+_QUICK_READ_SECONDS = 0.05  # for which a read keeps the next one waiting
 # The wait for a connection, and again for another process's lock. Together they are less than a client waits.
 TIMEOUT_SECONDS = 10.0
 _TOO_BUSY = "The server is too busy to take this now, and has done nothing. Try again."
@@ -29,6 +30,7 @@ class Pool:
         self._projects: dict[str, _FairSemaphore] = {}
         self._queues: dict[str, WriteQueue] = {}
         self._idle: list[Database] = []
+        self._reading, self._read_began = threading.Lock(), 0.0
 
     @contextmanager
     def borrow(self, *, write: bool, project: str = "", owner: str = "") -> Iterator[Database]:
@@ -45,6 +47,7 @@ class Pool:
                 turns.enter_context(queue.hold(deadline))
             turns.enter_context((self._writers if write else self._readers).hold(deadline))
             if not write:
+                turns.enter_context(self._one_quick_read_at_a_time())
                 self._queue(project).wait_for_group()
 
         @contextmanager
@@ -103,6 +106,20 @@ class Pool:
             while True:
                 with suppress(StoreError):
                     self._idle.pop().close()
+
+    @contextmanager
+    def _one_quick_read_at_a_time(self) -> Iterator[None]:
+        """Let the read under way end first, unless it is slow. Side by side, threads only contend for the GIL."""
+        if not self._reading.acquire(
+            timeout=max(0, self._read_began + _QUICK_READ_SECONDS - time.monotonic())
+        ):
+            yield
+            return
+        self._read_began = time.monotonic()
+        try:
+            yield
+        finally:
+            self._reading.release()
 
     def _queue(self, project: str) -> WriteQueue:
         name = _lock_name(project)
