@@ -1,11 +1,14 @@
 """A hundred clients of one server at once, beside the same load on the first release.
 
-    python -m bench.serve_load [--seconds N] [--stores sqlite,postgres] [--workers N] [--alone]
+    python -m bench.serve_load [--seconds N] [--rounds N] [--stores sqlite,postgres] [--workers N]
 
 Each client has a token and a connection of its own, and sends its next request as soon as it has an answer: a note,
 a recall, a message and a briefing in turn, on ten agents. A listener follows the stream of changes. At the end, every
 write that was acknowledged must be in the store, and every note must have reached the listener. PostgreSQL is the
 tests' throwaway server, which does not sync its commits. CPU time is that of the server's own processes.
+
+All clients begin with a write, at one instant. That burst is reported apart, and the first seconds are not in the other
+figures. The two releases take turns, and the ratios are the medians of the rounds.
 """
 
 import argparse
@@ -19,6 +22,7 @@ import time
 from collections import Counter, defaultdict
 from contextlib import contextmanager
 from pathlib import Path
+from statistics import median
 from urllib.parse import urlsplit
 
 from bench import harness
@@ -26,6 +30,7 @@ from bench.harness import NAFUDA
 from tests.support import postgres
 
 CLIENTS, AGENTS = 100, 10
+WARM_UP_SECONDS = 3
 WRITES = ("remember", "send")
 MIN_RATE_RATIO, MAX_P99_RATIO = 2, 1 / 3
 # Runs many commands in one process, of whichever release is on the path.
@@ -120,10 +125,13 @@ async def load(url, pid, holders, person, seconds):
     listener = asyncio.create_task(listen(url, person, heard))
     warming = [await Connection.open(url, token) for token in holders[:AGENTS]]
     await asyncio.gather(*(each.ask("/v1/recall?query=warm") for each in warming))
+    until = time.perf_counter() + WARM_UP_SECONDS + seconds
+    clients = asyncio.gather(*(tally.drive(url, token, work(n), until) for n, token in enumerate(holders)))
+    await asyncio.sleep(WARM_UP_SECONDS)
+    print(f"  the longest write of the opening burst took {max(tally.seconds['remember']) * 1000:.0f} ms")
+    tally.seconds.clear()
     began, cpu = time.perf_counter(), cpu_seconds(pid)
-    await asyncio.gather(
-        *(tally.drive(url, token, work(n), began + seconds) for n, token in enumerate(holders))
-    )
+    await clients
     elapsed, cpu = time.perf_counter() - began, cpu_seconds(pid) - cpu
     await asyncio.sleep(2)
     listener.cancel()
@@ -178,26 +186,30 @@ def empty_store(kind):
         yield {"NAFUDA_DATABASE_URL": server.url(server.new_database(""))}
 
 
+def compare(kind, given):
+    """Measure both releases once, and return the ratios of the rate and of the p99, and the faults."""
+    print(f"{kind}, this checkout:")
+    with empty_store(kind) as store:
+        options = ["--workers", given.workers] if given.workers else []
+        rate, p99, faults = measure(store, given.seconds, *options)
+    print(f"{kind}, commit {harness.FIRST_RELEASE}:")
+    with empty_store(kind) as store, harness.first_release() as release:
+        old_rate, old_p99, _ = measure(store | release, given.seconds)
+    return rate / old_rate, p99 / old_p99, faults
+
+
 def main():
     parser = argparse.ArgumentParser()
-    parser.add_argument("--seconds", type=float, default=30)
+    parser.add_argument("--seconds", type=float, default=15)
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--stores", default="sqlite,postgres")
     parser.add_argument("--workers")
-    parser.add_argument("--alone", action="store_true", help="without the first release")
     given, is_met = parser.parse_args(), True
     for kind in given.stores.split(","):
-        print(f"{kind}, this checkout:")
-        with empty_store(kind) as store:
-            options = ["--workers", given.workers] if given.workers else []
-            rate, p99, faults = measure(store, given.seconds, *options)
-        is_met &= not faults
-        if given.alone:
-            continue
-        print(f"{kind}, commit {harness.FIRST_RELEASE}:")
-        with empty_store(kind) as store, harness.first_release() as release:
-            old_rate, old_p99, _ = measure(store | release, given.seconds)
-        print(f"{kind}: {rate / old_rate:.2f} x the requests, and {p99 / old_p99:.2f} x a write's p99")
-        is_met &= rate / old_rate >= MIN_RATE_RATIO and p99 / old_p99 <= MAX_P99_RATIO
+        rates, p99s, faults = zip(*(compare(kind, given) for _ in range(given.rounds)), strict=True)
+        for name, ratios in (("the requests", rates), ("a write's p99", p99s)):
+            print(f"{kind}: {median(ratios):.2f} x {name} ({min(ratios):.2f} to {max(ratios):.2f})")
+        is_met &= median(rates) >= MIN_RATE_RATIO and median(p99s) <= MAX_P99_RATIO and not any(faults)
     return int(not is_met)
 
 

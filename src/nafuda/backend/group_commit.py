@@ -18,6 +18,7 @@ from nafuda.backend.local import run_after_commit
 from nafuda.store.database import Database
 
 _MAX_SECONDS = 0.05  # after which a group takes on no more
+_BACKLOG = 10  # queued writes, beyond which reads make way
 
 
 class Write:
@@ -38,7 +39,7 @@ class WriteQueue:
     def __init__(self) -> None:
         self._writes: deque[Write] = deque()
         self._changing = threading.Lock()
-        self._running = threading.Lock()
+        self._group_ended, self._group_began = threading.Event(), 0.0
 
     def join(self, write: Write, timeout: float) -> bool:
         """Wait until the write is first in the queue, or a group has dealt with it. Return False if neither came."""
@@ -55,9 +56,12 @@ class WriteQueue:
     @contextmanager
     def leading(self) -> Iterator[None]:
         """Act as the first in the queue. Afterwards, wake those that were taken, and the next first."""
+        ended = self._group_ended = threading.Event()
+        self._group_began = time.monotonic()
         try:
             yield
         finally:
+            ended.set()
             with self._changing:
                 self._writes.popleft()
                 while self._writes and self._writes[0].is_taken:
@@ -71,7 +75,7 @@ class WriteQueue:
             return
         group: list[Write] = []
         try:
-            with db.transaction(write=True), self._running:
+            with db.transaction(write=True):
                 db.can_restart, deadline = True, time.monotonic() + _MAX_SECONDS
                 while time.monotonic() < deadline and (write := self._take(len(group))):
                     group.append(write)
@@ -89,9 +93,9 @@ class WriteQueue:
                 write.error = error
 
     def wait_for_group(self) -> None:
-        """Let a running group end. Every process waits for its lock, and other threads would only slow it down."""
-        if self._running.acquire(timeout=2 * _MAX_SECONDS):
-            self._running.release()
+        """If writes are queuing, let the next group go first, unless it is held up. Other threads would slow it."""
+        if len(self._writes) > _BACKLOG:
+            self._group_ended.wait(self._group_began + 3 * _MAX_SECONDS - time.monotonic())
 
     def _take(self, position: int) -> Write | None:
         with self._changing:
