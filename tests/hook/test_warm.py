@@ -265,6 +265,42 @@ def test_servers_share_hooks_that_come_at_once_and_outlive_each_other(project):
         assert len(project.json("sessions", hooks.session)["tellings"]) == 1
 
 
+@on_sqlite
+@pytest.mark.slow
+def test_with_no_server_a_hook_that_is_loading_answers_those_that_start_meanwhile(project, home):
+    project.add_agent("api")
+    # It goes on loading until another hook has queued.
+    first = """
+import select, sys
+from nafuda.hook import main, warm
+def ask(request, ask=warm.ask):
+    ask(request)
+    print("loading", file=sys.stderr, flush=True)
+    select.select([request.queue[1]], [], [])
+from nafuda.hook import cold, warm_server
+warm.ask = ask
+main.serve(["claude"])
+"""
+    payload = json.dumps(Hooks(project, "claude", "first").payload("SessionStart.startup"))
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    for attempt in range(5):  # more than once only if the machine is busy
+        with subprocess.Popen(
+            [sys.executable, "-c", first], cwd=project.root, text=True, **streams
+        ) as process:
+            process.stdin.write(payload)
+            process.stdin.close()
+            assert process.stderr.readline() == "loading\n"
+            output, imported = traced(Hooks(project, "claude", f"s{attempt}", "api"), "SessionStart.startup")
+            first_output = json.loads(process.stdout.read())
+        if is_warm(imported):
+            break
+
+    assert is_warm(imported)
+    assert "You are api." in context(output)
+    assert "You are main." in context(first_output)
+    assert pipes(home) == []
+
+
 def warm_briefing(project, session):
     return answered_warm(Hooks(project, "claude", session), "SessionStart.startup")[0]
 

@@ -22,6 +22,7 @@ SURFACE = HERE / "surface.txt"
 # The sample store holds the paths that it was made in, so they are the same everywhere.
 SAMPLE_HOME = Path("/tmp/nafuda-sample")
 _DERIVED = ("search_", "sqlite_")  # tables that are made again from the others
+_TRANSIENT = "unfinished_imports"  # empty unless an import is under way
 
 
 def readings(project):
@@ -32,7 +33,7 @@ def readings(project):
 def row_counts(path):
     with closing(sqlite3.connect(path)) as db:
         names = [name for (name,) in db.execute("SELECT name FROM sqlite_schema WHERE type = 'table'")]
-        tables = [name for name in names if not name.startswith(_DERIVED)]
+        tables = [name for name in names if not name.startswith((*_DERIVED, _TRANSIENT))]
         return {name: db.execute(f"SELECT COUNT(*) FROM {name}").fetchone()[0] for name in tables}
 
 

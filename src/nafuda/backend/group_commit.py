@@ -10,7 +10,6 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import copy_context
-from functools import partial
 from typing import Any
 
 from nafuda.backend.context import Context
@@ -25,7 +24,7 @@ class Write:
     """A queued write. `work` may run in another thread, within that one's transaction."""
 
     def __init__(self, work: Callable[[Database], tuple[Context, Any]]) -> None:
-        self.work = partial(copy_context().run, work)
+        self.work, self.variables = work, copy_context()
         self.signal = threading.Event()  # set when it is first in the queue, or its group has ended
         self.is_taken = False
         self.ctx: Context | None = None  # set, with the result, if it succeeds in its group
@@ -80,7 +79,7 @@ class WriteQueue:
                 while time.monotonic() < deadline and (write := self._take(len(group))):
                     group.append(write)
                     with db.attempt():
-                        write.ctx, write.result = write.work(db)
+                        write.ctx, write.result = write.variables.run(write.work, db)
         except BaseException as error:
             for write in group:
                 write.error = error  # it may have been stored, so it is not run again
