@@ -165,6 +165,8 @@ def _check_client(name: str, root: str, briefing_bytes: int) -> Iterator[Finding
         if stale := " and ".join(change.file.path for change in broken):
             message = f"nafuda's entries in {stale} are missing, changed or out of date."
             yield Finding(name, FAILED, f"{message} {fix}")
+        elif unreadable := " ".join(filter(None, (change.why_unreadable for change in changes))):
+            yield Finding(name, FAILED, unreadable)
         elif failure := _dry_run_hooks(name, root, changes[0]):
             yield Finding(name, FAILED, f"{hook} gives no briefing: {failure} {fix}")
         else:

@@ -52,6 +52,7 @@ def test_gemini_cli_may_not_search_for_the_file_to_edit_nor_edit_its_settings_wh
         assert "belongs to web" in refused("we%62/new.txt")
         assert "absolute path" in refused("a.txt", old_string="old")
         assert "absolute path" in refused("we%2562/a.txt", old_string="old")
+        assert "absolute path" in refused("%2577eb/new.txt")
         assert "settings" in refused(".gemini%2Fsettings.json", {WOKEN_VARIABLE: "1"})
         assert refused("mine.txt", old_string="old") == refused("new.txt", old_string="") == ""
         assert refused(".gemini/settings.json") == ""

@@ -96,3 +96,18 @@ def test_the_manual_names_the_tested_releases():
     manual = " ".join((Path(__file__).parents[2] / "docs/clients.md").read_text().split())
 
     assert all(f"{client.TITLE} {client.TESTED_VERSION}" in manual for client in map(load, CLIENTS))
+
+
+@pytest.mark.parametrize(
+    ("client", "path", "text", "cause"),
+    [
+        ("claude", SETTINGS, "// mine\n{}", "comments"),
+        ("claude", ".mcp.json", "{/* none */}", "comments"),
+        ("codex", ".codex/hooks.json", "\ufeff{}", "a byte order mark"),
+    ],
+)
+def test_a_file_that_its_client_cannot_read_is_reported(project, client, path, text, cause):
+    project.write(path, text)
+
+    assert f"{path}, since it has {cause}" in project.run("init", "--client", client).out
+    assert f"{path}, since it has {cause}" in failures(project)

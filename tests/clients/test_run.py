@@ -156,6 +156,7 @@ def test_arguments_that_would_skip_the_hooks_are_refused(start, home):
         codex -c features.hooks=false
         codex -cfeatures={hooks=false}
         codex --config hooks.PreToolUse=[]
+        codex --config hooks={}
         codex --profile quiet
         opencode attach
     """

@@ -70,7 +70,7 @@ def uninstall(backend: Backend, clients: tuple[str, ...], user: bool) -> None:
 
     refuse_agents()
     root = None if user else project_keys.default_root(backend.start)
-    files = install.uninstall_clients(root, clients or CLIENTS)
+    files = install.uninstall_clients(root, clients or CLIENTS, worktrees.list_folders(root) if root else ())
     if root:
         worktrees.sync(root)
     if root and not clients:

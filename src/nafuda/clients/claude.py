@@ -8,6 +8,7 @@ import os
 import shlex
 from collections import ChainMap
 from contextlib import suppress
+from functools import partial
 
 from nafuda.base import events
 from nafuda.base.errors import BadInput
@@ -16,6 +17,7 @@ from nafuda.base.variables import environ, getenv
 from nafuda.clients import common
 from nafuda.clients.common import hook_group, text_at
 from nafuda.clients.protocol import (
+    COMMENTS,
     HOOK_TIMEOUT_SECONDS,
     MAIL_JOB,
     SERVER,
@@ -118,13 +120,14 @@ sample_payload = common.claude_style_sample
 
 
 def settings_files(root: str | None) -> list[SettingsFile]:
+    file = partial(SettingsFile, unreadable_with=(COMMENTS,))
     if root is None:
         state = os.path.join(common.user_folder("CLAUDE_CONFIG_DIR", "~"), ".claude.json")
-        return [SettingsFile(_user_settings_path(), _hook_settings), SettingsFile(state, _server_settings)]
+        return [file(_user_settings_path(), _hook_settings), file(state, _server_settings)]
     # Unlike settings.json, the local file is read from a subfolder too, and its permissions count at once.
     return [
-        SettingsFile(os.path.join(root, ".claude", "settings.local.json"), _local_settings, personal=True),
-        SettingsFile(os.path.join(root, ".mcp.json"), _server_settings),
+        file(os.path.join(root, ".claude", "settings.local.json"), _local_settings, personal=True),
+        file(os.path.join(root, ".mcp.json"), _server_settings),
     ]
 
 

@@ -18,6 +18,8 @@ from nafuda.base.variables import getenv
 from nafuda.clients import common
 from nafuda.clients.common import dig, hook_group, text_at
 from nafuda.clients.protocol import (
+    BYTE_ORDER_MARK,
+    COMMENTS,
     HOOK_TIMEOUT_SECONDS,
     MAIL_JOB,
     SERVER,
@@ -113,7 +115,9 @@ def settings_files(root: str | None) -> list[SettingsFile]:
     folder = _home() if root is None else os.path.join(root, ".codex")
     hooks, config = os.path.join(folder, "hooks.json"), os.path.join(folder, "config.toml")
     return [
-        SettingsFile(hooks, lambda spec: {"hooks": _hooks(spec)}),
+        SettingsFile(
+            hooks, lambda spec: {"hooks": _hooks(spec)}, unreadable_with=(COMMENTS, BYTE_ORDER_MARK)
+        ),
         SettingsFile(config, lambda spec: {"mcp_servers": {SERVER: _server_entry(spec)}}),
     ]
 
@@ -222,8 +226,9 @@ def _check_arguments(arguments: list[str]) -> None:
     for override in common.option_values(arguments, "--config", "-c"):
         with suppress(toml.TomlError):  # Codex takes such a value for a string
             config = toml.loads(override)
-            if _turns_hooks_off(config) or common.table_at(config, "hooks").keys() & {*_EVENT_KINDS, "state"}:
-                common.refuse_hookless(TITLE, f"--config {override.partition('=')[0]}")
+            key, names = override.partition("=")[0].strip(), common.table_at(config, "hooks").keys()
+            if _turns_hooks_off(config) or key == "hooks" or names & {*_EVENT_KINDS, "state"}:
+                common.refuse_hookless(TITLE, f"--config {key}")
 
 
 def interactive_launch(spec: InstallSpec, arguments: list[str]) -> Launch:

@@ -18,6 +18,7 @@ from nafuda.base.variables import absolute_path, getenv
 from nafuda.clients import common
 from nafuda.clients.common import dig, hook_group, table_at, text_at
 from nafuda.clients.protocol import (
+    BYTE_ORDER_MARK,
     HOOK_TIMEOUT_SECONDS,
     MAIL_JOB,
     SERVER,
@@ -131,8 +132,10 @@ def _refuse_edit(payload: Json, event: events.Event) -> str:
     given, path = table_at(payload, "tool_input"), os.path.realpath(event.edits[0])
     # For such a path it would search the project, and edit any one file whose name ends the same.
     is_loose = given.get("old_string") and not os.path.isabs(text_at(given, "file_path"))
-    if is_loose and not (os.path.exists(path) and _unquote(path) == path):
+    if is_loose and not os.path.exists(path):
         return "nafuda: there is no file at that relative path. Give the file's absolute path."
+    if _unquote(path) != path:  # it would decode them once more
+        return "nafuda: that path has % escapes within escapes. Give the file's absolute path, without any."
     # A woken run's folder is trusted, so settings written now would run in the next.
     own = (settings_folder(event.cwd), settings_files(event.cwd)[0].path)
     is_settings = any(f"{path}/".lower().startswith(f"{os.path.realpath(each)}/".lower()) for each in own)
@@ -234,7 +237,8 @@ def settings_folder(root: str | None) -> str:
 
 
 def settings_files(root: str | None) -> list[SettingsFile]:
-    return [SettingsFile(os.path.join(settings_folder(root), "settings.json"), _settings)]
+    path = os.path.join(settings_folder(root), "settings.json")
+    return [SettingsFile(path, _settings, unreadable_with=(BYTE_ORDER_MARK,))]
 
 
 def _settings(spec: InstallSpec) -> Json:

@@ -51,6 +51,15 @@ class SettingsChange(Record):
         return self.new != self.old
 
     @property
+    def why_unreadable(self) -> str:
+        """Why the client could not read the file, with the fix; or ""."""
+        found = " and ".join(
+            it for it in settings.list_extensions(self.new) if it in self.file.unreadable_with
+        )
+        title = load(self.client).TITLE
+        return found and f"{title} cannot read {self.file.path}, since it has {found}. Save it as plain JSON."
+
+    @property
     def is_upgrade(self) -> bool:
         """Whether the file is as an earlier release wired it: it lacks what was added, and is otherwise in order."""
         client, entries, old = load(self.client), self.file.entries(self.spec), self.old or ""
@@ -137,6 +146,7 @@ def install_clients(
             for path, spec in specs.items()
             if spec.shared
         ]
+        warnings += filter(None, (change.why_unreadable for change in changes if change.client == name))
         if keeps_status_line and name == "claude":
             warnings.append(
                 "Your own status line was kept. Its command can pipe its input to `nafuda statusline`."
@@ -178,22 +188,35 @@ def is_installed_for_user() -> bool:
     return any(entry.root is None for entry in read_manifest().values())
 
 
-def uninstall_clients(root: str | None, names: Iterable[str] = CLIENTS) -> list[str]:
-    """Take nafuda out of the project's settings, or with None out of the user's. Return the files changed."""
+def uninstall_clients(
+    root: str | None, names: Iterable[str] = CLIENTS, worktrees: Iterable[str] = ()
+) -> list[str]:
+    """Take nafuda out of the project's settings, or with None out of the user's. Return the files changed.
+
+    `worktrees` are the project's folders in other worktrees, which the manifest does not know once they are moved.
+    """
     names = list(names)
     with _edit_manifest() as entries:
         # Subfolders and worktrees where a run has installed nafuda go too.
         related = [folder for folder in _project_roots(entries) if root and _same_project(folder, root)]
-        folders = list(dict.fromkeys([root, *related]))
-        removals = [change for folder in folders for change in _plan_removals(folder, names)]
-        changes = [change for change in removals if change.is_needed]
+        folders = list(dict.fromkeys([root, *related, *worktrees]))
+        changes = [
+            change
+            for folder in folders
+            for change in _plan_removals(folder, names)
+            if change.is_needed
+            # What git brought to another worktree is left to git.
+            and (folder == root or change.file.path in entries or not gitignore.is_tracked(change.file.path))
+        ]
         _check_writable(changes)
         for change in changes:
             _restore(change, entries.get(change.file.path))
+        changed = {change.file.path for change in changes}
         for folder, name in product(folders, names):
             for file in load(name).settings_files(folder):
                 entry = entries.pop(file.path, None)
-                for made in entry.made_folders if entry else ():
+                guessed = _folders_within(file.path, folder) if file.path in changed else []
+                for made in entry.made_folders if entry else guessed:
                     with suppress(OSError):  # it is not empty
                         os.rmdir(made)
                 if root:
@@ -251,9 +274,9 @@ def _install(
             path, entry = change.file.path, entries.get(change.file.path)
             if not entry or change.old is None:
                 before = _original_text(change)
-                entry = InstalledFile(
-                    change.client, root, before, digest(change.old or ""), _missing_folders(path), 0
-                )
+                is_adopted = before is None and change.old is not None
+                made = _folders_within(path, root) if is_adopted else _missing_folders(path)
+                entry = InstalledFile(change.client, root, before, digest(change.old or ""), made, 0)
             untouched = entry.after == digest(change.old or "")
             if change.is_needed:
                 _write(path, change.new)
@@ -292,11 +315,16 @@ def _manifest_path() -> str:
 
 
 def _original_text(change: SettingsChange) -> str | None:
-    """Return the file without what an earlier `init` wrote. A nafuda entry that the person wrote stays."""
+    """Return the file without what an earlier `init` wrote, or None if that is all. The person's entries stay."""
     markers = (" --via ", "nafuda_at=", nafuda_command()[0])
     if change.old and any(marker in change.old for marker in markers):
-        return _plan_removal(change.client, change.file, change.old).new
+        rest = _plan_removal(change.client, change.file, change.old).new
+        return None if _is_empty(rest) else rest
     return change.old
+
+
+def _is_empty(text: str) -> bool:
+    return text.strip() in ("", "{}")
 
 
 def _plan_removals(root: str | None, names: Iterable[str]) -> list[SettingsChange]:
@@ -318,7 +346,7 @@ def _restore(change: SettingsChange, entry: InstalledFile | None) -> None:
     text: str | None = change.new
     if entry and entry.after == digest(change.old or ""):
         text = entry.before
-    elif change.new.strip() in ("", "{}") and not (entry and entry.before):
+    elif _is_empty(change.new) and not (entry and entry.before):
         text = None
     if text is None or (not text and change.file.path.endswith(".js")):
         os.unlink(change.file.path)
@@ -347,6 +375,12 @@ def _write(path: str, text: str) -> None:
 def _missing_folders(path: str) -> list[str]:
     """Return the folders that writing this file will make, innermost first."""
     return [folder for folder in repository.ancestors(os.path.dirname(path)) if not os.path.exists(folder)]
+
+
+def _folders_within(path: str, root: str | None) -> list[str]:
+    """Return the folders between a project's root and a file, innermost first."""
+    folders = repository.ancestors(os.path.dirname(path))
+    return [folder for folder in folders if root and folder.startswith(f"{root}/")]
 
 
 def _project_roots(entries: dict[str, InstalledFile]) -> list[str]:

@@ -20,6 +20,10 @@ def loads(text: str) -> Any:
     return json.loads(_blank_comments(text))
 
 
+def has_comments(text: str) -> bool:
+    return _blank_comments(text) != text
+
+
 def rewrite(text: str, value: Any) -> str:
     """Return `value` as JSON text that differs from `text` as little as possible."""
     plain = _blank_comments(text)

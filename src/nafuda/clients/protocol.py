@@ -10,6 +10,7 @@ from nafuda.base.record import Record
 Json = dict[str, Any]
 
 SERVER = "nafuda"  # the name of the MCP server in every client's settings
+COMMENTS, BYTE_ORDER_MARK = "comments", "a byte order mark"
 STATUS_LINE = "statusLine"  # Claude Code's setting
 HOOK_TIMEOUT_SECONDS = 10  # the client's own limit; the hook gives up by itself well before
 # The jobs of hooks that stand beside an event's main one: adding mail to any tool call, and waiting for answers.
@@ -47,6 +48,7 @@ class SettingsFile(Record):
     # What nafuda adds to a JSON or TOML file; or the whole text of a file that is nafuda's alone.
     entries: Callable[[InstallSpec], Json | str]
     personal: bool = False  # the client itself keeps it out of git
+    unreadable_with: tuple[str, ...] = ()  # COMMENTS or BYTE_ORDER_MARK, if the client takes none
 
 
 class ClientProblem(Record):

@@ -16,7 +16,7 @@ from nafuda.base import toml
 from nafuda.base.errors import BadInput
 from nafuda.base.files import decode
 from nafuda.clients import jsonc
-from nafuda.clients.protocol import SERVER, STATUS_LINE
+from nafuda.clients.protocol import BYTE_ORDER_MARK, COMMENTS, SERVER, STATUS_LINE
 
 MAX_FILE_BYTES = 64 * 2**20  # Claude Code keeps its history beside the user's MCP servers
 _OWN_COMMAND = re.compile(r"nafuda'? hook \w+ --via ")
@@ -58,6 +58,12 @@ def parse(path: str, text: str) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise _malformed(path, 1, "Settings are an object in braces")
     return value
+
+
+def list_extensions(text: str) -> list[str]:
+    """Return what a JSON file has that `parse` takes, and strict JSON does not."""
+    found = {COMMENTS: jsonc.has_comments(text), BYTE_ORDER_MARK: text.startswith(_BOM)}
+    return [name for name in found if found[name]]
 
 
 def _describe_json_error(error: json.JSONDecodeError) -> tuple[int, str]:

@@ -187,8 +187,12 @@ class Clone:
         """Return the agents for which `publish` has set a branch."""
         return git(self.repo, "for-each-ref", "--format=%(refname:lstrip=-1)", _PUBLISHED).split()
 
+    def has_branch(self, agent: str) -> bool:
+        """Return whether there is a nafuda-AGENT, or a record of one."""
+        return bool(repository.tip(self.repo, _PUBLISHED + agent) or self.tip(agent_branch(agent)))
+
     def unpublish(self, agent: str) -> None:
-        if repository.tip(self.repo, _PUBLISHED + agent) or self.tip(agent_branch(agent)):
+        if self.has_branch(agent):
             self._set_agent_branch(agent, None)
 
     def _merge(self, ours: str, theirs: str, message: str) -> str:

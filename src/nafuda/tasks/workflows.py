@@ -44,8 +44,9 @@ def clean_up(backend: Backend, agent: str | None = None) -> list[TaskReport]:
     left = [task for task in list_tasks(backend) if task.branch and agent in (None, *task.agents)]
     if clone := Clone.find(backend.root):
         busy = {name for task in left for name in task.agents}
-        with clone.lock():
-            for name in operations.survey_branches(backend).agents.values():
-                if agent in (None, name) and name not in busy and not clone.has_unpublished_tip(name):
-                    clone.unpublish(name)
+        for name in operations.survey_branches(backend).agents.values():
+            if agent in (None, name) and name not in busy and clone.has_branch(name):
+                with clone.lock():
+                    if not clone.has_unpublished_tip(name):
+                        clone.unpublish(name)
     return left
