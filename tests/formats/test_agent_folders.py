@@ -38,6 +38,21 @@ def test_an_openclaw_workspace_becomes_an_agent(project, workspace):
     assert [skill["name"] for skill in project.json("skill", "list", by="default")] == ["refund"]
 
 
+def test_a_workspace_needs_no_soul_and_a_placeholder_is_no_role(project, workspace):
+    (workspace / "SOUL.md").unlink()
+    (workspace / "IDENTITY.md").write_text("- **Name:** Pip\n- **Creature:** _(pick one)_\n")
+
+    assert project.json("import", workspace)["format"] == "openclaw"
+    assert "role: Assistant" in (project.root / ".nafuda/agents/default/passport.md").read_text()
+
+
+def test_pages_on_identity_and_tools_are_no_workspace(project):
+    for name in ("MEMORY", "identity", "tools"):
+        project.write(f"pages/{name}.md", f"About {name}")
+
+    assert project.json("import", project.root / "pages")["format"] == "claude-memory"
+
+
 def test_a_workspace_read_as_hermes_reports_its_other_pages_and_is_not_doubled_later(project, workspace):
     report = project.json("import", workspace, "--format", "hermes")
 

@@ -107,6 +107,13 @@ def test_a_flood_of_imports_is_refused_by_its_limit(tmp_path):
         ("禁止事項\n---\n本番で試す", ["禁止事項: 本番で試す"]),
         ("# Shop\n## Staging\n### DB\n- Wipe it\n## Live\n- Ask", ["Staging > DB: Wipe it", "Live: Ask"]),
         ("# Never\n## Git\n- Rebase", ["Never > Git: Rebase"]),
+        ("# Prohibited\n## Git\n- Rebase", ["Prohibited > Git: Rebase"]),
+        ("# Anti-patterns\n## Git\n- Rebase", ["Anti-patterns > Git: Rebase"]),
+        ("Never do any of this.\n- Rebase", ["Never do any of this: Rebase"]),
+        (
+            "<details>\n<summary><b>Never</b></summary>\n\nRebase\n\n</details>\n\nAsk",
+            ["Never: Rebase", "Ask"],
+        ),
         ("## Testing\n- Tests need a database", ["Tests need a database"]),
         ("**Never**\n\nIn git\n- Rebase", ["Never > In git: Rebase"]),
         ("##\xa0Never\n-\xa0Rebase\n-\xa0Squash", ["Never: Rebase", "Never: Squash"]),

@@ -16,14 +16,17 @@ _KIND_BY_MEMORY_PAGE = {"MEMORY.md": "fact", "USER.md": "observation"}
 _PAGES = (*_IDENTITY_PAGES, *_RULE_PAGES, *_KIND_BY_MEMORY_PAGE)
 _OWN_MARKS = ("IDENTITY.md", *_RULE_PAGES, "HEARTBEAT.md", "memory")
 _HERMES_MARKS = ("memories", "profiles", "profile.yaml", "config.yaml")  # Hermes has a SOUL.md too
-_ROLE_LINE = re.compile(r"(?im)^[-* ]*(?:role|creature)\**:[* \t]*(\w.{0,79})$")
+_ROLE_LINE = re.compile(r"(?im)^[-* ]*(?:role|creature)\**:[* \t]*([^\W_].{0,79})$")
 
 
 def detect(source: Source) -> bool:
     def has_any(names: tuple[str, ...]) -> bool:
         return any((source / name).path.exists() for name in names)
 
-    return (source / "SOUL.md").is_file and has_any(_OWN_MARKS) and not has_any(_HERMES_MARKS)
+    # Without SOUL.md, only the capitals tell it from another tool's pages on the same topics.
+    marks = {child.name for child in source.children("*")} & {*_OWN_MARKS} if source.is_dir else set()
+    has_soul = (source / "SOUL.md").is_file and has_any(_OWN_MARKS)
+    return (has_soul or marks > {"IDENTITY.md"}) and not has_any(_HERMES_MARKS)
 
 
 def read(source: Source) -> Iterator[TransferItem]:

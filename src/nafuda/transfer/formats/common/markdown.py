@@ -40,7 +40,14 @@ _PASTED_MARKER = re.compile(r"(?m)^( *(?:[-*+]|#+|\d+[.)]))\xa0")  # as copied f
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _ENDS_IN_COLON = re.compile(r"[:：][*_]*\Z")
 _BOLD_LINE = re.compile(r"(\*\*|__)[^*\n]*[^*\n.!。！]\1")
-_LIST_TITLE = re.compile(r".*[^.!。！*_]|.*\b(following|these|below)\b.*")  # no whole sentence, or points on
+# No whole sentence, or one that points on.
+_LIST_TITLE = re.compile(r".*[^.!。！*_]|.*\b(following|these|below|(any|all|none) of this)\b.*")
+_DISCLOSURE = re.compile(r"(?i)(?:</?details\b[^<>]*>\s*|<summary>(?:<\w+>)*([^<>]*)(?:</\w+>\s*)++)+")
+# A title that turns the sense of its page round without a negation.
+_WARNING = re.compile(
+    r"(?i)forbid|prohib|\bban(s|ned)?\b|disallow|den(y|ied)|deprecat|obsolet|outdated|anti.?pattern|don['’]?ts"
+    r"|mistake|pitfall|\bbad\b|wrong|danger|reject|off.limits|(black|block).?list|verbot|interdi|[❌🚫⛔]"
+)
 _FILE_NAME = re.compile(r"[\w.-]+\.md\b.*", re.IGNORECASE)
 _MAX_HEADING_BYTES = 120
 
@@ -137,7 +144,7 @@ def split_passages(markdown: str, first_line: int = 1) -> Iterator[Passage]:
         follows_label, is_label = is_label, False
         if block.type in ("heading_open", "hr"):
             headings = {tag: title for tag, title in headings.items() if tag < block.tag}
-        passage = Passage(dedent(text), first_line + start, heading, tuple(headings.values()))
+        passage = Passage(dedent(text), first_line + start, heading, tuple(filter(None, headings.values())))
         has_content_next = following and following.type not in ("heading_open", "hr", "html_block")
         is_opening = block.type == "paragraph_open" and has_content_next
         if block.type == "heading_open":
@@ -145,7 +152,7 @@ def split_passages(markdown: str, first_line: int = 1) -> Iterator[Passage]:
             if not following or (following.type == "heading_open" and following.tag <= block.tag):
                 yield passage.replace(text=heading, heading="")  # it is all that its section says
             is_title = (has_title and block.tag == "h1") or _FILE_NAME.fullmatch(heading)
-            if heading and (not is_title or is_negated(heading)):
+            if heading and (not is_title or is_negated(heading) or _WARNING.search(heading)):
                 headings[block.tag] = _to_label(heading)
         elif introduction is not None:
             yield introduction.replace(text="\n".join(lines[introduction.line - first_line : end]).strip())
@@ -159,6 +166,8 @@ def split_passages(markdown: str, first_line: int = 1) -> Iterator[Passage]:
             for start, end in (item.map for item in children if item.type == "list_item_open" and item.map):
                 yield passage.replace(text=_list_item_text(lines[start:end]), line=first_line + start)
             headings.pop("p", None)
+        elif disclosure := _DISCLOSURE.fullmatch(text):
+            headings["p"] = _to_label(disclosure[1] or "")
         elif block.type == "html_block":
             visible = _COMMENT.sub("", text).strip()
             yield passage.replace(text=visible or text, is_comment=not visible)
