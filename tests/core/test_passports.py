@@ -19,6 +19,7 @@ def text(line):
         "api/**,docs/**",
         "api/** docs/**",
         "api/**; docs/**;",
+        "api/**:docs/**.",
         "api/**，docs/**",
         "[api/** docs/**]",
         "“api/**” “docs/**”",
@@ -62,7 +63,7 @@ def test_approval_refuses_a_doubtful_glob_and_points_out_a_doubtful_comment(proj
     for typed in ("src/api src/db", "api/** and docs/**", "api|docs", "\n  -api/**\n  -docs/**"):
         project.write(PASSPORT, text(f"owns: {typed}"))
         assert "Put commas between globs" in project.run("approve", "--yes").err
-    assert project.run("agent", "add", "web", "--like", "reviewer", "--owns", "web docs").code == 2
+    assert project.run("agent", "add", "web", "--like", "frontend", "--owns", "web docs").code == 2
     assert not (project.root / ".nafuda/agents/web").exists()
 
     project.write("My Docs/a.md", "")

@@ -100,6 +100,10 @@ def test_a_weak_match_is_not_sure_and_a_named_skill_is(team):
         ("the site won't load", True),
         ("stop the rollout", True),
         ("don't stop the rollout", False),
+        ("do not, under any circumstances, roll back", False),
+        ("don't restart, scale down or roll back", False),
+        ("don't restart, roll back", True),
+        ("cancel the roll back", False),
     ],
 )
 def test_a_skill_for_what_the_prompt_negates_is_only_pointed_to(checkout, prompt, is_sure):

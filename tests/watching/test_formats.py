@@ -184,6 +184,10 @@ def test_lines_that_only_speak_of_errors_raise_no_alarm(root, name):
     assert [found.sample for found in read(root, sample(name))] == []
 
 
+def test_no_break_spaces_hide_no_error(root):
+    assert read(root, sample("logcat").replace(" ", "\xa0")) == read(root, sample("logcat"))
+
+
 def test_an_error_is_not_swallowed_by_the_one_before_it(root):
     names = ["pytest", "rich-handler", "make-gcc", "cargo", "logcat", "vite-dev", "make-ld", "unittest"]
     margin = " " * 20 + "ERROR    the disk is full\n"  # Rich leaves out a time that repeats

@@ -21,6 +21,7 @@ _MAX_HEADER_BYTES = 32 * 1024  # PyYAML takes seconds over much more
 _ALTERNATIVES = re.compile(r"\{([^{},]*,[^{}]*)\}")
 # A whole {a,b} or [class], in which nothing separates; a separator; spaces; or other text.
 _GLOB_TOKEN = re.compile(r"\{[^{}]*\}|\[[^][]*\]|([,;，、\n])|(\s+)|[^][{},;，、\s]+|.")
+_PUNCTUATION_AFTER_GLOB = re.compile(r"(?<=\*\*)(?:[:+&]|\.$)")
 _MAX_GLOBS = 1000
 _STARTERS = Path(__file__).with_name("starters")
 
@@ -107,8 +108,8 @@ def warn_of_comment(text: str, where: str) -> str | None:
 
 def _split_globs(value: str) -> list[str]:
     """Split globs at commas and the like. A name may hold a space, so that separates only beside a * or a /."""
-    globs = [""]
-    for token in _GLOB_TOKEN.finditer(value.replace("\\", "/")):
+    globs, value = [""], _PUNCTUATION_AFTER_GLOB.sub(",", value.replace("\\", "/"))
+    for token in _GLOB_TOKEN.finditer(value):
         last_name = globs[-1].rpartition("/")[2]
         if token[1] or (
             token[2] and (not last_name or "*" in last_name or value.startswith("*", token.end()))

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -136,16 +137,29 @@ def coerce(value: Any, schema: dict[str, Any]) -> Any:
     """
     kind = schema.get("type", "string")
     if isinstance(value, str) and kind != "string":
-        with suppress(ValueError, RecursionError, SyntaxError, TypeError, MemoryError):
-            is_python = kind == "array" and value.lstrip("[ \n").startswith("'")
-            decoded = ast.literal_eval(value.strip()) if is_python else json.loads(value, strict=False)
-            if kind != "array" or isinstance(decoded, list | None):
-                value = decoded
+        decoded = _decode(value)
+        if kind != "array" or isinstance(decoded, list | None):
+            value = decoded
+    # A client that knows the schema may have made a list of one from that string.
+    if kind == "array" and isinstance(value, list) and len(value) == 1 and isinstance(value[0], str):
+        inner = _decode(value[0])
+        if inner and isinstance(inner, list) and all(isinstance(item, str) for item in inner):
+            value = inner
     if kind == "array" and value is not None:
         return [coerce(item, schema["items"]) for item in (value if isinstance(value, list) else [value])]
     if kind == "object" and isinstance(value, dict):
         return {name: coerce(item, schema["properties"].get(name, {})) for name, item in value.items()}
     return int(value) if kind == "integer" and isinstance(value, float) and value.is_integer() else value
+
+
+def _decode(text: str) -> Any:
+    """Return the value that the text spells in JSON or as a Python list, or else the text."""
+    with suppress(ValueError, RecursionError):
+        return json.loads(text, strict=False)
+    if re.match(r"""\s*\[\s*['"]""", text):
+        with suppress(ValueError, RecursionError, SyntaxError, TypeError, MemoryError, OverflowError):
+            return ast.literal_eval(text.strip())
+    return text
 
 
 def object_schema(*required: str, **properties: dict[str, Any]) -> dict[str, Any]:

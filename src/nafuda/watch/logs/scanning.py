@@ -95,7 +95,7 @@ def _read_test_report(chunk: "_Chunk", start: int) -> tuple[list[str] | None, in
 
 def _candidate_lines(text: str) -> Iterator[int]:
     """Yield the numbers of the lines that have a hint of an error, or a stack frame under them."""
-    haystack = b"\n" + text.encode("utf-8", "replace").lower()
+    haystack = b"\n" + text.replace("\xa0", " ").encode("utf-8", "replace").lower()
     offsets = [match.start() for hint in _ERROR_HINTS for match in hint.finditer(haystack)]
     frames = (match.start() for hint in _FRAME_HINTS for match in hint.finditer(haystack))
     offsets += (max(haystack.rfind(b"\n", 0, at) - 1, 0) for at in frames)
