@@ -21,11 +21,14 @@ from nafuda.backend.connection import connect
 from nafuda.base.errors import BadInput
 from nafuda.base.events import Reply
 from nafuda.base.files import decode
+from nafuda.base.labels import escape_labels
+from nafuda.base.negation import affirmed
 from nafuda.base.secrets import mask
-from nafuda.base.text import one_line, printable
+from nafuda.base.text import one_line, printable, size
 from nafuda.clients import settings
 from nafuda.clients.protocol import InstallSpec
 from nafuda.hook import handler
+from nafuda.mcp.tools import TOOLBOX
 from nafuda.review import document
 from nafuda.skills import reader
 from nafuda.transfer.formats import registry
@@ -117,6 +120,12 @@ def skill(_file, content):
     "".join((card.name, card.description, *card.triggers, *card.hints, *card.not_for)).encode()
 
 
+def wording(_file, content):
+    for line in content.decode("utf-8", "replace").split("\n"):
+        assert size(escape_labels(line)) == size(line)
+        affirmed(line, "roll back")
+
+
 def secrets(_file, content):
     masked, kinds = mask(text := content.decode("utf-8", "replace"))
     assert bool(kinds) == (masked != text)
@@ -143,6 +152,17 @@ def checker(_file, content):
 def edit_file(file, content):
     lines, _ = document.parse(text := decode(content, file), ["main facts", "main journal", "project"])
     assert all(line.text.strip() and 1 <= line.number <= text.count("\n") + 1 for line in lines)
+
+
+def mcp_arguments(file, content):
+    try:
+        arguments = json.loads(content)
+        json.dumps(arguments, ensure_ascii=False).encode()  # the MCP library refuses half a character
+    except (ValueError, RecursionError):
+        return
+    if isinstance(arguments, dict):
+        with connect(os.getcwd()) as backend:
+            TOOLBOX.call(backend, Path(file).stem, arguments).text.encode()
 
 
 def importing(format, sample, whole, file, content):
@@ -196,6 +216,8 @@ TARGETS = {
     "log": Target(log, TESTS / "watching/logs"),
     "checker": Target(checker, _OWN, "checkers.txt"),
     "edit-file": Target(edit_file, _OWN, "shelves.txt"),
+    "mcp-arguments": Target(mcp_arguments, _OWN / "mcp-arguments"),
+    "wording": Target(wording, _OWN, "wording.txt"),
     **_format("nafuda", _OWN, "nafuda.jsonl", whole=False),
     **_format("notes", _OWN, "notes.jsonl", whole=False),
     **_format("transcript", _DATA / "transcripts", whole=False),
