@@ -10,6 +10,8 @@ from nafuda.backend import group_commit
 from nafuda.base.errors import BadInput, StoreError
 from nafuda.memory import operations as memory
 from nafuda.memory.writing import NewNote
+from nafuda.transfer.importer import operations as importer
+from nafuda.transfer.records import NoteEntry
 
 
 @pytest.fixture
@@ -91,3 +93,32 @@ def test_a_commit_that_fails_is_reported_to_every_write_and_none_is_repeated(pro
     assert [str(each.exception()) for each in futures] == ["The disk is full."] * 2
     assert texts(project) == []
     assert [each.exception() for each in together(remember("Later"))] == [None]
+
+
+def test_an_import_that_rolls_itself_back_takes_no_other_write_with_it(project, together):
+    items = [NoteEntry(where="MEMORY.md", text="Imported", at="project", injected=True)]
+
+    futures = together(
+        remember("First"),
+        lambda backend: importer.ceilings_needed(backend, items, importer.ImportOptions({})),
+        remember("Last"),
+    )
+
+    assert [each.exception() for each in futures] == [None] * 3
+    assert texts(project) == ["First", "Last"]
+
+
+def test_when_the_database_gives_up_a_group_each_write_has_its_own_outcome(project, together, monkeypatch):
+    write = memory.writing.write
+
+    def fill_the_disk(ctx, note, *arguments, **options):
+        if note.text == "Second":
+            ctx.db.rows("ROLLBACK")  # as SQLite does by itself
+            raise StoreError("The disk is full.")
+        return write(ctx, note, *arguments, **options)
+
+    monkeypatch.setattr(memory.writing, "write", fill_the_disk)
+    futures = together(remember("First"), remember("Second"), remember("Third"))
+
+    assert [str(each.exception() or "") for each in futures] == ["", "The disk is full.", ""]
+    assert texts(project) == ["First", "Third"]

@@ -1,7 +1,8 @@
 """Group commit: the writes that wait for one lock in a server share a transaction, and so one sync of the disk.
 
 The first in the queue gets the lock, and runs itself and those behind it, each under a savepoint. One that raises
-anything is rolled back, and its own thread runs it again alone. So only plain successes are shared.
+anything is rolled back, and its own thread runs it again alone. So do all, if the transaction is lost before its
+commit. Only plain successes are shared.
 """
 
 import threading
@@ -14,6 +15,7 @@ from typing import Any
 
 from nafuda.backend.context import Context
 from nafuda.backend.local import run_after_commit
+from nafuda.base.errors import StoreError
 from nafuda.store.database import Database
 
 _MAX_SECONDS = 0.05  # after which a group takes on no more
@@ -73,6 +75,7 @@ class WriteQueue:
         if len(self._writes) == 1:
             return
         group: list[Write] = []
+        is_committing = False
         try:
             with db.transaction(write=True):
                 db.can_restart, deadline = True, time.monotonic() + _MAX_SECONDS
@@ -80,10 +83,13 @@ class WriteQueue:
                     group.append(write)
                     with db.attempt():
                         write.ctx, write.result = write.variables.run(write.work, db)
+                is_committing = True
         except BaseException as error:
+            can_repeat = not is_committing and isinstance(error, StoreError)  # a failed commit may have held
             for write in group:
-                write.error = error  # it may have been stored, so it is not run again
-            raise
+                write.ctx, write.error = None, None if can_repeat else error
+            if not (group and can_repeat):
+                raise
         for write in group:
             try:
                 if write.ctx:

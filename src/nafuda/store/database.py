@@ -111,6 +111,11 @@ class Database(ABC):
             self._is_shared = False
         self.rows("RELEASE attempt")
 
+    def require_own_transaction(self) -> None:
+        """Raise Restart within an `attempt`. Call it before ending the transaction in the middle of an operation."""
+        if self._is_shared:
+            raise Restart
+
     def confine(self, project: str = "", owner: str = "") -> bool:
         """Confine this transaction and later ones to a project, or with none, to one that is yet to be found.
 
@@ -128,8 +133,7 @@ class Database(ABC):
     @contextmanager
     def outside_transaction(self) -> Iterator[None]:
         """Commit, so that the block holds no lock, and afterwards begin another transaction of the same kind."""
-        if self._is_shared:
-            raise Restart
+        self.require_own_transaction()
         was_writing = self.writing
         self.finish(commit=True)
         try:

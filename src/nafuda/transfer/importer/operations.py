@@ -73,6 +73,7 @@ def _import(
     ctx: Context, items: Iterable[TransferItem], options: ImportOptions
 ) -> Iterator[tuple[ImportContext, ShelfQueues]]:
     """Do all of an import but fill the shelves, and run the block in its last transaction."""
+    ctx.db.require_own_transaction()
     with begin(ctx) as transaction, Staging() as staging, Spool() as turn_spool, Spool() as mail_spool:
         displaced = _approve_later(ctx, transaction, options.files) if options.files else 0
         importing = ImportContext(ctx, transaction, staging, options.agent, options.as_person)

@@ -208,6 +208,7 @@ def _plan_file_changes(
     changes.add(setup)
     if any(isinstance(item, NoteEntry) for item in setup):
         options = options.replace(files=changes.to_approve)
-        for needed in _retry_on_conflict(lambda: operations.ceilings_needed(backend, setup, options)):
+        # As a stream, so that a server lets its other writers in between the transactions.
+        for needed in _retry_on_conflict(lambda: operations.ceilings_needed(backend, iter(setup), options)):
             changes.raise_ceiling(needed)
     return changes
