@@ -14,6 +14,7 @@ from nafuda.transfer.importer.operations import ImportOptions
 from tests.support.project import Project
 from tests.transfer.support import counts, is_anywhere_in, states, texts, write_lines
 
+HEADER = {"format": "nafuda", "version": 1, "project": "shop"}
 WALRUSES = [{"key": f"k{n}", "text": f"Walrus number {n} sleeps"} for n in range(6)]
 
 
@@ -216,3 +217,49 @@ def test_a_dry_run_leaves_no_row_behind_even_in_a_new_project(project, export, m
 
     assert row_counts() == before
     assert new.run("notes").code == 1
+
+
+@pytest.fixture
+def statements_in_last_step(monkeypatch):
+    """A list of the statements that imports have run while they made their deferred changes."""
+    statements, finish = [], transaction.ImportTransaction.finish
+
+    def finish_and_count(self):
+        self.flush()
+        with monkeypatch.context() as patch:
+            for name in ("rows", "execute", "execute_many"):
+                run = getattr(self._db, name)
+                patch.setattr(
+                    self._db, name, lambda sql, *more, run=run: statements.append(sql) or run(sql, *more)
+                )
+            return finish(self)
+
+    monkeypatch.setattr(transaction.ImportTransaction, "finish", finish_and_count)
+    return statements
+
+
+@pytest.mark.parametrize("state", ["live", "void"])
+def test_the_last_step_takes_no_statement_for_each_note_or_session(project, statements_in_last_step, state):
+    def export(day, state, records=()):
+        at = f"2025-01-0{day}T00:00:00.000Z"
+        notes = [
+            {"type": "note", "id": f"k{n}", "key": f"k{n}", "text": f"Walrus {n} sleeps", "state": state}
+            | ({"text": f"Walrus {n} wakes"} if day > 1 and state == "live" else {})
+            for n in range(40)
+        ]
+        lines = [{**each, "created_at": at} for each in (*notes, *records)]
+        return write_lines(project, HEADER, *lines, {"type": "end"})
+
+    project.configure('[turns]\nkeep = "90d"')
+    project.json("import", export(1, "live"))
+    statements_in_last_step.clear()
+    turns = [
+        {"type": "turn", "session": f"s{n}", "prompt": f"Feed seal {n}", "answer": "Fed"} for n in range(40)
+    ]
+
+    report = project.json("import", export(2, state, turns))
+
+    assert report["turns"] == 40 and any("deleted 40 of the notes" in each for each in report["notices"])
+    assert len(project.json("sessions", "s39")["turns"]) == 1
+    assert not any("sleeps" in note["text"] for note in project.json("recall", "walrus sleeps"))
+    assert len(statements_in_last_step) < 40

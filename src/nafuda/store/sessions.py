@@ -95,12 +95,28 @@ def get(db: Database, project: str, session: str) -> Session | None:
     return found[0] if found else None
 
 
+def get_many(db: Database, project: str, ids: Sequence[str]) -> dict[str, Session]:
+    return {
+        each.id: each for each in select(db, f"project = ? AND id IN ({placeholders(ids)})", project, *ids)
+    }
+
+
 def save(db: Database, project: str, session: Session) -> None:
+    values = _to_row(session)
+    db.upsert("sessions", {"project": project, "id": values.pop("id")}, values)
+
+
+def load(db: Database, project: str, new: Sequence[Session]) -> None:
+    """Store sessions that are not there yet."""
+    db.load("sessions", ("project", *Session._fields), [(project, *_to_row(each).values()) for each in new])
+
+
+def _to_row(session: Session) -> dict[str, object]:
     values = session.fields()
     values.update({name: dump_json(values[name]) for name in _JSON_FIELDS})
     values.update({name: int(values[name]) for name in _BOOLEAN_FIELDS})
     values["handover"] = dump_json([each.fields() for each in session.handover])
-    db.upsert("sessions", {"project": project, "id": values.pop("id")}, values)
+    return values
 
 
 def list_latest(db: Database, project: str, agent: str | None, limit: int) -> list[Session]:

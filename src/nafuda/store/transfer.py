@@ -28,6 +28,14 @@ class TurnMatch(NamedTuple):
     stored_at: str | None  # None for an erased one
 
 
+class Ending(NamedTuple):
+    """How an import ends a stored note."""
+
+    id: str
+    reason: str
+    successor: str | None
+
+
 class TurnLog:
     """The turns that one import has dealt with, in an anonymous temporary file."""
 
@@ -112,6 +120,20 @@ def has_duplicate(db: Database, note: Note, scopes: list[str], *, day: str | Non
 def list_by_key(db: Database, scope: str, key: str, *, up_to: int) -> list[Note]:
     """Return the versions of a key whose seq is at most `up_to`."""
     return notes.select(db, "scope = ? AND key = ? AND seq <= ? AND state <> 'erased'", scope, key, up_to)
+
+
+def void_notes(db: Database, endings: Sequence[Ending], now: str) -> int:
+    """Void those of the notes that are live or archived, each by its first ending, and return their number."""
+    ids = [ending.id for ending in endings]
+    sql = f"SELECT id, state, project, scope FROM notes WHERE id IN ({placeholders(ids)})"
+    valid = {note_id: place for note_id, state, *place in db.rows(sql, *ids) if state not in (VOID, ERASED)}
+    for project, scope in set(map(tuple, valid.values())):
+        notes.require_lock(db, project, scope)
+    due = enumerate((ending for ending in endings if valid.pop(ending.id, None)), notes.latest_change(db) + 1)
+    rows = [(ending.reason, now, ending.successor, change, ending.id) for change, ending in due]
+    columns = "state = 'void', indexed = 0, reason = ?, ended_at = ?, superseded_by = ?, changed = ?"
+    db.execute_many(f"UPDATE notes SET {columns} WHERE id = ?", rows)
+    return len(rows)
 
 
 def notes_after(db: Database, scopes: list[str], after: int, limit: int) -> list[Note]:

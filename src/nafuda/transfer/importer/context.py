@@ -1,6 +1,7 @@
 """The state of one import on the store's side, and the report in which it ends."""
 
 from collections import Counter
+from collections.abc import Callable
 
 from nafuda.backend import callers, names
 from nafuda.backend.context import Context
@@ -19,6 +20,7 @@ ALREADY_HERE = "already here"
 NOT_KEPT = "turns are not kept here"
 MAX_LISTED_SKIPS = 1000
 _MAX_UNLISTED_REASONS = 20
+_BATCH_SIZE = 500
 
 # The notice for each of the tally's counts that the report has no field for.
 _NOTICES = {
@@ -118,6 +120,21 @@ class ImportContext:
         ]
         self._default_agent = self._chosen_agent or callers.agent_of_folder(ctx)
         self._branch = ctx.checkout.branch()
+        self._deferred: dict[tuple[object, ...], list[object]] = {}
+
+    def defer_in_batches(self, function: Callable[..., object], *arguments: object, item: object) -> None:
+        """Defer one of many like changes. The function gets the arguments, and then a list of items, in order.
+
+        Others wait while the deferred changes are made, so they must not take a statement each.
+        """
+
+        def run(items: list[object]) -> None:
+            for start in range(0, len(items), _BATCH_SIZE):
+                function(*arguments, items[start : start + _BATCH_SIZE])
+
+        if not (items := self._deferred.setdefault((function, *arguments), [])):
+            self.transaction.defer(run, items)
+        items.append(item)
 
     def agent_for(self, name: str | None) -> Agent:
         """Return the agent that receives what belonged to `name` at the source."""

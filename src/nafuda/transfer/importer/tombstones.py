@@ -11,7 +11,7 @@ from nafuda.base import clock
 from nafuda.base.authors import NAFUDA
 from nafuda.base.text import new_id
 from nafuda.memory import lifetimes, shelves
-from nafuda.store import imports, notes
+from nafuda.store import imports, notes, transfer
 from nafuda.store.notes import ARCHIVED, ERASED, FACT, LIVE, VOID, Note
 from nafuda.transfer import conversion
 from nafuda.transfer.importer.context import ImportContext
@@ -46,7 +46,7 @@ def follow_source(importing: ImportContext, stored: Note, incoming: Note) -> Non
     if end == (last_end or ""):
         return
 
-    importing.transaction.defer(imports.put_source_ends, ctx.db, stored.project, [(stored.id, end)])
+    importing.defer_in_batches(imports.put_source_ends, ctx.db, stored.project, item=(stored.id, end))
     if incoming.state == VOID:
         _stage_end(importing, stored, str(incoming.reason))
     elif incoming.expires_at and incoming.expires_at <= ctx.now:
@@ -84,14 +84,11 @@ def apply_staged_ends(importing: ImportContext) -> None:
 
 def void_later(importing: ImportContext, note: Note, reason: str, successor: str | None) -> None:
     """Void a note that was here before the import, when that finishes, unless it has ended by then."""
-    importing.transaction.defer(_void, importing, note.id, reason, successor)
+    importing.defer_in_batches(_void, importing, item=transfer.Ending(note.id, reason, successor))
 
 
-def _void(importing: ImportContext, note_id: str, reason: str, successor: str | None) -> None:
-    ctx = importing.ctx
-    if (note := notes.get(ctx.db, note_id)) and note.state != VOID:
-        notes.update(ctx.db, note, state=VOID, reason=reason, ended_at=ctx.now, superseded_by=successor)
-        importing.tally.counts["ended"] += 1
+def _void(importing: ImportContext, endings: list[transfer.Ending]) -> None:
+    importing.tally.counts["ended"] += transfer.void_notes(importing.ctx.db, endings, importing.ctx.now)
 
 
 def _stage_end(importing: ImportContext, stored: Note, reason: str) -> None:

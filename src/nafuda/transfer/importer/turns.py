@@ -108,7 +108,6 @@ class _TurnWriter:
         self._importing, self._ctx, self._earlier = importing, importing.ctx, earlier
         self._transaction = importing.transaction
         self._sessions: dict[str, Session] = {}
-        self._transaction.defer(self._save_sessions)
         self._erased_digests = transfer.list_erased_digests(self._ctx.db, self._ctx.project.id)
         self._notes_by_session = defaultdict(list)
         for session, *note in transfer.list_session_notes(self._ctx.db, self._ctx.project.id):
@@ -208,16 +207,19 @@ class _TurnWriter:
         if _is_unreported(session):
             start, end = min(start, session.started_at), max(end, str(session.ended_at))
             prompts = session.prompts + bool(entry.prompt)
+            if session.id not in self._sessions:
+                self._importing.defer_in_batches(self._save_sessions, item=session.id)
             self._sessions[session.id] = session.replace(
                 started_at=start, seen_at=end, ended_at=end, prompts=prompts
             )
         return agent
 
-    def _save_sessions(self) -> None:
-        ctx = self._ctx
-        for session in self._sessions.values():
-            if _is_unreported(sessions.get(ctx.db, ctx.project.id, session.id) or session):
-                sessions.save(ctx.db, ctx.project.id, session)
+    def _save_sessions(self, ids: list[str]) -> None:
+        db, project = self._ctx.db, self._ctx.project.id
+        stored = sessions.get_many(db, project, ids)
+        sessions.load(db, project, [self._sessions[each] for each in ids if each not in stored])
+        for session in filter(_is_unreported, stored.values()):
+            sessions.save(db, project, self._sessions[session.id])
 
     def _to_turn(self, entry: TurnEntry, agent: Agent) -> Turn:
         ctx = self._ctx
