@@ -47,8 +47,7 @@ def parse(path: str, text: str) -> dict[str, Any]:
     """Return the settings in a JSON or TOML file's text, or raise BadInput with the line."""
     text = text.removeprefix(_BOM)
     try:
-        loads = toml.loads if path.endswith(".toml") else jsonc.loads
-        value = loads(text) if text.strip() else {}
+        value = toml.loads(text) if path.endswith(".toml") else jsonc.loads(text if text.strip() else "{}")
     except json.JSONDecodeError as error:
         raise _malformed(path, *_describe_json_error(error)) from None
     except toml.TomlError as error:
