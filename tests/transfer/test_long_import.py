@@ -263,3 +263,29 @@ def test_the_last_step_takes_no_statement_for_each_note_or_session(project, stat
     assert len(project.json("sessions", "s39")["turns"]) == 1
     assert not any("sleeps" in note["text"] for note in project.json("recall", "walrus sleeps"))
     assert len(statements_in_last_step) < 40
+
+
+def test_a_killed_import_leaves_no_file_so_a_folder_can_still_become_a_project(
+    export, meanwhile, kill, tmp_path
+):
+    (tmp_path / "new").mkdir()
+    new, left = Project(tmp_path / "new"), []
+    meanwhile.append(lambda: (left.extend(new.root.iterdir()), kill()))
+    with pytest.raises(Killed):
+        new.run("import", export)
+
+    assert left == []
+    assert new.json("import", export)["live"] >= len(WALRUSES)
+    assert (new.root / ".nafuda/agents/api/passport.md").exists()
+
+
+def test_a_file_that_is_written_meanwhile_is_not_overwritten(project, export, meanwhile):
+    before, path = everything(project), ".nafuda/agents/api/passport.md"
+    meanwhile.append(lambda: project.write(path, "Mine"))
+
+    done = project.run("import", export)
+
+    assert done.code == 2 and f"{path} was changed during the import" in done.err
+    assert (project.root / path).read_text() == "Mine"
+    (project.root / path).unlink()
+    assert everything(project) == before

@@ -61,6 +61,16 @@ class ProjectFileChanges:
     def to_write(self) -> dict[str, str | None]:
         return {path: text for path, text in self._working.items() if text != self._on_disk.get(path)}
 
+    def require_unchanged(self) -> None:
+        """Raise BadInput if a file that is to be written has changed since it was read."""
+        on_disk = layout.read_files(self._root) if self.to_write else {}
+        for path in self.to_write:
+            if on_disk.get(path) != self._on_disk.get(path):
+                raise BadInput(
+                    f"{layout.display_path(path)} was changed during the import, so nothing was imported. "
+                    "Import again."
+                )
+
     def create_config(self, project_id: str, profiles: list[AgentProfile]) -> None:
         """Add the config.toml of a new project, whose default agent is the source's, or its only one."""
         defaults = (

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from itertools import chain
 from pathlib import Path
 from typing import TypeVar
@@ -11,6 +11,7 @@ from typing import TypeVar
 from nafuda.agents import layout
 from nafuda.agents.editing import write_with_rollback
 from nafuda.backend.base import Backend
+from nafuda.backend.local import LocalBackend
 from nafuda.base.errors import BadInput, Conflict, NoProject
 from nafuda.base.text import new_id
 from nafuda.git import project_keys, repository
@@ -96,7 +97,7 @@ def import_path(
                 items = _without_turns(items)  # so that they do not even reach a server
             return operations.import_items(backend, items, options.replace(files=changes.to_approve))
 
-        with write_with_rollback(backend.root, {} if dry_run else changes.to_write):
+        with nullcontext() if dry_run else _writing_files(backend, changes):
             report = _retry_on_conflict(import_spooled)
 
     notices = [*report.notices, *sorted(changes.notices), *source.notices]
@@ -117,6 +118,23 @@ def import_path(
         ceilings=tuple(changes.raised_ceilings),
         notices=tuple(notices),
     )
+
+
+@contextmanager
+def _writing_files(backend: Backend, changes: ProjectFileChanges) -> Iterator[None]:
+    """Write the files for the import that the block runs, as late as can be, so that a killed one leaves none."""
+    root = backend.root
+    with ExitStack() as stack:
+
+        def write() -> None:
+            changes.require_unchanged()
+            stack.enter_context(write_with_rollback(root, changes.to_write))
+
+        if isinstance(backend, LocalBackend):
+            backend.before_commit = write
+        else:
+            write()
+        yield
 
 
 def _retry_on_conflict(attempt: Callable[[], T]) -> T:
