@@ -107,7 +107,7 @@ class Context:
 
     def with_caller(self, author: Author, agent: Agent | None, session: str | None = None) -> "Context":
         """Return this context with another caller, for nafuda's own work or a person's view of an agent."""
-        other = Context.__new__(Context)
+        other = object.__new__(type(self))  # a token's context stays one, with its person and its limits
         vars(other).update(vars(self), _caller=Caller(author, agent, session))
         return other
 

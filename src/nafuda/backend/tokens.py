@@ -98,7 +98,7 @@ class TokenContext(Context):
 
     @property
     def agent(self) -> Agent:
-        if self.token.type == SERVICE:
+        if self.token.type == SERVICE and not self.caller.agent:
             raise no_shelves_error(self.token)
         return super().agent
 
