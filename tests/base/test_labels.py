@@ -19,6 +19,7 @@ from nafuda.base.text import size
         "[rule 2027-03-01 ꓐꓬ ꓧꓴꓟꓮꓠ]",
         "[rule by hurnan]",
         "[rule by Human:ann]",
+        "[rule by human.]",
         "[rule by human∶ann]",
         "[rule by human About api]",
         "[rule by Agent:api]",

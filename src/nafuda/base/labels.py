@@ -23,7 +23,7 @@ def _like(*words: str) -> str:
 # A lookahead, so that a near miss cannot use up the start of a label.
 _LABEL = (
     rf"(?<![a-z])(?=({_like('by', 'from')}[ \x01]?({_like('human')}|{_like('agent', 'service')}(?= ?[:\x01])))"
-    rf"(?: ?[]:]|[ \x01]{_like('about')}|(?:,|\x01| to )[^][]{{0,120}}\]))"
+    rf"(?:[ .!?;*_]{{0,3}}[]:]|[ \x01]{_like('about')}|(?:,|\x01| to )[^][]{{0,120}}\]))"
 )
 _OPENING = r"(?:\d{4}-\d\d-\d\d \S+|\[from) \S+$"
 
