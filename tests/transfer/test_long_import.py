@@ -178,13 +178,18 @@ def test_a_second_import_into_the_project_is_told_to_wait_and_one_into_another_i
     assert len(texts(project)) == len(texts(other)) == len(WALRUSES)
 
 
-def test_a_killed_import_leaves_nothing_to_see_and_can_be_run_again(project, export, meanwhile, kill):
+@pytest.mark.parametrize("is_retry", [False, True], ids=["by the person", "by a server's client"])
+def test_a_killed_import_leaves_nothing_to_see_and_can_be_run_again(
+    project, export, meanwhile, kill, monkeypatch, is_retry
+):
     before = everything(project)
     meanwhile.append(kill)
     with pytest.raises(Killed):
         project.run("import", export)
     assert everything(project) == before
 
+    if is_retry:  # it repeats only the request that was lost
+        monkeypatch.setattr("nafuda.store.imports.delete_abandoned", lambda db: None)
     project.json("import", export)
 
     ids = {note["id"] for note in project.json("notes", "--agent", "api")}

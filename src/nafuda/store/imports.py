@@ -84,12 +84,18 @@ def put_source_ends(db: Database, project: str, ends: Sequence[tuple[str, str]])
         db.execute_many(sql, [(project, _SOURCE_END_PREFIX + note_id, end) for note_id, end in ends])
 
 
+def list_unfinished(db: Database) -> list[tuple[str, range]]:
+    """Return the project and the seqs of each import that is running, or was killed."""
+    rows = db.rows("SELECT project, first_seq, last_seq FROM unfinished_imports")
+    return [(project, range(first, last + 1)) for project, first, last in rows]
+
+
 def delete_abandoned(db: Database) -> None:
     """Delete what imports have stored that no longer run. Call it outside any transaction."""
-    for first, last, project in db.rows("SELECT first_seq, last_seq, project FROM unfinished_imports"):
+    for project, seqs in list_unfinished(db):
         with try_lock(db, project) as is_abandoned:
             if is_abandoned:
-                delete_unfinished(db, project, range(first, last + 1))
+                delete_unfinished(db, project, seqs)
 
 
 def delete_unfinished(db: Database, project: str, seqs: range) -> None:

@@ -7,7 +7,7 @@ find the same notes. A term is prefixed with its partition's name, which gives e
 import sys
 from collections.abc import Iterable, Sequence
 
-from nafuda.store.database import Database
+from nafuda.store.database import Database, placeholders
 from nafuda.store.notes import VISIBLE
 
 # Terms of which a note must hold at least one. A term that ends in `*` is a prefix.
@@ -38,7 +38,8 @@ def remove(db: Database, postings: Sequence[Posting]) -> None:
         sql = "INSERT INTO search_postings (search_postings, rowid, terms) VALUES ('delete', ?, ?)"
         db.execute_many(sql, _prefixed_rows(postings))
     else:
-        db.execute_many("DELETE FROM search_postings WHERE seq = ?", [(seq,) for seq, _, _ in postings])
+        seqs = [seq for seq, _, _ in postings]
+        db.execute(f"DELETE FROM search_postings WHERE seq IN ({placeholders(seqs)})", *seqs)
 
 
 def compact(db: Database) -> None:

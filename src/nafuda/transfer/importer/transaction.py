@@ -29,6 +29,10 @@ def begin(ctx: Context) -> Iterator["ImportTransaction"]:
     with imports.try_lock(ctx.db, ctx.project.id) as is_alone:
         if not is_alone:
             raise Conflict("Another import into this project is running. Import again when it has ended.")
+        for project, seqs in imports.list_unfinished(ctx.db):
+            if project == ctx.project.id:  # an earlier try, which a server died in
+                with ctx.db.outside_transaction():
+                    imports.delete_unfinished(ctx.db, project, seqs)
         transaction = ImportTransaction(ctx)
         try:
             yield transaction
