@@ -19,7 +19,7 @@ from nafuda.base.errors import StoreError
 from nafuda.store.database import Database
 
 _MAX_SECONDS = 0.05  # after which a group takes on no more
-_BACKLOG = 10  # queued writes, beyond which reads make way
+_BACKLOG = 5  # queued writes, beyond which reads make way
 
 
 class Write:

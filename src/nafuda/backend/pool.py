@@ -14,7 +14,7 @@ from nafuda.store.database import Database
 from nafuda.store.opening import database_url, open_store
 
 MAX_READERS = MAX_WRITERS = 4
-_QUICK_READ_SECONDS = 0.05  # for which a read keeps the next one waiting
+_QUICK_READ_SECONDS = 0.05  # for which a read of SQLite keeps the next one waiting
 # The wait for a connection, and again for another process's lock. Together they are less than a client waits.
 TIMEOUT_SECONDS = 10.0
 _TOO_BUSY = "The server is too busy to take this now, and has done nothing. Try again."
@@ -47,7 +47,8 @@ class Pool:
                 turns.enter_context(queue.hold(deadline))
             turns.enter_context((self._writers if write else self._readers).hold(deadline))
             if not write:
-                turns.enter_context(self._one_quick_read_at_a_time())
+                if not database_url():  # PostgreSQL's readers mostly wait for the network
+                    turns.enter_context(self._one_quick_read_at_a_time())
                 self._queue(project).wait_for_group()
 
         @contextmanager
@@ -110,9 +111,8 @@ class Pool:
     @contextmanager
     def _one_quick_read_at_a_time(self) -> Iterator[None]:
         """Let the read under way end first, unless it is slow. Side by side, threads only contend for the GIL."""
-        if not self._reading.acquire(
-            timeout=max(0, self._read_began + _QUICK_READ_SECONDS - time.monotonic())
-        ):
+        timeout = max(0, self._read_began + _QUICK_READ_SECONDS - time.monotonic())
+        if not self._reading.acquire(timeout=timeout):
             yield
             return
         self._read_began = time.monotonic()
