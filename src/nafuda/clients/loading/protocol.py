@@ -1,0 +1,19 @@
+"""The interface that each client's module in this package implements."""
+
+from typing import Protocol
+
+
+class LoadingClient(Protocol):
+    """What a client loads when it starts in the folder `root`. Every path is absolute, and exists."""
+
+    def skill_folders(self, root: str) -> list[str]:
+        """Return the folders, the project's and the user's, whose skills the client lists by itself."""
+
+    def subagent_files(self, root: str) -> list[str]:
+        """Return the files that define its subagents, the project's and the user's."""
+
+    def memory_files(self, root: str) -> list[str]:
+        """Return the files of its own memory for this project, with the index that it loads first."""
+
+    def is_memory_on(self, root: str) -> bool:
+        """Return whether it loads its own memory."""
