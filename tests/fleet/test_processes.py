@@ -13,7 +13,7 @@ from nafuda.backend.connection import connect
 from nafuda.base.errors import StoreError
 from nafuda.mail import wakeups
 from nafuda.runs import progress, runner, supervisor, waker_operations
-from nafuda.runs.processes import AgentLock
+from nafuda.runs.agent_lock import AgentLock
 from nafuda.runs.service import DaemonContext
 from nafuda.runs.waker_operations import Site
 from nafuda.store import runs

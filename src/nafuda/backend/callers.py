@@ -40,7 +40,7 @@ def identify(ctx: Context) -> Caller:
 def as_session(ctx: Context, session: sessions.Session) -> Context:
     """Return the context with a session as its caller, which need not be stored yet. Raise IdentityUnclear."""
     me = _calling_agent(ctx, [agent for agent in ctx.agents if agent.id == session.agent])
-    return ctx.with_caller(Author(AGENT, me.name), me, session.id)
+    return ctx.as_agent(me, session.id)
 
 
 def _calling_agent(ctx: Context, bound: list[Agent]) -> Agent:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from nafuda.base import clock
-from nafuda.base.authors import NAFUDA, Author
+from nafuda.base.authors import AGENT, NAFUDA, Author
 from nafuda.base.environment import CallerHints
 from nafuda.base.errors import IdentityUnclear
 from nafuda.base.record import Record
@@ -60,7 +60,7 @@ class Context:
         self._caller = caller
         self.after_commit: list[Callable[[], object]] = []  # run outside any transaction
         self.after_rollback: list[Callable[[], object]] = []  # run in a new one, if an Error ended this one
-        self.overdue: dict[str, str] = {}  # the state to read each note in whose expiry is not stored yet
+        self.overdue: dict[str, str] = {}  # by note id: the state that a pending expiry will give it
         self.invalidated: list[str] = []  # labels of notes to drop from cached briefings after a commit
 
     @property
@@ -111,8 +111,12 @@ class Context:
         vars(other).update(vars(self), _caller=Caller(author, agent, session))
         return other
 
+    def as_agent(self, agent: Agent, session: str | None = None) -> "Context":
+        """Return this context with the agent as its caller."""
+        return self.with_caller(Author(AGENT, agent.name), agent, session)
+
     def in_project(self, project_id: str) -> "Context":
-        """Return this context, or one with nafuda as the caller if the project is another. Notes expire in any."""
+        """Return the context for a project: this one, or for another project, one with nafuda as the caller."""
         if project_id == self.project.id or not (project := projects.get(self.db, project_id)):
             return self
         self.db.require_owner_lock(project_id)

@@ -110,15 +110,8 @@ def _status_row(agent: AgentStatus) -> list[object]:
     plan = agent.plan and f"{agent.plan.done}/{agent.plan.steps} {agent.plan.goal}"
     shelves = [usage["facts"], usage["journal"], usage["observations"]]
     wakes = f"{agent.wakes.used}/{agent.wakes.limit}"
-    return [
-        agent.name,
-        agent.role,
-        tables.colored_state(agent.state),
-        *shelves,
-        agent.unread or "",
-        plan,
-        wakes,
-    ]
+    state = tables.colored_state(agent.state)
+    return [agent.name, agent.role, state, *shelves, agent.unread or "", plan, wakes]
 
 
 def _describe_state(agent: AgentStatus) -> str:

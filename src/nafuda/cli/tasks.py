@@ -36,25 +36,18 @@ def list_tasks(backend: Backend, everything: bool) -> None:
 def show_table(found: list[TaskReport]) -> None:
     """Print tasks, those that need the person first, and then what each of those needs."""
     ordered = sorted(found, key=lambda each: each.urgency)
-    rows = (
-        [
-            each.id,
-            tables.colored_state(each.state),
-            ", ".join(each.agents),
-            len(each.files) or None,
-            _cost(each),
-            each.title,
-        ]
-        for each in ordered
-    )
+    headings = ("task", "state", "agents", "files", "cost", "title")
     empty = "No task is open. `nafuda send AGENT TEXT --wake` opens one."
-    tables.show(
-        ("task", "state", "agents", "files", "cost", "title"), rows, empty=empty, clipped=("agents", "title")
-    )
+    tables.show(headings, map(_task_row, ordered), empty=empty, clipped=("agents", "title"))
     lines = [f"{each.id}: {one_line(each.reason.splitlines()[0])}" for each in ordered if each.reason]
     if any(each.state == READY for each in found):
         lines.append("`nafuda land --all` lands the ready ones.")
     output.say("\n".join(["", *lines]) if lines else "")
+
+
+def _task_row(report: TaskReport) -> list[object]:
+    state, files = tables.colored_state(report.state), len(report.files) or None
+    return [report.id, state, ", ".join(report.agents), files, _cost(report), report.title]
 
 
 def _cost(report: TaskReport) -> str:

@@ -63,11 +63,11 @@ def _list_uncommitted(checkout: Repository, old: str, new: str) -> list[str]:
     found = (changed & diff("--ignore-submodules")) | (outdated & diff("--cached", old))
     # git itself would overwrite a file that it ignores.
     added = outdated & diff("--diff-filter=A", old, new)
-    in_the_way = {each for path in added for each in _list_in_the_way(checkout.top, path)}
-    return sorted(found | (in_the_way - diff("--diff-filter=D", old, new)))
+    blocking = {each for path in added for each in _list_blocking(checkout.top, path)}
+    return sorted(found | (blocking - diff("--diff-filter=D", old, new)))
 
 
-def _list_in_the_way(top: str, path: str) -> list[str]:
+def _list_blocking(top: str, path: str) -> list[str]:
     """Return what must go for a file to be written at `path`: a file there or above it, or the files below it."""
     for each in accumulate(path.split("/"), os.path.join):
         full = os.path.join(top, each)

@@ -15,7 +15,7 @@ from nafuda.tasks.reports import TaskReport
 
 
 class Plan(Record):
-    """A task as it stands, and the approved settings for landing it."""
+    """A task's current state, and the approved settings for landing it."""
 
     project: str
     task: Task
@@ -38,7 +38,7 @@ class Failure(Record):
 
     summary: str  # one sentence
     details: str = ""
-    hold: str = ""  # the kind of hold, if this is not for an agent to put right
+    hold: str = ""  # the kind of hold, if an agent cannot fix this
     checks: tuple[Check, ...] = ()
 
 

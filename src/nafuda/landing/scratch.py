@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from nafuda.base.errors import Conflict
 from nafuda.base.secrets import mask_and_elide
-from nafuda.base.text import count, new_id, one_line, storable, strip_ansi
+from nafuda.base.text import new_id, one_line, storable, strip_ansi
 from nafuda.git import repository
 from nafuda.git.commands import git, is_ancestor, list_with_markers
 from nafuda.landing.operations import Failure, Plan
@@ -67,9 +67,7 @@ class Scratch:
     def check(self, commands: list[str], stopping: threading.Event) -> tuple[Check, ...]:
         """Run the commands on `commit` until one fails."""
         clone, checks = self._clone, []
-        folder = os.path.normpath(
-            os.path.join(self._worktree.repo.top, os.path.relpath(clone.root, clone.repo.top))
-        )
+        folder = clone.root_in(self._worktree.repo.top)
         if commands:
             os.makedirs(folder, exist_ok=True)
             self._worktree.copy_in(clone.repo, clone.root, self._plan.copy)
@@ -87,7 +85,7 @@ class Scratch:
         if process.status == supervisor.STOPPED or stopping.is_set():
             raise Conflict("Its check was stopped.")
         if process.status == supervisor.TIMED_OUT:
-            ending = f"It was ended at its limit of {count(timeout, 'second')} (wake.run_limit)."
+            ending = processes.describe_timeout(timeout)
         else:
             ending = process.describe_exit() if process.code else ""
         output = "\n".join(filter(None, [process.stdout.strip(), process.stderr.strip(), ending]))

@@ -1,4 +1,4 @@
-"""`land.auto`: the daemon's service that lands ready tasks, and the rule for which it may."""
+"""`land.auto`: the daemon's service that lands ready tasks, and the rule that says which ones it may land."""
 
 import os
 import re

@@ -1,6 +1,6 @@
 """Landing one task.
 
-Moving the base is the only step that counts. If the process dies before it, only a scratch worktree is left, and if
+Moving the base is the commit point. If the process dies before it, only a scratch worktree is left, and if
 after, the task is on its base. `nafuda.tasks.syncing.sync` clears up both.
 """
 
@@ -134,7 +134,7 @@ def _find_obstacle(clone: Clone, plan: Plan) -> str:
         return f"A run is working on it. Wait for that, or run `nafuda stop {task.id}`."
     if not task.files:
         return "It has changed nothing so far."
-    if task.hold in (states.BASE_GONE, states.BRANCH_GONE):
+    if task.hold in states.MISSING_REFS:
         return describe_loss(task, task.hold)
     if task.clone != clone.id:
         return "Its branch is in another clone. Land it there."
@@ -172,7 +172,7 @@ def _land_on_tip(
             return None
         raise
     if _refresh(backend, clone, task.id).version == plan.version:
-        # That does not recognize commits that were moved onto a rewritten base.
+        # The refresh does not see the task as merged if its commits were rebased onto a rewritten base.
         found = BranchState(base, task.fork, task.head, task.files)
         record_branch(backend, task.id, task.head, found, LANDED)
     return _Outcome(True, _describe_success(plan))

@@ -1,4 +1,4 @@
-"""Where a message stands: how far along a chain of wake-ups, and in which task.
+"""Assigning a message to a task, and to a position in a chain of wake-ups.
 
 Whatever an agent sends during a run, reply or not, is one hop further along than the message that woke it, and
 belongs to that run's task. The store knows which agents are running, so senders pass nothing on.
@@ -19,7 +19,7 @@ from nafuda.store.tasks import DROPPED, Task
 
 
 class ChainPosition(Record):
-    """Where a message stands in a chain of wake-ups. The default starts a new chain."""
+    """A message's position in a chain of wake-ups. The default starts a new chain."""
 
     cause: str | None = None  # the id of the message before it
     hops: int = 0
@@ -29,7 +29,7 @@ def current_run(ctx: Context) -> Run | None:
     """Return the run that the caller is in. A session that a person has opened beside a run is not in it."""
     if ctx.author.type != AGENT:
         return None
-    run = next((run for run in runs.list_running(ctx.db, ctx.project.id) if run.agent == ctx.agent.id), None)
+    run = runs.get_running(ctx.db, ctx.project.id, ctx.agent.id)
     session = sessions.get(ctx.db, ctx.project.id, ctx.caller.session or "")
     return None if run and session and session.attended and session.id != run.session else run
 
@@ -48,8 +48,8 @@ def is_question(message: Message) -> bool:
     return bool(re.search(r"\?(?!\w)|[？؟]", message.text))
 
 
-def place(ctx: Context, message: Message, original: Message | None, after: tuple[str, ...]) -> Message:
-    """Return the caller's message with its place in a chain and its task, which it may open."""
+def assign(ctx: Context, message: Message, original: Message | None, after: tuple[str, ...]) -> Message:
+    """Return the caller's message with its chain position and its task. Open a task if it needs one."""
     run = current_run(ctx)
     if run:
         message = message.replace(cause=run.cause, hops=run.hops + 1)
@@ -95,7 +95,7 @@ def _choose_base(ctx: Context) -> str | None:
 
 
 def open_task(ctx: Context, message: Message, base: str | None, after: tuple[str, ...] = ()) -> Task:
-    """Store a new task for a message. The caller gives the message its id."""
+    """Store a new task for a message. The caller sets the message's `task`."""
     prerequisites = tuple(dict.fromkeys(find_task(ctx, task_id).id for task_id in after))
     task = Task(new_id("t"), message.id, message.subject, ctx.now, base, prerequisites)
     tasks.save(ctx.db, ctx.project.id, task)

@@ -77,7 +77,7 @@ def send(ctx: Context, new: NewMessage, position: ChainPosition = _NEW_CHAIN) ->
         session=ctx.caller.session,
         **position.fields(),
     )
-    first = chains.place(ctx, first, original, new.after)
+    first = chains.assign(ctx, first, original, new.after)
     copies = [first, *(first.replace(id=new_id("m"), to=name) for name in recipients[1:])]
     for message in copies:
         _deliver(ctx, message)
@@ -123,7 +123,7 @@ def _deliver(ctx: Context, message: Message) -> None:
         agents = tuple(dict.fromkeys([*task.agents, *woken]))
         tasks.save(ctx.db, ctx.project.id, task.replace(agents=agents, is_stale=True))
     if woken or task or message.to == PERSON.name:  # the waker also runs the person's notify command
-        ctx.after_commit.append(lambda: wakeups.notify(ctx.project.id))
+        wakeups.notify_after_commit(ctx)
 
 
 def _report_duplicate(earlier: list[Message], recipients: list[str], text: str) -> SendResult:
@@ -165,14 +165,14 @@ def reply_address(ctx: Context, original: Message) -> str:
     """
     if about := next((agent for agent in ctx.agents if agent.id == original.about), None):
         return about.name
-    is_persons_aside = ctx.author.is_person and original.task and original.sender_type == SERVICE
-    if original.author == ctx.author or is_persons_aside:
+    is_about_services_request = ctx.author.is_person and original.task and original.sender_type == SERVICE
+    if original.author == ctx.author or is_about_services_request:
         return original.to
     return original.sender if original.sender_type == AGENT else PERSON.name
 
 
 def _resolve_recipients(ctx: Context, to: str) -> list[str]:
-    wanted = to.strip().removeprefix("@").lower()
+    wanted = names.normalize(to)
     if not wanted:
         raise BadInput("The message has no recipient. Name an agent, human or all, or a message to answer.")
     if wanted == PERSON.name:

@@ -41,7 +41,6 @@ def inbox_text(ctx: Context, message_id: str | None = None) -> str:
 def read(ctx: Context, ids: list[str]) -> list[Message]:
     """Return these messages, after marking as read those that are addressed to the caller."""
     found = [messages.find(ctx, message_id) for message_id in ids]
-    stored.mark_read(
-        ctx.db, [message.id for message in found if message.to == messages.mailbox(ctx)], ctx.now
-    )
+    own = [message.id for message in found if message.to == messages.mailbox(ctx)]
+    stored.mark_read(ctx.db, own, ctx.now)
     return [messages.find(ctx, message_id) for message_id in ids]

@@ -23,12 +23,12 @@ def filter_visible(ctx: Context, mail: list[Envelope]) -> list[Envelope]:
 
 
 def client_run(ctx: Context) -> Run | None:
-    """Return the run in which the calling agent works on a task with nobody watching, if it does."""
+    """Return the calling agent's run, if that is a headless client's run in a task."""
     session = sessions.get(ctx.db, ctx.project.id, ctx.caller.session) if ctx.caller.session else None
     if ctx.author.type != AGENT or (session and session.attended):
         return None
-    live = (run for run in runs.list_running(ctx.db, ctx.project.id) if run.agent == ctx.agent.id)
-    return next((run for run in live if run.task and run.is_headless_client), None)
+    run = runs.get_running(ctx.db, ctx.project.id, ctx.agent.id)
+    return run if run and run.task and run.is_headless_client else None
 
 
 def _is_hidden(ctx: Context, task_id: str, run: Run | None) -> bool:

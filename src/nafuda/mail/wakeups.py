@@ -1,4 +1,4 @@
-"""What a sender needs of wake-ups: signalling a waker (`nafuda up`), and knowing if it is absent or paused.
+"""Signalling a waker (`nafuda up`), telling whether one is running, and pausing wake-ups.
 
 A waker holds a named pipe open. Opening the other end fails once it has gone, however it died, and a byte
 written there wakes it at once. The signal is only a hint: wakers poll as well, and those on other machines show
@@ -56,6 +56,10 @@ def notify(project: str, data: bytes = b".") -> bool:
     return True
 
 
+def notify_after_commit(ctx: Context) -> None:
+    ctx.after_commit.append(lambda: notify(ctx.project.id))
+
+
 def record_heartbeat(ctx: Context, machine: str) -> None:
     ctx.after_commit.append(lambda: heartbeats.record(ctx.db, ctx.project.id, machine, ctx.now))
 
@@ -68,7 +72,7 @@ def is_waker_running(ctx: Context) -> bool:
 
 
 def has_lease(ctx: Context, run: Run) -> bool:
-    """Return whether the waker of a run shows signs of life, which keeps other machines from taking it over."""
+    """Return whether the waker of a run has a recent heartbeat, which keeps other machines from taking it over."""
     return (
         jobs.has_live_worker(ctx.db, run.agent)
         or _is_recent(ctx, run.heard_at)
@@ -115,14 +119,14 @@ def pause(ctx: Context, agent: Agent | None) -> None:
 
 
 def resume(ctx: Context, agent: Agent | None) -> None:
-    """End the project's pause, which leaves each agent's own; or let one agent go on, whichever pause holds it."""
+    """End an agent's pause, and exempt it from the project's. With None, end only the project's pause."""
     key_values.delete(ctx.db, ctx.project.id, _pause_key(agent))
     if agent and is_paused_with_project(ctx, agent):
         key_values.put(ctx.db, ctx.project.id, _pause_key(None), f"{_get_pause(ctx, None)} {agent.id}")
 
 
 def _get_pause(ctx: Context, agent: Agent | None) -> str:
-    """Return when a pause began, or "". The project's goes on with the ids of the agents resumed since."""
+    """Return when a pause began, or "". In the project's, the ids of the exempt agents follow the time."""
     return key_values.get(ctx.db, ctx.project.id, _pause_key(agent)) or ""
 
 

@@ -13,7 +13,6 @@ from nafuda.base.text import clip, new_id, one_line, size, storable
 from nafuda.memory import keys, reading, scopes, shelves
 from nafuda.memory.shelves import Shelf
 from nafuda.store import links, notes, sessions, turns
-from nafuda.store.agents import Agent
 from nafuda.store.notes import ARCHIVED, ERASED, JOURNAL, LIVE, TURN, VOID, WITHHELD, Note
 from nafuda.store.sessions import Session, TurnExcerpts
 from nafuda.store.turns import Turn
@@ -106,7 +105,7 @@ def rewrite(ctx: Context, session: Session) -> Session:
     agent = next((agent for agent in ctx.agents if agent.id == session.agent), None)
     if agent is None or not (session.handover or session.asked or _load_entry(ctx, session)):
         return session
-    ctx = _as_agent(ctx, agent)
+    ctx = ctx.as_agent(agent)
     session = session.replace(handover=_reread_turns(ctx, session) or session.handover)
     # What is withheld depends on the reader's checkout, so that is left to each read.
     session = session.replace(handover=_filter_turns(ctx, session, VOID))
@@ -270,7 +269,7 @@ def _list_void_entries(ctx: Context, ended: Note) -> list[Note]:
     return [
         entry
         for agent in ([owner] if owner else ctx.team)
-        for entry in reading.list_shelved(_as_agent(ctx, agent))
+        for entry in reading.list_shelved(ctx.as_agent(agent))
         if entry.kind == JOURNAL and entry.state == VOID
     ]
 
@@ -284,7 +283,3 @@ def _find_session(ctx: Context, entry: Note) -> Session | None:
     """Return the session whose automatic entry this is."""
     session = sessions.get(ctx.db, ctx.project.id, entry.session) if entry.session else None
     return session if session and session.journal_entry == entry.id else None
-
-
-def _as_agent(ctx: Context, agent: Agent) -> Context:
-    return ctx.with_caller(Author(AGENT, agent.name), agent)

@@ -110,5 +110,4 @@ def _is_in_run(ctx: Context) -> bool:
     if ctx.author.is_person or not ctx.caller.agent:
         return False
     session = sessions.get(ctx.db, ctx.project.id, ctx.caller.session or "")
-    running = (run.agent for run in runs.list_running(ctx.db, ctx.project.id))
-    return not (session and session.attended) and ctx.agent.id in running
+    return not (session and session.attended) and bool(runs.get_running(ctx.db, ctx.project.id, ctx.agent.id))

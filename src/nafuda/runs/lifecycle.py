@@ -28,7 +28,7 @@ _MAX_OUTPUT_CHARS = 16_000
 _MAX_DIFF_CHARS = 64_000
 _MAX_DENIED_CHARS = 2000
 _MAX_RUNS_KEPT = 1000  # besides those of the last day, which the budgets count
-_PROVIDER_TROUBLE = {RATE_LIMITED: "a rate limit", UNAVAILABLE: "an outage of its model's server"}
+_PROVIDER_ERRORS = {RATE_LIMITED: "a rate limit", UNAVAILABLE: "an outage of its model's server"}
 _RATE_LIMIT_BACKOFF_FACTOR = 10  # compared with the backoff after a failure
 _NOTICE_TOPICS = ("failing", "limited", "obstacle")  # stored, each with an agent's id
 
@@ -71,7 +71,7 @@ def begin(
 
     A client gets the first message's task, and a command every task that can run. Both get the mail outside tasks.
     """
-    waking = _adopt(ctx, agent, waking)
+    waking = _assign_missing_task(ctx, agent, waking)
     served = {message.task for message in (waking if program == COMMAND else waking[:1])}
 
     @cache
@@ -97,14 +97,18 @@ def begin(
     return run, mail
 
 
-def _adopt(ctx: Context, agent: Agent, waking: list[Message]) -> list[Message]:
+def _assign_missing_task(ctx: Context, agent: Agent, waking: list[Message]) -> list[Message]:
     """Open one task for the messages that have none, since they were imported or are from an earlier release."""
-    if not (loose := [message for message in waking if not tasks.get(ctx.db, ctx.project.id, message.task)]):
+    if not (
+        unassigned := [message for message in waking if not tasks.get(ctx.db, ctx.project.id, message.task)]
+    ):
         return waking
-    task = chains.open_task(ctx, loose[0], None)
+    task = chains.open_task(ctx, unassigned[0], None)
     tasks.save(ctx.db, ctx.project.id, task.replace(agents=(agent.id,)))
     return [
-        messages.update(ctx.db, message, task=task.id, awaits_answer=True) if message in loose else message
+        messages.update(ctx.db, message, task=task.id, awaits_answer=True)
+        if message in unassigned
+        else message
         for message in waking
     ]
 
@@ -149,8 +153,8 @@ def finish(ctx: Context, run: Run, result: RunResult) -> Run:
         _clear_notices(ctx, agent)
     elif run.program != COMMAND:  # a model marks its mail as read long before it has done what that asks
         messages.mark_unread(ctx.db, run.mail)
-    if run.outcome in _PROVIDER_TROUBLE:
-        _handle_provider_trouble(ctx, agent, run)
+    if run.outcome in _PROVIDER_ERRORS:
+        _handle_provider_error(ctx, agent, run)
     elif run.outcome not in (SUCCEEDED, STOPPED) and not result.over_budget:
         _handle_failure(ctx, agent, run)
     for task in list_tasks(ctx, run):
@@ -184,7 +188,7 @@ def _add_to_task(ctx: Context, task: Task, run: Run, result: RunResult) -> None:
 
 
 def cancel(ctx: Context, run: Run, hold: str, reason: str) -> None:
-    """Take back a run whose program never started, so that it counts against nothing, and hold its task."""
+    """Delete a run whose program never started, so that it counts against nothing, and hold its task."""
     runs.delete(ctx.db, run)
     states.hold(ctx, chains.find_task(ctx, run.task or ""), hold, mask_and_elide(reason, _MAX_OUTPUT_CHARS))
 
@@ -212,14 +216,14 @@ def _clear_notices(ctx: Context, agent: Agent) -> None:
         clear_notice(ctx, f"{topic}.{agent.id}")
 
 
-def _handle_provider_trouble(ctx: Context, agent: Agent, run: Run) -> None:
+def _handle_provider_error(ctx: Context, agent: Agent, run: Run) -> None:
     """Back off without using up a try."""
     latest = runs.list_latest(ctx.db, ctx.project.id, agent.id, 10)
-    in_a_row = len(list(takewhile(lambda each: each.outcome in _PROVIDER_TROUBLE, latest)))
+    in_a_row = len(list(takewhile(lambda each: each.outcome in _PROVIDER_ERRORS, latest)))
     base_seconds = ctx.settings_of(agent).seconds("wake.retry_after") * _RATE_LIMIT_BACKOFF_FACTOR
     budgets.start_backoff(ctx, agent, base_seconds, in_a_row or 1)
     text = (
-        f"{agent.name} has met {_PROVIDER_TROUBLE[run.outcome]}, and will be tried again later.\n{run.summary}\n"
+        f"{agent.name} has met {_PROVIDER_ERRORS[run.outcome]}, and will be tried again later.\n{run.summary}\n"
         f"Its mail is kept. `nafuda resume {agent.name}` tries at once."
     )
     notify_once(ctx, f"limited.{agent.id}", text, about=agent, task=run.task)

@@ -6,7 +6,7 @@ from nafuda.backend import names
 from nafuda.backend.context import Context
 from nafuda.backend.operation import OPERATOR, operation, require_operator
 from nafuda.base import clock
-from nafuda.base.authors import AGENT, PERSON, Author
+from nafuda.base.authors import AGENT, PERSON
 from nafuda.base.errors import Conflict, NotFound
 from nafuda.base.record import Record, to_json
 from nafuda.base.text import storable
@@ -63,7 +63,7 @@ class FleetStatus(Record):
 
     @property
     def stuck_agents(self) -> list[AgentStatus]:
-        """Those that cannot be woken and hold up a task, or whose mail no task accounts for."""
+        """The stuck agents that block a waiting task, or have no task that already reports the problem."""
         held = {(name, task.state) for task in self.tasks for name in task.agents}
         return [
             agent
@@ -150,9 +150,7 @@ def _agent_status(ctx: Context, agent: Agent, shelves: bool) -> AgentStatus:
     progress = (
         PlanProgress(plan.goal, sum(step.done for step in plan.steps), len(plan.steps)) if plan else None
     )
-    sections = (
-        briefing.assemble(ctx.with_caller(Author(AGENT, agent.name), agent)).sections if shelves else []
-    )
+    sections = briefing.assemble(ctx.as_agent(agent)).sections if shelves else []
     return AgentStatus(
         name=agent.name,
         role=agent.role,
@@ -244,7 +242,7 @@ def _make_report(ctx: Context, run: Run) -> RunReport:
 
 @operation("fleet.stop", writes=True, who=OPERATOR, before=states.settle_stale)
 def stop(ctx: Context, run_or_task: str) -> list[str]:
-    """Have a run, or a task's runs, ended, and hold the task until the person acts. Return the runs' ids."""
+    """Request the end of a run or of a task's runs, and hold the task until the person acts. Return the runs' ids."""
     if task := tasks.get(ctx.db, ctx.project.id, storable(run_or_task).strip().lower()):
         if task.state not in (tasks.WAITING, tasks.WORKING) and not states.has_work_left(ctx, task):
             raise Conflict(f"Task {task.id} has nothing to stop: its state is {task.state}.")
@@ -265,7 +263,7 @@ def stop(ctx: Context, run_or_task: str) -> list[str]:
             session_runs.end_abandoned(ctx)
         elif not wakeups.is_waker_running(ctx):  # its supervisor has ended it, and nobody is left to say so
             lifecycle.finish(ctx, run, RunResult(STOPPED))
-    ctx.after_commit.append(lambda: wakeups.notify(ctx.project.id))
+    wakeups.notify_after_commit(ctx)
     return [run.id for run in live]
 
 
@@ -283,7 +281,7 @@ def resume(ctx: Context, name: str | None = None) -> list[str]:
     wakeups.resume(ctx, chosen)
     for agent in [chosen] if chosen else ctx.team:
         lifecycle.reset_failures(ctx, agent)
-    ctx.after_commit.append(lambda: wakeups.notify(ctx.project.id))
+    wakeups.notify_after_commit(ctx)
     return _paused_names(ctx)
 
 
@@ -291,7 +289,7 @@ def resume(ctx: Context, name: str | None = None) -> list[str]:
 def retry(ctx: Context, name: str) -> None:
     """Give an agent's mail fresh tries, with no delay. A pause stays."""
     lifecycle.reset_failures(ctx, names.find(ctx.agents, name))
-    ctx.after_commit.append(lambda: wakeups.notify(ctx.project.id))
+    wakeups.notify_after_commit(ctx)
 
 
 def _paused_names(ctx: Context) -> list[str]:

@@ -1,9 +1,4 @@
-"""Running a program under a supervisor, and the file locks that show whether its processes are still alive.
-
-The store allows one live run of an agent, but cannot tell when that run has died. File locks can, since the kernel
-releases them however their last holder ends. A waker holds the *agent lock* from before it claims a run until it
-has recorded the end. The run's processes inherit a *process-group lock*, whose file names their group.
-"""
+"""Running a program under a supervisor, with a time limit, and collecting its output."""
 
 import math
 import os
@@ -16,17 +11,14 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack, suppress
-from typing import Self
+from contextlib import suppress
 
 from nafuda.agents import allowlist
-from nafuda.base import locks
 from nafuda.base.errors import NotAllowed
-from nafuda.base.home import home, private_folder
-from nafuda.base.machine import host_id
+from nafuda.base.home import home
 from nafuda.base.record import Record
+from nafuda.base.text import count
 from nafuda.git import repository
-from nafuda.mail import wakeups
 from nafuda.runs import supervisor
 
 CHECK_VARIABLES = {
@@ -40,7 +32,6 @@ _HEAD_BYTES = 256 * 1024
 _TAIL_BYTES = 1024 * 1024
 
 _STOP_POLL_SECONDS = 0.2
-_LOCK_POLL_SECONDS = 0.02
 _DRAIN_SECONDS = 1  # a process that has left the group may hold the streams open for ever
 
 
@@ -59,11 +50,15 @@ class ProcessResult(Record):
 
 
 class RunLease(Record):
-    """A right to run that lapses unless it is renewed, because a waker elsewhere would then take over."""
+    """A run's lease. The run is ended if it lapses, because a waker elsewhere would then take over."""
 
     renew: Callable[[], bool | None]  # False if the lease is lost; None if that is not known
     interval: float  # seconds between renewals
     duration: float  # seconds that a renewal lasts
+
+
+def describe_timeout(seconds: int) -> str:
+    return f"It was ended at its limit of {count(seconds, 'second')} (wake.run_limit)."
 
 
 def check_approved(project: str, needed: Iterable[str]) -> str | None:
@@ -96,16 +91,17 @@ def run(
     group_lock: int = -1,
     lease: RunLease | None = None,
     on_line: Callable[[str], None] | None = None,
-    notice: float = 0,
+    interrupt_seconds: float = 0,
 ) -> ProcessResult:
     """Run a program until it exits, times out, loses its lease or `stopping` is set.
 
     Everything that the program started is ended when this returns, or when this process dies. `on_line` is given
-    each line of its standard output as it comes. `notice` is the time that it gets after SIGINT, before it is ended.
+    each line of its standard output as it comes. It gets SIGINT `interrupt_seconds` before SIGTERM, unless that is 0.
     """
     command = [*map(os.path.expanduser, command[:1]), *command[1:]]
     control, supervisor_end = socket.socketpair()
-    arguments = (supervisor_end.fileno(), group_lock, timeout, lease.duration if lease else math.inf, notice)
+    lease_seconds = lease.duration if lease else math.inf
+    arguments = (supervisor_end.fileno(), group_lock, timeout, lease_seconds, interrupt_seconds)
     # The input is a file and not a pipe, since the program need not read it.
     with control, supervisor_end, tempfile.TemporaryFile() as input_file:
         input_file.write(stdin.encode("utf-8", "replace"))
@@ -216,67 +212,3 @@ class _OutputBuffer:
 
     def text(self) -> str:
         return (self._data[:_HEAD_BYTES] + self._gap + self._data[_HEAD_BYTES:]).decode("utf-8", "replace")
-
-
-class AgentLock:
-    """The right to run an agent on this machine. Leaving it as a context manager releases it."""
-
-    def __init__(self, descriptor: int, group_lock_path: str) -> None:
-        self._descriptors = [descriptor]
-        self._group_lock_path = group_lock_path
-
-    @classmethod
-    def acquire(cls, agent_id: str) -> Self | None:
-        """Take the agent's lock, or return None if another waker has it."""
-        # Wakers of other versions use the same two files.
-        path = os.path.join(private_folder(wakeups.FOLDER), agent_id)
-        descriptor = _try_lock(f"{path}.seat")
-        return None if descriptor is None else cls(descriptor, f"{path}.pulse")
-
-    def kill_orphans(self) -> None:
-        """Wait for the supervisor of a dead waker's run to end it. If that was killed too, end it from here."""
-        if not self._wait_for_group(supervisor.GRACE_SECONDS + 1):
-            with suppress(OSError, ValueError), open(self._group_lock_path) as file:
-                host, group = file.read().rsplit(" ", 1)
-                # An earlier release wrote the host's name.
-                if host in (host_id(), os.uname().nodename) and int(group) > 1:
-                    os.killpg(int(group), signal.SIGKILL)
-            self._wait_for_group(supervisor.GRACE_SECONDS)
-        # Whatever still holds it has left the group, and is not waited for again.
-        os.unlink(self._group_lock_path)
-
-    def create_group_lock(self) -> int:
-        """End any earlier run's processes, and return a locked descriptor for a new run's to inherit."""
-        self.kill_orphans()
-        descriptor = os.open(self._group_lock_path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600)
-        self._descriptors.append(descriptor)
-        locks.lock(descriptor, self._group_lock_path)
-        os.write(descriptor, host_id().encode())  # the supervisor adds its group
-        return descriptor
-
-    def _wait_for_group(self, timeout: float) -> bool:
-        """Return whether every holder of the process-group lock ended in time."""
-        deadline = time.monotonic() + timeout
-        while (descriptor := _try_lock(self._group_lock_path)) is None:
-            if time.monotonic() > deadline:
-                return False
-            time.sleep(_LOCK_POLL_SECONDS)
-        os.close(descriptor)
-        return True
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        while self._descriptors:
-            os.close(self._descriptors.pop())
-
-
-def _try_lock(path: str) -> int | None:
-    descriptor = os.open(path, os.O_CREAT | os.O_RDWR, 0o600)
-    with ExitStack() as cleanup:
-        cleanup.callback(os.close, descriptor)
-        if not locks.lock(descriptor, path, wait=False):
-            return None
-        cleanup.pop_all()
-    return descriptor

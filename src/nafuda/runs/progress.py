@@ -1,4 +1,4 @@
-"""A live run's link to the store: what it has been doing, and the lease that lets it go on."""
+"""Reporting a live run's activity to the store, and renewing its lease."""
 
 import threading
 import time
@@ -37,7 +37,7 @@ def lease_of(context: DaemonContext, run_id: str) -> RunLease | None:
         return None
 
     # Cut off from the store, a run must end before another waker marks it as lost and starts another.
-    margin = wakeups.HEARTBEAT_SECONDS + supervisor.NOTICE_SECONDS + 2 * supervisor.GRACE_SECONDS
+    margin = wakeups.HEARTBEAT_SECONDS + supervisor.INTERRUPT_SECONDS + 2 * supervisor.GRACE_SECONDS
     return RunLease(renew, _RENEW_SECONDS, wakeups.LEASE_SECONDS - margin) if is_store_shared() else None
 
 

@@ -15,13 +15,14 @@ from nafuda.agents import allowlist, layout
 from nafuda.base import environment, events, log
 from nafuda.base.errors import Error, StoreBusy, StoreError
 from nafuda.base.secrets import mask_and_elide
-from nafuda.base.text import count, one_line, quote_lines
+from nafuda.base.text import one_line, quote_lines
 from nafuda.clients import common, launching
 from nafuda.clients.protocol import Job, Launch
 from nafuda.mail import wakeups
 from nafuda.runs import processes, supervisor, waker_operations, workspaces
+from nafuda.runs.agent_lock import AgentLock
 from nafuda.runs.lifecycle import RunResult
-from nafuda.runs.processes import AgentLock, ProcessResult
+from nafuda.runs.processes import ProcessResult
 from nafuda.runs.progress import Progress, lease_of
 from nafuda.runs.service import DaemonContext
 from nafuda.runs.waker_operations import ClaimedRun, WakeTarget
@@ -187,7 +188,7 @@ class _Execution:
             group_lock=self._group_lock,
             lease=self._lease,
             on_line=on_line,
-            notice=supervisor.NOTICE_SECONDS if self._target.client else 0,
+            interrupt_seconds=supervisor.INTERRUPT_SECONDS if self._target.client else 0,
         )
 
 
@@ -200,8 +201,7 @@ def _parse_result(target: WakeTarget, process: ProcessResult, *, is_stopping: bo
         result = _parse_command_result(process)
     was_retrying = target.client and result.outcome in (RATE_LIMITED, UNAVAILABLE)
     if process.status == supervisor.TIMED_OUT and not was_retrying:
-        summary = f"It was ended at its limit of {count(target.run_limit, 'second')} (wake.run_limit)."
-        return result.replace(outcome=TIMED_OUT, summary=summary)
+        return result.replace(outcome=TIMED_OUT, summary=processes.describe_timeout(target.run_limit))
     # A service manager signals the program together with the waker, which would look like a failure.
     if process.status == supervisor.STOPPED or (is_stopping and result.outcome != SUCCEEDED):
         return result.replace(outcome=STOPPED, summary="Its waker stopped, or lost touch with the store.")

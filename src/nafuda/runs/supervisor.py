@@ -1,12 +1,12 @@
 """The process between a waker and a program, which makes sure that nothing of the program outlives its run.
 
-    python -I -S supervisor.py CONTROL_FD GROUP_LOCK_FD TIMEOUT LEASE NOTICE PROGRAM [ARGUMENT]...
+    python -I -S supervisor.py CONTROL_FD GROUP_LOCK_FD TIMEOUT LEASE INTERRUPT PROGRAM [ARGUMENT]...
 
 It leads a new session, and the program joins its process group. CONTROL_FD is a socket to the waker, which the
 kernel closes however the waker ends. The run is over when the program exits, TIMEOUT seconds pass, the socket
-closes, or nothing has come through it for LEASE seconds. A program that is still running then gets SIGINT and NOTICE
-seconds, unless that is 0. The supervisor ends everything that the program started, and writes one report to the
-socket. It runs as a script, so it imports nothing of nafuda.
+closes, or nothing has come through it for LEASE seconds. A program that is still running then gets SIGINT and
+INTERRUPT seconds to exit, unless that is 0. The supervisor ends everything that the program started, and writes one
+report to the socket. It runs as a script, so it imports nothing of nafuda.
 """
 
 import os
@@ -17,9 +17,7 @@ import time
 from contextlib import suppress
 
 GRACE_SECONDS = 2.0  # between SIGTERM and SIGKILL
-NOTICE_SECONDS = (
-    3.0  # between SIGINT and SIGTERM, for a client: only on SIGINT does Claude Code report its cost
-)
+INTERRUPT_SECONDS = 3.0  # between SIGINT and SIGTERM; Claude Code reports its cost only on SIGINT
 
 # The first word of the report.
 EXITED = "exited"  # followed by the exit code
@@ -28,8 +26,8 @@ TIMED_OUT = "timed_out"
 STOPPED = "stopped"
 
 _PR_SET_CHILD_SUBREAPER = 36
-_CAN_ADOPT = sys.platform == "linux"
-_WATCH_SECONDS = 3600 if _CAN_ADOPT else 0.5  # select() refuses a huge timeout
+_HAS_SUBREAPER = sys.platform == "linux"
+_WATCH_SECONDS = 3600 if _HAS_SUBREAPER else 0.5  # select() refuses a huge timeout
 _PS = ("/bin/ps", "-A", "-o", "pid=", "-o", "ppid=", "-o", "pgid=", "-o", "state=", "-o", "lstart=")
 
 
@@ -46,10 +44,10 @@ class _Descendants:
 
     def list_living(self) -> list[int]:
         self.refresh()
-        return _list_children() if _CAN_ADOPT else list(self._started)
+        return _list_children() if _HAS_SUBREAPER else list(self._started)
 
     def refresh(self) -> None:
-        if _CAN_ADOPT or not (table := _read_process_table()):
+        if _HAS_SUBREAPER or not (table := _read_process_table()):
             return
         found = {os.getpid()} | {
             pid
@@ -63,7 +61,7 @@ class _Descendants:
 
 
 def main(
-    control: int, group_lock: int, timeout: float, lease: float, notice: float, command: list[str]
+    control: int, group_lock: int, timeout: float, lease: float, interrupt: float, command: list[str]
 ) -> None:
     os.set_inheritable(control, False)
     if group_lock >= 0:
@@ -78,8 +76,8 @@ def main(
     else:
         report = _wait(pid, control, signals, timeout, lease, descendants)
         descendants.refresh()
-        if notice and not report.startswith(EXITED):
-            _interrupt(pid, notice)
+        if interrupt and not report.startswith(EXITED):
+            _interrupt(pid, interrupt)
         _terminate(descendants)
     with suppress(OSError):
         os.write(control, report.encode())
@@ -87,7 +85,7 @@ def main(
 
 
 def _become_subreaper() -> None:
-    if _CAN_ADOPT:
+    if _HAS_SUBREAPER:
         with suppress(ImportError, OSError, AttributeError):
             import ctypes  # some builds of Python lack it
 
@@ -162,7 +160,7 @@ def _terminate(descendants: _Descendants) -> None:
     signalled: set[int] = set()
     while (waited := time.monotonic() - started) < 2 * GRACE_SECONDS:
         has_children = _reap()[1]
-        children = descendants.list_living() if has_children or not _CAN_ADOPT else []
+        children = descendants.list_living() if has_children or not _HAS_SUBREAPER else []
         if not children and (waited > GRACE_SECONDS or not has_children):
             return  # any that cannot be listed die with the group
         for child in children:
@@ -201,11 +199,5 @@ def _read_process_table() -> dict[int, tuple[int, int, str]]:
 
 
 if __name__ == "__main__":
-    main(
-        int(sys.argv[1]),
-        int(sys.argv[2]),
-        float(sys.argv[3]),
-        float(sys.argv[4]),
-        float(sys.argv[5]),
-        sys.argv[6:],
-    )
+    timeout, lease, interrupt = map(float, sys.argv[3:6])
+    main(int(sys.argv[1]), int(sys.argv[2]), timeout, lease, interrupt, sys.argv[6:])

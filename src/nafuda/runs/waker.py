@@ -1,4 +1,4 @@
-"""The daemon's services for runs: waking agents, tending their branches, notifying the person, and a heartbeat."""
+"""The daemon's services for runs: waking agents, syncing their branches, notifying the person, and a heartbeat."""
 
 import os
 import shlex
@@ -15,7 +15,7 @@ from nafuda.git import project_keys, repository
 from nafuda.git.checkout import Checkout
 from nafuda.mail import render, wakeups
 from nafuda.runs import processes, runner, waker_operations
-from nafuda.runs.processes import AgentLock
+from nafuda.runs.agent_lock import AgentLock
 from nafuda.runs.progress import is_store_shared
 from nafuda.runs.service import DaemonContext, Service, TickResult
 from nafuda.runs.waker_operations import DueAgents, Site, WakeTarget
@@ -137,9 +137,7 @@ class ProjectService(Service):
 
     def __init__(self, context: DaemonContext) -> None:
         super().__init__(context)
-        self._branch: str | None = (
-            ""  # the last on which the project had its .nafuda/, which another may lack
-        )
+        self._branch: str | None = ""  # the last one that had .nafuda/, which other branches may lack
         self._present_at = time.monotonic()
         self._id = project_keys.configured_id(context.root)
         self._stamp = project_keys.stamped_key(context.root)

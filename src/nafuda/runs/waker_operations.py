@@ -49,7 +49,7 @@ class WakeTarget(Record):
 
 
 class Site(Record):
-    """Where a waker is."""
+    """The machine and the clone in which a waker runs."""
 
     machine: str
     clone: str | None = None  # None if the project has no commit there
@@ -151,7 +151,7 @@ def claim(ctx: Context, target: WakeTarget, site: Site) -> ClaimedRun | None:
         return None
     run, mail = lifecycle.begin(ctx, agent, waking, target.client or COMMAND, site.machine)
     task = chains.find_task(ctx, run.task or "")
-    ctx = ctx.with_caller(Author(AGENT, agent.name), agent)
+    ctx = ctx.as_agent(agent)
     if not target.client:
         # A command has no hooks to report a session. Its run stands in for one, to be warned of leases and logged.
         session = sessions.Session(
@@ -167,7 +167,10 @@ def claim(ctx: Context, target: WakeTarget, site: Site) -> ClaimedRun | None:
         runs.save(ctx.db, ctx.project.id, run.replace(branch=task.branch))
     dollars = min(budgets.daily_dollars_left(ctx), budgets.task_dollars_left(ctx, task))
     return ClaimedRun(
-        *(run.id, assemble(ctx), prompts.build(ctx, agent, mail, task), task),
+        run=run.id,
+        briefing=assemble(ctx),
+        mail=prompts.build(ctx, agent, mail, task),
+        task=task,
         session=_session_to_resume(ctx, task, run),
         max_cost=dollars if math.isfinite(dollars) else None,
         logs=tuple(watches.list_logs_of_task(ctx.db, ctx.project.id, task.id)),
@@ -226,7 +229,7 @@ def finish(ctx: Context, run_id: str, result: RunResult) -> Run:
 
 @operation("wakes.cancel", writes=True, who=OPERATOR)
 def cancel(ctx: Context, run_id: str, hold: str, reason: str) -> None:
-    """Take back a run whose worktree could not be made ready, and hold its task."""
+    """Delete a run whose worktree could not be made ready, and hold its task."""
     if (run := runs.get(ctx.db, ctx.project.id, run_id)) and not run.ended_at:
         lifecycle.cancel(ctx, run, hold, reason)
 
@@ -234,10 +237,8 @@ def cancel(ctx: Context, run_id: str, hold: str, reason: str) -> None:
 @operation("wakes.give_up", writes=True, who=OPERATOR)
 def mark_lost(ctx: Context, agent_id: str, machine: str) -> Run | None:
     """End the agent's live run on that machine, if any. The caller has made sure that its processes are gone."""
-    for run in runs.list_running(ctx.db, ctx.project.id):
-        if run.agent == agent_id and run.machine == machine:
-            return lifecycle.mark_lost(ctx, run)
-    return None
+    run = runs.get_running(ctx.db, ctx.project.id, agent_id)
+    return lifecycle.mark_lost(ctx, run) if run and run.machine == machine else None
 
 
 @operation("wakes.report_obstacle", writes=True, who=OPERATOR)

@@ -76,7 +76,7 @@ def open_workspace(
         if claimed.task.clone and (clone := Clone.find(root)):
             yield _TaskWorktree(clone, target, claimed, set_up)
         else:
-            yield _Copy(repo.top if repo else root, root, target.project, target.name, claimed)
+            yield _ProjectCopy(repo.top if repo else root, root, target.project, target.name, claimed)
     elif repo is None:
         yield Workspace(root)
     else:
@@ -92,7 +92,7 @@ class _TaskWorktree(Workspace):
     ) -> None:
         self._clone, self._target, self._claimed, self._set_up = clone, target, claimed, set_up
         task, top = claimed.task, worktrees.task_folder(claimed.task.id)
-        super().__init__(os.path.normpath(os.path.join(top, os.path.relpath(clone.root, clone.repo.top))))
+        super().__init__(clone.root_in(top))
         if not (base := clone.base_tip(task.base)):
             raise Unprepared(states.BASE_GONE, describe_loss(task, states.BASE_GONE))
         if task.head and not clone.tip(task.branch):
@@ -119,7 +119,7 @@ class _TaskWorktree(Workspace):
         self._fork = self._clone.inspect(task.base, worktree.head, task.fork).fork or base
         try:
             worktree.commit(LEFTOVERS, self._target.name)
-            self._take_base(task, base, keep_conflicts=False)
+            self._merge_base(task, base, keep_conflicts=False)
         except MergeConflict as conflict:
             if not worktree.list_conflicts():
                 self.notice = f"This branch is behind {task.base}, since {conflict}\n"
@@ -129,7 +129,7 @@ class _TaskWorktree(Workspace):
             self._run_setup()
         if self.notice and self._claimed.is_sent_back:
             with suppress(MergeConflict):
-                self._take_base(task, base, keep_conflicts=True)
+                self._merge_base(task, base, keep_conflicts=True)
             worktree.copy_in(self._clone.repo, self._clone.root, [])  # the merge may have moved a submodule
         if conflicts := worktree.list_conflicts():
             self.notice = (
@@ -137,7 +137,7 @@ class _TaskWorktree(Workspace):
                 "the intent of both sides and has no conflict markers. That is all: the merge is then committed.\n"
             )
 
-    def _take_base(self, task: Task, base: str, *, keep_conflicts: bool) -> None:
+    def _merge_base(self, task: Task, base: str, *, keep_conflicts: bool) -> None:
         try:
             self._worktree.follow_rewrite(self._fork, base)
         except MergeConflict as conflict:
@@ -162,7 +162,7 @@ class _TaskWorktree(Workspace):
             write_atomically(self._setup_record, stamp)
 
     def _remove_stale_lock(self) -> None:
-        """Nothing else is running here, so a lock is that of a git that was killed."""
+        """Remove the index.lock of a git that was killed. Nothing else is running here."""
         with suppress(FileNotFoundError):
             os.unlink(f"{self._worktree.repo.own}/index.lock")
 
@@ -200,7 +200,7 @@ class _TaskWorktree(Workspace):
 
 
 def _commit_message(agent: str, claimed: ClaimedRun, result: RunResult) -> str:
-    """Return a message in the run's own words, which cannot pass for its trailers since they come last."""
+    """Return a commit message from the run's final text. The trailers come last, so that text cannot forge them."""
     words = printable(mask_and_elide(result.answer, _MAX_BODY_CHARS)).strip()
     if result.outcome != SUCCEEDED or not words:
         words = f"{'Work' if result.outcome == SUCCEEDED else 'Unfinished work'} on: {claimed.task.title}"
@@ -211,7 +211,7 @@ def _commit_message(agent: str, claimed: ClaimedRun, result: RunResult) -> str:
     return "\n\n".join(filter(None, [subject, body, trailers]))
 
 
-class _Copy(Workspace):
+class _ProjectCopy(Workspace):
     """An agent's worktree of nafuda's own repository of the files in `top`. Nothing is written to `top`."""
 
     needs_registering = True
@@ -220,11 +220,12 @@ class _Copy(Workspace):
         parent = _folder_for_copies(f"{os.path.basename(top)}-{digest(root)[:8]}", project)
         git_dir = os.path.join(parent, "files.git")  # no agent's name has a dot
         repo = Repository(top, git_dir, git_dir)
+        clone = Clone(repo, root)
         folder, branch = os.path.join(parent, agent), agent_branch(agent)
-        super().__init__(os.path.normpath(os.path.join(folder, os.path.relpath(root, top))))
+        super().__init__(clone.root_in(folder))
         self._top, self._agent, self._claimed = top, agent, claimed
         self._patch = os.path.join(parent, f"{agent}.patch")
-        with Clone(repo, root).lock():  # git trips over a worktree that another git has half made
+        with clone.lock():  # git fails on a worktree that another git has half made
             self._theirs = _commit_project_files(repo, agent)
             found = Worktree.find(repo, folder, branch)
             self._worktree = found or Worktree.add(repo, folder, branch, self._theirs)
@@ -256,7 +257,7 @@ class _Copy(Workspace):
 
 
 def _folder_for_copies(name: str, project: str) -> str:
-    """Return the project's folder of copies. The plain name is for the first project that was in its place."""
+    """Return the folder for the project's copies. A later project at the same path gets its id appended."""
     first = os.path.join(private_folder("copies", name), "project.id")
     with suppress(FileExistsError):
         os.symlink(project, first)

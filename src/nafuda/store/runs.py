@@ -88,6 +88,11 @@ def list_running(db: Database, project: str) -> list[Run]:
     return _select(db, "project = ? AND ended_at IS NULL", project)
 
 
+def get_running(db: Database, project: str, agent: str) -> Run | None:
+    """Return the agent's live run. It has at most one."""
+    return next(iter(list_running_of(db, project, (agent,))), None)
+
+
 def list_running_of(db: Database, project: str, agents: tuple[str, ...]) -> list[Run]:
     where = f"project = ? AND ended_at IS NULL AND agent IN ({placeholders(agents)})"
     return _select(db, where, project, *agents)
@@ -133,7 +138,7 @@ def delete(db: Database, run: Run) -> None:
 def costs_since(db: Database, project: str, moment: str) -> list[tuple[str, float]]:
     """Return (start, cost) for each run that started after the given time and has a cost, oldest first."""
     sql = "SELECT started_at, cost FROM runs WHERE project = ? AND started_at > ? AND cost > 0 ORDER BY started_at"
-    return [(started_at, cost) for started_at, cost in db.rows(sql, project, moment)]
+    return db.rows(sql, project, moment)
 
 
 def start_times_since(db: Database, project: str, agent: str | None, moment: str) -> list[str]:
@@ -193,7 +198,7 @@ def causes_during(db: Database, project: str, start: str, end: str) -> list[tupl
         "SELECT agent, cause, hops FROM runs"
         " WHERE project = ? AND started_at <= ? AND (ended_at IS NULL OR ended_at >= ?)"
     )
-    return [(agent, cause, hops) for agent, cause, hops in db.rows(sql, project, end, start)]
+    return db.rows(sql, project, end, start)
 
 
 def list_overlapping(db: Database, project: str, run: Run, end: str) -> list[Run]:
@@ -205,4 +210,4 @@ def list_overlapping(db: Database, project: str, run: Run, end: str) -> list[Run
 def outcomes_since(db: Database, agent: str, moment: str) -> list[tuple[str, str]]:
     """Return (id, outcome) for each of the agent's runs that started after the given time, oldest first."""
     sql = "SELECT id, outcome FROM runs WHERE agent = ? AND started_at > ? ORDER BY started_at, seq"
-    return [(run, outcome) for run, outcome in db.rows(sql, agent, moment)]
+    return db.rows(sql, agent, moment)

@@ -83,7 +83,7 @@ def list_stale(db: Database, project: str) -> list[Task]:
     return _select(db, "project = ? AND ended_at IS NULL AND is_stale = 1 ORDER BY seq", project)
 
 
-def list_dependants(db: Database, project: str, task_id: str) -> list[Task]:
+def list_dependents(db: Database, project: str, task_id: str) -> list[Task]:
     """Return the open tasks that name this one among their prerequisites."""
     where = "project = ? AND ended_at IS NULL AND prerequisites <> '[]' AND prerequisites LIKE ?"
     return _select(db, where, project, f'%"{task_id}"%')
@@ -106,5 +106,5 @@ def count_in_state(db: Database, project: str, state: str) -> int:
 
 
 def mark_all_stale(db: Database, project: str) -> None:
-    """Have the state of every open task worked out again, since the agents or the settings have changed."""
+    """Mark every open task as stale, as is needed when the agents or the settings have changed."""
     db.execute("UPDATE tasks SET is_stale = 1 WHERE project = ? AND ended_at IS NULL", project)

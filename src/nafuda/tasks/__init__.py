@@ -1,4 +1,4 @@
-"""Tasks: chains of wake-ups that end, or else say that they need the person. `nafuda.mail.chains` opens them.
+"""Tasks: the work that a waking message starts, with its mail, runs and branch. `nafuda.mail.chains` opens them.
 
 In the store's transaction: `states` works out a task's state, after `answers` has passed on what its runs said.
 `budgets` decides who may be woken now. `notices` is what the person is mailed, `reports` and `scope` what they are

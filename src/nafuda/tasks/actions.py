@@ -1,4 +1,4 @@
-"""What a person can do with a task as it stands, so that an interface offers nothing that would be refused."""
+"""The actions that are valid for a task now, so that an interface offers none that would be refused."""
 
 from nafuda.backend.context import Context
 from nafuda.store import messages
@@ -27,7 +27,7 @@ def list_possible(ctx: Context, task: Task) -> list[str]:
         RETRY: is_stuck and (can_run or task.hold in states.HOLDS_WITH_NO_WORK),
         REPLY: questions[-1].sender in team if questions else bool(agent),
         DISMISS: bool(questions),
-        LAND: bool(task.files) and not is_running and task.hold not in (states.BASE_GONE, states.BRANCH_GONE),
+        LAND: bool(task.files) and not is_running and task.hold not in states.MISSING_REFS,
         STOP: is_running or task.state == WAITING,
         DROP: True,
     }

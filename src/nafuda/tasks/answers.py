@@ -19,12 +19,12 @@ from nafuda.store.tasks import Task
 
 
 def send_due(ctx: Context, task: Task, running: list[Run]) -> None:
-    """Send the answers that the task's agents owe, and let answers wake those who have all of theirs."""
+    """Send the answers that the task's agents owe, and wake each asker whose requests are all answered."""
     history = runs.list_by_task(ctx.db, ctx.project.id, task)
     idle = [agent for agent in ctx.agents if all(run.agent != agent.id for run in running)]
     for agent in idle:
         if agent.id in task.agents:
-            _hold_reports(ctx, task, agent)
+            _defer_status_messages(ctx, task, agent)
             _answer_requests(ctx, task, agent, history)
     mail = messages.list_by_task(ctx.db, task.id)
     for agent in idle:
@@ -36,8 +36,8 @@ def send_due(ctx: Context, task: Task, running: list[Run]) -> None:
             jobs.enqueue(ctx.db, agent.id)
 
 
-def _hold_reports(ctx: Context, task: Task, agent: Agent) -> None:
-    """Make a waking message to an asker part of the answer, unless it is a question. It then wakes nobody early."""
+def _defer_status_messages(ctx: Context, task: Task, agent: Agent) -> None:
+    """Deliver an agent's waking messages to its asker with the answer instead, unless they are questions."""
     mail = messages.list_by_task(ctx.db, task.id)
     for own in _requests_from(mail, agent):
         owed = (each for each in _requests_to(mail, agent) if each.author == Author(AGENT, own.to))
@@ -50,7 +50,7 @@ def _answer_requests(ctx: Context, task: Task, agent: Agent, history: list[Run])
     mail = messages.list_by_task(ctx.db, task.id)
     last_run = next((run for run in reversed(history) if run.agent == agent.id), None)
     tries = ctx.settings_of(agent).number("wake.tries")
-    # What it was waiting for may have come, from a delegate or from the person, without its having run since.
+    # An answer or the person's reply may have arrived since the agent last ran.
     unread = (each for each in mail if each.to == agent.name and not each.read_at and each.tries < tries)
     has_more_to_read = any(each.is_answer or each.author.is_person for each in unread)
     told: set[str] = set()
@@ -60,20 +60,20 @@ def _answer_requests(ctx: Context, task: Task, agent: Agent, history: list[Run])
         if request.read_at and (has_more_to_read or _has_asked_since(mail, agent, request.seq)):
             continue
         messages.update(ctx.db, request, awaits_answer=False)
-        # The person, also on a service's behalf, hears once of the whole task. Open sessions talk among themselves.
+        # For a person's or a service's request, the task sends one notice. Without a run there is no final text.
         if request.sender_type == AGENT and request.sender not in told and history:
             told.add(request.sender)
             _send_answer(ctx, agent, request, last_run)
 
 
 def _send_answer(ctx: Context, agent: Agent, request: Message, last_run: Run | None) -> None:
-    author, text = _word_answer(agent, request, last_run)
+    author, text = _compose_answer(agent, request, last_run)
     hops = max(request.hops, last_run.hops if last_run else 0)
     fields = {"task": request.task, "cause": request.id, "hops": hops, "is_answer": True}
     post(ctx, author, request.sender, text, thread=request.thread, **fields)
 
 
-def _word_answer(agent: Agent, request: Message, last_run: Run | None) -> tuple[Author, str]:
+def _compose_answer(agent: Agent, request: Message, last_run: Run | None) -> tuple[Author, str]:
     if not request.read_at:
         failure = quote_lines(last_run.summary) if last_run else ""
         return NAFUDA, f"{agent.name} failed {count(request.tries, 'time')} at what you asked.\n{failure}"
@@ -91,7 +91,7 @@ def _requests_to(mail: list[Message], agent: Agent) -> list[Message]:
 
 
 def _requests_from(mail: list[Message], agent: Agent) -> list[Message]:
-    """Return what the agent waits on. That is not news that it has given the person."""
+    """Return the agent's unanswered requests. Mail to the person counts only if it is a question."""
     own = (each for each in mail if each.awaits_answer and each.author == Author(AGENT, agent.name))
     return [each for each in own if each.to != PERSON.name or is_question(each)]
 

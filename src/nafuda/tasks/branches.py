@@ -78,19 +78,24 @@ class Clone:
 
     @property
     def scratch_prefix(self) -> str:
-        """How the path of each worktree that a landing makes begins."""
+        """The path prefix of the scratch worktrees that landings make."""
         return os.path.join(worktrees.worktrees_folder(), f"landing-{self.id}-")
 
     def list_scratch(self) -> list[str]:
-        """Return the folders of those worktrees, and git's records of them."""
-        records = f"{self.repo.common}/worktrees/{os.path.basename(prefix := self.scratch_prefix)}"
+        """Return the folders of the scratch worktrees, and git's records of them."""
+        prefix = self.scratch_prefix
+        records = f"{self.repo.common}/worktrees/{os.path.basename(prefix)}"
         return [path for each in (prefix, records) for path in glob.glob(f"{glob.escape(each)}*")]
 
     def remove_scratch(self) -> None:
-        """Remove them all. The caller holds the landing lock."""
+        """Remove the scratch worktrees. The caller holds the landing lock."""
         with self.lock():
             for path in self.list_scratch():
                 worktrees.remove(self.repo, path)
+
+    def root_in(self, top: str) -> str:
+        """Return the project's folder within the worktree at `top`."""
+        return os.path.normpath(os.path.join(top, os.path.relpath(self.root, self.repo.top)))
 
     def tip(self, branch: str | None) -> str:
         """Return the commit at a local branch, or ""."""
@@ -104,9 +109,9 @@ class Clone:
         return branch in map(repository.current_branch, repository.worktrees(self.repo))
 
     def inspect(self, base: str | None, head: str, fork: str | None) -> BranchState:
-        """Return what the commit `head` changes of `base`, from which it last took the commit `fork`.
+        """Return the state of a branch at `head`. `fork` is the commit of `base` that it last merged, if known.
 
-        If the base has since lost that commit, by an amend or a reset, it still is not the task's work.
+        If an amend or a reset has since removed `fork` from the base, its changes still do not count as the task's.
         """
         common = ask(self.repo, "merge-base", self.base_tip(base), head)
         has_fork = fork and is_ancestor(self.repo, fork, head)
@@ -140,7 +145,7 @@ class Clone:
         return any(merge_trees(self.repo, commit, head) == tree for commit, tree in candidates)
 
     def has_unpublished_tip(self, agent: str) -> bool:
-        """Return whether nafuda-AGENT is somewhere that `publish` did not put it."""
+        """Return whether something other than `publish` has moved nafuda-AGENT."""
         return self.tip(agent_branch(agent)) not in ("", repository.tip(self.repo, _PUBLISHED + agent))
 
     def has_own_commits(self, branch: str, fork: str | None) -> bool:
@@ -162,14 +167,14 @@ class Clone:
                 continue
             is_on_base = is_ancestor(self.repo, task.fork, self.base_tip(task.base))
             if is_on_base and not list_with_markers(self.repo, task.fork, task.head):
-                own = task.head if task.base == trunk else self._separate(task.fork, task.head, trunk)
+                own = task.head if task.base == trunk else self._transplant(task.fork, task.head, trunk)
                 commit = self._merge(commit, own, f"Merge task {task.id}") if commit else own
         self._set_agent_branch(agent, commit or self.base_tip(trunk))
 
-    def _separate(self, fork: str, head: str, trunk: str | None) -> str:
-        """Return a commit with the changes from `fork` to `head`, on history that the trunk has.
+    def _transplant(self, fork: str, head: str, trunk: str | None) -> str:
+        """Squash the changes from `fork` to `head` into one commit whose parent is on the trunk, and return it.
 
-        A merge of it then brings no other branch along. That cannot be done if they build on that branch's lines.
+        Merging it then brings in no commit of the task's base. If the changes do not apply there, return `head`.
         """
         start = ask(self.repo, "merge-base", fork, self.base_tip(trunk))
         if not start or start == fork:

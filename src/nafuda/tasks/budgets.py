@@ -32,7 +32,7 @@ QUEUED = "queued"  # as many runs as are allowed are under way
 STUCK = "stuck"  # it has mail that will not wake it
 
 UNLIMITED = 2**30  # for a query's limit
-_MAX_WAKING = 1000  # of one agent's messages, no more are looked at
+_MAX_WAKING = 1000  # messages read for one agent
 _MAX_BACKOFF_SECONDS = clock.HOUR
 
 
@@ -90,10 +90,9 @@ def wake_state(ctx: Context, agent: Agent) -> WakeState:
 def explain_state(ctx: Context, agent: Agent) -> WakeState:
     """Return the agent's state for a person: `wake_state`, and whatever keeps a waker from acting on it."""
     wake = wake_state(ctx, agent)
-    if wake.state == RUNNING:
-        own = (run for run in runs.list_running(ctx.db, ctx.project.id) if run.agent == agent.id)
-        if any(wakeups.has_lost_waker(ctx, run) for run in own):
-            return WakeState(STUCK, "its waker has gone, and `nafuda up` takes up its mail again")
+    run = runs.get_running(ctx.db, ctx.project.id, agent.id) if wake.state == RUNNING else None
+    if run and wakeups.has_lost_waker(ctx, run):
+        return WakeState(STUCK, "its waker has gone, and `nafuda up` takes up its mail again")
     if wake.state != DUE:
         return wake
     if not (agent.command or wakeups.client_of(ctx, agent)):
@@ -106,7 +105,7 @@ def explain_state(ctx: Context, agent: Agent) -> WakeState:
 
 
 def open_until(ctx: Context, agent: Agent) -> str | None:
-    """Return how long the agent counts as having an open session, or None if it has none."""
+    """Return until when the agent counts as having an open session, or None if it has none."""
     open_for = ctx.settings_of(agent).seconds("wake.open_for")
     active = sessions.list_active(ctx.db, agent.id, clock.shift(ctx.now, -open_for), clock.horizon(ctx.now))
     return clock.shift(max(session.seen_at for session in active), open_for) if active else None
@@ -158,8 +157,8 @@ def _explain_idle(ctx: Context, agent: Agent) -> WakeState:
         if task and task.ended_at:  # its outcome, which is only for an open session
             continue
         if message.hops >= settings.number("wake.hops"):
-            way_on = f"`nafuda task retry {task.id}`" if task else "a new message with --wake"
-            return WakeState(STUCK, f"its mail ends a chain that was stopped; {way_on} goes on")
+            remedy = f"`nafuda task retry {task.id}`" if task else "a new message with --wake"
+            return WakeState(STUCK, f"its mail ends a chain that was stopped; {remedy} goes on")
         if not task or message.tries >= settings.number("wake.tries"):
             return WakeState(STUCK, f"every try failed; `nafuda resume {agent.name}` tries again")
         if task.state == NEEDS_YOU:
@@ -187,7 +186,7 @@ def _costs_of_last_day(ctx: Context) -> list[tuple[str, float]]:
 
 def _dollars_left(ctx: Context, setting: str, spent: float) -> float:
     limit = ctx.settings_of(None).dollars(setting)
-    return math.inf if limit is None else round(limit - spent, 6)  # or ten dimes would leave some of a dollar
+    return math.inf if limit is None else round(limit - spent, 6)  # to drop floating-point error
 
 
 def find_spent_budget(ctx: Context, agent: Agent) -> SpentBudget | None:

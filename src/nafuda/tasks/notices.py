@@ -1,4 +1,4 @@
-"""The one message that the person gets when a task comes to rest."""
+"""The message that the person gets when a task is ready, is done or needs them."""
 
 from nafuda.backend.context import Context
 from nafuda.base.authors import NAFUDA, PERSON
@@ -15,7 +15,7 @@ _MAX_WARNINGS = 10
 
 
 def send(ctx: Context, task: Task, about: Agent | None, advice: str) -> None:
-    """Tell the person how a task stands. Their reply goes to the agent that it is `about`."""
+    """Mail the task's state to the person. Their reply goes to the agent `about`."""
     verdict = "needs you" if task.state == NEEDS_YOU else f"is {task.state}"
     lines = [f"Task {task.id} {verdict}: {task.title}", task.reason]
     if summary := quote_summary(ctx, task):
@@ -35,7 +35,7 @@ def send(ctx: Context, task: Task, about: Agent | None, advice: str) -> None:
 
 
 def quote_summary(ctx: Context, task: Task) -> str:
-    """Quote the task's summary or, if its message went to all, the last words of each agent."""
+    """Quote the task's summary or, if its message went to all, each agent's final text."""
     mail = messages.list_by_task(ctx.db, task.id)
     asked = {each.to for each in mail if (each.author, each.sent_at) == (mail[0].author, mail[0].sent_at)}
     names = {agent.id: agent.name for agent in ctx.agents if agent.name in asked}

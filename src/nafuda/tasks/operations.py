@@ -17,7 +17,7 @@ _MAX_ENDED_TASKS = 1000
 
 
 class BranchState(Record):
-    """What a checkout has found of a task's branch."""
+    """The state of a task's branch, as read from a checkout."""
 
     base: str | None
     fork: str | None
@@ -32,7 +32,7 @@ class BranchedTask(Record):
 
 
 class BranchSurvey(Record):
-    """What a checkout needs in order to look after its branches."""
+    """The tasks and agents whose branches a checkout keeps in sync."""
 
     tasks: list[BranchedTask]
     agents: dict[str, str]  # the name for each id
@@ -79,7 +79,7 @@ def find_open(ctx: Context, task_id: str) -> Task:
 
 @operation("tasks.reply", writes=True, who=OPERATOR, before=states.settle_stale)
 def reply(ctx: Context, task_id: str, text: str, idempotency_key: str | None = None) -> SendResult:
-    """Answer the task's latest question, or else write to the agent with whom it stands."""
+    """Answer the task's latest question, or else write to its current agent."""
     task = chains.find_task(ctx, task_id)
     mail = messages.list_by_task(ctx.db, task.id)
     new = NewMessage(text, wake=True, idempotency_key=idempotency_key)
@@ -120,7 +120,7 @@ def retry(ctx: Context, task_id: str) -> TaskReport:
     for agent in ctx.team:
         if agent.id in task.agents:
             budgets.clear_backoff(ctx, agent)
-    ctx.after_commit.append(lambda: wakeups.notify(ctx.project.id))
+    wakeups.notify_after_commit(ctx)
     return reports.make_report(ctx, states.settle(ctx, chains.find_task(ctx, task.id), quietly=True))
 
 
@@ -140,7 +140,7 @@ def dismiss(ctx: Context, task_id: str) -> TaskReport:
         )
     for question in questions:
         messages.update(ctx.db, question, awaits_answer=False, read_at=question.read_at or ctx.now)
-    ctx.after_commit.append(lambda: wakeups.notify(ctx.project.id))
+    wakeups.notify_after_commit(ctx)
     return reports.make_report(ctx, states.settle(ctx, task, quietly=True))
 
 
@@ -180,7 +180,7 @@ def record_branch(
     elif verdict:
         states.hold(ctx, task, verdict, describe_loss(task, verdict))
     else:
-        is_back = task.hold in (states.BASE_GONE, states.BRANCH_GONE)
+        is_back = task.hold in states.MISSING_REFS
         states.settle(ctx, task.replace(**found.fields(), hold="" if is_back else task.hold), quietly=True)
 
 

@@ -34,7 +34,7 @@ class TaskReport(Record):
 
     @property
     def urgency(self) -> int:
-        """Its place in a list that begins with what needs the person."""
+        """A sort key that puts first the tasks that need the person."""
         return len(OPEN_STATES) if self.ended_at else OPEN_STATES.index(self.state)
 
     def describe_leftover(self) -> str:

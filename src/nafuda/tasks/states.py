@@ -1,4 +1,4 @@
-"""Working out a task's state from its mail and runs, and telling the person once when it comes to rest.
+"""Working out a task's state from its mail and runs, and notifying the person once when its agents stop.
 
 Sending or reading a task's mail only marks it as stale. Whoever next needs its state settles it: the waker, the end
 of a run or of a session's turn, or a command that shows it.
@@ -24,8 +24,8 @@ BASE_GONE = "base_gone"
 BRANCH_GONE = "branch_gone"
 BASE_FAILS = "base_fails"  # the base fails the check without the task's changes
 NOT_LANDED = "not_landed"  # landing it has failed too often, or cannot be put right by an agent
-# Once one of these is lifted, the task is as finished as it was before.
-HOLDS_WITH_NO_WORK = (BASE_GONE, BASE_FAILS)
+MISSING_REFS = (BASE_GONE, BRANCH_GONE)
+HOLDS_WITH_NO_WORK = (BASE_GONE, BASE_FAILS)  # lifting one of these leaves the agents nothing new to do
 
 
 def settle_stale(ctx: Context) -> None:
@@ -37,7 +37,7 @@ def settle_stale(ctx: Context) -> None:
 def settle(ctx: Context, task: Task, *, quietly: bool = False, not_landed: str = "") -> Task:
     """Store the task, pass on its answers, and bring its state up to date. `quietly` tells the person nothing.
 
-    Under `land.auto` they hear that it is ready only with `not_landed`, the reason why it is left to them.
+    Under `land.auto`, a ready task is reported only with `not_landed`, the reason why it was not landed.
     """
     tasks.save(ctx.db, ctx.project.id, task)
     if task.ended_at:
@@ -49,10 +49,10 @@ def settle(ctx: Context, task: Task, *, quietly: bool = False, not_landed: str =
     mail = messages.list_by_task(ctx.db, task.id)
     state, reason = _find_state(ctx, task, mail, running)
     task = task.replace(state=state, reason=task.reason if task.hold else reason, is_stale=False)
-    news = digest(f"{state} {task.reason} {task.head}")
+    fingerprint = digest(f"{state} {task.reason} {task.head}")
     may_land = state == READY and lands_automatically(ctx) and not not_landed
-    if state in (NEEDS_YOU, READY, DONE) and news != task.reported and not may_land:
-        task = task.replace(reported=news)
+    if state in (NEEDS_YOU, READY, DONE) and fingerprint != task.reported and not may_land:
+        task = task.replace(reported=fingerprint)
         history = runs.list_by_task(ctx.db, ctx.project.id, task) if state == NEEDS_YOU else []
         # Commands have notices of their own, but none for a task that is stuck before its chain has begun.
         is_stuck_early = state == NEEDS_YOU and not history and not any(each.hops for each in mail)
@@ -74,16 +74,16 @@ def hold(ctx: Context, task: Task, kind: str, reason: str) -> Task:
 
 
 def end(ctx: Context, task: Task, state: str) -> Task:
-    """End a task as landed, done or dropped. Its mail asks for nothing more, and those after it may go on."""
+    """End a task as landed, done or dropped. Close its requests, and settle the tasks that waited for it."""
     for message in messages.list_by_task(ctx.db, task.id):
         is_moot = message.to != PERSON.name and (state == DROPPED or (message.wake and not message.is_answer))
         read_at = message.read_at or (ctx.now if is_moot else None)
         messages.update(ctx.db, message, awaits_answer=False, read_at=read_at)
     task = task.replace(state=state, reason="", hold="", ended_at=ctx.now, is_stale=False)
     tasks.save(ctx.db, ctx.project.id, task)
-    for other in tasks.list_dependants(ctx.db, ctx.project.id, task.id):
+    for other in tasks.list_dependents(ctx.db, ctx.project.id, task.id):
         settle(ctx, other)
-    ctx.after_commit.append(lambda: wakeups.notify(ctx.project.id))
+    wakeups.notify_after_commit(ctx)
     return task
 
 
@@ -111,7 +111,7 @@ def list_questions(mail: list[Message]) -> list[Message]:
 
 
 def current_agent(ctx: Context, task: Task) -> Agent | None:
-    """Return the agent with whom the task stands: the next to be woken, or else the last that ran."""
+    """Return the task's next agent to be woken, or else the last that ran."""
     pending = [message.to for message in list_pending(messages.list_by_task(ctx.db, task.id))]
     team = {key: agent for agent in ctx.team for key in (agent.name, agent.id)}
     if next_up := next((team[name] for name in pending if name in team), None):
@@ -140,7 +140,7 @@ def _find_state(ctx: Context, task: Task, mail: list[Message], running: list[Run
 
 
 def _is_for_open_asker(ctx: Context, message: Message, first: Message) -> bool:
-    """Whether this is the outcome, on its way to the session that opened the task. The task need not wait for it."""
+    """Whether this is an answer to the open session that began the task. The task does not wait for it."""
     if not (message.is_answer and first.author == Author(AGENT, message.to)):
         return False
     return any(budgets.open_until(ctx, agent) for agent in ctx.team if agent.name == message.to)
@@ -181,7 +181,7 @@ def _has_agent_reported(task: Task, mail: list[Message], history: list[Run]) -> 
 
 def _advise(ctx: Context, task: Task, mail: list[Message]) -> str:
     """Return how to go on with a task that needs the person, unless its reason says that."""
-    if task.state != NEEDS_YOU or task.hold in (BASE_GONE, BRANCH_GONE, BASE_FAILS):
+    if task.state != NEEDS_YOU or task.hold in (*MISSING_REFS, BASE_FAILS):
         return ""
     if not (task.hold or list_pending(mail)):
         return f"Reply to go on, or run `nafuda task dismiss {task.id}` if that needs no answer."

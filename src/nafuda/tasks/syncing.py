@@ -18,7 +18,7 @@ from nafuda.tasks.operations import BranchState
 from nafuda.tasks.worktrees import MergeConflict, Worktree
 
 LEFTOVERS = "Keep what was left uncommitted"
-_RELEASED_FORK = "refs/worktree/nafuda-base"  # in the worktree that an earlier release kept for each agent
+_LEGACY_FORK_REF = "refs/worktree/nafuda-base"  # in the worktree that an earlier release kept for each agent
 
 
 def sync(backend: Backend) -> None:
@@ -28,15 +28,15 @@ def sync(backend: Backend) -> None:
     """
     with suppress(NotAllowed):  # the caller may only read
         if (clone := Clone.find(backend.root)) and fingerprint(backend):
-            steps = _Steps(clone)
+            steps = _StepCache(clone)
             with steps.guard():
                 _remove_abandoned_scratch(clone)
                 with clone.lock(), steps:
                     _sync(backend, clone, steps)
 
 
-class _Steps:
-    """Remembers the inputs of the steps that the last `sync` did, since each costs several calls of git."""
+class _StepCache:
+    """The inputs of the steps in the last `sync`. A step costs several git calls, so an unchanged one is skipped."""
 
     def __init__(self, clone: Clone) -> None:
         self._root, self._path = clone.root, f"{clone.folder}/synced-{digest(clone.root)[:8]}"
@@ -65,7 +65,7 @@ class _Steps:
 
 
 def fingerprint(backend: Backend) -> str:
-    """Return a digest of all that `sync` depends on, without running git. It is "" if there is no branch to tend."""
+    """Return a digest of all that `sync` depends on, without running git. It is "" if there is no branch to sync."""
     if not (clone := Clone.find(backend.root)):
         return ""
     survey = operations.survey_branches(backend)
@@ -84,11 +84,8 @@ def _describe_checkouts(clone: Clone) -> list[str]:
     """Return the default branch's commit, and the branches that people have checked out, this checkout's first."""
     names = filter(None, map(repository.current_branch, repository.worktrees(clone.repo)))
     others = sorted(name for name in names if not name.startswith(repository.TASK_BRANCHES))
-    return [
-        clone.base_tip(repository.trunk(clone.repo)),
-        repository.current_branch(clone.repo) or "",
-        *others,
-    ]
+    trunk_tip = clone.base_tip(repository.trunk(clone.repo))
+    return [trunk_tip, repository.current_branch(clone.repo) or "", *others]
 
 
 def _remove_abandoned_scratch(clone: Clone) -> None:
@@ -97,7 +94,7 @@ def _remove_abandoned_scratch(clone: Clone) -> None:
             clone.remove_scratch()
 
 
-def _sync(backend: Backend, clone: Clone, steps: _Steps) -> None:
+def _sync(backend: Backend, clone: Clone, steps: _StepCache) -> None:
     survey = operations.survey_branches(backend)
     movable = {}  # the agents whose branch holds nothing that no task has
     for agent_id, name in survey.agents.items():
@@ -128,7 +125,7 @@ def _sync(backend: Backend, clone: Clone, steps: _Steps) -> None:
                 _remove(backend, clone, each.task)
 
 
-def _publish(clone: Clone, agent: str, finished: list[Task], steps: _Steps) -> None:
+def _publish(clone: Clone, agent: str, finished: list[Task], steps: _StepCache) -> None:
     work = [(task.base, task.fork, task.head, clone.tip(task.base)) for task in finished]
     is_intact = clone.tip(agent_branch(agent)) and not clone.has_unpublished_tip(agent)
     if steps.is_new(agent, work, _describe_checkouts(clone)) or not is_intact:
@@ -156,7 +153,7 @@ def refresh(backend: Backend, clone: Clone, task: Task) -> None:
     if task.files and _is_merged(clone, task, head or task.head or ""):
         verdict = LANDED
     is_same = (found.fork, found.head) == (task.fork, task.head)
-    if not is_same or verdict != (task.hold if task.hold in (states.BASE_GONE, states.BRANCH_GONE) else ""):
+    if not is_same or verdict != (task.hold if task.hold in states.MISSING_REFS else ""):
         operations.record_branch(backend, task.id, task.head, found, verdict)
 
 
@@ -191,7 +188,7 @@ def _adopt_agent_branch(backend: Backend, clone: Clone, agent: str) -> bool:
     for linked in worktrees.list_linked(clone.repo):
         is_nafudas = linked.top.startswith(worktrees.worktrees_folder())
         if is_nafudas and repository.current_branch(linked) == branch:
-            fork = ask(linked.replace(top=clone.repo.top), "rev-parse", "--verify", _RELEASED_FORK)
+            fork = ask(linked.replace(top=clone.repo.top), "rev-parse", "--verify", _LEGACY_FORK_REF)
             with suppress(Error):  # one with a conflict stays, for the person to resolve
                 if worktree := Worktree.find(clone.repo, linked.top, branch):
                     worktree.commit(LEFTOVERS, agent)
@@ -204,7 +201,7 @@ def _adopt_agent_branch(backend: Backend, clone: Clone, agent: str) -> bool:
     if clone.has_own_commits(branch, fork):
         head = clone.tip(branch)
         task_id = f"t{digest(clone.id + head)[:11]}"  # the same again, if this is interrupted
-        # Of the two, it differs least from the one that it was cut from.
+        # It was probably cut from the candidate that it differs least from.
         base = min(bases, key=lambda name: len(clone.inspect(name, head, None).files))
         found = clone.inspect(base, head, fork)
         if operations.adopt_branch(backend, task_id, agent, clone.id, branch_name(task_id), found):

@@ -1,4 +1,4 @@
-"""What a person asks of tasks in a checkout. Each first brings the store up to date with the branches."""
+"""Listing, showing and dropping tasks from a checkout. Each first syncs the store with the branches."""
 
 from contextlib import suppress
 

@@ -93,7 +93,7 @@ class Worktree:
         return os.path.exists(f"{self.repo.own}/MERGE_HEAD")
 
     def copy_in(self, checkout: Repository, root: str, patterns: list[str]) -> None:
-        """Bring in what git leaves out: the checkout's submodules, and its files under `root` that match."""
+        """Copy in the checkout's submodules, and its untracked files under `root` that match the patterns."""
         _check_out_submodules(checkout, self.repo)
         tracked = set(list_paths(self.repo, "ls-files"))
         sources = {os.path.relpath(source, checkout.top): source for source in _list_matching(root, patterns)}
@@ -106,10 +106,8 @@ class Worktree:
 
     def ignore_changes(self) -> None:
         """Keep what a setup command has done out of the commits: exclude new files, and restore changed ones."""
-        for prefix, repo in (
-            ("", self.repo),
-            *((f"{path}/", module) for path, module in self._list_checked_out()),
-        ):
+        modules = [(f"{path}/", module) for path, module in self._list_checked_out()]
+        for prefix, repo in [("", self.repo), *modules]:
             self._exclude(_list_untracked(repo, prefix))
             git(repo, "checkout-index", "--all", "--force", "--index")
 

@@ -167,7 +167,7 @@ def run_audit(backend: Backend, audit: Audit, stopping: threading.Event) -> Audi
         problem = f"{process.stderr} Install it, or correct the command in config.toml."
         found = [findings.from_failure(problem, "")]
     elif process.status == supervisor.TIMED_OUT:
-        problem = f"It was ended at its limit of {count(timeout, 'second')} (wake.run_limit)."
+        problem = processes.describe_timeout(timeout)
         found = [findings.from_failure(problem, output)]
     else:
         found = findings.parse(output, backend.root)
