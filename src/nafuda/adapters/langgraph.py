@@ -81,13 +81,8 @@ def _to_lookup(op: Op) -> Lookup:
 
 
 def _to_put(op: PutOp) -> Put:
-    return Put(
-        _validate_namespace(op.namespace),
-        str(op.key),
-        _to_json_object(op.value),
-        op.ttl,
-        op.index is not False,
-    )
+    namespace = _validate_namespace(op.namespace)
+    return Put(namespace, str(op.key), _to_json_object(op.value), op.ttl, indexed=op.index is not False)
 
 
 def _validate_namespace(namespace: tuple[str, ...]) -> list[str]:

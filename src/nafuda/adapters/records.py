@@ -153,9 +153,8 @@ class ChangeSet:
             by_shelf.setdefault((note.scope, note.kind), []).append(note)
         before = {shelf: shelves.load(ctx, *shelf) for shelf in by_shelf}
         for note, old in self._written:
-            if old and old.id != note.id:
-                reason = "superseded" if old.key == note.key else f"superseded by {note.key}"
-                writing.void(ctx, old, reason, superseded_by=note.id)
+            if old:
+                writing.supersede(ctx, [old], note)
         for note in self._forgotten.values():
             writing.void(ctx, note, f"forgotten by {ctx.author}")
         for shelf, new in by_shelf.items():
@@ -187,8 +186,7 @@ class ChangeSet:
         if old:
             writing.require_may_change(ctx, old)
             fields = {name: getattr(old, name) for name in ("scope", "kind", "about", "expires_at")} | fields
-        earlier = old.attributes if old and old.attributes else {}
-        foreign = {name: value for name, value in earlier.items() if not name.startswith("nafuda.")}
+        foreign = writing.foreign_attributes(old) if old else {}
         body, spacing = _trim(text)
         merged = {**foreign, **attributes, _SPACING: spacing}
         note = Note(new_id("n"), ctx.project.id, "", FACT, "", body, ctx.author, ctx.now)

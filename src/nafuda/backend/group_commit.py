@@ -1,8 +1,8 @@
 """Group commit: the writes that wait for one lock in a server share a transaction, and so one sync of the disk.
 
-The first in the queue gets the lock, and runs itself and those behind it, each under a savepoint. One that raises
-anything is rolled back, and its own thread runs it again alone. So do all, if the transaction is lost before its
-commit. Only plain successes are shared.
+The leader, which is first in the queue, takes the lock and runs its own write and those behind it, each under a
+savepoint. A write that raises is rolled back, and its own thread runs it again alone. That happens to all of them if
+the transaction is lost before its commit.
 """
 
 import threading
@@ -56,7 +56,7 @@ class WriteQueue:
 
     @contextmanager
     def leading(self) -> Iterator[None]:
-        """Act as the first in the queue. Afterwards, wake those that were taken, and the next first."""
+        """Lead a group. Afterwards, wake its members and the next leader."""
         ended = self._group_ended = threading.Event()
         self._group_began = time.monotonic()
         try:

@@ -1,6 +1,6 @@
 """Posting to one server with `http.client`.
 
-To that, this adds one deadline for a whole request, the reuse of connections across threads, and an error that
+This adds one deadline for a whole request, the reuse of connections across threads, and an error that
 says when nothing was sent. Redirects are not followed, since they would carry the token elsewhere.
 """
 

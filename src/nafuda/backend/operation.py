@@ -43,8 +43,7 @@ class Operation(Record):
 
     def reads_stream(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
         """Whether a call has an argument that can be read only once, so that it cannot be started again."""
-        values = (*args, *kwargs.values())
-        return any(isinstance(value, Iterable) and not isinstance(value, Collection) for value in values)
+        return any(map(is_stream, (*args, *kwargs.values())))
 
     def perform(self, ctx: Context, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Check that the caller may run this operation, and run it."""
@@ -88,6 +87,10 @@ def operation(
         return call
 
     return register
+
+
+def is_stream(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, Collection)
 
 
 def require_person(ctx: Context) -> None:

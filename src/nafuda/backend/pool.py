@@ -38,29 +38,29 @@ class Pool:
 
         Writers who would wait for one lock in the store wait here instead, and leave the connections to others.
         """
-        turns = ExitStack()
+        slots = ExitStack()
 
-        def take_turn() -> None:
+        def acquire_slots() -> None:
             deadline = time.monotonic() + TIMEOUT_SECONDS
             if write:
                 queue = self._projects.setdefault(_lock_name(project), _FairSemaphore(1))
-                turns.enter_context(queue.hold(deadline))
-            turns.enter_context((self._writers if write else self._readers).hold(deadline))
+                slots.enter_context(queue.hold(deadline))
+            slots.enter_context((self._writers if write else self._readers).hold(deadline))
             if not write:
                 if not database_url():  # PostgreSQL's readers mostly wait for the network
-                    turns.enter_context(self._one_quick_read_at_a_time())
+                    slots.enter_context(self._one_quick_read_at_a_time())
                 self._queue(project).wait_for_group()
 
         @contextmanager
         def give_up_turn() -> Iterator[None]:
-            turns.close()
+            slots.close()
             try:
                 yield
             finally:
-                take_turn()
+                acquire_slots()
 
-        with turns:
-            take_turn()
+        with slots:
+            acquire_slots()
             db = self._take()
             db.give_up_turn = give_up_turn
             try:
@@ -87,18 +87,18 @@ class Pool:
         queue, write = self._queue(project), Write(in_group)
         if not queue.join(write, TIMEOUT_SECONDS):
             raise StoreBusy(_TOO_BUSY)
-        with ExitStack() as turn:
+        with ExitStack() as borrowed:
             db = None
             if not write.is_taken:
                 with queue.leading():
-                    db = turn.enter_context(self.borrow(write=True, project=project, owner=owner))
+                    db = borrowed.enter_context(self.borrow(write=True, project=project, owner=owner))
                     queue.run_group(db)
             if write.error:
                 raise write.error
             if write.ctx:
                 return cast(R, write.result)
             if not db:
-                db = turn.enter_context(self.borrow(write=True, project=project, owner=owner))
+                db = borrowed.enter_context(self.borrow(write=True, project=project, owner=owner))
             return alone(db)
 
     def close(self) -> None:

@@ -22,7 +22,7 @@ MAX_KEY_CHARS = 200
 
 
 class Write(Record):
-    """All that makes one write differ from another."""
+    """The parts of a request that go into its fingerprint."""
 
     operation: Operation
     arguments: dict[str, Any]

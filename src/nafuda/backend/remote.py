@@ -6,14 +6,14 @@ Every write carries an idempotency key of its own, so it can be sent again whate
 import json
 import os
 import time
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import IO, Any, get_args
 
 from nafuda import __version__
 from nafuda.backend import briefing_cache, codec, remote_checkout, wire
 from nafuda.backend.base import Backend
 from nafuda.backend.http import HttpClient, NotSent, Response
-from nafuda.backend.operation import Operation
+from nafuda.backend.operation import Operation, is_stream
 from nafuda.base import clock
 from nafuda.base.environment import CallerHints
 from nafuda.base.errors import BadInput, Error, IdentityUnclear, StoreError
@@ -203,7 +203,7 @@ class _Request:
     def __init__(self, operation: Operation, arguments: dict[str, Any]) -> None:
         self.operation = operation
         self.event_kind = "".join(value.kind for value in arguments.values() if isinstance(value, Event))
-        self.stream = next((name for name, value in arguments.items() if _is_stream(value)), None)
+        self.stream = next((name for name, value in arguments.items() if is_stream(value)), None)
         types = codec.annotations_of(operation.function)
         self._arguments = {
             name: codec.encode(value, types.get(name, Any))
@@ -238,10 +238,6 @@ class _Request:
     def close(self) -> None:
         if self._items:
             self._items.close()
-
-
-def _is_stream(value: Any) -> bool:
-    return isinstance(value, Iterable) and not isinstance(value, Collection)
 
 
 def _spool(items: Iterable[Any], item_type: Any) -> IO[bytes]:

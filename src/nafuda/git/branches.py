@@ -68,11 +68,7 @@ def find_fate(repo: Repository, name: str, stored_marker: str, budget: cache.Tim
     fate = _cached_fate(repo, name, marker, reused_at, _trunk_refs(default), budget)
     if is_trunk and not fate.startswith("renamed"):
         return "open"  # it outlives any one clone's copy
-    if (
-        fate != "open"
-        and not reused_at
-        and name in map(repository.current_branch, repository.worktrees(repo))
-    ):
+    if fate != "open" and not reused_at and repository.is_checked_out(repo, name):
         return "open"  # someone is still at work on it
     return fate
 

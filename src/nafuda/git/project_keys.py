@@ -39,11 +39,11 @@ class Found(Record):
 
 
 def find_project(
-    start: str, look_up: Callable[[list[str]], dict[str, str]], is_at_work_in: Callable[[str], bool]
+    start: str, look_up: Callable[[list[str]], dict[str, str]], has_session_in: Callable[[str], bool]
 ) -> Found | None:
     """Return the project that the folder is in. `look_up` gives the project of each key that has one.
 
-    A caller that is at work in a project stays in it, even if someone changes the id in its config.toml.
+    A caller that has a session in a project stays in it, even if someone changes the id in its config.toml.
     """
     for root, repo in _possible_roots(start):
         own_keys, stamped = _keys_of(root, repo), _stamped_key(root, repo)
@@ -52,7 +52,7 @@ def find_project(
             continue
         ids = _configured_ids(root, repo)
         project = next((each for each in ids if each in known.values()), None)
-        if not project and stamped in known and (not ids or is_at_work_in(known[stamped])):
+        if not project and stamped in known and (not ids or has_session_in(known[stamped])):
             project = known[stamped]
         if project:
             return Found(root, project, "" if stamped in known else stamped)

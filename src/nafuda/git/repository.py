@@ -142,6 +142,11 @@ def current_branch(repo: Repository) -> str | None:
     return bisected if bisected and not is_commit_id(bisected) else None
 
 
+def is_checked_out(repo: Repository, branch: str) -> bool:
+    """Return whether any of the clone's worktrees is on the branch."""
+    return branch in map(current_branch, worktrees(repo))
+
+
 def default_branch(repo: Repository) -> str:
     """Return the branch that origin calls its default, or ""."""
     ref = f"{ORIGIN}HEAD"

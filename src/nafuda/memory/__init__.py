@@ -1,4 +1,4 @@
-"""Memory: where notes go, what fits, and when they leave.
+"""Memory: notes, their shelves and lifetimes, and a session's turns and journal.
 
 `operations` is the entry point. `writing` puts notes on `shelves` and takes them off, `overflow`
 refuses what does not fit, `lifetimes` expires what is due, `reading` decides what a caller sees, `recall` searches,

@@ -29,7 +29,7 @@ _MAX_LISTED_IDS = 10
 
 
 class _Scan(Record):
-    """What reading a project's notes and turns found."""
+    """The result of scanning a project's notes and turns for an erased note's text."""
 
     ids: list[str]  # of those that may have to be blanked
     cursor: int  # what changes after this has not been read
@@ -147,13 +147,11 @@ def _erase_turns(ctx: Context, ids: Sequence[str], sources: Sequence[Note] = ())
     runs = {turn.run for note in held for turn in turns.from_notes(ctx.db, [note]) if turn.run}
     erasing.erase_run_output(ctx.db, runs)
     erasing.erase_turns(ctx.db, held)
-    for session in erasing.list_sessions_with_turns(
-        ctx.db, ctx.project.id, {*ids}, {n.session for n in held}
-    ):
-        emptied = journal.drop_turns(session, ids).replace(asked="", outcome="")
-        sessions.save(
-            ctx.db, ctx.project.id, emptied.replace(turn=turns.DISCARDED) if session.turn in ids else emptied
-        )
+    own_sessions = {note.session for note in held}
+    for session in erasing.list_sessions_with_turns(ctx.db, ctx.project.id, set(ids), own_sessions):
+        turn_id = turns.DISCARDED if session.turn in ids else session.turn
+        emptied = journal.drop_turns(session, ids).replace(asked="", outcome="", turn=turn_id)
+        sessions.save(ctx.db, ctx.project.id, emptied)
         if entry := notes.get(ctx.db, session.journal_entry or ""):
             entries.setdefault(entry.id, entry)  # an earlier text of it may have been injected
     for note in (*held, *sources):
@@ -247,12 +245,11 @@ def _blank_in_project(ctx: Context, erased: list[Note], scan: _Scan) -> int:
 def _blank_in_turns(ctx: Context, found: list[Note], erased: list[Note], traces: Quotations) -> list[str]:
     """Blank the notes' traces in turns, and then the sentences that repeat one in other words. Return those."""
     removed = []
+    facts = [note for note in erased if note.kind != JOURNAL]
     for turn in found:
         parts = [traces.blank_traces(part) for part in turns.split_text(turn.text)]
         blanked = turn.replace(text=turns.join_text(*parts))
-        for sentence in (
-            each for note in erased if note.kind != JOURNAL for each in repeats.find(blanked, note)
-        ):
+        for sentence in (each for note in facts for each in repeats.find(blanked, note)):
             parts = [part.replace(sentence, ERASED) for part in parts]
             removed.append(sentence)
         erasing.rewrite_note(ctx.db, turn, turns.join_text(*parts), turn.key)

@@ -73,7 +73,7 @@ def unroll(ctx: Context, session: Session) -> Session:
 
 
 def salvage(ctx: Context, entry: Note) -> Note | None:
-    """Return an entry as it reads without the turns that do not hold for the caller, if any other does."""
+    """Return the entry rewritten without its void and withheld turns, or None if it has none, or no others."""
     session = _find_session(ctx, entry)
     if not session or (holding := _filter_turns(ctx, session, VOID, WITHHELD)) == session.handover:
         return None
@@ -87,7 +87,7 @@ def drop_turns(session: Session, turn_ids: Collection[str]) -> Session:
 
 
 def rewrite_dependents(ctx: Context, note: Note) -> None:
-    """Write again the entries that rest on a turn or a note, after it has ended or has been restored."""
+    """Rewrite the entries that depend on a turn or a note, after it has ended or has been restored."""
     if note.kind == JOURNAL:
         return
     dependents = filter(None, (notes.get(ctx.db, each) for each in links.list_dependents(ctx.db, note.id)))
@@ -98,7 +98,7 @@ def rewrite_dependents(ctx: Context, note: Note) -> None:
 
 
 def rewrite(ctx: Context, session: Session) -> Session:
-    """Make a session's entry again from its turns that are not void, or remove it if they have no substance.
+    """Rebuild a session's entry from its turns that are not void, or remove it if they give no text.
 
     The entry keeps its date, and stays live or rolled. The caller may be anyone. The session is saved.
     """
@@ -153,7 +153,7 @@ def _write(ctx: Context, session: Session, moment: str) -> Session:
         return session  # someone forgot or erased it on purpose
     entry = entry.replace(created_at=moment, session=session.id)
     shelf = shelves.load(ctx, entry.scope, JOURNAL)
-    room, floors = _share_out(ctx, shelf, session)
+    room, minimums = _allocate_bytes(ctx, shelf, session)
     holding = _filter_turns(ctx, session, VOID, WITHHELD)
     text, quoted = _compose(ctx, entry, holding, room)
     if not text:
@@ -163,30 +163,30 @@ def _write(ctx: Context, session: Session, moment: str) -> Session:
     excess = sum(shelf.size(each) for each in shelf.notes if each.id != entry.id)
     excess += shelf.size(entry) - shelf.ceiling
     for other in shelf.notes:
-        if shelf.rolls and excess > 0 and shelf.size(other) > floors.get(other.id, shelf.ceiling):
-            smaller = _resize(ctx, other, max(floors[other.id], shelf.size(other) - excess))
+        if shelf.rolls and excess > 0 and shelf.size(other) > minimums.get(other.id, shelf.ceiling):
+            smaller = _resize(ctx, other, max(minimums[other.id], shelf.size(other) - excess))
             excess -= shelf.size(other) - shelf.size(smaller)
     _link(ctx, save_entry(ctx, entry), quoted)
     return session
 
 
-def _share_out(ctx: Context, shelf: Shelf, session: Session) -> tuple[int, dict[str, int]]:
-    """Return the bytes that a session's entry may take, and those to which each other entry may shrink for it."""
+def _allocate_bytes(ctx: Context, shelf: Shelf, session: Session) -> tuple[int, dict[str, int]]:
+    """Return the bytes that a session's entry may take, and the size to which each other entry may shrink."""
     others = {each.id: each for each in shelf.notes if each.id != session.journal_entry}
     room = _full_bytes(shelf)
     short = max(shelf.ceiling - room, _MIN_ENTRY_BYTES)
-    floors = dict.fromkeys(others, short)
+    minimums = dict.fromkeys(others, short)
     # Sessions that run side by side take equal shares, or each would shrink the others at every turn.
     active = sessions.list_active(ctx.db, ctx.agent.id, session.started_at, clock.horizon(ctx.now))
-    beside = [each.journal_entry for each in active if each.attended and each.journal_entry in others]
-    if beside:
-        room = max(shelf.ceiling // (len(beside) + 1), _MIN_ENTRY_BYTES)
-        floors |= {str(entry_id): room for entry_id in beside}
+    concurrent = [each.journal_entry for each in active if each.attended and each.journal_entry in others]
+    if concurrent:
+        room = max(shelf.ceiling // (len(concurrent) + 1), _MIN_ENTRY_BYTES)
+        minimums |= {str(entry_id): room for entry_id in concurrent}
     is_work = session.attended and any(each.files or each.left for each in session.handover)
     if not is_work and (work := others.get(sessions.latest_work_entry(ctx.db, ctx.agent.id) or "")):
         room = min(room, max(shelf.ceiling - shelf.size(work), _MIN_ENTRY_BYTES))
-        floors[work.id] = max(shelf.ceiling - room, short)
-    return room, floors
+        minimums[work.id] = max(shelf.ceiling - room, short)
+    return room, minimums
 
 
 def _full_bytes(shelf: Shelf) -> int:
@@ -194,7 +194,7 @@ def _full_bytes(shelf: Shelf) -> int:
 
 
 def _resize(ctx: Context, entry: Note, room: int) -> Note:
-    """Make another session's entry again in `room` bytes. Any other note stays as it is."""
+    """Rebuild another session's entry within `room` bytes. Any other note stays as it is."""
     if session := _find_session(ctx, entry):
         return _replace_text(ctx, entry, _filter_turns(ctx, session, VOID), room) or entry
     return entry

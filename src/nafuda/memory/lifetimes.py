@@ -36,20 +36,20 @@ def expire_due(ctx: Context) -> None:
 
 
 def withhold_due(ctx: Context) -> bool:
-    """Have the context read notes as `expire_due` would leave them, without writing.
+    """Make this context's reads show notes as `expire_due` would leave them, without writing.
 
     Return False if that leaves out the notes of a renamed branch, which only `expire_due` can move.
     """
     ctx.overdue.update((note.id, ARCHIVED) for note in notes.list_lapsed(ctx.db, ctx.now))
-    is_whole = True
+    is_complete = True
     for name, marker in notes.branch_markers(ctx.db, ctx.project.id).items():
         if (fate := ctx.checkout.branch_fate(name, marker)).startswith("renamed"):
-            is_whole = False
+            is_complete = False
         elif fate != "open":
             ended = notes.list_live(ctx.db, [scopes.of_branch(ctx, name)])
             ctx.overdue.update((note.id, ARCHIVED if fate == "merged" else WITHHELD) for note in ended)
     ctx.overdue.update((note.id, WITHHELD) for note in notes.list_expired(ctx.db, ctx.now))
-    return is_whole
+    return is_complete
 
 
 def track_branch(ctx: Context, scope: str | None = None) -> None:

@@ -84,7 +84,7 @@ def _refusal_count(ctx: Context) -> int:
 def _advice(ctx: Context, note: Note, shelf: Shelf, staying: list[Note]) -> str:
     from nafuda.skills.procedures import reads_like_procedure  # slow to import, and only a refusal needs it
 
-    candidates = _least_worth_keeping(ctx, staying)
+    candidates = _suggest_removals(ctx, staying)
     if shelf.size(note) > shelf.ceiling or not candidates:
         advice = "Shorten it."
     else:
@@ -99,7 +99,7 @@ def _advice(ctx: Context, note: Note, shelf: Shelf, staying: list[Note]) -> str:
     return advice
 
 
-def _least_worth_keeping(ctx: Context, staying: list[Note]) -> list[Note]:
+def _suggest_removals(ctx: Context, staying: list[Note]) -> list[Note]:
     """Pick three notes: first those with stale citations, then those due to expire, then the least recently kept."""
 
     def worth(note: Note) -> tuple[bool, bool, bool, str]:

@@ -6,6 +6,8 @@ sources, and is void or withheld if one of them is. Its sources are what it is l
 notes that it repeats (`repeats.py`). All that is worked out per read, never stored.
 """
 
+from collections.abc import Sequence
+
 from nafuda.backend.context import Context
 from nafuda.base import clock
 from nafuda.base.errors import BadInput, NotFound
@@ -13,6 +15,8 @@ from nafuda.base.text import did_you_mean
 from nafuda.memory import keys, scopes
 from nafuda.store import links, notes, sessions, turns
 from nafuda.store.notes import ARCHIVED, ERASED, JOURNAL, LIVE, TURN, VOID, WITHHELD, Note
+
+_LIVE_FIRST = (LIVE, ARCHIVED, VOID)
 
 
 def list_shelved(ctx: Context) -> list[Note]:
@@ -39,9 +43,7 @@ def retention_cutoff(ctx: Context) -> str:
     return clock.shift(ctx.now, -ctx.settings_of(None).seconds("turns.keep"))
 
 
-def list_versions(
-    ctx: Context, name: str, at: str | None, prefer: tuple[str, ...] = (LIVE, ARCHIVED, VOID)
-) -> list[Note]:
+def list_versions(ctx: Context, name: str, at: str | None, prefer: Sequence[str] = _LIVE_FIRST) -> list[Note]:
     """Return every version of a key, oldest first. `name` is the key, or the id of one version.
 
     Where several addresses have the key, the one with a note in the earliest state of `prefer` is meant.
@@ -49,9 +51,8 @@ def list_versions(
     accessible = scopes.accessible(ctx)
     if (note := notes.get(ctx.db, name)) and note.scope in accessible:
         return notes.list_by_key(ctx.db, [note.scope], note.key)
-    if note and note.scope in scopes.for_turns(
-        ctx, ctx.agents if ctx.author.is_person else scopes.own_agents(ctx)
-    ):
+    agents = ctx.agents if ctx.author.is_person else scopes.own_agents(ctx)
+    if note and note.scope in scopes.for_turns(ctx, agents):
         return [note]
     key = keys.normalize(name)
     if not notes.has_key(ctx.db, accessible, key):
@@ -59,11 +60,8 @@ def list_versions(
         key = keys.normalize(name)
     widest = scopes.with_all_branches(ctx) if ctx.hints.chosen else accessible
     for candidates in (scopes.for_briefing(ctx), widest):
-        found = [
-            n
-            for n in notes.list_by_key(ctx.db, candidates, key)
-            if at is None or n.at == scopes.parse_address(at)
-        ]
+        with_key = notes.list_by_key(ctx.db, candidates, key)
+        found = [note for note in with_key if at is None or note.at == scopes.parse_address(at)]
         for state in prefer:
             if matches := [note for note in found if note.state == state]:
                 _refuse_ambiguous(key, matches)
@@ -75,15 +73,15 @@ def list_versions(
     )
 
 
-def find(ctx: Context, name: str, at: str | None, prefer: tuple[str, ...] = (LIVE, ARCHIVED, VOID)) -> Note:
-    """Return the note with this id, or the newest with this key in the earliest state of `prefer`."""
-    found = list_versions(ctx, name, at, prefer)[::-1]
+def find(ctx: Context, name: str, at: str | None) -> Note:
+    """Return the note with this id, or the newest with this key: live if there is one, else archived, else void."""
+    found = list_versions(ctx, name, at)[::-1]
     named = [note for note in found if note.id == name]
-    return (named or [note for state in prefer for note in found if note.state == state])[0]
+    return (named or [note for state in _LIVE_FIRST for note in found if note.state == state])[0]
 
 
 def _load_shelves(ctx: Context) -> dict[str, Note]:
-    """Return the caller's live notes by id, with those that are overridden or have lost their code as withheld."""
+    """Return the caller's live notes by id, with those that are overridden or have a stale citation as withheld."""
     checked = [_check_holds(ctx, note) for note in notes.list_live(ctx.db, scopes.for_briefing(ctx))]
     winners: dict[str, Note] = {}
     for note in sorted(checked, key=_precedence):
@@ -102,10 +100,9 @@ def _check_holds(ctx: Context, note: Note) -> Note:
 
 
 def _check_retention(ctx: Context, found: list[Note]) -> list[Note]:
-    """Return the notes, with no words in the turns that are due to be deleted. A backlog takes a while."""
-    overdue = turns.filter_stored_before(
-        ctx.db, [n.id for n in found if n.kind == TURN], retention_cutoff(ctx)
-    )
+    """Return the notes, with expired turns void and empty. They are deleted in batches, so some may still be stored."""
+    turn_ids = [note.id for note in found if note.kind == TURN]
+    overdue = turns.filter_stored_before(ctx.db, turn_ids, retention_cutoff(ctx))
     return [
         n.replace(state=VOID, reason="older than turns.keep", text="") if n.id in overdue else n
         for n in found
@@ -140,29 +137,30 @@ def _check_sources(ctx: Context, found: list[Note], shelved: dict[str, Note]) ->
 def _list_repeated(ctx: Context, judged: list[Note], shelved: dict[str, Note]) -> dict[str, list[Note]]:
     """Return the notes that each turn or entry repeats, of those that have ended or may be withheld.
 
-    A note that ended before a session began is no source of its turns: what they say, they have found anew.
+    A note that ended before a session began is no source of its turns, since the session was never given it.
     """
     starts = sessions.start_times(ctx.db, ctx.project.id, list({n.session for n in judged if n.session}))
     began = {n.id: min(n.created_at, starts.get(n.session, n.created_at)) for n in judged if n.session}
     if not began:
         return {}
     agents = {scopes.without_turns(note.scope) for note in judged}
-    doubtful = links.list_doubtful(ctx.db, [*{*scopes.for_search(ctx), *agents}], min(began.values()))
-    doubtful |= {
+    candidates = links.list_ended_or_citing(
+        ctx.db, [*{*scopes.for_search(ctx), *agents}], min(began.values())
+    )
+    candidates |= {
         note.id: None for note in shelved.values() if note.state == WITHHELD and note.kind != JOURNAL
     }
     holding = [note for note in shelved.values() if note.state == LIVE and note.kind != JOURNAL]
     for note in holding:
-        doubtful.pop(note.id, None)
-    if not doubtful:
+        candidates.pop(note.id, None)
+    if not candidates:
         return {}
     from nafuda.memory import repeats  # most session starts need no comparison
 
+    matches = repeats.match(ctx.db, [n for n in judged if n.id in began], candidates, holding)
     return {
         turn: [note for note in found if note.state != VOID or (note.ended_at or "") >= began[turn]]
-        for turn, found in repeats.match(
-            ctx.db, [n for n in judged if n.id in began], doubtful, holding
-        ).items()
+        for turn, found in matches.items()
     }
 
 

@@ -68,22 +68,22 @@ def without_repeats(answer: str, prompt: str, given: Iterable[str]) -> str:
     return _LEFT_OUT_RUN.sub(LEFT_OUT, _SENTENCE.sub(replace, answer)) if statements else answer
 
 
-def filter_retold(given: Iterable[Note], prompt: str, answer: str) -> list[Note]:
+def filter_paraphrased(given: Iterable[Note], prompt: str, answer: str) -> list[Note]:
     """Return the notes and turns from which a question was answered, in whatever words."""
     if not any(each.is_question for each in _sentences(prompt)[-1:]):
         return []
     asked, answered = _terms(prompt), _terms(answer)
 
-    def is_retold(stated: Terms) -> bool:
+    def is_paraphrased(stated: Terms) -> bool:
         is_mostly_there = len(stated & (asked | answered)) > max(_MIN_TERMS - 1, _MOST * len(stated))
         is_source = stated & asked and (stated - asked) & answered
         return bool(is_mostly_there and is_source) and not _differ_in_numbers(asked | answered, stated)
 
-    return [note for note in given if any(is_retold(each.terms) for each in _sentences(note.text))]
+    return [note for note in given if any(is_paraphrased(each.terms) for each in _sentences(note.text))]
 
 
 def find_source(turns: Sequence[Note], note: Note) -> Note | None:
-    """Return the first of the turns that is closest to a new note, if the note puts that turn in other words."""
+    """Return the first of the turns that is closest to a new note, if the note paraphrases that turn."""
     stated = _terms(note.text)
 
     def closeness(turn: Note) -> int:
@@ -98,7 +98,7 @@ def find_source(turns: Sequence[Note], note: Note) -> Note | None:
 def match(
     db: Database, turns: Sequence[Note], candidates: Mapping[str, str | None], holding: Sequence[Note]
 ) -> dict[str, list[Note]]:
-    """Return the notes that each turn brings back. `candidates` are their ids, with their terms if those are known."""
+    """Return the notes that each turn repeats. `candidates` are their ids, with their terms if those are known."""
     load = cache(partial(notes.get, db))
     terms = {note_id: frozenset(known.split()) for note_id, known in candidates.items() if known}
     terms |= {each: _terms(note.text) for each in candidates if each not in terms and (note := load(each))}
@@ -108,7 +108,7 @@ def match(
     matches = {}
     for turn in turns:
         near = filter(None, (load(each) for each in terms if may_repeat(said[turn.id], terms[each])))
-        matches[turn.id] = [note for note in near if _brings_back(turn, note, holding)]
+        matches[turn.id] = [note for note in near if _revives(turn, note, holding)]
     return matches
 
 
@@ -141,8 +141,8 @@ def find(turn: Note, note: Note, holding: Sequence[Note] = ()) -> list[str]:
     return found
 
 
-def _brings_back(turn: Note, note: Note, holding: Sequence[Note]) -> bool:
-    """Whether a turn repeats the note, and neither says it afresh after its end nor gives what replaced it."""
+def _revives(turn: Note, note: Note, holding: Sequence[Note]) -> bool:
+    """Whether a turn repeats the note, unless a person restated it after it ended, or the turn has its successor."""
     if not find(turn, note, holding):
         return False
     has_ended = note.state == VOID and turn.created_at > str(note.ended_at)

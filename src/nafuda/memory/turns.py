@@ -83,9 +83,8 @@ def finish(ctx: Context, session: Session, answer: str) -> Session:
         turn = _without_recalled(ctx, session, _with_branch(ctx, turn.replace(answer=answer)))
         turns.update(ctx.db, turn)
     elif session.turn:
-        turn = _without_recalled(
-            ctx, session, _new_turn(ctx, session).replace(id=session.turn, answer=answer)
-        )
+        unstored = _new_turn(ctx, session).replace(id=session.turn, answer=answer)
+        turn = _without_recalled(ctx, session, unstored)
     else:
         whole = _with_branch(ctx, _new_turn(ctx, session).replace(answer=answer))
         turn = _without_recalled(ctx, session, whole)
@@ -100,7 +99,7 @@ def finish(ctx: Context, session: Session, answer: str) -> Session:
 def add_summary(ctx: Context, session: Session, summary: str) -> None:
     """Store a compaction's summary, which may come in the middle of a turn.
 
-    It may put any earlier turn in other words, so it ends with any of them.
+    It may paraphrase any earlier turn, so it is linked to them all, and ends when any of them does.
     """
     if are_kept(ctx) and (summary := clean(summary, MAX_ANSWER_CHARS)):
         whole = _with_branch(ctx, _new_turn(ctx, session).replace(answer=summary, is_summary=True))
@@ -117,7 +116,7 @@ def log_search(ctx: Context, found: list[Note]) -> None:
 
 
 def link(ctx: Context, note: Note) -> None:
-    """Link a new note to the turn in which it was written, and to a recent one that it puts in other words."""
+    """Link a new note to the turn in which it was written, and to a recent one that it paraphrases."""
     session = sessions.get(ctx.db, ctx.project.id, ctx.caller.session) if ctx.caller.session else None
     if session and session.turn and session.turn != turns.DISCARDED:
         links.add(ctx.db, session.turn, [note.id])
@@ -179,7 +178,7 @@ def _has_ended(ctx: Context, session: Session) -> bool:
 def _without_recalled(ctx: Context, session: Session, turn: Turn) -> Turn:
     """Return the turn without the sentences of its answer that only repeat what nafuda gave the session.
 
-    If it answers a question from such text in other words, link it to that, so that they end together.
+    If it answers a question by paraphrasing such a note, link it to the note, so that they end together.
     """
     from nafuda.memory import repeats  # not needed at session start
 
@@ -195,7 +194,9 @@ def _without_recalled(ctx: Context, session: Session, turn: Turn) -> Turn:
     if not turn.files:
         ids = list(dict.fromkeys(note_id for _, note_ids in recalls for note_id in note_ids))
         given = briefed + select(notes.get(ctx.db, each) for each in ids[:_RECALLS_COMPARED])
-        links.add(ctx.db, turn.id, [note.id for note in repeats.filter_retold(given, turn.prompt, answer)])
+        links.add(
+            ctx.db, turn.id, [note.id for note in repeats.filter_paraphrased(given, turn.prompt, answer)]
+        )
     return turn.replace(answer=answer)
 
 

@@ -1,4 +1,4 @@
-"""Writing, keeping, forgetting and restoring notes. Every way onto a shelf ends in `shelve`."""
+"""Writing, keeping, forgetting and restoring notes. A note becomes live only through `shelve`."""
 
 import re
 import unicodedata
@@ -85,7 +85,7 @@ def write(ctx: Context, new_note: NewNote, *, archive_if_refused: bool = True) -
         notices.append("It was known already, and is stored once.")
     if duplicate and duplicate.written_by.is_person and not ctx.author.is_person:
         outdated = _live_with_key(ctx, note) if note.key_given else None
-        _supersede(ctx, [*replaced, outdated] if outdated else replaced, duplicate)
+        supersede(ctx, [*replaced, outdated] if outdated else replaced, duplicate)
         note = duplicate
     else:
         note = _merge_duplicate(ctx, duplicate, note) if duplicate else _finalize_key(ctx, note)
@@ -154,7 +154,7 @@ def shelve(
         note = note.replace(version=notes.latest_version(ctx.db, note.scope, note.key) + 1)
     before = None if has_room else shelves.load(ctx, note.scope, note.kind)
     superseded = [*replaced, *(other for other in earlier if _can_supersede(ctx, other))]
-    _supersede(ctx, superseded, note)
+    supersede(ctx, superseded, note)
     if before:
         after = shelves.load(ctx, note.scope, note.kind) if superseded else before
         if not shelves.make_room(ctx, after, note):
@@ -174,6 +174,18 @@ def void(ctx: Context, note: Note, reason: str, superseded_by: str | None = None
     note = notes.update(ctx.db, note, state=VOID, reason=reason, **ending)
     journal.rewrite_dependents(ctx, note)
     return note
+
+
+def supersede(ctx: Context, old: Sequence[Note], new: Note) -> None:
+    """Make the old notes void, with the new one as their successor."""
+    for note in {note.id: note for note in old if note.id != new.id}.values():
+        reason = "superseded" if note.key == new.key else f"superseded by {new.key}"
+        void(ctx, note, reason, superseded_by=new.id)
+
+
+def foreign_attributes(note: Note) -> dict[str, Any]:
+    """Return the attributes that other tools have set, which the note's next version inherits."""
+    return {name: value for name, value in (note.attributes or {}).items() if not name.startswith("nafuda.")}
 
 
 def require_may_change(ctx: Context, note: Note) -> None:
@@ -301,11 +313,8 @@ def _finalize_key(ctx: Context, note: Note) -> Note:
         return note.replace(key=keys.make_unique(ctx, note.scope, note.key, note.id))
     if not (earlier := _live_with_key(ctx, note)):
         return note
-    if note.attributes is None and earlier.attributes:
-        foreign = {
-            name: value for name, value in earlier.attributes.items() if not name.startswith("nafuda.")
-        }
-        note = note.replace(attributes=foreign or None)
+    if note.attributes is None:
+        note = note.replace(attributes=foreign_attributes(earlier) or None)
     return keep_chosen_lifetime(ctx, earlier, note)
 
 
@@ -333,7 +342,7 @@ def _find_duplicate(ctx: Context, note: Note) -> Note | None:
 
 
 def _fold(text: str) -> str:
-    """Return what is the same in every spelling of a note, and in its line of the briefing."""
+    """Normalize a text for finding duplicates: Unicode form, spacing, case, final punctuation and escaped labels."""
     return escape_labels(one_line(unicodedata.normalize("NFKC", text)).casefold()).rstrip(".。! ")
 
 
@@ -382,12 +391,6 @@ def _find_named(ctx: Context, name: str, at: str | None, argument: str) -> Note:
     if note.state == VOID:
         raise BadInput(f"The note {note.key!r} is gone already ({note.reason}). Leave it out of {argument}.")
     return note
-
-
-def _supersede(ctx: Context, old: Sequence[Note], new: Note) -> None:
-    for note in {note.id: note for note in old if note.id != new.id}.values():
-        reason = "superseded" if note.key == new.key else f"superseded by {new.key}"
-        void(ctx, note, reason, superseded_by=new.id)
 
 
 def _check_version(ctx: Context, note: Note, expected: int | None) -> None:

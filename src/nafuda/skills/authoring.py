@@ -66,10 +66,8 @@ def write(path: str, name: str, description: str, body: str, triggers: Sequence[
             f"{MAX_TRIGGER_CHARACTERS} characters with a word in it. Give the words that a prompt would use."
         )
     fields: dict[str, object] = {"name": name, "description": mask(description)[0]}
-    if phrases:
-        fields["metadata"] = {
-            "triggers": join_items(mask(text)[0] for text in phrases)
-        }  # only text is allowed
+    if phrases:  # the specification allows only strings in metadata
+        fields["metadata"] = {"triggers": join_items(mask(text)[0] for text in phrases)}
     try:
         write_atomically(path, f"---\n{_dump_header(fields)}---\n\n{mask(body)[0]}\n")
     except OSError as error:

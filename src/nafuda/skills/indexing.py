@@ -1,4 +1,4 @@
-"""Building the index: what each word of a prompt would say about each skill, worked out in advance.
+"""Building the index, which gives each term a weight for each skill.
 
 A term's weight for a skill is the product of how rare it is in coding prompts, how few of the skills have it,
 and where this skill has it. A skill also takes on the other names of its terms, and the words that people use
@@ -76,7 +76,9 @@ def _weigh_terms(headers: list[SkillHeader]) -> dict[str, dict[int, float]]:
             postings.setdefault(term, {})[number] = weight
     population = len(headers) + _PRIOR_SKILLS
     for term, weights in postings.items():
-        holders = sum(weights.values()) / max(weights.values())  # a faint holder is part of one
+        holders = sum(weights.values()) / max(
+            weights.values()
+        )  # a skill with a low weight counts as a fraction
         rarity = math.sqrt(math.log(population / holders, population))
         postings[term] = {number: weight * rarity for number, weight in weights.items()}
     return postings
@@ -133,7 +135,7 @@ def _term_weights(header: SkillHeader) -> dict[str, float]:
     for subject, weight in [(term, weight) for term, weight in weights.items() if term in RELATED]:
         nearness = _RELATED_TO_NAME if subject in named else _RELATED_TO_REST * min(1, weight)
         for term in RELATED[subject]:
-            # The root, because even a common word was listed for a reason.
+            # The square root favours common words, since these were listed on purpose.
             keep_max(term, nearness * math.sqrt(specificity(term)))
     return weights
 

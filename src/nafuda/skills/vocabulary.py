@@ -1,4 +1,4 @@
-"""What is known of words before any skill is read: how common they are in coding prompts.
+"""How common words are in coding prompts, whichever skills there are.
 
 How rare a word is among the skills says little, and nothing when there are three: "file" may be in one
 description only, and is still in every other prompt. So vocabulary.toml lists the common words, and one that
@@ -14,9 +14,8 @@ from nafuda.skills.terms import pair_specificity, word_terms
 
 FAMILIAR, EVERYDAY, FILLER = 0.6, 0.3, 0.08  # the specificity of a word in each list
 
-with open(
-    os.path.join(os.path.dirname(__file__), "vocabulary.toml"), "rb"
-) as _file:  # pathlib is slow to import
+# Without pathlib, which is slow to import.
+with open(os.path.join(os.path.dirname(__file__), "vocabulary.toml"), "rb") as _file:
     LISTS = tomllib.load(_file)
 COMMON = {
     term: value

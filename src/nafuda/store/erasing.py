@@ -65,7 +65,7 @@ def erase_notes(db: Database, to_erase: list[Note]) -> None:
 
 def erase_turns(db: Database, held_by: Sequence[Note]) -> None:
     """Leave only a tombstone of the turns that these notes hold."""
-    for note in held_by:
+    for note in held_by:  # one by one, since there may be more than a statement takes parameters
         search.remove(db, [note.seq])
     ids = [(note.id,) for note in held_by]
     emptied = "state = 'erased', text = '', key = '', reason = NULL, branch = NULL, indexed = 1"
@@ -88,13 +88,13 @@ def compact_index(db: Database) -> None:
 
 
 def clean_index(db: Database) -> None:
-    """Leave no term in the index of a text that was changed or removed."""
+    """Purge the index of the terms of texts that were changed or removed."""
     indexing.catch_up(db)
     postings.compact(db)
 
 
 def remove_traces(db: Database, project: str, erased: Sequence[Note]) -> None:
-    """Remove what shows these notes under their labels: lines of the injection log and of runs, and saved replies."""
+    """Remove these notes' labelled lines from the injection log and from runs, and saved replies that have them."""
     blank_injected_lines(db, project, erased)
     labels = {f" [{note.key}" for note in erased}
     for column in ("summary", "output", "diff", "answer", "activity"):  # a run may print its briefing
@@ -111,9 +111,8 @@ def blank_injected_lines(
     only = f" AND occasion IN ({placeholders(occasions)})" if occasions else ""
     given = f"SELECT digest FROM tellings WHERE project = ?{only}"
     sql = f"SELECT digest, notes, text FROM told_texts WHERE digest IN ({given})"
-    for key, ids, text in [
-        row for row in db.stream(sql, project, *occasions) if labels.keys() & row[1].split()
-    ]:
+    rows = [row for row in db.stream(sql, project, *occasions) if labels.keys() & row[1].split()]
+    for key, ids, text in rows:
         starts = tuple(labels[each] for each in ids.split() if each in labels)
         lines = (f"- {ERASED}" if line[2:].startswith(starts) else line for line in text.split("\n"))
         db.update("told_texts", {"digest": key}, {"text": "\n".join(lines)})
@@ -141,11 +140,10 @@ def list_sessions_with_turns(
     db: Database, project: str, turns: Collection[str], also: Collection[str | None]
 ) -> list[Session]:
     """Return the sessions that are in one of these turns or keep an excerpt of one, and those named in `also`."""
+    rows = db.stream("SELECT id, turn, handover FROM sessions WHERE project = ?", project)
     ids = [
         session
-        for session, turn, handover in db.stream(
-            "SELECT id, turn, handover FROM sessions WHERE project = ?", project
-        )
+        for session, turn, handover in rows
         if session in also or turn in turns or any(each["turn"] in turns for each in json.loads(handover))
     ]
     return [found for session in ids if (found := sessions.get(db, project, session))]

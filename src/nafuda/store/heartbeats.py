@@ -15,10 +15,6 @@ from nafuda.store.database import Database
 
 _FOLDER = "heartbeats"
 _PREFIX = "wake.heartbeat."
-_UPSERT = (
-    "INSERT INTO marks (project, name, value) VALUES (?, ?, ?)"
-    " ON CONFLICT (project, name) DO UPDATE SET value = excluded.value"
-)
 
 
 def record(db: Database, project: str, machine: str, now: str) -> None:
@@ -26,7 +22,7 @@ def record(db: Database, project: str, machine: str, now: str) -> None:
     if db.dialect == "sqlite":
         write_atomically(f"{private_folder(_FOLDER, digest(project))}/{digest(machine)}", now)
     else:
-        db.rows(_UPSERT, project, _PREFIX + digest(machine), now)
+        db.rows(key_values.UPSERT, project, _PREFIX + digest(machine), now)
 
 
 def latest(db: Database, project: str, machine: str) -> str:

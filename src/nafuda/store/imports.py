@@ -25,7 +25,7 @@ _SPARE_SEQS = 10_000
 
 @contextmanager
 def try_lock(db: Database, project: str) -> Iterator[bool]:
-    """Be the project's only import, until the block or the process ends. Yield False if there is another."""
+    """Hold the project's import lock until the block or the process ends. Yield False if another has it."""
     name = digest(f"import {project}")[:15]
     if db.dialect == "postgres":
         with closing(opening.connect(opening.database_url())) as holder:
@@ -60,7 +60,7 @@ def hide(db: Database, project: str, seqs: range) -> None:
 
 
 def unhide(db: Database, seqs: range) -> bool:
-    """Show the notes to this transaction, and return whether they were still there to be shown."""
+    """Make the notes visible to this transaction, and return whether they were hidden."""
     return bool(db.execute("DELETE FROM unfinished_imports WHERE first_seq = ?", seqs[0]))
 
 
@@ -77,11 +77,8 @@ def get_source_end(db: Database, project: str, note_id: str) -> str | None:
 
 def put_source_ends(db: Database, project: str, ends: Sequence[tuple[str, str]]) -> None:
     """Store how each of these notes, by id, was last known to end at its source."""
-    sql = (
-        "INSERT INTO marks VALUES (?, ?, ?) ON CONFLICT (project, name) DO UPDATE SET value = excluded.value"
-    )
-    if ends:
-        db.execute_many(sql, [(project, _SOURCE_END_PREFIX + note_id, end) for note_id, end in ends])
+    if rows := [(project, _SOURCE_END_PREFIX + note_id, end) for note_id, end in ends]:
+        db.execute_many(key_values.UPSERT, rows)
 
 
 def list_unfinished(db: Database) -> list[tuple[str, range]]:
@@ -91,7 +88,7 @@ def list_unfinished(db: Database) -> list[tuple[str, range]]:
 
 
 def delete_abandoned(db: Database) -> None:
-    """Delete what imports have stored that no longer run. Call it outside any transaction."""
+    """Delete the notes of imports that were killed. Call it outside any transaction."""
     for project, seqs in list_unfinished(db):
         with try_lock(db, project) as is_abandoned:
             if is_abandoned:

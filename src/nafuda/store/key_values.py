@@ -2,6 +2,12 @@
 
 from nafuda.store.database import Database
 
+# Takes the project, the name and the value.
+UPSERT = (
+    "INSERT INTO marks (project, name, value) VALUES (?, ?, ?)"
+    " ON CONFLICT (project, name) DO UPDATE SET value = excluded.value"
+)
+
 
 def get(db: Database, project: str, name: str) -> str | None:
     value: str | None = db.value("SELECT value FROM marks WHERE project = ? AND name = ?", project, name)

@@ -1,7 +1,7 @@
 """Links from a turn or a journal entry, the dependent, to the sources that must hold for it to be shown.
 
-A turn's sources are the notes that were written in it, and whatever it retells. A summary's are the turns before it.
-An entry's are the turns that it quotes. A source's own sources count too.
+A turn's sources are the notes that were written in it, and those that it paraphrases. A summary's are the turns before
+it. An entry's are the turns that it quotes. A source's own sources count too.
 """
 
 from collections import defaultdict
@@ -35,8 +35,7 @@ def bypass(db: Database, ids: Sequence[str]) -> None:
 def list_sources(db: Database, dependents: Sequence[str]) -> dict[str, list[Note]]:
     """Return the stored sources of each dependent that has any, direct or not, erased ones too."""
     pairs = _follow(db, "dependent", "source", dependents)
-    ids = list({source for _, source in pairs})
-    stored = {note.id: note for note in notes.select(db, f"id IN ({placeholders(ids)})", *ids)} if ids else {}
+    stored = {note.id: note for note in notes.list_by_ids(db, list({source for _, source in pairs}))}
     sources = defaultdict(list)
     for dependent, source in pairs:
         if source in stored:
@@ -49,11 +48,11 @@ def list_dependents(db: Database, source: str) -> list[str]:
     return [dependent for _, dependent in _follow(db, "source", "dependent", [source])]
 
 
-def list_doubtful(db: Database, scopes: Sequence[str], since: str) -> dict[str, str | None]:
+def list_ended_or_citing(db: Database, scopes: Sequence[str], since: str) -> dict[str, str | None]:
     """Return the notes that ended at or after the moment, and the valid ones that cite code, journal entries aside.
 
     Each id comes with the note's terms, or with None if the index lacks them. A note that a person took back
-    with undo is left out: it was a slip, and what it said has not ended.
+    with undo is left out, since that undoes the write and says nothing about its content.
     """
     select = (
         "SELECT id, CASE WHEN indexed = 1 THEN terms END FROM {} LEFT JOIN search_entries USING (seq)"

@@ -94,8 +94,7 @@ def update(db: Database, message: Message, **changes: object) -> Message:
 
 
 def get(db: Database, project: str, message_id: str) -> Message | None:
-    found = select(db, "id = ? AND project = ?", message_id, project)
-    return found[0] if found else None
+    return next(iter(select(db, "id = ? AND project = ?", message_id, project)), None)
 
 
 def list_by_idempotency_key(db: Database, project: str, sender: str, key: str) -> list[Message]:
@@ -127,10 +126,8 @@ def open_envelopes(db: Database, envelopes: Sequence[Envelope]) -> list[Message]
     return sorted(found, key=lambda message: seqs.index(message.seq))
 
 
-def count_unread(db: Database, project: str, recipient: str, *, after: int = 0) -> int:
-    return int(
-        db.value(f"SELECT COUNT(*) FROM messages WHERE {_UNREAD} AND seq > ?", project, recipient, after)
-    )
+def count_unread(db: Database, project: str, recipient: str) -> int:
+    return int(db.value(f"SELECT COUNT(*) FROM messages WHERE {_UNREAD}", project, recipient))
 
 
 def list_received(db: Database, project: str, recipient: str) -> list[Message]:
@@ -147,10 +144,8 @@ def mark_read(db: Database, ids: list[str], now: str) -> None:
 def mark_unread(db: Database, ids: Sequence[str]) -> None:
     """Let those of these messages that belong to an open task wake their recipient again."""
     is_open = "task IN (SELECT id FROM tasks WHERE ended_at IS NULL)"
-    db.execute(
-        f"UPDATE messages SET read_at = NULL WHERE wake = 1 AND id IN ({placeholders(ids)}) AND {is_open}",
-        *ids,
-    )
+    where = f"wake = 1 AND id IN ({placeholders(ids)}) AND {is_open}"
+    db.execute(f"UPDATE messages SET read_at = NULL WHERE {where}", *ids)
 
 
 def has_stale_task(db: Database, project: str) -> bool:

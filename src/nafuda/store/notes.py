@@ -84,16 +84,8 @@ _COLUMNS = ", ".join(_READ_COLUMNS)
 _author = lru_cache(maxsize=64)(Author)  # there are few
 _get_plain_fields = attrgetter(*_PLAIN_FIELDS, "written_by.type", "written_by.name")
 _INDEXED_COLUMNS = {
-    "scope",
-    "kind",
-    "key",
-    "key_given",
-    "text",
-    "about",
-    "author_name",
-    "session",
-    "created_at",
-}
+    "scope", "kind", "key", "key_given", "text", "about", "author_name", "session", "created_at",
+}  # fmt: skip
 _VALID = "state NOT IN ('void', 'erased')"
 _MAX_CHANGES_REREAD = 1000
 _NEXT_CHANGE = "(SELECT COALESCE(MAX(changed), 0) + 1 FROM notes)"
@@ -117,7 +109,7 @@ def require_lock(db: Database, project: str, scope: str) -> None:
 
 
 def select_in_reach(db: Database, where: str, *parameters: object) -> list[Note]:
-    """Like `select`, without the notes that are for other projects' transactions to change."""
+    """Like `select`, but only the notes that this transaction's locks allow it to change."""
     in_reach, more = db.notes_in_reach()
     return select(db, f"{where} AND {in_reach}", *parameters, *more)
 
@@ -167,8 +159,12 @@ def save(db: Database, note: Note) -> Note:
 
 
 def get(db: Database, note_id: str) -> Note | None:
-    found = select(db, "id = ? AND state <> 'erased'", note_id)
-    return found[0] if found else None
+    return next(iter(select(db, "id = ? AND state <> 'erased'", note_id)), None)
+
+
+def list_by_ids(db: Database, ids: Sequence[str]) -> list[Note]:
+    """Return those of the notes that are stored, erased ones too, in no particular order."""
+    return select(db, f"id IN ({placeholders(ids)})", *ids) if ids else []
 
 
 def list_live(db: Database, scopes: Sequence[str]) -> list[Note]:
@@ -267,7 +263,7 @@ def list_changes(db: Database, scopes: Sequence[str], cursor: int, limit: int) -
 
 
 def advance_cursor(db: Database, cursor: int, latest: int) -> int:
-    """Return where to go on reading changes, for a reader who has all of its own up to `latest`.
+    """Return the next cursor for a reader that has been given all of its changes up to `latest`.
 
     On PostgreSQL, a write that is still open may have a lower number than another project's latest. Only the
     holder of the project's lock knows that there is none, so it is taken when there is much to skip.

@@ -38,13 +38,11 @@ def _select(db: Database, where: str, *parameters: object) -> list[Plan]:
 
 def get_current(db: Database, agent: str) -> Plan | None:
     """Return the agent's newest open plan."""
-    found = _select(db, "agent = ? AND closed_at IS NULL ORDER BY seq DESC LIMIT 1", agent)
-    return found[0] if found else None
+    return next(iter(_select(db, "agent = ? AND closed_at IS NULL ORDER BY seq DESC LIMIT 1", agent)), None)
 
 
 def get(db: Database, agent: str, plan_id: str) -> Plan | None:
-    found = _select(db, "agent = ? AND id = ?", agent, plan_id)
-    return found[0] if found else None
+    return next(iter(_select(db, "agent = ? AND id = ?", agent, plan_id)), None)
 
 
 def list_by_agent(db: Database, agent: str) -> list[Plan]:

@@ -29,7 +29,7 @@ from nafuda.store.postgres_connection import GRACE_SECONDS, Location
 
 FORMAT_TABLE = "nafuda_format"
 WRITE_LOCK = int.from_bytes(b"nafuda")
-_RESTART_SECONDS = 5.0  # for which a lost server is given to come back
+_RESTART_SECONDS = 5.0  # how long to wait for a lost server to come back
 _STREAM_BATCH_SIZE = 200  # rows in memory at once
 
 # Every query has an index meant for it, and a table can grow far past its statistics within one import. The
@@ -253,9 +253,8 @@ class Postgres(Database):
                 advice = f"is damaged ({cause}). Name a new one, and run `nafuda store restore FILE`."
             case _:
                 advice = f"failed: {cause}. Run `nafuda doctor`."
-        return (StoreBusy if isinstance(error, errors.LockNotAvailable) else StoreError)(
-            f"{self.name} {advice}"
-        )
+        kind = StoreBusy if isinstance(error, errors.LockNotAvailable) else StoreError
+        return kind(f"{self.name} {advice}")
 
 
 def _lock_key(name: str) -> int:

@@ -66,7 +66,7 @@ def scope_of_prompts(db: Database, project: str, session: str) -> str | None:
 
 def list_by_ids(db: Database, ids: Sequence[str]) -> list[Note]:
     """Return those of the notes that are still stored."""
-    return notes.select(db, f"id IN ({placeholders(ids)})", *ids) if ids else []
+    return notes.list_by_ids(db, ids)
 
 
 def is_overdue(db: Database, project: str, scopes: Sequence[str], cutoff: str) -> bool:
@@ -99,11 +99,10 @@ def add_action(db: Database, project: str, action: str, summary: str, changes: d
 def get_action(db: Database, project: str, action: str | None) -> tuple[str, str, dict[str, Any]] | None:
     """Return the id, summary and changes of an action, or of the latest one."""
     sql = "SELECT id, summary, changes FROM review_actions WHERE project = ?"
-    row = (
-        db.row(f"{sql} AND id = ?", project, action)
-        if action
-        else db.row(f"{sql} ORDER BY seq DESC LIMIT 1", project)
-    )
+    if action:
+        row = db.row(f"{sql} AND id = ?", project, action)
+    else:
+        row = db.row(f"{sql} ORDER BY seq DESC LIMIT 1", project)
     return (row[0], row[1], json.loads(row[2])) if row else None
 
 

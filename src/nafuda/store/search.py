@@ -149,14 +149,6 @@ def delete_entries(db: Database, seqs: Sequence[int]) -> list[IndexEntry]:
     return old
 
 
-def erase(db: Database, seqs: list[int]) -> None:
-    """Leave nothing of these notes in the index, their earlier texts and their vectors included."""
-    for batch in _batches(seqs):
-        remove(db, batch)
-    if seqs:
-        postings.compact(db)
-
-
 def partition_sizes(db: Database, partitions: Sequence[str]) -> dict[str, tuple[int, int]]:
     """Return the number of notes and of terms in each of the partitions that is not empty."""
     where = f"notes > 0 AND part IN ({placeholders(partitions)})"
@@ -221,7 +213,7 @@ def list_citing(db: Database, scopes: Sequence[str], paths: Sequence[str], limit
 
 
 def latest_branch_marker(db: Database, project: str, branch: str) -> str:
-    """Return the marker that the latest finished turn on a branch has of it, or ""."""
+    """Return the branch marker of the latest finished turn on a branch, or ""."""
     sql = (
         "SELECT branch_marker FROM notes JOIN turns USING (id) WHERE notes.project = ? AND kind = 'turn'"
         f" AND branch = ? AND branch_marker <> '' AND {VISIBLE} ORDER BY seq DESC LIMIT 1"

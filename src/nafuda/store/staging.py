@@ -94,9 +94,8 @@ class Staging:
         return bool(self._db.execute(sql, (space, name, owner)).fetchone())
 
     def is_claimed(self, space: str, name: str) -> bool:
-        return bool(
-            self._db.execute("SELECT 1 FROM claims WHERE space = ? AND name = ?", (space, name)).fetchone()
-        )
+        sql = "SELECT 1 FROM claims WHERE space = ? AND name = ?"
+        return bool(self._db.execute(sql, (space, name)).fetchone())
 
     def count(self) -> int:
         """Return the number of notes and endings."""

@@ -66,8 +66,8 @@ class TurnLog:
             "SELECT id, state FROM log WHERE conversation = ? AND state = ? AND created_at <= ?"
             " ORDER BY created_at DESC LIMIT ?"
         )
-        for state, most in ((ARCHIVED, limit), (VOID, -1), (ERASED, -1)):
-            yield from self._db.execute(sql, (conversation, state, moment, most))
+        for state, count in ((ARCHIVED, limit), (VOID, -1), (ERASED, -1)):
+            yield from self._db.execute(sql, (conversation, state, moment, count))
 
 
 @contextmanager

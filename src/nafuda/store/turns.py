@@ -16,7 +16,7 @@ from nafuda.store import key_values, notes
 from nafuda.store.database import Database, dump_json, placeholders
 from nafuda.store.notes import ARCHIVED, TURN, VISIBLE, Note
 
-# Before a session's id, the name under which the time of its erasure is kept.
+# With a session's id appended, the key-value that holds the time of its erasure.
 ERASED_SESSION = "erased-session."
 DISCARDED = "discarded"  # a session's turn in progress, once that is erased
 # The occasions on which the injection log shows turns: recalled unasked, and found by the agent's own search.
@@ -59,7 +59,7 @@ def split_text(text: str) -> tuple[str, str]:
 
 
 def origin_of(turn: Turn) -> str:
-    """Return what a turn has in common with its record in a transcript. It outlasts erasing."""
+    """Return the id by which an import matches a turn with its record in a transcript. Erasing keeps it."""
     return f"{TURN}:{digest(f'{turn.session} {one_line(turn.prompt or turn.answer)}')}"
 
 
@@ -82,7 +82,7 @@ def insert_own_row(db: Database, project: str, turn: Turn) -> None:
 
 
 def update(db: Database, turn: Turn) -> None:
-    """Store what a turn gains while it goes on: its answer, files and branch."""
+    """Update the answer, files and branch of a turn in progress."""
     text = join_text(turn.prompt, turn.answer)
     changes = {"text": text, "digest": notes.text_digest(text), "branch": turn.branch, "indexed": 0}
     db.update("notes", {"id": turn.id}, changes)
@@ -160,8 +160,7 @@ def list_recalls(db: Database, project: str, session: str, limit: int) -> list[t
 def list_notes_stored_before(db: Database, project: str, moment: str, limit: int) -> list[Note]:
     """Return the notes that hold the turns whose lifetime began at or before the moment."""
     sql = f"{VISIBLE_TURNS} AND stored_at <= ? ORDER BY stored_at LIMIT ?"
-    ids = [turn_id for (turn_id,) in db.rows(sql, project, moment, limit)]
-    return notes.select(db, f"id IN ({placeholders(ids)})", *ids) if ids else []
+    return notes.list_by_ids(db, [turn_id for (turn_id,) in db.rows(sql, project, moment, limit)])
 
 
 def filter_stored_before(db: Database, ids: Sequence[str], moment: str) -> list[str]:

@@ -24,7 +24,7 @@ class Progress(Record):
 
     version: int
     begun: list[str]  # the watches that it has started on
-    troubles: dict[str, str]  # why a watch cannot be read
+    troubles: dict[str, str]  # why each watch cannot be read
     positions: list[Position]
 
 

@@ -13,7 +13,7 @@ from contextlib import suppress
 
 from nafuda.base import locks
 
-# How often a waiter looks for itself, in case the holder or the first in the queue was killed or stopped.
+# How often a waiter polls, in case the holder or the first in the queue was killed or stopped.
 _POLL_MS = 50
 
 
@@ -52,9 +52,8 @@ class WriteLock:
                     self._join(ticket)
                     tickets = self._tickets()
                 first, is_late = min([ticket, *tickets]), time.monotonic() > deadline
-                if (first in (ticket, previous) or is_late) and locks.lock(
-                    descriptor, self._path, wait=False
-                ):
+                may_try = first in (ticket, previous) or is_late
+                if may_try and locks.lock(descriptor, self._path, wait=False):
                     self._remove(first)  # if it was only slow, it joins again in the same place
                     return
                 if is_late:

@@ -105,9 +105,6 @@ class Clone:
         """Return the commit at a task's base. A clone with no branch at all, as in CI, has only its HEAD."""
         return self.tip(base) if base else repository.tip(self.repo, "HEAD")
 
-    def is_checked_out(self, branch: str) -> bool:
-        return branch in map(repository.current_branch, repository.worktrees(self.repo))
-
     def inspect(self, base: str | None, head: str, fork: str | None) -> BranchState:
         """Return the state of a branch at `head`. `fork` is the commit of `base` that it last merged, if known.
 
@@ -213,7 +210,7 @@ class Clone:
         return git(self.repo, "commit-tree", tree, *options, stdin=message, author=author, env=dates).strip()
 
     def _set_agent_branch(self, agent: str, commit: str | None) -> None:
-        if not self.is_checked_out(agent_branch(agent)):
+        if not repository.is_checked_out(self.repo, agent_branch(agent)):
             refs = (HEADS + agent_branch(agent), _PUBLISHED + agent)
             updates = [f"update {ref} {commit}\n" if commit else f"delete {ref}\n" for ref in refs]
             git(self.repo, "update-ref", "--stdin", stdin="".join(updates))

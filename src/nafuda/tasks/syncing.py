@@ -173,7 +173,7 @@ def _is_merged(clone: Clone, task: Task, head: str) -> bool:
 def _remove(backend: Backend, clone: Clone, task: Task) -> None:
     worktrees.remove(clone.repo, worktrees.task_folder(task.id))
     if task.branch and clone.tip(task.branch):
-        if clone.is_checked_out(task.branch):
+        if repository.is_checked_out(clone.repo, task.branch):
             return  # by the person, so it goes once they have left it
         git(clone.repo, "branch", "--quiet", "--delete", "--force", task.branch)
     operations.release_branch(backend, task.id)

@@ -41,7 +41,7 @@ class Checkpoint(Record):
 
 @operation("watches.orders")
 def watch_config(ctx: Context, reader: str) -> WatchConfig:
-    """Return the watches, with the version of a reader's progress at the same moment."""
+    """Return the watches, and the current version of a reader's progress."""
     watches = [Watch(**entry) for entry in ctx.settings_of(None).items("watches")]
     owned = [glob for agent in ctx.team for glob in agent.owns]
     return WatchConfig(watches, owned, stored.get_version(ctx.db, ctx.project.id, reader))

@@ -67,14 +67,11 @@ def build(pool: Pool, rate: int, is_stopping: Callable[[], bool]) -> FastAPI:
         responses={503: {"model": schemas.Health}},
     )
     app.add_route("/health", health, ["HEAD"])  # as monitors ask
-    for router in (
-        routes.agents_router,
-        routes.notes_router,
-        changes.router,
-        routes.mail_router,
-        routes.plans_router,
-    ):
-        app.include_router(router)
+    app.include_router(routes.agents_router)
+    app.include_router(routes.notes_router)
+    app.include_router(changes.router)
+    app.include_router(routes.mail_router)
+    app.include_router(routes.plans_router)
     app.add_route(CONSOLE_PATH, lambda _: RedirectResponse(f"{CONSOLE_PATH}/"))
     app.mount(CONSOLE_PATH, console.build(console_backend, has_sign_in=True))
     app.add_middleware(AccessMiddleware, pool, app.state.limits)

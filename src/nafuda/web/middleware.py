@@ -68,7 +68,7 @@ class AccessMiddleware:
         return bearer
 
     def _checking_on_refusal(self, text: str, scope: Scope, receive: Receive, send: Send) -> Send:
-        """Look the token up if the request is refused, perhaps before its operation could find that it has ended."""
+        """Wrap `send` to look the token up on any 4xx, so that a revoked token gets a 401 whatever else is wrong."""
         is_replaced = False
 
         async def checking(message: Message) -> None:
@@ -87,7 +87,7 @@ class AccessMiddleware:
 
 
 def _runs_small_operation(request: HTTPConnection) -> bool:
-    """Whether a token that was good before need not be looked up: an operation checks it in its transaction."""
+    """Whether a cached token will do, since the body is small and the operation checks the token itself."""
     return (
         request.scope["path"].startswith(("/v1/", wire.ROUTE))
         and "transfer-encoding" not in request.headers

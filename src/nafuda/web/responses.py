@@ -53,11 +53,8 @@ def error_response(error: Exception) -> Response:
         )
     if isinstance(error, HTTPException):
         advice = "" if error.detail.endswith(".") else ". See /openapi.json."
-        body = {
-            "error": _CODES.get(error.status_code, errors.BadInput.code),
-            "message": error.detail + advice,
-        }
-        return reply(body, error.status_code, error.headers)
+        code = _CODES.get(error.status_code, errors.BadInput.code)
+        return reply({"error": code, "message": error.detail + advice}, error.status_code, error.headers)
     # Its own text might quote anything, so that goes only to the server's log.
     return reply(errors.Error("nafuda itself failed. The server's log has the cause.").as_json(), 500)
 

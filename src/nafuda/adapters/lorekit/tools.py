@@ -15,6 +15,7 @@ from nafuda.memory.shelves import ShelfFull
 
 _MAX_PREVIEW_CHARS = 200
 _SCOPE = {**TEXT, "description": "global, project::NAME, repo::OWNER/REPO or branch::OWNER/REPO::BRANCH"}
+_ENTRY_ID = {"scope": _SCOPE, "key": TEXT}
 _KIND = enum_schema("lesson", "bus", "signal")
 _LIMIT = {**NUMBER, "minimum": 1}
 
@@ -60,7 +61,7 @@ def write(
     return _result(entry=lorekit.write(backend, NewEntry(scope, key, value, list(tags), details, **timing)))
 
 
-@tool(READS, "Give one entry, or null.", "scope", "key", scope=_SCOPE, key=TEXT)
+@tool(READS, "Give one entry, or null.", *_ENTRY_ID, **_ENTRY_ID)
 def read(backend: Backend, scope: str, key: str) -> str:
     entry = lorekit.read(backend, scope, key)
     return _result(entry=entry and _with_aliases(entry))
@@ -104,15 +105,7 @@ def search(
     return _result(entries=_limit(found, limit))
 
 
-@tool(
-    DESTROYS,
-    "Archive an entry, or with force, forget it.",
-    "scope",
-    "key",
-    scope=_SCOPE,
-    key=TEXT,
-    force=FLAG,
-)
+@tool(DESTROYS, "Archive an entry, or with force, forget it.", *_ENTRY_ID, **_ENTRY_ID, force=FLAG)
 def delete(backend: Backend, scope: str, key: str, force: bool = False) -> str:
     if force:
         return _result(deleted=lorekit.forget(backend, scope, key))
@@ -120,15 +113,13 @@ def delete(backend: Backend, scope: str, key: str, force: bool = False) -> str:
     return _result(archived=True, entry=entry) if entry else _result(deleted=False)
 
 
-@tool(
-    ADDS, "Hide an entry, which frees its room. It can be restored.", "scope", "key", scope=_SCOPE, key=TEXT
-)
+@tool(ADDS, "Hide an entry, which frees its room. It can be restored.", *_ENTRY_ID, **_ENTRY_ID)
 def archive(backend: Backend, scope: str, key: str) -> str:
     entry = lorekit.archive(backend, scope, key)
     return _result(archived=True, entry=entry) if entry else _result(archived=False)
 
 
-@tool(ADDS, "Bring an archived entry back.", "scope", "key", scope=_SCOPE, key=TEXT)
+@tool(ADDS, "Bring an archived entry back.", *_ENTRY_ID, **_ENTRY_ID)
 def restore(backend: Backend, scope: str, key: str) -> str:
     entry = lorekit.restore(backend, scope, key)
     return _result(archived=False, entry=entry) if entry else _result(archived=False)

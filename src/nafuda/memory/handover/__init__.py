@@ -1,4 +1,4 @@
-"""A session's hand-over: the excerpts of its latest turns of substance, and the journal entry made from them.
+"""A session's hand-over: the excerpts of its latest turns that did work, and the journal entry made from them.
 
 `excerpts` finds the words worth quoting, by their form and by `english` phrases. `tracking` tells work from small talk,
 `leftovers` keeps what is still to do, and `composing` writes the entry.

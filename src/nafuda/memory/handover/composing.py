@@ -50,8 +50,8 @@ def escape(text: str) -> str:
 def _find_ending(work: Handover) -> TurnExcerpts | None:
     """Return the turn at which the work stopped. A bare "Noted." does not displace what came before it."""
     answered = [each for each in work if each.ended or each.left]
-    telling = [each for each in answered if each.files or each.left or not _is_bare(each)]
-    return (telling or answered)[-1] if answered else None
+    informative = [each for each in answered if each.files or each.left or not _is_bare(each)]
+    return (informative or answered)[-1] if answered else None
 
 
 def _is_bare(turn: TurnExcerpts) -> bool:

@@ -7,8 +7,8 @@ good great nice perfect fine cool awesome sounds looks lgtm right alright now do
 hi hello hey thanks thank thx cheers bye goodbye morning evening night day today tomorrow see
 still yet need left next remaining
 """
-# Verbs that say of any task that it is carried out.
-DOING = "add build built create fix implement make made ran run update write wrote written"
+# Verbs that could describe any task.
+GENERIC_VERBS = "add build built create fix implement make made ran run update write wrote written"
 
 # In a prompt
 
@@ -18,11 +18,11 @@ PERSONAL = (
     r"(?i)\W*(?:\w+ )?(?:I'm|I am|I'll|I (?:need|have) to|gotta|that's|that was|you're)\b|.*\b(?:me|my)\b"
 )
 CORRECTION = r"(?i)(?:no|actually)\b"
-CALLING_OFF = r"""(?ix)^(?:(?:actually|and|but|just|let's|no|ok|please|so|then|we|you)[ ](?:can[ ])?)*(?:
+CANCELLATION = r"""(?ix)^(?:(?:actually|and|but|just|let's|no|ok|please|so|then|we|you)[ ](?:can[ ])?)*(?:
     skip | scrap | drop | cancel | abandon | forget | revert | undo | leave[ ]out | no[ ]need | never(?:[ ]mind)?
     | (?:don't|do[ ]not)(?![ ](?:forget|skip))(?:[ ](?:bother|worry|touch|want))?
 )\b"""
-UNDOING = r"(?i)scrap|cancel|abandon|revert|undo"  # these call off a whole piece of work
+UNDOING = r"(?i)scrap|cancel|abandon|revert|undo"  # these cancel a whole piece of work
 
 # Courtesies
 
@@ -47,9 +47,9 @@ OFFER = r"""(?ix)
 
 # In an answer
 
-DEED = r"(?i)\W*(?:I(?:'ve| have)? )?(?:done|\w+[^e\W]ed)\b"
+COMPLETED = r"(?i)\W*(?:I(?:'ve| have)? )?(?:done|\w+[^e\W]ed)\b"
 ADDRESS = r"(?i)\byou\b"
-NO_DEED = r"(?i)n't\b|\b(?:not|cannot|never|unable|fail\w*|would|could|should|will)\b"
+NOT_COMPLETED = r"(?i)n't\b|\b(?:not|cannot|never|unable|fail\w*|would|could|should|will)\b"
 LEFT_TITLE = r"""(?ix)\b(?:
     (?<!the[ ])remain\w* | left | next(?!\.) | to[- ]?dos? | outstanding | pending | follow[- ]?ups? | unfinished
     | not[ ](?:yet[ ])?(?:done|started|finished) | open[ ](?:items|questions|issues) | still | blocke(?:d|rs?)
@@ -73,6 +73,7 @@ ON_PURPOSE = r"""(?ix)
     | \bleft[ ](?:as|un(?:chang|touch)ed|alone|intact)\b | ^\W*(?:do[ ]not|don't|never)\b(?![ ]forget)
 """
 OPEN_CELL = r"(?i)\|\W*(?:to[- ]?do|pending|not (?:yet|done|started)|in progress)\W*(?:\||$)"
+EXCEPTION = r"\b(?:except|but|apart|not)\b"  # to NOTHING_LEFT
 NOTHING_LEFT = r"""(?ix)
     \bnothing[ ](?:\w+[ ]){0,2}(?:left|remain|to[ ]do|outstanding) | :[ ](?:none|nothing)\W*$
     | \bno[ ](?:\w+[ ])?(?:remaining|work|steps?|items?|tasks?)[ ](?:\w+[ ])?(?:left|remain|work|steps|items)
@@ -80,7 +81,7 @@ NOTHING_LEFT = r"""(?ix)
     | \bthat[ ](?:completes|finishes|was[ ]the[ ]last)
 """
 
-# Where a sentence parts
+# Where a sentence splits into parts
 
 CONJUNCTION = r",? (?:and|or) |, "
 REASON = r",? (?:because|since|which|so|before|once|[-–—]) | \("

@@ -1,6 +1,6 @@
 """Finding the words of a prompt and of an answer that are worth quoting in the journal.
 
-Most is told by form, which holds in any language: code, pasted output, lists, headings and the number of content words.
+Most rules go by form, which works in any language: code, pasted output, lists, headings and content words.
 Only what is left to do is found by `english` phrases. In another language, the end of the answer stands in for that.
 """
 
@@ -82,7 +82,7 @@ def split_phrases(text: str) -> list[str]:
 
 
 def count_shared(asked: str, said: str) -> int:
-    """Count a request's words that an answer takes up. Their starts are compared, for want of other stemmers."""
+    """Count a request's words that an answer takes up. Prefixes are compared, since only English is stemmed."""
     terms = content_terms(asked)
     if not is_english(f"{asked} {said[:400]}"):  # short words are grammar
         terms = {term for term in terms if len(term) > 3 or words.is_unspaced(term)}
@@ -107,8 +107,8 @@ def read_prompt(prompt: str) -> tuple[str, bool]:
         line = ([line for line in errors if not line[0].isspace()] or errors)[-1]
         return clip(f"{own} (pasted: {clip(one_line(line), MAX_BYTES // 2)})".lstrip(), MAX_BYTES), True
     # One content word is a request only beside English stop words, as in "do the docs". Alone it may be "gracias".
-    least = 1 if is_english(own) and not is_courtesy(own) else 2
-    if weigh(own) < least and not has_code_name(own):
+    min_weight = 1 if is_english(own) and not is_courtesy(own) else 2
+    if weigh(own) < min_weight and not has_code_name(own):
         return "", False
     if size(own) > MAX_BYTES:  # a long prompt often comes to its point last
         last = clip(_split_sentences(own)[-1], MAX_BYTES // 2)
@@ -150,9 +150,8 @@ def _split_pasted(prompt: str) -> tuple[str, list[str]]:
     """Return a prompt's own words on one line, and the lines of code and output that were pasted into it."""
     pasted = [line for _, code in re.findall(_FENCE, prompt) for line in code.split("\n")]
     own = []
-    for paragraph in (
-        re.sub(_FENCE, "", prompt).replace(" Traceback (most", "\nTraceback (most").split("\n\n")
-    ):
+    unfenced = re.sub(_FENCE, "", prompt).replace(" Traceback (most", "\nTraceback (most")
+    for paragraph in unfenced.split("\n\n"):
         lines = paragraph.split("\n")
         output = [at for at, line in enumerate(lines) if re.match(_OUTPUT_LINE, line)]
         start, end = (output[0], output[-1] + 1) if output and prompt.count("\n") else (0, 0)
@@ -222,7 +221,7 @@ def _split_sentences(line: str) -> list[str]:
 
 
 def _split_clauses(sentence: str) -> list[str]:
-    """Part what was done from what was not, in a sentence that says both."""
+    """Separate what was done from what was not, in a sentence that says both."""
     first, *rest = re.split(r"; |,? but ", sentence, maxsplit=1)
     return [f"{first}.", *rest] if rest and _says_left(rest[0]) and not _says_left(first) else [sentence]
 
@@ -238,9 +237,7 @@ def _is_on_purpose(text: str) -> bool:
 
 
 def _says_nothing_left(text: str) -> bool:
-    return bool(re.search(english.NOTHING_LEFT, text)) and not re.search(
-        r"\b(?:except|but|apart|not)\b", text
-    )
+    return bool(re.search(english.NOTHING_LEFT, text)) and not re.search(english.EXCEPTION, text)
 
 
 def _is_left_title(title: str) -> bool:
@@ -249,14 +246,8 @@ def _is_left_title(title: str) -> bool:
 
 
 def _is_open(item: str, *, under_left_title: bool) -> bool:
-    if (
-        item.startswith(("[x] ", "✅", "~~"))
-        or re.match(r"(?i)none\b|nothing\b", item)
-        or _is_on_purpose(item)
-    ):
+    is_checked = item.startswith(("[x] ", "✅", "~~"))
+    if is_checked or re.match(r"(?i)none\b|nothing\b", item) or _is_on_purpose(item):
         return False
-    return (
-        item.startswith("[ ] ")
-        or _says_left(item)
-        or (under_left_title and not re.search(english.OFFER, item))
-    )
+    is_listed = under_left_title and not re.search(english.OFFER, item)
+    return item.startswith("[ ] ") or is_listed or _says_left(item)

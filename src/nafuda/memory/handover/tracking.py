@@ -87,7 +87,7 @@ def _split_off(handover: Handover, turn_id: str) -> tuple[Handover, TurnExcerpts
 
 
 def _append(earlier: Handover, latest: TurnExcerpts) -> Handover:
-    """Add a turn, and let go of old ones. Asides do not count, so that no number of them pushes work out."""
+    """Add a turn, and drop old ones. Asides do not count, so that no number of them pushes work out."""
     every = (*(each for each in earlier if each.left or not each.is_aside), latest)
     first_request = [each for each in last_work(every) if each.asked][:1]
     unfinished = [each for each in every if each.left]
@@ -96,8 +96,8 @@ def _append(earlier: Handover, latest: TurnExcerpts) -> Handover:
 
 
 def _classify(asked: str, turn: Turn, answer: Answer) -> str:
-    """Tell what a turn that edited nothing is. In doubt it is an aside, which displaces no work."""
-    phrases = [each for each in excerpts.split_phrases(asked) if not _is_returned(each, turn.answer)]
+    """Classify a turn that edited nothing. In doubt it is an aside, which displaces no work."""
+    phrases = [each for each in excerpts.split_phrases(asked) if not _is_echoed(each, turn.answer)]
     orders = [
         each for each in phrases if not (excerpts.is_courtesy(each) or re.match(english.PERSONAL, each))
     ]
@@ -115,9 +115,11 @@ def _classify(asked: str, turn: Turn, answer: Answer) -> str:
         return _SMALL_TALK
     shared = count_shared(" ".join(phrases), report)
     is_concrete = excerpts.has_code_name(report) or re.search(r"\d", report) or _is_long(answer)
-    is_deed = (weights[0] or not asked) and any(re.match(english.DEED, each) for each in answer.statements)
+    is_completed = (weights[0] or not asked) and any(
+        re.match(english.COMPLETED, each) for each in answer.statements
+    )
     is_open = (answer.left and weights[0]) or (answer.questions and weights[0] >= 3)
-    if is_concrete or is_deed or is_open or shared >= 2:
+    if is_concrete or is_completed or is_open or shared >= 2:
         return _WORK
     if is_english and (shared or re.match(english.CORRECTION, asked) or weigh(report) >= (4 if asked else 2)):
         return _WORK
@@ -125,7 +127,7 @@ def _classify(asked: str, turn: Turn, answer: Answer) -> str:
     return _ASIDE if shared or weights[0] >= 3 or (is_english and weigh(report) >= 2) else _SMALL_TALK
 
 
-def _is_returned(phrase: str, answer: str) -> bool:
+def _is_echoed(phrase: str, answer: str) -> bool:
     """Whether a phrase is one such as "bonne soirée", which the answer gives back as it was."""
     if weigh(phrase) > 2:
         return False

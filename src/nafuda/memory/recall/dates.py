@@ -57,10 +57,10 @@ def find_period(query: str, today: date) -> Period | None:
                 return _to_period(found[0], **found.groupdict())
             except ValueError:  # such as 2026-19
                 continue
-    for phrase, (least, most) in _DAYS_AGO.items():
+    for phrase, (min_days, max_days) in _DAYS_AGO.items():
         if re.search(rf"\b{phrase}\b", text):
-            days = (today - timedelta(ago) for ago in range(least, most + 1))
-            edges = _utc_edges(today - timedelta(most), today - timedelta(least - 1), f"{DATE}%Y%m")
+            days = (today - timedelta(ago) for ago in range(min_days, max_days + 1))
+            edges = _utc_edges(today - timedelta(max_days), today - timedelta(min_days - 1), f"{DATE}%Y%m")
             tags = tuple(f"{DATE}{day:%Y%m%d}" for day in days)
             return Period(phrase, tags, is_relative=True, utc_edges=edges)
     return None

@@ -61,10 +61,8 @@ class Model:
     def can_embed(self, text: str) -> bool:
         """Return False for a script or an id that the model must spell out or skip. All such texts seem alike to it."""
         tokens = self._tokenizer.encode(text).ids
-        letters = sum(character.isalnum() for character in text)
-        kept = sum(
-            character.isalnum() for character in self._tokenizer.decode(tokens, skip_special_tokens=True)
-        )
+        letters = sum(map(str.isalnum, text))
+        kept = sum(map(str.isalnum, self._tokenizer.decode(tokens, skip_special_tokens=True)))
         return kept >= 0.8 * letters and len(tokens) - self._special_tokens <= 0.5 * letters
 
     def _run(self, text: str) -> Vectors:
@@ -94,9 +92,8 @@ class QueryEmbedding:
 
         A note on several things is far from the query as a whole, even where one of its words is the answer.
         """
-        packed = numpy.frombuffer(embedded, numpy.uint8, offset=self._width).reshape(
-            -1, (self._width + 7) // 8
-        )
+        row_bytes = (self._width + 7) // 8
+        packed = numpy.frombuffer(embedded, numpy.uint8, offset=self._width).reshape(-1, row_bytes)
         signs = numpy.unpackbits(packed, axis=1, count=self._width).astype(numpy.float32) * 2 - 1
         cosines = numpy.einsum("ij,kj->ik", self._tokens, signs) / self._width**0.5
         return list((cosines.max(axis=1) - _CHANCE_COSINE).clip(min=0).tolist())

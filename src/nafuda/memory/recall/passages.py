@@ -44,5 +44,5 @@ def _break_up(sentence: str, max_bytes: int) -> list[str]:
     """Return a sentence that is too long, as code or a log may be, in pieces that end at a space if there is one."""
     if size(sentence) <= max_bytes:
         return [sentence]
-    most = max(max_bytes // 4, 1)
-    return re.findall(rf"(?s).{{1,{most}}}(?:\s|$)|.{{1,{most}}}", sentence)
+    max_chars = max(max_bytes // 4, 1)
+    return re.findall(rf"(?s).{{1,{max_chars}}}(?:\s|$)|.{{1,{max_chars}}}", sentence)

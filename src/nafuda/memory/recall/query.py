@@ -99,9 +99,8 @@ def look_up(db: Database, partitions: Sequence[str], query: str) -> Query | None
 
 def _query_terms(query: str) -> list[str]:
     """Return the distinct terms to look up. Stop words count only in a query that has nothing else."""
-    terms = words.terms(query) + indexing.symbols(query) or [
-        indexing.STOP_WORD + w for w in words.words(query)
-    ]
+    terms = words.terms(query) + indexing.symbols(query)
+    terms = terms or [indexing.STOP_WORD + word for word in words.words(query)]
     return list(dict.fromkeys(terms))[:MAX_WORDS]
 
 

@@ -72,13 +72,13 @@ def _format(note: Note, terms: frozenset[str], room: int, share: float, *, with_
     said, answer = _split(note)
     label = f"- {shelves.label(note)} "
     room -= size(label) + 1
-    most = max(int(room * share), min(room, _MAX_PROMPT_BYTES))
+    max_quoted = max(int(room * share), min(room, _MAX_PROMPT_BYTES))
     if answer and with_answer:
-        asked = _quotation(said, terms, min(most // 2, _MAX_PROMPT_BYTES))
-        answered = _quotation(answer, terms, min(most, room - size(asked + _ANSWERED)))
+        asked = _quotation(said, terms, min(max_quoted // 2, _MAX_PROMPT_BYTES))
+        answered = _quotation(answer, terms, min(max_quoted, room - size(asked + _ANSWERED)))
         if asked and answered:
             return f"{label}{asked}{_ANSWERED}{answered}\n"
-    quoted = _quotation(said, terms, min(room, _MAX_PROMPT_BYTES) if answer else most)
+    quoted = _quotation(said, terms, min(room, _MAX_PROMPT_BYTES) if answer else max_quoted)
     return quoted and f"{label}{quoted}\n"
 
 

@@ -40,9 +40,7 @@ def search(ctx: Context, text: str, limit: int, history: bool, also: Sequence[st
 
 def find_owner(ctx: Context, note: Note) -> Agent | None:
     """Return the agent whose note or turn this is. A shared note has none."""
-    return next(
-        (agent for agent in ctx.agents if f"{note.scope}:".startswith(f"{scopes.of_agent(agent)}:")), None
-    )
+    return scopes.agent_of(ctx, scopes.without_turns(note.scope))
 
 
 def _mark_withheld(ctx: Context, page: list[Note]) -> list[Note]:

@@ -1,9 +1,9 @@
-"""Whether a prompt is plainly about a stored text. A search only has to rank; this has to say no.
+"""Scoring whether a prompt is about a stored text, on an absolute scale, so that weak matches can be rejected.
 
-A term weighs more the rarer it is, both in prompts at large and in the index, which is all too often tiny. A text
-earns a term's weight by dwelling on it: a mention in a long answer earns little, and the turns around it earn some.
-The score is the weight earned, discounted by the share of the prompt that is left unexplained. On this scale, 1 is
-what one word earns that is the whole prompt, and the subject of one text alone.
+A term weighs more the rarer it is, both in prompts in general and in the index, which is often small. A text earns
+part of that weight by the term's frequency in it, and a smaller part by its frequency in the turns around it. The
+score is the weight earned, discounted by the share of the prompt that is unmatched. A prompt of one rare word scores 1
+against the only text that is about that word.
 """
 
 import math
@@ -31,10 +31,10 @@ _COMMON_SHARE = 0.08  # of the texts
 _UNSEEN_SHARE = 0.3  # of its weight, for a word that no text has: most requests bring in something new
 _FULL_MENTIONS, _USUAL_TERMS = 3, 40  # so many mentions in a text of this length earn a term's whole weight
 _NEARBY_SHARE, _NEARBY_TURNS = 0.5, 3
-_MIN_LONE_SCORE = 0.7  # for a text that has only one of a prompt's telling terms
+_MIN_LONE_SCORE = 0.7  # for a text that has only one of a prompt's specific terms
 _MAIN_TERM_SHARE = 0.6  # of a prompt's weight, for one term to be its subject
 _MIN_ENGLISH_SHARE = 0.4  # of a text's words, in the lists of common English ones
-_MAX_GRAMMAR_CHARS = 4
+_MAX_FUNCTION_WORD_CHARS = 4
 
 # Limits on the work for one prompt.
 _MAX_PROMPT_CHARS = 2000
@@ -63,7 +63,7 @@ class Text:
         return _USUAL_TERMS / _FULL_MENTIONS / (self.counts.total() or 1)
 
     def emphasis(self, term: str) -> float:
-        """Return how much the text dwells on the term, where 1 is enough."""
+        """Return the term's frequency in the text, scaled so that 1 earns its whole weight."""
         return self.counts.get(term, 0) * self._mention_value
 
 
@@ -86,19 +86,19 @@ def is_routine(prompt: str) -> bool:
     return not _ROUTINE.isdisjoint(terms) and max(map(specificity, terms)) <= vocabulary.FILLER
 
 
-def select_telling(terms: Iterable[str]) -> set[str]:
+def select_specific(terms: Iterable[str]) -> set[str]:
     """Return the terms that are more than filler."""
     return {term for term in terms if specificity(term) > vocabulary.FILLER}
 
 
 def is_coincidence(prompt: Weights, match: Match) -> bool:
     """Whether a weak match rests on one word of several. In a small store, any word is rare enough for that."""
-    shared = [prompt[term] for term in select_telling(prompt.keys() & match.text.counts.keys())]
+    shared = [prompt[term] for term in select_specific(prompt.keys() & match.text.counts.keys())]
     is_lone = len(shared) < 2 and sum(shared) < _MAIN_TERM_SHARE * sum(prompt.values())
     return is_lone and match.score < _MIN_LONE_SCORE
 
 
-def find_grammar(text: str) -> set[str]:
+def find_function_words(text: str) -> set[str]:
     """Return the terms that are probably articles, prepositions and the like, if the text is not in English.
 
     No list has those of every language, but they are short everywhere. A name is known by its capital or digit.
@@ -111,7 +111,7 @@ def find_grammar(text: str) -> set[str]:
     short = (
         word
         for at, word in enumerate(plain)
-        if len(word) <= _MAX_GRAMMAR_CHARS and (word.islower() or not at)
+        if len(word) <= _MAX_FUNCTION_WORD_CHARS and (word.islower() or not at)
     )
     return {term for word in short for term in words.terms(word) if vocabulary.specificity(term) == 1}
 
@@ -128,8 +128,8 @@ def weigh_prompt(prompt: str) -> Weights:
             is_part = term != terms[-1] and not words.is_unspaced(term)
             share = 0.5 / (len(terms) - 1) if is_part else 1
             weights[term] = max(weights.get(term, 0), share * specificity(term))
-    grammar = find_grammar(typed)
-    return {term: weight for term, weight in weights.items() if term not in grammar}
+    function_words = find_function_words(typed)
+    return {term: weight for term, weight in weights.items() if term not in function_words}
 
 
 class Index:
@@ -142,7 +142,7 @@ class Index:
         self._texts: dict[int, Text] = {}  # one for each seq
 
     def search(
-        self, query: Weights, accepts: Callable[[Text], bool], least: float = MIN_SCORE
+        self, query: Weights, accepts: Callable[[Text], bool], min_score: float = MIN_SCORE
     ) -> list[Match]:
         """Return the accepted texts that the query is plainly about, best first."""
         terms = nlargest(_MAX_TERMS, query, key=query.__getitem__)
@@ -153,14 +153,14 @@ class Index:
         best_first = sorted(alone, key=lambda text: (alone[text], text.time), reverse=True)
         ranked = list(islice(filter(accepts, best_first), _MAX_TIES))
         ties = [text for text in ranked if alone[text] >= TIE_SHARE * alone[ranked[0]]]
-        # A few equals are all kept, since any may hold the decision. Among many, that is not to be found anyway.
+        # A few ties are all kept, since any may hold the decision. Many would not fit in a prompt.
         for text in ties if _MAX_MATCHES < len(ties) < _MAX_TIES else ranked[:_MAX_MATCHES]:
             around = self.around(text, _NEARBY_TURNS)
             nearby = [each for each in around if not each.counts.keys().isdisjoint(weights) and accepts(each)]
             # A turn that is merely next to a much better one is no match.
             if not any(_NEARBY_SHARE * _score(weights, other, []) > alone[text] for other in nearby):
                 matches.append(Match(_score(weights, text, nearby), text))
-        return sorted((m for m in matches if m.score >= least), key=lambda m: m.score, reverse=True)
+        return sorted((m for m in matches if m.score >= min_score), key=lambda m: m.score, reverse=True)
 
     def around(self, text: Text, reach: int) -> list[Text]:
         """Return up to `reach` turns before this one in its session, and as many after, in order."""

@@ -286,10 +286,8 @@ def _classify_terms(query: Query, vocabulary: set[str]) -> tuple[dict[str, int],
     """Map the notes' terms that match a query word, exactly and by prefix, to that word's position."""
     exact = {term: position for position, word in enumerate(query.words) for term in word.exact.terms}
     # One pass over the whole vocabulary, and then one for each word over what is left of it.
-    vocabulary = (
-        _expand_patterns(tuple(term for word in query.words for term in word.by_prefix.terms), vocabulary)
-        & vocabulary
-    )
+    patterns = tuple(term for word in query.words for term in word.by_prefix.terms)
+    vocabulary = _expand_patterns(patterns, vocabulary) & vocabulary
     by_prefix = {
         term: position
         for position, word in enumerate(query.words)

@@ -21,9 +21,9 @@ from nafuda.memory.recall.relevance import (
     Match,
     Text,
     Weights,
-    find_grammar,
+    find_function_words,
     is_coincidence,
-    select_telling,
+    select_specific,
     specificity,
     weigh_prompt,
 )
@@ -68,30 +68,34 @@ def find(ctx: Context, session: Session, prompt: str) -> list[Discussion]:
     searched = [*scopes.for_search(ctx), *scopes.for_turns(ctx, [ctx.agent])]
     sizes = search.partition_sizes(ctx.db, [search.partition_name(scope, void=False) for scope in searched])
     discussions = _Finder(ctx, session, Index(ctx.db, sizes), prompt).find() if sizes else []
-    if not (news := _find_news(session, prompt, [note for each in discussions for note in each.notes])):
+    if not (unseen := _select_unseen(session, prompt, [note for each in discussions for note in each.notes])):
         return []
-    since = min(map(time_of, news))
+    since = min(map(time_of, unseen))
     trimmed = (each._replace(notes=[n for n in each.notes if time_of(n) >= since]) for each in discussions)
     return sorted((each for each in trimmed if each.notes), key=lambda d: time_of(d.notes[-1]), reverse=True)
 
 
-def _find_news(session: Session, prompt: str, found: list[Note]) -> list[Note]:
-    """Return the notes that would tell the session something.
+def _select_unseen(session: Session, prompt: str, found: list[Note]) -> list[Note]:
+    """Return the notes that are new to the session.
 
-    One that is older than a passage already given was passed over for it, unless it has more of the prompt.
+    One that is older than a passage already given is left out, unless it matches a further term of the prompt.
     """
-    fresh = [note for note in found if note.id not in session.recalled and not is_in_context(session, note)]
+    fresh = [note for note in found if _is_new(session, note)]
     if not (given := [note for note in found if note.id in session.recalled]):
         return fresh
     latest = max(map(time_of, given))
-    unmet = select_telling(weigh_prompt(prompt)).difference(*(words.terms(note.text) for note in given))
+    unmet = select_specific(weigh_prompt(prompt)).difference(*(words.terms(note.text) for note in given))
     return [note for note in fresh if time_of(note) > latest or not unmet.isdisjoint(words.terms(note.text))]
 
 
 def select_notes(ctx: Context, session: Session, found: list[Note]) -> list[Discussion]:
     """Return each of the notes that may be given and is new to the session, as a discussion by itself."""
-    fresh = [n for n in found if n.id not in session.recalled and not is_in_context(session, n)]
+    fresh = [note for note in found if _is_new(session, note)]
     return [Discussion([note], note, frozenset()) for note in filter_eligible(ctx, fresh)]
+
+
+def _is_new(session: Session, note: Note) -> bool:
+    return note.id not in session.recalled and not is_in_context(session, note)
 
 
 def is_in_context(session: Session, note: Note) -> bool:
@@ -121,21 +125,21 @@ class _Finder:
         prompt = self._weights
         found = self._index.search(prompt, lambda text: not (self._is_own_turn(text) or self._is_echo(text)))
         matches = self._filter_eligible([match for match in found if not is_coincidence(prompt, match)])
-        news = [match for match in matches if not is_in_context(self._session, self._notes[match.text.seq])]
-        if not news:
+        unseen = [match for match in matches if not is_in_context(self._session, self._notes[match.text.seq])]
+        if not unseen:
             return []
-        best = news[0]
-        rivals = [
+        best = unseen[0]
+        runners_up = [
             match.text
             for match in matches
             if match.score >= _MIN_SHARE_OF_BEST * best.score
-            and (match in news or match.text.time > best.text.time)
+            and (match in unseen or match.text.time > best.text.time)
         ]
         discussed = self._add(best.text)
-        self._add(max(rivals, key=lambda text: text.time))
+        self._add(max(runners_up, key=lambda text: text.time))
         # The decision may be any of the texts that match equally well, and is often the first.
-        asked = select_telling(prompt.keys() & best.text.counts.keys())
-        ties = [m.text for m in news if m.score >= TIE_SHARE * best.score and asked <= m.text.counts.keys()]
+        asked = select_specific(prompt.keys() & best.text.counts.keys())
+        ties = [m.text for m in unseen if m.score >= TIE_SHARE * best.score and asked <= m.text.counts.keys()]
         first = min(map(self._add, ties), key=lambda texts: texts[0].time)
         if first is not discussed:
             self._add_amendments(first, 1, besides=prompt)  # the prompt's terms would only find more mentions
@@ -143,7 +147,7 @@ class _Finder:
         amendments = self._add_amendments(discussed, 2)
         if amendments and len(self._found) < _ENOUGH_DISCUSSIONS:
             self._add_amendments(amendments[0], 1)
-        for text in rivals:
+        for text in runners_up:
             if len(self._found) < _ENOUGH_DISCUSSIONS:
                 self._add(text)
         return self._to_discussions(frozenset((*prompt, *self._key_terms(discussed))))
@@ -163,23 +167,23 @@ class _Finder:
         return self._found[match]
 
     def _select_related(self, match: Text, around: list[Text]) -> list[Text]:
-        """Return a match among the turns around it that are on its subject, which grows with each later one.
+        """Return the match, and the turns around it that are on its subject. Each later one adds to that subject.
 
-        A reversal may share no word with it. So a turn that edits the same files is presumed to belong. If the
-        files do not tell, so are the brief remarks that come next, and one that names the subject.
+        A reversal may share no word with the match, so a turn that edits the same files is presumed to belong. Where
+        either has no files, so is a brief remark that follows directly or names the subject.
         """
         following = [text for text in around if text.time > match.time and self._notes[text.seq].kind == TURN]
         first, *others = turns.from_notes(self._ctx.db, [self._notes[t.seq] for t in (match, *following)])
         subject, files, is_next = set(match.counts), set(first.files), True
-        asked = select_telling(subject & self._weights.keys())
+        asked = select_specific(subject & self._weights.keys())
         later, presumed, is_in_run = [], [], True
         for text, turn in zip(following, others, strict=True):
             same_files = not files.isdisjoint(turn.files)
             is_close = is_next or same_files
             names_subject = not asked.isdisjoint(words.terms(turn.prompt))
             may_reply = (is_in_run or names_subject) and self._is_brief(turn.prompt)
-            least = _MIN_SHARED_BY_REPLY if is_close else _MIN_SHARED
-            if is_next := (is_close and _is_objection(turn.prompt)) or self._shares(text, subject, least):
+            min_share = _MIN_SHARED_BY_REPLY if is_close else _MIN_SHARED
+            if is_next := (is_close and _is_objection(turn.prompt)) or self._shares(text, subject, min_share):
                 later.append(text)
                 subject.update(text.counts)
                 files.update(turn.files)
@@ -194,20 +198,20 @@ class _Finder:
         del earlier[:-2], later[2:-3]  # no more would fit in a prompt
         return sorted([*earlier, match, *later, *presumed], key=lambda text: text.time)
 
-    def _shares(self, text: Text, subject: set[str], least: float) -> bool:
+    def _shares(self, text: Text, subject: set[str], min_share: float) -> bool:
         """Whether the subject's terms make up that share of the text's weight, and more than one everyday word."""
         weights = {term: specificity(term) ** 2 * count for term, count in text.counts.items()}
-        enough, shared = max(least * sum(weights.values()), 0.5), weights.keys() & subject
+        enough, shared = max(min_share * sum(weights.values()), 0.5), weights.keys() & subject
         if sum(weights[term] for term in shared) < enough:
             return False  # without looking up any term
-        telling = (
-            weights[term] for term in sorted(select_telling(shared)) if not self._index.is_common(term)
+        specific = (
+            weights[term] for term in sorted(select_specific(shared)) if not self._index.is_common(term)
         )
-        return any(total >= enough for total in accumulate(telling))
+        return any(total >= enough for total in accumulate(specific))
 
     def _is_brief(self, prompt: str) -> bool:
         """Whether a prompt says something, but perhaps too little to stand by itself as a request."""
-        terms = select_telling(words.terms(prompt))
+        terms = select_specific(words.terms(prompt))
         if len(terms) > _MAX_BRIEF_TERMS or excerpts.is_question(prompt) or excerpts.is_courtesy(prompt):
             return False
         return not (terms and all(map(self._index.is_common, terms)))
@@ -224,11 +228,11 @@ class _Finder:
         return [self._add(m.text) for m in eligible if m.score >= _MIN_SHARE_OF_BEST * eligible[0].score]
 
     def _key_terms(self, texts: list[Text], besides: Collection[str] = ()) -> Weights:
-        """Return the terms that the texts dwell on most, weighted by how much. A prompt's words count double."""
+        """Return the texts' most frequent specific terms, with their weights. A prompt's words count double."""
         texts = [text for text in texts if text not in self._presumed]
         notes = [self._notes[text.seq] for text in texts]
         said = {term for note in notes if note.kind == TURN for term in words.terms(split_text(note.text)[0])}
-        ignored = {*besides, *find_grammar(" ".join(note.text for note in notes))}
+        ignored = {*besides, *find_function_words(" ".join(note.text for note in notes))}
         weights: Counter[str] = Counter()
         for text in texts:
             terms = (term for term in text.counts if term not in ignored)
@@ -238,7 +242,7 @@ class _Finder:
         return {term: weight / key[0][1] * specificity(key[0][0]) for term, weight in key}
 
     def _to_discussions(self, terms: frozenset[str]) -> list[Discussion]:
-        self._judge([text for texts in self._found.values() for text in texts])
+        self._check_eligibility([text for texts in self._found.values() for text in texts])
         presumed = frozenset(self._notes[text.seq].id for text in self._presumed)
         return [
             Discussion(
@@ -251,11 +255,11 @@ class _Finder:
         ]
 
     def _filter_eligible(self, matches: list[Match]) -> list[Match]:
-        self._judge([match.text for match in matches])
+        self._check_eligibility([match.text for match in matches])
         return [match for match in matches if self._is_eligible[match.text.seq]]
 
-    def _judge(self, texts: list[Text]) -> None:
-        """Find out which of the texts may be given. That is slow, so it is done for many at once, and once."""
+    def _check_eligibility(self, texts: list[Text]) -> None:
+        """Check which of the texts may be given. That is slow, so it is batched and cached."""
         self._load(texts)
         if unjudged := [self._notes[text.seq] for text in texts if text.seq not in self._is_eligible]:
             eligible = {note.seq for note in filter_eligible(self._ctx, unjudged)}
@@ -275,7 +279,7 @@ class _Finder:
             return self._words.issuperset(words.words(said))
         if LEFT_OUT not in answer or not excerpts.is_question(said):
             return False
-        asked = select_telling(words.terms(said))
+        asked = select_specific(words.terms(said))
         return excerpts.share(asked, set(words.terms(answer))) < 0.5
 
     def _is_own_turn(self, text: Text) -> bool:

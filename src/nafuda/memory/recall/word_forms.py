@@ -27,10 +27,8 @@ def prefix_patterns(term: str) -> tuple[str, ...]:
         return (term[: max(len(term) - _MAX_ENDING_CHARS, _MIN_TERM_CHARS - 1)] + "*",)
     if not term.isalpha():  # sha256 and sha256sum, or a commit's hash at two lengths
         return (term + "*", *(term[:end] for end in _SHORT_HASH_LENGTHS if end < len(term)))
-    return (
-        term[:_PREFIX_CHARS] + "*",
-        *(term[:end] for end in range(_MIN_TERM_CHARS, min(len(term), _PREFIX_CHARS))),
-    )
+    abbreviations = (term[:end] for end in range(_MIN_TERM_CHARS, min(len(term), _PREFIX_CHARS)))
+    return (term[:_PREFIX_CHARS] + "*", *abbreviations)
 
 
 def is_variant(term: str, other: str) -> bool:

@@ -13,9 +13,9 @@ from nafuda.store.agents import Agent
 from nafuda.store.notes import ARCHIVED, Note
 
 MIN_LIKELY_CONFIDENCE = 0.47
-# A large store can afford a few long shots, and a small one none.
-MAX_LONG_SHOTS = 5
-NOTES_PER_LONG_SHOT = 40
+# A few pairs below that confidence are shown too, in proportion to the number of notes.
+MAX_UNLIKELY_PAIRS = 5
+NOTES_PER_UNLIKELY_PAIR = 40
 MIN_WEIGHT = 0.21  # above a note that is merely unread
 
 _TWO_AGENTS_FACTOR = 0.85  # no one reads both notes, and each may be right in its own part of the code
@@ -44,10 +44,10 @@ def check_pairs(batch: Batch) -> Iterator[Flag]:
 
 
 def _best_pairs(found: Iterable[Pair], note_count: int) -> list[Pair]:
-    """Return the likely pairs, and the best few long shots."""
+    """Return the likely pairs, and the best few of the others."""
     ranked = sorted(found, key=lambda pair: -pair.verdict.confidence)
     likely = sum(pair.verdict.confidence >= MIN_LIKELY_CONFIDENCE for pair in ranked)
-    return ranked[: likely + min(MAX_LONG_SHOTS, note_count // NOTES_PER_LONG_SHOT)]
+    return ranked[: likely + min(MAX_UNLIKELY_PAIRS, note_count // NOTES_PER_UNLIKELY_PAIR)]
 
 
 def split_rules(team: Sequence[Agent]) -> dict[str, set[str]]:

@@ -27,7 +27,7 @@ MAX_SENTENCE_CHARS = 300
 
 _LIGHT_WEIGHT = 0.25
 _MAX_PHRASE_WORDS = 3
-_MAX_POINTED_CHARS = 120
+_MAX_SHORT_PROMPT_CHARS = 120
 _FENCED = re.compile(r"(?s)(```|~~~).*?(?:\1|\Z)")
 # A line of code, of a log or of someone else's words: by its start, by its punctuation, or as an error's report.
 _PASTED = re.compile(
@@ -85,9 +85,8 @@ class Repeat(NamedTuple):
         """The fullest of the sentences, without the clauses at its ends that no other has."""
         keywords = {saying: _keywords(saying.sentence) for saying in self.sayings}
         spread = Counter(word for words in keywords.values() for word in words)
-        common = {word for word, times in spread.items() if 2 * times > len(keywords)} | self.wordings[
-            0
-        ].keywords
+        common = {word for word, times in spread.items() if 2 * times > len(keywords)}
+        common |= self.wordings[0].keywords
         best = max(keywords, key=lambda saying: (len(keywords[saying] & common), -len(keywords[saying])))
         pieces = _CLAUSE_END.split(_INTERJECTION.sub("", best.sentence))  # clauses, and what is between them
         kept = [at for at in range(0, len(pieces), 2) if _keywords(pieces[at]) & common]
@@ -125,7 +124,7 @@ def find(prompts: tuple[Prompt, ...]) -> list[Repeat]:
         group = [wording for wording in candidates if wording not in taken]
         if candidates[0] not in taken and count_sessions(group) >= MIN_SESSIONS:
             taken.update(group)
-            repeat = Repeat(group, _list_standing(group, sayings, postings))
+            repeat = Repeat(group, _list_unretracted(group, sayings, postings))
             sessions = len({prompts[saying.prompt].session for saying in repeat.sayings})
             if sessions >= MIN_SESSIONS and not _is_habit(repeat, prompts):
                 # Words that the person uses for much else say less.
@@ -134,15 +133,14 @@ def find(prompts: tuple[Prompt, ...]) -> list[Repeat]:
     return [repeat for _, repeat in sorted(scored, key=lambda pair: -pair[0])]
 
 
-def _list_standing(
+def _list_unretracted(
     group: list[Wording], sayings: dict[Wording, list[Saying]], postings: dict[str, list[Wording]]
 ) -> list[Saying]:
     """Return the group's sayings since the last prompt that took it back."""
     said = sorted({saying for wording in group for saying in sayings[wording]})
     own = {saying.prompt for saying in said}  # "use tabs, not tabs and spaces" takes nothing back
-    nearby = {other for word in group[0].keywords for other in postings[_kind(word)][-MAX_POSTINGS:]} - set(
-        group
-    )
+    nearby = {other for word in group[0].keywords for other in postings[_kind(word)][-MAX_POSTINGS:]}
+    nearby -= set(group)
     opposed = {saying.prompt for other in nearby if _retracts(other, group[0]) for saying in sayings[other]}
     latest = min(opposed - own, default=math.inf)
     return [saying for saying in said if saying.prompt < latest]
@@ -168,10 +166,10 @@ def _is_habit(repeat: Repeat, prompts: Sequence[Prompt]) -> bool:
     # A command is given again and again in a session, where a preference is stated about once.
     if len(found) > 2 * len({prompt.session for prompt in found}):
         return True
-    # A few words with no verb of choice and no denial count only if they are the point of some prompt.
+    # A few words with no verb of choice and no denial count only if they occur in some short prompt.
     wording = repeat.wordings[0]
     is_bare = not (wording.light or wording.is_denied) and len(wording.keywords) <= _MAX_PHRASE_WORDS
-    return is_bare and all(len(prompt.text) > _MAX_POINTED_CHARS for prompt in found)
+    return is_bare and all(len(prompt.text) > _MAX_SHORT_PROMPT_CHARS for prompt in found)
 
 
 def _collect(prompts: Sequence[Prompt]) -> dict[Wording, list[Saying]]:
@@ -225,9 +223,8 @@ def _keywords(text: str) -> set[str]:
 def _group(wording: Wording, postings: dict[str, list[Wording]]) -> list[Wording]:
     """Return the wording, and then those like it."""
     # One that is alike has most of the keywords, and so one of the rarest few.
-    rarest = sorted(wording.keywords, key=lambda word: (len(postings[word]), word))[
-        : len(wording.keywords) // 2 + 1
-    ]
+    by_rarity = sorted(wording.keywords, key=lambda word: (len(postings[word]), word))
+    rarest = by_rarity[: len(by_rarity) // 2 + 1]
     nearby = dict.fromkeys(
         other for _, found in scan_postings(postings, rarest, MAX_POSTINGS) for other in found
     )

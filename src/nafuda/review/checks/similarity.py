@@ -22,7 +22,7 @@ MAX_POSTINGS = 100  # read for each text
 MAX_NEIGHBOURS = 8
 MIN_FAMILY_SIZE = 4  # look-alikes that make a text one of a family
 MIN_SIMILARITY = 0.15
-MIN_CONFIDENCE = 0.1  # even a faint pair will do as a long shot, if there is no better
+MIN_CONFIDENCE = 0.1  # low, since `pairs` also shows the best few unlikely pairs
 MIN_FAMILY_CONFIDENCE = 0.3
 MAX_PARAPHRASE_CONFIDENCE = 0.7
 

@@ -21,10 +21,10 @@ from nafuda.review.items import TEMPORARY, Reason, read_key
 
 MAX_CHARACTERS = 1000  # a longer note is judged by its beginning
 MIN_CONFIDENCE = 0.45
-# A large store can afford a few long shots, and a small one none.
-MIN_LONG_SHOT_CONFIDENCE = 0.3
-MAX_LONG_SHOTS = 3
-NOTES_PER_LONG_SHOT = 60
+# A few notes below that confidence are flagged too, in proportion to the number of notes.
+MIN_UNLIKELY_CONFIDENCE = 0.3
+MAX_UNLIKELY_NOTES = 3
+NOTES_PER_UNLIKELY_NOTE = 60
 MAX_PHRASE_USES = 5  # in more notes than this, a phrase is more likely a habit of the writer's
 STRONG_CUE = 0.7  # counts even in a note that describes a habit
 
@@ -60,11 +60,13 @@ def check_temporary(batch: Batch) -> Iterator[Flag]:
     doubtful = [
         (confidence, entry.note.seq)
         for entry, (confidence, phrase) in scored
-        if MIN_LONG_SHOT_CONFIDENCE <= confidence < MIN_CONFIDENCE and uses[phrase] <= MAX_PHRASE_USES
+        if MIN_UNLIKELY_CONFIDENCE <= confidence < MIN_CONFIDENCE and uses[phrase] <= MAX_PHRASE_USES
     ]
-    long_shots = sorted(doubtful, reverse=True)[: min(MAX_LONG_SHOTS, len(scored) // NOTES_PER_LONG_SHOT)]
+    unlikely = sorted(doubtful, reverse=True)[
+        : min(MAX_UNLIKELY_NOTES, len(scored) // NOTES_PER_UNLIKELY_NOTE)
+    ]
     for entry, (confidence, phrase) in scored:
-        if confidence >= MIN_CONFIDENCE or (confidence, entry.note.seq) in long_shots:
+        if confidence >= MIN_CONFIDENCE or (confidence, entry.note.seq) in unlikely:
             weight = round(confidence * (0.95 if uses[phrase] <= MAX_PHRASE_USES else 0.55), 3)
             text = f"It sounds temporary (“{clip(phrase, 60)}”), and has no lifetime."
             yield Flag(entry, Reason(TEMPORARY, text, weight, read_key(entry.note)))

@@ -86,9 +86,8 @@ class ErrorGrouper:
             frames = traces.parse_frames(entry.lines)
             file, line = locate(frames)
             fingerprint, template = _identify(entry, frames, line)
-            template, covered = templates.merge(
-                template, list(self._groups.get((watch, file, fingerprint), ()))
-            )
+            known = list(self._groups.get((watch, file, fingerprint), ()))
+            template, covered = templates.merge(template, known)
             if not covered and self._sizes.total() >= _MAX_GROUPS:
                 file, fingerprint, template = "", OVERFLOW, ""
             elif not covered and self._sizes[watch, file] >= _MAX_GROUPS_PER_FILE:
@@ -126,9 +125,8 @@ def _identify(entry: ErrorEntry, frames: tuple[Frame, ...], line: int) -> tuple[
         parts += [
             f"{frame.path.rpartition('/')[2]} {frame.function}" for frame in frames[:_MAX_COMPARED_FRAMES]
         ]
-    return storable(f"{line if rest else 0} {' '.join(parts)}"), " ".join(
-        map(templates.from_message, messages)
-    )
+    fingerprint = storable(f"{line if rest else 0} {' '.join(parts)}")
+    return fingerprint, " ".join(map(templates.from_message, messages))
 
 
 def _make_headline(entry: ErrorEntry) -> str:

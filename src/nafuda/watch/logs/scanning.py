@@ -89,8 +89,8 @@ def _read_test_report(chunk: "_Chunk", start: int) -> tuple[list[str] | None, in
             break
         if not has_failed and lines.LEADING_TIME.match(line):
             break  # the title was only a banner in some log
-    told = takewhile(lambda line: not line.startswith(("--", "==")), report[1:])
-    return [report[0], *filter(None, told)] if has_failed else None, end
+    details = takewhile(lambda line: not line.startswith(("--", "==")), report[1:])
+    return [report[0], *filter(None, details)] if has_failed else None, end
 
 
 def _candidate_lines(text: str) -> Iterator[int]:

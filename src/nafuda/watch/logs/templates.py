@@ -42,7 +42,7 @@ def merge(template: str, known: list[str]) -> tuple[str, list[str]]:
     if template in known:
         return template, [template]
     words = template.split()
-    rivals: dict[tuple[int, ...], list[list[str]]] = defaultdict(list)  # by where they have other names
+    similar: dict[tuple[int, ...], list[list[str]]] = defaultdict(list)  # by where they have other names
     for other in (other for other in map(str.split, known) if len(other) == len(words)):
         pairs = list(zip(words, other, strict=True))
         places = tuple(at for at, (a, b) in enumerate(pairs) if not (_covers(a, b) or _covers(b, a)))
@@ -50,8 +50,8 @@ def merge(template: str, known: list[str]) -> tuple[str, list[str]]:
         is_value = all(a == b or (_QUOTED.fullmatch(a) and _QUOTED.fullmatch(b)) for a, b in pairs)
         needed = 1 if is_value else _MIN_FIXED_WORDS * max(len(places), 1)
         if fixed >= needed and all(b - a > 1 for a, b in pairwise(places)):
-            rivals[places].append(other)
-    for places, others in sorted(rivals.items()):
+            similar[places].append(other)
+    for places, others in sorted(similar.items()):
         if not places:
             others = [other for other in others if all(map(_covers, words, other))] or others[:1]
         if all(len({other[at] for other in others}) + 1 >= _MIN_NAMES for at in places):
