@@ -104,6 +104,12 @@ def test_a_weak_match_is_not_sure_and_a_named_skill_is(team):
         ("don't restart, scale down or roll back", False),
         ("don't restart, roll back", True),
         ("cancel the roll back", False),
+        ("roll back? no, not yet", False),
+        ("Should we roll back? Not now.", False),
+        ("patch it? no, roll back", True),
+        ("Roll back. Patch it? No.", True),
+        ("can you roll back? don't touch the database", True),
+        ("can you roll back? no rush", True),
     ],
 )
 def test_a_skill_for_what_the_prompt_negates_is_only_pointed_to(checkout, prompt, is_sure):

@@ -10,6 +10,7 @@ put their request, and each on its own. Only a trigger is looked for in between,
 """
 
 import marshal
+import re
 
 from nafuda.base.negation import affirmed, is_negated
 from nafuda.base.record import Record
@@ -32,6 +33,9 @@ _MIN_ENGLISH_SHARE = 0.4  # of a passage's words
 _SCORED_CHARACTERS = 400  # at each end of a prompt
 _SEARCHED_CHARACTERS = 50_000  # at each end, for triggers
 _OUTPUT_LANGUAGES = ("", "text", "txt", "log", "console")  # such a fence holds symptoms, not source code
+
+# A question, with the first clause after it as the group.
+_QUESTION_AND_REPLY = r"(?<![^.!?\n。？])[^.!?\n。？]*[?？]\s*(?=([^,;.!?\n、。，]*))"
 
 # The kinds of phrase, weakest first.
 EXAMPLE, NAME, TRIGGER, NOT_FOR = range(1, 5)
@@ -182,9 +186,19 @@ def _is_affirmed(index: SkillIndex, number: int, found: _Evidence, prompt: str) 
     ends = _ends(prompt, _SCORED_CHARACTERS) if middle else [prompt]
     if not any(map(is_negated, ends)):
         return True
-    rest = middle.join(affirmed(end, found.phrase) for end in ends)
+    rest = middle.join(affirmed(_without_declined(index, end), found.phrase) for end in ends)
     left = _gather_evidence(index, rest).get(number) or _Evidence()
     return left.is_explicit() or left.score >= _MIN_SURE_SCORE
+
+
+def _without_declined(index: SkillIndex, text: str) -> str:
+    """Return the text without the questions that it answers with a bare negation, as in "deploy? not yet"."""
+
+    def is_refusal(reply: str) -> bool:
+        values = (index.specificity(term) or 1 for term in word_terms(reply))
+        return is_negated(reply) and all(value < _MIN_CONTENT for value in values)
+
+    return re.sub(_QUESTION_AND_REPLY, lambda match: "\n" if is_refusal(match[1]) else match[0], text)
 
 
 def _gather_evidence(index: SkillIndex, prompt: str) -> dict[int, _Evidence]:
