@@ -33,6 +33,14 @@ def test_the_commit_that_passed_lands_once_and_leaves_nothing_behind(shop, proje
     assert (again.code, fleet.lines("checked")) == (0, [shop.tip]) and "already" in again.out
 
 
+def test_landing_or_dropping_a_task_marks_its_notice_as_read(shop, project, fleet):
+    landed, dropped, ready = (shop.task(f"touch api/{name}") for name in "abc")
+
+    project.json("land", landed), project.json("task", "drop", dropped)
+
+    assert [notice.partition(":")[0] for notice in fleet.notices()] == [f"Task {ready} is ready"]
+
+
 def test_bad_usage_and_other_callers_land_nothing(shop):
     task, before = shop.task(), shop.tip
     assert [shop.land(*words).code for words in ([], [task, "--all"], [task, "tnone"])] == [2, 2, 2]

@@ -5,7 +5,7 @@ of a run or of a session's turn, or a command that shows it.
 """
 
 from nafuda.backend.context import Context
-from nafuda.base.authors import AGENT, PERSON, Author
+from nafuda.base.authors import AGENT, NAFUDA, PERSON, Author
 from nafuda.base.text import clip, count, digest, quote_lines
 from nafuda.mail import chains, wakeups
 from nafuda.store import messages, runs, tasks
@@ -76,8 +76,7 @@ def hold(ctx: Context, task: Task, kind: str, reason: str) -> Task:
 def end(ctx: Context, task: Task, state: str) -> Task:
     """End a task as landed, done or dropped. Close its requests, and settle the tasks that waited for it."""
     for message in messages.list_by_task(ctx.db, task.id):
-        is_moot = message.to != PERSON.name and (state == DROPPED or (message.wake and not message.is_answer))
-        read_at = message.read_at or (ctx.now if is_moot else None)
+        read_at = message.read_at or (ctx.now if _is_obsolete(message, state) else None)
         messages.update(ctx.db, message, awaits_answer=False, read_at=read_at)
     task = task.replace(state=state, reason="", hold="", ended_at=ctx.now, is_stale=False)
     tasks.save(ctx.db, ctx.project.id, task)
@@ -85,6 +84,13 @@ def end(ctx: Context, task: Task, state: str) -> Task:
         settle(ctx, other)
     wakeups.notify_after_commit(ctx)
     return task
+
+
+def _is_obsolete(message: Message, ending: str) -> bool:
+    """Whether a message need not be read once its task has ended in this state."""
+    if message.to == PERSON.name:  # the notice of a task that is done is its only result
+        return message.author == NAFUDA and ending != DONE
+    return ending == DROPPED or (message.wake and not message.is_answer)
 
 
 def list_running(ctx: Context, task: Task) -> list[Run]:
