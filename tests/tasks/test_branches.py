@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from nafuda.tasks.branches import Clone
-from tests.support.fleet import in_turn
+from tests.support.fleet import in_turn, until
 
 pytestmark = [pytest.mark.slow, pytest.mark.sqlite_only, pytest.mark.usefixtures("api")]
 
@@ -46,6 +46,17 @@ def test_ended_tasks_leave_no_worktree_or_branch_and_the_agents_branch_has_only_
     assert len(project.git("worktree", "list").splitlines()) == 1
     project.json("uninstall")
     assert branches(project) == ["main"]
+
+
+def test_dropping_a_task_says_how_to_take_it_off_an_agents_branch_that_is_checked_out(project, fleet):
+    task = fleet.work("api", "touch api/dropped")["id"]
+    project.git("switch", "nafuda-api")
+
+    assert "nafuda-api is checked out" in project.run("task", "drop", task).err
+
+    project.git("switch", "main")
+    project.json("task", "list")
+    assert files_on(project, "nafuda-api") == {"api/cart.py"}
 
 
 def test_a_deleted_spike_never_reaches_main(project, fleet):
@@ -191,6 +202,19 @@ def test_a_worktree_is_set_up_once_and_what_that_brings_is_never_committed(proje
 
     assert task["summary"] == "KEY=1\nsecret" and fleet.lines("setups") == ["ran"]
     assert fleet.task(task["id"])["files"] == [".gitignore", "api/new"]
+
+
+def test_a_waker_that_is_killed_during_the_setup_spends_no_try(project, fleet):
+    begun = fleet.folder / "begun"
+    project.configure(f"[wake]\ntries = 1\nsetup = \"sh -c 'test -e {begun} || (touch {begun}; sleep 60)'\"")
+    task = fleet.send("api")["task"]
+    waker = fleet.start()
+    until(begun.exists)
+
+    waker.kill(), waker.wait()
+    fleet.settle()
+
+    assert (fleet.outcomes(), fleet.task(task)["state"]) == (["stopped", "succeeded"], "done")
 
 
 def test_a_failed_setup_is_reported_once_with_its_output_and_spends_no_run(project, fleet):

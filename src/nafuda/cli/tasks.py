@@ -128,6 +128,11 @@ def drop(backend: Backend, task_id: str) -> None:
     report = workflows.drop(backend, task_id)
     kept = f" `nafuda task diff {report.id}` shows its work until git prunes it." if report.files else ""
     output.show(report, f"Dropped {report.id}: {report.title}.{kept}")
+    for branch in workflows.list_stale_branches(backend, report):
+        output.warn(
+            f"{branch} is checked out, so it may still have this work. "
+            "Before you merge it, switch to another branch and run `nafuda task list`."
+        )
 
 
 def _show_state(report: TaskReport) -> None:

@@ -11,7 +11,8 @@ from nafuda.base.secrets import mask_and_elide
 from nafuda.base.text import clip, count, new_id, one_line, size
 from nafuda.mail import chains
 from nafuda.mail.messages import clear_notice, notify_once
-from nafuda.store import jobs, messages, runs, tasks
+from nafuda.sessions.injection import WAKE
+from nafuda.store import injections, jobs, messages, runs, tasks
 from nafuda.store.agents import Agent
 from nafuda.store.messages import Message
 from nafuda.store.runs import COMMAND, LOST, RATE_LIMITED, STOPPED, SUCCEEDED, UNAVAILABLE, Run
@@ -196,7 +197,15 @@ def cancel(ctx: Context, run: Run, hold: str, reason: str) -> None:
 def mark_lost(ctx: Context, run: Run) -> Run:
     """End a run whose waker has died, and free its job for another waker."""
     jobs.release(ctx.db, run.agent, only_if_stalled=False)
+    if run.branch and not get_prompt(ctx, run):  # its worktree was still being set up, so no try is spent
+        return finish(ctx, run, RunResult(STOPPED, "Its waker died before it began."))
     return finish(ctx, run, RunResult(LOST, "Its waker died."))
+
+
+def get_prompt(ctx: Context, run: Run) -> str:
+    """Return what a run was told after its briefing, which is logged just before its program starts."""
+    logged = injections.list_by_session(ctx.db, ctx.project.id, run.id)
+    return next((text for _, occasion, text, _ in reversed(logged) if occasion == WAKE), "")
 
 
 def reset_failures(ctx: Context, agent: Agent) -> None:

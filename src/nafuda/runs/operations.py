@@ -17,8 +17,7 @@ from nafuda.runs.lifecycle import RunResult
 from nafuda.runs.retries import NextTry
 from nafuda.sessions import briefing, session_runs
 from nafuda.sessions.briefing import Section
-from nafuda.sessions.injection import WAKE
-from nafuda.store import injections, messages, plans, tasks
+from nafuda.store import messages, plans, tasks
 from nafuda.store import runs as stored
 from nafuda.store.agents import Agent
 from nafuda.store.messages import Message
@@ -191,13 +190,12 @@ def details(ctx: Context, run_id: str) -> RunDetails:
     """Return one run with its chain, its prompt, its session and its next try."""
     session_runs.end_abandoned(ctx)
     found = _find_run(ctx, run_id)
-    logged = injections.list_by_session(ctx.db, ctx.project.id, found.id)
     return RunDetails(
         _make_report(ctx, found),
         [_envelope(message) for message in chains.trace_chain(ctx, found.cause)],
         retries.find_next(ctx, found),
         stored.find_session(ctx.db, found),
-        next((text for _, occasion, text, _ in reversed(logged) if occasion == WAKE), ""),
+        lifecycle.get_prompt(ctx, found),
     )
 
 

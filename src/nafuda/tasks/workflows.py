@@ -4,9 +4,10 @@ from contextlib import suppress
 
 from nafuda.backend.base import Backend
 from nafuda.base.text import storable
+from nafuda.git import repository
 from nafuda.git.commands import PATCH, CommandError, git
 from nafuda.tasks import operations
-from nafuda.tasks.branches import Clone
+from nafuda.tasks.branches import Clone, agent_branch
 from nafuda.tasks.reports import TaskDetails, TaskReport
 from nafuda.tasks.syncing import sync
 
@@ -37,6 +38,13 @@ def drop(backend: Backend, task_id: str) -> TaskReport:
     report = operations.drop(backend, task_id)
     sync(backend)
     return report
+
+
+def list_stale_branches(backend: Backend, dropped: TaskReport) -> list[str]:
+    """Return the nafuda-AGENT branches that may still have a dropped task's work, since they are checked out."""
+    clone = Clone.find(backend.root) if dropped.files else None
+    branches = map(agent_branch, dropped.agents)
+    return [branch for branch in branches if clone and repository.is_checked_out(clone.repo, branch)]
 
 
 def clean_up(backend: Backend, agent: str | None = None) -> list[TaskReport]:
