@@ -70,8 +70,7 @@ def attempt(backend: Backend, task_id: str, review: Review, stopping: threading.
         outcome = _land(backend, task_id, review, stopping)
     except (Conflict, CommandError, OSError) as error:
         outcome = _Outcome(False, str(error))
-    with suppress(CommandError):  # the outcome stands, and the next sync tries again
-        report = operations.plan(backend, task_id).report
+    report = operations.plan(backend, task_id).report
     if outcome.landed:
         return Landing(report, True, outcome.text, is_new=True)
     if report.state == LANDED:
