@@ -4,9 +4,10 @@ Agents run on copies in the store, never on the files themselves, so an agent ca
 by editing it. The files are validated together, and an error in any one of them changes nothing.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
-from nafuda.agents import config, layout, passports
+from nafuda.agents import config, layout, passports, rule_files
 from nafuda.agents.operations import TEAMMATES_RESERVED_BYTES
 from nafuda.backend import names
 from nafuda.backend.context import Context
@@ -19,21 +20,24 @@ from nafuda.base.settings import Settings
 from nafuda.base.text import new_id, size
 from nafuda.memory import shelves
 from nafuda.memory.lifetimes import expire_due
-from nafuda.store import agents, projects, tasks, tokens
+from nafuda.store import agents, projects, rules, tasks, tokens
 from nafuda.store.agents import Agent
 from nafuda.store.notes import Note
+from nafuda.store.rules import Rule
 
 
 class ValidatedFiles(Record):
-    """The settings and agents that a set of files defines."""
+    """The settings, agents and rules on a trigger that a set of files defines."""
 
     settings: dict[str, Any]
     agents: list[Agent]
+    rules: list[Rule]  # each with its agent's name, since the store has the ids
 
     @property
     def commands(self) -> list[str]:
-        """Every command that these agents and settings could make nafuda run."""
-        return [agent.command for agent in self.agents if agent.command] + config.list_commands(self.settings)
+        """Every command that these files could make nafuda run."""
+        own = [*(agent.command for agent in self.agents), *(rule.before_finish for rule in self.rules)]
+        return [*filter(None, own), *config.list_commands(self.settings)]
 
 
 class FileChange(Record):
@@ -47,14 +51,14 @@ class FileChange(Record):
     @property
     def warning(self) -> str | None:
         """What the person should know before approving this, if anything."""
-        if self.proposed is None and self.path.endswith(layout.PASSPORT):
+        if self.proposed is None and layout.is_passport(self.path):
             return f"{self.path.split('/')[1]} has no passport in this checkout, and would be retired."
         if self.proposed == self.approved:
             return f"{layout.display_path(self.path)} is unchanged, but an earlier release misread its globs."
         if self.approved_before:
             day = clock.day(self.approved_before)
             return f"{layout.display_path(self.path)} would go back to an older version, of {day}."
-        if self.proposed and self.path.endswith(layout.PASSPORT):
+        if self.proposed and layout.is_passport(self.path):
             return passports.warn_of_comment(self.proposed, layout.display_path(self.path))
         return None
 
@@ -162,6 +166,10 @@ def apply_changes(ctx: Context, changes: dict[str, str | None]) -> Approved:
     _update_agents(ctx, validated.agents)
     ctx.project = projects.get(ctx.db, ctx.project.id) or ctx.project
     ctx.agents = agents.list_by_project(ctx.db, ctx.project.id)
+    ids = {"": "", **{agent.name: agent.id for agent in ctx.agents}}
+    rules.replace_all(
+        ctx.db, ctx.project.id, [rule.replace(agent=ids[rule.agent]) for rule in validated.rules]
+    )
     return Approved(sorted(changes), shelves.enforce_ceilings(ctx))
 
 
@@ -182,9 +190,26 @@ def validate(files: dict[str, str]) -> ValidatedFiles:
         raise BadInput(
             f"{layout.display_path(layout.CONFIG)} is missing. Restore it from git, or run `nafuda init`."
         )
-    folders = sorted({path.split("/")[1] for path in files if "/" in path})
+    folders = sorted({path.split("/")[1] for path in files if path.startswith("agents/")})
     values = config.parse(files[layout.CONFIG], folders)
-    return ValidatedFiles(values, [_build_agent(name, files, Settings(values, name)) for name in folders])
+    team = [_build_agent(name, files, Settings(values, name)) for name in folders]
+    return ValidatedFiles(values, team, list(_build_rules(files, values, folders)))
+
+
+def _build_rules(files: dict[str, str], values: dict[str, Any], team: list[str]) -> Iterator[Rule]:
+    for path, text in sorted(files.items()):
+        if not (parsed := layout.parse_rule_path(path)):
+            continue
+        (name, agent), where = parsed, layout.display_path(path)
+        rule = rule_files.parse(name, text, where).replace(agent=agent or "")
+        readers = [agent] if agent else team
+        ceiling = min(Settings(values, each).number("ceilings.prompt") for each in readers or [""])
+        if size(rule.body) > ceiling:
+            raise BadInput(
+                f"{where} has a body of {size(rule.body):,} bytes, and ceilings.prompt is {ceiling:,}. "
+                f"Cut {size(rule.body) - ceiling:,} bytes, move a procedure into a skill, or raise that ceiling."
+            )
+        yield rule
 
 
 def _build_agent(name: str, files: dict[str, str], settings: Settings) -> Agent:
@@ -197,10 +222,10 @@ def _build_agent(name: str, files: dict[str, str], settings: Settings) -> Agent:
         raise BadInput(f"{where}: {error}") from None
     passport = passports.parse(files[layout.passport_path(name)], where)
     identity = passports.render_identity(name, passport)
-    rule_files = [path for path in (layout.RULES, layout.rules_path(name)) if path in files]
-    rules = "".join(f"{text}\n" for path in rule_files if (text := _render_rules(files[path])))
+    rule_paths = [path for path in (layout.RULES, layout.rules_path(name)) if path in files]
+    standing = "".join(f"{text}\n" for path in rule_paths if (text := _render_rules(files[path])))
     _check_ceiling(where, size(identity) + TEAMMATES_RESERVED_BYTES, "identity", settings)
-    _check_ceiling(" with ".join(map(layout.display_path, rule_files)), size(rules), "rules", settings)
+    _check_ceiling(" with ".join(map(layout.display_path, rule_paths)), size(standing), "rules", settings)
     return Agent(
         id=new_id("a"),
         name=name,
@@ -210,7 +235,7 @@ def _build_agent(name: str, files: dict[str, str], settings: Settings) -> Agent:
         client=passport.client,
         command=passport.command,
         passport=identity,
-        rules=rules,
+        rules=standing,
     )
 
 

@@ -47,7 +47,7 @@ def edit_files(backend: Backend, edits: dict[str, Edit]) -> Iterator[dict[str, s
 def check_passports(root: str, changes: Mapping[str, str | None]) -> None:
     """Check the changed passports against the checkout, which the store cannot see."""
     for path, text in changes.items():
-        if text and path.endswith(layout.PASSPORT):
+        if text and layout.is_passport(path):
             passports.check_owns(text, layout.display_path(path), root)
 
 

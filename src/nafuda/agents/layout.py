@@ -19,17 +19,32 @@ def rules_path(agent: str) -> str:
     return f"agents/{agent}/{RULES}"
 
 
+def rule_path(name: str, agent: str | None) -> str:
+    """Return the path of a rule on a trigger, of one agent or else of the project."""
+    return f"agents/{agent}/rules/{name}.md" if agent else f"rules/{name}.md"
+
+
+def parse_rule_path(path: str) -> tuple[str, str | None] | None:
+    """Return the name and the agent of the rule on a trigger at this path, or None if it is another kind of file."""
+    *folders, file = path.split("/")
+    name, agent = file.removesuffix(".md"), folders[1] if len(folders) == 3 else None
+    return (name, agent) if path == rule_path(name, agent) and not file.startswith(".") else None
+
+
+def is_passport(path: str) -> bool:
+    return path.endswith(f"/{PASSPORT}") and not parse_rule_path(path)
+
+
 def display_path(path: str) -> str:
     """Return the path as messages show it: from the project's root."""
     return f"{FOLDER}/{path}"
 
 
 def needs_approval(path: str) -> bool:
-    """Return whether the path is that of config.toml, a passport or a rules file."""
+    """Return whether the path is that of config.toml, a passport, a rules file or a rule on a trigger."""
     parts = path.lower().split("/")
-    return parts in ([CONFIG], [RULES]) or (
-        len(parts) == 3 and parts[0] == "agents" and parts[2] in (PASSPORT, RULES)
-    )
+    is_agents = len(parts) == 3 and parts[0] == "agents" and parts[2] in (PASSPORT, RULES)
+    return is_agents or parts in ([CONFIG], [RULES]) or bool(parse_rule_path(path.lower()))
 
 
 def locate(root: str) -> dict[str, str]:
@@ -37,7 +52,9 @@ def locate(root: str) -> dict[str, str]:
     base = os.path.join(root, FOLDER)
     agents = [name for name in _list_folder(f"{base}/agents") if not name.startswith(".")]
     folders = ["", *(f"agents/{name}/" for name in agents)]
-    paths = (folder + name for folder in folders for name in _list_folder(f"{base}/{folder}"))
+    paths = [folder + name for folder in folders for name in _list_folder(f"{base}/{folder}")]
+    rule_folders = [path for path in paths if os.path.basename(path).lower() == "rules"]
+    paths += (f"{folder}/{name}" for folder in rule_folders for name in _list_folder(f"{base}/{folder}"))
     return {path.lower(): f"{base}/{path}" for path in paths if needs_approval(path)}
 
 

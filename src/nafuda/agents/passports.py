@@ -49,7 +49,7 @@ def parse(text: str, where: str) -> Passport:
         raise error_at(parts.header_line, "the front matter is larger than the limit of 32 KiB. Shorten it")
     values: dict[str, Any] = {}
     for field in yaml_headers.parse_flat(parts.header, where, parts.header_line):
-        name = _field_name(field)
+        name = field_name(field)
         if name in values:
             raise error_at(field.line, f"{name} is given twice. Keep one")
         try:
@@ -64,7 +64,8 @@ def parse(text: str, where: str) -> Passport:
     return Passport(**values, principles=compact_markdown(parts.body))
 
 
-def _field_name(field: HeaderField) -> str:
+def field_name(field: HeaderField) -> str:
+    """Return the field's key, however it was spelled."""
     return field.key.lower().replace("-", "_").replace(" ", "_")
 
 
@@ -79,7 +80,7 @@ def _parse_field(name: str, field: HeaderField) -> tuple[str, ...] | str | None:
     typed = map(_with_hash, field.values, field.comments) if name in _PROSE_FIELDS else field.values
     values = [storable(value).strip() for value in typed if value.strip() not in ("", "~", "null")]
     if takes_list:
-        return tuple(map(one_line, _expand_globs(values) if name == "owns" else values))
+        return tuple(map(one_line, _parse_owns(values) if name == "owns" else values))
     if not values:
         return None
     if name == "command":
@@ -98,7 +99,7 @@ def warn_of_comment(text: str, where: str) -> str | None:
     """Return a warning if a valid passport has a comment that may be part of a sentence, as in `the # of rows`."""
     parts = frontmatter.split(text)
     for field in yaml_headers.parse_flat(parts.header, where, parts.header_line) if parts else ():
-        for comment in field.comments if _field_name(field) in _PROSE_FIELDS else ():
+        for comment in field.comments if field_name(field) in _PROSE_FIELDS else ():
             if dropped := one_line(comment.removeprefix(_with_hash("", comment))):
                 return (
                     f"{where}, line {field.line}: {dropped[:60]!r} is a comment. To keep it, quote the value."
@@ -120,7 +121,7 @@ def _split_globs(value: str) -> list[str]:
     return [glob.strip().strip("\"'`“”‘’") for glob in globs]
 
 
-def _expand_globs(values: list[str]) -> list[str]:
+def expand_globs(values: list[str]) -> list[str]:
     """Split `a/**, b/**` and `{a,b}/**` into two globs each, since as one they would match nothing."""
     globs = list[str]()
     pending = [glob for value in values for glob in _split_globs(value)][::-1]
@@ -132,12 +133,17 @@ def _expand_globs(values: list[str]) -> list[str]:
         else:
             globs.append(value)
         if len(globs) + len(pending) > _MAX_GLOBS:
-            raise ValueError(f"owns has more than {_MAX_GLOBS:,} globs. Name their folders instead")
+            raise ValueError(f"there are more than {_MAX_GLOBS:,} globs. Name their folders instead")
+    return list(dict.fromkeys(filter(None, globs)))
+
+
+def _parse_owns(values: list[str]) -> list[str]:
+    globs = expand_globs(values)
     if any(glob.startswith(("/", "~")) or ".." in glob.split("/") for glob in globs):
         raise ValueError("owns reaches outside the project. Give paths from its root, such as src/api/**")
     if any(glob.startswith("!") for glob in globs):
         raise ValueError("owns takes no exceptions. Give that path to another agent: the narrower glob wins")
-    return list(dict.fromkeys(filter(None, globs)))
+    return globs
 
 
 def check_owns(text: str, where: str, root: str) -> None:

@@ -25,7 +25,7 @@ from nafuda.base.environment import CallerHints
 from nafuda.base.errors import StoreError
 from nafuda.base.record import Record
 
-PROTOCOL = 4  # raise it when an operation, an argument or a record's field is removed or renamed
+PROTOCOL = 5  # raise it when an operation, an argument or a record's field is removed or renamed
 ROUTE = "/link/"  # the same in every protocol, so that any client can be told of a mismatch
 UTC_OFFSET_HEADER = "Nafuda-UTC-Offset"  # in seconds
 MAX_BODY_BYTES = 2 * 2**20

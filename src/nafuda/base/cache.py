@@ -72,6 +72,18 @@ class Cache:
         except OSError:
             return value
 
+    def increment(self, name: str) -> int:
+        """Add one to a count and return it, or 0 if that fails. The count is the entry's size, so none is lost."""
+        try:
+            self.make_folder()
+            with open(
+                os.open(self.path(name), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "ab", 0
+            ) as file:
+                file.write(b".")
+                return file.tell()
+        except OSError:
+            return 0
+
     def remove(self, name: str) -> None:
         with suppress(OSError):
             os.unlink(self.path(name))

@@ -28,8 +28,18 @@ WAKE_HEADING = "\n# Why you were woken\n"
 WIRED_VARIABLE = "NAFUDA_WIRED"
 # The prompt with which nafuda starts a turn in an idle session. The prompt's hook adds the mail.
 NUDGE = "[nafuda] There is new mail about the work that this session delegated."
+# The text that sends a failed `before_finish` check back opens with this. Some clients report it as a prompt.
+CHECK_FAILED = "[nafuda] A check of this project has failed."
 # The session id under which `doctor` tries a hook. Nothing is stored for it.
 DRY_RUN_SESSION = "nafuda-rehearsal"
+
+
+class ToolCall(Record):
+    """What rules on a trigger are matched against. Paths are as the client gives them."""
+
+    command: str = ""
+    reads: tuple[str, ...] = ()
+    edits: tuple[tuple[str, str], ...] = ()  # each file, with the text that is new in it
 
 
 class Event(Record):
@@ -43,9 +53,12 @@ class Event(Record):
     text: str = ""  # what the person typed, the final answer of a turn, or a summary
     summary: str = ""  # of a compaction that came before this event, in a client that has no event for it
     edits: tuple[str, ...] = ()  # the files that the tool changes, from the project's root
+    call: ToolCall | None = None  # it stays in the hook, which replaces it with `rules`
+    rules: tuple[str, ...] = ()  # the ids of those that the call fires, of any agent
+    tool_calls: int = 0  # that have ended in the session or the subagent, with this one
     is_last_event: bool = False  # of a tool about to run: the client sends no event after it
     has_failed: bool = False  # of a turn or a tool call
-    in_subagent: bool = False
+    subagent: str = ""  # the id of the one that it happened in
     attended: bool = True
     can_ask: bool = False  # the client can have the person decide whether a tool may run
     takes_context: bool = True  # the reply's context reaches the model; if not, a briefing that is due waits
@@ -57,9 +70,13 @@ class Event(Record):
     id: str = ""  # the same when it is sent again, after a process has died or the store was out of reach
 
     @property
+    def in_subagent(self) -> bool:
+        return bool(self.subagent)
+
+    @property
     def is_check(self) -> bool:
         """Whether it only asks what to say about a tool call, so that there is usually nothing to record."""
-        return self.kind == BEFORE_TOOL or (self.kind == AFTER_TOOL and not self.edits)
+        return self.kind == BEFORE_TOOL or (self.kind == AFTER_TOOL and not (self.edits or self.rules))
 
 
 class Reply(Record):
@@ -67,8 +84,9 @@ class Reply(Record):
 
     context: str = ""  # for the model
     notice: str = ""  # for the person
-    refusal: str = ""  # why the prompt or the tool call may not go ahead
+    refusal: str = ""  # why the prompt or the tool call may not go ahead, or the turn may not end
     question: str = ""  # for the person, who decides whether the tool call goes ahead
+    rule: str = ""  # the id of the one behind the refusal or the question
 
     def extend(self, *, context: str = "", notice: str = "") -> Self:
         """Return the reply with more context, and with another line of notice."""

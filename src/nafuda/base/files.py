@@ -6,6 +6,7 @@ import os
 from nafuda.base.errors import BadInput
 
 StrPath = str | os.PathLike[str]
+_MAX_EXCERPTED_BYTES = 2**20
 
 
 def detect_encoding(head: bytes) -> str:
@@ -36,6 +37,18 @@ def read_text(path: StrPath, limit: int, name: str | None = None) -> str:
     if len(data) > limit:
         raise BadInput(f"{name} is larger than the limit of {limit:,} bytes. Make it smaller.")
     return decode(data, name)
+
+
+def read_lines(spec: str) -> str:
+    """Return the lines of a text file that FILE:FIRST-LAST or FILE:LINE names, or for a bare FILE all of them."""
+    path, _, span = spec.rpartition(":")
+    first, _, last = span.partition("-")
+    if not (path and first.isdecimal() and (last or first).isdecimal() and len(span) < 20):
+        return read_text(spec, _MAX_EXCERPTED_BYTES)
+    lines = read_text(path, _MAX_EXCERPTED_BYTES).removesuffix("\n").split("\n")
+    if not 1 <= int(first) <= int(last or first) <= len(lines):
+        raise BadInput(f"{path} has no lines {span}. Give a range from 1 to {len(lines):,}.")
+    return "\n".join(lines[int(first) - 1 : int(last or first)])
 
 
 def read_or_empty(path: str) -> bytes:

@@ -25,6 +25,8 @@ PER_AGENT: dict[str, tuple[Any, str]] = {
     "journal.automatic": (True, "whether each session writes its own journal entry"),
     "recall.unasked": (True, "whether passages from the archive and earlier turns are added to prompts"),
     "reminder.every": (10, "prompts between reminders of name and role; 0 for none"),
+    "reminder.tool_calls": (50, "tool calls between those reminders; 0 for none"),
+    "rules.check_limit": ("5m", "how long a turn's `before_finish` checks may take together, up to 30m"),
     "skills.folders": ([], "more folders of skills, read in place"),
     "guard.scope": ("deny", "what happens to an edit of a path that another agent owns"),
     "wake.per_agent_hour": (12, "wake-ups of one agent in an hour"),

@@ -40,9 +40,9 @@ class HeaderField(Record):
     line: int
     is_list: bool = False
     is_nested: bool = False  # it holds a mapping or a list of lists, which `values` leaves out
-    comments: tuple[
-        str, ...
-    ] = ()  # from `parse_flat`: for each value without quotes, the rest of its line from a #
+    # From `parse_flat`, for each value: the rest of its line from a # if it has no quotes, and its line.
+    comments: tuple[str, ...] = ()
+    lines: tuple[int, ...] = ()
 
 
 class LineWarning(Record):
@@ -149,7 +149,8 @@ def parse_flat(header: str, name: str, first_line: int) -> Iterator[HeaderField]
                 )
             values = tuple(item.value for item in scalars)
             comments = tuple(_comment_after(item, header) for item in scalars)
-            yield HeaderField(key.value, values, line, is_list, len(values) < len(items), comments)
+            lines = tuple(first_line + item.start_mark.line for item in scalars)
+            yield HeaderField(key.value, values, line, is_list, len(values) < len(items), comments, lines)
 
 
 def _comment_after(node: yaml.ScalarNode, header: str) -> str:

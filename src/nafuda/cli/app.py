@@ -20,6 +20,7 @@ SECTIONS = {
         "init": ("projects", "Create a project with one agent, and install nafuda in the clients."),
         "agent": ("agents", "Add, list, edit, rename and retire agents."),
         "approve": ("projects", "Put changed passports, rules and settings into effect."),
+        "rule": ("rules", "Keep rules that fire on a path or a command."),
         "run": ("clients", "Open a client as this agent."),
         "whoami": ("agents", "Show the identity that nafuda sees you as."),
         "doctor": ("clients", "Check the installation, and say how to fix each problem."),

@@ -18,6 +18,8 @@ from nafuda.clients import common
 from nafuda.clients.common import hook_group, text_at
 from nafuda.clients.protocol import (
     COMMENTS,
+    FINISH_JOB,
+    FINISH_TIMEOUT_SECONDS,
     HOOK_TIMEOUT_SECONDS,
     MAIL_JOB,
     SERVER,
@@ -48,6 +50,7 @@ ADDED_HOOKS = {
     f"PostToolUse:{MAIL_JOB}": common.MAIL_FEATURE,
     f"PostToolUseFailure:{MAIL_JOB}": common.MAIL_FEATURE,
     f"Stop:{WAIT_JOB}": common.WAIT_FEATURE,
+    f"Stop:{FINISH_JOB}": common.FINISH_FEATURE,
 }
 ADDED_OPTIONS: dict[str, str] = {}
 QUEUE_COMMAND: tuple[str, ...] = ()
@@ -77,7 +80,6 @@ def parse_event(payload: Json) -> events.Event | None:
     if not (kind := events.AFTER_TOOL if name == "PostToolUseFailure" else _EVENT_KINDS.get(name)):
         return None
     has_failed = name.endswith("Failure")
-    path = text_at(payload, "tool_input", "file_path") or text_at(payload, "tool_input", "notebook_path")
     folder = _session_folder(text_at(payload, "cwd"))
     return common.new_event(
         kind,
@@ -86,13 +88,22 @@ def parse_event(payload: Json) -> events.Event | None:
         folder,
         source=text_at(payload, "source"),
         text=text_at(payload, _TEXT_FIELDS[name]) if name in _TEXT_FIELDS else "",
-        edits=(path,) if path and payload.get("tool_name") in EDIT_TOOLS and not has_failed else (),
+        call=None if has_failed else _parse_call(payload),
         has_failed=has_failed,
-        in_subagent=bool(payload.get("agent_id")),
+        subagent=text_at(payload, "agent_id"),
         attended=getenv("CLAUDE_CODE_SESSION_ATTENDED") != "0",
         can_ask=True,
         identity_problem=_SHARED_AGENT_WARNING if _agent_is_from_service(folder) else "",
     )
+
+
+def _parse_call(payload: Json) -> events.ToolCall:
+    tool, arguments = payload.get("tool_name"), common.table_at(payload, "tool_input")
+    path = text_at(arguments, "file_path") or text_at(arguments, "notebook_path")
+    if tool in EDIT_TOOLS:
+        return common.edit_call(path, arguments)
+    command = text_at(arguments, "command") if tool == "Bash" else ""
+    return events.ToolCall(command, reads=(path,) if path and tool == "Read" else ())
 
 
 def _agent_is_from_service(folder: str) -> bool:
@@ -148,6 +159,7 @@ def _hook_settings(spec: InstallSpec) -> Json:
     hooks["PostToolUseFailure"] = mail
     waiter = [spec.hook_command("claude", job=WAIT_JOB)]
     hooks["Stop"] += hook_group(waiter, asyncRewake=True, timeout=WAIT_TIMEOUT_SECONDS)
+    hooks["Stop"] += hook_group([spec.hook_command("claude", job=FINISH_JOB)], timeout=FINISH_TIMEOUT_SECONDS)
     entries: Json = {"hooks": hooks, "permissions": {"allow": [f"mcp__{SERVER}"]}}
     if spec.status_line:
         entries[STATUS_LINE] = {"type": "command", "command": shlex.join([*spec.program, "statusline"])}

@@ -20,6 +20,8 @@ from nafuda.clients.common import dig, hook_group, text_at
 from nafuda.clients.protocol import (
     BYTE_ORDER_MARK,
     COMMENTS,
+    FINISH_JOB,
+    FINISH_TIMEOUT_SECONDS,
     HOOK_TIMEOUT_SECONDS,
     MAIL_JOB,
     SERVER,
@@ -37,7 +39,11 @@ TESTED_VERSION = "0.177.4"
 CONTEXT_LIMIT: int | None = None  # lifted in the hook's settings
 HOOKLESS_OPTIONS: tuple[str, ...] = ("--remote", "--cloud")
 SETTINGS_PER_RUN = True
-ADDED_HOOKS = {f"PostToolUse:{MAIL_JOB}": common.MAIL_FEATURE, f"Stop:{WAIT_JOB}": common.WAIT_FEATURE}
+ADDED_HOOKS = {
+    f"PostToolUse:{MAIL_JOB}": common.MAIL_FEATURE,
+    f"Stop:{WAIT_JOB}": common.WAIT_FEATURE,
+    f"Stop:{FINISH_JOB}": common.FINISH_FEATURE,
+}
 ADDED_OPTIONS = dict.fromkeys(("omit_tools_from", "startup_timeout_sec"), "show nafuda's tools to the model")
 QUEUE_COMMAND: tuple[str, ...] = ("codex", "queue", "--thread={session}", "--message={prompt}")
 
@@ -70,8 +76,6 @@ def parse_event(payload: Json) -> events.Event | None:
     is_memory_job = not transcript and os.path.basename(cwd).startswith("memories")
     if not kind or is_memory_job:
         return None
-    patch = text_at(payload, "tool_input", "command") if payload.get("tool_name") in _EDIT_TOOLS else ""
-    folder = patch[3:].partition("&&")[0].strip(" '\"") if patch.startswith("cd ") else ""
     attended = not _is_exec(transcript)
     compaction = common.last_record(transcript, "compacted") if payload.get("source") == "compact" else {}
     return common.new_event(
@@ -82,12 +86,21 @@ def parse_event(payload: Json) -> events.Event | None:
         source=text_at(payload, "source"),
         text=text_at(payload, "prompt") or text_at(payload, "last_assistant_message"),
         summary=text_at(compaction, "payload", "message"),
-        edits=tuple(os.path.join(folder, path) for path in common.patched_files(patch)),
+        call=_parse_call(payload),
         is_last_event=payload.get("tool_name") == "Bash",
-        in_subagent=bool(payload.get("agent_id")),
+        subagent=text_at(payload, "agent_id"),
         attended=attended,
         identity_problem=_SHARED_AGENT_WARNING if attended and _agent_is_from_daemon() else "",
     )
+
+
+def _parse_call(payload: Json) -> events.ToolCall:
+    text = text_at(payload, "tool_input", "command") if payload.get("tool_name") in _EDIT_TOOLS else ""
+    folder = text[3:].partition("&&")[0].strip(" '\"") if text.startswith("cd ") else ""
+    edits = tuple((os.path.join(folder, path), added) for path, added in common.patched_files(text).items())
+    if edits:  # the lines that a patch removes must not count as the command's words
+        text = text.partition("*** Begin Patch")[0] + text.rpartition("*** End Patch")[2]
+    return events.ToolCall(text if payload.get("tool_name") == "Bash" else "", edits=edits)
 
 
 def _agent_is_from_daemon() -> bool:
@@ -133,6 +146,7 @@ def _hooks(spec: InstallSpec) -> Json:
     )
     waiter = [spec.hook_command("codex", job=WAIT_JOB)]
     hooks["Stop"] += hook_group(waiter, "", timeout=WAIT_TIMEOUT_SECONDS, **{"async": True})
+    hooks["Stop"] += hook_group([spec.hook_command("codex", job=FINISH_JOB)], timeout=FINISH_TIMEOUT_SECONDS)
     return hooks
 
 

@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 from nafuda.base import events
 from nafuda.base.errors import BadInput
-from nafuda.base.events import Event, Reply
+from nafuda.base.events import Event, Reply, ToolCall
 from nafuda.base.files import read_or_empty, write_atomically
 from nafuda.base.home import private_folder
 from nafuda.base.text import digest, size, storable, strip_ansi
@@ -29,8 +29,10 @@ CLAUDE_STYLE_EVENTS = {
     "Stop": events.TURN_END,
     "SessionEnd": events.END,
 }
-MAIL_FEATURE = "deliver mail at every tool call"
+MAIL_FEATURE = "add mail and rules to every tool call"
 WAIT_FEATURE = "start a turn when delegated work is answered"
+FINISH_FEATURE = "run `before_finish` checks"
+_NEW_TEXT_ARGUMENTS = ("content", "new_string", "newString", "new_source")
 _PATCH_HEADERS = ("*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: ")
 _OWN_HOOK_OPTION = " --via "
 _MAX_SESSION_ID_CHARACTERS = 200
@@ -80,15 +82,30 @@ def new_event(kind: str, client: str, session: str, cwd: str, **details: Any) ->
     if not 0 < len(session) <= _MAX_SESSION_ID_CHARACTERS:
         raise BadInput("The hook's input has no usable session id.")
     folder = cwd if os.path.isabs(cwd) else absolute_path(cwd)
+    if call := details.pop("call", None):
+        details |= {
+            "call": None if call == ToolCall() else call,
+            "edits": tuple(path for path, _ in call.edits),
+        }
     return Event(kind, client, session, folder if os.path.isdir(folder) else getcwd(), **details)
 
 
-def patched_files(text: str) -> tuple[str, ...]:
-    """Return the files that a patch in the `apply_patch` format adds, changes, moves or deletes."""
-    if "*** Begin Patch" not in text:
-        return ()
-    lines = (line.strip() for line in text.split("\n"))
-    return tuple(line.partition(": ")[2].strip() for line in lines if line.startswith(_PATCH_HEADERS))
+def edit_call(path: str, arguments: Json) -> ToolCall:
+    """Return the call of a tool that edits one file, in one place or in several."""
+    changes = (arguments, *items_at(arguments, "edits"))
+    texts = (text_at(change, name) for change in changes for name in _NEW_TEXT_ARGUMENTS)
+    return ToolCall(edits=((path, "\n".join(filter(None, texts))),) if path else ())
+
+
+def patched_files(text: str) -> dict[str, str]:
+    """Return the files that an `apply_patch` patch adds, changes, moves or deletes, each with its added lines."""
+    files, added = dict[str, list[str]](), list[str]()
+    for line in text.split("\n") if "*** Begin Patch" in text else ():
+        if line.strip().startswith(_PATCH_HEADERS):
+            added = files.setdefault(line.partition(": ")[2].strip(), [])
+        elif line.startswith("+"):
+            added.append(line[1:])
+    return {path: "\n".join(lines) for path, lines in files.items()}
 
 
 def last_record(transcript: str, kind: str) -> Json:

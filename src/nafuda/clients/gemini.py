@@ -19,6 +19,8 @@ from nafuda.clients import common
 from nafuda.clients.common import dig, hook_group, table_at, text_at
 from nafuda.clients.protocol import (
     BYTE_ORDER_MARK,
+    FINISH_JOB,
+    FINISH_TIMEOUT_SECONDS,
     HOOK_TIMEOUT_SECONDS,
     MAIL_JOB,
     SERVER,
@@ -34,7 +36,10 @@ TESTED_VERSION = "0.72.0"
 CONTEXT_LIMIT: int | None = None
 HOOKLESS_OPTIONS: tuple[str, ...] = ("--skip-trust", "--skipTrust")
 SETTINGS_PER_RUN = False  # it takes a settings file from elsewhere only if root owns it
-ADDED_HOOKS = {f"AfterTool:{MAIL_JOB}": common.MAIL_FEATURE}
+ADDED_HOOKS = {
+    f"AfterTool:{MAIL_JOB}": common.MAIL_FEATURE,
+    f"AfterAgent:{FINISH_JOB}": common.FINISH_FEATURE,
+}
 ADDED_OPTIONS: dict[str, str] = {}
 QUEUE_COMMAND: tuple[str, ...] = ()  # nothing starts a turn in it, so it has no waiter
 
@@ -76,7 +81,6 @@ def parse_event(payload: Json) -> events.Event | None:
             kind, text, summary = events.SUMMARY, summary, ""
         else:
             return None
-    path = "" if dig(payload, "tool_response", "error") else _edited_path(payload)
     return common.new_event(
         kind,
         "gemini",
@@ -85,12 +89,20 @@ def parse_event(payload: Json) -> events.Event | None:
         source="compact" if name in ("PreCompress", "BeforeModel") else text_at(payload, "source"),
         text=text,
         summary=summary,
-        edits=(path,) if path else (),
-        in_subagent=name == "AfterTool" and _is_subagents_call(payload),
+        call=None if dig(payload, "tool_response", "error") else _parse_call(payload),
+        subagent=_calling_subagent(payload) if name.endswith("Tool") else "",
         takes_context=name not in ("SessionStart", "PreCompress", "BeforeTool"),
-        can_ask=name == "BeforeTool" and payload.get("tool_name") in EDIT_TOOLS and _has_interface(payload),
+        can_ask=name == "BeforeTool" and _has_interface(payload),
         keeps_context=name != "BeforeModel",
     )
+
+
+def _parse_call(payload: Json) -> events.ToolCall:
+    tool, arguments = payload.get("tool_name"), table_at(payload, "tool_input")
+    if tool in EDIT_TOOLS:
+        return common.edit_call(_file_path(payload), arguments)
+    command = text_at(arguments, "command") if tool == SHELL_TOOL else ""
+    return events.ToolCall(command, reads=(_file_path(payload),) if tool == "read_file" else ())
 
 
 def _has_interface(payload: Json) -> bool:
@@ -102,10 +114,10 @@ def _has_interface(payload: Json) -> bool:
     return f'"{text_at(payload, "session_id")}"'.encode(errors="replace") in read_or_empty(log)
 
 
-def _edited_path(payload: Json) -> str:
-    """Return the absolute path that an editing tool takes its argument for, or "" for any other call."""
+def _file_path(payload: Json) -> str:
+    """Return the absolute path that a tool takes its argument for, or "" if it has none."""
     path, folder = text_at(payload, "tool_input", "file_path"), absolute_path(text_at(payload, "cwd"))
-    if not path or payload.get("tool_name") not in EDIT_TOOLS:
+    if not path:
         return ""
     if path.startswith("@"):  # a mention, unless a file or folder has that very name
         bare = path[1:].lstrip("/\\")
@@ -144,15 +156,18 @@ def _refuse_edit(payload: Json, event: events.Event) -> str:
     return ""
 
 
-def _is_subagents_call(payload: Json) -> bool:
-    """Return whether a subagent called the tool. Only its transcript tells, by being newer than the session's."""
+def _calling_subagent(payload: Json) -> str:
+    """Return the subagent that called the tool, or "". Only its transcript tells, by being newer than the session's."""
     transcript = text_at(payload, "transcript_path")
     folder = os.path.join(os.path.dirname(transcript), text_at(payload, "session_id"))
     try:
-        newest = max((entry.stat().st_mtime_ns for entry in os.scandir(folder)), default=0)
-        return payload.get("tool_name") != "invoke_agent" and newest > os.stat(transcript).st_mtime_ns
+        written, name = max(
+            ((each.stat().st_mtime_ns, each.name) for each in os.scandir(folder)), default=(0, "")
+        )
+        is_newer = written > os.stat(transcript).st_mtime_ns
     except OSError:
-        return False
+        return ""
+    return name if is_newer and payload.get("tool_name") != "invoke_agent" else ""
 
 
 def _final_answer(payload: Json) -> str:
@@ -243,10 +258,12 @@ def settings_files(root: str | None) -> list[SettingsFile]:
 
 def _settings(spec: InstallSpec) -> Json:
     # Any status but 0 or 1 blocks the person, so a program that has gone must not end in 127.
-    command, mail = ([spec.hook_command("gemini", job=job) + " || exit 1"] for job in ("", MAIL_JOB))
+    jobs = ("", MAIL_JOB, FINISH_JOB)
+    command, mail, finish = ([spec.hook_command("gemini", job=job) + " || exit 1"] for job in jobs)
     options = {"name": SERVER, "timeout": HOOK_TIMEOUT_SECONDS * 1000}
     hooks = {name: hook_group(command, _MATCHERS.get(name, ""), **options) for name in _EVENT_KINDS}
     hooks["AfterTool"] += hook_group(mail, "", **options)
+    hooks["AfterAgent"] += hook_group(finish, name=SERVER, timeout=FINISH_TIMEOUT_SECONDS * 1000)
     # Variables that look secret reach an MCP server only if they are named.
     secrets = {name: f"${{{name}:-}}" for name in ("NAFUDA_DATABASE_URL", "NAFUDA_TOKEN")}
     return {

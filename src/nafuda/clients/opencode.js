@@ -14,6 +14,7 @@ export const Nafuda = async (instance) => {
 
   const attended = !process.argv.includes("run")
   const sessions = new Map()
+  const finishing = []
   const disposal = new AbortController()
 
   async function session(id) {
@@ -44,13 +45,29 @@ export const Nafuda = async (instance) => {
     return reply
   }
 
+  function startTurn(it, text) {
+    const body = { ...it.mode, parts: [{ type: "text", text }] }
+    return instance.client.session.prompt({ path: { id: it.id }, body }).catch((e) => console.error("ERR", e))
+  }
+
+  // Runs the checks of a turn that has ended, which may take minutes, and sends a failure back.
+  async function finish(it, event) {
+    const options = { cwd: instance.directory, env: process.env, signal: disposal.signal }
+    const output = await new Promise((resolve) => {
+      const hook = execFile("sh", ["-c", `exec ${HOOK}:finish`], options, (error, text) => resolve(!error && text))
+      const payload = { ...event, attended, can_continue: true, cwd: instance.directory }
+      hook.stdin.on("error", () => {}).end(JSON.stringify(payload))
+    })
+    const reply = JSON.parse(output || "{}")
+    if (reply.notice) tell(reply.notice)
+    if (reply.refusal) await startTurn(it, reply.refusal)
+  }
+
   // The waiter exits with 2, and a prompt, when work that the session delegated has been answered.
   function waitForAnswers(it, event) {
     const options = { cwd: instance.directory, env: process.env, signal: disposal.signal }
     const waiter = execFile("sh", ["-c", `exec ${HOOK}:wait`], options, (error, _, text) => {
-      if (error?.code !== 2) return
-      const body = { ...it.mode, parts: [{ type: "text", text: text.trim() }] }
-      instance.client.session.promptAsync({ path: { id: it.id }, body }).catch(() => {})
+      if (error?.code === 2) startTurn(it, text.trim())
     })
     waiter.stdin.on("error", () => {}).end(JSON.stringify({ ...event, cwd: instance.directory }))
   }
@@ -131,11 +148,14 @@ export const Nafuda = async (instance) => {
       } else if (event.type === "session.idle") {
         ask(it, { ...event, answer: it.answer?.text })
         it.answer = undefined
+        if (!it.parent) finishing.push(finish(it, event))
         if (attended && !it.parent) waitForAnswers(it, event)
       }
     },
 
     async dispose() {
+      // `opencode run` ends as soon as the session is idle.
+      while (!attended && finishing.length) await finishing.shift()
       disposal.abort()
       for (const it of sessions.values()) ask(it, { type: "session.deleted", properties: { sessionID: it.id } })
     },

@@ -28,6 +28,7 @@ ADDED_HOOKS = {
     "message.updated": "keep the summaries of compactions and recall notes on an edit",
     "tool.execute.after:mail": common.MAIL_FEATURE,
     "session.idle:wait": common.WAIT_FEATURE,
+    "session.idle:finish": common.FINISH_FEATURE,
 }
 ADDED_OPTIONS: dict[str, str] = {}
 QUEUE_COMMAND: tuple[str, ...] = ()
@@ -55,7 +56,7 @@ def parse_event(payload: Json) -> events.Event | None:
         client="opencode",
         session=parent or session,
         cwd=text_at(payload, "cwd"),
-        in_subagent=bool(parent),
+        subagent=parent and session,
         attended=payload.get("attended") is not False,
         **details,
     )
@@ -71,7 +72,7 @@ def _parse_bus_event(payload: Json) -> Json | None:
         "source": source,
         "text": text_at(payload, "answer"),
         "summary": text_at(payload, "summary"),
-        "takes_context": False,
+        "takes_context": payload.get("can_continue") is True,
     }
 
 
@@ -84,15 +85,23 @@ def _parse_plugin_hook(payload: Json) -> Json | None:
         return {"kind": events.PROMPT, "text": unquote("\n".join(typed).strip())}
     if "tool" not in given:
         return None
-    arguments = output.get("args", given.get("args"))
-    path = text_at(arguments, "filePath")
-    edits = (path,) if path and given["tool"] in EDIT_TOOLS else ()
     return {
         "kind": events.BEFORE_TOOL if "args" in output else events.AFTER_TOOL,
-        "edits": edits or common.patched_files(text_at(arguments, "patchText")),
+        "call": _parse_call(given["tool"], table_at(output, "args") or table_at(given, "args")),
         # After a tool, a plugin from an earlier release sends no output, and ignores the reply.
         "takes_context": bool(output) and "args" not in output,
     }
+
+
+def _parse_call(tool: object, arguments: Json) -> events.ToolCall:
+    path = text_at(arguments, "filePath")
+    if path and tool in EDIT_TOOLS:
+        return common.edit_call(path, arguments)
+    return events.ToolCall(
+        text_at(arguments, "command") if tool == "bash" else "",
+        reads=(path,) if path and tool == "read" else (),
+        edits=tuple(common.patched_files(text_at(arguments, "patchText")).items()),
+    )
 
 
 def unquote(prompt: str) -> str:
@@ -103,7 +112,7 @@ def unquote(prompt: str) -> str:
 
 
 def render_reply(payload: Json, event: events.Event, reply: events.Reply) -> Json:
-    output = {name: value for name, value in reply.fields().items() if value}
+    output = {name: value for name, value in reply.replace(rule="").fields().items() if value}
     tool = text_at(payload, "input", "tool")
     if event.kind == events.BEFORE_TOOL and common.is_own_tool(tool, f"{SERVER}_"):
         output["args"] = {events.SESSION_ARGUMENT: event.session}

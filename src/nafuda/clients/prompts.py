@@ -9,7 +9,7 @@ next place where it could begin.
 
 import re
 
-from nafuda.base.events import BRIEFING_HEADING, NUDGE, PROMPT, SUMMARY, WAKE_HEADING, Event
+from nafuda.base.events import BRIEFING_HEADING, CHECK_FAILED, NUDGE, PROMPT, SUMMARY, WAKE_HEADING, Event
 
 _ELEMENT_NAMES = r"""(?:
     system[-_](?:reminder|notification|note|update) | ide_\w+ | codex_\w+ | [a-z-]+-hook
@@ -37,7 +37,7 @@ _INJECTED = rf"""(?sx)
             | Base[ ]directory[ ]for[ ]this[ ]skill:
             | \#[ ]AGENTS\.md[ ]instructions
             | ---[ ]Content[ ]from[ ]referenced[ ]files[ ]---
-            | {re.escape(WAKE_HEADING.lstrip())}
+            | {re.escape(WAKE_HEADING.lstrip())} | {re.escape(CHECK_FAILED)}
         ).*
         # Single lines.
         | {re.escape(NUDGE)}

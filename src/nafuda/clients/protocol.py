@@ -13,9 +13,10 @@ SERVER = "nafuda"  # the name of the MCP server in every client's settings
 COMMENTS, BYTE_ORDER_MARK = "comments", "a byte order mark"
 STATUS_LINE = "statusLine"  # Claude Code's setting
 HOOK_TIMEOUT_SECONDS = 10  # the client's own limit; the hook gives up by itself well before
-# The jobs of hooks that stand beside an event's main one: adding mail to any tool call, and waiting for answers.
-MAIL_JOB, WAIT_JOB = "mail", "wait"
-WAIT_TIMEOUT_SECONDS = 86_400
+# The jobs of hooks that stand beside an event's main one: adding mail and rules to any tool call, waiting for answers,
+# and running a turn's checks.
+MAIL_JOB, WAIT_JOB, FINISH_JOB = "mail", "wait", "finish"
+WAIT_TIMEOUT_SECONDS, FINISH_TIMEOUT_SECONDS = 86_400, 31 * 60
 
 
 class InstallSpec(Record):

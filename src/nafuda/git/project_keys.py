@@ -10,7 +10,7 @@ that joined.
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 
 from nafuda.base.files import detect_encoding, read_or_empty
@@ -20,6 +20,7 @@ from nafuda.git import repository
 
 _CONFIG = "/.nafuda/config.toml"
 _ID_LINE = r"""(?i)(?<![^\r\n])[ \t]*["']?id["']?[ \t]*=[ \t]*["']+([\w.-]{1,64})["']"""
+_MAX_PATH_LENGTH = 4096
 _MAX_LINKS = 40  # in one path, as in Linux
 
 
@@ -101,6 +102,14 @@ def path_within(root: str, path: str) -> str | None:
                 path = os.path.join(ours.top, os.path.relpath(path, folder))
                 break
     return next((os.path.relpath(path, folder) for folder in _parents(path) if _is_same(folder, root)), None)
+
+
+def resolve_within(root: str, cwd: str, paths: Iterable[str], *, links: bool) -> tuple[str, ...]:
+    """Return those of a tool's paths that lead into the project, from its root. `links` adds each link on the way."""
+    possible = (path for path in paths if len(path) <= _MAX_PATH_LENGTH and "\0" not in path)
+    chains = (follow_links(os.path.join(cwd, os.path.expanduser(path))) for path in possible)
+    steps = dict.fromkeys(path for chain in chains for path in (chain if links else chain[-1:]))
+    return tuple(dict.fromkeys(filter(None, (path_within(root, path) for path in steps))))
 
 
 def follow_links(path: str) -> list[str]:

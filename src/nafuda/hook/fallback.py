@@ -44,7 +44,7 @@ def reply(event: Event, error: Exception) -> Reply:
         return Reply()
     root, cause = root or event.cwd, _describe(error)
     event = workflows.with_project_paths(root, event)
-    verdict = _check_from_cache(root, event) if event.kind == events.BEFORE_TOOL and event.edits else None
+    verdict = _check_from_cache(root, event) if event.kind == events.BEFORE_TOOL else None
     if event.fingerprint and not cache.is_first_report(event):
         return (verdict or Reply()).replace(context="", notice="")  # another hook has reported it
     is_outage = isinstance(error, StoreError) and event.session not in ("", events.DRY_RUN_SESSION)
@@ -68,7 +68,9 @@ def _check_from_cache(root: str, event: Event) -> Reply | None:
     """Return the guard's answer by the last copy of its scope, if the session's agent is known and has one."""
     agent = cache.load_session(event.session)[1] or caller_hints().named or cache.agent_of_token(event)
     scope = cache.load_scope(root, agent) if agent else None
-    return guard.check(scope, event) if scope else None
+    if not (scope and (event.edits or scope.rules)):
+        return None
+    return guard.check(scope, workflows.with_rules(scope.rules, root, event)[0])
 
 
 def _keep(event: Event, answer: Reply) -> bool:
@@ -78,7 +80,7 @@ def _keep(event: Event, answer: Reply) -> bool:
         if not answer.refusal:
             workflows.keep_unanswered(backend, event)
         elif event.kind == events.BEFORE_TOOL:
-            workflows.keep_denial(backend, event, answer.refusal)
+            workflows.keep_denial(backend, event, answer)
     except (OSError, Error):
         return False
     return True

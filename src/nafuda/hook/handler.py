@@ -18,7 +18,7 @@ from nafuda.clients.protocol import MAIL_JOB, Json
 from nafuda.git import project_keys
 from nafuda.hook import cache, fallback, multipart
 from nafuda.hook.request import DEADLINE_SECONDS, MAX_PAYLOAD_BYTES, Request
-from nafuda.sessions import mail, workflows
+from nafuda.sessions import workflows
 
 if TYPE_CHECKING:
     from nafuda.store.connection_cache import ConnectionCache
@@ -143,8 +143,9 @@ def _respond(backend: Backend, event: Event) -> Reply:
     reply = workflows.respond(backend, event)
     # The check before a tool leaves no record in the store, so a second wiring is recognised here.
     is_duplicate = event.kind == events.BEFORE_TOOL and reply.notice and not cache.is_first_report(event)
-    # Mail is given only once, to whichever came first, so a reply that may hold some is kept.
-    return Reply(context=reply.context if mail.HEADING in reply.context else "") if is_duplicate else reply
+    if is_duplicate:  # mail and rules are given only once, to whichever came first
+        return Reply(context=reply.context.removeprefix(reply.notice))
+    return reply
 
 
 def _upgrade_notice(root: str, event: Event) -> str:

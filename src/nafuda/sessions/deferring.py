@@ -47,7 +47,9 @@ def keep(backend: Backend, event: Event, given: Given, agent: str | None) -> Non
     from nafuda.backend import codec  # a hook that can write needs neither
     from nafuda.base.secrets import mask_and_elide
 
-    event = event.replace(text=event.text and mask_and_elide(strip_ansi(event.text), MAX_TEXT_CHARS))
+    event = event.replace(
+        call=None, text=event.text and mask_and_elide(strip_ansi(event.text), MAX_TEXT_CHARS)
+    )
     entry = Deferred(event, backend.hints, describe(backend, event), given, agent)
     spool.append(_queue(backend), digest(event.session), codec.encode(entry))
 

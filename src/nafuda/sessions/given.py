@@ -12,6 +12,7 @@ class GivenText(Record):
     notes: tuple[str, ...] = ()  # the ids of those in it
     lapsing: tuple[str, ...] = ()  # and of those of which it is a lease warning
     mail: tuple[str, ...] = ()  # the ids of the messages that it holds whole
+    rules: tuple[str, ...] = ()  # the ids of those on a trigger that fired with it
 
 
 class Given(Record):

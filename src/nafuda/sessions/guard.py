@@ -1,4 +1,4 @@
-"""The scope guard: the check before a tool edits a file that belongs to another agent or to the person."""
+"""The check before a tool call: whether it edits another agent's or the person's file, or a rule stops it."""
 
 from nafuda.agents import layout
 from nafuda.backend import names
@@ -6,7 +6,10 @@ from nafuda.backend.context import Context
 from nafuda.base.events import Event, Reply
 from nafuda.base.record import Record
 from nafuda.base.text import clip, digest, one_line
+from nafuda.rules import replies
+from nafuda.rules.operations import list_for_agent
 from nafuda.store.agents import Agent
+from nafuda.store.rules import TELL, Rule
 
 _PREFIX = f"{layout.FOLDER}/"
 
@@ -17,16 +20,26 @@ class Scope(Record):
     mode: str
     agent: Agent
     team: list[Agent]
+    rules: tuple[Rule, ...] = ()  # those that can stop a call
 
 
 def scope_of(ctx: Context) -> Scope:
     team = {
         each.id: each.replace(role="", purpose="", command=None, passport="", rules="") for each in ctx.team
     }
-    return Scope(ctx.settings.text("guard.scope"), team[ctx.agent.id], list(team.values()))
+    rules = tuple(rule for rule in list_for_agent(ctx, ctx.agent.id) if rule.action != TELL)
+    return Scope(ctx.settings.text("guard.scope"), team[ctx.agent.id], list(team.values()), rules)
 
 
 def check(scope: Scope, event: Event) -> Reply:
+    """Return the answer to a call. A refusal wins over a question, and two questions are asked as one."""
+    by_owner, by_rule = _check_edits(scope, event), replies.verdict(scope.rules, event)
+    if by_owner.refusal or by_rule.refusal:
+        return by_rule if by_rule.refusal else by_owner
+    return by_owner.replace(question=f"{by_owner.question}\n{by_rule.question}".strip(), rule=by_rule.rule)
+
+
+def _check_edits(scope: Scope, event: Event) -> Reply:
     """Deny, ask about or warn of an edit to another agent's file, and give notice of one that needs approval."""
     mode = scope.mode
     violations = (_violation(scope, path) for path in event.edits if mode != "off")

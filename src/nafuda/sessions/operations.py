@@ -11,6 +11,8 @@ from nafuda.base.text import digest
 from nafuda.memory import lifetimes, reading
 from nafuda.memory.lifetimes import expire_due
 from nafuda.memory.turns import delete_old
+from nafuda.rules import replies
+from nafuda.rules.operations import list_for_agent
 from nafuda.sessions import briefing, guard, injection, notices, subscribers
 from nafuda.sessions.briefing import Briefing
 from nafuda.sessions.given import Circumstances, Given, GivenText
@@ -120,9 +122,11 @@ def _reply(ctx: Context, event: Event, stored: Session | None, *, recording: boo
         session = _bind(ctx, event, stored)
         ctx = callers.as_session(ctx, session)
     except IdentityUnclear as error:
+        if event.kind == events.BEFORE_TOOL:  # the project's rules hold whoever it is
+            return EventResult(replies.verdict(list_for_agent(ctx, None), event))
         state = _reply_without_identity(ctx, event, session, str(error))
         return _finish(ctx, state, recording) if isinstance(state, EventState) else state
-    is_guarded = event.kind == events.BEFORE_TOOL and event.edits
+    is_guarded = event.kind == events.BEFORE_TOOL and (event.edits or event.rules)
     verdict = guard.check(guard.scope_of(ctx), event) if is_guarded else Reply()
     if verdict.refusal or _is_duplicate(ctx, session, event):
         return EventResult(verdict)
@@ -135,6 +139,8 @@ def _reply(ctx: Context, event: Event, stored: Session | None, *, recording: boo
         event, marked := _mark_handled(ctx, session, event), EventResult(verdict, ctx.agent.name)
     )
     state.add_injections(GivenText(injection.WARNED, verdict.context))
+    if verdict.rule:
+        state.add_injections(GivenText(injection.ASKED, verdict.question, rules=(verdict.rule,)))
     subscribers.publish(ctx, state, recording=recording)
     has_news = state.session != marked or state.result.reply != Reply() or session != stored
     if event.is_check and not (has_news or clock.age(session.seen_at, ctx.now) > _ACTIVITY_SECONDS):
@@ -222,8 +228,11 @@ def _is_retry(session: Session, event: Event) -> bool:
 
 def _mark_handled(ctx: Context, session: Session, event: Event) -> Session:
     session = session.replace(handled=(*session.handled, _event_key(event))[-_REMEMBERED_EVENTS:])
-    if event.kind == events.ADDENDUM:
-        return session
+    if event.kind == events.ADDENDUM:  # a denial has no other record by which to know a second wiring's
+        seen_at = (
+            session.seen_at if event.fingerprint == session.last_event else max(session.seen_at, ctx.now)
+        )
+        return session.replace(seen_at=seen_at, last_event=event.fingerprint, last_wiring=event.wiring)
     ended_at = ctx.now if event.kind == events.END else None
     return session.replace(
         seen_at=ctx.now, ended_at=ended_at, last_event=event.fingerprint, last_wiring=event.wiring

@@ -13,7 +13,7 @@ from nafuda.base.events import Event
 from nafuda.base.record import Record
 from nafuda.base.text import clip, size
 from nafuda.memory import reading, scopes, shelves
-from nafuda.sessions import injection, mail, recalled
+from nafuda.sessions import injection, mail, recalled, rules
 from nafuda.sessions.given import GivenText
 from nafuda.store import notes
 from nafuda.store.notes import JOURNAL, LIVE, VOID, Note
@@ -43,6 +43,7 @@ class PromptContext(Record):
     text: str = ""
     note_ids: tuple[str, ...] = ()  # of the notes in the text
     mail_ids: tuple[str, ...] = ()  # of the messages that it holds whole
+    rule_ids: tuple[str, ...] = ()
     skills: SkillRequest | None = None
 
 
@@ -68,19 +69,31 @@ def gather(
         )
         old = injections[provider.occasion]
         injections[provider.occasion] = old.replace(
-            text=old.text + added.text, notes=old.notes + added.note_ids, mail=old.mail + added.mail_ids
+            text=old.text + added.text,
+            notes=old.notes + added.note_ids,
+            mail=old.mail + added.mail_ids,
+            rules=old.rules + added.rule_ids,
         )
     return total, list(injections.values())
+
+
+def identity_line(ctx: Context, budget: int) -> str:
+    """Return the reminder of name and role, or "" if there is no room for it."""
+    line = f"Reminder: you are {ctx.agent.name}. Role: {ctx.agent.role}"
+    return clip(line, min(budget - 1, _MAX_REMINDER_BYTES)) + "\n" if budget > _MIN_REMINDER_BYTES else ""
 
 
 def _reminder(ctx: Context, session: Session, event: Event, budget: int) -> PromptContext:
     """A line of identity and a line on what to remember, every so many prompts."""
     every = ctx.settings.number("reminder.every")
-    if not every or session.prompts % every or budget <= _MIN_REMINDER_BYTES:
+    if not every or session.prompts % every or not (text := identity_line(ctx, budget)):
         return PromptContext(session)
-    line = f"Reminder: you are {ctx.agent.name}. Role: {ctx.agent.role}"
-    text = clip(line, min(budget - 1, _MAX_REMINDER_BYTES)) + "\n"
     return PromptContext(session, text + _REMEMBER if size(text + _REMEMBER) <= budget else text)
+
+
+def _waiting_rules(ctx: Context, session: Session, event: Event, budget: int) -> PromptContext:
+    text, fired, session = rules.deliver(ctx, session, event, budget)
+    return PromptContext(session, text, rule_ids=fired)
 
 
 def _new_notes(ctx: Context, session: Session, event: Event, budget: int) -> PromptContext:
@@ -147,6 +160,7 @@ def _skills(ctx: Context, session: Session, event: Event, budget: int) -> Prompt
 
 PROVIDERS = [
     Provider(_reminder),
+    Provider(_waiting_rules, occasion=injection.RULES),
     Provider(_new_notes),
     Provider(_new_mail),
     Provider(_recalled, occasion=injection.RECALLED),

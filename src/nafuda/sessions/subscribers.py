@@ -14,7 +14,7 @@ from nafuda.base.events import MAX_HOOK_OUTPUT_BYTES, Event, Reply
 from nafuda.base.record import Record
 from nafuda.base.text import size
 from nafuda.memory import journal, lifetimes, turns
-from nafuda.sessions import briefing, guard, injection, mail, notices, prompt, recalled
+from nafuda.sessions import briefing, checks, guard, injection, mail, notices, prompt, recalled, rules
 from nafuda.sessions.given import Given, GivenText
 from nafuda.sessions.prompt import SkillRequest
 from nafuda.store import messages, projects, runs
@@ -47,6 +47,10 @@ class EventState:
     def add_injections(self, *injections: GivenText) -> None:
         self.injections += (each for each in injections if each.text)
 
+    def add_context(self, given: GivenText) -> None:
+        self.add_injections(given)
+        self.add_reply(context=given.text)
+
 
 Subscriber = Callable[[Context, EventState], None]
 _COMPOSERS: set[Subscriber] = set()
@@ -67,6 +71,12 @@ def _composes(subscriber: Subscriber) -> Subscriber:
 
 def _unroll_journal_entry(ctx: Context, state: EventState) -> None:
     state.session = journal.unroll(ctx, state.session)
+
+
+@_composes
+def _forget_rules(ctx: Context, state: EventState) -> None:
+    if state.event.keeps_context or not state.session.briefing_due:  # or it is the same start, reported again
+        state.session = state.session.replace(rules_given=())
 
 
 @_composes
@@ -93,9 +103,7 @@ def _brief(ctx: Context, state: EventState, occasion: str, given: str = "") -> N
 
 @_composes
 def _brief_subagent(ctx: Context, state: EventState) -> None:
-    text = briefing.for_subagent(ctx)
-    state.add_injections(GivenText(injection.SUBAGENT, text))
-    state.add_reply(context=text)
+    state.add_context(GivenText(injection.SUBAGENT, briefing.for_subagent(ctx)))
 
 
 @_composes
@@ -152,21 +160,36 @@ def _add_files_to_turn(ctx: Context, state: EventState) -> None:
 
 @_composes
 def _add_tool_context(ctx: Context, state: EventState) -> None:
-    """Add new mail, and after an edit the notes that cite its files. The events of one call share a budget."""
-    event, session = state.event, state.session
-    if event.in_subagent or not event.takes_context:
+    """Add a reminder, rules, new mail, and after an edit the notes that cite it. A call's events share a budget."""
+    event, is_before = state.event, state.event.kind == events.BEFORE_TOOL
+    ceiling = ctx.settings.number("ceilings.prompt") - (0 if is_before else state.session.tool_bytes)
+
+    def budget() -> int:
+        return ceiling - size(state.result.reply.context)
+
+    every = ctx.settings.number("reminder.tool_calls")
+    if event.takes_context and event.tool_calls and every and event.tool_calls % every == 0:
+        state.add_context(GivenText(injection.TOOL, prompt.identity_line(ctx, budget())))
+    text, fired, state.session = rules.deliver(ctx, state.session, event, budget())
+    state.add_context(GivenText(injection.RULES, text, rules=fired))
+    if not event.takes_context:
         return
-    is_before = event.kind == events.BEFORE_TOOL
-    used = size(state.result.reply.context) if is_before else session.tool_bytes
-    budget = ctx.settings.number("ceilings.prompt") - used
-    text, whole, session = mail.deliver(ctx, session, budget)
-    state.add_injections(GivenText(injection.TOOL, text, mail=whole))
-    state.add_reply(context=text)
-    if not is_before:
-        text, note_ids, session = recalled.for_edit(ctx, session, event.edits, budget - size(text))
-        state.add_injections(GivenText(injection.RECALLED, text, tuple(note_ids)))
-        state.add_reply(context=text)
-    state.session = session.replace(tool_bytes=size(state.result.reply.context) if is_before else 0)
+    if not event.in_subagent:
+        text, whole, state.session = mail.deliver(ctx, state.session, budget())
+        state.add_context(GivenText(injection.TOOL, text, mail=whole))
+    if not (event.in_subagent or is_before):
+        text, note_ids, state.session = recalled.for_edit(ctx, state.session, event.edits, budget())
+        state.add_context(GivenText(injection.RECALLED, text, tuple(note_ids)))
+    state.session = state.session.replace(tool_bytes=size(state.result.reply.context) if is_before else 0)
+
+
+def _mark_checks_due(ctx: Context, state: EventState) -> None:
+    state.session = checks.mark_due(ctx, state.session, state.event)
+
+
+def _reset_checks(ctx: Context, state: EventState) -> None:
+    if state.event.text:  # or it may be a failed check that comes back as a prompt
+        state.session = checks.start_turn(state.session)
 
 
 def _finish_turn(ctx: Context, state: EventState) -> None:
@@ -218,12 +241,14 @@ def _follow_branch(ctx: Context, state: EventState) -> None:
 SUBSCRIBERS: dict[str, list[Subscriber]] = {
     events.START: [
         _unroll_journal_entry,
+        _forget_rules,
         _brief_at_start,
         _request_drift_check,
         _notify_person,
         _share_scope,
     ],
     events.PROMPT: [
+        _reset_checks,
         _become_busy,
         _end_session_run,
         _brief_if_due,
@@ -232,7 +257,7 @@ SUBSCRIBERS: dict[str, list[Subscriber]] = {
         _share_scope,
     ],
     events.BEFORE_TOOL: [_report_edits, _add_tool_context],
-    events.AFTER_TOOL: [_add_files_to_turn, _add_tool_context],
+    events.AFTER_TOOL: [_add_files_to_turn, _mark_checks_due, _add_tool_context],
     events.SUBAGENT_START: [_brief_subagent],
     events.TURN_END: [_follow_branch, _finish_turn, _become_idle, _end_session_run, _settle_tasks],
     events.END: [_end_session_run],

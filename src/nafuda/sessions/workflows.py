@@ -4,23 +4,27 @@ An event is answered and recorded in one write. If that cannot be made now, it i
 `deferring` keeps it. A check of a tool call starts with the read, which is usually all that it needs.
 """
 
-import os
+from collections.abc import Iterable
 from contextlib import suppress
 
 from nafuda.agents import layout
 from nafuda.backend.base import Backend
 from nafuda.base import clock, events, log
+from nafuda.base.cache import Cache
 from nafuda.base.environment import server_url
 from nafuda.base.errors import BadInput, StoreBusy, StoreError
 from nafuda.base.events import Event, Reply
-from nafuda.base.text import elide, new_id, one_line
+from nafuda.base.text import digest, elide, new_id, one_line
 from nafuda.git import project_keys
+from nafuda.rules import matching, replies
+from nafuda.rules import operations as rules
 from nafuda.sessions import deferring, injection, operations
 from nafuda.sessions.deferring import Deferred
 from nafuda.sessions.given import Given, GivenText
 from nafuda.sessions.subscribers import EventResult
+from nafuda.store.rules import Rule
 
-_MAX_PATH_LENGTH = 4096
+_TOOL_CALLS = Cache("tool-calls")  # counted here, so that most calls need no write to the store
 _DRAIN_SECONDS = 0.7  # that a hook gives to earlier events
 _TURN_SECONDS = 1.0  # that it waits for another hook of its session to defer
 
@@ -33,14 +37,20 @@ def respond(backend: Backend, event: Event) -> Reply:
 def handle_event(backend: Backend, event: Event) -> EventResult:
     """Return the whole result of any event. Raise StoreError if the store cannot even be read."""
     backend, result = in_session(backend, event), EventResult()
+    if event.call:
+        event, notice = with_rules(rules.list_all(backend), backend.root, event)
+        result = _with_notice(result, notice)
     for step in _split(event.replace(id=event.id or new_id("e"))):
         before = result.reply
+        if step.kind == events.AFTER_TOOL:
+            step = step.replace(tool_calls=_count_tool_call(step))
         # The guard's warning, if there is one, has taken this reply's bytes.
         result = _handle(backend, step.replace(takes_context=step.takes_context and not before.context))
         if result.reply.refusal:
             break
         if before != Reply():
-            result = result.replace(reply=before.extend(context=result.reply.context))
+            reply = result.reply.replace(context=before.context + result.reply.context)
+            result = result.replace(reply=reply.extend(notice=before.notice))
     if result.approved_digests is not None:
         return _with_notice(result, _drift_notice(backend, result.approved_digests))
     return result
@@ -53,9 +63,11 @@ def keep_unanswered(backend: Backend, event: Event) -> None:
             deferring.keep(in_session(backend, event), step, Given(), None)
 
 
-def keep_denial(backend: Backend, event: Event, refusal: str) -> None:
+def keep_denial(backend: Backend, event: Event, denial: Reply) -> None:
     """Keep the record of a denial for later, so that nothing stands between the guard and its answer."""
-    given = Given(None, (GivenText(injection.DENIED, refusal),))
+    given = Given(
+        None, (GivenText(injection.DENIED, denial.refusal, rules=(denial.rule,) if denial.rule else ()),)
+    )
     with suppress(OSError):
         deferring.keep(in_session(backend, event), _addendum(event), given, None)
 
@@ -66,13 +78,22 @@ def in_session(backend: Backend, event: Event) -> Backend:
 
 def with_project_paths(root: str, event: Event) -> Event:
     """Return the event with its edits in the project, from the root. The guard also gets each link to them."""
-    possible = (path for path in event.edits if len(path) <= _MAX_PATH_LENGTH)
-    chains = (
-        project_keys.follow_links(os.path.join(event.cwd, os.path.expanduser(path))) for path in possible
-    )
-    paths = (path for chain in chains for path in (chain if event.kind == events.BEFORE_TOOL else chain[-1:]))
-    inside = filter(None, (project_keys.path_within(root, path) for path in paths))
-    return event.replace(edits=tuple(dict.fromkeys(inside)))
+    links = event.kind == events.BEFORE_TOOL
+    return event.replace(edits=project_keys.resolve_within(root, event.cwd, event.edits, links=links))
+
+
+def with_rules(candidates: Iterable[Rule], root: str, event: Event) -> tuple[Event, str]:
+    """Return the event with the rules that its call fires in place of the call, and a notice of any that were slow."""
+    fired, unchecked = matching.match(candidates, event.call, root, event.cwd) if event.call else ([], [])
+    notice = replies.unchecked(unchecked) if event.kind == events.BEFORE_TOOL else ""
+    return event.replace(call=None, rules=tuple(rule.id for rule in fired)), notice
+
+
+def _count_tool_call(event: Event) -> int:
+    count = _TOOL_CALLS.increment(name := digest(f"{event.session} {event.subagent} {event.wiring}"))
+    if count == 1 and name.startswith("00"):  # for one session in 256
+        _TOOL_CALLS.sweep()
+    return count
 
 
 def _split(event: Event) -> list[Event]:
@@ -90,7 +111,7 @@ def _handle(backend: Backend, event: Event) -> EventResult:
     if event.is_check:
         result = _preview(backend, event, deferring.list_pending(backend, event.session))
         if result.reply.refusal:
-            keep_denial(backend, event, result.reply.refusal)
+            keep_denial(backend, event, result.reply)
         if result.reply.refusal or not result.given:
             return result
     try:

@@ -17,7 +17,7 @@ from nafuda.base.home import home
 
 Row = tuple[Any, ...]
 
-SCHEMA_VERSION = 11
+SCHEMA_VERSION = 12
 TIMEOUT = 30.0  # seconds to wait for another writer
 
 _encode_json = json.JSONEncoder(separators=(",", ":")).encode

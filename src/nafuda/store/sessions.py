@@ -59,6 +59,11 @@ class Session(Record):
     is_idle: bool = False  # its last turn has ended, and no other has begun
     waiter: str = ""  # the id of the latest process to wait for its answers
     handled: tuple[str, ...] = ()  # a key for each of its latest events, so that none is recorded twice
+    # Rules on a trigger. The first two hold "SUBAGENT RULE", where the subagent may be empty; the third, rules' ids.
+    rules_given: tuple[str, ...] = ()
+    rules_due: tuple[str, ...] = ()
+    checks_due: tuple[str, ...] = ()  # at the end of the turn
+    check_failures: int = 0  # that have been sent back in this turn
 
     def with_given(self, other: "Session") -> "Session":
         """Return the session with the other's account of what has been injected."""
@@ -68,10 +73,13 @@ class Session(Record):
         return self.replace(asked="", files=(), outcome="", handover=(), handled=())
 
 
-_JSON_FIELDS = ("files", "notes_seen", "skills_offered", "recalled", "mail_skipped", "handled")
+_JSON_FIELDS = (
+    *("files", "notes_seen", "skills_offered", "recalled", "mail_skipped", "handled"),
+    *("rules_given", "rules_due", "checks_due"),
+)
 _GIVEN_FIELDS = (
     *("briefings", "briefing_due", "context_after", "notes_seen", "mail_seen", "mail_skipped"),
-    *("skills_offered", "recalled", "recalled_bytes", "tool_bytes"),
+    *("skills_offered", "recalled", "recalled_bytes", "tool_bytes", "rules_given", "rules_due"),
 )
 _BOOLEAN_FIELDS = ("attended", "briefing_due", "is_idle")
 

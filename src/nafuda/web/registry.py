@@ -13,8 +13,10 @@ import nafuda.memory.operations
 import nafuda.memory.plans
 import nafuda.review.operations
 import nafuda.review.overviews
+import nafuda.rules.operations
 import nafuda.runs.operations
 import nafuda.runs.waker_operations
+import nafuda.sessions.checks
 import nafuda.sessions.history
 import nafuda.sessions.nudges
 import nafuda.sessions.operations

@@ -106,7 +106,7 @@ class _Conversation:
             yield Answer(at)
             # Arguments are JSON within a string.
             patch = text_at(item, "input") or text_at(item, "arguments").replace("\\n", "\n")
-            yield Edit(patched_files(patch))
+            yield Edit(tuple(patched_files(patch)))
 
     def take_prompts(self) -> list[Prompt]:
         prompts, self._prompts = self._prompts, []
