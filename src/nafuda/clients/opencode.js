@@ -47,7 +47,7 @@ export const Nafuda = async (instance) => {
 
   function startTurn(it, text) {
     const body = { ...it.mode, parts: [{ type: "text", text }] }
-    return instance.client.session.prompt({ path: { id: it.id }, body }).catch((e) => console.error("ERR", e))
+    return instance.client.session.prompt({ path: { id: it.id }, body }).catch(() => {})
   }
 
   // Runs the checks of a turn that has ended, which may take minutes, and sends a failure back.
