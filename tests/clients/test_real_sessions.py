@@ -51,8 +51,8 @@ def test_what_one_session_learns_the_next_is_told_after_who_it_is(rig, client):
     for request in (rig.model.requests[0], rig.model.requests[first]):
         assert any(re.fullmatch(r"(\w*nafuda_+)?remember", name) for name in request.tools)
     assert context.count("# Who you are") == 1
-    assert context.index("Developer of this project") < context.index("Round the cart total")
-    assert context.index("Developer of this project") < context.index("Orders use integer cents")
+    assert context.index("Developer of shop") < context.index("Round the cart total")
+    assert context.index("Developer of shop") < context.index("Orders use integer cents")
     assert "Changed: cart.py | Ended: The cart is rounded now." in context
     assert '"name": "main"' in rig.model.requests[2].text
     assert notes(rig, "main")[0]["written_by"] == {"type": "agent", "name": "main"}

@@ -97,7 +97,7 @@ def test_a_command_approves_only_its_own_change(project):
     project.json("agent", "edit", "main", "--purpose", "Lead")
     project.json("agent", "rename", "main", "lead")
     briefing = project.json("brief")
-    assert "You are lead. Role: Developer of this project\nPurpose: Lead" in briefing["text"]
+    assert "You are lead. Role: Developer of shop\nPurpose: Lead" in briefing["text"]
     assert briefing["ceiling"] == 9400
     project.json("approve", "--yes")
     assert "Role: Gärtner\nPurpose: Lead" in project.json("brief")["text"]

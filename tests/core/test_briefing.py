@@ -96,7 +96,7 @@ def test_every_tenth_prompt_carries_a_reminder(project):
     added = [session.prompt().context for _ in range(20)]
     assert [number for number, text in enumerate(added, 1) if text] == [10, 20]
     who, request = added[9].splitlines()
-    assert who == "Reminder: you are main. Role: Developer of this project"
+    assert who == "Reminder: you are main. Role: Developer of shop"
     assert "what the person has corrected or decided" in request
 
 

@@ -1,8 +1,9 @@
 """Creating a project, and approving the files in its checkout."""
 
 import os
+import re
 
-from nafuda.agents import allowlist, approvals, config, layout, passports
+from nafuda.agents import allowlist, approvals, config, layout, metadata, passports
 from nafuda.agents import operations as agents
 from nafuda.agents.approvals import Approved, FileChange
 from nafuda.agents.editing import check_passports, lock_folder, write_files, write_with_rollback
@@ -13,11 +14,14 @@ from nafuda.base import text
 from nafuda.base.environment import server_url
 from nafuda.base.errors import BadInput, NoProject
 from nafuda.base.record import Record
+from nafuda.base.secrets import mask
 from nafuda.base.variables import getenv
 from nafuda.git import project_keys
 from nafuda.git import repository as git
 
-FIRST_PASSPORT = passports.Passport(role="Developer of this project", purpose="Build and maintain it")
+FIRST_ROLE = "Developer of "  # and the project's name
+_PLAIN_PASSPORT = passports.Passport(role=f"{FIRST_ROLE}this project", purpose="Build and maintain it")
+_MAX_NAME_BYTES, _MAX_DESCRIPTION_BYTES = 32, 96
 
 
 class Proposal(Record):
@@ -85,11 +89,31 @@ def _create_project(backend: Backend, agent: str, present: dict[str, str]) -> No
     project = text.new_id("p")
     new = {
         layout.CONFIG: config.initial_text(project, agent),
-        layout.passport_path(agent): passports.render_file(FIRST_PASSPORT),
+        layout.passport_path(agent): passports.render_file(first_passport(backend.start)),
     }
     missing = {path: content for path, content in new.items() if path not in present}
     with write_with_rollback(backend.start, missing):
         approvals.create(backend.with_project(backend.start, project), new)
+
+
+def first_passport(root: str) -> passports.Passport:
+    """Return the first agent's passport, which names the project and quotes what it says of itself."""
+    name, description = (
+        text.one_line(mask(text.storable(each))[0])
+        for each in (metadata.find_name(root), metadata.find_description(root))
+    )
+    # With no colon in the name, and the description in quotes, neither can pass for another field.
+    name = text.clip(text.one_line(re.sub(r"[^\w@/.+-]", " ", name)), _MAX_NAME_BYTES)
+    description = text.clip(description.replace('"', "'"), _MAX_DESCRIPTION_BYTES)
+    return passports.Passport(
+        role=FIRST_ROLE + name if name else _PLAIN_PASSPORT.role,
+        purpose=_PLAIN_PASSPORT.purpose + (f': "{description}"' if description else ""),
+    )
+
+
+def is_first_passport(passport: passports.Passport, root: str) -> bool:
+    """Return whether the passport is still as `init` wrote it, in this release or an earlier one."""
+    return passport in (_PLAIN_PASSPORT, first_passport(root))
 
 
 def _is_root(backend: Backend) -> bool:

@@ -12,7 +12,7 @@ from typing import Any
 
 from nafuda.agents import config, layout, passports
 from nafuda.agents import operations as agents
-from nafuda.agents.projects import FIRST_PASSPORT
+from nafuda.agents.projects import FIRST_ROLE, is_first_passport
 from nafuda.base.errors import BadInput
 from nafuda.base.secrets import mask
 from nafuda.base.settings import Settings
@@ -123,11 +123,13 @@ class ProjectFileChanges:
         """Add the passport, unless the agent has one other than that which `nafuda init` wrote."""
         path = layout.passport_path(profile.name)
         current = self._approved.get(path)
-        is_stock = current is not None and passports.parse(current, layout.PASSPORT) == FIRST_PASSPORT
-        if current is None or (is_stock and FIRST_PASSPORT.role not in text):
+        is_stock = current and is_first_passport(passports.parse(current, layout.PASSPORT), self._root)
+        if current is None or (is_stock and current != text):
             self._put(path, text, profile.where)
-            self.new_agents.append(profile.name)
-            if passports.parse(text, profile.where).command:
+            passport = passports.parse(text, profile.where)
+            if current is None or not passport.role.startswith(FIRST_ROLE):
+                self.new_agents.append(profile.name)
+            if passport.command:
                 self.notices.add("An agent's command will not run until you read it with `nafuda approve`.")
         elif current != text:
             self._skip(profile.where, f"{profile.name} has a passport here already, which is kept")
@@ -227,15 +229,10 @@ class ProjectFileChanges:
         return Settings(config.parse(self._approved[layout.CONFIG]), agent)
 
     def _set(self, agent: str | None, name: str, value: object, *, approve: bool = True) -> None:
-        def edit(table: Any) -> None:
-            *parents, last = [*(["agents", agent] if agent else []), *name.split(".")]
-            for part in parents:
-                table = table.setdefault(_existing_spelling(table, part), {})
-            table[_existing_spelling(table, last)] = value
-
-        self._working[layout.CONFIG] = config.edit(self._working[layout.CONFIG], edit)
+        name = f"agents.{agent}.{name}" if agent else name
+        self._working[layout.CONFIG] = with_setting(self._working[layout.CONFIG], name, value)
         if approve:
-            self._approved[layout.CONFIG] = config.edit(self._approved[layout.CONFIG], edit)
+            self._approved[layout.CONFIG] = with_setting(self._approved[layout.CONFIG], name, value)
         else:
             self.notices.add("Some imported settings wait in config.toml. Read them with `nafuda approve`.")
 
@@ -256,6 +253,18 @@ class ProjectFileChanges:
 
     def _skip(self, where: str, why: str) -> None:
         self.skipped.append(Skipped(where, why))
+
+
+def with_setting(text: str, name: str, value: object) -> str:
+    """Return the text of config.toml with the setting of this dotted name added or changed."""
+
+    def edit(table: Any) -> None:
+        *parents, last = name.split(".")
+        for part in parents:
+            table = table.setdefault(_existing_spelling(table, part), {})
+        table[_existing_spelling(table, last)] = value
+
+    return config.edit(text, edit)
 
 
 def _existing_spelling(table: Any, key: str) -> str:
