@@ -18,8 +18,12 @@ from nafuda.cli.options import with_common_options
 SECTIONS = {
     "Set up": {
         "init": ("projects", "Create a project with one agent, and install nafuda in the clients."),
+        "adopt": (
+            "adoption",
+            "Take over the subagents, skills, memory and sessions that the clients have here.",
+        ),
         "agent": ("agents", "Add, list, edit, rename and retire agents."),
-        "approve": ("projects", "Put changed passports, rules and settings into effect."),
+        "approve": ("approving", "Put changed passports, rules and settings into effect."),
         "rule": ("rules", "Keep rules that fire on a path or a command."),
         "run": ("clients", "Open a client as this agent."),
         "whoami": ("agents", "Show the identity that nafuda sees you as."),

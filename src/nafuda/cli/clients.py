@@ -7,8 +7,8 @@ import click
 from nafuda.backend.base import Backend
 from nafuda.base.errors import BadInput, Error, NoProject
 from nafuda.cli import output
+from nafuda.cli.approving import offer_to_approve
 from nafuda.cli.options import complete_agent_names, refuse_agents, with_backend
-from nafuda.cli.projects import offer_to_approve
 from nafuda.clients import CLIENTS, install, launching, worktrees
 from nafuda.git import project_keys
 
@@ -66,6 +66,7 @@ def uninstall(backend: Backend, clients: tuple[str, ...], user: bool) -> None:
     .nafuda/ and everything in the store are kept.
     """
     from nafuda.adapters.hermes import installer  # slow, and no other command here needs it
+    from nafuda.adoption.memory import place_notes
     from nafuda.tasks.workflows import clean_up
 
     refuse_agents()
@@ -73,6 +74,7 @@ def uninstall(backend: Backend, clients: tuple[str, ...], user: bool) -> None:
     files = install.uninstall_clients(root, clients or CLIENTS, worktrees.list_folders(root) if root else ())
     if root:
         worktrees.sync(root)
+        install.clean_git_folder(root)
     if root and not clients:
         files += [
             f"{change.home}/config.yaml" for change in installer.remove(installer.installed_profiles(root))
@@ -83,6 +85,9 @@ def uninstall(backend: Backend, clients: tuple[str, ...], user: bool) -> None:
     left = []
     with suppress(Error):  # uninstalling must work when the store does not
         left = clean_up(backend) if root and not clients else []
+    with suppress(Error):
+        if root:
+            place_notes(backend)  # a client may have its own memory back
     output.show(
         {"files": files, "tasks": left}, "\n".join([*lines, *(task.describe_leftover() for task in left)])
     )

@@ -1,36 +1,30 @@
-"""Commands that set up a project and a shell, and put the project's files into effect."""
+"""Commands that set up a project and a shell."""
 
-import difflib
 import os
-from collections.abc import Iterator
 
 import click
 from click.shell_completion import get_completion_class
 
-from nafuda.agents import allowlist, layout, projects
+from nafuda.agents import layout, projects
 from nafuda.agents import operations as agents
-from nafuda.agents.approvals import Approved
-from nafuda.agents.projects import Proposal
 from nafuda.backend import names
 from nafuda.backend.base import Backend
 from nafuda.backend.connection import connect
 from nafuda.base.environment import CLIENTS, server_url
-from nafuda.base.errors import BadInput
+from nafuda.base.errors import Error
 from nafuda.cli import output
-from nafuda.cli.agents import say_archived
-from nafuda.cli.options import project_option, with_backend, with_common_options
+from nafuda.cli.approving import offer_to_approve
+from nafuda.cli.options import project_option, with_common_options
 from nafuda.cli.sessions import show_usage
 from nafuda.clients import install, worktrees
 from nafuda.sessions import operations as sessions
 
-MAX_DIFF_LINES = 2000  # difflib can take minutes over many more
-
-_DIFF_COLORS = {"+": "green", "-": "red", "@": "cyan"}
 _NO_CLIENT = f"No client is on PATH. Install one of {', '.join(CLIENTS)}, then run `nafuda init` again."
 _RESTORED = (
     "This folder was a project before, so its files were put back as last approved, and it has its memory. "
     "To start with an empty one, run `nafuda init --new-id`."
 )
+_ADOPT = "To take over your clients' subagents, skills, memory and past sessions: nafuda adopt"
 _FROM_SERVER = "Its files were written as the server has them approved."
 _NEW_ID_PENDING = "It has a new id, which takes effect once you have read its files with `nafuda approve`."
 _NOT_JOINED = (
@@ -99,10 +93,28 @@ def init(
             output.warn(warning)
         if not joined:
             output.say(_NEW_ID_PENDING if new_id else _NOT_JOINED, color="yellow")
-        elif created:
+            return
+        has_offered = output.is_interactive() and not backend.hints.is_agent and _offer_to_adopt(backend)
+        if created:
             _show_first_briefing(backend, team[0] if len(team) == 1 else None, has_client=bool(installations))
-        if joined and not output.wants_json():
+        if not has_offered:
+            output.say(_ADOPT)
+        if not output.wants_json():
             output.say(sessions.announce_turns(backend), color="yellow")
+
+
+def _offer_to_adopt(backend: Backend) -> bool:
+    """Offer to adopt whatever is new. Return whether there was anything."""
+    from nafuda.adoption.workflows import plan  # slow, and only a terminal needs these
+    from nafuda.cli.adoption import ask_and_adopt
+
+    try:
+        if (planned := plan(backend)).adopted:
+            ask_and_adopt(backend, planned)
+            return True
+    except Error as error:  # the clients are wired all the same
+        output.warn(str(error))
+    return False
 
 
 def _install_for_user_only(home: str, clients: list[str], statusline: bool) -> None:
@@ -140,67 +152,6 @@ def _show_first_briefing(backend: Backend, agent: str | None, *, has_client: boo
     show_usage(briefing)
     advice = "Open your client as usual. " if has_client else ""
     output.say(f"\n{advice}To say who {briefing.agent} is: nafuda agent edit {briefing.agent}")
-
-
-@click.command()
-@click.option("--yes", is_flag=True, help="Approve without asking.")
-@with_backend()
-def approve(backend: Backend, yes: bool) -> None:
-    """Put changed passports, rules and settings into effect.
-
-    They are checked first, and the difference is shown.
-    """
-    proposal = projects.propose(backend)
-    approved = Approved([], []) if proposal.is_empty else _show_and_approve(backend, proposal, yes=yes)
-    if approved is None:
-        raise BadInput("Nothing was approved. Answer yes at a terminal, or run `nafuda approve --yes`.")
-    advice = install.upgrade_advice(backend.root)
-    result = {
-        **approved.as_json(),
-        "joined": proposal.joins,
-        "warnings": _warnings(proposal) + advice,
-        "difference": "".join(f"{line}\n" for line in _diff_lines(proposal)),
-    }
-    output.show(result, "Nothing has changed." if proposal.is_empty else "Approved.")
-    for line in advice:
-        output.say(line, color="yellow")
-
-
-def offer_to_approve(backend: Backend) -> Approved | None:
-    """At a terminal, show the changes that are waiting, and ask. Return None if nothing was approved."""
-    proposal = projects.propose(backend)
-    return None if proposal.is_empty else _show_and_approve(backend, proposal, yes=False)
-
-
-def _show_and_approve(backend: Backend, proposal: Proposal, *, yes: bool) -> Approved | None:
-    for line in _diff_lines(proposal):
-        output.say(line, color=_DIFF_COLORS.get(line[:1]))
-    for warning in _warnings(proposal):
-        output.say(warning, color="yellow")
-    if not (yes or (output.is_interactive() and click.confirm("Approve?"))):
-        return None
-    approved = projects.approve(backend, proposal)
-    install.refresh(proposal.root, sessions.max_briefing_bytes(backend))
-    say_archived(approved.archived)
-    return approved
-
-
-def _diff_lines(proposal: Proposal) -> Iterator[str]:
-    for change in proposal.changes:
-        name = layout.display_path(change.path)
-        before, after = ((text or "").splitlines() for text in (change.approved, change.proposed))
-        is_long = min(len(before), len(after)) > MAX_DIFF_LINES
-        for old, new in [(before, []), ([], after)] if is_long else [(before, after)]:
-            yield from difflib.unified_diff(old, new, f"{name} (approved)", name, lineterm="")
-
-
-def _warnings(proposal: Proposal) -> list[str]:
-    return [
-        *([f"This checkout joins the project {proposal.project}."] if proposal.joins else []),
-        *filter(None, (change.warning for change in proposal.changes)),
-        *(f"nafuda will be able to run: {command}" for command in proposal.commands),
-        *filter(None, map(allowlist.shell_warning, proposal.commands)),
-    ]
 
 
 @click.command()

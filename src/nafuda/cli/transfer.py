@@ -63,11 +63,11 @@ def _describe_import(report: ImportReport) -> Iterator[str]:
         yield "Ceilings raised, so that all that was injected before is still live:"
     for raised in report.ceilings:
         yield f"  {raised.agent or 'the project'}: {raised.name} from {raised.before:,} to {raised.after:,} bytes"
-    yield from _describe_skipped(report.skipped)
+    yield from describe_skipped(report.skipped)
     yield from report.notices
 
 
-def _describe_skipped(skipped: Sequence[Skipped]) -> Iterator[str]:
+def describe_skipped(skipped: Sequence[Skipped]) -> Iterator[str]:
     places = defaultdict(list)
     for item in skipped:
         places[item.why].append(one_line(item.where))
@@ -113,7 +113,7 @@ def export(backend: Backend, path: str, format: str) -> None:
     turns = f" and {count(result.turns, 'turn')}" if result.turns else ""
     lines = [
         f"Exported {count(result.notes, 'note')}{turns} to {result.path}.",
-        *_describe_skipped(result.skipped),
+        *describe_skipped(result.skipped),
     ]
     if result.left_out:
         lines.append(

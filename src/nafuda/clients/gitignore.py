@@ -9,11 +9,13 @@ import re
 import shlex
 from contextlib import suppress
 
-from nafuda.base.files import write_atomically
+from nafuda.base.files import read_or_empty, write_atomically
 from nafuda.git import repository
 
 _EXCLUDE_COMMENT = "# nafuda's wiring for this machine"
 _LAUNCHER = "info/nafuda"
+_MAY_BE_MADE = ("info/exclude", "info", "hooks")  # by installing, in the git folder; innermost first
+_MADE_LIST = "nafuda-made"
 # For a file that teammates get too: it names no path of this machine, and does nothing where nafuda is
 # missing. Off the client's PATH, nafuda is found through a launcher in the git folder, which is never cloned.
 PORTABLE_COMMAND = (
@@ -70,6 +72,28 @@ def remove_launcher(root: str) -> None:
             os.unlink(os.path.join(repo.common, _LAUNCHER))
 
 
+def record_missing(root: str) -> None:
+    """Before installing, record what the git folder lacks, so that `remove_made` can take it away again."""
+    if repo := repository.find_repository(root):
+        record = os.path.join(repo.common, _MADE_LIST)
+        if missing := [name for name in _MAY_BE_MADE if not os.path.lexists(f"{repo.common}/{name}")]:
+            with suppress(OSError), open(record, "a") as file:
+                print(*missing, file=file)
+
+
+def remove_made(root: str) -> None:
+    """Remove what installing made in the git folder, and is empty again."""
+    if not (repo := repository.find_repository(root)):
+        return
+    record = os.path.join(repo.common, _MADE_LIST)
+    made = os.fsdecode(read_or_empty(record)).split()
+    for path in (f"{repo.common}/{name}" for name in _MAY_BE_MADE if name in made):
+        with suppress(OSError):  # it is gone, or not empty
+            (os.rmdir if os.path.getsize(path) or os.path.isdir(path) else os.unlink)(path)
+    with suppress(OSError):
+        os.unlink(record)
+
+
 def set_ignored(path: str, ignored: bool) -> None:
     """Make git ignore the file, or stop ignoring it, in this clone and all its worktrees."""
     path = os.path.realpath(path)
@@ -82,7 +106,7 @@ def set_ignored(path: str, ignored: bool) -> None:
     with suppress(FileNotFoundError), open(exclude, "rb") as file:
         old = file.read()
     if ignored and entry not in old:
-        write_atomically(exclude, old + (b"" if old[-1:] in b"\n" else b"\n") + entry)
+        write_atomically(exclude, old + entry if old[-1:] in b"\n" else entry + old)  # add no line end
     elif not ignored and entry in old:
         write_atomically(exclude, old.replace(entry, b""))
 

@@ -91,6 +91,7 @@ class InstalledFile(Record):
     after: str  # the digest of what nafuda wrote, while nobody else has written since
     made_folders: list[str]
     briefing_bytes: int
+    replaced: Json | None = None  # each setting that nafuda switched off, with its value before, or None
 
 
 def available_clients() -> list[str]:
@@ -134,6 +135,8 @@ def install_clients(
 ) -> list[Installation]:
     """Add nafuda to these clients' settings for the project, or with `user` for all the user's projects."""
     names = list(dict.fromkeys(names))
+    if names and not user:
+        gitignore.record_missing(root)
     keeps_status_line = status_line and claude.has_persons_status_line(root)
     changes = _install(None if user else root, names, briefing_bytes, status_line and not keeps_status_line)
     installations = []
@@ -174,6 +177,29 @@ def install_like(source: str, target: str) -> None:
     _install(target, names, size, only={target + path.removeprefix(source) for path in private})
 
 
+def can_switch_off(path: str) -> bool:
+    """Return whether nafuda is installed in this settings file, and no teammate gets it."""
+    return path in read_manifest() and os.path.exists(path) and not gitignore.is_tracked(path)
+
+
+def switch_off(path: str, name: str) -> None:
+    """Make a setting false in a JSON file in which nafuda is installed, until it is uninstalled."""
+    with _edit_manifest() as entries:
+        entry, old = entries[path], settings.read(path) or ""
+        replaced = {**(entry.replaced or {}), name: settings.parse(path, old).get(name)}
+        _write(path, new := settings.with_value(path, old, name, False))
+        after = digest(new) if entry.after == digest(old) else ""
+        entries[path] = entry.replace(after=after, replaced=replaced)
+
+
+def _switch_back(change: SettingsChange, entry: InstalledFile | None) -> SettingsChange:
+    """Add to a removal that the settings which nafuda switched off, and which are still off, are put back."""
+    for name, value in ((entry and entry.replaced) or {}).items():
+        if settings.parse(change.file.path, change.new).get(name) is False:
+            change = change.replace(new=settings.with_value(change.file.path, change.new, name, value))
+    return change
+
+
 def upgrade_advice(root: str) -> list[str]:
     """Return a line for each client in which a feature needs `init` again."""
     return list(filter(None, (common.upgrade_advice(name, load(name), root) for name in CLIENTS)))
@@ -203,8 +229,8 @@ def uninstall_clients(
         changes = [
             change
             for folder in folders
-            for change in _plan_removals(folder, names)
-            if change.is_needed
+            for removal in _plan_removals(folder, names)
+            if (change := _switch_back(removal, entries.get(removal.file.path))).is_needed
             # What git brought to another worktree is left to git.
             and (folder == root or change.file.path in entries or not gitignore.is_tracked(change.file.path))
         ]
@@ -221,9 +247,14 @@ def uninstall_clients(
                         os.rmdir(made)
                 if root:
                     gitignore.set_ignored(file.path, False)
-        if root and not any(_same_clone(folder, root) for folder in _project_roots(entries)):
-            gitignore.remove_launcher(root)
     return [_display_path(change.file.path, root) for change in changes]
+
+
+def clean_git_folder(root: str) -> None:
+    """Remove the last of nafuda from the git folder, unless it is still installed somewhere in the clone."""
+    if not any(_same_clone(folder, root) for folder in _project_roots(read_manifest())):
+        gitignore.remove_launcher(root)
+        gitignore.remove_made(root)
 
 
 def plan(

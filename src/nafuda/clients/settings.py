@@ -94,6 +94,14 @@ def without_entries(path: str, text: str, entries: dict[str, Any] | str) -> str:
     return _edit(path, text, entries, adding=False)
 
 
+def with_value(path: str, text: str, name: str, value: object) -> str:
+    """Return a JSON file's text with one setting changed, or with None removed."""
+    values = parse(path, text) | {name: value}
+    if value is None:
+        del values[name]
+    return _rewrite_json(text, values)
+
+
 def _is_own_file(text: str, ours: str) -> bool:
     """Return whether the file is empty, or has the opening words by which nafuda signs it."""
     return not text.strip() or ours.partition(",")[0] in text
@@ -112,9 +120,9 @@ def _edit(path: str, text: str, entries: dict[str, Any], adding: bool) -> str:
     _apply_entries(new, entries, adding, path)
     if new == old:
         return text
-    bom, text = _BOM if text.startswith(_BOM) else "", text.removeprefix(_BOM)
     if not path.endswith(".toml"):
-        return bom + jsonc.rewrite(text if text.strip() else "{}\n", new)
+        return _rewrite_json(text, new)
+    bom, text = _split_bom(text)
     for edited in _toml_edits(path, text, entries, adding):
         with suppress(toml.TomlError):
             if toml.loads(edited) == new:
@@ -123,6 +131,15 @@ def _edit(path: str, text: str, entries: dict[str, Any], adding: bool) -> str:
         f"{path} is laid out so that nafuda's entry would disturb the rest. Nothing was changed. "
         "Give each MCP server a table of its own, as in [mcp_servers.NAME], and try again."
     )
+
+
+def _rewrite_json(text: str, values: dict[str, Any]) -> str:
+    bom, text = _split_bom(text)
+    return bom + jsonc.rewrite(text if text.strip() else "{}\n", values)
+
+
+def _split_bom(text: str) -> tuple[str, str]:
+    return _BOM if text.startswith(_BOM) else "", text.removeprefix(_BOM)
 
 
 def _toml_edits(path: str, text: str, entries: dict[str, Any], adding: bool) -> Iterator[str]:

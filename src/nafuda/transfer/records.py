@@ -133,6 +133,11 @@ class Skipped(Record):
     where: str
     why: str
 
+    @classmethod
+    def for_error(cls, where: str, error: Exception) -> "Skipped":
+        """Return an error as the reason for skipping, without the place with which its message may begin."""
+        return cls(where, str(error).removeprefix(where).lstrip(",: "))
+
 
 class AgentProfile(Record):
     """An agent. A reader yields it before the notes, messages and plans that name it."""

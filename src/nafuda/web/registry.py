@@ -4,6 +4,7 @@ import nafuda.adapters.anthropic_operations
 import nafuda.adapters.langgraph_operations
 import nafuda.adapters.lorekit.operations
 import nafuda.adapters.mcp_memory.operations
+import nafuda.adoption.operations
 import nafuda.agents.approvals
 import nafuda.agents.operations
 import nafuda.agents.tokens

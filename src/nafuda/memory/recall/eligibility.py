@@ -7,9 +7,11 @@ from nafuda.base.authors import WATCHER
 from nafuda.memory import reading
 from nafuda.memory.lifetimes import LAPSED
 from nafuda.memory.recall.relevance import is_routine
-from nafuda.store import links, messages, runs, search, tasks, turns
+from nafuda.store import links, messages, runs, search, sessions, tasks, turns
 from nafuda.store.notes import ARCHIVED, LIVE, TURN, Note
 from nafuda.store.turns import Turn
+
+LOADED_BY = "{client} loads it"  # why an adopted note is in the archive
 
 
 def filter_eligible(ctx: Context, found: list[Note]) -> list[Note]:
@@ -19,7 +21,13 @@ def filter_eligible(ctx: Context, found: list[Note]) -> list[Note]:
     current = [note for note in valid if not any(each.reason == LAPSED for each in (note, *sources[note.id]))]
     held_turns = [note for note in current if note.kind == TURN]
     unwanted = _find_unwanted(ctx, turns.from_notes(ctx.db, held_turns)) if held_turns else set()
-    return [note for note in current if note.id not in unwanted]
+    return [note for note in current if note.id not in unwanted and not _is_loaded_by_client(ctx, note)]
+
+
+def _is_loaded_by_client(ctx: Context, note: Note) -> bool:
+    """Whether the caller's client has itself put the note's text before the model."""
+    session = note.origin and note.reason and sessions.get(ctx.db, ctx.project.id, ctx.caller.session or "")
+    return bool(session and note.reason == LOADED_BY.format(client=session.client))
 
 
 def _find_unwanted(ctx: Context, candidates: list[Turn]) -> set[str]:

@@ -2,11 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
 from nafuda.base import frontmatter
+from nafuda.base.errors import BadInput
 from nafuda.base.text import clip, size
 from nafuda.store.disk_index import DiskIndex
 from nafuda.transfer.formats.common import markdown
@@ -47,9 +48,25 @@ def read(source: Source) -> Iterator[TransferItem]:
     for folder in folders:
         if folder not in selected:
             yield Skipped(folder.where, "is another project's memory")
+    yield from _read_folders((folder, _topics(folder, source)) for folder in selected)
+
+
+def read_leniently(folder: Source) -> Iterator[TransferItem]:
+    """Read one folder of memory. A file that cannot be read is skipped, where `read` would raise."""
+    readable = []
+    for file in folder.files("*.md"):
+        try:
+            list(_read_topic(file, ""))
+            readable.append(file)
+        except BadInput as error:
+            yield Skipped.for_error(file.where, error)
+    yield from _read_folders([(folder, readable)])
+
+
+def _read_folders(folders: Iterable[tuple[Source, list[Source]]]) -> Iterator[TransferItem]:
     with DiskIndex() as keys:
-        for folder in selected:
-            for item in _read_folder(folder, _topics(folder, source)):
+        for folder, topics in folders:
+            for item in _read_folder(folder, topics):
                 yield with_unique_key(item, folder.where, keys) if isinstance(item, NoteEntry) else item
 
 
@@ -89,7 +106,8 @@ def _topics(folder: Source, source: Source) -> list[Source]:
 def _read_folder(folder: Source, topics: list[Source]) -> Iterator[TransferItem]:
     index = folder / _INDEX
     hints: dict[Path, list[str]] = defaultdict(list)  # what the index says beside its links to each topic
-    body, first_line = frontmatter.skip(index.text()) if index.is_file else ("", 1)
+    has_index = any(file.path == index.path for file in topics)
+    body, first_line = frontmatter.skip(index.text()) if has_index else ("", 1)
     passages = list(markdown.split_passages(body, first_line))
     last_loaded_line = _last_loaded_line(body, first_line, passages)
     for passage in passages:

@@ -26,7 +26,7 @@ class AgentMapping:
         self._local_names: dict[str, str] = {}
         self._excluded: dict[str, str] = {}  # with the reason
         for profile in profiles:
-            name = _valid_name(profile.name, taken=self._local_names.values())
+            name = valid_name(profile.name, taken=self._local_names.values())
             if layout.passport_path(name) not in state.files:
                 name = state.imported_agents.get(name, name)  # it may have been renamed since
             self._local_names[profile.name] = name
@@ -85,7 +85,7 @@ class AgentMapping:
         return item
 
 
-def _valid_name(name: str, taken: Collection[str]) -> str:
+def valid_name(name: str, taken: Collection[str]) -> str:
     """Return the nearest name that an agent can have and that is not taken."""
     plain = re.sub(r"[^a-z0-9_-]+", "-", name.lower()).strip("-_")[: names.MAX_CHARS]
     if plain in names.RESERVED:

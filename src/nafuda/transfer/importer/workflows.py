@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from itertools import chain
 from pathlib import Path
@@ -118,6 +118,14 @@ def import_path(
         ceilings=tuple(changes.raised_ceilings),
         notices=tuple(notices),
     )
+
+
+def import_entries(backend: Backend, items: Sequence[TransferItem], *, dry_run: bool = False) -> ImportReport:
+    """Import notes and turns that have been read already, and that change no file."""
+    chosen, backend = backend.hints.chosen, backend.with_hints(backend.hints.replace(chosen=None))
+    options = ImportOptions({}, chosen, dry_run=dry_run)
+    wanted = items if operations.get_import_state(backend).keeps_turns else list(_without_turns(items))
+    return _retry_on_conflict(lambda: operations.import_items(backend, iter(wanted), options))
 
 
 @contextmanager

@@ -61,18 +61,18 @@ def refuse_database(path: Path) -> None:
 
 def detect(source: Source) -> bool:
     # A checkout is imported for its instruction files, whatever test data it has.
-    return not (source / ".git").path.exists() and any(map(_client_of, source.files()))
+    return not (source / ".git").path.exists() and any(map(client_of, source.files()))
 
 
 def read(source: Source) -> Iterator[TransferItem]:
     source.meter.limit = None  # no transcript is held in memory
-    if source.is_file and source.head() and not _client_of(source, is_expected=True):
+    if source.is_file and source.head() and not client_of(source, is_expected=True):
         raise source.wrong_format("a transcript", "record of Claude Code, Codex, Gemini CLI or opencode")
     transcripts = []
     for file in source.files():
-        if client := _client_of(file, is_expected=True):
+        if client := client_of(file, is_expected=True):
             transcripts.append(
-                _Transcript(file.path, client, _folder_of(file, client), file.path.stat().st_size)
+                _Transcript(file.path, client, folder_of(file, client), file.path.stat().st_size)
             )
         elif _DATABASE.fullmatch(file.name):
             yield Skipped(file.where, _EXPORT_FIRST)
@@ -88,10 +88,10 @@ def read(source: Source) -> Iterator[TransferItem]:
                 file.where, f"was recorded in another project, {folder[:200]}; name the file to import it"
             )
         else:
-            yield from _read_file(file, client, source.destination_root)
+            yield from read_file(file, client, source.destination_root)
 
 
-def _read_file(file: Source, client: str, root: str) -> Iterator[TransferItem]:
+def read_file(file: Source, client: str, root: str) -> Iterator[TransferItem]:
     is_empty = True
     for item in Assembler(client, root).assemble(_READERS[client].read(file)):
         is_empty = False
@@ -100,7 +100,7 @@ def _read_file(file: Source, client: str, root: str) -> Iterator[TransferItem]:
         yield Skipped(file.where, "has no prompt or answer that nafuda can read")
 
 
-def _client_of(file: Source, *, is_expected: bool = False) -> str | None:
+def client_of(file: Source, *, is_expected: bool = False) -> str | None:
     """Return the name of the client whose transcript the file is. One that `is_expected` is looked at harder."""
     if not file.is_top and (file.suffix not in (".json", ".jsonl") or _CREDENTIALS.fullmatch(file.name)):
         return None
@@ -125,7 +125,7 @@ def _finds_answer(reader: Reader, file: Source) -> bool:
     return is_found
 
 
-def _folder_of(file: Source, client: str) -> str:
+def folder_of(file: Source, client: str) -> str:
     """Return the folder in which a transcript's session began, or "" if that is unknown."""
     return next((step.folder for step in _READERS[client].read(file) if isinstance(step, Origin)), "")
 
@@ -136,7 +136,7 @@ def _find_other_projects(source: Source, folders: set[str]) -> set[str]:
     Transcripts from elsewhere are taken for this project's own, from before it moved, and the report says so. That is
     unless some were recorded here, or they come from several folders and one of those still exists.
     """
-    others = {folder for folder in folders if not _is_in_project(folder, source.destination_root)}
+    others = {folder for folder in folders if not is_in_project(folder, source.destination_root)}
     if others != folders or (len(others) > 1 and any(map(os.path.isdir, others))):
         return others
     if others:
@@ -145,7 +145,7 @@ def _find_other_projects(source: Source, folders: set[str]) -> set[str]:
     return set()
 
 
-def _is_in_project(folder: str, root: str) -> bool:
+def is_in_project(folder: str, root: str) -> bool:
     """Whether the folder is the root, is below it, or is the same in another worktree."""
     any_file = os.path.join(os.path.realpath(folder), "file")
     return os.path.isabs(folder) and project_keys.path_within(root, any_file) is not None

@@ -1,0 +1,82 @@
+"""A client's own memory of the project, as notes. They stay in the archive for as long as the client loads it."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from nafuda.adoption import operations, transcripts
+from nafuda.adoption.steps import Findings, Project
+from nafuda.backend.base import Backend
+from nafuda.base.text import one_line
+from nafuda.clients import CLIENTS, common, install, load, loading
+from nafuda.clients.loading.files import MEMORY_INDEX
+from nafuda.memory.recall.eligibility import LOADED_BY
+from nafuda.store.notes import LIVE
+from nafuda.transfer.formats import claude_memory
+from nafuda.transfer.formats.common.fields import parse_time
+from nafuda.transfer.formats.common.source import Source
+from nafuda.transfer.records import NoteEntry, Skipped, TransferItem
+
+_SWITCH = "autoMemoryEnabled"  # Claude Code's; no other client can switch off one project's memory
+
+
+def find(project: Project, client: str) -> Findings:
+    if not (files := loading.load(client).memory_files(project.root)):
+        return
+    folder = os.path.dirname(files[0])
+    # Claude Code gives /a/b-c and /a/b/c one folder, and only its sessions tell whose that is.
+    sessions = transcripts.list_sessions_beside(folder, project.root)
+    if sessions and not any(sessions.values()):
+        yield Skipped(project.show(folder), "is another project's memory")
+        return
+    items = (
+        item
+        for item in _read(Source(Path(folder), folder), client)
+        if not isinstance(item, NoteEntry) or sessions.get(item.session or "", True)
+    )
+    is_on = loading.load(client).is_memory_on(project.root)
+    place = f", in the archive while {load(client).TITLE} loads its own" if is_on else ""
+    yield from project.plan_import("memory", folder, items, "{}" + place)
+
+
+def _read(folder: Source, client: str) -> Iterator[TransferItem]:
+    """Read the folder, in which Gemini CLI keeps an index and topics as Claude Code does."""
+    index = folder / MEMORY_INDEX
+    loaded = one_line(index.head())
+    for item in claude_memory.read_leniently(folder):
+        if isinstance(item, NoteEntry):
+            file = folder / item.where.partition(", line ")[0]
+            # A client loads the index at the start, and a topic only if the model asks.
+            is_loaded = item.state == LIVE if file.path == index.path else one_line(item.text) in loaded
+            reason = (LOADED_BY if is_loaded else "{client} keeps it").format(client=client)
+            item = item.archived(reason).replace(
+                author=client,
+                created_at=item.created_at
+                or (parse_time(file.path.stat().st_mtime, "") if file.is_file else None),
+                attributes={**item.attributes, operations.REASON: reason},
+            )
+        yield item.replace(where=os.path.join(folder.path, item.where))
+
+
+def place_notes(backend: Backend) -> int:
+    """Move adopted notes to where they belong, as the clients are set now. Return how many came onto a shelf."""
+    clients = [name for name in CLIENTS if loading.load(name).is_memory_on(backend.root)]
+    return operations.place_notes(backend, clients)
+
+
+def can_switch_off(root: str) -> bool:
+    """Return whether Claude Code loads a memory of this project, which `switch_off` would end."""
+    claude = loading.load("claude")
+    return bool(claude.is_memory_on(root) and claude.memory_files(root)) and install.can_switch_off(
+        _settings_path(root)
+    )
+
+
+def switch_off(backend: Backend) -> int:
+    """Switch off Claude Code's memory until `uninstall`. Return how many of its notes came onto a shelf."""
+    install.switch_off(_settings_path(backend.root), _SWITCH)
+    return place_notes(backend)
+
+
+def _settings_path(root: str) -> str:
+    return load("claude").settings_files(common.in_main_worktree(root))[0].path  # it serves every worktree
