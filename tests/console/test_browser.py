@@ -265,6 +265,7 @@ def test_every_page_is_accessible_in_light_and_dark_and_fits_a_phone(project, pa
         *details,
         lists["sessions"].link("session?"),
         "approvals",
+        "rules",
         "search?q=after+pnpm&history=1",
     ):
         page.goto(str(visitor.root.join(path)))

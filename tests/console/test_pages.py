@@ -60,6 +60,7 @@ def test_markup_and_escapes_in_every_field_are_shown_as_text(project, visitor):
         "sessions",
         "session",
         "approvals",
+        "rules",
         "do",
         "tasks",
         "",

@@ -61,7 +61,7 @@ def test_each_kind_of_rule_reaches_the_model_and_one_for_other_paths_costs_nothi
         assert len(texts) == len(steps) + 2
         assert texts[-1].count("Prices are integer cents.") == 1
         assert "ls: cannot access" in texts[-1]
-        assert not any(words in text for text in texts for words in ("Stylesheets", "stylesheets"))
+        assert not any("Stylesheets" in text or "Rule: stylesheets" in text for text in texts)
         assert fired(rig) == dict.fromkeys(RULES, 1) | {"stylesheets": 0, "tidy": 2}
         assert [turn["prompt"] for turn in rig.last_turns() if turn["prompt"]] == ["Work"]
         mail = rig.check("nafuda", "inbox")
@@ -73,7 +73,9 @@ def test_rules_hold_for_a_subagent(tmp_path, client):
     with Rig(tmp_path, client) as rig:
         with_rules(rig, client, "no-npm", "commits")
         wait = shell("for i in $(seq 80); do [ -e helped ] && break; sleep 0.1; done")  # Codex does not
-        rig.model.script(shell("git log -1"), delegate("Count"), wait, *[say("done")] * 5, when="Share the job")
+        rig.model.script(
+            shell("git log -1"), delegate("Count"), wait, *[say("done")] * 5, when="Share the job"
+        )
         rig.model.script(shell("npm i"), shell("git log -2"), shell("touch helped"))
 
         rig.ask(client, "Share the job", *MAY_WORK[client])
@@ -106,3 +108,23 @@ def test_rules_hold_in_a_woken_run(tmp_path, client):
         diff = rig.check("nafuda", "task", "diff", task)
         assert "+paid" in diff
         assert "breakpoint" not in diff
+
+
+@pytest.mark.parametrize("client", ["claude", "gemini"])
+def test_the_person_is_asked_even_about_a_call_that_the_client_would_allow(tmp_path, client):
+    with Rig(tmp_path, client) as rig:
+        root = with_rules(rig, client, "deploy")
+        rig.trust_in_claude()
+        rig.model.script(shell("touch deployed"), say("It is live"))
+        manual = ["--permission-mode", "manual"] if client == "claude" else []
+        terminal = rig.terminal(client, *manual, *MAY_WORK[client])
+        terminal.wait_for({"claude": "❯", "gemini": "Type your message"}[client])
+
+        terminal.enter("Ship it")
+        terminal.wait_for("Deploys cost money", 30)
+        terminal.wait_for("1. ", 30)
+
+        assert not (root / "deployed").exists()
+        terminal.press("\r")
+        terminal.wait_for("It is live", 30)
+        assert (root / "deployed").exists()

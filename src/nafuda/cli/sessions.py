@@ -26,6 +26,9 @@ _OCCASION_LABELS = {
     "wake": "its mail, on being woken",
     "denied": "a call was denied",
     "warned": "a warning with a call",
+    "rules": "rules that fired",
+    "asked": "you were asked about a call",
+    "check": "a failed check was sent back",
 }
 
 

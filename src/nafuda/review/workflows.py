@@ -12,12 +12,13 @@ from pathlib import Path
 from nafuda.agents import approvals, layout
 from nafuda.agents import operations as agents
 from nafuda.agents.editing import edit_files
+from nafuda.agents.rule_files import Trigger
 from nafuda.backend.base import Backend
 from nafuda.base.authors import HUMAN
 from nafuda.base.errors import BadInput, Conflict, NotAllowed, NotFound
 from nafuda.base.files import read_text, write_atomically
 from nafuda.base.secrets import mask
-from nafuda.base.text import one_line, size, storable
+from nafuda.base.text import size, storable
 from nafuda.memory.writing import clean_text
 from nafuda.review import operations as review
 from nafuda.review.items import (
@@ -31,6 +32,7 @@ from nafuda.review.items import (
 )
 from nafuda.review.operations import add, entry, key_holder, merge, move, set_lifetime, shelves, skip_undo
 from nafuda.review.undo_log import cannot_undo
+from nafuda.rules import workflows as rules
 from nafuda.skills import files
 from nafuda.skills.library import Library
 from nafuda.skills.skill import AGENT, PROJECT
@@ -88,19 +90,26 @@ def forget(backend: Backend, ref: str) -> ActionResult:
         return review.record_skill_review(backend, skill, None)
 
 
-def make_rule(backend: Backend, ref: str, text: str | None = None) -> ActionResult:
-    """Add the note or statement, or `text` in its place, to its agent's rules, or else to the project's."""
+def make_rule(
+    backend: Backend, ref: str, text: str | None = None, trigger: Trigger | None = None
+) -> ActionResult:
+    """Make the note or statement, or `text` in its place, a rule of its agent, or else of the project.
+
+    Without a trigger, it is a line of the rules that every briefing has.
+    """
     found = find_statement(backend, ref) or entry(backend, ref)
-    path = layout.rules_path(found.agent) if found.agent else layout.RULES
-    line = f"- {one_line(clean_text(found.note.text if text is None else text)[0])}\n"
-
-    def append_rule(rules: str | None) -> str:
-        return f"{rules}\n{line}" if rules and not rules.endswith("\n") else (rules or "") + line
-
-    with edit_files(backend, {path: append_rule}) as changes:
+    body = clean_text(found.note.text if text is None else text)[0]
+    if trigger:
+        name = rules.unused_name(
+            backend, body if isinstance(found, Statement) else found.note.key, found.agent
+        )
+        writing = rules.write(backend, name, found.agent, trigger, body)
+    else:
+        writing = rules.append(backend, found.agent, body)
+    with writing as (path, approved):
         if isinstance(found, Statement):
-            return review.statement_to_rule(backend, found, path, changes[path] or "")
-        return review.replace_with_rule(backend, ref, path, changes[path] or "")
+            return review.statement_to_rule(backend, found, path, approved)
+        return review.replace_with_rule(backend, ref, path, approved)
 
 
 def make_skill(
@@ -136,7 +145,7 @@ def undo(backend: Backend, action: str | None = None) -> ActionResult:
     (change,) = result.files
     path = change.path.removeprefix(layout.display_path(""))
     if layout.needs_approval(path):
-        with edit_files(backend, {path: lambda rules: _without_rule(rules, change)}):
+        with edit_files(backend, {path: lambda text: _without_rule(text, path, change)}):
             return review.undo(backend, result.id)
     file = _resolve_settings_file(backend, change.path)
     if (read_text(file, MAX_SKILL_BYTES) if file.exists() else None) != change.after:
@@ -150,11 +159,13 @@ def find_statement(backend: Backend, ref: str) -> Statement | None:
     return review.find_statement(backend, ref) if ref.startswith(f"{SAID}@") else None
 
 
-def _without_rule(rules: str | None, change: FileChange) -> str | None:
+def _without_rule(text: str | None, path: str, change: FileChange) -> str | None:
     """Remove the rule that `change` added, keeping any other edits, which are waiting for approval."""
-    if rules is None or rules == change.after:
-        return rules and change.before
-    head, _, tail = rules.rpartition((change.after or "").splitlines(keepends=True)[-1])
+    if text is None or text == change.after:
+        return text and change.before
+    if layout.parse_rule_path(path):
+        return text
+    head, _, tail = text.rpartition((change.after or "").splitlines(keepends=True)[-1])
     return head + tail
 
 

@@ -1,8 +1,9 @@
-"""Writing a rule's file."""
+"""Writing a rule: one on a trigger as a file of its own, or one for every session as a line of rules.md."""
 
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 
 from nafuda.agents import allowlist, approvals, layout, rule_files
 from nafuda.agents.editing import edit_files
@@ -10,7 +11,7 @@ from nafuda.agents.rule_files import Trigger
 from nafuda.backend.base import Backend
 from nafuda.base.errors import BadInput
 from nafuda.base.secrets import mask
-from nafuda.base.text import storable
+from nafuda.base.text import one_line, storable
 
 _NAME = re.compile(r"[^\W_][\w.-]{0,63}")
 
@@ -43,3 +44,23 @@ def write(
         yield path, text
     if command := trigger.before_finish.strip():
         allowlist.allow(approvals.project_id(backend), [command])
+
+
+@contextmanager
+def append(backend: Backend, agent: str | None, rule: str) -> Iterator[tuple[str, str]]:
+    """Add a line to rules.md, and yield its path and text to approve. If the block fails, the file is put back."""
+    path, line = layout.rules_path(agent) if agent else layout.RULES, f"- {one_line(rule)}\n"
+
+    def add_line(text: str | None) -> str:
+        return f"{text}\n{line}" if text and not text.endswith("\n") else (text or "") + line
+
+    with edit_files(backend, {path: add_line}) as changes:
+        yield path, changes[path] or ""
+
+
+def unused_name(backend: Backend, words: str, agent: str | None) -> str:
+    """Return a name for a new rule, made from the first of these words."""
+    taken = layout.locate(backend.root).keys() | approvals.approved_files(backend).keys()
+    stem = "-".join(re.findall(r"[^\W_]+", words.lower())[:4])[:40] or "rule"
+    names = (f"{stem}-{number}" if number > 1 else stem for number in count(1))
+    return next(name for name in names if layout.rule_path(name, agent) not in taken)

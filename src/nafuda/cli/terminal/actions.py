@@ -7,6 +7,7 @@ closes the generator if the person cancels. A refused answer is asked for again,
 from collections.abc import Callable, Generator
 from functools import partial
 
+from nafuda.agents.rule_files import Trigger
 from nafuda.base.errors import BadInput, Conflict, Error, NotFound
 from nafuda.base.record import Record
 from nafuda.base.text import clip, one_line
@@ -19,6 +20,7 @@ from nafuda.memory.writing import quote
 from nafuda.review import workflows as review
 from nafuda.review.items import ActionResult, ListedNote, SkillFile, Statement, Subject
 from nafuda.store.notes import TURN
+from nafuda.store.rules import ACTIONS
 
 
 class ChoicePrompt(Record):
@@ -139,8 +141,28 @@ def make_rule(state: ReviewState, subject: Subject) -> Dialog:
     if isinstance(subject, Statement):  # these are the person's own words already
         return state.record(review.make_rule(state.backend, subject.ref))
     entry = _require_note(subject)
-    prompt = TextPrompt(f"The rule for {entry.agent or 'every agent'}. It takes effect at once.", entry.text)
+    prompt = TextPrompt(
+        f"The rule for {entry.agent or 'every agent'}. It takes effect at once; R gives it a trigger.",
+        entry.text,
+    )
     yield from _compose(state, prompt, partial(review.make_rule, state.backend, entry.ref))
+
+
+def make_triggered_rule(state: ReviewState, subject: Subject) -> Dialog:
+    ref = subject.ref if isinstance(subject, Statement) else _require_note(subject).ref
+    kind = yield ChoicePrompt("What fires the rule?", {"p": "a path", "c": "a command"})
+    choices = {action[0]: action for action in ACTIONS}
+    action = choices[(yield ChoicePrompt("What happens then?", choices))]
+    key, question = (
+        ("paths", "Globs, as in src/api/**") if kind == "p" else ("commands", "Commands, as in git push")
+    )
+
+    def save(answer: str) -> ActionResult:
+        return review.make_rule(
+            state.backend, ref, trigger=Trigger(action=action).replace(**{key: (answer,)})
+        )
+
+    yield from _ask(state, TextPrompt(f"{question}, with commas between:"), save)
 
 
 def undo(state: ReviewState) -> None:

@@ -57,6 +57,7 @@ _ACTIONS: dict[str, _Action] = {
     "f": actions.forget,
     "s": actions.make_skill,
     "r": actions.make_rule,
+    "R": actions.make_triggered_rule,
     "+": actions.restore,
     "escape": actions.cancel_merge,
 }

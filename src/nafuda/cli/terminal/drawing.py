@@ -49,7 +49,7 @@ _HELP = {
     "a": "move it to another address or agent",
     "m": "merge it with the other note; or press m on one note, then on another",
     "f": "forget it, so that it is not recalled; its text stays in the history",
-    "s r": "make it a skill, or a rule, and free its bytes",
+    "s r R": "make it a skill, a rule, or a rule on a trigger, and free its bytes",
     "+": "put an archived note on its shelf, or make a note of what you said",
     "u": "undo; again to go further back",
     "o": "act on the other note of a pair",

@@ -7,6 +7,7 @@ from starlette.datastructures import ImmutableMultiDict
 
 from nafuda.agents import projects
 from nafuda.agents import workflows as agents_workflows
+from nafuda.agents.rule_files import Trigger
 from nafuda.base.authors import NAFUDA, PERSON
 from nafuda.base.errors import BadInput, Conflict
 from nafuda.base.record import Record
@@ -19,6 +20,7 @@ from nafuda.review import workflows as review_workflows
 from nafuda.review.items import ActionResult
 from nafuda.runs import operations as runs
 from nafuda.sessions.operations import max_briefing_bytes
+from nafuda.store.rules import TELL
 from nafuda.store.tasks import LANDED
 from nafuda.tasks import operations as tasks
 from nafuda.tasks.reports import TaskReport
@@ -75,6 +77,14 @@ def _make_skill(visit: Visit, form: Form) -> ActionResult:
     return review_workflows.make_skill(
         visit.backend, form["ref"], form["name"], form["description"], form["text"], triggers
     )
+
+
+def _make_rule(visit: Visit, form: Form) -> ActionResult:
+    paths, commands = ((form[name],) if form[name].strip() else () for name in ("paths", "commands"))
+    trigger = Trigger(paths, commands, action=form["when_fired"]) if paths or commands else None
+    if not trigger and form["when_fired"] not in ("", TELL):
+        raise BadInput("Only a rule on a trigger can ask or deny. Give it paths or commands.")
+    return review_workflows.make_rule(visit.backend, form["ref"], form.get("text"), trigger)
 
 
 def _add(visit: Visit, form: Form) -> Outcome:
@@ -222,9 +232,7 @@ ACTIONS: dict[str, Action] = {
     ),
     "forget": _review_action(lambda visit, form: review_workflows.forget(visit.backend, form["ref"])),
     "skill": _review_action(_make_skill),
-    "rule": _review_action(
-        lambda visit, form: review_workflows.make_rule(visit.backend, form["ref"], form.get("text"))
-    ),
+    "rule": _review_action(_make_rule),
     "undo": _review_action(
         lambda visit, form: review_workflows.undo(visit.backend, form["id"] or None), can_undo=False
     ),

@@ -16,6 +16,7 @@ from nafuda.memory import operations as memory
 from nafuda.review import attention, overviews
 from nafuda.review import workflows as review_workflows
 from nafuda.review.operations import undoable
+from nafuda.rules import operations as rules
 from nafuda.runs import operations as runs
 from nafuda.sessions import history
 from nafuda.sessions import operations as sessions
@@ -172,6 +173,11 @@ def session_page(
         visit.backend, id, limit=_TURNS_PER_PAGE, page=None if turn else page, turn=turn
     )
     return visit.page("session", record=record, page_size=_TURNS_PER_PAGE)
+
+
+@router.get("/rules")
+def rules_page(visit: PersonVisit, agent: str = "") -> Response:
+    return visit.page("rules", rules=rules.report(visit.backend_for_agent(agent)), agent=agent)
 
 
 @router.get("/approvals")
