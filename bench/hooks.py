@@ -5,11 +5,14 @@ import os
 import random
 import subprocess
 import sys
+from pathlib import Path
 
 from bench import harness
 from bench.harness import NAFUDA, run
 
 NOTES = 10_000
+RULES = 100
+RULES_LIMIT = 2.4  # for each warm call
 LIMITS = {
     "cold": {"session start": 4.5, "remember": 7.0, "send": 7.0},
     "warm": {"before a nafuda tool": 2.0, "before an edit": 2.0, "first prompt": 2.4, "later prompt": 2.4},
@@ -51,6 +54,32 @@ def session_events(prefix):
     }
 
 
+def add_rules():
+    """Approve rules of every kind and action, which the calls below do not fire unless they are meant to."""
+    os.makedirs(".nafuda/rules")
+    for n in range(RULES):
+        triggers = (
+            f"paths: ['services/s{n}/**', '*.x{n}']",
+            f"commands: [tool{n}, 'git push --force-{n}']",
+            f"matching: 'secret_{n}\\w*\\s*='",
+            f"paths: 'src/**/*.py'\nmatching: '\\bold_api_{n}\\('",
+        )
+        text = f"---\n{triggers[n % 4]}\naction: {('tell', 'ask', 'deny')[n % 3]}\n---\n"
+        Path(f".nafuda/rules/rule-{n}.md").write_text(text + harness.sample_text(random.Random(n)))
+    run(NAFUDA, "approve", "--yes")
+
+
+def tool_calls(prefix):
+    def before(tool, **arguments):
+        return lambda number: hook("PreToolUse", f"{prefix}{number}", tool_name=tool, tool_input=arguments)
+
+    return {
+        "rules: before an edit": before("Edit", file_path="src/cart.py", new_string="total += cents\n" * 40),
+        "rules: before a command": before("Bash", command="cd src && CI=1 pytest -q cart.py 2>&1 | tail -5"),
+        "rules: a denial": before("Bash", command="cd web && FOO=1 tool5 install"),
+    }
+
+
 def peak_kib(command, stdin=b""):
     """By GNU time, because a child of this large process would inherit its peak."""
     done = subprocess.run(
@@ -81,6 +110,13 @@ def main():
         for path in harness.cold_and_warm():
             cases = session_events(path) | (COMMANDS if path == "cold" else {})
             within &= harness.report(harness.medians(cases, rounds=61), LIMITS[path])
+
+        add_rules()
+        print(f"with {RULES} rules on a trigger")
+        for path in harness.cold_and_warm():
+            cases = tool_calls(path)
+            limits = dict.fromkeys(cases if path == "warm" else (), RULES_LIMIT)
+            within &= harness.report(harness.medians(cases, rounds=61), limits)
 
         bare = peak_kib([sys.executable, "-c", "pass"])
         start = peak_kib([NAFUDA, "hook", "claude"], payload("SessionStart", "last", source="startup"))

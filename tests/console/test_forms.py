@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from nafuda.base.events import ToolCall
 from tests.review.test_corrections import SCOTLAND
 
 pytestmark = pytest.mark.sqlite_only
@@ -24,6 +25,19 @@ def main(project):
 
 def open_form(visitor, action, page="agents/main"):
     return visitor.get(visitor.get(page).link(f"do/{action}?"))
+
+
+def test_a_note_becomes_a_rule_on_a_trigger_which_is_listed_with_its_count(project, main, visitor):
+    form = open_form(visitor, "rule")
+    assert "Give it paths or commands" in visitor.submit(form, "rule", when_fired="deny").text
+
+    visitor.submit(form, "rule", text="<b>Ask</b> first", commands="make deploy, fly", when_fired="deny")
+
+    assert texts(project) == []
+    assert "never fired" in visitor.get("rules").text
+    assert project.session("main").event("before_tool", call=ToolCall("fly up")).refusal
+    shown = visitor.get("rules").text
+    assert "<b>Ask</b> first" in shown and "commands: make deploy, fly" in shown and "fired 1 time" in shown
 
 
 def test_an_edit_starts_from_the_note_and_makes_it_the_persons(project, main, visitor):

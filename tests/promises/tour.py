@@ -87,6 +87,24 @@ def _set_up(project, run):
     run("skill show", "rollback", by="api")
     run("skill match", "roll back the deploy", by="api")
     run("skill check")
+    run(
+        "rule new",
+        "pnpm",
+        "Use pnpm here.",
+        "--command",
+        "npm",
+        "--path",
+        "package-lock.json",
+        "--action",
+        "deny",
+    )
+    run("rule test", "--command", "npm install")
+    run("rule list")
+    project.write("CLAUDE.md", "# Shop\nRead `docs/gone.md` first.\n")
+    run("context", "--client", "claude")
+    project.write(".claude/skills/release/SKILL.md", "---\ndescription: Cut a release\n---\nTag it.\n")
+    project.write(".claude/agents/broken.md", "---\n[\n---\n")
+    run("adopt", "--dry-run")
     run("doctor")
     run("uninstall")
     run("completion", "bash")

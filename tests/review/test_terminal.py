@@ -95,6 +95,14 @@ def test_every_action_takes_a_key_and_can_be_undone(project, terminal):
         lambda n: [*n] == ["new"] and "木曜日" in n["new"]["text"],
     )
     check(f"s{ENTER}{ENTER}", "a skill", lambda _: project.json("skill", "list")[0]["name"] == "new")
+    check(
+        f"Rcda|b{ENTER}{CLEAR}make release{ENTER}",
+        "a rule",
+        lambda _: (
+            project.json("rule", "test", "--command", "make release") == [{"name": "new", "action": "deny"}]
+        ),
+    )
+    assert project.json("rule", "list") == [] and not (project.root / ".nafuda/rules").exists()
     check(f"r{ENTER}", "a rule", lambda _: "Thursdays" in main.brief().text.partition("# Memory")[0])
 
     screen.press("ef", "Thursdaysf")

@@ -242,7 +242,8 @@ def test_rules_work_through_a_server(project, add_rule):
     add_rule("make", "commands: make")
     add_rule("tests", "before_finish: ls receipt")
     with Served(project) as server:
-        env, hooks = server.env(server.token("--agent", "main")), InProcessHooks(project, "claude")
+        env = {"NAFUDA_URL": server.url, "NAFUDA_TOKEN": server.token("main")}
+        hooks = InProcessHooks(project, "claude")
         hooks.open("--via", "project", env=env)
 
         assert refusal(before(hooks, "npm i", env=env))

@@ -140,6 +140,7 @@ export const Nafuda = async (instance) => {
       if (!it) return
       if (event.type === "message.updated") {
         if (info.summary === true) it.summaryID = info.id
+        if (info.role === "assistant") it.hasFinished = info.finish && info.finish !== "tool-calls" && !info.error
         // What the model says before it calls a tool, or fails, is not its answer.
         if (info.id === it.answer?.messageID && (info.finish === "tool-calls" || info.error)) it.answer = undefined
       } else if (event.type === "session.compacted") {
@@ -148,14 +149,19 @@ export const Nafuda = async (instance) => {
       } else if (event.type === "session.idle") {
         ask(it, { ...event, answer: it.answer?.text })
         it.answer = undefined
-        if (!it.parent) finishing.push(finish(it, event))
+        // A turn that the person interrupted, or that failed, is not to be started again.
+        if (it.hasFinished && !it.parent) {
+          const checked = finish(it, event)
+          if (!attended) finishing.push(checked)
+        }
+        it.hasFinished = false
         if (attended && !it.parent) waitForAnswers(it, event)
       }
     },
 
     async dispose() {
       // `opencode run` ends as soon as the session is idle.
-      while (!attended && finishing.length) await finishing.shift()
+      while (finishing.length) await finishing.shift()
       disposal.abort()
       for (const it of sessions.values()) ask(it, { type: "session.deleted", properties: { sessionID: it.id } })
     },
