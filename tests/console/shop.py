@@ -193,6 +193,7 @@ def fill_with(project, words):
     """Put `words` in every field that takes free text, for the agent `api`."""
     project.write("README.md", "one\n")
     project.write(".nafuda/rules.md", f"- {words}\n")
+    project.write(".nafuda/rules/<i>.md", f"---\npaths: '<i>/**'\n---\n{words}\n")
     project.json("approve", "--yes")
     project.json(
         "agent",

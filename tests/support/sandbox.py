@@ -69,6 +69,13 @@ class Sandbox:
             capture_output=True, encoding="utf-8", timeout=timeout,
         )  # fmt: skip
 
+    def spawn(self, *command, size):
+        """A pexpect child, on a terminal of so many rows and columns."""
+        program, *arguments = self._inside(command)
+        return pexpect.spawn(
+            program, arguments, cwd=self.cwd, env=self._env({"TERM": "xterm"}), dimensions=size
+        )
+
     def terminal(self, *command, cwd=None, env=None):
         return Terminal(self._inside(command), cwd or self.cwd, self._env({"TERM": "xterm", **(env or {})}))
 
