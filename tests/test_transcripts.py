@@ -40,7 +40,14 @@ def hermes_home(rig, request):
 
 def past_sessions_and_hermes(rig, request):
     shutil.copytree(ROOT / "tests/data/samples/transcripts/codex", rig.home / ".codex/sessions")
-    rig.project()
+    root = rig.project()
+    for name in (".claude/agents/reviewer.md", ".claude/skills/release/SKILL.md"):
+        rig.write(root / name, "---\ndescription: Does its job\n---\nTake care.\n")
+    rig.write(root / "Cargo.toml", "")
+    folder = ".claude/projects/" + re.sub(r"[^A-Za-z0-9]", "-", str(root))
+    session = (ROOT / "tests/data/samples/transcripts/claude/session.jsonl").read_text("utf-8")
+    rig.write(f"{folder}/session.jsonl", session.replace("/home/user/project", str(root)))
+    rig.write(f"{folder}/memory/MEMORY.md", "- Orders use cents\n")
     return hermes_home(rig, request)
 
 

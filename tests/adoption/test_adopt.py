@@ -7,7 +7,7 @@ from unittest import mock
 import pytest
 
 from nafuda.agents import config
-from nafuda.base import events
+from tests.support.serving import Served
 
 REVIEWER = (
     "---\nname: reviewer\ndescription: Reviews a change: bugs first\ntools: Read\n---\nName each risk.\n"
@@ -73,6 +73,14 @@ def test_it_adopts_each_kind_once_and_changes_no_source(project, home, everythin
     assert "You are main." in project.session().start().context
 
 
+@pytest.mark.slow
+def test_it_works_through_a_server(project, everything):
+    with Served(project) as server:
+        remote = {"NAFUDA_URL": server.url, "NAFUDA_TOKEN": server.token("mara", "--person")}
+        assert adopt(project, env=remote) == (everything, {})
+        assert adopt(project, env=remote) == ([], {})
+
+
 def test_nothing_changes_without_a_persons_yes(project, everything):
     before = settings(project)
     refused = project.run("adopt")
@@ -102,12 +110,11 @@ def test_a_source_that_cannot_be_read_is_named_and_the_rest_go_on(project, clien
     project.write(".codex/agents/bad.toml", "name = \n")
     project.write(".claude/skills/empty/SKILL.md", "")
     project.write("package.json", "{")
-    project.write("uv.lock", b"\xe9\xff")
     clients.memory("latin.md", b"caf\xe9 au lait")
     clients.write(clients.claude_folder() / "junk.jsonl", "not json\n")
     clients.write(".local/share/opencode/opencode.db", "")
     adopted, skipped = adopt(project, env={"PATH": "/usr/bin:/bin"})
-    assert adopted[:5] == everything
+    assert adopted == everything
     assert set(skipped) == {
         "open.md",
         "README.md",
@@ -116,6 +123,7 @@ def test_a_source_that_cannot_be_read_is_named_and_the_rest_go_on(project, clien
         "latin.md",
         "junk.jsonl",
         "opencode",
+        "package.json",
     }
     assert (
         "UTF-8" in skipped["latin.md"] and "line 1" in skipped["bad.toml"] and "PATH" in skipped["opencode"]
@@ -217,16 +225,22 @@ def test_memory_in_a_folder_that_two_projects_share_is_told_apart(project, clien
     assert found(project, "totals") == ["Invoice totals are rounded with bankers rounding."]
 
 
+@pytest.mark.slow
 def test_memory_is_not_given_to_a_client_that_has_loaded_it(project, everything):
     adopt(project)
     assert project.json("notes") == []
 
     def told(client, prompt):
-        session = project.session()
-        with mock.patch.object(
-            events, "Event", lambda kind, _, *rest, E=events.Event, **more: E(kind, client, *rest, **more)
-        ):
-            return session.start().context + session.prompt(prompt).context
+        payload = {
+            "session_id": f"{client} {prompt}",
+            "cwd": str(project.root),
+            "transcript_path": "x",
+            "prompt": prompt,
+        }
+        events = (
+            json.dumps({**payload, "hook_event_name": name}) for name in ("SessionStart", "UserPromptSubmit")
+        )
+        return "".join(project.spawn("hook", client, stdin=event).out for event in events)
 
     assert "6543" not in told("claude", "Which port does the staging database listen on?")
     assert "6543" in told("codex", "Which port does the staging database listen on?")

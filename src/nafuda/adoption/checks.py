@@ -11,7 +11,9 @@ from nafuda.adoption.steps import Findings, Project, Step
 from nafuda.agents import layout, metadata
 from nafuda.agents.editing import edit_files
 from nafuda.backend.base import Backend
+from nafuda.base.errors import BadInput
 from nafuda.transfer.importer.project_files import with_setting
+from nafuda.transfer.records import Skipped
 
 CHECK, SETUP = "land.check", "wake.setup"
 
@@ -22,62 +24,63 @@ class _Tool(NamedTuple):
     setup: str = ""
 
 
-# For each language, the first tool whose file is there is taken.
-_PYTHON = (
-    _Tool("uv.lock", "uv run pytest", "uv sync"),
-    _Tool("poetry.lock", "poetry run pytest", "poetry install"),
-    _Tool("pdm.lock", "pdm run pytest", "pdm install"),
-    *(_Tool(file, "python3 -m pytest") for file in ("pyproject.toml", "pytest.ini", "setup.cfg")),
-)
-_NODE = (
-    _Tool("pnpm-lock.yaml", "pnpm test", "pnpm install --frozen-lockfile"),
-    _Tool("yarn.lock", "yarn test", "yarn install"),
-    *(_Tool(file, "bun run test", "bun install --frozen-lockfile") for file in ("bun.lock", "bun.lockb")),
-    _Tool("package-lock.json", "npm test", "npm ci"),
-    _Tool("package.json", "npm test", "npm install --no-package-lock"),
-)
-_OTHERS = (
-    _Tool("Cargo.toml", "cargo test"),
-    _Tool("go.mod", "go test ./..."),
-    _Tool("gradlew", "./gradlew test"),
-    _Tool("pom.xml", "mvn test"),
-)
+# For each language's manifest, the tools that may go with it.
+_TOOLS = {
+    "pyproject.toml": [
+        _Tool("uv.lock", "uv run pytest", "uv sync"),
+        _Tool("poetry.lock", "poetry run pytest", "poetry install"),
+        _Tool("pdm.lock", "pdm run pytest", "pdm install"),
+        *(_Tool(file, "python3 -m pytest") for file in ("pyproject.toml", "pytest.ini", "setup.cfg")),
+    ],
+    "package.json": [
+        _Tool("pnpm-lock.yaml", "pnpm test", "pnpm install --frozen-lockfile"),
+        _Tool("yarn.lock", "yarn test", "yarn install"),
+        *(_Tool(file, "bun run test", "bun install --frozen-lockfile") for file in ("bun.lock", "bun.lockb")),
+        _Tool("package-lock.json", "npm test", "npm ci"),
+        _Tool("package.json", "npm test", "npm install --no-package-lock"),
+    ],
+    "Cargo.toml": [_Tool("Cargo.toml", "cargo test")],
+    "go.mod": [_Tool("go.mod", "go test ./...")],
+    "build.gradle": [_Tool("gradlew", "./gradlew test")],
+    "pom.xml": [_Tool("pom.xml", "mvn test")],
+}
 _TASK_RUNNERS = {"Makefile": "make", "justfile": "just"}
-_PYTEST_FILES = (
-    "pyproject.toml",
-    "uv.lock",
-    "poetry.lock",
-    "setup.cfg",
-    "pytest.ini",
-    "requirements-dev.txt",
-)
+_PYTEST_FILES = ("pyproject.toml", "uv.lock", "poetry.lock", "setup.cfg", "pytest.ini")
 
 
 def find(project: Project) -> Findings:
-    tools = list(_find_tools(project.root))
+    tools = []
+    for manifest, choices in _TOOLS.items():
+        try:
+            tools += _choose_tool(project.root, manifest, choices)
+        except BadInput as error:
+            yield Skipped.for_error(manifest, error)
     # A Makefile's tests are taken for all the tests, since they usually run the others.
-    runners = list(_find_runners(project.root))[:1]
-    checks = [tool.check for tool in runners or tools if tool.check]
-    setups = [tool.setup for tool in tools if tool.setup]
-    setup = shlex.join(["sh", "-c", " && ".join(setups)]) if setups[1:] else "".join(setups)
-    if checks and _is_open(project, CHECK) and "audits" not in project.settings:  # they are its default
-        file = next(tool.file for tool in runners or tools if tool.check)
-        yield _step(project.backend, file, CHECK, checks, checks)
-    if setup and _is_open(project, SETUP):
-        yield _step(project.backend, next(tool.file for tool in tools if tool.setup), SETUP, setup, [setup])
+    testers = list(_find_runners(project.root))[:1] or [tool for tool in tools if tool.check]
+    if testers and _is_open(project, CHECK) and "audits" not in project.settings:  # they are its default
+        checks = [tool.check for tool in testers]
+        yield _step(project.backend, testers[0].file, CHECK, checks, checks)
+    if (installers := [tool for tool in tools if tool.setup]) and _is_open(project, SETUP):
+        setup = " && ".join(tool.setup for tool in installers)
+        setup = shlex.join(["sh", "-c", setup]) if installers[1:] else setup
+        yield _step(project.backend, installers[0].file, SETUP, setup, [setup])
 
 
-def _find_tools(root: str) -> Iterator[_Tool]:
-    has_pytest = any("pytest" in metadata.read_file(root, name) for name in _PYTEST_FILES)
-    script = metadata.read_value(root, "package.json", "scripts", "test")
-    has_script = bool(script) and "no test specified" not in script  # what `npm init` writes
-    for tools, has_tests in [
-        (_PYTHON, has_pytest),
-        (_NODE, has_script),
-        *(([tool], True) for tool in _OTHERS),
-    ]:
-        if tool := next((each for each in tools if os.path.isfile(os.path.join(root, each.file))), None):
-            yield tool if has_tests else tool._replace(check="")
+def _choose_tool(root: str, manifest: str, choices: list[_Tool]) -> list[_Tool]:
+    """Return the first tool whose file is there, if any, without its check if the project has no such tests."""
+    found = [tool for tool in choices if os.path.isfile(os.path.join(root, tool.file))][:1]
+    if found and manifest.endswith((".json", ".toml")):
+        metadata.read_manifest(root, manifest)
+    return [tool if _has_tests(root, manifest) else tool._replace(check="") for tool in found]
+
+
+def _has_tests(root: str, manifest: str) -> bool:
+    if manifest == "package.json":
+        script = metadata.read_value(root, manifest, "scripts", "test")
+        return bool(script) and "no test specified" not in script  # what `npm init` writes
+    if manifest == "pyproject.toml":
+        return any("pytest" in metadata.read_file(root, name) for name in _PYTEST_FILES)
+    return True
 
 
 def _find_runners(root: str) -> Iterator[_Tool]:

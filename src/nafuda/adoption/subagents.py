@@ -85,7 +85,7 @@ def _read(path: str) -> _Subagent:
     name = text_at(fields, "name").strip() or os.path.splitext(os.path.basename(path))[0]
     description = text_at(fields, "description")
     if not any(map(str.isalnum, description)) or description.strip() == "null":
-        raise BadInput("has no description, so it is no subagent")
+        raise BadInput("has no description. Add one, and adopt again")
     name, description, body = (
         printable(mask(storable(text))[0]).strip() for text in (name, description, body)
     )

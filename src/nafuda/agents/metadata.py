@@ -4,7 +4,6 @@ import json
 import os
 import re
 from contextlib import suppress
-from functools import reduce
 from itertools import pairwise
 from typing import Any
 
@@ -40,13 +39,22 @@ def read_file(root: str, name: str) -> str:
     return ""
 
 
+def read_manifest(root: str, name: str) -> object:
+    """Return what is in a JSON or TOML file at the root. Raises BadInput if it is malformed."""
+    text = read_file(root, name)
+    try:
+        return toml.loads(text) if name.endswith(".toml") else json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"{name} cannot be read: {error}") from None
+
+
 def read_value(root: str, name: str, *keys: str) -> str:
-    """Return the text at a path of keys in a JSON or TOML file at the root, or ""."""
-    with suppress(ValueError, RecursionError, LookupError, TypeError):
-        text = read_file(root, name)
-        document: Any = toml.loads(text) if name.endswith(".toml") else json.loads(text)
-        if isinstance(value := reduce(lambda table, key: table[key], keys, document), str):
-            return one_line(value)
+    """Return the text at a path of keys in a manifest, or ""."""
+    with suppress(BadInput, LookupError, TypeError):
+        value: Any = read_manifest(root, name)
+        for key in keys:
+            value = value[key]
+        return value.strip() if isinstance(value, str) else ""
     return ""
 
 

@@ -99,7 +99,7 @@ def _create_project(backend: Backend, agent: str, present: dict[str, str]) -> No
 def first_passport(root: str) -> passports.Passport:
     """Return the first agent's passport, which names the project and quotes what it says of itself."""
     name, description = (
-        text.one_line(mask(text.storable(each))[0])
+        text.one_line(mask(text.strip_ansi(text.storable(each)))[0])
         for each in (metadata.find_name(root), metadata.find_description(root))
     )
     # With no colon in the name, and the description in quotes, neither can pass for another field.

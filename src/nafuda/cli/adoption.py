@@ -3,6 +3,7 @@
 import os
 
 import click
+from rich.console import Console
 
 from nafuda.adoption import memory, workflows
 from nafuda.adoption.workflows import Adoption
@@ -31,7 +32,7 @@ def adopt(backend: Backend, yes: bool, dry_run: bool) -> None:
     The project's test and set-up commands are proposed as settings. No source is changed, and running it again adds
     only what is new.
     """
-    plan = workflows.plan(backend)
+    plan = make_plan(backend)
     if dry_run:
         output.show(plan, _describe(plan, "Would adopt"))
     elif output.is_interactive() and not yes:
@@ -43,6 +44,11 @@ def adopt(backend: Backend, yes: bool, dry_run: bool) -> None:
     else:
         output.say(_describe(plan, "Would adopt"))
         raise BadInput("Nothing was adopted. Answer yes at a terminal, or run `nafuda adopt --yes`.")
+
+
+def make_plan(backend: Backend) -> Adoption:
+    with Console(stderr=True).status("Reading what your clients have here"):  # shown only at a terminal
+        return workflows.plan(backend)
 
 
 def ask_and_adopt(backend: Backend, plan: Adoption) -> None:

@@ -105,12 +105,11 @@ def init(
 
 def _offer_to_adopt(backend: Backend) -> bool:
     """Offer to adopt whatever is new. Return whether there was anything."""
-    from nafuda.adoption.workflows import plan  # slow, and only a terminal needs these
-    from nafuda.cli.adoption import ask_and_adopt
+    from nafuda.cli import adoption  # slow, and only a terminal needs it
 
     try:
-        if (planned := plan(backend)).adopted:
-            ask_and_adopt(backend, planned)
+        if (plan := adoption.make_plan(backend)).adopted:
+            adoption.ask_and_adopt(backend, plan)
             return True
     except Error as error:  # the clients are wired all the same
         output.warn(str(error))
