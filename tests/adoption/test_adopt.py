@@ -226,7 +226,9 @@ def test_memory_in_a_folder_that_two_projects_share_is_told_apart(project, clien
 
 
 @pytest.mark.slow
-def test_memory_is_not_given_to_a_client_that_has_loaded_it(project, everything):
+def test_memory_is_not_given_to_a_client_that_has_loaded_it(project, clients, everything):
+    clients.memory("MEMORY.md", f"{INDEX}- [Deploys](deploys.md) — deploys are frozen on Fridays\n")
+    clients.memory("deploys.md", "---\nname: deploys\n---\nDeploys are frozen on Fridays. Ask Mara why.\n")
     adopt(project)
     assert project.json("notes") == []
 
@@ -244,7 +246,18 @@ def test_memory_is_not_given_to_a_client_that_has_loaded_it(project, everything)
 
     assert "6543" not in told("claude", "Which port does the staging database listen on?")
     assert "6543" in told("codex", "Which port does the staging database listen on?")
+    assert "Fridays" not in told("claude", "When are deploys frozen?")
+    assert "Fridays" in told("codex", "When are deploys frozen?")
     assert "bankers" in told("claude", "How are invoice totals rounded?")
+
+
+def test_with_no_default_agent_the_person_names_one(project, clients):
+    file = project.root / ".nafuda/config.toml"
+    file.write_text(file.read_text().replace("default_agent", "# default_agent"))
+    project.json("approve", "--yes")
+    clients.memory("money.md", MONEY)
+    assert "--agent" in adopt(project)[1]["claude's memory"]
+    assert adopt(project, "--yes", "--agent", "main") == ([("memory", 1)], {})
 
 
 def test_a_topic_that_the_client_rewrote_replaces_its_note(project, clients):

@@ -2,21 +2,24 @@
 
 import os
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from pathlib import Path
 
 from nafuda.adoption import operations, transcripts
 from nafuda.adoption.steps import Findings, Project
 from nafuda.backend.base import Backend
+from nafuda.base import clock
 from nafuda.base.text import one_line
+from nafuda.base.words import parts
 from nafuda.clients import CLIENTS, common, install, load, loading
 from nafuda.clients.loading.files import MEMORY_INDEX
 from nafuda.memory.recall.eligibility import LOADED_BY
 from nafuda.store.notes import LIVE
 from nafuda.transfer.formats import claude_memory
-from nafuda.transfer.formats.common.fields import parse_time
 from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.records import NoteEntry, Skipped, TransferItem
 
+_MIN_STATEMENT_WORDS = 4
 _SWITCH = "autoMemoryEnabled"  # Claude Code's; no other client can switch off one project's memory
 
 
@@ -42,20 +45,31 @@ def find(project: Project, client: str) -> Findings:
 def _read(folder: Source, client: str) -> Iterator[TransferItem]:
     """Read the folder, in which Gemini CLI keeps an index and topics as Claude Code does."""
     index = folder / MEMORY_INDEX
-    loaded = one_line(index.head())
     for item in claude_memory.read_leniently(folder):
         if isinstance(item, NoteEntry):
             file = folder / item.where.partition(", line ")[0]
             # A client loads the index at the start, and a topic only if the model asks.
-            is_loaded = item.state == LIVE if file.path == index.path else one_line(item.text) in loaded
+            is_loaded = item.state == LIVE if file.path == index.path else _repeats_index(item, index)
             reason = (LOADED_BY if is_loaded else "{client} keeps it").format(client=client)
             item = item.archived(reason).replace(
                 author=client,
-                created_at=item.created_at
-                or (parse_time(file.path.stat().st_mtime, "") if file.is_file else None),
+                created_at=item.created_at or _time_saved(file),
                 attributes={**item.attributes, operations.REASON: reason},
             )
         yield item.replace(where=os.path.join(folder.path, item.where))
+
+
+def _repeats_index(topic: NoteEntry, index: Source) -> bool:
+    """Return whether the index has the topic's whole text, or a statement from it beside its link."""
+    hint = parts(str(topic.attributes.get(claude_memory.HINT, "")))
+    text = " ".join(parts(topic.text))
+    return one_line(topic.text) in index.head() or (
+        len(hint) >= _MIN_STATEMENT_WORDS and " ".join(hint) in text
+    )
+
+
+def _time_saved(file: Source) -> str | None:
+    return clock.stamp(datetime.fromtimestamp(file.path.stat().st_mtime, UTC)) if file.is_file else None
 
 
 def place_notes(backend: Backend) -> int:
@@ -67,9 +81,8 @@ def place_notes(backend: Backend) -> int:
 def can_switch_off(root: str) -> bool:
     """Return whether Claude Code loads a memory of this project, which `switch_off` would end."""
     claude = loading.load("claude")
-    return bool(claude.is_memory_on(root) and claude.memory_files(root)) and install.can_switch_off(
-        _settings_path(root)
-    )
+    is_loading = claude.is_memory_on(root) and bool(claude.memory_files(root))
+    return is_loading and install.can_switch_off(_settings_path(root))
 
 
 def switch_off(backend: Backend) -> int:

@@ -7,7 +7,6 @@ from typing import Any
 from nafuda.adoption import operations
 from nafuda.agents import config, layout
 from nafuda.backend.base import Backend
-from nafuda.base.errors import IdentityUnclear
 from nafuda.base.record import Record
 from nafuda.base.text import count, storable
 from nafuda.transfer.importer.context import ALREADY_HERE
@@ -63,11 +62,7 @@ class Project:
         ]
         if not entries:
             return
-        try:
-            report = import_entries(self.backend, entries, dry_run=True)
-        except IdentityUnclear as error:
-            yield Skipped.for_error(self.show(path), error)
-            return
+        report = import_entries(self.backend, entries, dry_run=True)
         yield from (each for each in report.skipped if each.why != ALREADY_HERE)
         if number := report.turns + report.archived:
             summary = summary.format(count(number, "turn" if report.turns else "note"))

@@ -37,10 +37,8 @@ class _Subagent(Record):
 
 
 def find(project: Project) -> Findings:
-    present = {
-        path.split("/")[1]: text for path, text in project.files.items() if path.endswith(layout.PASSPORT)
-    }
-    taken, seen = {*present, *project.retired}, set(project.marks)
+    written = {path.split("/")[1]: text for path, text in project.files.items() if layout.PASSPORT in path}
+    taken, seen = {*written, *project.retired}, set(project.marks)
     for client in CLIENTS:
         for path in project.select_own(loading.load(client).subagent_files):
             try:
@@ -49,16 +47,12 @@ def find(project: Project) -> Findings:
                 yield Skipped.for_error(path, error).replace(where=project.show(path))
                 continue
             name = valid_name(subagent.name, ())
-            # This comment shows that a teammate has adopted it, and the digest that another client has a copy.
-            origin, content = (
-                f"<!-- Adopted from {client}'s subagent {name}. -->",
-                digest(" ".join(subagent.fields().values())),
+            origin = (
+                f"<!-- Adopted from {client}'s subagent {name}. -->"  # a teammate's clone knows it by this
             )
-            is_known = (
-                content in seen or origin in project.marks or any(origin in each for each in present.values())
-            )
-            seen.add(content)
-            if not is_known:
+            content = digest(" ".join(subagent.fields().values()))  # another client may have a copy
+            is_known = origin in project.marks or any(origin in text for text in written.values())
+            if not is_known and content not in seen:
                 name = valid_name(f"{name}-{client}", taken) if name in taken else name
                 taken.add(name)
                 passport, rest = _to_passport(project, name, subagent, client)
@@ -66,6 +60,7 @@ def find(project: Project) -> Findings:
                 add = partial(_add, project, name, passport, subagent.description, rest)
                 summary = f"the agent {name}{', with a skill' if rest else ''}"
                 yield Step("subagents", project.show(path), 1, summary, add, (origin, content))
+            seen.add(content)
 
 
 def _read(path: str) -> _Subagent:
@@ -100,16 +95,16 @@ def _to_passport(project: Project, name: str, subagent: _Subagent, client: str) 
         role=title[0].upper() + title[1:],
         purpose=clip(subagent.description, _MAX_PURPOSE_BYTES),
         client=client if client in installed or not installed else installed[0],
-        principles=re.sub(r"(?m)^##? ", "### ", subagent.instructions),  # below the briefing's own headings
     )
     room = Settings(project.settings, name).number("ceilings.identity") - TEAMMATES_RESERVED_BYTES
-    room -= size(passports.render_identity(name, passport.replace(principles=""))) + 1
+    room -= size(passports.render_identity(name, passport)) + 1
     left_out = "" if passport.purpose == subagent.description else subagent.description
-    if not left_out and _briefing_size(passport.principles) <= room:
-        return passport, ""
+    if not left_out and _briefing_size(subagent.instructions) <= room:
+        return passport.replace(principles=_demote_headings(subagent.instructions)), ""
     pointer = _POINTER.format(_skill_name(name))
-    kept, rest = _split(passport.principles, room - size(pointer) - 1)
-    return passport.replace(principles=f"{kept}\n{pointer}"), f"{left_out}\n\n{rest}".strip()
+    kept, rest = _split(subagent.instructions, room - size(pointer) - 1)
+    principles = f"{_demote_headings(kept)}\n{pointer}"
+    return passport.replace(principles=principles), f"{left_out}\n\n{rest}".strip()
 
 
 def _add(project: Project, name: str, passport: Passport, description: str, rest: str) -> None:
@@ -123,8 +118,13 @@ def _skill_name(agent: str) -> str:
     return "-".join([*re.findall(r"[^\W_]+", agent[:50]), "guide"])
 
 
+def _demote_headings(markdown: str) -> str:
+    """Return the text with no heading that could pass for one of the briefing's. Code is left as it is."""
+    return re.sub(r"(?ms)(^```.*?^```)|^##? ", lambda found: found[1] or "### ", markdown)
+
+
 def _briefing_size(markdown: str) -> int:
-    return size(passports.compact_markdown(markdown))
+    return size(passports.compact_markdown(_demote_headings(markdown)))
 
 
 def _split(markdown: str, room: int) -> tuple[str, str]:

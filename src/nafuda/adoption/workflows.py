@@ -3,7 +3,7 @@
 from nafuda.adoption import checks, memory, operations, skills, subagents, transcripts
 from nafuda.adoption.steps import Project, Step
 from nafuda.backend.base import Backend
-from nafuda.base.errors import Error
+from nafuda.base.errors import BadInput, Error, IdentityUnclear
 from nafuda.base.record import Record
 from nafuda.clients import CLIENTS
 from nafuda.transfer.records import Skipped
@@ -19,17 +19,24 @@ class Adoption(Record):
 def plan(backend: Backend) -> Adoption:
     """Read every source, and return what is new in them. Nothing is changed."""
     project = Project(backend)
-    found = [
-        *subagents.find(project),
-        *skills.find(project),
-        *(each for client in CLIENTS for each in memory.find(project, client)),
-        *(each for client in CLIENTS for each in transcripts.find(project, client)),
-        *checks.find(project),
-    ]
-    return Adoption(
-        [each for each in found if isinstance(each, Step)],
-        [each for each in found if isinstance(each, Skipped)],
-    )
+    planned = Adoption([], [])
+    sources = {
+        "subagents": subagents.find(project),
+        "skills": skills.find(project),
+        **{f"{client}'s memory": memory.find(project, client) for client in CLIENTS},
+        **{f"{client}'s transcripts": transcripts.find(project, client) for client in CLIENTS},
+        "checks": checks.find(project),
+    }
+    for name, findings in sources.items():
+        try:
+            for each in findings:
+                if isinstance(each, Step):
+                    planned.adopted.append(each)
+                else:
+                    planned.skipped.append(each)
+        except (BadInput, IdentityUnclear, OSError) as error:
+            planned.skipped.append(Skipped.for_error(name, error))
+    return planned
 
 
 def carry_out(backend: Backend, planned: Adoption) -> Adoption:

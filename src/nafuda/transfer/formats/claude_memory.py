@@ -17,6 +17,7 @@ from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.records import NoteEntry, Skipped, TransferItem
 
 _PREFIX = "claude-memory."
+HINT = f"{_PREFIX}hint"  # the attribute for what the index says beside its link to a topic
 _INDEX = "MEMORY.md"
 # How much of the index Claude Code loads into a session.
 _MAX_LOADED_LINES = 200
@@ -164,7 +165,7 @@ def _passage_entry(passage: Passage, file: Source, topic: str) -> NoteEntry:
 def _read_topic(file: Source, hint: str) -> Iterator[NoteEntry]:
     """Read a file with front matter as one note, and an older one without it as a note for each passage."""
     body, first_line = frontmatter.skip(file.text())
-    hint_attribute = {f"{_PREFIX}hint": hint} if hint else {}
+    hint_attribute = {HINT: hint} if hint else {}
     if first_line == 1:
         for passage in markdown.split_passages(body):
             entry = _passage_entry(passage, file, passage.heading or file.path.stem)
