@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -205,6 +206,22 @@ def test_only_this_projects_sessions_are_adopted(project, clients, keeps_turns, 
         clients.session(client, "Theirs: carts", folder=folder)
     assert adopt(project) == ([("transcripts", 3)], {})
     assert all("Ours" in text for text in found(project, "carts"))
+
+
+def test_opencode_is_asked_for_each_session_once(project, clients, home, keeps_turns):
+    sample = Path(__file__).parents[1] / "data/samples/transcripts/opencode/session.json"
+    clients.write("ours.json", sample.read_text("utf-8").replace("/home/user/project", str(project.root)))
+    folders = {"ours": str(project.root), "lost": str(project.root), "theirs": "/elsewhere"}
+    clients.write(
+        "list.json", json.dumps([{"id": id, "updated": 1, "directory": at} for id, at in folders.items()])
+    )
+    clients.write("bin/opencode", '#!/bin/sh\necho "$2" >> ~/asked\ncat ~/"$2.json"\n').chmod(0o755)
+    clients.write(".local/share/opencode/opencode.db", "")
+    path = {"PATH": f"{home}/bin:/usr/bin:/bin"}
+    [(kind, count)], skipped = adopt(project, env=path)
+    assert kind == "transcripts" and count and "cannot be exported" in skipped["opencode's session lost"]
+    assert adopt(project, env=path)[0] == []
+    assert sorted((home / "asked").read_text().split()) == ["list", "list", "lost", "lost", "ours"]
 
 
 def test_another_projects_sessions_are_not_taken_for_those_of_a_moved_one(project, clients, keeps_turns):
