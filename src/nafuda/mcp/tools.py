@@ -27,9 +27,8 @@ tool = TOOLBOX.tool
 
 @tool(
     ADDS,
-    "Keep a short note for later sessions. The same key supersedes. ttl: 12h, 7d. "
-    "cite: FILE:LINE-LINE, hides it once that code changes. replaces: keys that it merges or corrects. "
-    "archive: keys that still hold, to make room.",
+    "Keep a note for later sessions. Same key supersedes. ttl: 7d. cite: FILE:LINE-LINE. "
+    "replaces, archive: keys.",
     "text",
     text=TEXT,
     key=TEXT,
@@ -47,7 +46,7 @@ def remember(backend: Backend, cite: Sequence[str] = (), **fields: Any) -> str:
 
 @tool(
     READS,
-    "Search your notes, their archive and earlier sessions. team: your teammates' too.",
+    "Search notes and earlier sessions.",
     "query",
     query=TEXT,
     limit=NUMBER,
@@ -58,20 +57,20 @@ def recall(backend: Backend, query: str, **options: Any) -> str:
     return render.lines(memory.recall(backend, query, turns=True, **options)) or "Nothing found."
 
 
-@tool(ADDS, "Confirm that a note still holds, so it does not lapse.", "key", key=TEXT, at=TEXT)
+@tool(ADDS, "Confirm that a note still holds.", "key", key=TEXT, at=TEXT)
 def keep(backend: Backend, key: str, at: str | None = None) -> str:
     note = review.keep_note(backend, key, at=at)
     return f"Kept {note.key}.{render.withheld_notice(note)}"
 
 
-@tool(DESTROYS, "Drop a note or a turn that no longer holds.", "key", key=TEXT, at=TEXT)
+@tool(DESTROYS, "Drop a wrong note or turn.", "key", key=TEXT, at=TEXT)
 def forget(backend: Backend, key: str, at: str | None = None) -> str:
     return f"Forgot {memory.forget(backend, key, at=at).key}."
 
 
 @tool(
     DESTROYS,
-    "Load a procedure by name, or find one by query. With name, description and body, save your own.",
+    "Load a procedure by name, find by query, or save a body.",
     name=TEXT,
     query=TEXT,
     description=TEXT,
@@ -101,7 +100,7 @@ def skill(
 
 @tool(
     ADDS,
-    "Mail an agent, human or all; or answer the message reply_to. wake starts the recipient.",
+    "Mail an agent, human or all. wake starts them.",
     "text",
     to=TEXT,
     text=TEXT,
@@ -117,7 +116,7 @@ def send(backend: Backend, id: str | None = None, **fields: Any) -> str:
 
 @tool(
     ADDS,
-    "Read your unread mail, or one message by id. done: ids that you have dealt with.",
+    "Read unread mail, or id. done: ids dealt with.",
     done=TEXTS,
     id=TEXT,
 )
@@ -129,7 +128,7 @@ def inbox(backend: Backend, done: Sequence[str] = (), id: str | None = None) -> 
 
 @tool(
     ADDS,
-    "Show your plan. goal begins a new one, steps adds steps, done ticks step numbers, close gives the outcome.",
+    "Show your plan. goal begins one, steps adds, done ticks, close: outcome.",
     goal=TEXT,
     steps=TEXTS,
     done={"type": "array", "items": NUMBER},
