@@ -6,6 +6,8 @@ import click
 
 from nafuda.agents import operations as agents
 from nafuda.backend.base import Backend
+from nafuda.base.errors import BadInput
+from nafuda.base.files import read_lines
 from nafuda.base.text import clip, count, one_line
 from nafuda.cli import output, tables
 from nafuda.cli.options import TAKES_TEXT, read_text_argument, with_backend, with_common_options
@@ -57,10 +59,19 @@ def show(backend: Backend, name: str) -> None:
 @click.option(
     "--body", metavar="TEXT", default=_PLACEHOLDER_BODY, help='Its steps; "-" reads standard input.'
 )
+@click.option(
+    "--from", "source", metavar="FILE:FIRST-LAST", help="Take its steps from these lines of a file."
+)
 @click.option("--force", is_flag=True, help="Replace a skill of this name.")
 @with_backend(agent=True)
 def new(
-    backend: Backend, name: str, description: str | None, triggers: tuple[str, ...], body: str, force: bool
+    backend: Backend,
+    name: str,
+    description: str | None,
+    triggers: tuple[str, ...],
+    body: str,
+    source: str | None,
+    force: bool,
 ) -> None:
     """Write a skill for the project, or for one agent.
 
@@ -68,10 +79,13 @@ def new(
     """
     from nafuda.review import workflows as review_workflows  # slow, and no other command here needs it
 
+    if source is not None and body != _PLACEHOLDER_BODY:
+        raise BadInput("Give the skill's steps with --body or --from, not both.")
+    body = read_text_argument(body) if source is None else read_lines(source)
     skills = Library(backend.root, None, []) if agents.is_project_wide(backend) else library(backend)
     title = name.replace("-", " ").capitalize()
     description = title if description is None else read_text_argument(description)
-    saved = skills.save(name, description, read_text_argument(body), triggers, replace=force)
+    saved = skills.save(name, description, body, triggers, replace=force)
     review_workflows.accept_own_skill(backend, saved.path)
     advice = " Edit it to say when to use it, and give its steps." if body == _PLACEHOLDER_BODY else ""
     output.show(saved, f"Wrote {_relative_path(backend, saved.path)}.{advice}")
