@@ -185,7 +185,7 @@ def _list_values(root: str, name: str) -> list[object]:
     return [layer[name] for layer in _layers(root) if name in layer]
 
 
-def effective_setting(root: str, name: str) -> object:
+def _effective_setting(root: str, name: str) -> object:
     return next(iter(_list_values(root, name)), None)
 
 
@@ -198,12 +198,12 @@ def has_persons_status_line(root: str) -> bool:
 def advice(root: str) -> list[str]:
     lines = ["If it asks whether to trust this folder, say yes: the default is no, and no hook runs before."]
     switched_off = common.is_on(getenv("CLAUDE_CODE_DISABLE_AUTO_MEMORY"))
-    if not switched_off and effective_setting(root, "autoMemoryEnabled") is not False:
+    if not switched_off and _effective_setting(root, "autoMemoryEnabled") is not False:
         lines.append(
             "Its own memory is on, has no ceiling, and is shared by all your agents. To turn it off, put "
             '"autoMemoryEnabled": false in .claude/settings.local.json.'
         )
-    if not effective_setting(root, STATUS_LINE):
+    if not _effective_setting(root, STATUS_LINE):
         lines.append("Its status bar can show the agent, its mail and your tasks: nafuda init --statusline")
     return lines
 
@@ -223,7 +223,7 @@ def find_problems(root: str) -> list[ClientProblem]:
         return [ClientProblem(f'Its settings have "{switch}". Remove that.')]
     if switch := _find_hooks_switch([{"env": environ()}]):
         return [ClientProblem(f"{switch} keeps it from running hooks. Unset that.")]
-    if is_own_status_line(effective_setting(root, STATUS_LINE)) and has_persons_status_line(root):
+    if is_own_status_line(_effective_setting(root, STATUS_LINE)) and has_persons_status_line(root):
         hidden = (
             f'nafuda\'s status line hides yours. Remove "{STATUS_LINE}" from .claude/settings.local.json.'
         )

@@ -1,7 +1,7 @@
 """What each client loads by itself when a session starts: instruction files, memory, skills and subagents.
 
-Each client's module here implements `protocol.LoadingClient`, with help from `files`. A hook calls
-`skill_folders`, so these modules import slow packages only inside the functions that use them.
+Each client's module here implements `protocol.LoadingClient`, with help from `files` and `sources`. A hook
+calls `skill_folders`, so these modules import slow packages only inside the functions that use them.
 """
 
 from importlib import import_module

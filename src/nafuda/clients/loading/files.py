@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable
 
-from nafuda.clients.common import peek_settings
+from nafuda.clients.common import dig, peek_settings
 from nafuda.clients.protocol import Json
 from nafuda.git.repository import ancestors, find_repository
 
@@ -43,6 +43,20 @@ def memory_in(folder: str) -> list[str]:
     """Return the Markdown files in a folder of memory, with its index first."""
     index = os.path.join(folder, MEMORY_INDEX)
     return sorted(find_files([folder], ".md", depth=0), key=lambda path: path != index)
+
+
+def index_of(memory: list[str]) -> list[str]:
+    """Return those of the files of memory that are loaded in every session."""
+    return [path for path in memory if os.path.basename(path) == MEMORY_INDEX]
+
+
+def paths_at(settings: Json, *names: str) -> list[str]:
+    """Return the path or the paths that a setting gives, with ~ expanded. What cannot be a path is left out."""
+    value = dig(settings, *names)
+    paths = value if isinstance(value, list) else [value]
+    return [
+        os.path.expanduser(path) for path in paths if isinstance(path, str) and path and path.isprintable()
+    ]
 
 
 def merged_settings(paths: Iterable[str]) -> Json:

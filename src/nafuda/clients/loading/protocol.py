@@ -2,9 +2,15 @@
 
 from typing import Protocol
 
+from nafuda.clients.loading.sources import Source
+
 
 class LoadingClient(Protocol):
     """What a client loads when it starts in the folder `root`. Every path is absolute, and exists."""
+
+    # The bytes that it adds to the name, description and schema of an MCP tool, and to a server's instructions.
+    TOOL_FRAMING: int
+    SERVER_FRAMING: int
 
     def skill_folders(self, root: str) -> list[str]:
         """Return the folders, the project's and the user's, whose skills the client lists by itself."""
@@ -17,3 +23,6 @@ class LoadingClient(Protocol):
 
     def is_memory_on(self, root: str) -> bool:
         """Return whether it loads its own memory."""
+
+    def list_sources(self, root: str) -> list[Source]:
+        """Return all that it puts before the model by itself, and the files that it would but for a fault."""
