@@ -1,6 +1,6 @@
 """`nafuda doctor`: finding out why nafuda does not work here, and naming the fix.
 
-It checks the project, its store, approval, identity, clients and log. Each check yields findings.
+It checks the project, its store, approval, identity, clients, context and log. Each check yields findings.
 """
 
 import json
@@ -8,6 +8,7 @@ import shlex
 import subprocess
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 
 from nafuda.adapters.hermes import installer
 from nafuda.agents import approvals, layout, projects
@@ -17,16 +18,18 @@ from nafuda.backend.callers import NO_IDENTITY_ADVICE
 from nafuda.base import clock, events, log
 from nafuda.base.authors import SERVICE
 from nafuda.base.environment import server_url
-from nafuda.base.errors import BadInput, Error, NotAllowed
+from nafuda.base.errors import BadInput, Error, IdentityUnclear, NotAllowed
 from nafuda.base.record import Record
 from nafuda.base.text import count, one_line
 from nafuda.clients import CLIENTS, common, install, load, settings, worktrees
+from nafuda.context import totals
 from nafuda.git import project_keys
+from nafuda.rules import limits
 from nafuda.sessions import operations as sessions
 from nafuda.store.opening import database_url
 from nafuda.transfer import stores
 
-OK, WARNING, FAILED = "ok", "warning", "failed"
+OK, NOTE, WARNING, FAILED = "ok", "note", "warning", "failed"
 
 _LOG_DAYS = 7
 _MAX_LOG_WARNINGS = 10
@@ -59,11 +62,14 @@ def run_checks(backend: Backend) -> list[Finding]:
         "approval": _check_approval,
         "identity": _check_identity,
         "clients": _check_clients,
+        "context": _check_context,
         "logged": _check_log,
     }
     findings: list[Finding] = []
     for name, check in checks.items():
-        if name == "clients" and not any((each.check, each.level) == ("store", OK) for each in findings):
+        if name in ("clients", "context") and not any(
+            (each.check, each.level) == ("store", OK) for each in findings
+        ):
             continue  # every hook would fail too, and wiring it again would mend nothing
         try:
             findings.extend(check(backend))
@@ -116,6 +122,18 @@ def _check_identity(backend: Backend) -> Iterator[Finding]:
         yield Finding("identity", WARNING, f"A session started here has no identity. {NO_IDENTITY_ADVICE}")
 
 
+def _check_context(backend: Backend) -> Iterator[Finding]:
+    with suppress(IdentityUnclear, NotAllowed):  # the check of identity says why there is no briefing
+        found = totals.measure(backend)
+        largest = found[0]
+        sizes = ", ".join(f"{total.bytes:,} bytes in {total.client}" for total in found)
+        message = f"A session starts with {sizes}. The ceiling is {largest.ceiling:,}."
+        if largest.bytes > largest.ceiling:
+            yield Finding("context", WARNING, f"{message} `nafuda context` shows what could go.")
+        else:
+            yield Finding("context", OK, message)
+
+
 def _check_log(backend: Backend) -> Iterator[Finding]:
     root = project_keys.find_configured_root(backend.start)
     since = clock.shift(clock.now(), -_LOG_DAYS * clock.DAY)
@@ -133,6 +151,8 @@ def _check_clients(backend: Backend) -> Iterator[Finding]:
             findings += _check_client(name, root, briefing_bytes)
         except BadInput as error:
             findings.append(Finding(name, FAILED, str(error)))
+        if findings and findings[-1].check == name:  # so it is wired, or on PATH
+            findings += (Finding(name, NOTE, limit) for limit in limits.describe(backend, name))
     profiles = list(_check_hermes(backend))
     yield from findings + profiles
     yield from (Finding("clients", WARNING, advice) for advice in worktrees.upgrade_advice(root))

@@ -77,6 +77,13 @@ def test_the_fleet_shows_each_budget_and_an_agent_its_exact_briefing(project, vi
     assert visitor.get("agents/api").exact == [briefing["text"]]
 
 
+def test_an_agents_page_gives_its_whole_context_in_each_client(project, visitor):
+    project.json("init", "--client", "claude")
+    project.write("CLAUDE.md", "Keep amounts in cents.\n" * 500)
+    total = project.json("context")["bytes"]
+    assert f"claude {total:,} of 24,000 bytes" in words(visitor.get("agents/main"))
+
+
 @pytest.mark.slow
 def test_an_agents_page_quotes_the_note_that_one_of_its_own_clashes_with(project, visitor):
     project.open("main").remember("The gateway timeout is 30 seconds")

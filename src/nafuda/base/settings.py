@@ -17,6 +17,10 @@ PER_AGENT: dict[str, tuple[Any, str]] = {
     "ceilings.prompt": (2000, "bytes added to one prompt"),
     "ceilings.unasked": (4000, "bytes recalled unasked between two briefings of a session"),
     "ceilings.recall": (4000, "bytes of one answer of `recall` or `inbox` to an agent"),
+    "ceilings.context": (
+        24000,
+        "bytes that a session starts with, whoever loads them; `context --check` fails above it",
+    ),
     "when_full.journal": ("roll", "what a full journal does"),
     "when_full.facts": ("refuse", "what a full shelf of the agent's facts does"),
     "when_full.observations": ("refuse", "what a full shelf of observations does"),

@@ -34,6 +34,7 @@ SECTIONS = {
     },
     "Memory": {
         "brief": ("sessions", "Show an agent's briefing, and how full each part is."),
+        "context": ("context", "Count all that a session starts with, and find what could go."),
         "remember": ("memory", "Write a note."),
         "notes": ("memory", "List the live notes."),
         "recall": ("memory", "Search the shelves, the archive and earlier turns."),

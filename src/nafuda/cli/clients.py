@@ -44,12 +44,12 @@ def doctor(backend: Backend) -> int:
 
     It runs each installed hook as its client would. It exits with 1 if a check fails.
     """
-    from nafuda.doctor import FAILED, OK, WARNING, run_checks  # slow, and no other command here needs it
+    from nafuda.doctor import FAILED, WARNING, run_checks  # slow, and no other command here needs it
 
     findings = run_checks(backend)
     healthy = all(finding.level != FAILED for finding in findings)
     for finding in findings:
-        color = {OK: None, WARNING: "yellow", FAILED: "red"}[finding.level]
+        color = {WARNING: "yellow", FAILED: "red"}.get(finding.level)
         output.say(f"{finding.level:8}{finding.check:10}{finding.message}", color=color)
     output.show({"healthy": healthy, "findings": findings})
     return 0 if healthy else 1

@@ -14,6 +14,7 @@ from nafuda.base.text import clip, first_lines, size
 from nafuda.mail import render
 from nafuda.memory import journal, lifetimes, reading, scopes, shelves
 from nafuda.store import links, plans
+from nafuda.store.agents import Agent
 from nafuda.store.notes import JOURNAL, LIVE, TURN, Note
 from nafuda.store.plans import Plan
 
@@ -114,6 +115,11 @@ def cacheable_text(briefing: Briefing) -> str:
 def for_subagent(ctx: Context) -> str:
     """Return a subagent's briefing: the identity and the rules, and no memory."""
     return BRIEFING_HEADING + _identity(ctx) + (ctx.agent.rules and _RULES_HEADING + ctx.agent.rules)
+
+
+def without_notes(agent: Agent) -> str:
+    """Return as much of an agent's briefing as its files decide."""
+    return BRIEFING_HEADING + agent.passport + (agent.rules and _RULES_HEADING + agent.rules) + _INSTRUCTIONS
 
 
 def plan_text(plan: Plan | None, ceiling: int) -> str:

@@ -11,6 +11,7 @@ from nafuda.agents import operations as agents
 from nafuda.backend import names
 from nafuda.base.errors import Error, NotFound
 from nafuda.base.text import new_id, storable
+from nafuda.context import totals
 from nafuda.mail.messages import EVERYONE
 from nafuda.memory import operations as memory
 from nafuda.review import attention, overviews
@@ -85,12 +86,14 @@ def agent_page(visit: PersonVisit, name: str) -> Response:
     agent = names.find(agents.team(visit.backend), name)
     path = layout.passport_path(agent.name)
     fleet = runs.status(visit.backend, shelves=False)
+    as_agent = visit.backend_for_agent(agent.name)
     return visit.page(
         "agent",
         agent=agent,
         passport=passports.parse(approvals.approved_files(visit.backend)[path], path),
         activity=next((each for each in fleet.agents if each.name == agent.name), None),
-        briefing=sessions.brief(visit.backend_for_agent(agent.name)),
+        briefing=sessions.brief(as_agent),
+        totals=totals.measure(as_agent, folder=as_agent.root) if visit.has_checkout else [],
         shelves=review_workflows.shelves(visit.backend, agent=agent.name),
     )
 
