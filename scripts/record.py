@@ -39,7 +39,7 @@ class Recording:
         self.rig, self.lines, self.frames = rig, [], []
 
     def scene(self, title):
-        self.lines = [Text(f"# {title}", "bright_black")]
+        self.lines = [Text.assemble((f"# {title}", "cyan"))]
         self.hold(1)
 
     def hold(self, seconds):
