@@ -299,3 +299,18 @@ def test_a_format_that_only_comes_in_is_refused(project, tmp_path):
     result = project.run("export", tmp_path / "out", "--format", "mem0")
 
     assert result.code == 2 and "can only be imported" in result.err
+
+
+@pytest.mark.sqlite_only
+def test_rules_on_a_trigger_move_with_a_project_and_wait_for_approval(project, other, tmp_path):
+    project.add_agent("api")
+    project.json("rule", "new", "pnpm", "Use pnpm.", "--command", "npm")
+    project.json("rule", "new", "tests", "--before-finish", "make test", "--agent", "api")
+    assert "rules on a trigger" in project.json("export", tmp_path / "home", "--format", "hermes")["lost"]
+    assert project.json("export", tmp_path / "all.jsonl", "--format", "nafuda")["lost"] == []
+
+    assert "nafuda approve" in " ".join(other.json("import", tmp_path / "all.jsonl")["notices"])
+
+    assert other.json("rule", "list") == []
+    other.json("approve", "--yes")
+    assert other.json("rule", "list") == project.json("rule", "list")

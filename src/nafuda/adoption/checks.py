@@ -8,11 +8,10 @@ from functools import partial
 from typing import NamedTuple
 
 from nafuda.adoption.steps import Findings, Project, Step
-from nafuda.agents import layout, metadata
+from nafuda.agents import config, layout, metadata
 from nafuda.agents.editing import edit_files
 from nafuda.backend.base import Backend
 from nafuda.base.errors import BadInput
-from nafuda.transfer.importer.project_files import with_setting
 from nafuda.transfer.records import Skipped
 
 CHECK, SETUP = "land.check", "wake.setup"
@@ -100,5 +99,5 @@ def _step(backend: Backend, file: str, name: str, value: object, commands: list[
 
 
 def _propose(backend: Backend, name: str, value: object) -> None:
-    with edit_files(backend, {layout.CONFIG: lambda text: text and with_setting(text, name, value)}):
+    with edit_files(backend, {layout.CONFIG: lambda text: text and config.with_setting(text, name, value)}):
         pass  # written, and not approved

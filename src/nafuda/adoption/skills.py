@@ -11,7 +11,6 @@ from nafuda.base.text import count
 from nafuda.clients import CLIENTS, loading
 from nafuda.skills import files, reader
 from nafuda.skills.skill import FOLDER
-from nafuda.transfer.importer.project_files import with_setting
 from nafuda.transfer.records import Skipped
 
 _SETTING = "skills.folders"
@@ -36,7 +35,7 @@ def find(project: Project) -> Findings:
 
 def _add_folder(backend: Backend, folder: str) -> None:
     def add(text: str | None) -> str | None:
-        return text and with_setting(text, _SETTING, [*config.parse(text).get(_SETTING, []), folder])
+        return text and config.with_setting(text, _SETTING, [*config.parse(text).get(_SETTING, []), folder])
 
     with edit_files(backend, {layout.CONFIG: add}) as changes:
         approvals.approve(backend, changes)

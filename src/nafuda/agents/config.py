@@ -101,6 +101,23 @@ def edit(text: str, change: Callable[[Any], object]) -> str:
     return tomlkit.dumps(document)
 
 
+def with_setting(text: str, name: str, value: object) -> str:
+    """Return the text of config.toml with the setting of this dotted name added or changed."""
+
+    def change(table: Any) -> None:
+        *parents, last = name.split(".")
+        for part in parents:
+            table = table.setdefault(_existing_spelling(table, part), {})
+        table[_existing_spelling(table, last)] = value
+
+    return edit(text, change)
+
+
+def _existing_spelling(table: Any, key: str) -> str:
+    """Return the key in the letter case in which the table already has it."""
+    return next((str(existing) for existing in table if existing.lower() == key), key)
+
+
 def _flatten(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in table.items():
         if isinstance(value, dict):

@@ -52,7 +52,7 @@ class Pool:
                 self._queue(project).wait_for_group()
 
         @contextmanager
-        def give_up_turn() -> Iterator[None]:
+        def release_slot() -> Iterator[None]:
             slots.close()
             try:
                 yield
@@ -62,7 +62,7 @@ class Pool:
         with slots:
             acquire_slots()
             db = self._take()
-            db.give_up_turn = give_up_turn
+            db.release_slot = release_slot
             try:
                 db.confine(project, owner)
                 yield db

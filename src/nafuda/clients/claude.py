@@ -200,8 +200,8 @@ def advice(root: str) -> list[str]:
     switched_off = common.is_on(getenv("CLAUDE_CODE_DISABLE_AUTO_MEMORY"))
     if not switched_off and _effective_setting(root, "autoMemoryEnabled") is not False:
         lines.append(
-            "Its own memory is on, has no ceiling, and is shared by all your agents. To turn it off, put "
-            '"autoMemoryEnabled": false in .claude/settings.local.json.'
+            "Its own memory is on, has no ceiling, and is shared by all your agents. `nafuda adopt` offers to "
+            'take over its notes and switch it off, as "autoMemoryEnabled": false does.'
         )
     if not _effective_setting(root, STATUS_LINE):
         lines.append("Its status bar can show the agent, its mail and your tasks: nafuda init --statusline")

@@ -41,13 +41,13 @@ def erase(ctx: Context, versions: list[Note]) -> Erased:
     if all(note.kind == TURN for note in versions):
         work = partial(_erase_turns, ids=ids)
         erase_in = partial(_in_project, ctx, ctx.project.id, work)
-        with ctx.db.outside_transaction(), ctx.db.step_aside():
+        with ctx.db.outside_transaction(), ctx.db.yield_to_others():
             notices = _erase_in_backups(ctx, erase_in, ids)
         return Erased(_erase_in_store(ctx, erase_in), notices)
     texts = [note.text for note in versions]
     quotations = Quotations(texts)
     erasing.record_erasure(ctx.db, ctx.project.id)  # or an import could finish behind the scan
-    with ctx.db.outside_transaction(), ctx.db.step_aside():
+    with ctx.db.outside_transaction(), ctx.db.yield_to_others():
         notices = _erase_in_backups(ctx, partial(_erase_notes, ctx, versions, {}), ids, texts)
         with ctx.db.transaction(write=False):
             erased = [*versions, *_list_with_copies(ctx, versions, ctx.db)]
@@ -61,14 +61,14 @@ def erase_session(ctx: Context, name: str) -> ErasedSession:
     """Permanently remove a session's turns and their traces. The notes that it wrote stay."""
     session = find_session(ctx, name).id
     erase_in = partial(_in_project, ctx, ctx.project.id, partial(_erase_session, session_id=session))
-    with ctx.db.outside_transaction(), ctx.db.step_aside():
+    with ctx.db.outside_transaction(), ctx.db.yield_to_others():
         notices = _erase_in_backups(ctx, erase_in, [session])
     return ErasedSession(_erase_in_store(ctx, erase_in), session, notices)
 
 
 def _erase_in_store(ctx: Context, erase_in: Callable[[Database], int]) -> int:
     def purge() -> None:
-        with ctx.db.step_aside():
+        with ctx.db.yield_to_others():
             ctx.db.purge()
 
     erased = erase_in(ctx.db)

@@ -11,7 +11,7 @@ from nafuda.memory import reading, scopes
 from nafuda.review import items, listing
 from nafuda.review.items import ListedNote, Quote, Reason, ReviewItem, read_key
 from nafuda.sessions.injection import RECALLED
-from nafuda.store import injections, reviews
+from nafuda.store import injections, notes, reviews
 from nafuda.store.agents import Agent
 from nafuda.store.notes import ARCHIVED
 
@@ -44,7 +44,7 @@ def _load(ctx: Context, agent: Agent | None, ids: list[str]) -> Iterator[ListedN
     for start in range(0, len(ids), _BATCH_SIZE):
         batch = ids[start : start + _BATCH_SIZE]
         waived = reviews.get_seen(ctx.db, ctx.project.id, batch)
-        found = [note for note in reviews.list_by_ids(ctx.db, batch) if note.scope in visible]
+        found = [note for note in notes.list_by_ids(ctx.db, batch) if note.scope in visible]
         found.sort(key=lambda note: batch.index(note.id))
         for entry in listing.to_entries(ctx, reading.mark_withheld(ctx, found)):
             if entry.note.state == ARCHIVED and read_key(entry.note) not in waived.get(entry.note.id, ()):

@@ -42,7 +42,7 @@ class Database(ABC):
     name: str  # for messages; never holds a password
     writing = False
     can_restart = False  # whether this transaction's caller catches Restart
-    give_up_turn: Callable[[], AbstractContextManager[None]] | None = None  # set by the pool that lends it
+    release_slot: Callable[[], AbstractContextManager[None]] | None = None  # set by the pool that lends it
     _is_shared = False  # see `attempt`
     format = 0  # the schema version that this connection's queries assume; 0 until `opening.upgrade`
     # Whose paths and whose global shelf this connection means. A SQLite store is one person's, and needs neither.
@@ -141,9 +141,9 @@ class Database(ABC):
         finally:
             self.begin(write=was_writing)
 
-    def step_aside(self) -> AbstractContextManager[None]:
+    def yield_to_others(self) -> AbstractContextManager[None]:
         """Let a server's other requests go ahead during long work. Call it outside any transaction."""
-        return self.give_up_turn() if self.give_up_turn else nullcontext()
+        return self.release_slot() if self.release_slot else nullcontext()
 
     def without_timeout(self) -> AbstractContextManager[None]:
         """Lift the connection's timeout, for statements whose duration grows with the store."""

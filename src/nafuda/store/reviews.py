@@ -64,11 +64,6 @@ def scope_of_prompts(db: Database, project: str, session: str) -> str | None:
     return scope
 
 
-def list_by_ids(db: Database, ids: Sequence[str]) -> list[Note]:
-    """Return those of the notes that are still stored."""
-    return notes.list_by_ids(db, ids)
-
-
 def is_overdue(db: Database, project: str, scopes: Sequence[str], cutoff: str) -> bool:
     """Whether the last review, or else the project, is older than `cutoff`, and so is an unreviewed note."""
     sql = (

@@ -163,8 +163,7 @@ def latest_work_entry(db: Database, agent: str) -> str | None:
 
 def list_handover_turns(db: Database, session: Session) -> list[Note]:
     """Return the notes that hold the turns of a session's hand-over, erased ones too, as far as they are stored."""
-    ids = [each.turn for each in session.handover]
-    return notes.select(db, f"id IN ({placeholders(ids)})", *ids) if ids else []
+    return notes.list_by_ids(db, [each.turn for each in session.handover])
 
 
 def list_edits_under(db: Database, project: str, folder: str) -> list[tuple[str, str]]:

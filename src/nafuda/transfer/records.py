@@ -25,7 +25,7 @@ NOTE_FIELDS = frozenset(
     }
 )  # fmt: skip
 # What a project has besides notes.
-PROJECT_PARTS = frozenset({"passports", "rules", "mail", "plans", "skills", "turns"})
+PROJECT_PARTS = frozenset({"passports", "rules", "rules on a trigger", "mail", "plans", "skills", "turns"})
 
 _EMPTY: Mapping[str, Any] = MappingProxyType({})
 _ID_NAMESPACE = uuid.UUID("6e616675-6461-4000-8000-000000000000")

@@ -96,7 +96,7 @@ def compare(
     stored = search.get_vectors(db, embedder.fingerprint, found)
     vectors = {seq: stored.get(seq) for seq in found} | _load_window(db, embedder, partitions)
     missing = [seq for seq, vector in vectors.items() if vector is None]
-    if db.give_up_turn and len(missing) > _MAX_BACKLOG_IF_SERVING:
+    if db.release_slot and len(missing) > _MAX_BACKLOG_IF_SERVING:
         if not _embedding_backlog.locked():
             threading.Thread(target=_embed_backlog, args=(embedder, project, missing), daemon=False).start()
         missing = []
@@ -116,9 +116,9 @@ def _load(db: Database, name: str) -> "Model | None":
     """Return the model, or None if another of the server's requests is waiting for it to be fetched and loaded."""
     if name in _loaded:
         return _import_and_load(name)
-    if db.give_up_turn and _loading.locked():
+    if db.release_slot and _loading.locked():
         return None
-    with db.outside_transaction(), db.step_aside(), _loading:
+    with db.outside_transaction(), db.yield_to_others(), _loading:
         return _import_and_load(name)
 
 

@@ -21,6 +21,7 @@ from nafuda.transfer.records import (
     AgentProfile,
     MessageEntry,
     PlanEntry,
+    ProjectFile,
     SessionTombstone,
     StepEntry,
     Tombstone,
@@ -42,6 +43,7 @@ class ExportOverview(Record):
     plans: list[PlanEntry]
     has_turns: bool = False
     erased_sessions: tuple[SessionTombstone, ...] = ()
+    rule_files: tuple[ProjectFile, ...] = ()  # of the rules on a trigger
 
 
 class ExportPage(Record):
@@ -55,6 +57,8 @@ def export_overview(ctx: Context) -> ExportOverview:
     files = projects.approved_texts(ctx.db, ctx.project.id)
     agents = _exported_agents(ctx)
     erased_sessions = key_values.get_by_prefix(ctx.db, ctx.project.id, turns.ERASED_SESSION)
+    owners = {None, *(agent.name for agent in agents)}
+    rule_paths = (path for path in files if (rule := layout.parse_rule_path(path)) and rule[1] in owners)
     return ExportOverview(
         project=ctx.project.name,
         profiles=[_to_profile(ctx, agent, files) for agent in agents],
@@ -65,6 +69,7 @@ def export_overview(ctx: Context) -> ExportOverview:
         ],
         has_turns=transfer.has_turns(ctx.db, scopes.for_turns(ctx, agents)),
         erased_sessions=tuple(starmap(SessionTombstone, sorted(erased_sessions.items()))),
+        rule_files=tuple(ProjectFile(path, files[path]) for path in sorted(rule_paths)),
     )
 
 

@@ -105,6 +105,7 @@ def export_path(backend: Backend, path: str, format: str) -> ExportReport:
             retired, retired_skipped = _read_pages(root, [Path(root, layout.FOLDER, "retired")])
             files = [ProjectFile(layout.CONFIG, overview.config), *files, *retired]
             skipped += retired_skipped
+        files += overview.rule_files if is_native else ()
         profiles = [profile for profile in overview.profiles if is_native or not profile.retired]
 
         export = Export(
@@ -171,6 +172,7 @@ def _losses(
     parts = {
         "passports": overview.profiles,
         "rules": overview.rules or any(profile.rules for profile in overview.profiles),
+        "rules on a trigger": overview.rule_files,
         "skills": has_skills,
         "mail": has_mail,
         "plans": overview.plans,

@@ -8,7 +8,6 @@ import math
 import os
 import re
 from pathlib import Path
-from typing import Any
 
 from nafuda.agents import config, layout, passports
 from nafuda.agents import operations as agents
@@ -35,6 +34,7 @@ _MAX_CEILING_BYTES = 10_000_000
 _FOLDER = r"(?:[^/.\\\0][^/\\\0]{0,80}/)"  # neither hidden nor `..`
 _FILE = r"[^/\\\0]{1,80}"
 _SKILL_PAGE = re.compile(rf"(?:agents/(?P<agent>[\w-]+)/)?(?P<page>skills/{_FOLDER}{{0,8}}{_FILE})", re.I)
+_RULE = re.compile(rf"(?:agents/(?P<agent>[\w-]+)/)?(?P<page>rules/{_FILE})")
 _RETIRED_PAGE = re.compile(rf"retired/[\w-]{{1,80}}/{_FOLDER}{{0,9}}{_FILE}")
 
 
@@ -124,7 +124,10 @@ class ProjectFileChanges:
         path = layout.passport_path(profile.name)
         current = self._approved.get(path)
         is_stock = current and is_first_passport(passports.parse(current, layout.PASSPORT), self._root)
-        if current is None or (is_stock and current != text):
+        # Another tool's format would bring a first passport back in other words.
+        if current is None or (
+            is_stock and current != text and (profile.passport_file or FIRST_ROLE not in text)
+        ):
             self._put(path, text, profile.where)
             passport = passports.parse(text, profile.where)
             if current is None or not passport.role.startswith(FIRST_ROLE):
@@ -190,9 +193,9 @@ class ProjectFileChanges:
         return renamed if all(renamed.values()) else None
 
     def _add_page(self, file: ProjectFile) -> None:
-        """Add a page of a skill or of a retired agent. No other path is written."""
+        """Add a page of a skill or of a retired agent, or a rule on a trigger. No other path is written."""
         path, is_document = storable(file.path), file.path.lower().endswith(SKILL_SUFFIXES)
-        skill = _SKILL_PAGE.fullmatch(path)
+        skill = _SKILL_PAGE.fullmatch(path) or _RULE.fullmatch(path)
         if is_document and _RETIRED_PAGE.fullmatch(path):
             self._put_page(path, file)
         elif not (is_document and skill):
@@ -207,10 +210,14 @@ class ProjectFileChanges:
             self._skip(file.where, ALREADY_HERE)
         else:
             self._working[path] = storable(file.text)
+            if layout.needs_approval(path):
+                self.notices.add(
+                    "Rules on a trigger take effect when you have read them with `nafuda approve`."
+                )
 
     def _fit_passports_and_rules(self) -> None:
         self._fit(None, "rules", self._rules_bytes(layout.RULES))
-        for name in [path.split("/")[1] for path in self._approved if path.endswith(layout.PASSPORT)]:
+        for name in [path.split("/")[1] for path in self._approved if layout.is_passport(path)]:
             passport = passports.parse(self._approved[layout.passport_path(name)], name)
             identity = passports.render_identity(name, passport)
             self._fit(name, "identity", size(identity) + agents.TEAMMATES_RESERVED_BYTES)
@@ -230,9 +237,9 @@ class ProjectFileChanges:
 
     def _set(self, agent: str | None, name: str, value: object, *, approve: bool = True) -> None:
         name = f"agents.{agent}.{name}" if agent else name
-        self._working[layout.CONFIG] = with_setting(self._working[layout.CONFIG], name, value)
+        self._working[layout.CONFIG] = config.with_setting(self._working[layout.CONFIG], name, value)
         if approve:
-            self._approved[layout.CONFIG] = with_setting(self._approved[layout.CONFIG], name, value)
+            self._approved[layout.CONFIG] = config.with_setting(self._approved[layout.CONFIG], name, value)
         else:
             self.notices.add("Some imported settings wait in config.toml. Read them with `nafuda approve`.")
 
@@ -253,23 +260,6 @@ class ProjectFileChanges:
 
     def _skip(self, where: str, why: str) -> None:
         self.skipped.append(Skipped(where, why))
-
-
-def with_setting(text: str, name: str, value: object) -> str:
-    """Return the text of config.toml with the setting of this dotted name added or changed."""
-
-    def edit(table: Any) -> None:
-        *parents, last = name.split(".")
-        for part in parents:
-            table = table.setdefault(_existing_spelling(table, part), {})
-        table[_existing_spelling(table, last)] = value
-
-    return config.edit(text, edit)
-
-
-def _existing_spelling(table: Any, key: str) -> str:
-    """Return the key in the letter case in which the table already has it."""
-    return next((str(existing) for existing in table if existing.lower() == key), key)
 
 
 def _check_size(text: str, where: str) -> None:
