@@ -8,6 +8,7 @@ from nafuda import ShelfFull
 from nafuda.backend.connection import connect
 from nafuda.base.text import size
 from nafuda.mcp import server, tools
+from tests.support.hooks import OPENING, InProcessHooks, context
 
 SKILLS = ".nafuda/skills"
 
@@ -137,3 +138,36 @@ def test_everything_injected_fits_with_full_memory_200_skills_and_250_messages(p
     assert matched.count("Steps of number") == 1
     assert "Steps of number 17." in matched
     assert size(matched) <= 2000
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize(
+    ("client", "env", "offered"),
+    [
+        ("claude", {}, ["nested", "shared", "own"]),
+        ("claude", {"NAFUDA_WOKEN": "1"}, ["top", "nested", "shared", "own"]),
+        ("codex", {}, ["top", "nested", "own"]),
+        ("gemini", {}, ["top", "nested", "own"]),
+        ("opencode", {}, ["own"]),
+    ],
+)
+def test_a_skill_that_the_client_lists_itself_is_not_offered_again(project, client, env, offered):
+    folders = {
+        "top": ".claude/skills",
+        "nested": ".claude/skills/more",
+        "shared": ".agents/skills",
+        "own": SKILLS,
+    }
+    for name, folder in folders.items():
+        project.write(
+            f"{folder}/{name}/SKILL.md", f"---\ndescription: Steps\ntriggers: [do {name}]\n---\nBody"
+        )
+    project.configure('[skills]\nfolders = [".claude/skills", ".agents/skills"]')
+    hooks = InProcessHooks(project, client)
+    hooks.open(env=env)
+
+    def is_offered(prompt):
+        typed = {"prompt": prompt, "output": {"parts": [{"text": prompt}]}}
+        return "Body" in context(hooks.send(OPENING[client][-1], env=env, **typed))
+
+    assert [name for name in folders if is_offered(f"do {name}")] == offered

@@ -137,7 +137,7 @@ def _respond(backend: Backend, event: Event) -> Reply:
     if event.edits:
         event = workflows.with_project_paths(backend.root, event)
     if event.kind in events.BRIEFING_EVENTS:
-        result = workflows.handle_event(backend, event)
+        result = workflows.handle_event(backend, event, lambda: _list_client_skills(event))
         cache.save_result(backend.root, event, result)
         return result.reply.extend(notice=_upgrade_notice(backend.root, event) if result.agent else "")
     reply = workflows.respond(backend, event)
@@ -146,6 +146,12 @@ def _respond(backend: Backend, event: Event) -> Reply:
     if is_duplicate:  # mail and rules are given only once, to whichever came first
         return Reply(context=reply.context.removeprefix(reply.notice))
     return reply
+
+
+def _list_client_skills(event: Event) -> list[str]:
+    from nafuda.clients import loading  # few prompts need it
+
+    return loading.list_skills(event.client, event.cwd, woken=bool(getenv(events.WOKEN_VARIABLE)))
 
 
 def _upgrade_notice(root: str, event: Event) -> str:

@@ -27,8 +27,8 @@ tool = TOOLBOX.tool
 
 @tool(
     ADDS,
-    "Keep a note for later sessions. Same key supersedes. ttl: 7d. cite: FILE:LINE-LINE. "
-    "replaces, archive: keys.",
+    "Keep a note for later sessions. Same key supersedes. ttl: 7d. cite: FILE:LINE-LINE it rests on. "
+    "replaces, archive: keys to make room.",
     "text",
     text=TEXT,
     key=TEXT,

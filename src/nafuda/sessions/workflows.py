@@ -4,8 +4,9 @@ An event is answered and recorded in one write. If that cannot be made now, it i
 `deferring` keeps it. A check of a tool call starts with the read, which is usually all that it needs.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 
 from nafuda.agents import layout
 from nafuda.backend.base import Backend
@@ -28,13 +29,16 @@ _TOOL_CALLS = Cache("tool-calls")  # counted here, so that most calls need no wr
 _DRAIN_SECONDS = 0.7  # that a hook gives to earlier events
 _TURN_SECONDS = 1.0  # that it waits for another hook of its session to defer
 
+ClientSkills = Callable[[], list[str]]  # returns the SKILL.md files that the session's client lists by itself
+_Step = Callable[[EventResult], EventResult]
+
 
 def respond(backend: Backend, event: Event) -> Reply:
     """Return the reply to any event."""
     return handle_event(backend, event).reply
 
 
-def handle_event(backend: Backend, event: Event) -> EventResult:
+def handle_event(backend: Backend, event: Event, client_skills: ClientSkills = list) -> EventResult:
     """Return the whole result of any event. Raise StoreError if the store cannot even be read."""
     backend, result = in_session(backend, event), EventResult()
     if event.call:
@@ -45,7 +49,8 @@ def handle_event(backend: Backend, event: Event) -> EventResult:
         if step.kind == events.AFTER_TOOL:
             step = step.replace(tool_calls=_count_tool_call(step))
         # The guard's warning, if there is one, has taken this reply's bytes.
-        result = _handle(backend, step.replace(takes_context=step.takes_context and not before.context))
+        step = step.replace(takes_context=step.takes_context and not before.context)
+        result = _handle(backend, step, partial(_offer_skills, backend, step.text, client_skills))
         if result.reply.refusal:
             break
         if before != Reply():
@@ -106,8 +111,8 @@ def _split(event: Event) -> list[Event]:
     return [each.replace(summary="") for each in steps]
 
 
-def _handle(backend: Backend, event: Event) -> EventResult:
-    prompt, event = event.text, event.replace(text=elide(event.text.strip(), deferring.MAX_TEXT_CHARS))
+def _handle(backend: Backend, event: Event, offer_skills: _Step) -> EventResult:
+    event = event.replace(text=elide(event.text.strip(), deferring.MAX_TEXT_CHARS))
     if event.is_check:
         result = _preview(backend, event, deferring.list_pending(backend, event.session))
         if result.reply.refusal:
@@ -117,11 +122,11 @@ def _handle(backend: Backend, event: Event) -> EventResult:
     try:
         refusal = deferring.drain(backend, seconds=_DRAIN_SECONDS)
         if deferring.list_pending(backend, event.session):
-            return _defer(backend, event, prompt, refusal)
+            return _defer(backend, event, offer_skills, refusal)
         result = operations.handle(backend, event)
     except StoreError as error:
-        return _defer(backend, event, prompt, error)
-    result = _offer_skills(backend, result, prompt)
+        return _defer(backend, event, offer_skills, error)
+    result = offer_skills(result)
     if result.given and result.given.injections:
         _record_addendum(backend, _addendum(event), result.given, result.agent)
     return result
@@ -137,11 +142,11 @@ def _preview(backend: Backend, event: Event, pending: list[Deferred]) -> EventRe
     )
 
 
-def _defer(backend: Backend, event: Event, prompt: str, error: StoreError | None) -> EventResult:
+def _defer(backend: Backend, event: Event, offer_skills: _Step, error: StoreError | None) -> EventResult:
     """Answer from a read and keep the event. The person hears of it only if the store is more than busy."""
     with deferring.lock_session(event.session, _TURN_SECONDS):
         pending = deferring.list_pending(backend, event.session)
-        result = _offer_skills(backend, _preview(backend, event, pending), prompt)
+        result = offer_skills(_preview(backend, event, pending))
         if result.reply.refusal or not result.given:
             return result
         try:
@@ -174,7 +179,9 @@ def _with_notice(result: EventResult, notice: str) -> EventResult:
     return result.replace(reply=result.reply.extend(notice=notice))
 
 
-def _offer_skills(backend: Backend, result: EventResult, prompt: str) -> EventResult:
+def _offer_skills(
+    backend: Backend, prompt: str, client_skills: ClientSkills, result: EventResult
+) -> EventResult:
     """Return the result with the skills that the prompt calls for, in its reply and in what it gave."""
     if not ((request := result.skills) and (given := result.given) and given.session):
         return result
@@ -182,7 +189,10 @@ def _offer_skills(backend: Backend, result: EventResult, prompt: str) -> EventRe
 
     library = Library(backend.root, result.agent, request.folders)
     found = library.match(prompt, refresh=request.refresh)
-    if not (matches := [match for match in found if match.path not in request.offered]):
+    matches = [match for match in found if match.path not in request.offered]
+    if matches and request.folders:
+        matches = library.without_listed(matches, client_skills())
+    if not matches:
         return result
     try:
         bodies = {match.path: library.body(match.path) for match in matches if match.sure}

@@ -79,6 +79,16 @@ class Library:
             return matches
         return self.match(prompt)
 
+    def without_listed(self, matches: list[Match], listed: list[str]) -> list[Match]:
+        """Return the matches without those among these files, or with a copy there: a client offers those itself."""
+        real, names = set(map(os.path.realpath, listed)), set(map(_folder_name, listed))
+        return [
+            match
+            for match in matches
+            if os.path.realpath(match.path) not in real
+            and (_folder_name(match.path) not in names or "/.nafuda/" in match.path.removeprefix(self.root))
+        ]
+
     def explain(self, prompt: str) -> list[Match]:
         """Return every skill, best first, with whether it would be suggested and why."""
         return find_matches(_load_index(self._folders, refresh=True), prompt, everything=True)
@@ -102,6 +112,10 @@ class Library:
         path = authoring.choose_path(self.root, folder, name, own, replace=replace)
         authoring.write(path, name, description, body, triggers)
         return self.find(path)
+
+
+def _folder_name(path: str) -> str:
+    return os.path.basename(os.path.dirname(path))
 
 
 def offer(matches: list[Match], bodies: dict[str, str], budget: int) -> tuple[str, list[str]]:

@@ -15,6 +15,7 @@ from nafuda.clients.protocol import Json
 from nafuda.git.repository import ancestors
 
 TOOL_FRAMING, SERVER_FRAMING = 57, 190
+SKILL_GLOB, LISTS_SKILLS_IF_WOKEN = "*", False
 _FILE_FRAMING, _INSTRUCTIONS_FRAMING, _MEMORY_FRAMING = 68, 216, 207
 _MAX_IMPORT_DEPTH = 4
 _MAX_MEMORY_LINES, _MAX_MEMORY_CHARACTERS = 200, 25_000

@@ -12,6 +12,7 @@ from nafuda.clients.loading.sources import INSTRUCTIONS, MEMORY, SKILLS, SUBAGEN
 from nafuda.clients.protocol import Json
 
 TOOL_FRAMING, SERVER_FRAMING = 75, 160
+SKILL_GLOB, LISTS_SKILLS_IF_WOKEN = "**/*", True
 _INSTRUCTIONS_FRAMING, _MEMORY_FRAMING, _FOLDER_FRAMING = 100, 7000, 12
 _SUBAGENTS_FRAMING = 2350  # its own roles are listed only beside the user's
 _MAX_INSTRUCTION_BYTES, _MAX_MEMORY_BYTES = 32 * 1024, 10_000

@@ -15,6 +15,7 @@ from nafuda.clients.protocol import Json
 from nafuda.git import repository
 
 TOOL_FRAMING, SERVER_FRAMING = 323, 200
+SKILL_GLOB, LISTS_SKILLS_IF_WOKEN = "*", True
 _FILE_FRAMING, _IMPORT_FRAMING, _FAILED_IMPORT_FRAMING = 55, 53, 70
 _USER_FRAMING, _MEMORY_FRAMING = 850, 200  # its advice on precedence is left out when there is memory
 _MAX_IMPORT_DEPTH = 5

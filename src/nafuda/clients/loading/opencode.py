@@ -12,6 +12,7 @@ from nafuda.clients.loading.sources import INSTRUCTIONS, SKILLS, SUBAGENTS, Head
 from nafuda.clients.protocol import Json
 
 TOOL_FRAMING, SERVER_FRAMING = 109, 120
+SKILL_GLOB, LISTS_SKILLS_IF_WOKEN = "**/*", False
 _FILE_FRAMING = 22
 _NO_DESCRIPTION = "This subagent should only be called manually by the user."
 

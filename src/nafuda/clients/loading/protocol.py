@@ -11,6 +11,8 @@ class LoadingClient(Protocol):
     # The bytes that it adds to the name, description and schema of an MCP tool, and to a server's instructions.
     TOOL_FRAMING: int
     SERVER_FRAMING: int
+    SKILL_GLOB: str  # the folders that it takes for skills, below each of `skill_folders`
+    LISTS_SKILLS_IF_WOKEN: bool  # or else the tool that lists them is among those that a woken run is denied
 
     def skill_folders(self, root: str) -> list[str]:
         """Return the folders, the project's and the user's, whose skills the client lists by itself."""

@@ -123,11 +123,10 @@ class ProjectFileChanges:
         """Add the passport, unless the agent has one other than that which `nafuda init` wrote."""
         path = layout.passport_path(profile.name)
         current = self._approved.get(path)
-        is_stock = current and is_first_passport(passports.parse(current, layout.PASSPORT), self._root)
-        # Another tool's format would bring a first passport back in other words.
-        if current is None or (
-            is_stock and current != text and (profile.passport_file or FIRST_ROLE not in text)
-        ):
+        own = passports.parse(current, layout.PASSPORT) if current else None
+        # Another tool's format brings this project's own passport back with additions.
+        is_other = own and (current != text if profile.passport_file else profile.role != own.role)
+        if own is None or (is_other and is_first_passport(own, self._root)):
             self._put(path, text, profile.where)
             passport = passports.parse(text, profile.where)
             if current is None or not passport.role.startswith(FIRST_ROLE):
