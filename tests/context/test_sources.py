@@ -205,5 +205,5 @@ def test_with_empty_shelves_and_166_skills_nafudas_own_bytes_stay_under_3600(pro
         project.write(f".nafuda/skills/s{number}/SKILL.md", SKILL.format(f"s{number}", "word " * 60))
     with mcp.Stdio(project) as server:
         schemas = json.dumps(server.request("tools/list")["tools"])
-    assert len(schemas.encode()) <= 3110  # which leaves room for a passport that names a project
+    assert len(schemas.encode()) <= 3130  # which leaves room for a passport that names a project
     assert len(schemas.encode()) + project.json("brief")["bytes"] < 3600

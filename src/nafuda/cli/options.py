@@ -35,7 +35,7 @@ def with_common_options(*, agent: bool) -> Callable[[F], F]:
         click.option("--json", is_flag=True, expose_value=False, help="Print one JSON value.")(function)
         click.option("--project", metavar="DIR", help="The project, from outside it.", **stored)(function)
         if agent:
-            about = "Work on this agent's notes and mail; for a person only."
+            about = "The agent to work on; for a person only."
             stored["shell_complete"] = complete_agent_names
             click.option("--agent", metavar="NAME", help=about, **stored)(function)
         return function
