@@ -55,6 +55,13 @@ def fires(tmp_path):
         "git push >log 2>&1 --force",
         "git push $(git remote) '--force'",
         "git commit -m \"$(cat <<'EOF'\nIt's done (at last)\nEOF\n)\" && git push --force",
+        "cat <<EOF | A=1 npm publish\ntext\nEOF",
+        "cat <<-EOF\n\t`npm -v`\n\tEOF",
+        "bash -e <<'EOF'\nnpm i\nEOF",
+        "bash -c -- $'ls\\nnpm i'",
+        "ls | xargs -IFILE npm view FILE",
+        "timeout $LIMIT npm i",
+        pytest.param(f"echo '{'a' * 2**21}'; npm i", id="long word"),
         "echo 設定 && npm i",
         "npm i 'unclosed",
     ],
@@ -73,6 +80,10 @@ def test_a_program_is_found_wherever_the_shell_would_run_it(fires, command):
         "echo '$(npm i)'",
         "ls # npm i; npm i",
         "cat <<EOF\nnpm i\nEOF",
+        "cat <<'EOF' | tee README.md >/dev/null\nnpm i\nEOF",
+        "cat > notes <<'EOF'\n  EOF\nEOF ends it\nnpm i $(npm -v)\nEOF",
+        "cat <<A <<B\nnpm i\nA\nnpm i\nB",
+        "bash setup.sh <<EOF\nnpm\nEOF",
         "ls > npm",
         "npm=1 ls",
         "for x in npm yarn; do echo $x; done",
@@ -100,6 +111,9 @@ def test_paths_are_edited_by_a_tool_or_a_redirection_and_read_only_for_tell(fire
     for path in ("db/2.sql", "web/../DB/2.sql", "link/2.sql", str(tmp_path / "db/2.sql")):
         assert fires(deny, edits=((path, ""),))
     assert fires(deny, "echo x >> db/1.sql") and fires(deny, "cd db && cat > 2.sql <<EOF\nx\nEOF")
+    assert fires(deny, "(cd web && ls); echo x > db/1.sql") and fires(deny, "cd web; cd -; ls > db/1.sql")
+    assert fires(deny, "cd db && (ls > 1.sql)") and not fires(deny, "(cd db); ls > 1.sql")
+    assert not fires(deny.replace(paths=("**",)), 'cd db; ls 2>&1 >&2 > "$TMPDIR/out" 2> ~/errors')
     assert not fires(deny, edits=(("web/db/2.sql", ""), ("../db/2.sql", "")))
     assert not fires(deny, "cat db/1.sql 2>&1 > out") and not fires(deny, reads=("db/1.sql",))
     assert (
@@ -120,6 +134,14 @@ def test_an_expression_holds_alone_or_together_with_another_key(fires):
     assert not fires(with_path, edits=(("a.py", "fine"), ("a.js", "TODO")))
     assert fires(with_command, "git ci --no-verify") and not fires(with_command, "hg ci --no-verify")
     assert not fires(with_command, "git ci") and not fires(with_command, edits=(("a.py", "TODO"),))
+
+
+@pytest.mark.slow
+def test_slow_expressions_leave_time_for_the_other_rules(monkeypatch):
+    monkeypatch.setattr(matching, "CALL_SECONDS", 1)
+    slow = Rule("slow", "", "deny", matching="(a|aa)+$")
+
+    assert matching.match([slow, NPM], ToolCall(f"npm {'a' * 500}!"), "/", "/") == ([NPM], [slow])
 
 
 @pytest.mark.slow

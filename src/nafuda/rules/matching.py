@@ -22,8 +22,8 @@ _MAX_NAMED_FILES = 50
 def match(rules: Iterable[Rule], call: ToolCall, root: str, cwd: str) -> tuple[list[Rule], list[Rule]]:
     """Return the rules that a call in the folder `cwd` fires, and those that there was no time to check."""
     matcher, fired, unchecked = _Matcher(call, root, cwd), list[Rule](), list[Rule]()
-    # Those that stop a call are checked first, while there is time.
-    for rule in sorted(rules, key=lambda rule: rule.action == TELL):
+    # While there is time: first those that cannot be slow, and of each kind those that stop a call.
+    for rule in sorted(rules, key=lambda rule: (bool(rule.matching), rule.action == TELL)):
         try:
             fired += [rule] if matcher.fires(rule) else []
         except TimeoutError:
@@ -43,10 +43,10 @@ class _Matcher:
             return True
         if rule.commands and not rule.paths:
             return False
-        if any(_covers(rule, path) and self._matches(rule, text) for path, text in self._edits):
+        if any(self._covers(rule, path) and self._matches(rule, text) for path, text in self._edits):
             return True
         fires_on_read = rule.action == TELL and not (rule.matching or rule.before_finish)
-        return fires_on_read and any(_covers(rule, path) for path in self._reads)
+        return fires_on_read and any(self._covers(rule, path) for path in self._reads)
 
     def _runs(self, rule: Rule) -> bool:
         """Return whether the call's command fires the rule."""
@@ -56,6 +56,10 @@ class _Matcher:
             for words in self._script().commands
         )
         return (is_named or not (rule.commands or rule.paths)) and self._matches(rule, self._call.command)
+
+    def _covers(self, rule: Rule, path: str) -> bool:
+        self._seconds_left()  # a call may edit thousands of files
+        return not rule.paths or any(globs.matches(glob.lower(), path) for glob in rule.paths)
 
     def _matches(self, rule: Rule, text: str) -> bool:
         if not rule.matching:
@@ -102,7 +106,3 @@ class _Matcher:
         if (left := self._deadline - time.monotonic()) <= 0:
             raise TimeoutError
         return min(left, STEP_SECONDS)
-
-
-def _covers(rule: Rule, path: str) -> bool:
-    return not rule.paths or any(globs.matches(glob.lower(), path) for glob in rule.paths)

@@ -2,11 +2,9 @@
 
 import os
 import re
-import shlex
 import time
 from collections.abc import Iterator
-from contextlib import suppress
-from itertools import pairwise
+from itertools import dropwhile
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
@@ -21,6 +19,10 @@ _WRAPPERS = {
     "command": "", "doas": "uC", "env": "uC", "exec": "a", "nice": "n", "nohup": "", "setsid": "", "stdbuf": "eio",
     "sudo": "CDghpRrTtUu", "time": "fo", "timeout": "ks", "xargs": "adEILnPs",
 }  # fmt: skip
+_REDIRECTIONS = ("<", "<<<", ">", ">>", "&>", "&>>", ">&")
+_SCOPES = ("command_substitution", "process_substitution", "subshell")
+_HEREDOC = re.compile(r"""(?<!<)<<(-?)[ \t]*(['"\\]?)([\w.-]+)(?:(?!\\)\2)?""")
+_QUOTED = re.compile(r"""(?s)'([^']*+)'|\$'((?:[^'\\]|\\.)*+)'|"((?:[^"\\]|\\.)*+)"|\\(.)""")
 
 
 class Script(Record):
@@ -31,31 +33,122 @@ class Script(Record):
     written: list[str]  # the files that output is redirected to
 
 
+class _Command(Record):
+    """A simple command, without its quotes."""
+
+    words: list[str]
+    redirections: list[tuple[str, str]]  # each operator, with the word after it
+    scopes: list[Node]  # the substitutions in it, and the subshells that follow it
+
+
 def parse(command: str, deadline: float) -> Script:
     """Return what the command does. Raise TimeoutError at the deadline, which is by `time.monotonic`."""
-    script, pending = Script([], [], []), [(command, "")]
-    while pending:
-        text, folder = pending.pop()
-        for words, inputs, outputs in _split(text, deadline):
-            script.named.extend(os.path.join(folder, path) for path in (*words[1:], *inputs))
-            script.written.extend(os.path.join(folder, path) for path in outputs)
-            while words:
-                program, arguments = os.path.basename(words[0]), words[1:]
-                script.commands.append([program, *arguments])
-                if program == "cd" and arguments:
-                    folder = os.path.join(folder, arguments[-1])
-                elif inner := _inner_script(program, arguments):
-                    pending.append((inner, folder))
-                words = _wrapped_command(program, arguments)
-    return script
+    return _Reader(deadline).read(command)
 
 
-def _inner_script(program: str, arguments: list[str]) -> str:
-    """Return the text that `eval` or `sh -c` runs."""
-    if program == "eval":
-        return " ".join(arguments)
-    pairs = pairwise(arguments) if program in _SHELLS else ()
-    return next((text for option, text in pairs if re.fullmatch(r"-[a-z]*c[a-z]*", option)), "")
+class _Reader:
+    def __init__(self, deadline: float) -> None:
+        self._deadline, self._script = deadline, Script([], [], [])
+        self._scopes: list[tuple[bytes, Node, str]] = []  # still to be read: the source, the node, its folder
+        self._heredocs: dict[str, tuple[str, bool]] = {}  # each body, and whether the shell expands it
+
+    def read(self, text: str) -> Script:
+        self._add_text(text, "")
+        while self._scopes:
+            source, scope, folder = self._scopes.pop()
+            previous = folder
+            for command in self._split(source, scope):
+                program, *arguments = command.words or [""]
+                if program in ("cd", "pushd", "popd"):
+                    goes_back = program == "popd" or arguments == ["-"]
+                    target = _locate(folder, arguments[-1] if arguments else "~")
+                    previous, folder = folder, previous if goes_back else target
+                self._add_command(command, folder)
+                self._scopes += ((source, node, folder) for node in command.scopes)
+        return self._script
+
+    def _add_text(self, text: str, folder: str) -> None:
+        source = self._without_heredocs(text).encode(errors="replace")
+        # The grammar takes quadratic time over a pipeline, and can join the next line to it. A list has the same commands.
+        as_list = source.replace(b"|", b"&")
+
+        def read(offset: int, _point: object) -> bytes:
+            return as_list[offset : offset + _CHUNK_BYTES] if time.monotonic() < self._deadline else b""
+
+        self._scopes.append((source, Parser(_BASH).parse(read).root_node, folder))
+        self._check_time()
+
+    def _without_heredocs(self, text: str) -> str:
+        """Return the text with `<<< KEY` for each here-document, since the grammar often mistakes where one ends."""
+        position = 0
+        while start := _HEREDOC.search(text, position):
+            self._check_time()
+            (dash, quote, delimiter), position = start.groups(), start.end()
+            first = text.find("\n", position)
+            last_line = re.compile("\n" + "\t*" * len(dash) + re.escape(delimiter) + r"(?![^\n)])")
+            if first >= 0 and (end := last_line.search(text, first)):
+                key, position = f"heredoc:{len(self._heredocs)}", start.start()
+                self._heredocs[key] = text[first : end.start()], not quote
+                text = f"{text[:position]}<<< {key}{text[start.end() : first]}{text[end.end() :]}"
+        return text
+
+    def _add_command(self, command: _Command, folder: str) -> None:
+        words, stdin = command.words, ""
+        self._script.named.extend(_locate(folder, word) for word in words[1:])
+        for operator, word in command.redirections:
+            if operator == "<<<":
+                stdin, is_expanded = self._heredocs.get(word, (word, False))
+                if is_expanded and re.search(r"\$\(|`", stdin):
+                    self._add_text('text="{}\n"'.format(re.sub(r'\\*"', "", stdin)), folder)
+            elif operator == "<":
+                self._script.named.append(_locate(folder, word))
+            elif not (operator == ">&" and re.fullmatch(r"\d*-?", word)):
+                self._script.written.append(_locate(folder, word))
+        while words:
+            self._check_time()
+            program, arguments = os.path.basename(words[0]), words[1:]
+            self._script.commands.append([program, *arguments])
+            if inner := _inner_script(program, arguments, stdin):
+                self._add_text(inner, folder)
+            words = _wrapped_command(program, arguments)
+
+    def _split(self, source: bytes, scope: Node) -> Iterator[_Command]:
+        command = _Command([], [], [])
+        for role, node in _list_words(scope):
+            self._check_time()
+            if role == "scope":
+                command.scopes.append(node)
+                continue
+            word = source[node.start_byte : node.end_byte].decode(errors="replace")
+            if role == "name" or word.startswith("\n"):
+                yield command
+                command = _Command([], [], [])
+            word = _QUOTED.sub(_unquote, word.lstrip("\n"))
+            if role in _REDIRECTIONS:
+                command.redirections.append((role, word))
+            else:
+                command.words.append(word)
+        yield command
+
+    def _check_time(self) -> None:
+        if time.monotonic() >= self._deadline:
+            raise TimeoutError
+
+
+def _locate(folder: str, word: str) -> str:
+    """Return the path that a word names. One that starts with a variable is taken to be outside the project."""
+    if word.startswith("$"):
+        return f"/{word}"
+    return word if word.startswith("~") else os.path.join(folder, word)
+
+
+def _inner_script(program: str, arguments: list[str], stdin: str) -> str:
+    """Return the text that `eval` or a shell runs."""
+    if program not in _SHELLS:
+        return " ".join(arguments) if program == "eval" else ""
+    if after := list(dropwhile(lambda word: not re.fullmatch(r"-(?=.*c)[a-z]+", word), arguments)):
+        return next((word for word in after if not word.startswith("-")), "")
+    return stdin if "-s" in arguments or all(re.match("-|pipefail", word) for word in arguments) else ""
 
 
 def _wrapped_command(program: str, arguments: list[str]) -> list[str]:
@@ -64,60 +157,33 @@ def _wrapped_command(program: str, arguments: list[str]) -> list[str]:
         return []
     words = iter(arguments)
     for word in words:
-        if re.fullmatch(r"-\w+", word) and word[-1] in _WRAPPERS[program]:
+        with_value = [letter in _WRAPPERS[program] for letter in word] if re.match(r"-\w", word) else []
+        if sum(with_value) == 1 and with_value[-1]:
             next(words, None)
-        elif not re.match(r"-|\w+=|[\d.]+[smhd]?$", word):  # an option, a variable or a duration
+        elif not re.match(r"-|\w+=|([\d.]+[smhd]?|\$\w+|\{)$", word):  # an option, a variable or a duration
             return [word, *words]
     return []
 
 
-def _split(text: str, deadline: float) -> Iterator[tuple[list[str], list[str], list[str]]]:
-    """Yield the words of each simple command, and the files that its input and output are redirected to."""
-    source = text.encode(errors="replace")
-    # The grammar takes quadratic time over a pipeline, and can join the next line to it. A list has the same commands.
-    as_list = source.replace(b"|", b"&")
-
-    def read(offset: int, _point: object) -> bytes:
-        return as_list[offset : offset + _CHUNK_BYTES] if time.monotonic() < deadline else b""
-
-    scopes = [Parser(_BASH).parse(read).root_node]
-    while scopes:
-        words, inputs, outputs = list[str](), list[str](), list[str]()
-        for role, node in _list_words(scopes.pop(), scopes):
-            if time.monotonic() >= deadline:
-                break
-            word = source[node.start_byte : node.end_byte].decode(errors="replace")
-            if role == "name" or word.startswith("\n"):
-                yield words, inputs, outputs
-                words, inputs, outputs = [], [], []
-            (inputs if role == "<" else outputs if ">" in role else words).append(_unquote(word))
-        yield words, inputs, outputs
-    if time.monotonic() >= deadline:
-        raise TimeoutError
-
-
-def _list_words(scope: Node, substitutions: list[Node]) -> Iterator[tuple[str, Node]]:
-    """Yield each word in order, as a "name", an "argument" or after a redirection's operator.
-
-    A substitution is a script of its own, and is added to `substitutions` instead.
-    """
+def _list_words(scope: Node) -> Iterator[tuple[str, Node]]:
+    """Yield each word in order, as a "name", an "argument" or after a redirection's operator; and each "scope"."""
     cursor, previous = scope.walk(), ""
     has_next = cursor.goto_first_child()
     while has_next and (node := cursor.node):
-        if node.type == "command_name" or (previous == "ERROR" and cursor.field_name):
-            yield "name", node  # what follows `<<EOF &` on its line is taken for more arguments
-        elif cursor.field_name in ("argument", "destination"):
-            yield previous if previous in ("<", ">", ">>", "&>", "&>>", ">&") else "argument", node
-        is_nested = node.type in ("command_substitution", "process_substitution")
-        substitutions += [node] if is_nested else []
+        if node.type == "command_name":
+            yield "name", node
+        elif cursor.field_name in ("argument", "destination") or previous == "<<<":
+            yield previous if previous in _REDIRECTIONS else "argument", node
+        if node.type in _SCOPES:
+            yield "scope", node
         previous = node.type
-        if is_nested or not cursor.goto_first_child():
+        if node.type in _SCOPES or not cursor.goto_first_child():
             while not (has_next := cursor.goto_next_sibling()) and cursor.goto_parent():
                 previous = cursor.node.type if cursor.node else ""
 
 
-def _unquote(word: str) -> str:
-    if re.search(r"""['"\\]""", word):
-        with suppress(ValueError):
-            return " ".join(shlex.split(word.replace("\\\n", "")))
-    return word
+def _unquote(quoted: re.Match[str]) -> str:
+    """Return what one quoted or escaped part of a word stands for. `shlex` takes quadratic time over a long one."""
+    single, with_escapes, double, escaped = (group or "" for group in quoted.groups())
+    with_escapes = re.sub(r"\\(.)", lambda it: {"n": "\n", "t": "\t"}.get(it[1], it[1]), with_escapes)
+    return single + with_escapes + re.sub(r'\\(?:\n|([$`"\\]))', r"\1", double) + escaped.strip("\n")
