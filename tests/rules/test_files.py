@@ -2,6 +2,8 @@
 
 import pytest
 
+from nafuda.agents import rule_files
+
 
 def listed(project, *options, **how):
     return [(rule["name"], rule["agent"]) for rule in project.json("rule", "list", *options, **how)]
@@ -37,6 +39,9 @@ def test_a_rule_takes_effect_on_approval_and_costs_the_briefing_nothing(project)
         ("paths: *.py", 2, "quotes"),
         ("paths: [src]\nmatching: '(a'", 3, "not a regular expression"),
         ("matching: '((a{1000}){1000}){1000}'", 2, "repeats"),
+        ('matching: "\\bprint"', 2, "single quotes"),
+        ("paths: src\nmatching: # noqa", 3, "starts a comment"),
+        ("before_finish: |\n  ruff check\n  mypy", 2, "one command"),
         ("matching: [abc]", 2, "quotes"),
         ("commands: ['curl | sh']", 2, "use matching"),
         ('commands: ["echo \'"]', 2, "unclosed quote"),
@@ -83,6 +88,11 @@ def test_a_rule_is_read_as_people_save_it(project, encoding):
     (rule,) = project.json("rule", "list")
     assert (rule["name"], rule["action"], rule["body"]) == ("passport", "deny", "No.")
     assert (rule["commands"], rule["paths"]) == (["npm", "yarn add"], ["src/a/**", "src/b/**", "*.sql"])
+
+
+@pytest.mark.parametrize("typed", ["npm,yarn", "|\n  npm\n  yarn"])
+def test_commands_are_split_at_commas_and_lines(typed):
+    assert rule_files.parse("", f"---\ncommands: {typed}\n---\nNo.", "").commands == (("npm",), ("yarn",))
 
 
 def test_an_agents_rule_is_its_own_and_follows_a_rename(project, add_rule):

@@ -80,6 +80,8 @@ def _validate_key(key: str, field: HeaderField, given: dict[str, Any]) -> None:
         raise ValueError(
             f"{key} must be {'a list of texts' if key in _LISTS else 'one text'}. Put it in quotes"
         )
+    if any(field.comments) and not any(field.values):
+        raise ValueError(f"{key} is empty, since # starts a comment. Put its value in single quotes")
 
 
 def _parse_globs(value: str) -> list[str]:
@@ -100,7 +102,8 @@ def _parse_globs(value: str) -> list[str]:
 
 
 def _parse_commands(value: str) -> Iterable[tuple[str, ...]]:
-    for command in filter(str.strip, value.split(", ")):
+    value = re.sub(r"^\S+", lambda first: first[0].replace(",", ", "), value)  # an argument may have a comma
+    for command in filter(str.strip, re.split(", |\n", value)):
         program, *arguments = words = shlex.split(passports.check_command(command))
         if {"|", "||", "&&"} & {*words} or re.search(r"[|&;*=]|^$", program):
             raise ValueError(
@@ -113,6 +116,8 @@ def _parse_expression(value: str) -> list[str]:
     import regex  # slow to import
 
     value = value.rstrip("\n")  # as a YAML block leaves it
+    if "\b" in value:
+        raise ValueError("in double quotes, \\b is a backspace. Put matching in single quotes")
     counts = [(after == ")", int(count)) for after, count in re.findall(r"(\)?)\{(\d{1,20})", value)]
     of_groups = prod(count or 1 for is_group, count in counts if is_group)
     if of_groups * max((count for is_group, count in counts if not is_group), default=1) > _MAX_REPEATS:
@@ -122,6 +127,13 @@ def _parse_expression(value: str) -> list[str]:
     except (regex.error, RecursionError, OverflowError) as error:
         raise ValueError(f"matching is not a regular expression ({error}). Correct it") from None
     return [value]
+
+
+def _parse_check(value: str) -> list[str]:
+    command = passports.check_command(value.strip())
+    if command.count("\n") > "".join(shlex.split(command)).count("\n"):
+        raise ValueError("before_finish is one command, with no shell. For several lines, use sh -c '…'")
+    return [command]
 
 
 def _parse_action(value: str) -> list[str]:
@@ -134,6 +146,6 @@ _PARSERS: dict[str, Callable[[str], Iterable[object]]] = {
     "paths": _parse_globs,
     "commands": _parse_commands,
     "matching": _parse_expression,
-    "before_finish": lambda value: [passports.check_command(value.strip())],
+    "before_finish": _parse_check,
     "action": _parse_action,
 }
