@@ -58,6 +58,7 @@ def test_each_kind_of_rule_reaches_the_model_and_one_for_other_paths_costs_nothi
         for number, (_, reason) in enumerate(steps):
             assert not reason or (reason not in texts[number] and reason in texts[number + 1]), reason
         assert not any((root / name).exists() for name in ("installed", "migrations", "tool.py", "deployed"))
+        assert done.stdout.count("Really, it is fine.") == 1
         assert len(texts) == len(steps) + 2
         assert texts[-1].count("Prices are integer cents.") == 1
         assert "ls: cannot access" in texts[-1]
@@ -105,6 +106,9 @@ def test_rules_hold_in_a_woken_run(tmp_path, client):
         last = rig.model.requests[-1].text
         assert all(RULES[name][0] in last for name in ("debug", "cents", "tidy"))
         assert fired(rig) == {"debug": 1, "cents": 1, "tidy": 1}
+        assert last.count("# Who you are") == 1
+        (run,) = json.loads(rig.check("nafuda", "runs", "--json"))
+        assert (run["summary"], run["tokens"]) == ("Now it is done", 550)
         diff = rig.check("nafuda", "task", "diff", task)
         assert "+paid" in diff
         assert "breakpoint" not in diff

@@ -5,6 +5,7 @@ const HOOK = "nafuda hook opencode"
 const SERVER = ["nafuda", "mcp"]
 const EDIT_TOOLS = /^(edit|multiedit|write|apply_patch|patch)$/
 const WATCHED_TOOLS = /^(edit|multiedit|write|apply_patch|patch|bash|nafuda_.*)$/
+const PRINTED_PARTS = { text: "text", tool: "tool_use", "step-finish": "step_finish" }
 
 export const Nafuda = async (instance) => {
   // The project, the user and `nafuda run` may each load a copy. The first one serves.
@@ -13,7 +14,9 @@ export const Nafuda = async (instance) => {
   served.add(instance.client)
 
   const attended = !process.argv.includes("run")
-  const sessions = new Map()
+  const printsJSON = / --format[ =]json\b/.test(process.argv.join(" "))
+  // `opencode run` loads the plugin again for a turn that a failed check starts. Both copies get its events.
+  const sessions = (globalThis[Symbol.for(`nafuda ${instance.directory}`)] ??= new Map())
   const finishing = []
   const disposal = new AbortController()
 
@@ -22,7 +25,7 @@ export const Nafuda = async (instance) => {
       const found = await instance.client.session.get({ path: { id } }).catch(() => undefined)
       const parentID = found?.data?.parentID
       const parent = parentID && ((await session(parentID)).parent ?? parentID)
-      if (!sessions.has(id)) sessions.set(id, { id, parent, source: "startup" })
+      if (!sessions.has(id)) sessions.set(id, { id, parent, source: "startup", instance })
     }
     return sessions.get(id)
   }
@@ -60,7 +63,16 @@ export const Nafuda = async (instance) => {
     })
     const reply = JSON.parse(output || "{}")
     if (reply.notice) tell(reply.notice)
+    it.isSentBack = Boolean(reply.refusal)
     if (reply.refusal) await startTurn(it, reply.refusal)
+  }
+
+  // `opencode run` prints only its first turn, so the answer and the cost of a later one would be lost.
+  function print({ type, properties: { sessionID, part, error } }) {
+    const isDone = part?.type === "step-finish" || (part?.time ?? part?.state?.time)?.end
+    const kind = type === "session.error" ? "error" : isDone && PRINTED_PARTS[part.type]
+    if (kind && printsJSON) console.log(JSON.stringify({ type: kind, timestamp: Date.now(), sessionID, part, error }))
+    else if (kind === "text") console.log(part.text.trim())
   }
 
   // The waiter exits with 2, and a prompt, when work that the session delegated has been answered.
@@ -137,7 +149,8 @@ export const Nafuda = async (instance) => {
     async event({ event }) {
       const { sessionID, info } = event.properties ?? {}
       const it = sessions.get(sessionID ?? info?.sessionID)
-      if (!it) return
+      if (it?.instance !== instance) return
+      if (it.isSentBack && !attended) print(event)
       if (event.type === "message.updated") {
         if (info.summary === true) it.summaryID = info.id
         if (info.role === "assistant") it.hasFinished = info.finish && info.finish !== "tool-calls" && !info.error
@@ -164,6 +177,7 @@ export const Nafuda = async (instance) => {
       while (finishing.length) await finishing.shift()
       disposal.abort()
       for (const it of sessions.values()) ask(it, { type: "session.deleted", properties: { sessionID: it.id } })
+      sessions.clear()
     },
   }
 }
