@@ -136,6 +136,12 @@ def test_an_expression_holds_alone_or_together_with_another_key(fires):
     assert not fires(with_command, "git ci") and not fires(with_command, edits=(("a.py", "TODO"),))
 
 
+def test_a_command_that_is_too_long_to_split_fires_the_rules_whose_words_it_has(fires, monkeypatch):
+    monkeypatch.setattr(matching, "STEP_SECONDS", 0)
+
+    assert fires(NPM, "ls; npm i") and not fires(NPM, "ls; git push")
+
+
 @pytest.mark.slow
 def test_slow_expressions_leave_time_for_the_other_rules(monkeypatch):
     monkeypatch.setattr(matching, "CALL_SECONDS", 1)

@@ -1,7 +1,9 @@
 """What the hooks answer when a rule fires."""
 
 import json
+import sqlite3
 import sys
+from contextlib import closing
 
 import pytest
 
@@ -141,6 +143,16 @@ def test_two_wirings_give_and_count_a_rule_once(project, add_rule, hooks):
 
 
 @pytest.mark.sqlite_only
+@pytest.mark.parametrize("client", ["gemini", "opencode"])
+def test_a_commands_paths_are_from_the_folder_that_its_tool_is_given(project, add_rule, client):
+    add_rule("frozen", "paths: db\naction: deny")
+    arguments = {"command": "echo x > 1.sql", "dir_path": "db", "workdir": str(project.root / "db")}
+    hooks = InProcessHooks(project, client)
+
+    assert refusal(hooks.send(BEFORE[client], tool_input=arguments, output={"args": arguments}))
+
+
+@pytest.mark.sqlite_only
 def test_only_the_lines_that_a_patch_adds_are_matched(project, add_rule):
     add_rule("debug", "matching: breakpoint\naction: deny")
     hooks = InProcessHooks(project, "codex")
@@ -201,6 +213,30 @@ def test_a_failed_check_goes_back_twice_and_then_to_the_person(project, add_rule
     project.write("receipt", "")
     assert finish(hooks) == {}
     assert fired(project) == {"tests": 3}
+
+
+@pytest.mark.sqlite_only
+def test_a_command_that_writes_a_file_and_then_fails_calls_for_a_check(add_rule, hooks):
+    add_rule("tests", "paths: src\nbefore_finish: ls receipt")
+    call = {"tool_name": "Bash", "tool_input": {"command": "echo x > src/a.py; pytest"}}
+
+    hooks.send("PostToolUse", "--via", "project:mail", hook_event_name="PostToolUseFailure", **call)
+
+    assert "ls receipt" in refusal(finish(hooks))
+
+
+@pytest.mark.slow
+@pytest.mark.sqlite_only
+def test_a_check_runs_while_the_store_is_too_busy_to_record_the_edit(project, add_rule, hooks, home):
+    add_rule("tests", "before_finish: touch ran")
+    spawned, call = Hooks(project, "claude"), {"tool_name": "Write", "tool_input": {"file_path": "a.py"}}
+
+    with closing(sqlite3.connect(home / "store.db")) as other:
+        other.execute("BEGIN IMMEDIATE")
+        spawned.send("PostToolUse", "--via", "project", **call)
+        spawned.send("Stop", "--via", "project:finish")
+
+    assert (project.root / "ran").exists()
 
 
 @pytest.mark.slow

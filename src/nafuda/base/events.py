@@ -40,6 +40,7 @@ class ToolCall(Record):
     command: str = ""
     reads: tuple[str, ...] = ()
     edits: tuple[tuple[str, str], ...] = ()  # each file, with the text that is new in it
+    folder: str = ""  # where the command runs, if the tool is given one
 
 
 class Event(Record):

@@ -88,7 +88,8 @@ def parse_event(payload: Json) -> events.Event | None:
         folder,
         source=text_at(payload, "source"),
         text=text_at(payload, _TEXT_FIELDS[name]) if name in _TEXT_FIELDS else "",
-        call=None if has_failed else _parse_call(payload),
+        # A command that has failed may still have written files.
+        call=None if has_failed and payload.get("tool_name") != "Bash" else _parse_call(payload),
         has_failed=has_failed,
         subagent=text_at(payload, "agent_id"),
         attended=getenv("CLAUDE_CODE_SESSION_ATTENDED") != "0",

@@ -101,8 +101,9 @@ def _parse_call(payload: Json) -> events.ToolCall:
     tool, arguments = payload.get("tool_name"), table_at(payload, "tool_input")
     if tool in EDIT_TOOLS:
         return common.edit_call(_file_path(payload), arguments)
-    command = text_at(arguments, "command") if tool == SHELL_TOOL else ""
-    return events.ToolCall(command, reads=(_file_path(payload),) if tool == "read_file" else ())
+    if tool == SHELL_TOOL:
+        return events.ToolCall(text_at(arguments, "command"), folder=text_at(arguments, "dir_path"))
+    return events.ToolCall(reads=(_file_path(payload),) if tool == "read_file" else ())
 
 
 def _has_interface(payload: Json) -> bool:

@@ -39,7 +39,7 @@ def serve(request: Request) -> int:
             fingerprint=digest(f"finish {text}"),
         )
         with connect(cwd=event.cwd, timeout=_STORE_TIMEOUT_SECONDS) as backend:
-            backend.prepare = deferring.catch_up  # the turn's edits may be in the queue
+            backend.prepare = deferring.catch_up  # the turn's events may be in the queue
             reply = _respond(workflows.in_session(backend, event), event)
     except Error:
         return 0
@@ -51,7 +51,9 @@ def serve(request: Request) -> int:
 def _respond(backend: Backend, event: Event) -> Reply:
     if is_foreign_folder(backend, event.wiring):
         return Reply()
-    due = checks.list_due(backend, event.session)
+    calls = (each.event for each in deferring.list_pending(backend, event.session))
+    queued = [rule for call in calls if call.kind == events.AFTER_TOOL for rule in call.rules]
+    due = checks.list_due(backend, event.session, queued)
     if not (due.rules and cache.is_first_report(event)):
         return Reply()
     failed, skipped = _run(due, backend.root)

@@ -35,7 +35,7 @@ class _Matcher:
     """One call. Its command is split, and its paths are resolved, only when a rule needs that."""
 
     def __init__(self, call: ToolCall, root: str, cwd: str) -> None:
-        self._call, self._root, self._cwd = call, root, cwd
+        self._call, self._root, self._cwd = call, root, os.path.join(cwd, call.folder)
         self._deadline = time.monotonic() + CALL_SECONDS
 
     def fires(self, rule: Rule) -> bool:
@@ -50,12 +50,13 @@ class _Matcher:
 
     def _runs(self, rule: Rule) -> bool:
         """Return whether the call's command fires the rule."""
-        is_named = any(
-            wanted[0] == words[0] and set(wanted[1:]) <= set(words[1:])
-            for wanted in rule.commands
-            for words in self._script().commands
-        )
+        is_named = any(map(self._has_command, rule.commands))
         return (is_named or not (rule.commands or rule.paths)) and self._matches(rule, self._call.command)
+
+    def _has_command(self, wanted: tuple[str, ...]) -> bool:
+        if self._parsed is None:  # too long to split, which must not be a way past the rule
+            return all(word in self._call.command for word in wanted)
+        return any(wanted[0] == run[0] and set(wanted[1:]) <= set(run[1:]) for run in self._parsed.commands)
 
     def _covers(self, rule: Rule, path: str) -> bool:
         self._seconds_left()  # a call may edit thousands of files

@@ -69,7 +69,7 @@ class _Reader:
 
     def _add_text(self, text: str, folder: str) -> None:
         source = self._without_heredocs(text).encode(errors="replace")
-        # The grammar takes quadratic time over a pipeline, and can join the next line to it. A list has the same commands.
+        # The grammar is quadratic over a pipeline, and can join the next line to it. A list has the same commands.
         as_list = source.replace(b"|", b"&")
 
         def read(offset: int, _point: object) -> bytes:

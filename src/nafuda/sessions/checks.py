@@ -25,7 +25,7 @@ class DueChecks(Record):
 
 def mark_due(ctx: Context, session: Session, event: Event) -> Session:
     """Return the session with the checks due that this finished edit calls for."""
-    rules = list_for_agent(ctx, session.agent) if event.rules and not event.has_failed else ()
+    rules = list_for_agent(ctx, session.agent) if event.rules else ()
     fired = (rule.id for rule in rules if rule.before_finish and rule.id in event.rules)
     return session.replace(checks_due=tuple(dict.fromkeys((*session.checks_due, *fired))))
 
@@ -37,12 +37,13 @@ def start_turn(session: Session) -> Session:
 
 
 @operation("sessions.due_checks", who=ANYONE)
-def list_due(ctx: Context, session_id: str) -> DueChecks:
+def list_due(ctx: Context, session_id: str, queued: list[str]) -> DueChecks:
+    """Return the checks that are due. `queued` has the rules fired by calls that are still to be recorded."""
     session = sessions.get(ctx.db, ctx.project.id, session_id)
-    if not (session and session.checks_due):
+    if not (session and (fired := {*session.checks_due, *queued})):
         return DueChecks(ctx.project.id, [], 0)
     ctx = callers.as_session(ctx, session)
-    due = [rule for rule in list_for_agent(ctx, session.agent) if rule.id in session.checks_due]
+    due = [rule for rule in list_for_agent(ctx, session.agent) if rule.before_finish and rule.id in fired]
     return DueChecks(ctx.project.id, due, ctx.settings.seconds("rules.check_limit"))
 
 
