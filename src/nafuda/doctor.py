@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from nafuda.adapters.hermes import installer
+from nafuda.adoption import memory
 from nafuda.agents import approvals, layout, projects
 from nafuda.agents import operations as agents
 from nafuda.backend.base import Backend
@@ -132,6 +133,9 @@ def _check_context(backend: Backend) -> Iterator[Finding]:
             yield Finding("context", WARNING, f"{message} `nafuda context` shows what could go.")
         else:
             yield Finding("context", OK, message)
+        for name in memory.list_loaded_twice(backend):
+            twice = f"{load(name).TITLE}'s own memory is on, so the notes adopted from it are loaded twice."
+            yield Finding("context", WARNING, f"{twice} Run `nafuda adopt --yes` to archive them.")
 
 
 def _check_log(backend: Backend) -> Iterator[Finding]:
@@ -170,7 +174,7 @@ def _check_client(name: str, root: str, briefing_bytes: int) -> Iterator[Finding
     Only what this nafuda would itself write is run. Settings can come with a cloned repository, so a command
     that differs is reported and never started.
     """
-    entries = [entry for entry in install.read_manifest().values() if entry.client == name]
+    entries = [entry for entry in install.read_wiring().values() if entry.client == name]
     recorded_bytes = {entry.root: entry.briefing_bytes for entry in entries}
     scopes = [scope for scope in (root, None) if scope in recorded_bytes or install.is_installed(scope, name)]
     if not scopes and name in install.available_clients():

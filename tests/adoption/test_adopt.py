@@ -1,6 +1,7 @@
 """`nafuda adopt`, on files as the clients write them."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 from unittest import mock
@@ -8,6 +9,7 @@ from unittest import mock
 import pytest
 
 from nafuda.agents import config
+from nafuda.clients.loading import claude
 from tests.support.serving import Served
 
 REVIEWER = (
@@ -129,6 +131,58 @@ def test_a_source_that_cannot_be_read_is_named_and_the_rest_go_on(project, clien
     assert (
         "UTF-8" in skipped["latin.md"] and "line 1" in skipped["bad.toml"] and "PATH" in skipped["opencode"]
     )
+
+
+def test_loops_pipes_and_closed_folders_are_named(project, clients, everything):
+    folder = clients.home / clients.claude_folder()
+    for name in ("loop.jsonl", "memory/loop.md"):
+        (folder / name).symlink_to(Path(name).name)
+    os.mkfifo(folder / "pipe.jsonl")
+    (folder / "memory/linked.md").symlink_to(clients.write("elsewhere.md", "Far away"))
+    closed = project.write(".claude/agents/closed/a.md", REVIEWER).parent
+    scandir = os.scandir
+
+    def deny(path):  # permissions do not stop root
+        if path == str(closed):
+            raise PermissionError(13, "Permission denied", path)
+        return scandir(path)
+
+    with mock.patch("os.scandir", deny):
+        adopted, skipped = adopt(project)
+    assert adopted == everything
+    assert set(skipped) == {"loop.jsonl", "loop.md", "pipe.jsonl", "linked.md", "closed"}
+
+
+@pytest.mark.parametrize(
+    ("path", "name"),  # as Claude Code 2.1.358 named them
+    [
+        ("/a.é 日😀x", "-a------x"),
+        (f"/tmp/ra/tmpn1pcmzm5/rig/home/{'l' * 120}/é{'m' * 100}", f"l--{'m' * 49}-2s8fxh"),
+    ],
+)
+def test_claude_codes_folder_for_an_unusual_path(path, name):
+    assert claude.data_folder(path).endswith(name)
+
+
+@pytest.mark.parametrize(
+    ("name", "body", "agent", "role"),
+    [
+        (
+            "api",
+            "# API\n\nYou are a **senior Node.js\nengineer** with ten years.",
+            "api",
+            "Senior Node.js engineer",
+        ),
+        ("api", f"You are a {'very ' * 20}good engineer.", "api", "Api"),
+        ("レビュー担当", "Review.", "file", "レビュー担当"),
+    ],
+)
+def test_the_role_and_purpose_say_what_the_subagent_is(project, name, body, agent, role):
+    description = r"Use for: endpoints. Examples:\n\n<example>\nuser: add paging\n</example>"
+    project.write(".claude/agents/file.md", f"---\nname: {name}\ndescription: {description}\n---\n{body}\n")
+    adopt(project)
+    assert f"Role: {role}\nPurpose: Use for: endpoints.\n" in project.open(agent).brief().text
+    assert "add paging" in project.run("skill", "show", f"{agent}-guide", by=agent).out
 
 
 def test_each_clients_subagents_become_agents_with_names_of_their_own(project, clients):
@@ -323,6 +377,37 @@ def test_uninstall_switches_memory_back_on(project, clients, own, is_edited):
     else:
         assert (file.read_bytes().decode() if file.exists() else None) == own
     assert project.json("notes") == []
+
+
+@pytest.mark.parametrize("undo", [[], ["--user"]])
+def test_memory_is_switched_off_for_the_users_own_wiring_too(project, clients, undo):
+    clients.memory("MEMORY.md", INDEX)
+    assert "Switch" not in answer(project, "y")
+    before = snapshot(project.root)
+    project.json("init", "--user", "--client", "claude")
+    assert "1 note came into the briefing" in answer(project, "y")
+    assert ".claude" not in project.git("status", "--short")
+    assert "settings.local.json" not in project.run("doctor").out
+    project.json("uninstall", *undo)
+    assert snapshot(project.root) == before
+
+
+def test_memory_that_is_switched_on_again_is_reported_and_init_archives_its_notes(project, clients):
+    clients.memory("MEMORY.md", INDEX)
+    project.json("init", "--client", "claude")
+    answer(project, "yy")
+    file = project.root / ".claude/settings.local.json"
+    file.write_text(json.dumps({**json.loads(file.read_text()), "autoMemoryEnabled": True}))
+    assert "loaded twice" in project.run("doctor").out
+    project.json("init", "--client", "claude")
+    assert project.json("notes") == []
+
+
+def test_memory_that_a_variable_in_the_settings_switches_off_goes_on_a_shelf(project, clients):
+    clients.memory("MEMORY.md", INDEX)
+    clients.write(".claude/settings.json", '{"env": {"CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1"}}')
+    adopt(project)
+    assert "6543" in project.session().start().context
 
 
 @pytest.mark.parametrize(

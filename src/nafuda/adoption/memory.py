@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 
 from nafuda.adoption import operations, transcripts
@@ -12,7 +13,7 @@ from nafuda.base import clock
 from nafuda.base.text import one_line
 from nafuda.base.words import parts
 from nafuda.clients import CLIENTS, common, install, load, loading
-from nafuda.clients.loading.files import MEMORY_INDEX
+from nafuda.clients.loading.files import MEMORY_INDEX, why_unreadable
 from nafuda.memory.recall.eligibility import LOADED_BY
 from nafuda.store.notes import LIVE
 from nafuda.transfer.formats import claude_memory
@@ -24,7 +25,9 @@ _SWITCH = "autoMemoryEnabled"  # Claude Code's; no other client can switch off o
 
 
 def find(project: Project, client: str) -> Findings:
-    if not (files := loading.load(client).memory_files(project.root)):
+    faults = {path: why_unreadable(path) for path in loading.load(client).memory_files(project.root)}
+    yield from (Skipped(project.show(path), why) for path, why in faults.items() if why)
+    if not (files := [path for path, why in faults.items() if not why]):
         return
     folder = os.path.dirname(files[0])
     # Claude Code gives /a/b-c and /a/b/c one folder, and only its sessions tell whose that is.
@@ -45,7 +48,7 @@ def find(project: Project, client: str) -> Findings:
 def _read(folder: Source, client: str) -> Iterator[TransferItem]:
     """Read the folder, in which Gemini CLI keeps an index and topics as Claude Code does."""
     index = folder / MEMORY_INDEX
-    for item in claude_memory.read_leniently(folder):
+    for item in chain(folder.skipped_links(*os.listdir(folder.path)), claude_memory.read_leniently(folder)):
         if isinstance(item, NoteEntry):
             file = folder / item.where.partition(", line ")[0]
             # A client loads the index at the start, and a topic only if the model asks.
@@ -78,18 +81,21 @@ def place_notes(backend: Backend) -> int:
     return operations.place_notes(backend, clients)
 
 
+def list_loaded_twice(backend: Backend) -> list[str]:
+    """Return the clients that load their own memory while notes that were adopted from it are in a briefing."""
+    return [
+        name for name in operations.list_shelved(backend) if loading.load(name).is_memory_on(backend.root)
+    ]
+
+
 def can_switch_off(root: str) -> bool:
     """Return whether Claude Code loads a memory of this project, which `switch_off` would end."""
     claude = loading.load("claude")
     is_loading = claude.is_memory_on(root) and bool(claude.memory_files(root))
-    return is_loading and install.can_switch_off(_settings_path(root))
+    return is_loading and install.can_switch_off(common.in_main_worktree(root))
 
 
 def switch_off(backend: Backend) -> int:
     """Switch off Claude Code's memory until `uninstall`. Return how many of its notes came onto a shelf."""
-    install.switch_off(_settings_path(backend.root), _SWITCH)
+    install.switch_off(common.in_main_worktree(backend.root), _SWITCH)  # those settings serve every worktree
     return place_notes(backend)
-
-
-def _settings_path(root: str) -> str:
-    return load("claude").settings_files(common.in_main_worktree(root))[0].path  # it serves every worktree

@@ -2,6 +2,7 @@
 
 from nafuda.backend.context import Context
 from nafuda.backend.operation import PERSON, operation
+from nafuda.base.environment import CLIENTS
 from nafuda.base.text import digest
 from nafuda.memory import scopes, shelves, writing
 from nafuda.memory.lifetimes import expire_due
@@ -9,9 +10,8 @@ from nafuda.memory.recall.eligibility import LOADED_BY
 from nafuda.store import key_values, notes
 from nafuda.store.notes import ARCHIVED, LIVE, VOID, Note
 
-REASON = (
-    "adopted.reason"  # the attribute that says why a note is in the archive while its client's memory is on
-)
+# The attribute that says why a note is in the archive while its client's memory is on.
+REASON = "adopted.reason"
 _NO_ROOM = "no room on the shelf"
 _MARK_PREFIX = "adopted."
 
@@ -44,17 +44,25 @@ def place_notes(ctx: Context, loading: list[str]) -> int:
     return sum(_shelve_if_room(ctx, note) for note in sorted(waiting, key=_priority, reverse=True))
 
 
+@operation("adoption.shelved", who=PERSON)
+def list_shelved(ctx: Context) -> list[str]:
+    """Return the clients from which a note on a shelf was adopted."""
+    return sorted({note.written_by.name for note in _list_adopted(ctx) if note.state == LIVE} & set(CLIENTS))
+
+
+def _list_adopted(ctx: Context) -> list[Note]:
+    stored = notes.list_in_scopes(ctx.db, [scopes.of_agent(agent) for agent in ctx.team])
+    return [note for note in stored if REASON in (note.attributes or {}) and not note.written_by.is_person]
+
+
 def _latest_versions(ctx: Context) -> list[Note]:
     """Return the adopted notes, after ending each that its client has rewritten since."""
     latest: dict[tuple[str, str, str], Note] = {}
-    stored = notes.list_in_scopes(ctx.db, [scopes.of_agent(agent) for agent in ctx.team])
-    for note in sorted(stored, key=lambda note: note.seq):
-        if REASON in (note.attributes or {}) and not note.written_by.is_person:
-            if (
-                older := latest.get(key := (note.scope, note.written_by.name, note.key))
-            ) and older.state != VOID:
-                writing.void(ctx, older, "superseded", note.id)
-            latest[key] = note
+    for note in sorted(_list_adopted(ctx), key=lambda note: note.seq):
+        key = note.scope, note.written_by.name, note.key
+        if key in latest and latest[key].state != VOID:
+            writing.void(ctx, latest[key], "superseded", note.id)
+        latest[key] = note
     return list(latest.values())
 
 

@@ -1,9 +1,9 @@
 """The clients' subagent files in the project, as agents. What does not fit in a passport becomes the agent's skill."""
 
-import os
 import re
 from functools import partial
 from itertools import chain, takewhile
+from pathlib import Path
 
 from nafuda.adoption.steps import Findings, Project, Step
 from nafuda.agents import layout, passports, workflows
@@ -18,6 +18,7 @@ from nafuda.base.settings import Settings
 from nafuda.base.text import clip, digest, one_line, printable, size, storable
 from nafuda.clients import CLIENTS, install, loading
 from nafuda.clients.common import text_at
+from nafuda.clients.loading.files import why_unreadable
 from nafuda.skills import files
 from nafuda.skills.library import Library
 from nafuda.skills.reader import MAX_DESCRIPTION_CHARACTERS
@@ -27,6 +28,13 @@ from nafuda.transfer.records import Skipped
 
 _MAX_ROLE_BYTES, _MAX_PURPOSE_BYTES = 60, 240
 _MAX_HEADER_CHARACTERS = 64 * 1024  # PyYAML takes seconds over more
+_ORIGIN = "<!-- Adopted from {}'s subagent {}. -->"  # a teammate's clone knows the agent by this
+# "You are a senior backend engineer with ...", as most instructions begin.
+_ROLE = re.compile(
+    r"(?i)You(?: are|'re) (?:an?|the) (.+?)([.,;:!]( |$)| (with|who|that|\w+ing in) | ?[(—–]| - |$)"
+)
+# A description's examples show the client when to delegate, and are no part of the purpose.
+_EXAMPLES = re.compile(r"(?i)(?<=\S)( |\\n){0,9}(Examples?:( |\\n|-){0,9})?<example>.*")
 _POINTER = "The rest of your instructions is the skill {!r}. Load it with the `skill` tool before you start."
 
 
@@ -46,10 +54,11 @@ def find(project: Project) -> Findings:
             except BadInput as error:
                 yield Skipped.for_error(path, error).replace(where=project.show(path))
                 continue
-            name = valid_name(subagent.name, ())
-            origin = (
-                f"<!-- Adopted from {client}'s subagent {name}. -->"  # a teammate's clone knows it by this
+            # An agent's name is ASCII, as a file's often is where the subagent's is not.
+            name = valid_name(
+                subagent.name if re.search("[A-Za-z0-9]", subagent.name) else Path(path).stem, ()
             )
+            origin = _ORIGIN.format(client, name)
             content = digest(" ".join(subagent.fields().values()))  # another client may have a copy
             is_known = origin in project.marks or any(origin in text for text in written.values())
             if not is_known and content not in seen:
@@ -65,6 +74,8 @@ def find(project: Project) -> Findings:
 
 def _read(path: str) -> _Subagent:
     """Read a subagent's file: Codex's TOML, or Markdown with front matter."""
+    if why := why_unreadable(path):
+        raise BadInput(why)
     if path.endswith(".toml"):
         try:
             fields = toml.loads(read_text(path, files.MAX_FILE_BYTES))
@@ -77,8 +88,7 @@ def _read(path: str) -> _Subagent:
         fields, body = {field.key.lower(): " ".join(field.values) for field in header}, file.body
     if text_at(fields, "disable").lower() == "true" or text_at(fields, "kind") == "remote":
         raise BadInput("is switched off, or runs elsewhere")
-    name = text_at(fields, "name").strip() or os.path.splitext(os.path.basename(path))[0]
-    description = text_at(fields, "description")
+    name, description = text_at(fields, "name").strip() or Path(path).stem, text_at(fields, "description")
     if not any(map(str.isalnum, description)) or description.strip() == "null":
         raise BadInput("has no description. Add one, and adopt again")
     name, description, body = (
@@ -90,10 +100,9 @@ def _read(path: str) -> _Subagent:
 def _to_passport(project: Project, name: str, subagent: _Subagent, client: str) -> tuple[Passport, str]:
     """Return the passport, and the text for which it has no room."""
     installed = install.available_clients()
-    title = clip(" ".join(re.findall(r"[^\W_]+", subagent.name)) or name, _MAX_ROLE_BYTES)
     passport = Passport(
-        role=title[0].upper() + title[1:],
-        purpose=clip(subagent.description, _MAX_PURPOSE_BYTES),
+        role=_find_role(subagent),
+        purpose=clip(_EXAMPLES.sub("", subagent.description), _MAX_PURPOSE_BYTES),
         client=client if client in installed or not installed else installed[0],
     )
     room = Settings(project.settings, name).number("ceilings.identity") - TEAMMATES_RESERVED_BYTES
@@ -107,9 +116,18 @@ def _to_passport(project: Project, name: str, subagent: _Subagent, client: str) 
     return passport.replace(principles=principles), f"{left_out}\n\n{rest}".strip()
 
 
+def _find_role(subagent: _Subagent) -> str:
+    """Return what the instructions begin by calling the subagent, or else its name."""
+    opening = re.sub(r"\A(#.*\s+)+|\*\*", "", subagent.instructions[:1000]).partition("\n\n")[0]
+    said = found[1] if (found := _ROLE.match(one_line(opening))) else ""
+    named = " ".join(re.findall(r"[^\W_]+", subagent.name)) or "Agent"
+    role = said if 0 < size(said) <= _MAX_ROLE_BYTES else clip(named, _MAX_ROLE_BYTES)
+    return role[0].upper() + role[1:]
+
+
 def _add(project: Project, name: str, passport: Passport, description: str, rest: str) -> None:
     if rest:
-        description = clip(description, MAX_DESCRIPTION_CHARACTERS)
+        description = clip(_EXAMPLES.sub("", description), MAX_DESCRIPTION_CHARACTERS)
         Library(project.root, name, []).save(_skill_name(name), description, rest)
     workflows.add(project.backend, name, passport)
 

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import re
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -18,12 +17,13 @@ from nafuda.base.files import read_or_empty
 from nafuda.base.text import clip, one_line, strip_ansi
 from nafuda.base.variables import environ
 from nafuda.clients import common, gemini, worktrees
+from nafuda.clients.loading import claude
+from nafuda.clients.loading.files import find_files, why_unreadable
 from nafuda.git import project_keys, repository
 from nafuda.transfer.formats.common.source import Source
 from nafuda.transfer.formats.transcript import reader
 from nafuda.transfer.records import Skipped, TransferItem
 
-_MAX_SLUG_CHARACTERS = 200  # Claude Code cuts a longer one, and adds a hash
 _OPENCODE_SECONDS = 60
 _OPENCODE_AT_ONCE = 4
 # So that opencode runs no plugin, installs nothing in the project, and fetches nothing.
@@ -37,8 +37,8 @@ def find(project: Project, client: str) -> Findings:
         return
     roots = [project.root, *worktrees.list_folders(project.root)]
     folder, paths = {"claude": _list_claude, "codex": _list_codex, "gemini": _list_gemini}[client](roots)
-    items = (item for path in sorted(paths) for item in _read(path, str(path), client, project.root))
-    yield from project.plan_import("transcripts", str(folder), items, _SUMMARY)
+    items = (item for path in sorted(paths) for item in _read(Path(path), path, client, project.root))
+    yield from project.plan_import("transcripts", folder, items, _SUMMARY)
 
 
 def list_sessions_beside(folder: str, root: str) -> dict[str, bool]:
@@ -46,38 +46,49 @@ def list_sessions_beside(folder: str, root: str) -> dict[str, bool]:
     repo, sessions = repository.find_repository(root), {}
     for path in Path(folder).parent.glob("*.jsonl"):
         with suppress(BadInput):
-            if began_in := reader.folder_of(Source(path), "claude"):
+            if began_in := reader.folder_of(_open(path), "claude"):
                 sessions[path.stem] = reader.is_in_project(began_in, repo.top if repo else root)
     return sessions
 
 
-def _list_claude(roots: list[str]) -> tuple[Path, list[Path]]:
-    folder = Path(common.user_folder("CLAUDE_CONFIG_DIR", "~/.claude"), "projects")
-    slugs = {re.sub(r"[^A-Za-z0-9]", "-", root)[:_MAX_SLUG_CHARACTERS] for root in roots}
-    return folder, list({path for slug in slugs for path in folder.glob(f"{slug}*/*.jsonl")})
+def _list_claude(roots: list[str]) -> tuple[str, list[str]]:
+    own = [Path(claude.data_folder(root)) for root in roots]
+    # A subfolder's name begins with its project's.
+    folders = (
+        str(it) for each in own for it in each.parent.glob(f"{each.name[: claude.MAX_NAME_CHARACTERS]}*")
+    )
+    return str(own[0].parent), find_files(folders, ".jsonl", depth=0)
 
 
-def _list_codex(_roots: list[str]) -> tuple[Path, list[Path]]:
-    home = Path(common.user_folder("CODEX_HOME", "~/.codex"))
-    return home / "sessions", list(home.glob("*sessions/**/rollout-*.jsonl"))  # archived_sessions too
+def _list_codex(_roots: list[str]) -> tuple[str, list[str]]:
+    home = common.user_folder("CODEX_HOME", "~/.codex")
+    return f"{home}/sessions", find_files([f"{home}/sessions", f"{home}/archived_sessions"], ".jsonl")
 
 
-def _list_gemini(roots: list[str]) -> tuple[Path, list[Path]]:
-    folder = Path(gemini.settings_folder(None), "tmp")
-    hashed, paths = hashlib.sha256(os.fsencode(roots[0])).hexdigest(), list[Path]()
-    for each in folder.glob("*"):
+def _list_gemini(roots: list[str]) -> tuple[str, list[str]]:
+    folder = os.path.join(gemini.settings_folder(None), "tmp")
+    hashed, chats = hashlib.sha256(os.fsencode(roots[0])).hexdigest(), []
+    for each in Path(folder).glob("*"):
         began_in = os.fsdecode(read_or_empty(f"{each}/.project_root")).strip()
         # An older version names the folder by a hash, and keeps no record of the path.
         if _is_own(began_in, roots[0]) if began_in else len(each.name) != len(hashed) or each.name == hashed:
-            paths += each.glob("chats/session-*.json*")
-    return folder, paths
+            chats.append(f"{each}/chats")
+    return folder, find_files(chats, (".json", ".jsonl"), depth=0)
+
+
+def _open(path: Path) -> Source:
+    if why := why_unreadable(str(path)):
+        raise BadInput(why)
+    file = Source(Path(path.anchor)).at(path)  # a reader may look at the files around it
+    file.meter.limit = None
+    return file
 
 
 def _read(path: Path, where: str, client: str, root: str) -> Iterator[TransferItem]:
     """Read a transcript, if its session began in the project."""
-    file = Source(Path(path.anchor)).at(path)  # a reader may look at the files around it
-    file.where, file.destination_root, file.meter.limit = where, root, None
     try:
+        file = _open(path)
+        file.where, file.destination_root = where, root
         if began_in := reader.folder_of(file, client):
             yield from reader.read_file(file, client, root) if _is_own(began_in, root) else ()
         elif file.head() and not reader.client_of(file):

@@ -1,7 +1,5 @@
 """`nafuda adopt`, whose questions `init` asks too."""
 
-import os
-
 import click
 from rich.console import Console
 
@@ -13,8 +11,10 @@ from nafuda.base.text import count, one_line
 from nafuda.cli import output
 from nafuda.cli.approving import offer_to_approve
 from nafuda.cli.options import with_backend
-from nafuda.cli.transfer import describe_skipped
+from nafuda.context.documents import display_path
+from nafuda.transfer.records import Skipped
 
+_MAX_SKIPPED_SHOWN = 10
 _PROPOSED = "The commands wait in .nafuda/config.toml, and will not run until you run `nafuda approve`."
 _STILL_LOADED = (
     "\nClaude Code still loads its own memory, which has no ceiling. If that is off in this project, its notes can\n"
@@ -58,7 +58,7 @@ def ask_and_adopt(backend: Backend, plan: Adoption) -> None:
         output.say("Nothing was adopted. To do it later: nafuda adopt")
         return
     done = workflows.carry_out(backend, plan)
-    output.say("\n".join(describe_skipped(done.skipped[len(plan.skipped) :])), color="yellow")
+    output.say("\n".join(_describe_skipped(done.skipped[len(plan.skipped) :])), color="yellow")
     output.say("Adopted." if done.adopted else "", color="green")
     if _has(done, "checks") and not offer_to_approve(backend):
         output.say(_PROPOSED, color="yellow")
@@ -73,7 +73,13 @@ def _has(adoption: Adoption, kind: str) -> bool:
 def _describe(adoption: Adoption, heading: str) -> str:
     lines = [f"{heading}:" if adoption.adopted else "There is nothing new to adopt."]
     for step in adoption.adopted:
-        lines.append(
-            f"  {step.kind:13}{step.summary} ({one_line(step.path).replace(os.path.expanduser('~/'), '~/', 1)})"
-        )
-    return "\n".join([*lines, *describe_skipped(adoption.skipped)])
+        lines.append(f"  {step.kind:13}{step.summary} ({one_line(display_path(step.path))})")
+    return "\n".join([*lines, *_describe_skipped(adoption.skipped)])
+
+
+def _describe_skipped(skipped: list[Skipped]) -> list[str]:
+    lines = [
+        one_line(f"Skipped {display_path(each.where)}: {each.why}") for each in skipped[:_MAX_SKIPPED_SHOWN]
+    ]
+    more = len(skipped) - len(lines)
+    return lines + ([f"Skipped {more:,} more, which --json lists."] if more else [])

@@ -70,10 +70,8 @@ def _rows(sources: list[Source], root: str) -> Iterator[tuple[str, int, str]]:
     """Yield a row for each source, but one for a whole folder of skills or subagents."""
 
     def place(source: Source) -> tuple[str, str]:
-        is_listed = source.kind in (SKILLS, SUBAGENTS)
-        return source.kind, os.path.dirname(
-            source.path.removesuffix("/SKILL.md")
-        ) if is_listed else source.path
+        folder = os.path.dirname(source.path.removesuffix("/SKILL.md"))
+        return source.kind, folder if source.kind in (SKILLS, SUBAGENTS) else source.path
 
     for (kind, path), group in groupby(sources, place):
         sizes = [source.bytes for source in group]

@@ -1,6 +1,7 @@
 """Commands that set up a project and a shell."""
 
 import os
+from contextlib import suppress
 
 import click
 from click.shell_completion import get_completion_class
@@ -11,7 +12,7 @@ from nafuda.backend import names
 from nafuda.backend.base import Backend
 from nafuda.backend.connection import connect
 from nafuda.base.environment import CLIENTS, server_url
-from nafuda.base.errors import Error
+from nafuda.base.errors import Error, NotAllowed
 from nafuda.cli import output
 from nafuda.cli.approving import offer_to_approve
 from nafuda.cli.options import project_option, with_common_options
@@ -94,6 +95,8 @@ def init(
         if not joined:
             output.say(_NEW_ID_PENDING if new_id else _NOT_JOINED, color="yellow")
             return
+        if not created:
+            _place_adopted_notes(backend)
         has_offered = output.is_interactive() and not backend.hints.is_agent and _offer_to_adopt(backend)
         if created:
             _show_first_briefing(backend, team[0] if len(team) == 1 else None, has_client=bool(installations))
@@ -101,6 +104,15 @@ def init(
             output.say(_ADOPT)
         if not output.wants_json():
             output.say(sessions.announce_turns(backend), color="yellow")
+
+
+def _place_adopted_notes(backend: Backend) -> None:
+    """Archive the adopted notes of a client that has its own memory back."""
+    from nafuda.adoption import memory  # slow to import
+
+    with suppress(NotAllowed):
+        if memory.list_loaded_twice(backend):
+            memory.place_notes(backend)
 
 
 def _offer_to_adopt(backend: Backend) -> bool:

@@ -93,6 +93,11 @@ class InstalledFile(Record):
     briefing_bytes: int
     replaced: Json | None = None  # each setting that nafuda switched off, with its value before, or None
 
+    @property
+    def is_only_switched(self) -> bool:
+        """Whether nafuda switched a setting off in the file, and is not installed there."""
+        return bool(self.replaced) and not self.briefing_bytes
+
 
 def available_clients() -> list[str]:
     """Return the clients that are on PATH."""
@@ -160,7 +165,7 @@ def install_clients(
 
 def refresh(root: str, briefing_bytes: int) -> None:
     """Give the installations that serve this project enough hooks to carry a briefing of this size."""
-    for entry in read_manifest().values():
+    for entry in read_wiring().values():
         serves = entry.root is None or _same_project(entry.root, root)
         if serves and briefing_bytes != entry.briefing_bytes and load(entry.client).CONTEXT_LIMIT:
             with suppress(Error):  # the hook and `doctor` both say so if parts are missing
@@ -170,26 +175,37 @@ def refresh(root: str, briefing_bytes: int) -> None:
 
 def install_like(source: str, target: str) -> None:
     """Give another worktree the files that were installed at `source`. Those that git shares are left to git."""
-    entries = {path: entry for path, entry in read_manifest().items() if entry.root == source}
+    entries = {path: entry for path, entry in read_wiring().items() if entry.root == source}
     private = [path for path in entries if os.path.exists(path) and not gitignore.may_be_shared(path)]
     names = list(dict.fromkeys(entries[path].client for path in private))
     size = max((entry.briefing_bytes for entry in entries.values()), default=0)
     _install(target, names, size, only={target + path.removeprefix(source) for path in private})
 
 
-def can_switch_off(path: str) -> bool:
-    """Return whether nafuda is installed in this settings file, and no teammate gets it."""
-    return path in read_manifest() and os.path.exists(path) and not gitignore.is_tracked(path)
+def can_switch_off(root: str) -> bool:
+    """Return whether nafuda briefs Claude Code here, and the project's local settings for it are the person's own."""
+    path = claude.settings_files(root)[0].path
+    is_wired = any(
+        entry.client == "claude" and entry.root in (root, None) for entry in read_wiring().values()
+    )
+    return is_wired and not (gitignore.is_tracked(path) or gitignore.find_escaping_symlink(path, root))
 
 
-def switch_off(path: str, name: str) -> None:
-    """Make a setting false in a JSON file in which nafuda is installed, until it is uninstalled."""
+def switch_off(root: str, name: str) -> None:
+    """Make a setting false in the project's local settings for Claude Code, until nafuda is uninstalled."""
+    path = claude.settings_files(root)[0].path
+    gitignore.record_missing(root)
     with _edit_manifest() as entries:
-        entry, old = entries[path], settings.read(path) or ""
+        before = settings.read(path)
+        old = before or ""
+        entry = entries.get(path) or InstalledFile(
+            "claude", root, before, digest(old), _missing_folders(path), 0
+        )
         replaced = {**(entry.replaced or {}), name: settings.parse(path, old).get(name)}
         _write(path, new := settings.with_value(path, old, name, False))
         after = digest(new) if entry.after == digest(old) else ""
         entries[path] = entry.replace(after=after, replaced=replaced)
+        gitignore.set_ignored(path, True)
 
 
 def _switch_back(change: SettingsChange, entry: InstalledFile | None) -> SettingsChange:
@@ -207,7 +223,9 @@ def upgrade_advice(root: str) -> list[str]:
 
 def is_installed(root: str | None, name: str) -> bool:
     """Return whether a client's settings hold an entry of nafuda's."""
-    return any(change.is_needed for change in _plan_removals(root, [name]))
+    texts = [(file, settings.read(file.path)) for file in load(name).settings_files(root)]
+    removals = [_plan_removal(name, file, old) for file, old in texts if old is not None]
+    return any(change.is_needed for change in removals)
 
 
 def is_installed_for_user() -> bool:
@@ -225,28 +243,37 @@ def uninstall_clients(
     with _edit_manifest() as entries:
         # Subfolders and worktrees where a run has installed nafuda go too.
         related = [folder for folder in _project_roots(entries) if root and _same_project(folder, root)]
-        folders = list(dict.fromkeys([root, *related, *worktrees]))
+        folders = dict.fromkeys([root, *related, *worktrees])
+        files = [
+            (at, name, file) for at, name in product(folders, names) for file in load(name).settings_files(at)
+        ]
+        # What was switched off for the sake of the user's own wiring goes back with that.
+        switched = [
+            it.root for it in entries.values() if it.is_only_switched and it.client in names and not root
+        ]
+        files += [(at, "claude", claude.settings_files(at)[0]) for at in switched]
         changes = [
             change
-            for folder in folders
-            for removal in _plan_removals(folder, names)
-            if (change := _switch_back(removal, entries.get(removal.file.path))).is_needed
+            for folder, name, file in files
+            if (old := settings.read(file.path)) is not None
+            and (change := _switch_back(_plan_removal(name, file, old), entries.get(file.path))).is_needed
             # What git brought to another worktree is left to git.
-            and (folder == root or change.file.path in entries or not gitignore.is_tracked(change.file.path))
+            and (folder == root or file.path in entries or not gitignore.is_tracked(file.path))
         ]
         _check_writable(changes)
         for change in changes:
             _restore(change, entries.get(change.file.path))
         changed = {change.file.path for change in changes}
-        for folder, name in product(folders, names):
-            for file in load(name).settings_files(folder):
-                entry = entries.pop(file.path, None)
-                guessed = _folders_within(file.path, folder) if file.path in changed else []
-                for made in entry.made_folders if entry else guessed:
-                    with suppress(OSError):  # it is not empty
-                        os.rmdir(made)
-                if root:
-                    gitignore.set_ignored(file.path, False)
+        for folder, _, file in files:
+            entry = entries.pop(file.path, None)
+            guessed = _folders_within(file.path, folder) if file.path in changed else []
+            for made in entry.made_folders if entry else guessed:
+                with suppress(OSError):  # it is not empty
+                    os.rmdir(made)
+            if folder:
+                gitignore.set_ignored(file.path, False)
+    for folder in filter(None, switched):
+        clean_git_folder(folder)
     return [_display_path(change.file.path, root) for change in changes]
 
 
@@ -329,6 +356,11 @@ def read_manifest() -> dict[str, InstalledFile]:
         return {}
 
 
+def read_wiring() -> dict[str, InstalledFile]:
+    """Return the manifest's entries for the files in which nafuda is installed."""
+    return {path: entry for path, entry in read_manifest().items() if not entry.is_only_switched}
+
+
 @contextmanager
 def _edit_manifest() -> Iterator[dict[str, InstalledFile]]:
     """Yield the entries, to be changed in place, under a lock. They are saved even if the block fails."""
@@ -356,15 +388,6 @@ def _original_text(change: SettingsChange) -> str | None:
 
 def _is_empty(text: str) -> bool:
     return text.strip() in ("", "{}")
-
-
-def _plan_removals(root: str | None, names: Iterable[str]) -> list[SettingsChange]:
-    files = [(name, file) for name in names for file in load(name).settings_files(root)]
-    return [
-        _plan_removal(name, file, old)
-        for name, file in files
-        if (old := settings.read(file.path)) is not None
-    ]
 
 
 def _plan_removal(name: str, file: SettingsFile, old: str) -> SettingsChange:

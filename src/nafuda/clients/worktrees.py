@@ -71,7 +71,7 @@ def _wire(root: str, folder: str) -> list[str]:
 
 def _wired_roots(repo: Repository) -> list[str]:
     """Return the roots of the projects that are wired in this clone."""
-    roots = dict.fromkeys(entry.root for entry in install.read_manifest().values())
+    roots = dict.fromkeys(entry.root for entry in install.read_wiring().values())
     return [
         root
         for root in filter(None, roots)

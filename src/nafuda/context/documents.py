@@ -72,9 +72,9 @@ def name_lines(first: int, last: int) -> str:
     return f"line {first}" if first == last else f"lines {first}-{last}"
 
 
-def display_path(path: str, folder: str) -> str:
+def display_path(path: str, folder: str = "") -> str:
     """Return the path from the folder if it is in there, and otherwise from ~ if it is in there."""
     for start, shown in ((folder, ""), (os.path.expanduser("~"), "~/")):
-        if path.startswith(start.rstrip(os.sep) + os.sep):
+        if start and path.startswith(start.rstrip(os.sep) + os.sep):
             return shown + os.path.relpath(path, start)
     return path

@@ -70,7 +70,8 @@ def _read_project(backend: Backend) -> tuple[str, dict[str, object], dict[str, s
             raise
         files = approvals.validate(layout.read_files(found))
         briefings = {agent.name: briefing.without_notes(agent) for agent in files.agents}
-        if (chosen := backend.hints.chosen) is not None:
+        chosen = backend.hints.chosen
+        if (chosen := files.settings.get("default_agent") if chosen is None else chosen) is not None:
             name = names.find(files.agents, chosen, IdentityUnclear).name
             briefings = {name: briefings[name]}
         return found, files.settings, briefings

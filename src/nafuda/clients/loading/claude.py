@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import partial, reduce
 
 from nafuda.base import frontmatter
 from nafuda.base.text import size
@@ -16,6 +16,7 @@ from nafuda.git.repository import ancestors
 
 TOOL_FRAMING, SERVER_FRAMING = 57, 190
 SKILL_GLOB, LISTS_SKILLS_IF_WOKEN = "*", False
+MAX_NAME_CHARACTERS = 200  # of a `data_folder`, after which comes a hash
 _FILE_FRAMING, _INSTRUCTIONS_FRAMING, _MEMORY_FRAMING = 68, 216, 207
 _MAX_IMPORT_DEPTH = 4
 _MAX_MEMORY_LINES, _MAX_MEMORY_CHARACTERS = 200, 25_000
@@ -57,13 +58,27 @@ def subagent_files(root: str) -> list[str]:
 def memory_files(root: str) -> list[str]:
     if chosen := files.paths_at(_settings(root), "autoMemoryDirectory"):
         return files.memory_in(absolute_path(chosen[0]))
-    name = re.sub(r"[^a-zA-Z0-9]", "-", _main_top(root))
-    return files.memory_in(os.path.join(_user_home(), "projects", name, "memory"))
+    return files.memory_in(os.path.join(data_folder(_main_top(root)), "memory"))
+
+
+def data_folder(path: str) -> str:
+    """Return where it keeps the sessions that began at this path. It names that by the path's UTF-16 units."""
+    units = memoryview(path.encode("utf-16", "surrogatepass")).cast("H")[1:]
+    name = re.sub(r"[^a-zA-Z0-9]", "-", "".join(map(chr, units)))
+    if len(name) > MAX_NAME_CHARACTERS:
+        number = reduce(lambda total, unit: (31 * total + unit) % 2**32, units, 0)  # Java's hash of a string
+        number, digits = min(number, 2**32 - number), ""
+        while number:
+            number, digit = divmod(number, 36)
+            digits = "0123456789abcdefghijklmnopqrstuvwxyz"[digit] + digits
+        name = f"{name[:MAX_NAME_CHARACTERS]}-{digits}"
+    return os.path.join(_user_home(), "projects", name)
 
 
 def is_memory_on(root: str) -> bool:
-    switched_off = common.is_on(getenv("CLAUDE_CODE_DISABLE_AUTO_MEMORY"))
-    return not switched_off and _settings(root).get("autoMemoryEnabled") is not False
+    settings, variable = _settings(root), "CLAUDE_CODE_DISABLE_AUTO_MEMORY"
+    switched_off = common.is_on(common.text_at(settings, "env", variable) or getenv(variable))
+    return not switched_off and settings.get("autoMemoryEnabled") is not False
 
 
 def list_sources(root: str) -> list[Source]:

@@ -24,11 +24,19 @@ def existing_folders(parents: Iterable[str], *names: str) -> list[str]:
     return list(filter(os.path.isdir, paths))
 
 
-def find_files(folders: Iterable[str], ending: str, depth: int = _MAX_DEPTH) -> list[str]:
-    """Return the files whose paths end so, at most `depth` folders below these. Symbolic links are followed."""
-    found, seen = [], set()
+def find_files(folders: Iterable[str], ending: str | tuple[str, ...], depth: int = _MAX_DEPTH) -> list[str]:
+    """Return the files whose paths end so, at most `depth` folders below these. Symbolic links are followed.
+
+    A folder that may not be listed stands for its files, so that whoever reads them names it.
+    """
+    found: list[str] = []
+    seen = set()
+
+    def keep_denied(error: OSError) -> None:
+        found.extend([error.filename] if isinstance(error, PermissionError) else [])
+
     for top in folders:
-        for folder, subfolders, names in os.walk(top, followlinks=True):
+        for folder, subfolders, names in os.walk(top, onerror=keep_denied, followlinks=True):
             if (real := os.path.realpath(folder)) in seen:
                 subfolders.clear()
                 continue
@@ -39,6 +47,15 @@ def find_files(folders: Iterable[str], ending: str, depth: int = _MAX_DEPTH) -> 
     return found
 
 
+def why_unreadable(path: str) -> str:
+    """Return why the path cannot be read as a file, in words that follow its name; or ""."""
+    try:
+        os.close(os.open(path, os.O_RDONLY | os.O_NONBLOCK))  # a pipe would wait for a writer
+    except OSError as error:
+        return f"cannot be read: {error.strerror}. Check its path and permissions."
+    return "" if os.path.isfile(path) else "is not a regular file. Put a text file there."
+
+
 def memory_in(folder: str) -> list[str]:
     """Return the Markdown files in a folder of memory, with its index first."""
     index = os.path.join(folder, MEMORY_INDEX)
@@ -47,7 +64,7 @@ def memory_in(folder: str) -> list[str]:
 
 def index_of(memory: list[str]) -> list[str]:
     """Return those of the files of memory that are loaded in every session."""
-    return [path for path in memory if os.path.basename(path) == MEMORY_INDEX]
+    return [path for path in memory if os.path.basename(path) == MEMORY_INDEX or os.path.isdir(path)]
 
 
 def paths_at(settings: Json, *names: str) -> list[str]:

@@ -12,6 +12,7 @@ from nafuda.base.errors import BadInput
 from nafuda.base.files import decode
 from nafuda.base.record import Record
 from nafuda.base.text import one_line, size
+from nafuda.clients.loading.files import why_unreadable
 
 BRIEFING, TOOLS = "briefing", "tools"
 INSTRUCTIONS, MEMORY, SKILLS, SUBAGENTS = "instructions", "memory", "skills", "subagents"
@@ -52,13 +53,13 @@ class Source(Record):
 def read(kind: str, path: str) -> Source:
     """Return the file as a source. One that cannot be read has no bytes, and says why."""
     source = Source(kind, path)
-    if not os.path.isfile(path):
-        return source.replace(unreadable="It is a broken link, or no regular file. Put a text file there.")
+    if why := why_unreadable(path):
+        return source.replace(unreadable=f"It {why}")
     try:
         with open(path, "rb") as file:
             data = file.read(2 * MAX_FILE_BYTES)
     except OSError as error:
-        return source.replace(unreadable=f"It cannot be read: {error.strerror}. Check its permissions.")
+        return source.replace(unreadable=f"It cannot be read: {error.strerror}.")
     try:
         text = decode(data, "")
     except BadInput:  # clients load text in a legacy encoding all the same
