@@ -87,7 +87,7 @@ def drain(backend: Backend, *, wait: float = 0, seconds: float = float("inf")) -
             if is_my_turn:
                 return _record_all(backend, names, deadline)
         left = sorted({*names} & {*spool.names(queue)})
-        names = left if wait and left != names else []
+        names = left if wait and left != names and time.monotonic() < deadline else []
     return None
 
 

@@ -27,6 +27,7 @@ from nafuda.store.rules import Rule
 
 _TOOL_CALLS = Cache("tool-calls")  # counted here, so that most calls need no write to the store
 _DRAIN_SECONDS = 0.7  # that a hook gives to earlier events
+_DRAIN_WAIT_SECONDS = 0.2  # that it waits for another hook that is recording them
 _TURN_SECONDS = 1.0  # that it waits for another hook of its session to defer
 
 ClientSkills = Callable[[], list[str]]  # returns the SKILL.md files that the session's client lists by itself
@@ -120,7 +121,9 @@ def _handle(backend: Backend, event: Event, offer_skills: _Step) -> EventResult:
         if result.reply.refusal or not result.given:
             return result
     try:
-        refusal = deferring.drain(backend, seconds=_DRAIN_SECONDS)
+        # After a denial, which is queued, a call's hooks would otherwise race, and each give the same rule.
+        wait = _DRAIN_WAIT_SECONDS if event.is_check else 0
+        refusal = deferring.drain(backend, wait=wait, seconds=_DRAIN_SECONDS)
         if deferring.list_pending(backend, event.session):
             return _defer(backend, event, offer_skills, refusal)
         result = operations.handle(backend, event)
