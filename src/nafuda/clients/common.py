@@ -194,7 +194,7 @@ def upgrade_advice(name: str, client: Client, root: str) -> str:
         if not (features := dict.fromkeys((client.ADDED_HOOKS | client.ADDED_OPTIONS)[it] for it in missing)):
             return ""
         command = f"nafuda init --client {name}{'' if scope else ' --user'}"
-        advice.append(f"{client.TITLE} needs newer wiring to {' and '.join(features)}. Run `{command}`.")
+        advice.append(f"{client.TITLE} needs newer wiring to {'; to '.join(features)}. Run `{command}`.")
     return advice[0] if advice else ""
 
 

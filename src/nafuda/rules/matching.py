@@ -14,6 +14,7 @@ from nafuda.store.rules import TELL, Rule
 if TYPE_CHECKING:
     from nafuda.rules.shell import Script
 
+# Of the processor's time, so that a busy machine lets no call past a rule.
 STEP_SECONDS = 0.25  # for one expression, or for splitting one command
 CALL_SECONDS = 1.0  # for all of them
 _MAX_NAMED_FILES = 50
@@ -36,7 +37,7 @@ class _Matcher:
 
     def __init__(self, call: ToolCall, root: str, cwd: str) -> None:
         self._call, self._root, self._cwd = call, root, os.path.join(cwd, call.folder)
-        self._deadline = time.monotonic() + CALL_SECONDS
+        self._deadline = time.thread_time() + CALL_SECONDS
 
     def fires(self, rule: Rule) -> bool:
         if self._call.command and not rule.before_finish and self._runs(rule):
@@ -99,11 +100,11 @@ class _Matcher:
         from nafuda.rules import shell  # slow to import
 
         try:
-            return shell.parse(self._call.command, time.monotonic() + self._seconds_left())
+            return shell.parse(self._call.command, time.thread_time() + self._seconds_left())
         except TimeoutError:
             return None
 
     def _seconds_left(self) -> float:
-        if (left := self._deadline - time.monotonic()) <= 0:
+        if (left := self._deadline - time.thread_time()) <= 0:
             raise TimeoutError
         return min(left, STEP_SECONDS)

@@ -42,7 +42,7 @@ class _Command(Record):
 
 
 def parse(command: str, deadline: float) -> Script:
-    """Return what the command does. Raise TimeoutError at the deadline, which is by `time.monotonic`."""
+    """Return what the command does. Raise TimeoutError at the deadline, which is by `time.thread_time`."""
     return _Reader(deadline).read(command)
 
 
@@ -73,7 +73,7 @@ class _Reader:
         as_list = source.replace(b"|", b"&")
 
         def read(offset: int, _point: object) -> bytes:
-            return as_list[offset : offset + _CHUNK_BYTES] if time.monotonic() < self._deadline else b""
+            return as_list[offset : offset + _CHUNK_BYTES] if time.thread_time() < self._deadline else b""
 
         self._scopes.append((source, Parser(_BASH).parse(read).root_node, folder))
         self._check_time()
@@ -131,7 +131,7 @@ class _Reader:
         yield command
 
     def _check_time(self) -> None:
-        if time.monotonic() >= self._deadline:
+        if time.thread_time() >= self._deadline:
             raise TimeoutError
 
 
