@@ -113,6 +113,7 @@ def test_a_source_that_cannot_be_read_is_named_and_the_rest_go_on(project, clien
     project.write(".codex/agents/bad.toml", "name = \n")
     project.write(".claude/skills/empty/SKILL.md", "")
     project.write("package.json", "{")
+    clients.memory("huge.md", "- A line\n" * 200_000)
     clients.memory("latin.md", b"caf\xe9 au lait")
     clients.write(clients.claude_folder() / "junk.jsonl", "not json\n")
     clients.write(".local/share/opencode/opencode.db", "")
@@ -124,6 +125,7 @@ def test_a_source_that_cannot_be_read_is_named_and_the_rest_go_on(project, clien
         "bad.toml",
         "SKILL.md",
         "latin.md",
+        "huge.md",
         "junk.jsonl",
         "opencode",
         "package.json",

@@ -70,6 +70,8 @@ def test_the_agent_is_the_one_named_or_the_folders_or_else_the_one_with_most(pro
 def test_a_new_clone_in_ci_is_checked_from_its_files(project, tmp_path):
     project.write(".nafuda/rules.md", "Keep amounts in cents.\n")
     project.configure("[ceilings]\ncontext = 3000")
+    project.write(".nafuda/agents/api/passport.md", f"---\nrole: API\npurpose: {'Say more. ' * 9}\n---\n")
+    project.json("approve", "--yes")
     known = project.json("context", "--client", "claude")
     shutil.copytree(project.root / ".nafuda", tmp_path / "clone/.nafuda")
     variables = {"CI": "true", "NAFUDA_HOME": str(tmp_path / "empty"), "NAFUDA_DATABASE_URL": ""}

@@ -108,8 +108,8 @@ def _to_passport(project: Project, name: str, subagent: _Subagent, client: str) 
     room = Settings(project.settings, name).number("ceilings.identity") - TEAMMATES_RESERVED_BYTES
     room -= size(passports.render_identity(name, passport)) + 1
     left_out = "" if passport.purpose == subagent.description else subagent.description
-    if not left_out and _briefing_size(subagent.instructions) <= room:
-        return passport.replace(principles=_demote_headings(subagent.instructions)), ""
+    if _briefing_size(subagent.instructions) <= room:
+        return passport.replace(principles=_demote_headings(subagent.instructions)), left_out
     pointer = _POINTER.format(_skill_name(name))
     kept, rest = _split(subagent.instructions, room - size(pointer) - 1)
     principles = f"{_demote_headings(kept)}\n{pointer}"

@@ -22,6 +22,7 @@ _INDEX = "MEMORY.md"
 # How much of the index Claude Code loads into a session.
 _MAX_LOADED_LINES = 200
 _MAX_LOADED_BYTES = 25_000
+_MAX_ADOPTED_BYTES = 2**20  # of one file, since `init` waits while it is read
 _INDEX_LINK = re.compile(r"\**\[.*?\]\((?P<file>[^):]+\.md)\)\**[\s—–:-]*(?P<hint>.*)", re.DOTALL)
 # A link, a wiki link, or a file's bare name.
 _LINK = re.compile(
@@ -57,6 +58,8 @@ def read_leniently(folder: Source) -> Iterator[TransferItem]:
     readable = []
     for file in folder.files("*.md"):
         try:
+            if file.path.stat().st_size > _MAX_ADOPTED_BYTES:
+                raise BadInput("is larger than 1 MiB. To bring it in, use `nafuda import`.")
             list(_read_topic(file, ""))
             readable.append(file)
         except BadInput as error:
