@@ -70,8 +70,6 @@ def test_the_agent_is_the_one_named_or_the_folders_or_else_the_one_with_most(pro
 def test_a_new_clone_in_ci_is_checked_from_its_files(project, tmp_path):
     project.write(".nafuda/rules.md", "Keep amounts in cents.\n")
     project.configure("[ceilings]\ncontext = 3000")
-    project.write(".nafuda/agents/api/passport.md", f"---\nrole: API\npurpose: {'Say more. ' * 9}\n---\n")
-    project.json("approve", "--yes")
     known = project.json("context", "--client", "claude")
     shutil.copytree(project.root / ".nafuda", tmp_path / "clone/.nafuda")
     variables = {"CI": "true", "NAFUDA_HOME": str(tmp_path / "empty"), "NAFUDA_DATABASE_URL": ""}
@@ -79,6 +77,12 @@ def test_a_new_clone_in_ci_is_checked_from_its_files(project, tmp_path):
     checked = project.run("context", "--client", "claude", "--check", "--json", **options)
     assert (checked.code, checked.json) == (3, known)
     assert project.run("context", "--agent", "nobody", **options).code == 4
+
+    project.write(
+        "../clone/.nafuda/agents/api/passport.md", f"---\nrole: API\npurpose: {'More. ' * 20}\n---\n"
+    )
+    assert (tmp_path / "clone/.nafuda/agents/api").exists()
+    assert project.json("context", **options)["agent"] == "main"
 
 
 def test_claude_follows_imports_four_deep_and_once_each_and_not_from_code_or_comments(project, home):
