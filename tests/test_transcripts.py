@@ -72,6 +72,12 @@ def an_agent_with_a_fix(rig, request):
     return {"t4k2m9x7q1bc": "$(nafuda task list | grep -Eo '^t[a-z0-9]{11}')"}
 
 
+def a_task_that_waits(rig, request):
+    real_values = an_agent_with_a_fix(rig, request)
+    rig.check("nafuda", "send", "api", "Round the totals", "--wake")
+    return real_values
+
+
 def a_past_session(rig, request):
     rig.project()
     rig.check("nafuda", "remember", "The port is 8081", "--key", "port")
@@ -101,6 +107,7 @@ SETUPS = {
     "adapters.md": hermes_home,
     "clients.md": two_clients,
     "console.md": plain,
+    "getting-started.md": a_task_that_waits,
     "moving-in.md": past_sessions_and_hermes,
     "review.md": a_past_session,
     "steering.md": an_agent_in_claude_code,

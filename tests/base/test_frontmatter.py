@@ -64,8 +64,8 @@ def test_load_refuses(header, message):
 
 def test_parse_flat_keeps_text_and_marks_nesting():
     assert list(yaml_headers.parse_flat("a: no #1\nb: [&x one, *x]\nc: {d: e}\n", "a.md", 2)) == [
-        HeaderField("a", ("no",), 2, comments=(" #1",)),
-        HeaderField("b", ("one",), 3, is_list=True, comments=("",)),
+        HeaderField("a", ("no",), 2, comments=(" #1",), lines=(2,)),
+        HeaderField("b", ("one",), 3, is_list=True, comments=("",), lines=(3,)),
         HeaderField("c", (), 4, is_nested=True),
     ]
 

@@ -29,7 +29,7 @@ from tests.support.project import Project
 pytestmark = pytest.mark.sqlite_only  # rights are decided above the store, by the same queries on both
 PRIVATE = "quince"
 # The writes that a read-only token may make.
-SESSION_ONLY = ("sessions.handle", "sessions.record")
+SESSION_ONLY = ("sessions.checked", "sessions.handle", "sessions.record")
 BODIES = {
     "remember": {"text": "A note", "replaces": ["NAME"]},
     "send": {"text": "A reply", "reply_to": "NAME"},

@@ -97,9 +97,9 @@ def _parse_call(tool: object, arguments: Json) -> events.ToolCall:
     path = text_at(arguments, "filePath")
     if path and tool in EDIT_TOOLS:
         return common.edit_call(path, arguments)
-    if tool == "bash":
-        return events.ToolCall(text_at(arguments, "command"), folder=text_at(arguments, "workdir"))
     return events.ToolCall(
+        command=text_at(arguments, "command") if tool == "bash" else "",
+        folder=text_at(arguments, "workdir") if tool == "bash" else "",
         reads=(path,) if path and tool == "read" else (),
         edits=tuple(common.patched_files(text_at(arguments, "patchText")).items()),
     )
