@@ -29,8 +29,8 @@ def payload(event, session, **fields):
     ).encode()
 
 
-def hook(event, session, **fields):
-    output = run(NAFUDA, "hook", "claude", "--via", "project", stdin=payload(event, session, **fields))
+def hook(event, session, via="project", **fields):
+    output = run(NAFUDA, "hook", "claude", "--via", via, stdin=payload(event, session, **fields))
     if "systemMessage" in output:
         raise SystemExit(f"The hook failed: {output}")
     return output
@@ -51,6 +51,7 @@ def session_events(prefix):
         "before an edit": event("PreToolUse", **edit),
         "after an edit": event("PostToolUse", **edit),
         "turn end": event("Stop", last_assistant_message="It is rounded."),
+        "turn end: no check due": event("Stop", via="project:finish"),
     }
 
 

@@ -37,7 +37,7 @@ print(json.dumps([build_skills_system_prompt(), schemas]))
 """
 # (job, peer): how many times as fast nafuda has to be
 GOALS = {("session start", "AIPass"): 1, ("session start", "Hermes"): 1, ("send mail", "AIPass"): 4}
-MAX_BYTES = 4500
+MAX_BYTES = 3600
 
 
 def doing(expected, *command, **options):
