@@ -68,9 +68,10 @@ def new(
     action: str | None,
     source: str | None,
 ) -> None:
-    """Write a rule for the project, or with --agent for one agent, and put it into effect.
+    """Write a rule, and put it into effect.
 
-    TEXT is what the agent is told; "-" reads standard input. Only a person may do this.
+    TEXT is what the agent is told; "-" reads standard input. The rule is the project's, or with --agent one agent's.
+    Only a person may do this.
     """
     approvals.confirm_person(backend)
     if not (paths or commands or matching or before_finish):
